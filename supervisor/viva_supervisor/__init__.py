@@ -1,0 +1,1 @@
+"""Processes only: launch, confine, watch, adopt, stop. Knows no task or member."""

@@ -1,0 +1,16 @@
+"""What a confined process may do with a path."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Access = Literal["write", "read", "hide"]
+
+
+class Rule(NamedTuple):
+    """Access to a path and all below it. The rule with the longest path wins; among equals, the last.
+
+    What no rule covers can be read and not written. A unix socket can be reached unless it is hidden.
+    """
+
+    path: Path
+    access: Access
