@@ -1,0 +1,1 @@
+"""Time: when schedules fire, deadlines ring and the queue may work."""

@@ -1,0 +1,125 @@
+"""Wall-clock deadlines on APScheduler, kept true through a suspend or a clock jump."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from apscheduler.executors.base import BaseExecutor
+from apscheduler.job import Job
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.jobstores.memory import MemoryJobStore
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.date import DateTrigger
+
+# The loop's timers stand still while the machine sleeps and know nothing of the wall clock. So while anything waits,
+# and only then, the two clocks are compared this often.
+LOOK_EVERY = 20.0
+JUMP = 2.0
+
+Callback = Callable[[], None]
+
+
+class _LoopExecutor(BaseExecutor):  # type: ignore[misc]
+    """Runs a job on the loop, however late. APScheduler's own uses threads and drops what is a second late."""
+
+    def submit_job(self, job: Job, run_times: list[datetime]) -> None:
+        self._do_submit_job(job, run_times)
+
+    def _do_submit_job(self, job: Job, run_times: list[datetime]) -> None:
+        asyncio.get_running_loop().call_soon(job.func, *job.args)
+
+
+class Alarms:
+    """One-off deadlines by key, and the scheduler that they share with the schedules' jobs.
+
+    Most alarms, such as a run's timeout, are cleared long before they ring. So an alarm becomes a job only once it is
+    near, and until then costs one entry in a dict.
+    """
+
+    def __init__(self) -> None:
+        logging.getLogger("apscheduler").setLevel(logging.WARNING)
+        self._jobs = MemoryJobStore()
+        self.scheduler = AsyncIOScheduler(
+            timezone=UTC, executors={"default": _LoopExecutor()}, jobstores={"default": self._jobs}
+        )
+        self._far: dict[str, tuple[float, Callback]] = {}
+        self._near: dict[str, tuple[float, Callback]] = {}
+        self._on_wake: list[Callback] = []
+        self._started = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._skew = _skew()
+
+    def start(self) -> None:
+        """Call on the running loop. Alarms may be set before."""
+        self.scheduler.start()
+        self._started = True
+        self.watch()
+
+    def close(self) -> None:
+        self._far.clear()
+        self._near.clear()
+        if self._timer:
+            self._timer.cancel()
+        if self._started:
+            self._started = False
+            self.scheduler.pause()  # `shutdown` only takes effect on a later turn of the loop
+            self.scheduler.shutdown()
+
+    def set(self, key: str, at: float, callback: Callback) -> None:
+        """Call back once, on the loop, when `time.time()` has reached `at`. Replaces the alarm of the same key."""
+        self.clear(key)
+        self._far[key] = (at, callback)
+        if at < time.time() + 2 * LOOK_EVERY:
+            self._bring_near(key)
+        self.watch()
+
+    def clear(self, key: str) -> None:
+        self._far.pop(key, None)
+        if self._near.pop(key, None):
+            with suppress(JobLookupError):  # it has just come due
+                self.scheduler.remove_job(f"alarm:{key}")
+
+    def on_wake(self, callback: Callback) -> None:
+        """Call back after a suspend or a clock jump, before the alarms that it made due. Only while something waits."""
+        self._on_wake.append(callback)
+
+    def watch(self) -> None:
+        """Watch the clock for as long as anything waits. Whoever adds a job to `scheduler` calls this."""
+        if self._started and not self._timer and (self._far or self._near or self._jobs.get_next_run_time()):
+            self._skew = _skew()
+            self._timer = asyncio.get_running_loop().call_later(LOOK_EVERY, self._look)
+
+    def _bring_near(self, key: str) -> None:
+        alarm = self._near[key] = self._far.pop(key)
+        trigger = DateTrigger(datetime.fromtimestamp(max(alarm[0], 0), UTC), UTC)
+        self.scheduler.add_job(self._ring, trigger, args=(key, alarm), id=f"alarm:{key}", name=key)
+
+    def _ring(self, key: str, alarm: tuple[float, Callback]) -> None:
+        self._notice_jump()
+        if self._near.get(key) is alarm:
+            del self._near[key]
+            alarm[1]()
+
+    def _look(self) -> None:
+        try:
+            self._notice_jump()
+        finally:
+            self._timer = None
+            self.watch()
+            horizon = time.time() + 2 * LOOK_EVERY
+            for key in [key for key, (at, _) in self._far.items() if at < horizon]:
+                self._bring_near(key)
+            self.scheduler.wakeup()
+
+    def _notice_jump(self) -> None:
+        before, self._skew = self._skew, _skew()
+        if abs(self._skew - before) > JUMP:
+            for callback in self._on_wake:
+                callback()
+
+
+def _skew() -> float:
+    return time.time() - time.monotonic()
