@@ -1,0 +1,1 @@
+"""What agent CLIs write, read as outcomes and transcripts."""

@@ -1,0 +1,29 @@
+"""What a run has spent so far, with each model call counted once."""
+
+from collections import deque
+
+from vivad.agents.outcome import Spend
+from vivad.agents.signs import Billed, Spent
+
+RECENT_MESSAGES = 64  # the lines of one message are adjacent, but for those of parallel sub-agents
+
+
+class Meter:
+    def __init__(self, earlier: Spend) -> None:
+        self._earlier = earlier
+        self._billed = Spend()
+        self._unbilled = Spend()
+        self._counted: deque[str] = deque(maxlen=RECENT_MESSAGES)
+
+    @property
+    def spend(self) -> Spend:
+        return self._billed + self._unbilled
+
+    def take(self, sign: Spent | Billed) -> None:
+        if isinstance(sign, Spent):
+            if not sign.message or sign.message not in self._counted:
+                self._counted.append(sign.message[:200])
+                self._unbilled += sign.spend
+        elif sign.spend != Spend():
+            self._billed = sign.spend.since(self._earlier) if sign.whole_session else self._billed + sign.spend
+            self._unbilled = Spend()

@@ -1,0 +1,138 @@
+"""Where a run stands, given the signs in its stream so far. Everything kept here is bounded."""
+
+import re
+from collections import deque
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from vivad.agents import signs
+from vivad.agents.failures import reason_for, reset_time
+from vivad.agents.meter import Meter
+from vivad.agents.models import is_substitute
+from vivad.agents.outcome import Spend
+from vivad.agents.skills import loaded_by
+
+LONGEST_ANSWER = 100_000
+LONGEST_ERROR = 10_000
+MOST_TRACKED = 200  # of skills, open calls and background tasks, each
+LOGIN_TRIES = 2  # the second comes after the CLI's attempt to refresh its token
+LONGEST_WAIT = 60  # seconds that a CLI may spend waiting out a rate limit, before Viva does the waiting instead
+
+_SESSION_ID = re.compile(r"\w[\w.:-]{0,199}", re.ASCII)  # it becomes an argument on resuming, so never an option
+_REFUSED_WRITE = re.compile(r"Read-only file system|EROFS: |Operation not permitted|EPERM: ")
+
+
+class Problem(Struct):
+    reason: str
+    message: str
+    resets_at: float | None
+    retries: int
+    hopeless: bool
+
+
+class Progress:
+    def __init__(self, model: str | None, earlier: Spend) -> None:
+        self.model = model
+        self.meter = Meter(earlier)
+        self.session_id: str | None = None
+        self.answer = ""  # said since the last tool call
+        self.last_words = ""
+        self.acted = False
+        self.ended = False  # a result came, and nothing has begun since
+        self.finished = False
+        self.problem: Problem | None = None
+        self.denied: str | None = None
+        self.substitute: str | None = None
+        self.skills: list[str] = []
+        self.printed: deque[str] = deque(maxlen=20)
+        self._calls: dict[str, tuple[str, list[str]]] = {}
+        self._background: set[str] = set()
+
+    def take(self, sign: signs.Sign, now: float) -> None:
+        match sign:
+            case signs.Said() | signs.Called():
+                self._act(sign)
+            case signs.Returned():
+                self._return(sign)
+            case signs.Spent() | signs.Billed():
+                self.meter.take(sign)
+            case signs.Began():
+                self.ended = self.finished = False
+            case signs.Trouble():
+                self._suffer(sign, now)
+            case signs.Background():
+                self._track(sign)
+            case signs.Ended():
+                self._end(sign)
+            case _:
+                self._note(sign)
+
+    def _note(self, sign: signs.Sign) -> None:
+        match sign:
+            case signs.Session(id) if _SESSION_ID.fullmatch(id):
+                self.session_id = id
+            case signs.Denied(tool):
+                self.denied = self.denied or tool or "a tool"
+            case signs.Swapped(model):
+                self.substitute = model or "another model"
+            case signs.Served(models) if self.model and all(is_substitute(self.model, one[:200]) for one in models):
+                self.substitute = models[0]
+            case signs.Printed(text) if not text.startswith("    at "):  # a stack frame says nothing of the cause
+                self.printed.append(text[:LONGEST_ERROR])
+
+    def _act(self, sign: signs.Said | signs.Called) -> None:
+        self.acted, self.problem = True, None
+        self.ended = self.finished = False
+        if isinstance(sign, signs.Called):
+            self.answer = ""
+            self._calls[sign.id[:200]] = sign.tool[:200], loaded_by(sign)[:MOST_TRACKED]
+            if len(self._calls) > MOST_TRACKED:
+                del self._calls[next(iter(self._calls))]
+        elif not sign.aside:
+            self._say(self.answer + sign.text if sign.piece else sign.text)
+
+    def _say(self, text: str) -> None:
+        self.answer = text[:LONGEST_ANSWER]
+        if self.answer.strip():
+            self.last_words = self.answer
+
+    def _return(self, sign: signs.Returned) -> None:
+        tool, skills = self._calls.pop(sign.id, ("a tool", []))
+        if not sign.failed:
+            self.skills = list(dict.fromkeys(self.skills + skills))[:MOST_TRACKED]
+        elif _REFUSED_WRITE.search(sign.text[-1000:]):  # by the sandbox, of which the CLI knows nothing
+            self.denied = self.denied or tool
+
+    def _suffer(self, trouble: signs.Trouble, now: float) -> None:
+        before = self.problem
+        if before and not trouble.message:
+            return
+        trouble = replace(trouble, message=trouble.message[:LONGEST_ERROR])
+        reason = before.reason if before and before.message == trouble.message else reason_for(trouble)
+        resets_at = reset_time(trouble, now) if reason == "rate_limited" else None
+        retries = int(trouble.retrying)
+        if before and before.reason == reason:
+            retries += before.retries
+            # A CLI's own short back-off says nothing of the limit once the CLI has given up.
+            resets_at = before.resets_at if before.hopeless and not trouble.resets_at else resets_at
+        long_wait = resets_at is not None and resets_at > now + LONGEST_WAIT
+        if trouble.wait and not long_wait:
+            resets_at = None
+        hopeless = long_wait or (reason == "auth_failed" and retries >= LOGIN_TRIES)
+        self.problem = Problem(reason, trouble.message, resets_at, retries, hopeless)
+        if trouble.retrying:
+            self.ended = self.finished = False
+
+    def _track(self, sign: signs.Background) -> None:
+        kept = set() if sign.complete else self._background - set(sign.ended)
+        self._background = kept | {task[:200] for task in sign.started[: MOST_TRACKED - len(kept)]}
+        self.finished = self.finished and not self._background
+
+    def _end(self, sign: signs.Ended) -> None:
+        if sign.answer is not None:
+            self._say(sign.answer)
+        if sign.ok:
+            self.problem = None
+        self.ended = True
+        self.finished = not (sign.more or self._background)

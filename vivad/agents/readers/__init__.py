@@ -1,0 +1,43 @@
+"""One reader for each agent CLI: a function from an event of its stream to what that event means."""
+
+import json
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+
+from vivad.agents.loose import Loose
+from vivad.agents.readers import claude, codex, gemini, opencode, pi, qwen
+from vivad.agents.signs import Printed, Sign
+
+
+class Reader(Struct, frozen=True):
+    event: Callable[[Loose], Iterator[Sign]]
+    reports_cost: bool = False
+    live_usage: bool = False  # tokens are reported call by call
+    live_cost: bool = False  # and so are dollars
+    session_totals: bool = False  # after a resume, the figures include the earlier runs
+    complaint: Callable[[str], Sign | None] | None = None  # for what a CLI tells only on stderr
+
+    def read(self, line: bytes) -> list[Sign]:
+        text = line.decode("utf-8-sig", "replace").rstrip()
+        if text.lstrip().startswith("{"):
+            try:
+                # msgspec would refuse the half surrogate pairs that JavaScript leaves where it cuts a string.
+                event = json.loads(text)
+            except (ValueError, RecursionError):
+                pass
+            else:
+                return list(self.event(Loose(event)))
+        if self.complaint and (sign := self.complaint(text)):
+            return [sign]
+        return [Printed(text)] if text else []
+
+
+READERS = {
+    "claude": Reader(claude.event, reports_cost=True, live_usage=True, session_totals=True),
+    "codex": Reader(codex.event, session_totals=True, complaint=codex.complaint),
+    "gemini": Reader(gemini.event, complaint=gemini.complaint),
+    "opencode": Reader(opencode.event, reports_cost=True, live_usage=True, live_cost=True),
+    "pi": Reader(pi.event, reports_cost=True, live_usage=True, live_cost=True),
+    "qwen": Reader(qwen.event, live_usage=True, session_totals=True),
+}

@@ -1,0 +1,57 @@
+"""opencode: `run --format json`."""
+
+from collections.abc import Iterator
+
+from vivad.agents import signs
+from vivad.agents.loose import Loose
+from vivad.agents.outcome import Spend, tokens
+
+WRITING_TOOLS = ("write", "edit", "apply_patch", "bash")
+REFUSALS = ("The user has specified a rule", "The user rejected permission")
+
+
+def event(line: Loose) -> Iterator[signs.Sign]:
+    part = line["part"]
+    if session := line["sessionID"].text:
+        yield signs.Session(session)
+    match line["type"].text:
+        case "step_start":
+            yield signs.Began()
+        case "text":
+            yield signs.Said(part["text"].text)
+        case "tool_use":
+            yield from _tool(part)
+        case "step_finish":
+            yield from _step(part)
+        case "error":
+            name, error = line["error"]["name"].text, line["error"]["data"]
+            yield signs.Trouble(
+                error["message"].text or name,
+                int(error["statusCode"].number),
+                "auth_failed" if name == "ProviderAuthError" else None,
+            )
+            yield signs.Ended()
+
+
+def _tool(part: Loose) -> Iterator[signs.Sign]:
+    call, tool, state = part["callID"].text, part["tool"].text, part["state"]
+    failed = state["status"].text == "error" or tool == "invalid" or state["metadata"]["exit"].number > 0
+    yield signs.Called(call, tool, state["input"].fields)
+    yield signs.Returned(call, state["output"].text or state["error"].text, failed)
+    if state["error"].text.startswith(REFUSALS):
+        yield signs.Denied(tool)
+    wanted = state["input"]["tool"].text
+    if tool == "invalid" and wanted in WRITING_TOOLS and "unavailable tool" in state["input"]["error"].text:
+        yield signs.Denied(wanted)  # a tool that is denied outright is not offered
+
+
+def _step(part: Loose) -> Iterator[signs.Sign]:
+    used, reason = part["tokens"], part["reason"].text
+    if used.fields:
+        output = used["output"].number + used["reasoning"].number
+        usage = tokens(used["input"].number, output, used["cache"]["read"].number, used["cache"]["write"].number)
+        yield signs.Spent(Spend(usage, part["cost"].amount or None))  # a model without prices costs 0
+    if reason in ("length", "content-filter", "error"):
+        yield signs.Trouble(f"The answer was cut off ({reason})", reason="agent_error")
+    if reason not in ("tool-calls", "unknown"):
+        yield signs.Ended()

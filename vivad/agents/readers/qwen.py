@@ -1,0 +1,40 @@
+"""Qwen Code: `-o stream-json`. Its messages have Claude Code's shape, but count cached tokens as input."""
+
+from collections.abc import Iterator
+
+from vivad.agents import signs
+from vivad.agents.loose import Loose
+from vivad.agents.outcome import Spend, tokens
+from vivad.agents.readers import claude
+
+API_ERROR = "[API Error: "  # the CLI's own words, dressed as the model's
+
+
+def event(line: Loose) -> Iterator[signs.Sign]:
+    message = line["message"]
+    match line["type"].text:
+        case "system" if line["subtype"].text == "init":
+            yield signs.Began()
+            yield signs.Session(line["session_id"].text)
+        case "system" if line["subtype"].text == "model_fallback":
+            yield signs.Swapped(line["data"]["toModel"].text)
+        case "assistant" if message["content"].prose.startswith(API_ERROR):
+            yield signs.Trouble(message["content"].prose)
+        case "assistant":
+            yield signs.Spent(_spend(message["usage"]), message["id"].text)
+            yield from claude.blocks(line)
+        case "user":
+            yield from claude.blocks(line)
+        case "result" if not line["parent_tool_use_id"]:
+            yield signs.Billed(_spend(line["usage"]), whole_session=True)
+            if line["result"].text.startswith(API_ERROR):
+                yield signs.Trouble(line["result"].text)
+                yield signs.Ended()
+            else:
+                yield from claude.result(line)
+
+
+def _spend(usage: Loose) -> Spend:
+    cached = usage["cache_read_input_tokens"].number
+    fresh = usage["input_tokens"].number - cached
+    return Spend(tokens(fresh, usage["output_tokens"].number, cached) if usage.fields else None)

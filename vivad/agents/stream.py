@@ -1,0 +1,129 @@
+"""A run's log, followed as it grows, and the verdict on it."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from vivad.agents.display import CONTEXT, excerpt, plain
+from vivad.agents.failures import reason_for
+from vivad.agents.lines import lines
+from vivad.agents.outcome import Outcome, Spend
+from vivad.agents.progress import Progress
+from vivad.agents.readers import READERS
+from vivad.agents.signs import Trouble
+from vivad.model.redaction import redact
+
+LONGEST_SUMMARY = 16_000
+LONGEST_DETAIL = 400
+TAIL_LINES = 10
+TAIL_LENGTH = 2000
+
+HEADLINES = {
+    "auth_failed": "The login failed",
+    "rate_limited": "A usage limit was hit",
+    "model_unavailable": "The model is unavailable",
+    "network_unreachable": "The model's service could not be reached",
+    "over_budget": "The cost limit was reached",
+    "agent_error": "The agent reported an error",
+}
+
+
+class Stream:
+    """One thread at a time may use it. `earlier` is the sum of the earlier runs of a session that this one resumes."""
+
+    def __init__(
+        self,
+        reader: str | None,
+        path: Path,
+        model: str | None,
+        secrets: Iterable[str] = (),
+        earlier: Spend | None = None,
+    ) -> None:
+        self.path = path
+        self.offset = 0  # how much has been read
+        self._reader = READERS[reader] if reader else None
+        self._secrets = tuple(secrets)
+        self._progress = Progress(model, earlier or Spend())
+
+    def advance(self, final: bool = False) -> None:
+        """Read what is new. This blocks, for as long as there is more."""
+        if not self._reader or not self.path.exists():
+            return
+        with self.path.open("rb") as log:
+            written = os.fstat(log.fileno()).st_mtime  # "again in 2 hours" counts from then, however late it is read
+            for line in lines(log, self.offset, final):
+                self.offset = line.end
+                if line.whole:
+                    for sign in self._reader.read(line.data):
+                        self._progress.take(sign, written)
+
+    @property
+    def live(self) -> Outcome:
+        """The outcome so far."""
+        return self._outcome(over=self._progress.finished)
+
+    def conclude(self, exit_code: int | None) -> Outcome:
+        """The outcome of a run that is over. `exit_code` is None if it is unknown, or if Viva ended the run."""
+        if not self._reader:
+            return Outcome(summary=self._tail(), detail=f"It exited with code {exit_code}." if exit_code else None)
+        self.advance(final=True)
+        run = self._progress
+        if exit_code is not None and not (run.problem or run.acted or run.ended):
+            self._blame_printed()
+        outcome = self._outcome(over=exit_code is not None or run.finished)
+        if not outcome.failure_reason and (exit_code or not run.ended):
+            ending = "It ended" if exit_code is None else f"It exited with code {exit_code}"
+            last = f": {self._sentence(run.printed[-1])}" if run.printed and exit_code and not run.acted else "."
+            outcome.detail = f"{ending}{'' if run.ended else ' without a final result'}{last}"
+            outcome.failure_reason = None if exit_code is None else "agent_error"
+        if exit_code == 0 and outcome.failure_reason:
+            outcome.attention.insert(0, "agent_error")  # its status, `completed`, would mislead
+        outcome.retrying = None
+        return outcome
+
+    def _outcome(self, over: bool) -> Outcome:
+        run, spend = self._progress, self._progress.meter.spend
+        concerns = {}
+        if run.denied:
+            concerns["permission_denied"] = f"The agent was denied the use of {self._sentence(run.denied)}"
+        if run.substitute:
+            concerns["model_substituted"] = f"Another model answered: {self._sentence(run.substitute)}"
+        outcome = Outcome(
+            summary=excerpt(run.last_words, LONGEST_SUMMARY, self._secrets) or None,
+            session_id=run.session_id,
+            usage=spend.usage,
+            cost_usd=None if spend.cost_usd is None else round(spend.cost_usd, 8),
+            attention=list(concerns),
+            detail=next(iter(concerns.values()), None),
+            finished=run.finished,
+            skills=[excerpt(skill, LONGEST_DETAIL, self._secrets) for skill in run.skills],
+            acted=run.acted,
+        )
+        if run.problem and (over or run.problem.hopeless):
+            outcome.failure_reason, outcome.resets_at = run.problem.reason, run.problem.resets_at
+            outcome.detail = (
+                f"{HEADLINES[run.problem.reason]}: {self._sentence(run.problem.message or 'no cause given')}"
+            )
+        elif run.problem:
+            outcome.retrying = run.problem.reason
+        elif over and run.ended and not run.answer.strip():
+            outcome.failure_reason, outcome.detail = "agent_error", "The agent's final answer was empty."
+        return outcome
+
+    def _blame_printed(self) -> None:
+        """A CLI that cannot start, as without a login, says why on stderr alone."""
+        for text in reversed(self._progress.printed):
+            if reason_for(Trouble(text)) != "agent_error":
+                self._progress.take(Trouble(text), self.path.stat().st_mtime)
+                return
+
+    def _sentence(self, text: str) -> str:
+        return " ".join(excerpt(text, LONGEST_DETAIL, self._secrets).split()).removesuffix(".") + "."
+
+    def _tail(self) -> str | None:
+        if not self.path.exists():
+            return None
+        with self.path.open("rb") as log:
+            log.seek(max(log.seek(0, os.SEEK_END) - 2 * CONTEXT, 0))
+            text = plain(redact(log.read(2 * CONTEXT).decode(errors="replace"), self._secrets), self._secrets)
+        return "\n".join(text.rstrip()[-TAIL_LENGTH:].split("\n")[-TAIL_LINES:]).strip() or None

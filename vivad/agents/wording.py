@@ -1,0 +1,63 @@
+"""How signs read in a transcript."""
+
+import json
+from collections.abc import Collection, Iterator
+from itertools import groupby
+
+from vivad.agents import signs
+from vivad.agents.display import excerpt
+from vivad.agents.loose import Loose
+
+LONGEST_MESSAGE = 200_000
+LONGEST_CALL = 2000
+LONGEST_RESULT = 4000
+RESULT_LINES = 20
+TELLING_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url", "query", "skill")
+
+
+def describe(shown: list[signs.Sign], secrets: Collection[str]) -> str:
+    """Each entry has its label in the margin. Further lines are indented, so that none can pass for an entry."""
+    entries = (entry for entry, _ in groupby(_entries(shown, secrets)) if entry[1])  # CLIs repeat their errors
+    return "".join(f"{label:<7}" + text.replace("\n", "\n       ") + "\n" for label, text in entries)
+
+
+def _entries(shown: list[signs.Sign], secrets: Collection[str]) -> Iterator[tuple[str, str]]:
+    for printed, run in groupby(shown, lambda sign: isinstance(sign, signs.Printed)):
+        if printed:  # together, since a private key has many lines
+            text = "\n".join(sign.text for sign in run if isinstance(sign, signs.Printed))
+            yield "output", excerpt(text, 2 * LONGEST_MESSAGE, secrets)
+        else:
+            yield from filter(None, (_entry(sign, secrets) for sign in run))
+
+
+def _entry(sign: signs.Sign, secrets: Collection[str]) -> tuple[str, str] | None:
+    match sign:
+        case signs.Said(text, aside):
+            return "aside" if aside else "agent", excerpt(text, LONGEST_MESSAGE, secrets)
+        case signs.Called(_, tool, arguments):
+            return "call", excerpt(f"{tool}: {_gist(arguments)}", LONGEST_CALL, secrets)
+        case signs.Returned(_, text, failed):
+            kept = excerpt(text, LONGEST_RESULT, secrets).split("\n")[:RESULT_LINES]
+            more = text.strip().count("\n") + 1 - len(kept)
+            return "failed" if failed else "result", "\n".join(
+                kept + [f"… {more} more lines"] * (more > 0)
+            ) or "(empty)"
+        case signs.Trouble(message):
+            return "retry" if sign.retrying else "error", excerpt(message, LONGEST_CALL, secrets)
+        case signs.Denied(tool):
+            return "denied", excerpt(tool, LONGEST_CALL, secrets)
+        case signs.Swapped(model):
+            return "note", excerpt(f"The model was changed to {model}.", LONGEST_CALL, secrets)
+        case signs.Remark(text):
+            return "note", excerpt(text, LONGEST_CALL, secrets)
+    return None
+
+
+def _gist(arguments: dict[str, object]) -> str:
+    for name in TELLING_ARGUMENTS:
+        if text := Loose(arguments)[name].text:
+            return text
+    try:
+        return json.dumps(arguments, ensure_ascii=False)
+    except RecursionError:
+        return "…"
