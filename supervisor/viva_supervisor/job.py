@@ -1,0 +1,49 @@
+"""What goes into the supervisor, and what comes out."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from viva_supervisor.rules import Rule
+
+OUTPUT = "output.log"
+
+
+class Job(msgspec.Struct, frozen=True):
+    """One command, to be run at most once."""
+
+    folder: Path  # exists, serves this job alone, and is out of its reach
+    argv: list[str]
+    env: dict[str, str]  # may hold secrets, so it is put in no argument and no file
+    cwd: Path
+    stdin: Path | None
+    rules: list[Rule] | None  # None: no sandbox
+    output_limit: int  # bytes, rounded up to 512
+    sockets: list[Path] = []
+
+
+class Identity(NamedTuple):
+    """Names one process for ever, which a pid alone does not."""
+
+    pid: int
+    start: str
+    boot: str
+
+
+class Ending(NamedTuple):
+    """What the launcher recorded. A command killed by signal N has the code 128 + N."""
+
+    exit_code: int | None  # None: no result was recorded
+    at: float | None
+    overflowed: bool = False  # output was lost, to the job's limit or to a full disk
+
+
+class Sighting(NamedTuple):
+    """One row of the system's process table."""
+
+    pid: int
+    start: str
+    parent: int
+    session: int
+    zombie: bool

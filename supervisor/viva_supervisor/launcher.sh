@@ -1,0 +1,51 @@
+# Runs one job and records how it ended, with or without a daemon. claim.py describes the claim file.
+# Arguments: FOLDER BOOT SANDBOX MARK BLOCKS CAT SLEEP COMMAND...
+# Headless, descriptors 1 and 2 are the two ends of one pipe. BLOCKS is 0 on a terminal, where nothing is logged.
+# Variables have a prefix because assigning to one that the job's environment holds would change it for the job.
+_v_folder=$1 _v_boot=$2 _v_sandbox=$3 _v_mark=$(($4 + $$)) _v_blocks=$5 _v_cat=$6 _v_sleep=$7
+_v_claim=$1/claim _v_copier=0 _v_copied=0
+shift 7
+exec 3<&2 2>/dev/null
+trap : INT QUIT TERM
+
+[ -s "$_v_claim" ] && exit 1
+echo "claim $$ $_v_boot $_v_sandbox" >>"$_v_claim" || exit 1
+read -r _v_word _v_pid _v_word <"$_v_claim"
+[ "$_v_pid" = $$ ] || exit 1
+
+# Descendants inherit the mark, wherever they move. Linux keeps it in the limit on file locks, which it does not
+# enforce and which survives a cleared environment; dash and bash name that limit differently.
+ulimit -S -w "$_v_mark" || ulimit -S -x "$_v_mark" || export VIVA_RUN_MARK="$_v_mark"
+
+if [ "$_v_blocks" = 0 ]; then
+    . "$_v_folder/environment"
+    # Ctrl-C goes to the whole group, and must not end bubblewrap. The command gets the signals back inside.
+    [ "$_v_sandbox" = bubblewrap ] && trap '' INT QUIT
+else
+    # The command never holds the log itself, so it can neither truncate it nor write past the limit.
+    (
+        trap '' HUP INT QUIT TERM XFSZ
+        ulimit -f "$_v_blocks"
+        exec "$_v_cat" <&3 3<&- >>"$_v_folder/output.log"
+    ) &
+    _v_copier=$!
+fi
+exec 3<&-
+
+echo "started $_v_copier" >>"$_v_claim"
+(exec "$@" 2>&1)
+_v_code=$?
+trap '' HUP INT QUIT TERM
+exec >&-
+
+if [ "$_v_sandbox" != bubblewrap ]; then
+    # No pid namespace has ended the descendants, and one that left the group may hold the pipe open for ever.
+    kill -s TERM -- -$$
+    [ "$_v_copier" = 0 ] || { "$_v_sleep" 2 && kill -s KILL "$_v_copier"; } &
+fi
+if [ "$_v_copier" != 0 ]; then
+    wait "$_v_copier"
+    _v_copied=$?
+fi
+echo "exit $_v_code $_v_copied" >>"$_v_claim"
+[ "$_v_sandbox" = bubblewrap ] || kill -s KILL -- -$$

@@ -1,0 +1,103 @@
+"""From rules as they were given to the real places where access changes. Both sandboxes start from this."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from viva_supervisor.rules import Access, Rule
+
+Standing = Access | Literal["private"]  # private: the sandbox has a folder of its own there
+
+
+class Place(NamedTuple):
+    path: str  # with no link in it; the root is ""
+    kind: Literal["folder", "file", "missing"]
+    links: tuple[tuple[str, str], ...] = ()  # those that led here: where each is, and what it says
+
+
+class Layout:
+    def __init__(self, rules: Iterable[Rule], base: Mapping[str, Standing], keep_missing: bool) -> None:
+        self._base = base
+        self._known = {"": Place("", "folder")}
+        found = [(self._resolve(str(rule.path).rstrip("/")), rule.access) for rule in rules]
+        found = [(place, access) for place, access in found if keep_missing or place.kind != "missing"]
+        self._access = {place.path: access for place, access in found}
+        # A link in a writable place may have been planted by an earlier run, to have its target opened up.
+        self._rules = [
+            (place, access)
+            for place, access in found
+            if access == "hide" or all(self.around(link) != "write" for link, _ in place.links)
+        ]
+        self._access = {place.path: access for place, access in self._rules}
+
+    def around(self, path: str) -> Standing:
+        """What holds for the folder that this path is in."""
+        for parent in parents(path):
+            if standing := self._access.get(parent) or self._base.get(parent):
+                return standing
+        return "read"
+
+    def changes(self) -> list[tuple[Place, Access]]:
+        """The rules that differ from their surroundings, outermost first."""
+        places = {place.path: place for place, _ in self._rules}
+        return [
+            (places[path], access)
+            for path, access in sorted(self._access.items())
+            if access != (self._base.get(path) or self.around(path))
+        ]
+
+    def covered_links(self) -> dict[str, str]:
+        """Links that lead to something granted, but lie where they cannot be seen."""
+        return {
+            link: target
+            for place, access in self._rules
+            for link, target in place.links
+            if access != "hide" and self.around(link) in ("hide", "private")
+        }
+
+    def pins(self) -> list[str]:
+        """Writable folders above a protected path. Renaming one would carry the protection away with it."""
+        return sorted(
+            {
+                parent
+                for place, access in self.changes()
+                if access != "write" and self.around(place.path) == "write"
+                for parent in parents(place.path)
+                if parent not in self._access and self.around(parent) == "write"
+            }
+        )
+
+    def _resolve(self, path: str) -> Place:
+        """Like `realpath`, but it keeps the links, and looks at a folder once however many rules lie below it."""
+        if place := self._known.get(path):
+            return place
+        self._known[path] = Place(path, "missing")  # what a loop of links comes to
+        folder, _, name = path.rpartition("/")
+        place = self._known[path] = self._step(self._resolve(folder), name)
+        return place
+
+    def _step(self, folder: Place, name: str) -> Place:
+        if name in ("", "."):
+            return folder
+        if name == "..":
+            return folder._replace(path=folder.path.rpartition("/")[0])
+        path = f"{folder.path}/{name}"
+        # Most rules name nothing, and `access` says so without the cost of an exception.
+        if folder.kind != "folder" or not os.access(path, os.F_OK, follow_symlinks=False):
+            return Place(path, "missing", folder.links)
+        try:
+            mode = os.lstat(path).st_mode
+            if not stat.S_ISLNK(mode):
+                return Place(path, "folder" if stat.S_ISDIR(mode) else "file", folder.links)
+            target = os.readlink(path)
+        except FileNotFoundError:
+            return Place(path, "missing", folder.links)
+        end = self._resolve(os.path.join(f"{folder.path}/", target))
+        return end._replace(links=(*folder.links, (path, target), *end.links))
+
+
+def parents(path: str) -> Iterator[str]:
+    while path:
+        path = path.rpartition("/")[0]
+        yield path

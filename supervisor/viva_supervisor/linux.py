@@ -1,0 +1,114 @@
+"""Linux: /proc, pidfds and inotify."""
+
+import asyncio
+import ctypes
+import os
+import resource
+import struct
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from viva_supervisor.job import Sighting
+
+assert sys.platform == "linux"
+
+_libc = ctypes.CDLL(None, use_errno=True)
+# Called by number, the same on every architecture, because some builds of Python lack `os.pidfd_open`.
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434
+_RLIMIT_LOCKS = 10
+_IN_MODIFY = 2
+_EVENT = struct.Struct("iIII")  # a watch on a file gives events without a name
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+@cache
+def boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+def sight(pid: int) -> Sighting | None:
+    """The start is in ticks since boot: psutil's `create_time` moves when the clock is set."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            fields = file.read(2048).rpartition(b")")[2].split()
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return None
+    zombie = fields[0] in b"ZX" and int(fields[17]) <= 1  # a process whose first thread ended shows as Z too
+    return Sighting(pid, fields[19].decode(), int(fields[1]), int(fields[3]), zombie)
+
+
+def mark_of(pid: int) -> int | None:
+    try:
+        return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+    except (ProcessLookupError, PermissionError):
+        return None
+
+
+def _open_process(pid: int, start: str) -> int | None:
+    """A descriptor that is sure to be of this very process, since the start is compared after it is opened."""
+    try:
+        descriptor = _checked(_libc.syscall(_PIDFD_OPEN, pid, 0))
+    except OSError:
+        if (seen := sight(pid)) and seen.start == start:
+            raise
+        return None  # gone, or the pid is now a thread's
+    if (seen := sight(pid)) and seen.start == start and not seen.zombie:
+        return descriptor
+    os.close(descriptor)
+    return None
+
+
+def send_signal(pid: int, start: str, number: int) -> None:
+    if (descriptor := _open_process(pid, start)) is not None:
+        _libc.syscall(_PIDFD_SEND_SIGNAL, descriptor, number, None, 0)  # fails only if it is gone or not ours
+        os.close(descriptor)
+
+
+class Events:
+    """Calls back on the running loop when a process ends or a file grows."""
+
+    def __init__(self) -> None:
+        self._inotify: int | None = None
+        self._growing: dict[int, Callable[[], None]] = {}
+
+    def on_exit(self, pid: int, start: str, callback: Callable[[], None]) -> bool:
+        """False, and no call, if the process has already ended."""
+        descriptor = _open_process(pid, start)
+        if descriptor is None:
+            return False
+        loop = asyncio.get_running_loop()
+
+        def ended() -> None:
+            loop.remove_reader(descriptor)
+            os.close(descriptor)
+            callback()
+
+        loop.add_reader(descriptor, ended)
+        return True
+
+    def on_growth(self, path: Path, callback: Callable[[], None]) -> int:
+        if self._inotify is None:
+            self._inotify = _checked(_libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+            asyncio.get_running_loop().add_reader(self._inotify, self._deliver, self._inotify)
+        watch = _checked(_libc.inotify_add_watch(self._inotify, os.fsencode(path), _IN_MODIFY))
+        self._growing[watch] = callback
+        return watch
+
+    def forget(self, watch: int) -> None:
+        self._growing.pop(watch, None)
+        _libc.inotify_rm_watch(self._inotify, watch)
+
+    def _deliver(self, inotify: int) -> None:
+        with suppress(BlockingIOError):
+            watches = {event[0] for event in _EVENT.iter_unpack(os.read(inotify, 65536))}
+            for watch in list(self._growing) if -1 in watches else watches:  # -1: the queue overflowed
+                if callback := self._growing.get(watch):
+                    callback()

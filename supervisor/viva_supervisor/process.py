@@ -1,0 +1,137 @@
+"""A job's launcher and everything below it, whether this daemon started it or an earlier one."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from signal import SIGCONT, SIGKILL, SIGTERM
+
+import structlog
+
+from viva_supervisor.census import Census
+from viva_supervisor.claim import NO_RESULT, Claim, read_claim
+from viva_supervisor.job import OUTPUT, Ending, Identity, Sighting
+from viva_supervisor.launcher import mark
+from viva_supervisor.system import Events, boot_id, send_signal
+from viva_supervisor.temporary import remove_temporary
+
+_PATIENCE = 5.0  # seconds for killed processes to go; one stuck in the kernel must not hold up the outcome for ever
+_log = structlog.get_logger()
+
+
+class Process:
+    def __init__(
+        self, folder: Path, identity: Identity, events: Events, census: Census, reap: Callable[[], None] | None = None
+    ) -> None:
+        self.identity = identity
+        self.pgid = identity.pid
+        self._folder, self._events, self._census, self._reap = folder, events, census, reap
+        self._listeners: list[Callable[[], None]] = []
+        self._watch: int | None = None
+        self._exited = asyncio.Event()
+        self._this_boot = identity.boot == boot_id()
+        watched = self._this_boot and events.on_exit(identity.pid, identity.start, self._exited.set)
+        if not watched:
+            self._exited.set()
+        # If the launcher ended unseen, its pid may since have been the id of a stranger's session.
+        self._session = identity.pid if watched or reap else None
+        self._ending = asyncio.create_task(self._finish())
+
+    @property
+    def alive(self) -> bool:
+        return not self._exited.is_set()
+
+    async def wait(self) -> Ending:
+        """Returns once every descendant is gone and the log is complete."""
+        return await asyncio.shield(self._ending)
+
+    async def stop(self, grace: float) -> None:
+        """TERM to the command and its descendants, and KILL after `grace` seconds. The launcher records the code."""
+        deadline = time.monotonic() + grace
+        # Straight after the launch there is no command to signal yet.
+        while self.alive and not await self._signal_command(SIGTERM) and time.monotonic() < deadline:
+            await self._exit_within(0.01)
+        await self._exit_within(deadline - time.monotonic())
+        deadline = time.monotonic() + _PATIENCE
+        while self.alive and time.monotonic() < deadline:
+            await self._signal_command(SIGKILL)
+            send_signal(self.identity.pid, self.identity.start, SIGCONT)
+            await self._exit_within(0.1)
+        if self.alive:
+            send_signal(self.identity.pid, self.identity.start, SIGKILL)
+        await self.wait()
+
+    def on_output(self, callback: Callable[[], None]) -> None:
+        """Call back on the loop whenever the log has grown, and once soon if it already holds something."""
+        log = self._folder / OUTPUT
+        if not self._ending.done():
+            self._listeners.append(callback)
+        try:
+            if self._watch is None and self.alive:
+                self._watch = self._events.on_growth(log, self._grew)
+            if os.stat(log).st_size:
+                asyncio.get_running_loop().call_soon(callback)
+        except OSError as error:
+            _log.warning("output.unwatched", path=str(log), error=str(error))
+
+    def _grew(self) -> None:
+        for listener in self._listeners:
+            asyncio.get_running_loop().call_soon(listener)
+
+    async def _exit_within(self, seconds: float) -> None:
+        await asyncio.wait([self._ending], timeout=max(seconds, 0))
+
+    def _own_claim(self) -> Claim | None:
+        claim = read_claim(self._folder)
+        return claim if claim and claim.pid == self.identity.pid else None
+
+    async def _family(self) -> list[Sighting]:
+        return (await self._census.take()).family(mark(self._folder, self.identity.pid), self._session)
+
+    async def _signal_command(self, number: int) -> bool:
+        """Signal all but what records the result. False if the command was not among them."""
+        claim = self._own_claim()
+        if claim is None or claim.copier is None:
+            return False
+        targets = [seen for seen in await self._family() if seen.pid not in (claim.pid, claim.copier)]
+        if wrapped := claim.sandbox == "bubblewrap":  # which would die first, and hide the command's own exit code
+            targets = [seen for seen in targets if seen.parent != claim.pid]
+        for seen in targets:
+            send_signal(seen.pid, seen.start, number)
+        return len(targets) > wrapped  # the namespace's first process takes no TERM
+
+    async def _finish(self) -> Ending:
+        await self._exited.wait()
+        if self._reap:
+            self._reap()
+        while True:
+            try:
+                return await self._clear_up()
+            except OSError as error:  # out of descriptors, say: a late result is better than a wrong one
+                _log.warning("ending.delayed", folder=str(self._folder), error=str(error))
+                await asyncio.sleep(1)
+
+    async def _clear_up(self) -> Ending:
+        claim = read_claim(self._folder)
+        if claim and claim.pid != self.identity.pid:
+            return NO_RESULT  # another launcher has the job, and what is in the folder is that one's
+        ending = claim.ending if claim else NO_RESULT
+        if claim and self._this_boot and (claim.sandbox != "bubblewrap" or ending.exit_code is None):
+            await self._kill_remains(claim.copier)
+        if self._watch is not None:
+            self._events.forget(self._watch)
+            self._watch = None
+        self._grew()  # the last writes may not have been announced yet
+        self._listeners.clear()
+        await remove_temporary(self._folder)
+        return ending
+
+    async def _kill_remains(self, copier: int | None) -> None:
+        """The copier gets time to end by itself, which it does when it has written all that the others left."""
+        began = time.monotonic()
+        while (family := await self._family()) and (waited := time.monotonic() - began) < _PATIENCE:
+            for seen in family:
+                if seen.pid != copier or waited > _PATIENCE / 2:
+                    send_signal(seen.pid, seen.start, SIGKILL)
+            await asyncio.sleep(0.002 + waited / 4)

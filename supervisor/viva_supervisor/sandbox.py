@@ -1,0 +1,45 @@
+"""The sandbox of this system, and whether it works."""
+
+import asyncio
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+if sys.platform == "darwin":
+    from viva_supervisor.seatbelt import command as confined
+    from viva_supervisor.seatbelt import remedy
+else:
+    from viva_supervisor.bubblewrap import command as confined
+    from viva_supervisor.bubblewrap import remedy
+
+__all__ = ["confined", "sandbox_name", "sandbox_problem"]
+
+_proven = False
+
+
+def sandbox_name() -> str:
+    return "seatbelt" if sys.platform == "darwin" else "bubblewrap"
+
+
+async def sandbox_problem() -> tuple[str, str] | None:
+    """Why no job can be confined here, and the remedy. Only success is remembered, so a repair counts at once."""
+    global _proven
+    if not _proven and (cause := await asyncio.to_thread(_try_sandbox)):
+        return cause, remedy(cause)
+    _proven = True
+    return None
+
+
+def _try_sandbox() -> str | None:
+    try:
+        with tempfile.TemporaryDirectory(prefix="viva-") as temporary:
+            argv = confined(["/bin/sh", "-c", ":"], [], Path("/"), temporary, interactive=False)
+            trial = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=False)
+    except subprocess.TimeoutExpired:
+        return f"{sandbox_name()} did not start within 30 s"
+    except OSError as error:
+        return str(error)
+    if trial.returncode:
+        return trial.stderr.decode(errors="replace").strip() or f"{sandbox_name()} exited with {trial.returncode}"
+    return None

@@ -1,0 +1,44 @@
+"""Rules as a Seatbelt profile for macOS. It allows by default, since denying by default cuts off the Keychain."""
+
+from pathlib import Path
+
+from viva_supervisor.layout import Layout
+from viva_supervisor.rules import Rule
+
+# Of the lines that match, the last wins.
+_OPENING = r"""(version 1)
+(allow default)
+(deny file-write*)
+(allow file-write-data (regex #"^/dev/(null|zero|tty|ptmx|dtracehelper|stdout|stderr|fd/[0-9]+|ttys[0-9]+)$"))
+(deny signal)
+(allow signal (target same-sandbox))
+(deny job-creation lsopen appleevent-send user-preference-write)
+(deny mach-lookup (global-name "com.apple.coreservices.appleevents"))
+(deny process-exec (literal "/bin/launchctl") (literal "/usr/bin/open") (literal "/usr/bin/osascript"))"""
+
+
+def command(argv: list[str], rules: list[Rule], cwd: Path, temporary: str, interactive: bool) -> list[str]:
+    # /tmp holds the sockets of ssh-agent and tmux, and other runs' temporary folders.
+    layout = Layout([Rule(Path("/tmp"), "hide"), *rules, Rule(Path(temporary), "write")], {}, keep_missing=True)
+    lines = [_OPENING]
+    parameters: list[str] = []
+
+    def parameter(path: str) -> str:
+        """Paths stay out of the profile's text, so none needs quoting."""
+        name = f"P{len(parameters) // 2}"
+        parameters.extend(["-D", f"{name}={path or '/'}"])
+        return f'(param "{name}")'
+
+    for place, access in layout.changes():
+        below = f"(subpath {parameter(place.path)})"
+        reach = "deny" if access == "hide" else "allow"
+        # Metadata stays readable, or no path could lead through a hidden folder to what is shown inside it.
+        lines.append(f"({reach} file-read-data file-read-xattr {below})")
+        lines.append(f"({reach} network-outbound (remote unix-socket {below}))")
+        lines.append(f"({'allow' if access == 'write' else 'deny'} file-write* {below})")
+    lines += [f"(deny file-write* (literal {parameter(pin)}))" for pin in layout.pins()]
+    return ["/usr/bin/sandbox-exec", *parameters, "-p", "\n".join(lines), "--", *argv]
+
+
+def remedy(cause: str) -> str:
+    return "Seatbelt profiles do not nest: start the daemon from a terminal or launchd, outside any other sandbox."

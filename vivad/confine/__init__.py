@@ -1,0 +1,1 @@
+"""What a run may see, write and inherit, in terms of the supervisor's rules."""
