@@ -1,0 +1,1 @@
+"""Roles, engines and workers: what ships, what the owner changed, and what is installed."""

@@ -1,0 +1,181 @@
+"""The entries of the three catalogs. docs/catalogs.md describes each field."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from msgspec import Meta, Struct
+
+from vivad.model.errors import VivaError
+
+Mode = Literal["read_only", "write"]
+# A name may become a folder's name, and no argument or variable can hold a NUL.
+Name = Annotated[str, Meta(pattern=r"^\w[\w.:@+-]*\Z", max_length=64)]
+Text = Annotated[str, Meta(pattern=r"^[^\x00]*\Z")]
+Word = Annotated[str, Meta(pattern=r"^[^\x00]+\Z")]
+Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*\Z")]
+FullPath = Annotated[str, Meta(pattern=r"^~?/[^\x00]*\Z")]
+InnerPath = Annotated[str, Meta(pattern=r"^(?!/)(?!.*\.\.)[^\x00]+\Z")]
+Url = Annotated[str, Meta(pattern=r"^https?://\S+\Z")]
+Usd = Annotated[float, Meta(ge=0)]
+
+_SELECTS_LOGIN = re.compile(r"KEY$|TOKEN$|URL$|HOME$|DIR$|PROFILE$|PROJECT$|CONFIG|_USE_")
+
+
+class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+    """A misspelt field is refused, since passing over it would quietly change what runs."""
+
+
+class Role(Entry, frozen=True):
+    id: Name
+    title: str
+    purpose: str
+    allowed_modes: Annotated[list[Mode], Meta(min_length=1)]
+    default_mode: Mode
+
+    def __post_init__(self) -> None:
+        if self.default_mode not in self.allowed_modes:
+            raise ValueError(f"`default_mode` is {self.default_mode}, which is not among `allowed_modes`")
+
+
+class Prices(Entry, frozen=True):
+    """USD per million tokens."""
+
+    input: Usd
+    output: Usd
+    cache_read: Usd = 0
+    cache_write: Usd = 0
+
+
+class Secret(Entry, frozen=True):
+    """Where a key comes from: a variable of the daemon, or a file."""
+
+    env: Variable | None = None
+    file: FullPath | None = None
+
+    def __post_init__(self) -> None:
+        if (self.env is None) == (self.file is None):
+            raise ValueError("a secret takes either `env` or `file`")
+
+
+class Engine(Entry, frozen=True):
+    id: Name
+    tool: Name
+    model: Text | None = None
+    model_flag: Word | None = None
+    args: list[Text] = []
+    env: dict[Variable, Text] = {}
+    secrets: dict[Variable, Secret] = {}
+    account: Word | None = None
+    prices: Prices | None = None
+    personal: bool = False
+    endpoint: Url | None = None
+
+    @property
+    def account_id(self) -> str:
+        """The same for engines that spend one login, so that a usage limit holds them together and no others."""
+        if self.account:
+            return self.account
+        provider = (self.model or "").rpartition("/")[0].partition("/")[0]
+        name = f"{self.tool}/{provider}" if provider else self.tool
+        own = {variable: value for variable, value in self.env.items() if _SELECTS_LOGIN.search(variable)}
+        own |= {variable: repr(secret) for variable, secret in self.secrets.items()}
+        return f"{name}-{hashlib.sha256(repr(sorted(own.items())).encode()).hexdigest()[:6]}" if own else name
+
+
+class Switch(Entry, frozen=True):
+    """What turns one behaviour of a CLI on. `settings` is merged into the files of those names."""
+
+    args: list[Text] = []
+    env: dict[Variable, Text] = {}
+    settings: dict[InnerPath, dict[str, Any]] = {}
+
+
+class SettingsFile(Entry, frozen=True):
+    """A file that each run gets afresh, made from the owner's. Keys are dotted paths."""
+
+    name: InnerPath
+    sources: list[Word] | None = None
+    only: list[str] | None = None
+    drop: list[str] = []
+    personal: list[str] = []
+    values: dict[str, Any] = {}
+
+
+class Login(Entry, frozen=True):
+    files: list[InnerPath]
+    variable: Variable | None = None
+    locks: list[InnerPath] = []
+    oauth_only: bool = False
+
+
+class Folder(Entry, frozen=True):
+    """One of a CLI's own folders: `name` under `$variable`, or else under `default`."""
+
+    variable: Variable
+    default: FullPath
+    name: InnerPath | None = None
+    neighbours: bool = False
+    writable: bool = True
+    keep: list[InnerPath] = []
+    personal: list[InnerPath] = []
+    lasting: list[InnerPath] = []
+    skills: InnerPath | None = None
+    settings: list[SettingsFile] = []
+    texts: dict[InnerPath, str] = {}
+    login: Login | None = None
+
+
+class Worker(Entry, frozen=True):
+    name: Name
+    command: Word
+    args: list[Text] = []
+    capabilities: list[str] = []
+    probe: list[Text] | None = None
+    reader: Name | None = None
+    prompt: Literal["brief", "text"] = "brief"
+    stdin: bool = True
+    model_flag: Word | None = None
+    cost_flag: Word | None = None
+    env: dict[Variable, Text] = {}
+    write: Switch = Switch()
+    read_only: Switch = Switch()
+    unconfined_read_only: Switch | None = None
+    impersonal: Switch = Switch()
+    mcp: Switch | None = None
+    resume: list[Text] | None = None
+    interactive: list[Text] | None = None
+    endpoint: Url | None = None
+    endpoint_variable: Variable | None = None
+    folders: list[Folder] = []
+    private: list[FullPath] = []
+    writable: list[FullPath] = []
+
+
+class Catalog(Struct, frozen=True):
+    roles: dict[str, Role]
+    engines: dict[str, Engine]
+    workers: dict[str, Worker]
+
+    def role(self, id: str) -> Role:
+        return _pick("role", self.roles, id)
+
+    def engine(self, id: str) -> Engine:
+        return _pick("engine", self.engines, id)
+
+    def worker(self, name: str) -> Worker:
+        return _pick("worker", self.workers, name)
+
+
+_T = TypeVar("_T")
+
+
+def _pick(kind: str, entries: Mapping[str, _T], key: str) -> _T:
+    if key not in entries:
+        raise VivaError(
+            "NOT_FOUND",
+            f"there is no {kind} {key!r}; the catalog has {', '.join(entries)}",
+            f"Choose one of those, or add it to config/{kind}s.json in Viva's home.",
+        )
+    return entries[key]

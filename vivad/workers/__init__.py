@@ -1,0 +1,1 @@
+"""How an agent CLI is started: its arguments, settings, login and keys, all from catalog data."""

@@ -1,0 +1,110 @@
+"""The folders that a CLI takes for its own during one run.
+
+They are made afresh for every run, so nothing that a run leaves in them is loaded by a later one. What must last, or
+comes from the owner, is a symlink to a path that a rule opens.
+"""
+
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from viva_supervisor.rules import Rule
+from vivad.catalog.records import Folder, Login, SettingsFile, Switch
+from vivad.model.errors import VivaError
+from vivad.workers import logins, settings
+from vivad.workers.keys import secrets_in
+from vivad.workers.order import Order
+from vivad.workers.owner import owner_environ, owner_folder, settings_sources
+
+
+class Home:
+    """Building it yields the variables, rules and secrets that go with it."""
+
+    def __init__(self, order: Order, switches: list[Switch]) -> None:
+        self._order, self._switches = order, switches
+        self._environ = owner_environ(order.engine, order.environ)
+        self.env: dict[str, str] = {}
+        self.rules: list[Rule] = []
+        self.secrets: list[str] = []
+        for folder in order.worker.folders:
+            self._build(folder)
+
+    def _build(self, folder: Folder) -> None:
+        order, owners = self._order, owner_folder(folder, self._environ)
+        root = order.home / folder.variable
+        own = root / (folder.name or "")
+        order.home.mkdir(0o700, parents=True, exist_ok=True)
+        own.mkdir(parents=True)
+        self.env[folder.variable] = str(root)
+        self.rules += [Rule(root, "write"), *([] if folder.writable else [Rule(own, "read")])]
+        for file in folder.settings:
+            _write(own / file.name, settings.encode(file.name, self._settings(folder, file)))
+        for name, text in folder.texts.items():
+            _write(own / name, text.encode())
+        for name in folder.lasting:
+            self._link_lasting(own / name, order.state / name)
+        if folder.login:
+            self._link_login(folder, folder.login, own, owners)
+        if folder.skills:
+            for skill in order.skills:
+                _link(own / folder.skills / skill.name, skill)
+        self._link_owners(own, owners, folder.keep + (folder.personal if order.engine.personal else []))
+        if folder.neighbours:  # the variable also steers the programs that the agent runs
+            for neighbour in owners.parent.glob("*"):
+                _link(root / neighbour.name, neighbour)
+
+    def _settings(self, folder: Folder, file: SettingsFile) -> settings.Values:
+        engine = self._order.engine
+        values = settings.inherit(file, settings_sources(folder, file, self._environ), engine.personal)
+        for name in (*engine.env, *engine.secrets, *self._order.worker.env):  # or the file's value would win
+            settings.remove(values, f"env.{name}")
+        self.secrets += secrets_in(values)
+        for layer in (file.values, *(switch.settings.get(file.name, {}) for switch in self._switches)):
+            values = settings.merge(values, self._order.fill(layer))
+        return values
+
+    def _link_lasting(self, link: Path, lasting: Path) -> None:
+        if lasting.is_symlink():
+            lasting.unlink()
+        lasting.mkdir(0o700, parents=True, exist_ok=True)
+        _link(link, lasting)
+        self.rules.append(Rule(lasting, "write"))
+
+    def _link_owners(self, own: Path, owners: Path, patterns: Iterable[str]) -> None:
+        for path in (path for pattern in patterns for path in owners.glob(pattern) if path.exists()):
+            _link(own / path.relative_to(owners), path.resolve())
+            self.rules.append(Rule(path, "read"))
+
+    def _link_login(self, folder: Folder, login: Login, own: Path, owners: Path) -> None:
+        order = self._order
+        files = [path for name in login.files if (path := owners / name).is_file()]
+        for path in files:
+            with suppress(VivaError):
+                self.secrets += secrets_in(settings.read(path))
+        # On macOS the variable also picks the Keychain item, so it must stay as the owner has it.
+        if order.sandboxed and files and not (login.variable and sys.platform == "darwin"):
+            files = [logins.share(order.logins, path, login.oauth_only) for path in files]
+            location = str(files[0].parent)
+            self.rules.append(Rule(files[0].parent, "write"))
+        else:
+            location = str(owners) if self._environ.get(folder.variable) else ""
+            self.rules += [Rule(path, "write") for path in files]
+            if sys.platform == "darwin":
+                self.rules += [Rule(owners / name, "write") for name in login.locks]
+        if login.variable:
+            self.env[login.variable] = location
+        for path in files:
+            _link(own / path.name, path)
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+def _link(link: Path, target: Path) -> None:
+    """The first to claim a name keeps it."""
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(target)

@@ -1,0 +1,100 @@
+"""Where the owner's own copy of each CLI keeps its login, settings and transcripts."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from viva_supervisor.rules import Rule
+from vivad.catalog.records import Engine, Folder, SettingsFile, Worker
+from vivad.model.errors import VivaError
+from vivad.workers import settings
+from vivad.workers.keys import expand, key_files, keys
+
+# Any of these may send a CLI somewhere other than its maker's service.
+_REDIRECTS = re.compile(r"base_?url|provider|proxy|bedrock|vertex|foundry|--oss|--profile", re.IGNORECASE)
+
+
+def owner_folder(folder: Folder, environ: Mapping[str, str]) -> Path:
+    return expand(environ.get(folder.variable) or folder.default, environ) / (folder.name or "")
+
+
+def owner_environ(engine: Engine, environ: Mapping[str, str]) -> dict[str, str]:
+    """An engine chooses another account by setting the CLI's folder variable."""
+    return {**environ, **engine.env}
+
+
+def settings_sources(folder: Folder, file: SettingsFile, environ: Mapping[str, str]) -> list[Path]:
+    names = [file.name] if file.sources is None else file.sources
+    if environ.get(folder.variable):  # a CLI whose folder was moved no longer looks in the home
+        names = [name for name in names if not name.startswith("~")]
+    return [owner_folder(folder, environ) / expand(name, environ) for name in names]
+
+
+def private_rules(workers: Iterable[Worker], environ: Mapping[str, str], engines: Iterable[Engine] = ()) -> list[Rule]:
+    """Hide every CLI's folders, and every engine's key files, from a run."""
+    engines = list(engines)
+    paths = [path for engine in engines for path in key_files(engine, environ)]
+    for worker in workers:
+        paths += [expand(path, environ) for path in worker.private]
+        accounts = [owner_environ(engine, environ) for engine in engines if engine.tool == worker.name and engine.env]
+        for folder in worker.folders:
+            paths.append(expand(folder.default, environ) / (folder.name or ""))
+            paths += [owner_folder(folder, account) for account in (environ, *accounts)]
+    return [Rule(path, "hide") for path in dict.fromkeys(paths)]
+
+
+def login_paths(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> list[Path]:
+    """The files that a new login or key would change. Some may not exist."""
+    account = owner_environ(engine, environ)
+    paths = key_files(engine, environ)
+    for folder in worker.folders:
+        names = [*(folder.login.files if folder.login else []), *(name for name in folder.keep if name == ".env")]
+        paths += [owner_folder(folder, account) / name for name in names]
+        paths += [path for file in folder.settings for path in settings_sources(folder, file, account)]
+    return paths
+
+
+def login_fingerprint(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> str:
+    account = owner_environ(engine, environ)
+    parts: list[object] = [engine.env]
+    with suppress(VivaError):
+        parts.append(keys(engine, environ))
+    with suppress(VivaError):
+        parts.append(_owner_settings(worker, account))
+    # Settings count as parsed and trimmed, since a CLI rewrites its counters there at every start.
+    trimmed = {path for f in worker.folders for file in f.settings for path in settings_sources(f, file, account)}
+    for path in login_paths(worker, engine, environ):
+        if path not in trimmed:
+            with suppress(OSError):
+                parts.append(path.read_bytes())
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def endpoint(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> str | None:
+    """Where the CLI will connect, or None if that is not sure: a wrong guess would hold work for ever."""
+    variable = worker.endpoint_variable or ""
+    if named := engine.endpoint or engine.env.get(variable):
+        return named
+    if not (worker.endpoint or variable):
+        return None
+    try:
+        files = _owner_settings(worker, owner_environ(engine, environ))
+    except VivaError:
+        return None
+    for values in files:
+        if isinstance(url := settings.lookup(values, f"env.{variable}"), str):
+            return url
+    redirected = _REDIRECTS.search(repr([files, engine.env, engine.args, list(engine.secrets)]))
+    dotenv = any(path.name == ".env" and os.path.exists(path) for path in login_paths(worker, engine, environ))
+    return None if redirected or dotenv else worker.endpoint
+
+
+def _owner_settings(worker: Worker, environ: Mapping[str, str]) -> list[settings.Values]:
+    return [
+        settings.inherit(file, settings_sources(folder, file, environ), personal=False)
+        for folder in worker.folders
+        for file in folder.settings
+    ]
