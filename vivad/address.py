@@ -1,0 +1,31 @@
+"""Where the daemon listens. `vivactl status` imports this, so it stays clear of slow imports such as pathlib."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+PROTOCOL = 1
+MESSAGE_LIMIT = 16 * 2**20
+_PATH_LIMIT = 103  # sun_path holds 104 bytes on macOS and 108 on Linux
+
+
+def home_folder() -> str:
+    return os.path.realpath(os.path.expanduser(os.environ.get("VIVA_HOME") or "~/.viva"))
+
+
+def owner_socket(home: str) -> str:
+    return os.path.join(home, "vivad.sock")
+
+
+@contextmanager
+def endpoint(socket: str) -> Iterator[str]:
+    """A ZeroMQ address for a socket file, however long its path: a long one goes through a private symlink."""
+    if len(os.fsencode(socket)) <= _PATH_LIMIT:
+        yield f"ipc://{socket}"
+        return
+    from tempfile import TemporaryDirectory, gettempdir
+
+    folder, name = os.path.split(socket)
+    with TemporaryDirectory(prefix="viva", dir=None if len(os.fsencode(gettempdir())) < 64 else "/tmp") as short:
+        os.symlink(folder, f"{short}/d")
+        yield f"ipc://{short}/d/{name}"

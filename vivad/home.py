@@ -1,0 +1,42 @@
+"""The layout of Viva's home, and the lock that keeps it to one daemon."""
+
+import fcntl
+import os
+from pathlib import Path
+
+from vivad.address import owner_socket
+from vivad.model.errors import VivaError
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.database = path / "vivad.db"
+        self.socket = Path(owner_socket(str(path)))
+        self.log = path / "logs" / "vivad.log"
+        self.backups = path / "backups"
+        self.config = path / "config"
+        self.runs = path / "runs"
+        self.worktrees = path / "worktrees"
+        self.scratch = path / "scratch"
+        self.caches = path / "caches"
+        self.members = path / "members"
+        self.passed = path / "passed"
+
+    def create(self) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.path.chmod(0o700)
+        for folder in (self.log.parent, self.config, self.runs):
+            folder.mkdir(exist_ok=True)
+
+    def lock(self) -> None:
+        """Held until this process ends. Without it a second bind would silently take the socket."""
+        descriptor = os.open(self.path / "vivad.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise VivaError(
+                "CONFLICT",
+                f"a daemon is already running for {self.path}",
+                "Use that one, or end it with `vivactl daemon stop`.",
+            ) from None

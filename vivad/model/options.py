@@ -1,0 +1,77 @@
+"""The options of a run, declared once: the protocol, the command line, batch files and MCP all take them from here."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from vivad.model.team import Mode
+from vivad.model.work import Kind
+
+Action = Literal["dispatch", "stop", "delegate", "create_task"]
+Text = Annotated[str, Meta(max_length=2**20)]
+Command = Annotated[str, Meta(max_length=10_000)]
+Dollars = Annotated[float, Meta(gt=0, le=1e9)]
+Runs = Annotated[int, Meta(ge=0, le=100_000)]
+Limit = Annotated[int, Meta(ge=1, le=100_000, description="The most records to list.")]
+
+
+def about(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class Arguments(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The arguments of a command. A misspelt one is an error."""
+
+
+class RunOptions(Arguments, kw_only=True):
+    mode: Annotated[Mode | None, about("Whether the run may write. Default: the role's.")] = None
+    prompt: Annotated[Text | None, about("What this run should do, beside the task's own text.")] = None
+    timeout: Annotated[str | None, about("End the run after this long, such as 90m.")] = None
+    stall: Annotated[str | None, about("End the run after this long without output.")] = None
+    check: Annotated[Command | None, about("A shell command that must pass after the agent ends.")] = None
+    max_cost: Annotated[Dollars | None, about("A limit in USD; with allow, for all delegated work.")] = None
+    continue_after_limit: Annotated[bool, about("Resume the run when a usage limit resets.")] = False
+    after: Annotated[list[str], about("Wait for this task to succeed, and start from its result.")] = []
+    base: Annotated[str | None, about("The branch or commit that a new worktree starts from.")] = None
+    variant: Annotated[str | None, about("Which of the task's variant worktrees to work in.")] = None
+    priority: Annotated[int, Meta(ge=-100, le=100), about("Higher starts sooner.")] = 0
+    not_before: Annotated[str | None, about("Do not start before this time, such as 02:00.")] = None
+    allow: Annotated[list[Action], about("Grant the member: dispatch, stop, delegate, create_task.")] = []
+    allow_mode: Annotated[Mode | None, about("The highest mode that the member may dispatch.")] = None
+    max_runs: Annotated[Runs | None, about("With allow: the most runs that may be delegated.")] = None
+    expires: Annotated[str | None, about("With allow: how long the grant lasts.")] = None
+    grant: Annotated[str | None, about("Which grant to use, where the member holds several.")] = None
+    allow_write: Annotated[list[str], about("Let the run write this path too.")] = []
+    allow_socket: Annotated[list[str], about("Let the run reach this unix socket.")] = []
+    pass_env: Annotated[list[str], about("Pass this environment variable to the run.")] = []
+    no_sandbox: Annotated[bool, about("Run unconfined, with all the owner's access.")] = False
+    interactive: Annotated[bool, about("Run the CLI in a terminal of the workbench.")] = False
+    domain: Annotated[str | None, about("Engagement: narrows recall to this field of work.")] = None
+    counterpart: Annotated[str | None, about("Engagement: whom the work is for.")] = None
+    activity: Annotated[str | None, about("Engagement: what sort of work it is.")] = None
+
+
+class DispatchArguments(RunOptions, kw_only=True):
+    to: Annotated[str, about("The member who does the work.")]
+    env: Annotated[dict[str, str], about("Values for pass_env. Default: the daemon's.")] = {}
+
+
+class RunArguments(DispatchArguments, kw_only=True):
+    text: Annotated[Text, about("The task.")]
+    repo: Annotated[list[str], about("The repository. Default: the one around the current folder.")] = []
+    no_repo: Annotated[bool, about("Work in a scratch folder.")] = False
+    kind: Annotated[Kind | None, about("Default: implementation for write, research for read_only.")] = None
+    project: Annotated[str | None, about("Default: the repository's only project.")] = None
+
+
+# Closed by default: an option that is not named here is the owner's alone.
+_MEMBERS_OPTIONS = {
+    *("mode", "prompt", "timeout", "check", "max_cost", "after", "base", "variant", "not_before", "grant"),
+    *("allow", "allow_mode", "max_runs", "expires", "domain", "counterpart", "activity"),
+}
+OWNERS_OPTIONS = frozenset({*RunOptions.__struct_fields__, "env", "project"} - _MEMBERS_OPTIONS)
+
+
+def options_in(arguments: RunOptions) -> RunOptions:
+    """The options alone, without the other arguments of a command."""
+    return RunOptions(**{name: getattr(arguments, name) for name in RunOptions.__struct_fields__})

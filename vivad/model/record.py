@@ -1,0 +1,32 @@
+"""What all stored records share."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import ClassVar
+
+from msgspec import Struct
+
+_ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"  # nothing that reads like another character
+
+
+class Record(Struct, kw_only=True):
+    """A row of `table`, with a column for each field. Its id starts with `letter`, so an id tells its kind."""
+
+    table: ClassVar[str]
+    letter: ClassVar[str] = ""
+
+    id: str
+
+
+def random_id(letter: str, length: int = 6) -> str:
+    return letter + "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in secrets.token_bytes(length))
+
+
+def stamp(seconds: float | None = None) -> str:
+    """A moment, by default now, as it is stored: ISO 8601 in UTC, which sorts as text."""
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds")
+
+
+def seconds_of(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()

@@ -1,0 +1,45 @@
+"""Who works."""
+
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+from vivad.model.errors import VivaError
+from vivad.model.record import Record
+
+Mode = Literal["read_only", "write"]
+Note = Annotated[str, Meta(max_length=10_000)]
+
+
+class Member(Record, kw_only=True):
+    table: ClassVar[str] = "members"
+    letter: ClassVar[str] = "m"
+
+    name: str
+    role: str
+    engine: str
+    tools: list[str]
+    notes: str
+    created_at: str
+
+
+class Actor(Struct, frozen=True):
+    """Who did something. A worker's id is its execution's."""
+
+    kind: Literal["user", "worker", "schedule", "viva"]
+    id: str
+
+
+OWNER = Actor("user", "owner")
+VIVA = Actor("viva", "vivad")
+
+
+def check_name(name: str) -> str:
+    """A name must be typeable as one argument, and as one item of a list with commas."""
+    if not 0 < len(name) <= 64 or not name.isprintable() or name != name.strip() or name[0] == "-" or "," in name:
+        raise VivaError(
+            "INVALID",
+            f"{name[:80]!r} cannot be a name",
+            "Use 1 to 64 printable characters, with no comma, no leading `-` and no space at either end.",
+        )
+    return name

@@ -1,0 +1,68 @@
+"""Tasks, and where work on them happens."""
+
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from vivad.model.record import Record
+from vivad.model.team import Mode
+
+Kind = Literal["delivery", "implementation", "fix", "chore", "research", "planning", "review"]
+READING_KINDS: tuple[Kind, ...] = ("research", "planning", "review")
+
+
+class WorkLocation(Struct, frozen=True):
+    kind: Literal["worktree", "repository", "scratch"]
+    path: str
+    branch: str | None
+    mode: Mode
+
+
+class Checkout(Struct, frozen=True):
+    """One repository as a run sees it. Without a worktree the run reads the repository itself."""
+
+    repository: str
+    worktree: str | None = None
+    branch: str | None = None
+    base: str | None = None  # the commit that the branch started from
+    head: str | None = None  # the commit that the run found
+
+
+class GitHubLink(Struct):
+    repo: str | None = None
+    issue: int | None = None
+    branch: str | None = None
+    pr: int | None = None
+
+
+class Task(Record, kw_only=True):
+    table: ClassVar[str] = "tasks"
+    letter: ClassVar[str] = "t"
+
+    workspace_id: str | None = None
+    project_id: str | None = None
+    title: str
+    intent: str
+    kind: Kind
+    status: Literal["open", "closed"] = "open"
+    assignees: list[str] = []
+    work_location: WorkLocation | None = None
+    repositories: list[str] = []
+    github: GitHubLink | None = None
+    outputs: list[dict[str, Any]] = []
+    unfinished: list[str] = []
+    parent_id: str | None = None
+    grant_id: str | None = None  # the grant that a member used to create it
+    schedule_id: str | None = None
+    problem: str | None = None  # why its last dispatch left the queue without running
+    created_at: str
+    closed_at: str | None = None
+
+    @property
+    def has_worktree(self) -> bool:
+        return bool(self.repositories) and self.kind not in READING_KINDS
+
+
+def title_of(text: str) -> str:
+    first = " ".join(text.lstrip()[:400].splitlines()[0].split())
+    return first if len(first) <= 100 else first[:99] + "…"

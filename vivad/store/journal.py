@@ -1,0 +1,67 @@
+"""The append-only journal of events."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from vivad.model.execution import Dispatch, Execution
+from vivad.model.record import stamp
+from vivad.model.redaction import redact
+from vivad.model.team import Actor, Member
+from vivad.model.work import Task
+from vivad.store.store import Store
+
+_TEXT_LIMIT = 4000
+
+
+class Event(msgspec.Struct):
+    seq: int
+    type: str
+    at: str
+    actor: Actor
+    task_id: str | None
+    execution_id: str | None
+    member_id: str | None
+    data: dict[str, Any]
+
+
+class Journal:
+    def __init__(self, store: Store, secrets: Callable[[], Sequence[str]]) -> None:
+        self._store = store
+        self._secrets = secrets
+
+    def append(self, type: str, about: Execution | Dispatch | Task | Member | None = None, /, **data: object) -> None:
+        """Add an event to the open transaction. Its task, execution and member come from the record it is about."""
+        assert self._store.db.conn.in_transaction, "an event belongs in the transaction of its change"
+        self._store.execute(
+            "INSERT INTO events (type, at, actor, task_id, execution_id, member_id, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            type,
+            stamp(),
+            msgspec.json.encode(self._store.actor).decode(),
+            about.id if isinstance(about, Task) else getattr(about, "task_id", None),
+            about.id if isinstance(about, Execution) else None,
+            about.id if isinstance(about, Member) else getattr(about, "member_id", None),
+            msgspec.json.encode(_redacted(msgspec.to_builtins(data), self._secrets())).decode(),
+        )
+
+    def where(self, clause: str, *parameters: object) -> list[Event]:
+        rows = self._store.execute(f"SELECT * FROM events WHERE {clause}", *parameters)
+        return [
+            Event(seq, type, at, msgspec.json.decode(actor, type=Actor), task, run, member, msgspec.json.decode(data))
+            for seq, type, at, actor, task, run, member, data in rows
+        ]
+
+    @property
+    def last(self) -> int:
+        return self._store.value("SELECT max(seq) FROM events") or 0
+
+
+def _redacted(value: Any, secrets: Sequence[str]) -> Any:
+    if isinstance(value, str):
+        return redact(value, secrets)[:_TEXT_LIMIT]
+    if isinstance(value, dict):
+        return {key: _redacted(item, secrets) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item, secrets) for item in value]
+    return value
