@@ -118,7 +118,7 @@ class Stream:
                 return
 
     def _sentence(self, text: str) -> str:
-        return " ".join(excerpt(text, LONGEST_DETAIL, self._secrets).split()).removesuffix(".") + "."
+        return " ".join(excerpt(text, LONGEST_DETAIL, self._secrets).split()).rstrip(".:") + "."
 
     def _tail(self) -> str | None:
         if not self.path.exists():

@@ -39,10 +39,10 @@ def page(
             text, end = _verbatim(log, offset, _page_end(log, offset, final), hidden)
             return escaped(text) if raw else plain(text, hidden), end
         passages = _passages(READERS[reader], lines(log, offset, final, PAGE if raw else LONGEST_LINE), final)
-        return _raw(log, offset, passages, hidden) if raw else _transcript(offset, passages, hidden)
+        return _raw(log, offset, passages, hidden) if raw else _transcript(log, offset, passages, hidden)
 
 
-def _transcript(offset: int, passages: Iterator[Passage], secrets: Collection[str]) -> tuple[str, int]:
+def _transcript(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets: Collection[str]) -> tuple[str, int]:
     shown: list[signs.Sign] = []
     end = offset
     for passage in passages:
@@ -50,7 +50,7 @@ def _transcript(offset: int, passages: Iterator[Passage], secrets: Collection[st
         end = passage.end
         if end - offset >= PAGE:
             break
-    return describe(shown, secrets), end
+    return describe(shown, secrets, _before(log, offset)), end
 
 
 def _raw(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets: Collection[str]) -> tuple[str, int]:
@@ -86,7 +86,7 @@ def _passages(reader: Reader, source: Iterator[Line], final: bool) -> Iterator[P
             yield Passage(line.end, read)
             continue
         end, size = line.end, size + len(line.data)
-        if size >= LONGEST_LINE:
+        if size >= LONGEST_LINE * (1 if pieces[-1].text[-1:].isspace() else 2):  # between words, if it can be
             yield _joined(end, pieces, between)
             pieces, between, size = [], [], 0
     if pieces and final:
@@ -116,7 +116,7 @@ def _verbatim(log: BinaryIO, start: int, end: int, secrets: Collection[str]) -> 
     """The bytes from `start` to about `end` as redacted text, and where they really end."""
     if end <= start:
         return "", start
-    before = os.pread(log.fileno(), min(start, CONTEXT), max(start - CONTEXT, 0)).decode(errors="replace")
+    before = _before(log, start)
     data = os.pread(log.fileno(), end - start + CONTEXT, start)
     size = min(end - start, len(data))
     if size >= PAGE and data[size - 1] != ord("\n"):
@@ -125,3 +125,7 @@ def _verbatim(log: BinaryIO, start: int, end: int, secrets: Collection[str]) -> 
         size -= next((back for back in range(4) if data[size - back] & 0xC0 != 0x80), 0)
     text, after = data[:size].decode(errors="replace"), data[size:].decode(errors="replace")
     return redact_part(before + text + after, len(before), len(before) + len(text), secrets), start + size
+
+
+def _before(log: BinaryIO, offset: int) -> str:
+    return os.pread(log.fileno(), min(offset, CONTEXT), max(offset - CONTEXT, 0)).decode(errors="replace")

@@ -7,6 +7,7 @@ from itertools import groupby
 from vivad.agents import signs
 from vivad.agents.display import excerpt
 from vivad.agents.loose import Loose
+from vivad.model.redaction import redact_part
 
 LONGEST_MESSAGE = 200_000
 LONGEST_CALL = 2000
@@ -15,19 +16,21 @@ RESULT_LINES = 20
 TELLING_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url", "query", "skill")
 
 
-def describe(shown: list[signs.Sign], secrets: Collection[str]) -> str:
+def describe(shown: list[signs.Sign], secrets: Collection[str], before: str) -> str:
     """Each entry has its label in the margin. Further lines are indented, so that none can pass for an entry."""
-    entries = (entry for entry, _ in groupby(_entries(shown, secrets)) if entry[1])  # CLIs repeat their errors
+    entries = (entry for entry, _ in groupby(_entries(shown, secrets, before)) if entry[1])  # CLIs repeat their errors
     return "".join(f"{label:<7}" + text.replace("\n", "\n       ") + "\n" for label, text in entries)
 
 
-def _entries(shown: list[signs.Sign], secrets: Collection[str]) -> Iterator[tuple[str, str]]:
+def _entries(shown: list[signs.Sign], secrets: Collection[str], before: str) -> Iterator[tuple[str, str]]:
     for printed, run in groupby(shown, lambda sign: isinstance(sign, signs.Printed)):
-        if printed:  # together, since a private key has many lines
+        if printed:  # together, and with the log `before` this page, since a private key has many lines
             text = "\n".join(sign.text for sign in run if isinstance(sign, signs.Printed))
+            text = redact_part(before + text, len(before), len(before) + len(text), secrets)
             yield "output", excerpt(text, 2 * LONGEST_MESSAGE, secrets)
         else:
             yield from filter(None, (_entry(sign, secrets) for sign in run))
+        before = ""
 
 
 def _entry(sign: signs.Sign, secrets: Collection[str]) -> tuple[str, str] | None:

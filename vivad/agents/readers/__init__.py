@@ -16,7 +16,7 @@ class Reader(Struct, frozen=True):
     live_usage: bool = False  # tokens are reported call by call
     live_cost: bool = False  # and so are dollars
     session_totals: bool = False  # after a resume, the figures include the earlier runs
-    complaint: Callable[[str], Sign | None] | None = None  # for what a CLI tells only on stderr
+    complaint: Callable[[str], list[Sign]] = lambda _: []  # for what a CLI tells only on stderr
 
     def read(self, line: bytes) -> list[Sign]:
         text = line.decode("utf-8-sig", "replace").rstrip()
@@ -28,16 +28,16 @@ class Reader(Struct, frozen=True):
                 pass
             else:
                 return list(self.event(Loose(event)))
-        if self.complaint and (sign := self.complaint(text)):
-            return [sign]
-        return [Printed(text)] if text else []
+        return (self.complaint(text) or [Printed(text)]) if text else []
 
 
 READERS = {
     "claude": Reader(claude.event, reports_cost=True, live_usage=True, session_totals=True),
     "codex": Reader(codex.event, session_totals=True, complaint=codex.complaint),
     "gemini": Reader(gemini.event, complaint=gemini.complaint),
-    "opencode": Reader(opencode.event, reports_cost=True, live_usage=True, live_cost=True),
+    "opencode": Reader(
+        opencode.event, reports_cost=True, live_usage=True, live_cost=True, complaint=opencode.complaint
+    ),
     "pi": Reader(pi.event, reports_cost=True, live_usage=True, live_cost=True),
-    "qwen": Reader(qwen.event, live_usage=True, session_totals=True),
+    "qwen": Reader(qwen.event, live_usage=True, session_totals=True, complaint=qwen.complaint),
 }

@@ -81,7 +81,7 @@ def _system(line: Loose) -> Iterator[signs.Sign]:
                 retrying=True,
                 wait=line["retry_delay_ms"].number / 1000,
             )
-        case "model_fallback" | "model_refusal_fallback":
+        case "model_fallback" | "model_refusal_fallback" | "model_consent_fallback":
             yield signs.Swapped(line["fallback_model"].text)
         case "permission_denied":
             yield signs.Denied(line["tool_name"].text)

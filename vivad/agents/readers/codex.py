@@ -28,10 +28,10 @@ def event(line: Loose) -> Iterator[signs.Sign]:
             yield signs.Ended(ok=True)
 
 
-def complaint(text: str) -> signs.Sign | None:
+def complaint(text: str) -> list[signs.Sign]:
     """A patch or command that Codex's own policy rejects makes no event."""
     rejected = "codex_core::tools::router" in text and ("rejected" in text or "approval" in text)
-    return signs.Denied("a patch or command") if rejected else None
+    return [signs.Denied("a patch or command")] if rejected else []
 
 
 def _started(item: Loose) -> Iterator[signs.Sign]:

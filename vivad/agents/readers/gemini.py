@@ -29,9 +29,9 @@ def event(line: Loose) -> Iterator[signs.Sign]:
             yield from _result(line)
 
 
-def complaint(text: str) -> signs.Sign | None:
+def complaint(text: str) -> list[signs.Sign]:
     retry = RETRY.match(text)
-    return signs.Trouble(text, int(retry[1] or 0), retrying=True) if retry else None
+    return [signs.Trouble(text, int(retry[1] or 0), retrying=True)] if retry else []
 
 
 def _tool_result(line: Loose) -> Iterator[signs.Sign]:

@@ -1,5 +1,6 @@
-"""opencode: `run --format json`."""
+"""opencode: `run --format json --print-logs --log-level ERROR`."""
 
+import re
 from collections.abc import Iterator
 
 from vivad.agents import signs
@@ -8,6 +9,7 @@ from vivad.agents.outcome import Spend, tokens
 
 WRITING_TOOLS = ("write", "edit", "apply_patch", "bash")
 REFUSALS = ("The user has specified a rule", "The user rejected permission")
+LOGGED_FIELD = re.compile(r' ([\w.]+)=(?:"((?:[^"\\]|\\.)*+)"|(\S*))')
 
 
 def event(line: Loose) -> Iterator[signs.Sign]:
@@ -25,12 +27,28 @@ def event(line: Loose) -> Iterator[signs.Sign]:
             yield from _step(part)
         case "error":
             name, error = line["error"]["name"].text, line["error"]["data"]
+            vague = error["message"].text.startswith("Unexpected server error")  # the log has told the cause
             yield signs.Trouble(
-                error["message"].text or name,
+                "" if vague else error["message"].text or name,
                 int(error["statusCode"].number),
                 "auth_failed" if name == "ProviderAuthError" else None,
             )
             yield signs.Ended()
+
+
+def complaint(text: str) -> list[signs.Sign]:
+    """While it retries, opencode emits no event, not even one with the session's id."""
+    if not text.startswith("timestamp="):
+        return []
+    logged = {name: quoted or bare for name, quoted, bare in LOGGED_FIELD.findall(text[:4000])}
+    if logged.get("message") == "failed":
+        return [signs.Trouble(logged.get("error", ""))]
+    if (logged.get("message"), logged.get("mode"), logged.get("small")) == ("stream error", "primary", "false"):
+        return [
+            signs.Session(logged.get("session.id", "")),
+            signs.Trouble(logged.get("error.error", ""), retrying=True),
+        ]
+    return [signs.Remark(logged.get("error.error") or logged.get("error", ""))]
 
 
 def _tool(part: Loose) -> Iterator[signs.Sign]:

@@ -34,6 +34,12 @@ def event(line: Loose) -> Iterator[signs.Sign]:
                 yield from claude.result(line)
 
 
+def complaint(text: str) -> list[signs.Sign]:
+    """Printed every 30 seconds of a wait, but only with QWEN_CODE_UNATTENDED_RETRY set."""
+    waiting = text.startswith("[qwen-code] Waiting for API capacity")
+    return [signs.Trouble(text, 429, retrying=True)] if waiting else []
+
+
 def _spend(usage: Loose) -> Spend:
     cached = usage["cache_read_input_tokens"].number
     fresh = usage["input_tokens"].number - cached
