@@ -3,27 +3,32 @@
 import os
 import shutil
 from functools import lru_cache
+from itertools import chain, islice
+from os.path import dirname
 from pathlib import Path
 
+from viva_supervisor.job import Job
 from viva_supervisor.layout import Layout, Place, Standing, parents
 from viva_supervisor.rules import Access, Rule
 
 _BASE: dict[str, Standing] = {os.path.realpath("/tmp"): "private", "/dev": "private", "/proc": "private"}
+_HOME_ENTRIES = 500  # the time grows with the square of the mounts, to about 0.4 s for these
 
 # The namespace's first process. With bubblewrap's own, bubblewrap returns while descendants are still dying; with
 # this one it returns after the kernel has ended them all. The shell's remarks ("Killed") stay out of the log.
 _INIT = 'exec 2>/dev/null; (exec "$@" 2>&1); exit $?'
 
 
-def command(argv: list[str], rules: list[Rule], cwd: Path, temporary: str, interactive: bool) -> list[str]:
+def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> list[str]:
+    argv = job.argv
     isolation = ["--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL"]
     if interactive:  # it keeps its terminal, and gets back the signals that the launcher made bubblewrap ignore
         argv = ["/usr/bin/env", "--default-signal=INT,QUIT", "/bin/sh", "-c", 'exec "$@"', "viva", *argv]
     else:
         isolation.append("--new-session")
-    mounts = _mounts(Layout(rules, _BASE, keep_missing=False), temporary)
+    mounts = _mounts(Layout(rules, _BASE, keep_missing=False), temporary, job.env.get("HOME"))
     program = _program(os.environ.get("PATH", os.defpath))
-    return [program, *isolation, *mounts, "--chdir", os.path.realpath(cwd), "/bin/sh", "-c", _INIT, "viva", *argv]
+    return [program, *isolation, *mounts, "--chdir", os.path.realpath(job.cwd), "/bin/sh", "-c", _INIT, "viva", *argv]
 
 
 @lru_cache(maxsize=1)
@@ -33,23 +38,46 @@ def _program(path: str) -> str:
     raise FileNotFoundError("bubblewrap (bwrap) is not on the daemon's PATH")
 
 
-def _mounts(layout: Layout, temporary: str) -> list[str]:
-    changes = layout.changes()
+def _mounts(layout: Layout, temporary: str, home: str | None) -> list[str]:
+    changes = layout.changes
     links = layout.covered_links()
     shown = [*links, *(place.path for place, access in changes if access != "hide")]
     leading = {parent for path in shown for parent in parents(path)}
     steps = {pin: ["--bind", pin, pin] for pin in layout.pins()}
     steps |= {link: ["--symlink", target, link] for link, target in links.items()}
-    sealed: list[str] = []
     for place, access in changes:
-        if access == "hide" and layout.around(place.path) == "private" and place.path not in leading:
-            continue  # it is not there anyway
-        steps[place.path] = _mount(place, access)
-        if access == "hide" and place.kind == "folder":
-            sealed += ["--remount-ro", place.path]  # last, since what is shown inside needs mount points
+        # What the sandbox's own /tmp covers needs no hiding, unless something inside it is shown.
+        if access != "hide" or layout.around(place.path) != "private" or place.path in leading:
+            steps[place.path] = _mount(place, access)
+    if home:
+        steps |= _rebuilt(os.path.realpath(home), layout, steps)
     root = steps.pop("", ["--ro-bind", "/", "/"])
     own = ["--dev", "/dev", "--proc", "/proc", "--bind", temporary, os.path.realpath("/tmp")]
-    return [*root, *own, *(word for path in sorted(steps) for word in steps[path]), *sealed]
+    # Sealed last, since what is shown inside a hidden folder needs mount points there.
+    seals = [["--remount-ro", path] for path, step in steps.items() if step[:1] == ["--tmpfs"]]
+    return list(chain(root, own, *(steps[path] for path in sorted(steps)), *seals))
+
+
+def _rebuilt(home: str, layout: Layout, steps: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The home as an empty folder with each entry put back, if a file in it is hidden.
+
+    A mount over a file falls away when the file is replaced from outside, and git replaces ~/.git-credentials at
+    every fetch, as zsh does its history at every exit. A file that was left out stays out.
+    """
+    hidden = {p.path: p.kind for p, access in layout.changes if access == "hide" and dirname(p.path) == home}
+    if "file" not in hidden.values() or layout.around(f"{home}/") != "read":
+        return {}
+    with os.scandir(home) as listing:
+        entries = list(islice(listing, _HOME_ENTRIES + 1))
+    if len(entries) > _HOME_ENTRIES:
+        return {}
+    rebuilt = {path: ["--dir", path] if kind == "folder" else [] for path, kind in hidden.items()}
+    for entry in entries:
+        if entry.is_symlink():
+            rebuilt[entry.path] = ["--symlink", os.readlink(entry), entry.path]
+        elif entry.path not in steps and os.access(entry, os.F_OK):  # not so a network folder that has gone away
+            rebuilt[entry.path] = ["--ro-bind-try", entry.path, entry.path]
+    return rebuilt | {home: ["--tmpfs", home]}
 
 
 def _mount(place: Place, access: Access) -> list[str]:

@@ -9,6 +9,7 @@ takes one atomic step. The result goes into the same disk block, so it can still
 """
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ from viva_supervisor.job import Ending
 
 CLAIM = "claim"
 NO_RESULT = Ending(None, None)
+_WON = re.compile(r"claim (\d+) (\S+) (\w+)\n")
+_STARTED = re.compile(r"\nstarted (\d+)\n")
+_ENDED = re.compile(r"\nexit (\d+) (\d+)\n")
 
 
 class Claim(NamedTuple):
@@ -34,18 +38,11 @@ def read_claim(folder: Path) -> Claim | None:
             written = os.fstat(file.fileno()).st_mtime
     except FileNotFoundError:
         return None
-    claim = None
-    for line in text.split("\n")[:-1]:  # a line without its end was cut short
-        match claim, line.split():
-            case None, ["claim", pid, boot, sandbox]:
-                claim = Claim(int(pid), boot, sandbox, None, NO_RESULT)
-            case None, _:
-                return None
-            case Claim() as won, ["started", copier]:
-                claim = won._replace(copier=int(copier))
-            case Claim() as won, ["exit", code, copier_code]:
-                claim = won._replace(ending=Ending(int(code), written, overflowed=copier_code == "1"))
-    return claim
+    if not (won := _WON.match(text)):
+        return None
+    started, ended = _STARTED.search(text), _ENDED.search(text)
+    ending = Ending(int(ended[1]), written, overflowed=ended[2] == "1") if ended else NO_RESULT
+    return Claim(int(won[1]), won[2], won[3], int(started[1]) if started else None, ending)
 
 
 def settle_claim(folder: Path) -> Claim | None:

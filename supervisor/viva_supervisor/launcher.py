@@ -36,7 +36,7 @@ def launcher_argv(job: Job, interactive: bool = False) -> list[str]:
     command = job.argv
     if job.rules is not None:
         rules = [*job.rules, *(Rule(socket, "read") for socket in job.sockets)]
-        command = confined(command, rules, job.cwd, temporary, interactive)
+        command = confined(job, rules, temporary, interactive)
     blocks = 0 if interactive else max(1, -(-job.output_limit // 512))
     settings = [
         str(job.folder),
@@ -54,7 +54,7 @@ def launcher_argv(job: Job, interactive: bool = False) -> list[str]:
 
 def mark(folder: Path, launcher: int) -> int:
     """The number that all descendants of this launcher carry."""
-    return ((zlib.crc32(os.fsencode(folder.name)) + 1) << 24) + launcher
+    return ((zlib.crc32(os.fsencode(folder)) + 1) << 24) + launcher
 
 
 def exports(env: Mapping[str, str]) -> bytes:

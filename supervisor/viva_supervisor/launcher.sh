@@ -6,7 +6,10 @@ _v_folder=$1 _v_boot=$2 _v_sandbox=$3 _v_mark=$(($4 + $$)) _v_blocks=$5 _v_cat=$
 _v_claim=$1/claim _v_copier=0 _v_copied=0
 shift 7
 exec 3<&2 2>/dev/null
-trap : INT QUIT TERM
+trap : INT QUIT
+# An unconfined command can reach the launcher with `kill 0`. Otherwise a TERM means that the system is shutting down,
+# and whatever the command then exits with is no result.
+[ "$_v_sandbox" = none ] && trap : TERM
 
 [ -s "$_v_claim" ] && exit 1
 echo "claim $$ $_v_boot $_v_sandbox" >>"$_v_claim" || exit 1

@@ -30,6 +30,13 @@ class Layout:
             if access == "hide" or all(self.around(link) != "write" for link, _ in place.links)
         ]
         self._access = {place.path: access for place, access in self._rules}
+        places = {place.path: place for place, _ in self._rules}
+        # The rules that differ from their surroundings, outermost first.
+        self.changes: list[tuple[Place, Access]] = [
+            (places[path], access)
+            for path, access in sorted(self._access.items())
+            if access != (base.get(path) or self.around(path))
+        ]
 
     def around(self, path: str) -> Standing:
         """What holds for the folder that this path is in."""
@@ -37,15 +44,6 @@ class Layout:
             if standing := self._access.get(parent) or self._base.get(parent):
                 return standing
         return "read"
-
-    def changes(self) -> list[tuple[Place, Access]]:
-        """The rules that differ from their surroundings, outermost first."""
-        places = {place.path: place for place, _ in self._rules}
-        return [
-            (places[path], access)
-            for path, access in sorted(self._access.items())
-            if access != (self._base.get(path) or self.around(path))
-        ]
 
     def covered_links(self) -> dict[str, str]:
         """Links that lead to something granted, but lie where they cannot be seen."""
@@ -61,7 +59,7 @@ class Layout:
         return sorted(
             {
                 parent
-                for place, access in self.changes()
+                for place, access in self.changes
                 if access != "write" and self.around(place.path) == "write"
                 for parent in parents(place.path)
                 if parent not in self._access and self.around(parent) == "write"

@@ -1,11 +1,13 @@
 """A job's launcher and everything below it, whether this daemon started it or an earlier one."""
 
 import asyncio
+import errno
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from signal import SIGCONT, SIGKILL, SIGTERM
+from typing import TypeVar
 
 import structlog
 
@@ -17,6 +19,7 @@ from viva_supervisor.system import Events, boot_id, send_signal
 from viva_supervisor.temporary import remove_temporary
 
 _PATIENCE = 5.0  # seconds for killed processes to go; one stuck in the kernel must not hold up the outcome for ever
+_T = TypeVar("_T")
 _log = structlog.get_logger()
 
 
@@ -48,6 +51,10 @@ class Process:
 
     async def stop(self, grace: float) -> None:
         """TERM to the command and its descendants, and KILL after `grace` seconds. The launcher records the code."""
+        await self._persist(lambda: self._end_command(grace))
+        await self.wait()
+
+    async def _end_command(self, grace: float) -> None:
         deadline = time.monotonic() + grace
         # Straight after the launch there is no command to signal yet.
         while self.alive and not await self._signal_command(SIGTERM) and time.monotonic() < deadline:
@@ -60,7 +67,6 @@ class Process:
             await self._exit_within(0.1)
         if self.alive:
             send_signal(self.identity.pid, self.identity.start, SIGKILL)
-        await self.wait()
 
     def on_output(self, callback: Callable[[], None]) -> None:
         """Call back on the loop whenever the log has grown, and once soon if it already holds something."""
@@ -105,11 +111,17 @@ class Process:
         await self._exited.wait()
         if self._reap:
             self._reap()
+        return await self._persist(self._clear_up)
+
+    async def _persist(self, step: Callable[[], Awaitable[_T]]) -> _T:
+        """While descriptors or memory have run out, wait: late is better than wrong."""
         while True:
             try:
-                return await self._clear_up()
-            except OSError as error:  # out of descriptors, say: a late result is better than a wrong one
-                _log.warning("ending.delayed", folder=str(self._folder), error=str(error))
+                return await step()
+            except OSError as error:
+                if error.errno not in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN):
+                    raise
+                _log.warning("process.delayed", folder=str(self._folder), error=str(error))
                 await asyncio.sleep(1)
 
     async def _clear_up(self) -> Ending:

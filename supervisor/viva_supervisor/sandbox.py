@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from viva_supervisor.job import Job
+
 if sys.platform == "darwin":
     from viva_supervisor.seatbelt import command as confined
     from viva_supervisor.seatbelt import remedy
@@ -34,7 +36,8 @@ async def sandbox_problem() -> tuple[str, str] | None:
 def _try_sandbox() -> str | None:
     try:
         with tempfile.TemporaryDirectory(prefix="viva-") as temporary:
-            argv = confined(["/bin/sh", "-c", ":"], [], Path("/"), temporary, interactive=False)
+            job = Job(Path(temporary), ["/bin/sh", "-c", ":"], {}, Path("/"), None, [], 0)
+            argv = confined(job, [], temporary, interactive=False)
             trial = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=False)
     except subprocess.TimeoutExpired:
         return f"{sandbox_name()} did not start within 30 s"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from viva_supervisor.job import Job
 from viva_supervisor.layout import Layout
 from viva_supervisor.rules import Rule
 
@@ -17,7 +18,7 @@ _OPENING = r"""(version 1)
 (deny process-exec (literal "/bin/launchctl") (literal "/usr/bin/open") (literal "/usr/bin/osascript"))"""
 
 
-def command(argv: list[str], rules: list[Rule], cwd: Path, temporary: str, interactive: bool) -> list[str]:
+def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> list[str]:
     # /tmp holds the sockets of ssh-agent and tmux, and other runs' temporary folders.
     layout = Layout([Rule(Path("/tmp"), "hide"), *rules, Rule(Path(temporary), "write")], {}, keep_missing=True)
     lines = [_OPENING]
@@ -29,7 +30,7 @@ def command(argv: list[str], rules: list[Rule], cwd: Path, temporary: str, inter
         parameters.extend(["-D", f"{name}={path or '/'}"])
         return f'(param "{name}")'
 
-    for place, access in layout.changes():
+    for place, access in layout.changes:
         below = f"(subpath {parameter(place.path)})"
         reach = "deny" if access == "hide" else "allow"
         # Metadata stays readable, or no path could lead through a hidden folder to what is shown inside it.
@@ -37,7 +38,7 @@ def command(argv: list[str], rules: list[Rule], cwd: Path, temporary: str, inter
         lines.append(f"({reach} network-outbound (remote unix-socket {below}))")
         lines.append(f"({'allow' if access == 'write' else 'deny'} file-write* {below})")
     lines += [f"(deny file-write* (literal {parameter(pin)}))" for pin in layout.pins()]
-    return ["/usr/bin/sandbox-exec", *parameters, "-p", "\n".join(lines), "--", *argv]
+    return ["/usr/bin/sandbox-exec", *parameters, "-p", "\n".join(lines), "--", *job.argv]
 
 
 def remedy(cause: str) -> str:

@@ -30,12 +30,13 @@ class Supervisor:
         watcher = JobWatcher(job)
         try:
             pid = watcher.launch()
+            seen = sight(pid)
+            identity = Identity(pid, seen.start if seen else "", boot_id())
+            return Process(job.folder, identity, self._events, self._census, watcher.reap_processes)
         except (OSError, ValueError):
+            watcher.abort()
             self._discard(job.folder)
             raise
-        seen = sight(pid)
-        identity = Identity(pid, seen.start if seen else "", boot_id())
-        return Process(job.folder, identity, self._events, self._census, lambda: watcher.reap_process(pid))
 
     def adopt(self, folder: Path, identity: Identity | None) -> Process | None:
         """Take over a job, perhaps one that has ended. None: it has not started in this boot, and now never will."""

@@ -29,9 +29,11 @@ async def remove_temporary(folder: Path) -> None:
     except FileNotFoundError:
         pass
     except OSError:
-        await asyncio.to_thread(_remove_tree, target)
+        with suppress(OSError):  # litter must not cost the job its result
+            await asyncio.to_thread(_remove_tree, target)
     if target != place:
-        Path(place).unlink(missing_ok=True)
+        with suppress(OSError):
+            os.unlink(place)
 
 
 def _remove_tree(path: str) -> None:

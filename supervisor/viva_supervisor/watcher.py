@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import time
 from contextlib import ExitStack
@@ -45,6 +46,12 @@ class JobWatcher(Watcher):  # type: ignore[misc]
         if not self.spawn_process():
             raise self.failure
         return int(next(iter(self.processes)))
+
+    def abort(self) -> None:
+        """End a launcher that cannot be watched. Until it is reaped, its pid is no other's."""
+        for pid in self.processes:
+            os.killpg(pid, signal.SIGKILL)
+        self.reap_processes()
 
 
 def _spawn(job: Job) -> subprocess.Popen[bytes]:

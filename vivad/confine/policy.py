@@ -26,7 +26,7 @@ _KEYS = """.ssh .gnupg $GNUPGHOME .password-store $PASSWORD_STORE_DIR .pki .1pas
     $XDG_DATA_HOME/{keyrings,kwalletd,python_keyring,gopass,pki} .gnome2/keyrings
     $XDG_CONFIG_HOME/{op,1Password,Bitwarden,sops,age,keepassxc} $SOPS_AGE_KEY_FILE .Xauthority $XAUTHORITY"""
 _GIT = """.git-credentials .git-credential-cache .gcm .netrc $NETRC $GH_CONFIG_DIR $GLAB_CONFIG_DIR .subversion/auth
-    $XDG_CONFIG_HOME/{git/credentials,gh,hub,glab-cli,tea,github-copilot} $XDG_CACHE_HOME/git/credential"""
+    $XDG_CONFIG_HOME/{git,gh,hub,glab-cli,tea,github-copilot} $XDG_CACHE_HOME/git"""
 _REGISTRIES = """.npmrc $NPM_CONFIG_USERCONFIG $npm_config_userconfig .pypirc .gem/credentials .m2 .ivy2/.credentials
     $CARGO_HOME/{credentials,credentials.toml} $GRADLE_USER_HOME/gradle.properties .sbt/.credentials .nuget/NuGet
     .composer/auth.json .hex/hex.config .pub-cache/credentials.json $HF_HOME/{token,stored_tokens} .huggingface
@@ -55,7 +55,7 @@ _HIDDEN = " ".join([_KEYS, _GIT, _REGISTRIES, _CLOUDS, _BROWSERS, _HISTORIES, _S
 _SETTINGS = """.bashrc .bash_profile .profile $ZDOTDIR/{.zshrc,.zshenv,.zprofile} .env .envrc .curlrc .wgetrc
     .gitconfig .yarnrc .yarnrc.yml .bunfig.toml .condarc .gemrc .bundle/config .pip/pip.conf $PIP_CONFIG_FILE
     $CARGO_HOME/{config,config.toml} $UV_CONFIG_FILE
-    $XDG_CONFIG_HOME/{git/config,pip/pip.conf,uv/uv.toml,go/env,nix/nix.conf,fish/config.fish,fish/fish_variables}"""
+    $XDG_CONFIG_HOME/{pip/pip.conf,uv/uv.toml,go/env,nix/nix.conf,fish/config.fish,fish/fish_variables}"""
 
 # What is needed from /run: name lookup, removable disks, and the programs of NixOS and Guix.
 _SHOWN = "/etc/resolv.conf /run/{systemd/resolve,nscd,media,current-system,opengl-driver}"
