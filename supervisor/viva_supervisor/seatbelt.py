@@ -11,9 +11,9 @@ _OPENING = r"""(version 1)
 (allow default)
 (deny file-write*)
 (allow file-write-data (regex #"^/dev/(null|zero|tty|ptmx|dtracehelper|stdout|stderr|fd/[0-9]+|ttys[0-9]+)$"))
-(deny signal)
-(allow signal (target same-sandbox))
-(deny job-creation lsopen appleevent-send user-preference-write)
+(deny signal process-info*)
+(allow signal process-info* (target same-sandbox))
+(deny job-creation lsopen appleevent-send user-preference-write file-mount file-unmount)
 (deny mach-lookup (global-name "com.apple.coreservices.appleevents"))
 (deny process-exec (literal "/bin/launchctl") (literal "/usr/bin/open") (literal "/usr/bin/osascript"))"""
 
