@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
+
+from msgspec.structs import replace
 
 from viva_supervisor.rules import Rule
 from vivad.catalog.probe import locate
 from vivad.catalog.records import Engine, Mode, Switch, Worker
+from vivad.confine.programs import program_rules
 from vivad.model.errors import VivaError
 from vivad.workers.home import Home
 from vivad.workers.keys import expand, keys, secret_values
@@ -28,7 +30,6 @@ __all__ = [
 
 # A session id comes from a run's own output, and must not pass for a flag or a path.
 _SESSION_ID = re.compile(r"\w[\w.:-]{0,199}")
-_ALWAYS_VISIBLE = ("/bin/", "/usr/")
 
 
 def check(worker: Worker, engine: Engine, mode: Mode, sandboxed: bool, environ: Mapping[str, str]) -> None:
@@ -40,30 +41,42 @@ def check(worker: Worker, engine: Engine, mode: Mode, sandboxed: bool, environ: 
 
 def invoke(order: Order) -> Invocation:
     worker, engine = order.worker, order.engine
-    program = locate(worker, order.environ.get("PATH", os.defpath))
-    switches = [_access(worker, order.mode, order.sandboxed)]
-    if not engine.personal:
-        switches.append(worker.impersonal)
-    if order.mcp and worker.mcp:
-        switches.append(worker.mcp)
+    path = order.environ.get("PATH", os.defpath)
+    program = locate(worker, path)
+    own_env = engine.env | keys(engine, order.environ)
+    switches = _switches(order, own_env)
     flags = order.fill(_start_args(order) + [arg for switch in switches for arg in switch.args])
     flags += _model_args(worker, engine) + _cost_args(order)
     argv = [str(program), *flags, *engine.args, *_resume_args(order)]
-    own_env = engine.env | keys(engine, order.environ)
     try:
         home = Home(order, switches)
     except OSError as error:
         message = f"the folders for worker {worker.name} could not be made: {error}"
         raise VivaError("UNAVAILABLE", message, "Check that path and the free space, then try again.") from None
     env = order.fill(worker.env | {name: value for switch in switches for name, value in switch.env.items()})
-    writable = [Rule(expand(path, order.environ), "write") for path in worker.writable]
+    writable = [Rule(expand(folder, order.environ), "write") for folder in worker.writable]
     return Invocation(
         argv=argv,
         env=env | own_env | home.env,
         stdin=order.prompt_file if worker.stdin and not order.interactive else None,
-        rules=_install_rules(program) + writable + home.rules,
+        rules=program_rules(program, path) + writable + home.rules,
         secrets=list(dict.fromkeys(secret_values(engine, order.environ) + home.secrets)),
     )
+
+
+def _switches(order: Order, own_env: dict[str, str]) -> list[Switch]:
+    worker = order.worker
+    switches = [_access(worker, order.mode, order.sandboxed)]
+    if not order.engine.personal:
+        switches.append(worker.impersonal)
+    if order.mcp and worker.mcp:
+        switches.append(worker.mcp)
+    if order.resume:
+        switches.append(Switch(env=worker.resume_env))
+    for name, switch in worker.keyed.items():
+        if key := own_env.get(name):  # Claude Code knows an approved key by its last 20 characters
+            switches.append(replace(switch, settings=order.fill(switch.settings, key_end=key[-20:])))
+    return switches
 
 
 def _access(worker: Worker, mode: Mode, sandboxed: bool) -> Switch:
@@ -114,17 +127,3 @@ def _resume_args(order: Order) -> list[str]:
 def _lacks(worker: Worker, field: str, wish: str) -> VivaError:
     hint = f"Give it `{field}` in config/workers.json in Viva's home."
     return VivaError("UNAVAILABLE", f"worker {worker.name} cannot {wish}", hint)
-
-
-def _install_rules(program: Path) -> list[Rule]:
-    """Keep the program runnable where it lies under a hidden folder, as in ~/.claude/local."""
-    if str(program).startswith(_ALWAYS_VISIBLE):
-        return []
-    return [Rule(path, "read") for path in dict.fromkeys(map(_install, (program, program.resolve())))]
-
-
-def _install(program: Path) -> Path:
-    packages = [parent for parent in program.parents if parent.name == "node_modules"]
-    if packages:
-        return packages[-1]
-    return program.parent if program.parent.name == "bin" else program

@@ -35,26 +35,12 @@ class Order(Struct, frozen=True, kw_only=True):
         """Holds the CLI's folders for this run alone."""
         return self.files / "cli"
 
-    def fill(self, template: Any) -> Any:
+    def fill(self, template: Any, **more: str) -> Any:
         """Replace the placeholders in catalog data. Other braces stay as they are."""
-        if isinstance(template, dict):
-            return {self.fill(key): self.fill(value) for key, value in template.items()}
-        if isinstance(template, list):
-            mcp_args = (self.mcp or [])[1:]
-            return [part for item in template for part in (mcp_args if item == "{mcp_args}" else [self.fill(item)])]
-        if isinstance(template, str):
-            return _PLACEHOLDER.sub(lambda match: str(self._values().get(match[1], match[0])), template)
-        return template
-
-    def _values(self) -> dict[str, object]:
-        return {
-            "cwd": self.cwd,
-            "prompt_file": self.prompt_file,
-            "state": self.state,
-            "home": self.home,
-            "session": self.resume,
-            "mcp_command": self.mcp and self.mcp[0],
-        }
+        command, *args = self.mcp or [""]
+        paths = {"cwd": self.cwd, "prompt_file": self.prompt_file, "state": self.state, "home": self.home}
+        words = {name: str(path) for name, path in paths.items()}
+        return _fill(template, {**words, "session": self.resume or "", "mcp_command": command, **more}, args)
 
 
 class Invocation(Struct, frozen=True):
@@ -63,3 +49,14 @@ class Invocation(Struct, frozen=True):
     stdin: Path | None
     rules: list[Rule]
     secrets: list[str]
+
+
+def _fill(template: Any, words: dict[str, str], mcp_args: list[str]) -> Any:
+    if isinstance(template, dict):
+        return {_fill(key, words, mcp_args): _fill(value, words, mcp_args) for key, value in template.items()}
+    if isinstance(template, list):
+        parts = (mcp_args if item == "{mcp_args}" else [_fill(item, words, mcp_args)] for item in template)
+        return [item for part in parts for item in part]
+    if isinstance(template, str):
+        return _PLACEHOLDER.sub(lambda match: words.get(match[1], match[0]), template)
+    return template
