@@ -1,0 +1,1 @@
+"""Git repositories, and the worktrees that Viva keeps in them."""

@@ -1,0 +1,156 @@
+"""What a run may do with git: the sandbox's rules, and the settings that its git sees."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from viva_supervisor.rules import Rule
+from vivad.model.errors import VivaError
+from vivad.repos.config import Config, read_config, user_files, user_folder
+from vivad.repos.credentials import credential_files, holds_secret, is_ordinary, is_secret
+from vivad.repos.git import config_parameters, without_logins
+from vivad.repos.hooks import hooks_dir, write_hooks
+from vivad.repos.layout import branch_folders, common_dir, existing_admin_dir, module_dirs, read_line
+
+_NO_PUSH = "viva-members-cannot-push://"
+# For the task's repository alone, and above its own settings. The last three would write to shared folders.
+_IN_THE_REPOSITORY = [
+    ("commit.gpgSign", "false"),
+    ("tag.gpgSign", "false"),
+    ("core.editor", "true"),
+    ("core.fsmonitor", "false"),
+    ("core.splitIndex", "false"),
+    ("rebase.updateRefs", "false"),
+    (f"url.{_NO_PUSH}.pushInsteadOf", ""),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    ("rerere.enabled", "false"),
+]
+
+
+class Access(msgspec.Struct, frozen=True):
+    rules: list[Rule]
+    env: dict[str, str]
+
+
+async def access(repository: Path, worktree: Path | None, branch: str | None, write: bool, files: Path) -> Access:
+    """Rules and environment for a run in `worktree`, or in the repository itself, which it can only ever read.
+
+    `files` is the run's own folder, which it can read and not write.
+    """
+    config, common = await read_config(repository), common_dir(repository)
+    admin = existing_admin_dir(repository, worktree) if worktree else None
+    readable = [repository, common, *_borrowed(common), *_named_files(config), *filter(None, [worktree])]
+    rules = [Rule(path.resolve(), "read") for path in dict.fromkeys(readable) if path.exists()]
+    settings = [*_IN_THE_REPOSITORY, *config.identity().items()]
+    # pushInsteadOf passes over a remote that has a push address of its own.
+    settings += [(f"url.{_NO_PUSH}.insteadOf", without_logins(e.value)) for e in config.entries if e.name == "pushurl"]
+    files.mkdir(parents=True, exist_ok=True)
+    if write and worktree and admin and branch:
+        rules += _to_commit(repository, worktree.resolve(), admin, branch, config)
+        write_hooks(files / "git-hooks", hooks_dir(config, common, worktree), admin)
+        settings.append(("core.hooksPath", str(files / "git-hooks")))
+    secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
+    hidden = {path.resolve() for path in (*secret, *_owners_files(config)) if path.exists() and not path.is_dir()}
+    rules += [Rule(path, "hide") for path in sorted(hidden) if not path.is_char_device()]
+    settings[:0] = _hidden_settings(config, secret)
+    return Access(rules, _environment(config, common, settings, files))
+
+
+def _to_commit(repository: Path, worktree: Path, admin: Path, branch: str, config: Config) -> list[Rule]:
+    common = common_dir(repository)
+    refs, logs = branch_folders(repository, branch)
+    writable = [worktree, admin, common / "objects", refs, logs]
+    if config.get("filter.lfs.clean"):
+        writable.append(common / "lfs")
+    # Only what exists can be kept read-only. Each of these could name a program for the owner's git to run.
+    fixed = [common / "objects/pack", common / "objects/info", admin / "modules"]
+    for folder in (*writable, *fixed):
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+    # Without .keep, `git pack-refs` removes the emptied folder from under the run.
+    for file in (refs / ".keep", admin / "config.worktree"):
+        if not os.path.lexists(file):
+            file.touch()
+    fixed += [worktree / ".git", admin / "commondir", admin / "gitdir", admin / "config.worktree"]
+    return [*(Rule(path.resolve(), "write") for path in writable), *(Rule(path, "read") for path in fixed)]
+
+
+def _borrowed(common: Path) -> list[Path]:
+    """The object folders that a `--shared` or `--reference` clone depends on."""
+    return [common / "objects" / line for line in read_line(common / "objects/info/alternates").splitlines() if line]
+
+
+def _named_files(config: Config) -> list[Path]:
+    """The owner's ignore list, attributes and hooks, which may lie in a hidden folder."""
+    names = [
+        config.get("core.excludesfile") or user_folder() / "ignore",
+        config.get("core.attributesfile") or user_folder() / "attributes",
+        config.get("core.hookspath") or "",
+    ]
+    return [path for name in names if (path := Path(os.path.expanduser(name))).is_absolute()]
+
+
+def _owners_files(config: Config) -> list[Path]:
+    """Settings for all repositories, also those included for others than this one. The run gets a cleaned copy."""
+    included = [entry.included for entry in config.entries if entry.scope == "global" and entry.included]
+    return [*user_files(), *included, *filter(Path.is_absolute, credential_files(config))]
+
+
+def _secret_files(repository: Path, config: Config, modules: list[Path]) -> set[Path]:
+    secrets = [entry for entry in config.entries if is_secret(entry)]
+    own = {entry.file for entry in secrets if not entry.shared}
+    own |= {module / "config" for module in modules if holds_secret(module / "config")}
+    # Linux shows a hidden file as empty. Seatbelt refuses the read, and git gives up on the repository.
+    if own and (sys.platform == "darwin" or config.get("extensions.objectformat") not in (None, "sha1")):
+        raise VivaError(
+            "INVALID",
+            f"{min(own)} holds a token or password, which cannot be hidden from a run in {repository}",
+            "Take it out (`git remote set-url`, `git config --unset`) and let a credential helper keep it.",
+        )
+    return own | {entry.file for entry in secrets}
+
+
+def _hidden_settings(config: Config, hidden: set[Path]) -> list[tuple[str, str]]:
+    """What the repository's own config said, where that file had to be hidden."""
+    own = [entry for entry in config.entries if not entry.shared]
+    if not any(entry.file in hidden for entry in own):
+        return []
+    cleaned = (msgspec.structs.replace(entry, value=without_logins(entry.value)) for entry in own)
+    return [(e.key, e.value) for e in cleaned if is_ordinary(e) and e.key not in ("core.bare", "core.worktree")]
+
+
+def _environment(config: Config, common: Path, settings: list[tuple[str, str]], files: Path) -> dict[str, str]:
+    everywhere = [(entry.key, entry.value) for entry in config.entries if entry.shared and is_ordinary(entry)]
+    _write_config(files / "gitconfig", [*everywhere, *config.identity().items()])
+    # One for each repository, since a task may span several.
+    own = files / f"gitconfig-{common.stat().st_ino}"
+    _write_config(own, settings)
+    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(common))
+    overrides = {f"includeIf.gitdir:{pattern}{below}.path": str(own) for below in ("", "/")}
+    env = {
+        # As the system's file and not the user's, so that a test with a HOME of its own can set --global.
+        "GIT_CONFIG_SYSTEM": str(files / "gitconfig"),
+        "GIT_CONFIG_PARAMETERS": config_parameters({"credential.helper": "", **overrides}),
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_ASKPASS": "",
+    }
+    if sys.platform == "darwin":  # git would give up on an unreadable ~/.gitconfig
+        env["GIT_CONFIG_GLOBAL"] = os.devnull
+    return env
+
+
+def _write_config(file: Path, settings: Iterable[tuple[str, str]]) -> None:
+    def quote(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, dot, name = rest.rpartition(".")
+        lines.append(f"[{section}{' ' + quote(subsection) if dot else ''}]\n\t{name} = {quote(value)}\n")
+    file.write_bytes(os.fsencode("".join(lines)))

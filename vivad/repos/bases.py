@@ -1,0 +1,160 @@
+"""Which commit a task starts from."""
+
+import asyncio
+import time
+from pathlib import Path
+
+import msgspec
+
+from vivad.model.errors import VivaError
+from vivad.repos.config import Config, read_config
+from vivad.repos.git import git, resolve
+from vivad.repos.layout import common_dir, read_line
+
+FETCH_TIME_LIMIT = 30.0
+FETCH_LIFE = 60.0
+
+
+class Base(msgspec.Struct, frozen=True):
+    ref: str
+    commit: str
+    note: str | None = None
+    """Why this is not simply the freshly fetched branch."""
+
+
+class _Fetch(msgspec.Struct):
+    started: float
+    failure: asyncio.Task[str | None]
+
+
+_fetches: dict[tuple[Path, str, str], _Fetch] = {}
+
+
+async def choose_base(repository: Path, requested: str | None, asked_at: float | None = None) -> Base:
+    """The requested base, or else the default branch, as fresh as can be had.
+
+    Callers share a fetch that is under way, and one of the last minute that began after `asked_at` (epoch seconds).
+    """
+    config = await read_config(repository)
+    remote = _remote(config)
+    if requested:
+        return await _requested(repository, remote, requested, asked_at)
+    branch = await default_branch(repository)
+    if branch is None:
+        return await _revision(repository, "HEAD")
+    base = await _freshest(repository, remote, branch, asked_at) or await _revision(repository, "HEAD")
+    current = checked_out(repository)
+    if current in (branch, None):
+        return base
+    aside = f"your checkout is on {current}; pass --base {current} to start there"
+    return Base(
+        base.ref, base.commit, f"{base.note}; {aside}" if base.note else f"started from {base.ref}, but {aside}"
+    )
+
+
+async def default_branch(repository: Path) -> str | None:
+    """The remote's default branch, else the usual name, else the one checked out. It does not use the network."""
+    config = await read_config(repository)
+    remote = _remote(config)
+    prefixes = ["refs/heads/"]
+    if remote:
+        prefixes.append(f"refs/remotes/{remote}/")
+        pointer = read_line(common_dir(repository) / prefixes[1] / "HEAD")
+        if pointer.startswith(f"ref: {prefixes[1]}"):
+            return pointer.removeprefix(f"ref: {prefixes[1]}")
+    current = checked_out(repository)
+    usual = [name for name in (config.get("init.defaultbranch"), "main", "master", "trunk") if name]
+    if current in usual:
+        return current
+    tips = await _tips(repository, *(prefix + name for name in usual for prefix in prefixes))
+    return next((name for name in usual for prefix in prefixes if prefix + name in tips), current)
+
+
+async def default_tips(repository: Path) -> list[str]:
+    """The commits of the default branch, here and as last fetched: where merged work ends up."""
+    branch, remote = await default_branch(repository), _remote(await read_config(repository))
+    tips = await _tips(repository, f"refs/heads/{branch}", f"refs/remotes/{remote}/{branch}") if branch else {}
+    return list(dict.fromkeys(tips.values()))
+
+
+def checked_out(repository: Path) -> str | None:
+    pointer = read_line(common_dir(repository) / "HEAD")
+    return pointer.removeprefix("ref: refs/heads/") if pointer.startswith("ref: refs/heads/") else None
+
+
+def _remote(config: Config) -> str | None:
+    remotes = [entry.subsection for entry in config.entries if entry.section == "remote" and entry.name == "url"]
+    return "origin" if "origin" in remotes else next(iter(remotes), None)
+
+
+async def _requested(repository: Path, remote: str | None, name: str, asked_at: float | None) -> Base:
+    if (await git(repository, "check-ref-format", f"refs/heads/{name}", ok=None)).code or name in ("HEAD", "@"):
+        return await _revision(repository, name)
+    if remote and name.startswith(f"{remote}/") and name != f"{remote}/HEAD":
+        failure = await _fetch(repository, remote, name.removeprefix(f"{remote}/"), asked_at)
+        return Base(name, (await _revision(repository, name)).commit, failure and f"{failure}; started from {name}")
+    is_branch = f"refs/heads/{name}" in await _tips(repository, f"refs/heads/{name}")
+    if not is_branch and (commit := await resolve(repository, name)):
+        return Base(name, commit)
+    return await _freshest(repository, remote, name, asked_at) or await _revision(repository, name)
+
+
+async def _revision(repository: Path, name: str) -> Base:
+    commit = await resolve(repository, name)
+    if commit is None:
+        raise VivaError(
+            "NOT_FOUND",
+            f"{repository} has no branch, tag or commit named {name}",
+            "Give --base a name that `git branch --all` lists.",
+        )
+    return Base(name, commit)
+
+
+async def _freshest(repository: Path, remote: str | None, branch: str, asked_at: float | None) -> Base | None:
+    """The remote's branch, unless the local one has commits of its own: the task may well speak of those."""
+    failure = await _fetch(repository, remote, branch, asked_at) if remote else None
+    tracking = f"{remote}/{branch}"
+    tips = await _tips(repository, f"refs/heads/{branch}", f"refs/remotes/{tracking}")
+    local, fetched = tips.get(f"refs/heads/{branch}"), tips.get(f"refs/remotes/{tracking}")
+    ahead = behind = 0
+    if local and fetched and local != fetched:
+        counts = await git(repository, "rev-list", "--left-right", "--count", f"{local}...{fetched}")
+        ahead, behind = map(int, counts.text.split())
+    if fetched and not ahead:
+        return Base(tracking, fetched, failure and f"{failure}; started from {tracking} as last fetched")
+    if not local:
+        return None
+    lead = f", which is {ahead} ahead of {tracking}" if ahead else ""
+    lag = f" and {behind} behind" if behind else ""
+    notes = [note for note in (failure, f"started from your local {branch}{lead}{lag}") if note]
+    return Base(branch, local, "; ".join(notes) if failure or ahead else None)
+
+
+async def _tips(repository: Path, *refs: str) -> dict[str, str]:
+    listing = await git(repository, "for-each-ref", "--format=%(refname) %(objectname)", *refs)
+    pairs = (line.split(" ") for line in listing.text.split("\n") if line)
+    return {ref: commit for ref, commit in pairs if ref in refs}
+
+
+async def _fetch(repository: Path, remote: str, branch: str, asked_at: float | None) -> str | None:
+    """Update one remote-tracking branch, and say why if that failed."""
+    now = time.time()
+    for key in [key for key, old in _fetches.items() if old.failure.done() and now - old.started > FETCH_LIFE]:
+        del _fetches[key]
+    last = _fetches.get((repository, remote, branch))
+    if last is None or (last.failure.done() and last.started < (asked_at or now)):
+        last = _Fetch(now, asyncio.create_task(_try_fetch(repository, remote, branch)))
+        _fetches[repository, remote, branch] = last
+    return await asyncio.shield(last.failure)
+
+
+async def _try_fetch(repository: Path, remote: str, branch: str) -> str | None:
+    options = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
+    refspec = f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}"
+    try:
+        fetch = await git(repository, "fetch", *options, "--", remote, refspec, ok=None, seconds=FETCH_TIME_LIMIT)
+    except VivaError as error:
+        return f"could not fetch {remote} ({error.message})"
+    if "couldn't find remote ref" in fetch.stderr:
+        return f"{remote} has no branch {branch}"
+    return f"could not fetch {remote} ({fetch.cause.partition('; ')[0]})" if fetch.code else None

@@ -1,0 +1,44 @@
+"""The hooks folder that a run's git uses in its worktree. It hands every hook on to the repository's own."""
+
+import os
+import shlex
+from pathlib import Path
+
+from vivad.repos.config import Config
+
+_HOOKS = (
+    *("applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg"),
+    *("commit-msg", "post-commit", "pre-rebase", "post-checkout", "post-merge", "post-rewrite"),
+)
+
+# To delete any ref git locks packed-refs, which a run may not do. It would leave CHERRY_PICK_HEAD behind after a
+# rebase and then refuse to amend. Git reports the failed deletion to this hook, which carries it out.
+_SCRIPT = """#!/bin/sh
+name=${{0##*/}}
+hook={hooks}/$name
+if [ "$name $1" = "reference-transaction aborted" ]; then
+    while read -r _ new ref; do
+        case $new in *[!0]*) continue ;; esac
+        case $ref in CHERRY_PICK_HEAD | REVERT_HEAD | REBASE_HEAD | AUTO_MERGE) rm -f {admin}/"$ref" ;; esac
+    done
+elif [ -x "$hook" ]; then
+    exec "$hook" "$@"
+fi
+"""
+
+
+def hooks_dir(config: Config, common: Path, checkout: Path) -> Path:
+    """Where the repository's hooks are for a checkout. Husky's path is relative, so each checkout has its own."""
+    named = config.get("core.hookspath")
+    return checkout / os.path.expanduser(named) if named else common / "hooks"
+
+
+def write_hooks(folder: Path, hooks: Path, admin: Path) -> None:
+    script = folder / "reference-transaction"
+    if script.exists():
+        return
+    folder.mkdir(exist_ok=True)
+    script.write_bytes(os.fsencode(_SCRIPT.format(hooks=shlex.quote(str(hooks)), admin=shlex.quote(str(admin)))))
+    script.chmod(0o755)
+    for name in _HOOKS:
+        os.link(script, folder / name)

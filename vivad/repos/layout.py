@@ -1,0 +1,107 @@
+"""Where git keeps things (gitrepository-layout(5)), found without trusting anything that a run can write."""
+
+import hashlib
+import os
+import re
+import shutil
+import stat
+from pathlib import Path
+
+from vivad.model.errors import VivaError
+
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+ADMIN_NAME = re.compile(r"viva-[0-9a-f]{12}")
+
+
+def read_line(path: Path) -> str:
+    """A small file's text, or "" if it is missing. A run may have left a link or a pipe in its place."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return ""
+    try:
+        regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        return os.fsdecode(os.read(descriptor, 8192)).rstrip("\r\n") if regular else ""
+    finally:
+        os.close(descriptor)
+
+
+def git_dir(folder: Path) -> Path | None:
+    """The git folder of a checkout or bare repository whose top is `folder`."""
+    dot_git = folder / ".git"
+    if (dot_git / "HEAD").exists():
+        return dot_git.resolve()
+    if (pointer := read_line(dot_git)).startswith("gitdir: "):
+        return (folder / pointer.removeprefix("gitdir: ")).resolve()
+    if (folder / "HEAD").is_file() and (folder / "objects").is_dir() and (folder / "refs").is_dir():
+        return folder
+    return None
+
+
+def common_dir(repository: Path) -> Path:
+    """The folder with the objects, refs and config that all of a repository's worktrees share."""
+    found = git_dir(repository)
+    if found is None:
+        raise VivaError(
+            "NOT_FOUND",
+            f"there is no git repository at {repository} any more",
+            "Move it back, or start a new task with --repo at its new place.",
+        )
+    return found
+
+
+def admin_dir(repository: Path, worktree: Path) -> Path:
+    """A worktree's own HEAD and index. The name follows from its path, so its `.git` file is never asked."""
+    digest = hashlib.sha256(os.fsencode(worktree.resolve())).hexdigest()[:12]
+    return common_dir(repository) / "worktrees" / f"viva-{digest}"
+
+
+def existing_admin_dir(repository: Path, worktree: Path) -> Path:
+    admin = admin_dir(repository, worktree)
+    if not worktree.is_dir() or not admin.is_dir():
+        raise VivaError(
+            "NOT_FOUND",
+            f"the worktree {worktree} was moved or deleted, or {repository} no longer knows it",
+            "Move it back, or dispatch the task again to check its branch out afresh.",
+        )
+    return admin
+
+
+def private_dir(repository: Path) -> Path:
+    """Viva's working files in a repository. No run can write here."""
+    folder = common_dir(repository) / "viva"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def branch_folders(repository: Path, branch: str) -> tuple[Path, Path]:
+    """The folders of a branch's ref and reflog. Git locks by making files, so a run needs them whole."""
+    if not re.fullmatch(r"viva/[^/.][^/]*/[^/]+", branch):
+        raise VivaError("INVALID", f"{branch} is not a task's branch", "Name it viva/<task>/work.")
+    folder = Path("refs/heads", branch).parent
+    common = common_dir(repository)
+    return common / folder, common / "logs" / folder
+
+
+def module_dirs(parent: Path) -> list[Path]:
+    """The git folders of the submodules below a git folder, nested ones included."""
+    found = []
+    for folder, children, files in os.walk(parent / "modules"):
+        if "HEAD" in files and "config" in files:
+            found.append(Path(folder))
+            children[:] = [child for child in children if child == "modules"]
+    return found
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a file or folder without following links, even where a tool such as Go made its folders read-only."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove_tree(child)
+        path.rmdir()

@@ -1,0 +1,87 @@
+"""Merging commits in git's object store alone: no checkout, index or branch changes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from vivad.model.errors import VivaError
+from vivad.repos.config import read_config
+from vivad.repos.git import git, is_ancestor
+
+_NAMED_FILES = 10
+_SQUASH_CANDIDATES = 50
+
+
+class Merge(msgspec.Struct, frozen=True):
+    tree: str
+    clean: bool
+    conflicts: list[str]
+
+
+async def merge_trees(repository: Path, ours: str, theirs: str, config: Mapping[str, str] = {}) -> Merge:
+    options = ("--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")
+    merged = await git(repository, "merge-tree", *options, ours, theirs, config=config, ok=(0, 1))
+    tree, *paths = merged.text.split("\0")
+    if not tree:
+        raise VivaError(
+            "NOT_FOUND", f"cannot merge in {repository}: {merged.cause}", "Check that both branches still exist."
+        )
+    return Merge(tree, merged.code == 0, [path for path in paths if path])
+
+
+async def commit_tree(repository: Path, tree: str, parents: Sequence[str], message: str) -> str:
+    """An unsigned commit under the owner's name."""
+    identity = (await read_config(repository)).identity()
+    options = [option for parent in dict.fromkeys(parents) for option in ("-p", parent)]
+    made = await git(
+        repository, "commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(), config=identity
+    )
+    return made.text
+
+
+async def combine(repository: Path, results: Mapping[str, str]) -> str:
+    """One commit that holds all the results, which are commits by name. A conflict is an error that names it."""
+    (first, combined), *others = results.items()
+    names = [first]
+    for name, commit in others:
+        if await is_ancestor(repository, combined, commit):
+            combined = commit
+        elif not await is_ancestor(repository, commit, combined):
+            merge = await merge_trees(repository, combined, commit)
+            if not merge.clean:
+                more = len(merge.conflicts) - _NAMED_FILES
+                files = ", ".join(merge.conflicts[:_NAMED_FILES]) + (f" and {more} more" if more > 0 else "")
+                raise VivaError(
+                    "CONFLICT",
+                    f"the result of {name} conflicts with that of {', '.join(names)} in {files or 'a moved folder'}",
+                    f"Start after {first} alone, and ask the member to merge {name} and resolve the conflict.",
+                )
+            combined = await commit_tree(repository, merge.tree, [combined, commit], f"Merge the result of {name}\n")
+        names.append(name)
+    return combined
+
+
+async def is_merged(repository: Path, commit: str, target: str) -> bool:
+    """Whether `target` has all of `commit`'s changes, by a merge, a rebase or a squash."""
+    if await is_ancestor(repository, commit, target) or await _adds_nothing(repository, commit, target):
+        return True
+    # Later commits may have changed the same lines again, so look for the moment at which it was merged.
+    changed = await git(repository, "diff", "--name-only", "-z", "--no-renames", f"{target}...{commit}", "--", ok=None)
+    paths = [path for path in changed.text.split("\0") if path][:200]
+    if not paths:
+        return False
+    walk = ("rev-list", "--reverse", "--first-parent", f"{commit}..{target}", "--", *paths)
+    moments = (await git(repository, *walk, env={"GIT_LITERAL_PATHSPECS": "1"})).text.split()
+    for moment in moments[:_SQUASH_CANDIDATES]:
+        if await _adds_nothing(repository, commit, moment):
+            return True
+    return False
+
+
+async def _adds_nothing(repository: Path, commit: str, target: str) -> bool:
+    # A merge driver such as `ours` would drop the changes and call that clean.
+    config = await read_config(repository)
+    drivers = {entry.key: "false" for entry in config.entries if entry.section == "merge" and entry.name == "driver"}
+    merge = await merge_trees(repository, target, commit, drivers)
+    return merge.clean and merge.tree == (await git(repository, "rev-parse", f"{target}^{{tree}}")).text
