@@ -80,6 +80,7 @@ class Home:
         order = self._order
         files = [path for name in login.files if (path := owners / name).is_file()]
         for path in files:
+            self.rules.append(Rule(path, "read" if login.oauth_only else "write"))
             with suppress(VivaError):
                 self.secrets += secrets_in(settings.read(path))
         # On macOS the variable also picks the Keychain item, so it must stay as the owner has it.
@@ -89,7 +90,6 @@ class Home:
             self.rules.append(Rule(files[0].parent, "write"))
         else:
             location = str(owners) if self._environ.get(folder.variable) else ""
-            self.rules += [Rule(path, "write") for path in files]
             if sys.platform == "darwin":
                 self.rules += [Rule(owners / name, "write") for name in login.locks]
         if login.variable:
