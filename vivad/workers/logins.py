@@ -103,7 +103,7 @@ def _join(link: _Link, drafts: Path) -> bytes | None:
     owner, shared = Path(link.owner).resolve(), Path(link.shared)
     owners, runs = _read(owner), _read(shared)
     if owners is None:  # logged out
-        _remove(shared)
+        _remove(shared, drafts)
         return None
     if owners == runs:
         return owners
@@ -113,7 +113,7 @@ def _join(link: _Link, drafts: Path) -> bytes | None:
         _replace(owner, runs, owner.parent)
         owners = runs
     if runs is None:
-        _remove(shared)
+        _remove(shared, drafts)
     _replace(shared, owners, drafts, same_as=None if link.oauth_only else owner)
     return owners
 
@@ -157,9 +157,12 @@ def _replace(path: Path, content: bytes, drafts: Path, same_as: Path | None = No
         draft.replace(path)
 
 
-def _remove(path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)  # does nothing to a file or a symlink
-    path.unlink(missing_ok=True)
+def _remove(path: Path, drafts: Path) -> None:
+    """It may be anything, so it is first moved out of the runs' reach."""
+    if os.path.lexists(path):
+        folder = tempfile.mkdtemp(dir=drafts)
+        path.rename(Path(folder, "discarded"))
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _signature(path: str) -> tuple[int, ...] | None:
