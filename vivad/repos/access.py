@@ -15,6 +15,7 @@ from vivad.repos.credentials import credential_files, holds_secret, is_ordinary,
 from vivad.repos.git import config_parameters, without_logins
 from vivad.repos.hooks import hooks_dir, write_hooks
 from vivad.repos.layout import branch_folders, common_dir, existing_admin_dir, module_dirs, read_line
+from vivad.repos.lfs import lfs_settings
 
 _NO_PUSH = "viva-members-cannot-push://"
 # For the task's repository alone, and above its own settings. The last three would write to shared folders.
@@ -51,9 +52,11 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     settings += [(f"url.{_NO_PUSH}.insteadOf", without_logins(e.value)) for e in config.entries if e.name == "pushurl"]
     files.mkdir(parents=True, exist_ok=True)
     if write and worktree and admin and branch:
-        rules += _to_commit(repository, worktree.resolve(), admin, branch, config)
+        rules += _to_commit(repository, worktree.resolve(), admin, branch)
         write_hooks(files / "git-hooks", hooks_dir(config, common, worktree), admin)
-        settings.append(("core.hooksPath", str(files / "git-hooks")))
+        settings += [("core.hooksPath", str(files / "git-hooks")), *lfs_settings(config, common, admin)]
+    else:  # git-lfs needs a place to write even for `git status`
+        settings.append(("lfs.storage", "/tmp/viva-lfs"))
     secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
     hidden = {path.resolve() for path in (*secret, *_owners_files(config)) if path.exists() and not path.is_dir()}
     rules += [Rule(path, "hide") for path in sorted(hidden) if not path.is_char_device()]
@@ -61,12 +64,10 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     return Access(rules, _environment(config, common, settings, files))
 
 
-def _to_commit(repository: Path, worktree: Path, admin: Path, branch: str, config: Config) -> list[Rule]:
+def _to_commit(repository: Path, worktree: Path, admin: Path, branch: str) -> list[Rule]:
     common = common_dir(repository)
     refs, logs = branch_folders(repository, branch)
     writable = [worktree, admin, common / "objects", refs, logs]
-    if config.get("filter.lfs.clean"):
-        writable.append(common / "lfs")
     # Only what exists can be kept read-only. Each of these could name a program for the owner's git to run.
     fixed = [common / "objects/pack", common / "objects/info", admin / "modules"]
     for folder in (*writable, *fixed):

@@ -13,6 +13,7 @@ from vivad.model.errors import VivaError
 from vivad.repos.bases import Base, choose_base
 from vivad.repos.config import read_config
 from vivad.repos.git import CHECKOUT_TIME_LIMIT, NOT_THE_OWNERS, git, resolve
+from vivad.repos.ignored import copy_included
 from vivad.repos.layout import admin_dir, branch_folders, common_dir, private_dir, read_line, remove_tree
 from vivad.repos.objects import pack_loose_objects
 from vivad.repos.submodules import add_submodules
@@ -160,3 +161,4 @@ async def _fill(repository: Path, path: Path, admin: Path, commit: str, lock: in
             f"{remedy} `git lfs install`.",
         )
     await add_submodules(repository, path, commit, lock)
+    await copy_included(repository, path)

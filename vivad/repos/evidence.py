@@ -1,6 +1,5 @@
 """What a run really did to its worktree, as git tells it."""
 
-import asyncio
 import re
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import msgspec
 
 from vivad.model.errors import VivaError
 from vivad.repos.git import NOT_THE_OWNERS, PLAIN_DIFF, git, is_ancestor
+from vivad.repos.hooks import skipped_pre_commit
 from vivad.repos.inspection import View, branch_tip, inspect
 from vivad.repos.leftovers import clear_leftovers
 from vivad.repos.merges import merge_trees
@@ -41,7 +41,7 @@ class Evidence(msgspec.Struct, frozen=True):
     uncommitted_total: int
     changed: bool
     note: str | None = None
-    """An unusual state that the worktree was left in."""
+    """An unusual state that the worktree was left in, or a commit hook that did not run."""
 
 
 async def head(repository: Path, branch: str) -> str:
@@ -57,14 +57,16 @@ async def head(repository: Path, branch: str) -> str:
 
 async def gather(repository: Path, worktree: Path, branch: str, since: str) -> Evidence:
     """Call it when a write run has ended: it also makes the worktree safe for the owner's git and the next run."""
-    await asyncio.to_thread(clear_leftovers, repository, worktree, branch)
+    await clear_leftovers(repository, worktree, branch, since)
     async with inspect(repository, worktree, branch) as view:
         uncommitted = await view.changes() + await view.changes_in_submodules()
         result, note = await result_of(view, branch)
-    commits, total, start = await _commits(repository, since, result)
+    commits, total, start = await own_commits(repository, since, result)
     stat = await diffstat(repository, start, result)
     if result != since:
         await pack_loose_objects(repository)
+    if commits and await skipped_pre_commit(repository, worktree, {since, *(commit.id for commit in commits)}):
+        note = "; ".join(filter(None, (note, "the repository's pre-commit hook was skipped")))
     return Evidence(
         head=result,
         commits=commits,
@@ -100,7 +102,7 @@ async def diffstat(repository: Path, old: str, new: str) -> Diffstat:
     return Diffstat(counts.get("file", 0), counts.get("insertion", 0), counts.get("deletion", 0))
 
 
-async def _commits(repository: Path, since: str, result: str) -> tuple[list[Commit], int, str]:
+async def own_commits(repository: Path, since: str, result: str) -> tuple[list[Commit], int, str]:
     """The run's commits, their number, and the commit to measure them from.
 
     Commits of the owner's that a merge or rebase brought in are not the run's work.

@@ -119,7 +119,7 @@ async def git(
             "Check the disk and the network, then try again.",
         ) from None
     finally:
-        _end(process)
+        await _see_out(process)
     if output.truncated and keep is None:
         raise VivaError(
             "TOO_LARGE",
@@ -168,7 +168,7 @@ async def _communicate(process: asyncio.subprocess.Process, stdin: bytes, limit:
         while chunk := await stream.read(1 << 18):
             data += chunk
             if len(data) > limit and stream is process.stdout:
-                _end(process)
+                _signal(process, signal.SIGTERM)
             del data[limit + 1 :]
         return bytes(data)
 
@@ -179,8 +179,16 @@ async def _communicate(process: asyncio.subprocess.Process, stdin: bytes, limit:
     return Output(await process.wait(), stdout[:limit], stderr.decode(errors="replace"), len(stdout) > limit)
 
 
-def _end(process: asyncio.subprocess.Process) -> None:
-    # TERM, so that git removes its lock files. macOS answers EPERM for a group of zombies.
+async def _see_out(process: asyncio.subprocess.Process) -> None:
+    for number in (signal.SIGTERM, signal.SIGKILL):  # TERM first, so that git removes its lock files
+        if process.returncode is None:
+            _signal(process, number)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), 2)
+
+
+def _signal(process: asyncio.subprocess.Process, number: int) -> None:
+    # macOS answers EPERM for a group of zombies.
     if process.returncode is None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGTERM)
+            os.killpg(process.pid, number)

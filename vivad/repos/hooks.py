@@ -4,12 +4,15 @@ import os
 import shlex
 from pathlib import Path
 
-from vivad.repos.config import Config
+from vivad.repos.config import Config, read_config
+from vivad.repos.layout import admin_dir, common_dir, read_line
 
 _HOOKS = (
     *("applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg"),
     *("commit-msg", "post-commit", "pre-rebase", "post-checkout", "post-merge", "post-rewrite"),
 )
+_PASSED = "viva-pre-commit-passed"  # holds the HEAD on top of which the hook last passed
+_DECLARATIONS = (".husky/pre-commit", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml")
 
 # To delete any ref git locks packed-refs, which a run may not do. It would leave CHERRY_PICK_HEAD behind after a
 # rebase and then refuse to amend. Git reports the failed deletion to this hook, which carries it out.
@@ -21,6 +24,9 @@ if [ "$name $1" = "reference-transaction aborted" ]; then
         case $new in *[!0]*) continue ;; esac
         case $ref in CHERRY_PICK_HEAD | REVERT_HEAD | REBASE_HEAD | AUTO_MERGE) rm -f {admin}/"$ref" ;; esac
     done
+elif [ -x "$hook" ] && [ "$name" = pre-commit ]; then
+    "$hook" "$@" || exit
+    git rev-parse HEAD >{admin}/{passed}
 elif [ -x "$hook" ]; then
     exec "$hook" "$@"
 fi
@@ -33,12 +39,23 @@ def hooks_dir(config: Config, common: Path, checkout: Path) -> Path:
     return checkout / os.path.expanduser(named) if named else common / "hooks"
 
 
+async def skipped_pre_commit(repository: Path, worktree: Path, commits: set[str]) -> bool:
+    """Whether the repository has a pre-commit hook, and it passed on top of none of these commits."""
+    hook = hooks_dir(await read_config(repository), common_dir(repository), repository) / "pre-commit"
+    # Husky generates every hook, also those that have nothing to run.
+    installed = os.access(hook, os.X_OK) and hook.parent.name != "_"
+    wanted = installed or any((repository / name).exists() for name in _DECLARATIONS)
+    return wanted and read_line(admin_dir(repository, worktree) / _PASSED) not in commits
+
+
 def write_hooks(folder: Path, hooks: Path, admin: Path) -> None:
     script = folder / "reference-transaction"
     if script.exists():
         return
     folder.mkdir(exist_ok=True)
-    script.write_bytes(os.fsencode(_SCRIPT.format(hooks=shlex.quote(str(hooks)), admin=shlex.quote(str(admin)))))
+    script.write_bytes(
+        os.fsencode(_SCRIPT.format(hooks=shlex.quote(str(hooks)), admin=shlex.quote(str(admin)), passed=_PASSED))
+    )
     script.chmod(0o755)
     for name in _HOOKS:
         os.link(script, folder / name)

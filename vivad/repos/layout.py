@@ -58,7 +58,7 @@ def admin_dir(repository: Path, worktree: Path) -> Path:
 
 def existing_admin_dir(repository: Path, worktree: Path) -> Path:
     admin = admin_dir(repository, worktree)
-    if not worktree.is_dir() or not admin.is_dir():
+    if any(folder.is_symlink() or not folder.is_dir() for folder in (worktree, admin)):
         raise VivaError(
             "NOT_FOUND",
             f"the worktree {worktree} was moved or deleted, or {repository} no longer knows it",
@@ -80,7 +80,10 @@ def branch_folders(repository: Path, branch: str) -> tuple[Path, Path]:
         raise VivaError("INVALID", f"{branch} is not a task's branch", "Name it viva/<task>/work.")
     folder = Path("refs/heads", branch).parent
     common = common_dir(repository)
-    return common / folder, common / "logs" / folder
+    folders = common / folder, common / "logs" / folder
+    for link in filter(os.path.islink, folders):  # on macOS a run can replace the very folder that it may write
+        os.unlink(link)
+    return folders
 
 
 def module_dirs(parent: Path) -> list[Path]:

@@ -1,15 +1,43 @@
 """Clearing what a run left in the git folders that it could write, before the owner's git meets it."""
 
+import asyncio
 import os
 import re
 from pathlib import Path
 
-from vivad.repos.layout import branch_folders, existing_admin_dir, remove_tree
+from vivad.repos.config import read_config
+from vivad.repos.git import git, resolve
+from vivad.repos.layout import OBJECT_ID, branch_folders, common_dir, existing_admin_dir, read_line, remove_tree
+from vivad.repos.lfs import keep_lfs_files
 
 
-def clear_leftovers(repository: Path, worktree: Path, branch: str) -> None:
-    """Call it only while nothing writes in the worktree."""
+async def clear_leftovers(repository: Path, worktree: Path, branch: str, since: str) -> None:
+    """Call it only while nothing writes in the worktree. `since` is where the branch stood before the run."""
     admin = existing_admin_dir(repository, worktree)
+    await asyncio.to_thread(_disarm, repository, admin, branch)
+    await _repair_refs(repository, branch, since)
+    if (admin / "lfs").exists():
+        await asyncio.to_thread(keep_lfs_files, await read_config(repository), common_dir(repository), admin)
+
+
+async def _repair_refs(repository: Path, branch: str, since: str) -> None:
+    """One broken ref fails every fetch and gc in the repository, and a symbolic one passes on writes to its target."""
+    folder, _ = branch_folders(repository, branch)
+    own = folder / Path(branch).name
+    refs = await asyncio.to_thread(lambda: {f: read_line(f) for f in folder.rglob("[!.]*") if f.is_file()})
+    if refs == {own: since}:
+        return
+    ids = "".join(f"{value}\n" for value in refs.values() if OBJECT_ID.fullmatch(value))
+    kinds = await git(repository, "cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=ids.encode())
+    known = set(kinds.text.split("\n"))
+    sound = {file for file, value in refs.items() if f"{value} commit" in known}
+    for file in refs.keys() - sound:
+        await asyncio.to_thread(file.unlink)
+    if own not in sound and not await resolve(repository, f"refs/heads/{branch}"):
+        await git(repository, "update-ref", "--no-deref", "-m", "viva: restore", f"refs/heads/{branch}", since)
+
+
+def _disarm(repository: Path, admin: Path, branch: str) -> None:
     for top in (admin, *branch_folders(repository, branch)):
         for folder, children, files in os.walk(top):
             for path in (Path(folder, name) for name in (*children, *files)):

@@ -1,0 +1,35 @@
+"""A task's changes as a patch."""
+
+from pathlib import Path
+
+import msgspec
+
+from vivad.repos.evidence import Diffstat, diffstat, head, own_commits, result_of
+from vivad.repos.git import PLAIN_DIFF, git
+from vivad.repos.inspection import inspect
+from vivad.repos.removal import is_present
+from vivad.repos.snapshots import working_tree
+
+
+class Diff(msgspec.Struct, frozen=True):
+    stat: Diffstat
+    patch: str
+    truncated: bool
+
+
+async def diff(repository: Path, worktree: Path, branch: str, base: str, limit: int) -> Diff:
+    """All that changed since `base`, uncommitted files included. The patch is cut at `limit` bytes; 0 leaves it out."""
+    if is_present(repository, worktree):
+        async with inspect(repository, worktree, branch) as view:
+            commit, _ = await result_of(view, branch)
+            changes = await view.changes() if commit == view.head else []
+            new = await working_tree(view, changes) if changes else commit
+    else:
+        new = commit = await head(repository, branch)
+    _, _, old = await own_commits(repository, base, commit)
+    stat = await diffstat(repository, old, new)
+    if not limit:
+        return Diff(stat, "", bool(stat.files_changed))
+    prefixes = ("--src-prefix=a/", "--dst-prefix=b/")
+    patch = await git(repository, "diff", *PLAIN_DIFF, *prefixes, old, new, "--", keep=limit)
+    return Diff(stat, patch.stdout.decode(errors="replace"), patch.truncated)

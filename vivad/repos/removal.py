@@ -1,0 +1,140 @@
+"""What removing a worktree would lose, and removing it."""
+
+import asyncio
+import os
+import stat
+import time
+from pathlib import Path
+from typing import Literal
+
+from vivad.model.errors import VivaError
+from vivad.repos.bases import checked_out, default_tips
+from vivad.repos.git import git, is_ancestor, resolve
+from vivad.repos.inspection import branch_tip, inspect
+from vivad.repos.layout import admin_dir, branch_folders, common_dir, private_dir, read_line, remove_tree
+from vivad.repos.merges import commit_tree, is_merged
+from vivad.repos.snapshots import working_tree
+
+State = Literal["unchanged", "merged", "unmerged", "uncommitted"]
+
+
+async def state_of(repository: Path, worktree: Path, branch: str, base_ref: str, base_commit: str) -> State:
+    """How a worktree's work stands. Where its folder is gone, its commits alone decide."""
+    if is_present(repository, worktree):
+        async with inspect(repository, worktree, branch) as view:
+            if view.operation or await view.changes() or await view.changes_in_submodules():
+                return "uncommitted"
+    commits = [
+        commit
+        for commit in await _commits(repository, worktree, branch)
+        if not await is_ancestor(repository, commit, base_commit)
+    ]
+    if not commits:
+        return "unchanged"
+    targets = await default_tips(repository)
+    if not base_ref.startswith("viva/") and (base := await resolve(repository, base_ref)):
+        targets.append(base)
+    for commit in commits:
+        if not any([await is_merged(repository, commit, target) for target in dict.fromkeys(targets)]):
+            return "unmerged"
+    return "merged"
+
+
+def is_present(repository: Path, worktree: Path) -> bool:
+    return worktree.is_dir() and admin_dir(repository, worktree).is_dir()
+
+
+async def keep_for_recovery(repository: Path, worktree: Path, branch: str) -> str | None:
+    """Put all of a worktree's work, committed or not, under a ref of its own, and name the ref."""
+    commits = await _commits(repository, worktree, branch)
+    tree = None
+    if is_present(repository, worktree):
+        async with inspect(repository, worktree, branch) as view:
+            changes = await view.changes()
+            if nested := [path for path in changes if path.endswith(b"/")] + await view.changes_in_submodules():
+                raise VivaError(
+                    "CONFLICT",
+                    f"{nested[0].decode(errors='replace')} is in a nested repository, which no ref can keep",
+                    f"Move or delete it in {worktree}, then try again.",
+                )
+            tree = await working_tree(view, changes) if changes else None
+    if not commits:
+        return None
+    kept = commits[0]
+    if tree or len(commits) > 1:
+        kept = await commit_tree(repository, tree or f"{kept}^{{tree}}", commits, f"Keep what was left on {branch}\n")
+    ref = f"refs/viva/discarded/{Path(branch).parent.name}"
+    if await resolve(repository, ref) not in (None, kept):
+        ref += f"-{time.time_ns()}"
+    await git(repository, "update-ref", "--no-deref", ref, kept, config={"core.fsync": "committed,reference"})
+    return ref
+
+
+async def remove_worktree(repository: Path, worktree: Path, branch: str) -> None:
+    """Remove the folder, git's record of it and the branch. Safe to repeat."""
+    admin = admin_dir(repository, worktree)
+    _refuse_if_in_use(repository, worktree, admin, branch)
+    # Renamed first, so that a crash leaves no half-deleted worktree that looks like uncommitted work.
+    doomed = [worktree.with_name(f".{worktree.name}.removing"), private_dir(repository) / f"{admin.name}.removing"]
+    for path, aside in zip((worktree, admin), doomed, strict=True):
+        if path.exists():
+            await asyncio.to_thread(remove_tree, aside)
+            path.rename(aside)
+    await git(repository, "update-ref", "--no-deref", "-d", f"refs/heads/{branch}")
+    for path in doomed:
+        await asyncio.to_thread(remove_tree, path)
+    # Other branches that the run made there stay.
+    refs, _ = branch_folders(repository, branch)
+    if refs.is_dir() and os.listdir(refs) == [".keep"]:
+        remove_tree(refs)
+
+
+def _refuse_if_in_use(repository: Path, worktree: Path, admin: Path, branch: str) -> None:
+    if worktree.exists() and not admin.is_dir():
+        raise VivaError(
+            "CONFLICT",
+            f"{repository} no longer knows {worktree}, so its files cannot be compared with anything",
+            "Look through that folder and delete it yourself.",
+        )
+    others = [other for other in (common_dir(repository) / "worktrees").glob("*") if other != admin]
+    moved = not worktree.exists() and os.path.exists(read_line(admin / "gitdir"))
+    if (
+        moved
+        or checked_out(repository) == branch
+        or any(read_line(other / "HEAD") == f"ref: refs/heads/{branch}" for other in others)
+    ):
+        raise VivaError(
+            "CONFLICT",
+            f"{branch} is checked out somewhere other than {worktree}",
+            "`git worktree list` shows where. Switch that checkout to another branch, or move it back.",
+        )
+
+
+async def _commits(repository: Path, worktree: Path, branch: str) -> list[str]:
+    """The worktree's HEAD and its branch's tip, which differ if a run left the branch."""
+    pointer = read_line(admin_dir(repository, worktree) / "HEAD").removeprefix("ref: ")
+    head = await resolve(repository, pointer) if pointer not in ("", f"refs/heads/{branch}") else None
+    return list(dict.fromkeys(filter(None, (head, await branch_tip(repository, branch)))))
+
+
+async def size_of(folder: Path) -> int:
+    """Bytes on disk, counting a file with several names once."""
+    return await asyncio.to_thread(_size, folder)
+
+
+def _size(top: Path) -> int:
+    total, linked, pending = 0, set(), [str(top)]
+    while pending:
+        path = pending.pop()
+        try:
+            status = os.lstat(path)
+            if stat.S_ISDIR(status.st_mode):
+                pending += (f"{path}/{name}" for name in os.listdir(path))
+            elif status.st_nlink > 1:
+                if status.st_ino in linked:
+                    continue
+                linked.add(status.st_ino)
+        except OSError:  # a run may be deleting as we count
+            continue
+        total += status.st_blocks * 512
+    return total
