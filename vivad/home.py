@@ -22,6 +22,7 @@ class Home:
         self.caches = path / "caches"
         self.members = path / "members"
         self.passed = path / "passed"
+        self.logins = path / "logins"
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

@@ -65,10 +65,12 @@ class Execution(Record, kw_only=True):
     reader: str | None = None
     options: RunOptions
     passed: str | None = None
+    writes: str | None = None
     checkouts: list[Checkout] = []
     continues: str | None = None
     resumed: bool = False  # whether it took up the CLI session of the run that it continues
     offered: list[str] = []
+    variables: dict[str, str] = {}  # set for the run and for its check alike; never a secret
     output_path: str
 
     status: Status = "running"

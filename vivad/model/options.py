@@ -56,12 +56,26 @@ class DispatchArguments(RunOptions, kw_only=True):
     env: Annotated[dict[str, str], about("Values for pass_env. Default: the daemon's.")] = {}
 
 
+Repositories = Annotated[list[str], about("The repository. Default: the one around the current folder.")]
+NoRepository = Annotated[bool, about("Work in a scratch folder.")]
+InProject = Annotated[str | None, about("Default: the repository's only project.")]
+
+
+class NewTask(Arguments, kw_only=True):
+    text: Annotated[Text, about("The task.")]
+    repo: Repositories = []
+    no_repo: NoRepository = False
+    kind: Annotated[Kind, about("Default: implementation.")] = "implementation"
+    project: InProject = None
+    grant: Annotated[str | None, about("Inside a run: which grant to spend.")] = None
+
+
 class RunArguments(DispatchArguments, kw_only=True):
     text: Annotated[Text, about("The task.")]
-    repo: Annotated[list[str], about("The repository. Default: the one around the current folder.")] = []
-    no_repo: Annotated[bool, about("Work in a scratch folder.")] = False
+    repo: Repositories = []
+    no_repo: NoRepository = False
     kind: Annotated[Kind | None, about("Default: implementation for write, research for read_only.")] = None
-    project: Annotated[str | None, about("Default: the repository's only project.")] = None
+    project: InProject = None
 
 
 # Closed by default: an option that is not named here is the owner's alone.

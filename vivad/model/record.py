@@ -30,3 +30,8 @@ def stamp(seconds: float | None = None) -> str:
 
 def seconds_of(moment: str) -> float:
     return datetime.fromisoformat(moment).timestamp()
+
+
+def local_time(moment: str) -> str:
+    """A stored moment as a sentence for the owner gives it."""
+    return f"{datetime.fromisoformat(moment).astimezone():%a %d %b %H:%M}"

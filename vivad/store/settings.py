@@ -22,6 +22,7 @@ class Setting(Generic[T]):
     default: T
     about: str
     check: Callable[[T], object] | None = None  # raises VivaError for a bad value
+    note: Callable[[Any, T], str | None] | None = None  # given the daemon and a new value: what the owner should know
 
     def __post_init__(self) -> None:
         SETTINGS[self.key] = self

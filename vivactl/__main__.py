@@ -1,0 +1,3 @@
+from vivactl.main import main
+
+main()

@@ -1,0 +1,58 @@
+"""Builds the command line. Each module of `vivactl.commands` is one command, and only the one in use is imported."""
+
+import importlib
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer._click.exceptions import NoArgsIsHelpError, UsageError
+
+from vivactl.client import Refusal
+from vivad import __version__
+from vivad.model.errors import VivaError
+
+
+def build(only: str | None = None) -> typer.Typer:
+    """A module has `app`, a group, or else the function `command`. A trailing `_` keeps its name clear of Python's."""
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_viva)
+    files = sorted(os.listdir(Path(__file__).parent / "commands"))
+    modules = {file[:-3].rstrip("_"): file[:-3] for file in files if file.endswith(".py") and file[0] != "_"}
+    for name in [only] if only in modules else modules:
+        module = importlib.import_module(f"vivactl.commands.{modules[name]}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name, help=module.__doc__, no_args_is_help=True)
+        else:
+            app.command(name)(module.command)
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        code = build(next(iter(arguments), None))(arguments, prog_name="vivactl", standalone_mode=False)
+    except NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except UsageError as error:
+        path = error.ctx.command_path if error.ctx else "vivactl"
+        raise Refusal("USAGE", error.format_message(), f"See `{path} --help`.") from None
+    except VivaError as error:
+        raise Refusal(error.code, error.message, error.hint) from None
+    except typer.Abort:
+        return 130
+    return code if isinstance(code, int) else 0
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+def _viva(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Hand work to a standing team of AI agents. New here? Run `vivactl init` in a repository."""

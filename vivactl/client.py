@@ -1,0 +1,124 @@
+"""The client side of the protocol."""
+
+import json
+import os
+import time
+from contextlib import ExitStack
+from typing import Any
+
+import zmq
+
+from vivad.address import MESSAGE_LIMIT, PROTOCOL, endpoint, home_folder, owner_socket
+
+NOT_RUNNING = "DAEMON_NOT_RUNNING"
+_GONE = zmq.EVENT_CLOSED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
+
+
+class Refusal(Exception):
+    """An error for the user: the daemon's, or the client's own."""
+
+    def __init__(self, code: str, message: str, hint: str) -> None:
+        super().__init__(message)
+        self.code, self.message, self.hint = code, message, hint
+
+
+class Client:
+    """Blocking, and for one thread. If the daemon dies mid-request, it asks the next one for `patience` seconds."""
+
+    def __init__(self, socket: str | None = None, patience: float = 10) -> None:
+        self.path = socket or os.environ.get("VIVA_SOCKET") or owner_socket(home_folder())
+        self.patience = patience
+        self._met = False
+        self._link: tuple[zmq.Socket[bytes], zmq.Poller, ExitStack] | None = None
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()
+
+    def call(self, command: str, /, **args: object) -> Any:
+        """An argument that is None is left out."""
+        given = {name: value for name, value in args.items() if value is not None}
+        id = os.urandom(12).hex()
+        request = _encode({"v": PROTOCOL, "id": id, "command": command, "args": given, "cwd": _cwd()})
+        deadline = None
+        # The id stays the same, so a daemon that has already acted on it only repeats its reply.
+        while (reply := self._exchange(request, id)) is None:
+            self.close()
+            deadline = deadline or time.monotonic() + self.patience
+            if not self._met or time.monotonic() >= deadline:
+                raise self._not_running()
+            time.sleep(0.05)
+        if "error" in reply:
+            raise Refusal(**reply["error"])
+        return reply["result"]
+
+    def close(self) -> None:
+        if self._link:
+            self._link[2].close()
+            self._link = None
+
+    def _exchange(self, request: bytes, id: str) -> dict[str, Any] | None:
+        if not self._link and not os.path.exists(self.path):
+            return None
+        socket, poller, _ = self._link = self._link or self._connect()
+        try:
+            socket.send(request, zmq.NOBLOCK)
+        except zmq.Again:
+            return None
+        while True:
+            ready = [each for each, _ in poller.poll()]
+            if socket in ready or (ready and socket.poll(0)):
+                reply: dict[str, Any] = json.loads(socket.recv())
+                self._met = True
+                if reply["id"] in (id, None):  # else it answers a call that was interrupted
+                    return reply
+            elif int.from_bytes(ready[0].recv_multipart()[0][:2], "little") & _GONE:
+                return None
+            else:
+                self._met = True
+
+    def _connect(self) -> "tuple[zmq.Socket[bytes], zmq.Poller, ExitStack]":
+        stack = ExitStack()
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        stack.callback(socket.close, 0)
+        # Never reconnect unseen, or a request that was reported as failed could still be delivered later.
+        socket.setsockopt(zmq.RECONNECT_IVL, -1)
+        socket.setsockopt(zmq.HANDSHAKE_IVL, 5000)
+        monitor = socket.get_monitor_socket(_GONE | zmq.EVENT_HANDSHAKE_SUCCEEDED, f"inproc://{os.urandom(8).hex()}")
+        stack.callback(monitor.close, 0)
+        stack.callback(socket.disable_monitor)
+        socket.connect(stack.enter_context(endpoint(self.path)))
+        poller = zmq.Poller()
+        poller.register(socket, zmq.POLLIN)
+        poller.register(monitor, zmq.POLLIN)
+        return socket, poller, stack
+
+    def _not_running(self) -> Refusal:
+        if os.environ.get("VIVA_SOCKET"):
+            return Refusal(NOT_RUNNING, "the daemon is not running", "Try again in a minute.")
+        message = f"the daemon is not running for {os.path.dirname(self.path)}"
+        return Refusal(NOT_RUNNING, message, "Start it with `vivactl daemon start`.")
+
+
+def call(command: str, /, **args: object) -> Any:
+    with Client() as client:
+        return client.call(command, **args)
+
+
+def _encode(request: object) -> bytes:
+    try:
+        encoded = json.dumps(request, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise Refusal("INVALID", "an argument or a path is not valid UTF-8", "Convert it to UTF-8.") from None
+    if len(encoded) > MESSAGE_LIMIT:
+        raise Refusal("TOO_LARGE", f"a request may be {MESSAGE_LIMIT >> 20} MiB at most", "Send it in parts.")
+    return encoded
+
+
+def _cwd() -> str | None:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return None

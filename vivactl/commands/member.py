@@ -1,0 +1,56 @@
+"""The team."""
+
+from typing import Annotated, Any
+
+import typer
+
+from vivactl.client import call
+from vivactl.declare import MemberName, shown, split
+from vivactl.text import details, table
+
+app = typer.Typer()
+Tools = Annotated[str | None, typer.Option(metavar="A,B", help="The workers it may run on; empty for its engine's.")]
+_FIELDS = ("id", "name", "role", "engine", "tools", "notes")
+
+
+def _print(member: dict[str, Any]) -> None:
+    details({name.capitalize(): member[name] for name in _FIELDS})
+
+
+@app.command()
+@shown(_print)
+def add(
+    name: str,
+    role: Annotated[str, typer.Option(help="See `vivactl catalog roles`.")],
+    engine: Annotated[str, typer.Option(help="See `vivactl catalog engines`.")],
+    tools: Tools = None,
+    notes: str | None = None,
+) -> Any:
+    """Add a member."""
+    return call("member.add", name=name, role=role, engine=engine, tools=split(tools or ""), notes=notes)
+
+
+@app.command("set")
+@shown(_print)
+def set_(
+    name: MemberName, role: str | None = None, engine: str | None = None, tools: Tools = None, notes: str | None = None
+) -> Any:
+    """Change a member. It keeps its identity, history and knowledge."""
+    listed = None if tools is None else split(tools)
+    return call("member.set", name=name, role=role, engine=engine, tools=listed, notes=notes)
+
+
+@app.command("list")
+@shown(
+    lambda team: table(([m[name] for name in _FIELDS] for m in team), _FIELDS, "No members yet. Try `vivactl init`.")
+)
+def list_() -> Any:
+    """List the members."""
+    return call("member.list")
+
+
+@app.command()
+@shown(_print)
+def show(name: MemberName) -> Any:
+    """Show a member."""
+    return call("member.show", name=name)

@@ -1,0 +1,25 @@
+from typing import Annotated, Any
+
+import typer
+
+from vivactl.declare import MaybeRunId, shown, usage
+from vivactl.executions import print_execution, print_executions, succeeded, wait_for
+from vivactl.text import say
+
+
+def _print(result: dict[str, Any]) -> None:
+    if "count" not in result:
+        return print_execution(result)
+    say(f"All done. Runs waited for: {result['count']}{'' if result['success'] else ', and not all succeeded'}.")
+    return print_executions(result["executions"]) if result["executions"] else None
+
+
+@shown(_print, succeeded)
+def command(
+    id: MaybeRunId = None,
+    all: Annotated[bool, typer.Option("--all", help="Until nothing runs or is queued.")] = False,
+) -> Any:
+    """Wait for work to end. Exits 0 only if what it waited for succeeded."""
+    if all == (id is not None):
+        raise usage("give an id, or --all")
+    return wait_for(id)

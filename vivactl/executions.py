@@ -1,0 +1,111 @@
+"""How executions are printed and waited for."""
+
+from typing import Any
+
+from vivactl.client import Client
+from vivactl.text import details, dollars, elapsed, say, table, when
+
+Record = dict[str, Any]
+
+
+def wait_for(id: str | None) -> Record:
+    """The execution, or without an id the tally of everything."""
+    with Client(patience=60) as client:
+        answer: Record = {"done": False}
+        while not answer["done"]:
+            answer = client.call("wait", id=id, all=id is None, since=answer.get("since"))
+    result: Record = answer.get("execution", answer)
+    return result
+
+
+def started(answer: Record, wait: bool) -> Record:
+    """A dispatch's answer, or with `wait` how its work ended."""
+    if not wait:
+        return answer
+    execution = wait_for(answer["execution_id"] or answer["task_id"])
+    return execution | {"execution_id": execution["id"], "waiting": None}
+
+
+def succeeded(result: Record | list[Record]) -> bool:
+    return all(each.get("success", True) for each in (result if isinstance(result, list) else [result]))
+
+
+def print_started(result: Record | list[Record]) -> None:
+    if isinstance(result, list):
+        rows = (
+            (each["task_id"], each["execution_id"], each.get("verdict") or each["waiting"] or "running")
+            for each in result
+        )
+        table(rows, ("task", "execution", "state"))
+    elif "status" in result:
+        print_execution(result)
+    elif result["execution_id"]:
+        say(f"Task {result['task_id']} is running as {result['execution_id']}.")
+        say(f"Follow it: vivactl logs {result['execution_id']} --follow", "dim")
+    else:
+        say(f"Task {result['task_id']} is queued: {result['waiting']}.")
+
+
+def print_executions(executions: list[Record]) -> None:
+    rows = (
+        (
+            e["id"],
+            e["task_id"],
+            e["member"],
+            e["verdict"],
+            when(e["started_at"]),
+            _took(e),
+            dollars(e["cost_usd"]),
+            e["title"],
+        )
+        for e in executions
+    )
+    table(rows, ("id", "task", "member", "status", "started", "took", "cost", "title"), "No executions.")
+
+
+def print_execution(execution: Record) -> None:
+    location, request, usage = execution["work_location"], execution["request"], execution["usage"]
+    style = "green" if execution["success"] else "red" if execution["settled"] else "cyan"
+    say(f"{execution['id']}  {execution['verdict']}", style)
+    engine = " ".join(filter(None, (execution["engine"]["id"], execution["engine"]["model"])))
+    details(
+        {
+            "Task": f"{execution['task_id']}  {execution['title']}",
+            "Member": f"{execution['member']} ({execution['role']}, {engine})",
+            "Asked by": " ".join(filter(None, request.values())) if request["kind"] != "user" else None,
+            "Where": location["path"],
+            "Branch": location["branch"],
+            "Mode": f"{location['mode']}, {'unconfined' if execution['sandbox'] == 'none' else execution['sandbox']}",
+            "Time": f"{when(execution['started_at'])}, {_took(execution)}",
+            "Cost": (execution["cost_usd"] is not None and f"{dollars(execution['cost_usd'])} (estimate)") or None,
+            "Tokens": usage and ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in usage.items() if n),
+            "Why": execution["detail"],
+            "Question": execution["question"],
+            "Evidence": "\n".join(map(evidence_text, execution["evidence"])),
+            "Check": _check_text(execution["check"]),
+            "Summary": execution["summary"],
+        }
+    )
+
+
+def evidence_text(evidence: Record) -> str:
+    if not evidence.get("changed"):
+        return str(evidence.get("note") or "It changed nothing.")
+    stat = f"{evidence['files_changed']} files, +{evidence['insertions']} -{evidence['deletions']}"
+    lines = [f"{evidence['commits_total']} commits: {stat}" if evidence["commits_total"] else "No commit."]
+    lines += [f"  {commit['id'][:8]} {commit['subject']}" for commit in evidence["commits"][:10]]
+    if evidence["uncommitted"]:
+        lines.append(f"{evidence['uncommitted_total']} uncommitted: {', '.join(evidence['uncommitted'][:10])}")
+    return "\n".join(filter(None, [*lines, evidence.get("note")]))
+
+
+def _check_text(check: Record | None) -> str | None:
+    if check is None:
+        return None
+    if check["passed"] is False:
+        return f"failed: {check['command']}\n{check['output_tail'] or ''}"
+    return f"{'passed' if check['passed'] else 'not run'}: {check['command']}"
+
+
+def _took(execution: Record) -> str:
+    return elapsed(execution["started_at"], execution["finished_at"])

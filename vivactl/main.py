@@ -1,0 +1,39 @@
+"""`vivactl`."""
+
+import os
+import sys
+
+from vivactl.client import NOT_RUNNING, Refusal, call
+from vivactl.text import clean, print_json
+
+_EXIT_CODES = {"USAGE": 2, NOT_RUNNING: 3, "FORBIDDEN": 4}
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    try:
+        code = _run(arguments)
+        sys.stdout.flush()
+    except Refusal as refusal:
+        print(clean(f"error: {refusal.code}: {refusal.message}\n{refusal.hint}"), file=sys.stderr)
+        if "--json" in arguments:
+            print_json({"error": {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}})
+        code = _EXIT_CODES.get(refusal.code, 1)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 141
+    except KeyboardInterrupt:
+        code = 130
+    sys.exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    # The most frequent command skips typer, whose import takes longer than all the rest of it.
+    if arguments in (["status"], ["status", "--json"]):
+        from vivactl.overview import print_status
+
+        (print_json if arguments[1:] else print_status)(call("status"))
+        return 0
+    from vivactl.app import run
+
+    return run(arguments)

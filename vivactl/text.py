@@ -1,0 +1,113 @@
+"""Output for people. Everything printed goes through `clean`, so that no text can drive the terminal."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from unicodedata import combining, east_asian_width
+
+_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_NARROWEST = 12  # a column is cut no further than this, so ids stay whole
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, ensure_ascii=False).translate({code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}))
+
+
+def clean(text: str) -> str:
+    return text if text.isprintable() else re.sub(_UNSAFE, "\ufffd", text.replace("\r\n", "\n"))
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    print(styled(clean(text), style))
+
+
+def styled(text: str, style: str | None) -> str:
+    coloured = style and sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and coloured else text
+
+
+def columns() -> int:
+    if os.environ.get("COLUMNS", "").isdigit():
+        return int(os.environ["COLUMNS"])
+    return (os.get_terminal_size().columns if sys.stdout.isatty() else 0) or 200
+
+
+def width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)
+
+
+def fit(text: str, room: int) -> str:
+    if width(text) <= room:
+        return text
+    text = text[: max(room - 1, 0)]
+    while text and width(text) >= room:
+        text = text[:-1]
+    return text + "…"
+
+
+def cell(value: object) -> str:
+    if isinstance(value, list | tuple):
+        value = ", ".join(map(cell, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value in (None, "") else clean(" ".join(str(value)[:1000].split()))
+
+
+def table(
+    rows: Iterable[Sequence[object]], headings: Sequence[str] = (), empty: str = "None.", indent: int = 0
+) -> None:
+    """One line a row. The widest columns are cut until the table fits the terminal."""
+    body = [[cell(value) for value in row] for row in rows]
+    if not body:
+        return say(empty)
+    lines = [[heading.upper() for heading in headings], *body] if headings else body
+    widths = [max(map(width, column)) for column in zip(*lines, strict=True)]
+    room = columns() - indent
+    for _ in range(sum(widths) + 2 * (len(widths) - 1) - room):
+        if max(widths) > _NARROWEST:
+            widths[widths.index(max(widths))] -= 1
+    for number, line in enumerate(lines):
+        cells = [fit(text, size) for text, size in zip(line, widths, strict=True)]
+        padded = "  ".join(text + " " * (size - width(text)) for text, size in zip(cells, widths, strict=True))
+        print(" " * indent + styled(fit(padded.rstrip(), room), "dim" if headings and not number else None))
+    return None
+
+
+def details(fields: Mapping[str, object]) -> None:
+    """Labelled values, whole. Empty ones are left out."""
+    shown = {label: value for label, value in fields.items() if value not in (None, "", [], {})}
+    room = max(map(width, shown), default=0) + 2
+    for label, value in shown.items():
+        text = clean(value) if isinstance(value, str) else cell(value)
+        print(styled(label.ljust(room), "dim") + text.rstrip().replace("\n", "\n" + " " * room))
+
+
+def when(moment: str | None) -> str | None:
+    """A stored time on the user's clock, with as much of the date as is needed."""
+    if moment is None:
+        return None
+    local, now = datetime.fromisoformat(moment).astimezone(), datetime.now()
+    form = (
+        "%H:%M:%S" if local.date() == now.date() else "%a %d %b %H:%M" if local.year == now.year else "%Y-%m-%d %H:%M"
+    )
+    return local.strftime(form)
+
+
+def elapsed(start: str, end: str | None = None) -> str:
+    until = datetime.fromisoformat(end) if end else datetime.now().astimezone()
+    minutes, seconds = divmod(round(abs((until - datetime.fromisoformat(start)).total_seconds())), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 48:
+        return f"{hours // 24}d"
+    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
+
+
+def dollars(cost: float | None) -> str | None:
+    """Costs are estimates, which the tilde says."""
+    return None if cost is None else f"~${cost:.2f}" if cost >= 0.01 or not cost else f"~${cost:.4f}"

@@ -1,0 +1,3 @@
+from vivad.main import main
+
+main()

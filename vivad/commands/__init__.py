@@ -1,0 +1,1 @@
+"""The command table: one module for each noun. Every module here is loaded when the daemon starts."""

@@ -1,0 +1,127 @@
+"""Grants."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from vivad.control.call import Call
+from vivad.control.command import Id, command
+from vivad.control.views import member_name
+from vivad.dispatch.plan import Plan
+from vivad.grants.ledger import Ledger
+from vivad.model.grant import Grant, forbidden
+from vivad.model.options import Action, Arguments, Dollars, Limit, Runs, about
+from vivad.model.record import local_time, stamp
+from vivad.model.team import Member, Mode, Note
+from vivad.viva import Viva, part
+
+_HOW = {
+    "create_task": '`vivactl run "TEXT" --to MEMBER` makes a subtask, with its own worktree, and dispatches it.',
+    "dispatch": "`vivactl dispatch --task ID --to MEMBER [--mode read_only] [--prompt TEXT]` starts a member on it. "
+    "`vivactl wait ID` or `vivactl wait --all` waits, and `show ID` and `logs ID` tell the result.",
+    "stop": "`vivactl stop ID` stops a run.",
+    "delegate": "`--allow ACTIONS` on a dispatch hands on a part of this grant.",
+}
+
+
+class Terms(Arguments):
+    to: str
+    task: str
+    actions: Annotated[list[Action], msgspec.Meta(min_length=1)]
+    mode: Annotated[Mode, about("The highest mode that the grantee may dispatch.")]
+    max_runs: Runs | None = None
+    max_cost: Dollars | None = None
+    expires: Annotated[str | None, about("How long it lasts, such as 8h.")] = None
+    reason: Note = ""
+    grant: Annotated[str | None, about("Which grant to delegate from.")] = None
+
+
+class GrantFilter(Arguments):
+    task: str | None = None
+    limit: Limit = 50
+
+
+class Revocation(Id):
+    reason: Note = ""
+
+
+@command("grant.issue", needs="delegate", changes=True)
+def issue(call: Call, args: Terms) -> dict[str, Any]:
+    """Let a member direct others on a task. From inside a run it hands on a part of the run's own grant."""
+    if args.grant and not call.caller:
+        raise forbidden("the owner cannot spend a grant", "Leave --grant out.")
+    grant = call.viva[Ledger].issue(
+        call.request,
+        call.viva.store[Member].find(args.to).id,
+        call.task(args.task),
+        args.expires,
+        actions=list(dict.fromkeys(args.actions)),
+        mode_max=args.mode,
+        max_runs=args.max_runs,
+        max_cost=args.max_cost,
+        reason=args.reason,
+    )
+    return _view(call.viva, grant)
+
+
+@command("grant.list", needs="anyone")
+def list_(call: Call, args: GrantFilter) -> list[dict[str, Any]]:
+    """Grants, newest first, with what has been spent of each."""
+    filters = {"task_id = ?": args.task and call.task(args.task).id} | call.within_reach("task_id")
+    return [_view(call.viva, grant) for grant in call.viva.store[Grant].newest(args.limit, filters)]
+
+
+@command("grant.show", needs="anyone")
+def show(call: Call, args: Id) -> dict[str, Any]:
+    """One grant, with what has been spent of it."""
+    grant = call.viva.store[Grant].find(args.id)
+    call.task(grant.task_id)
+    return _view(call.viva, grant)
+
+
+@command("grant.revoke", needs="delegate", changes=True)
+def revoke(call: Call, args: Revocation) -> dict[str, Any]:
+    """Revoke a grant and all that was delegated from it, and cancel what they still have queued."""
+    ledger, grants = call.viva[Ledger], call.viva.store[Grant]
+    grant = grants.find(args.id)
+    if call.grant and call.grant.id not in (each.id for each in ledger.line(grant.delegated_from)):
+        raise forbidden(f"grant {grant.id} was not delegated from grant {call.grant.id}")
+    ledger.revoke(grant, args.reason)
+    return _view(call.viva, grants.get(grant.id))
+
+
+def _view(viva: Viva, grant: Grant) -> dict[str, Any]:
+    return msgspec.structs.asdict(grant) | {
+        "member": member_name(viva, grant.grantee),
+        "state": "revoked" if grant.revoked_at else "expired" if grant.lapsed(stamp()) else "live",
+        "runs_used": viva[Ledger].runs_used(grant),
+        "cost_used": round(viva[Ledger].cost_used(grant), 8),
+    }
+
+
+@part
+class GrantBriefing:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        viva.hooks.prepare.append(self._explain)
+
+    async def _explain(self, plan: Plan) -> None:
+        if plan.execution.authority.grant_id is None:
+            plan.sections.append("## Your authority\n\nYou hold no grant: `vivactl` only lets you read your own task.")
+            return
+        store, ledger = self._viva.store, self._viva[Ledger]
+        grant = store[Grant].get(plan.execution.authority.grant_id)
+        limits = [
+            f"{grant.mode_max} mode at most",
+            grant.max_runs is not None and f"{grant.max_runs - ledger.runs_used(grant)} more runs",
+            grant.max_cost is not None
+            and f"{grant.max_cost - ledger.cost_used(grant):.2f} USD, your own cost included",
+            grant.expires_at and f"until {local_time(grant.expires_at)}",
+        ]
+        lines = [
+            f"## Your authority\n\nYou hold grant {grant.id}: {', '.join(grant.actions)}.",
+            f"Limits: {'; '.join(limit for limit in limits if limit)}. Use `vivactl`, or its MCP tools.\n",
+            *(f"- {how}" for action, how in _HOW.items() if action in grant.actions),
+            "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in store[Member].where("1 LIMIT 100")),
+        ]
+        plan.sections.append("\n".join(lines))

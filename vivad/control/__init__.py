@@ -1,0 +1,1 @@
+"""The sockets, who is calling, the command table and the one gate."""

@@ -1,0 +1,1 @@
+"""From a request to an outcome: the queue, the launch and the end of a run."""

@@ -1,0 +1,87 @@
+"""The brief: what an agent is told."""
+
+from pathlib import Path
+
+from vivad.dispatch.plan import Plan, files_in
+from vivad.model.execution import Execution
+from vivad.model.team import Member
+from vivad.viva import Viva
+
+EARLIER_RUNS = 5
+SUMMARY_LENGTH = 2000
+_UNATTENDED = """## Nobody is watching
+
+Do not wait for an answer or a permission. Decide what you reasonably can, and say what you assumed.
+Your last message is the summary that the owner reads: say what you did, what you checked and what is left.
+
+- `vivactl ask "QUESTION"` records a question that only the owner can settle. Then do what you still can, and end.
+- `vivactl unfinished "NOTE"` records what you leave undone, for whoever goes on.
+- You cannot push, merge or open a pull request. The owner does that."""
+
+
+def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
+    """The file with the whole brief, and the one to give the worker."""
+    options, files = plan.dispatch.options, files_in(plan.folder)
+    role = plan.crew.role
+    sections = [
+        f"# Brief\n\nYou are {plan.crew.member.name}, a member of a Viva team. Role: {role.title}. {role.purpose}",
+        f"## Task {plan.task.id}\n\n{plan.task.intent}",
+        options.prompt and f"## What to do in this run\n\n{options.prompt}",
+        *plan.dispatch.context,
+        _place(plan.execution),
+        _earlier(viva, plan),
+        *plan.sections,
+        None if options.interactive else _UNATTENDED,
+    ]
+    brief, prompt = files / "brief.md", files / "prompt"
+    brief.write_bytes("\n\n".join(filter(None, sections)).encode() + b"\n")
+    if plan.crew.worker.prompt == "text":
+        text = options.prompt or plan.task.intent
+    elif plan.resume:
+        text = f"# Continue task {plan.task.id}\n\n{options.prompt or 'Go on from where you left off.'}\n\n"
+        text += f"Your brief, brought up to date, is now at {brief}.\n"
+    else:
+        return brief, brief
+    prompt.write_bytes(text.encode())
+    return brief, prompt
+
+
+def _place(execution: Execution) -> str:
+    location = execution.work_location
+    what = {
+        "worktree": f"a git worktree on the branch {location.branch}",
+        "repository": "the repository itself",
+        "scratch": "a scratch folder, with no repository",
+    }[location.kind]
+    lines = [f"You work in {location.path}, {what}."]
+    lines += [f"The task also spans {other.worktree or other.repository}." for other in execution.checkouts[1:]]
+    if base := next((checkout.base for checkout in execution.checkouts), None):
+        lines.append(f"The task's work is what has changed since commit {base[:12]}.")
+    if location.mode == "read_only":
+        lines.append("This run is read-only: change nothing, and give your findings in your last message.")
+    elif location.kind == "worktree":
+        lines.append("Commit your work on this branch, and stay on it.")
+    if execution.check:
+        lines.append(f"When you end, this check runs there and must pass: {execution.check.command}")
+    return "## Where you work\n\n" + "\n".join(lines)
+
+
+def _earlier(viva: Viva, plan: Plan) -> str | None:
+    runs = viva.store[Execution].newest(EARLIER_RUNS, {"task_id = ?": plan.task.id})
+    accounts = [_account(viva, run) for run in reversed(runs)]
+    if plan.task.unfinished:
+        accounts.append("### Left unfinished\n\n" + "\n".join(f"- {note}" for note in plan.task.unfinished))
+    return "## Earlier runs of this task\n\n" + "\n\n".join(accounts) if accounts else None
+
+
+def _account(viva: Viva, run: Execution) -> str:
+    lines = [f"### {run.id}, by {viva.store[Member].get(run.member_id).name}: {run.verdict}", run.detail]
+    if run.summary:
+        lines.append("\n".join(f"> {line}" for line in run.summary[:SUMMARY_LENGTH].splitlines()))
+    if run.question:
+        lines.append(f"It asked: {run.question}")
+    if run.changed is False:
+        lines.append("It changed nothing.")
+    if run.check and run.check.passed is False:
+        lines.append(f"The check `{run.check.command}` failed:\n{run.check.output_tail or ''}")
+    return "\n\n".join(filter(None, lines))

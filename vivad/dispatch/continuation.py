@@ -1,0 +1,44 @@
+"""A new execution that goes on with an earlier one's work."""
+
+from msgspec.structs import replace
+
+from vivad.dispatch.crew import crew_of
+from vivad.dispatch.intake import submit
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.runs import Runs
+from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch, Execution, Request
+from vivad.model.options import OWNERS_OPTIONS, RunOptions
+from vivad.model.team import Member
+from vivad.model.work import Task
+from vivad.viva import Viva
+
+
+def continue_execution(
+    viva: Viva, earlier: Execution, request: Request, text: str | None, options: RunOptions
+) -> Dispatch:
+    """In the open transaction. `options` are the earlier run's, or a variation of them."""
+    others: list[Dispatch | Execution] = [run.execution for run in viva[Runs].of_task(earlier.task_id)]
+    others += viva[Queue].of_task(earlier.task_id)
+    if any(earlier.id in (other.id, other.continues) for other in others):
+        hint = f"Wait with `vivactl wait {earlier.task_id}`, or stop it."
+        raise VivaError("CONFLICT", f"the work of {earlier.id} is already running or queued", hint)
+    crew = crew_of(viva, viva.store[Member].get(earlier.member_id))
+    # The member still holds the grant that it was given; a fresh one would reset its limits.
+    once: dict[str, object] = {
+        "allow": [],
+        "allow_mode": None,
+        "max_runs": None,
+        "expires": None,
+        "grant": None,
+        "not_before": None,
+    }
+    prompt = text or (None if earlier.session_id and crew.worker.name == earlier.tool else options.prompt)
+    options = replace(options, mode=earlier.work_location.mode, prompt=prompt, **once)
+    if request.kind == "worker":  # What the owner allowed one run is not a member's to give again.
+        names = OWNERS_OPTIONS.intersection(options.__struct_fields__)
+        options = replace(options, **{name: getattr(RunOptions(), name) for name in names})
+    passed = earlier.passed if options.pass_env else None
+    return submit(
+        viva, viva.store[Task].get(earlier.task_id), crew, options, request, passed=passed, continues=earlier.id
+    )

@@ -1,0 +1,53 @@
+"""A member, with the role, engine and worker that the catalog gives it now."""
+
+from dataclasses import dataclass
+
+from vivad.catalog.records import Engine, Role, Worker
+from vivad.model.errors import VivaError
+from vivad.model.options import RunOptions
+from vivad.model.team import Member, Mode
+from vivad.store.settings import Setting
+from vivad.viva import Viva
+from vivad.workers.invocation import check
+
+SANDBOX = Setting("sandbox", bool, True, "Whether runs are confined: on or off.")
+
+
+@dataclass(frozen=True)
+class Crew:
+    member: Member
+    role: Role
+    engine: Engine
+    worker: Worker
+
+
+def crew_of(viva: Viva, member: Member) -> Crew:
+    catalog = viva.catalog()
+    try:
+        role, engine = catalog.role(member.role), catalog.engine(member.engine)
+        worker = catalog.worker(engine.tool)
+    except VivaError as error:
+        # What is missing is most likely in a file that could not be read.
+        raise viva.catalogs.problem or error from None
+    if member.tools and worker.name not in member.tools:
+        raise VivaError(
+            "UNAVAILABLE",
+            f"{member.name} may use only {', '.join(member.tools)}, but engine {engine.id} runs on {worker.name}",
+            f"Change one of them with `vivactl member set {member.name}`.",
+        )
+    return Crew(member, role, engine, worker)
+
+
+def sandboxed(viva: Viva, options: RunOptions) -> bool:
+    return viva.settings[SANDBOX] and not options.no_sandbox
+
+
+def check_fit(viva: Viva, crew: Crew, mode: Mode, options: RunOptions) -> None:
+    """Refuse a run that the role does not allow, or that the tool cannot do. Nothing is substituted."""
+    if mode not in crew.role.allowed_modes:
+        raise VivaError(
+            "FORBIDDEN",
+            f"{crew.member.name} has the role {crew.role.id}, which does not allow {mode} mode",
+            f"Use --mode {crew.role.default_mode}, or another member.",
+        )
+    check(crew.worker, crew.engine, mode, sandboxed(viva, options), viva.environ)

@@ -1,0 +1,79 @@
+"""What a run, or a command on its behalf, may see and do."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from viva_supervisor import Job, Rule
+from vivad.confine.environment import allowed, caches
+from vivad.confine.policy import owner_rules
+from vivad.confine.programs import own_rules, program_rules
+from vivad.dispatch.passed import read_passed
+from vivad.model.options import RunOptions
+from vivad.model.work import Checkout, WorkLocation
+from vivad.repos.access import access
+from vivad.viva import Viva
+from vivad.workers.invocation import private_rules
+
+
+class Enclosure(Struct):
+    cwd: Path
+    env: dict[str, str]
+    rules: list[Rule]
+    sockets: list[Path]
+    sandboxed: bool
+
+    def job(self, folder: Path, argv: list[str], stdin: Path | None, output_limit: int) -> Job:
+        rules = self.rules if self.sandboxed else None
+        return Job(folder, argv, self.env, self.cwd, stdin, rules, output_limit, self.sockets)
+
+
+async def enclose(
+    viva: Viva,
+    location: WorkLocation,
+    checkouts: list[Checkout],
+    options: RunOptions,
+    *,
+    files: Path,
+    sandboxed: bool,
+    passed: str | None = None,
+    program: Path = Path("/bin/sh"),
+) -> Enclosure:
+    """`files` is a folder that the process can read and not write."""
+    env = allowed(viva.environ, ()) | read_passed(viva, passed)
+    env.setdefault("PATH", os.defpath)
+    catalog = viva.catalog()
+    cache = _cache_folder(viva, checkouts)
+    rules = [
+        *program_rules(program, env["PATH"]),
+        *own_rules(),
+        *owner_rules(Path.home(), viva.environ),
+        *private_rules(catalog.workers.values(), viva.environ, catalog.engines.values()),
+        Rule(viva.home.path, "hide"),
+        Rule(files, "read"),
+        Rule(cache, "write"),
+    ]
+    write = location.mode == "write"
+    if not checkouts:
+        rules.append(Rule(Path(location.path), "write" if write else "read"))
+    for checkout in reversed(checkouts):  # the first is where the run starts, so its settings go on top
+        worktree = Path(checkout.worktree) if checkout.worktree else None
+        git = await access(Path(checkout.repository), worktree, checkout.branch, write, files)
+        rules += git.rules
+        env |= git.env
+    rules += [Rule(Path(path), "write") for path in options.allow_write]
+    sockets = [Path(path) for path in options.allow_socket]
+    return Enclosure(Path(location.path), caches(cache) | env | {"PWD": location.path}, rules, sockets, sandboxed)
+
+
+def folder_name(repository: str) -> str:
+    """A repository's name in Viva's home. Two repositories may share their last part."""
+    return f"{Path(repository).name[:60]}-{hashlib.sha256(os.fsencode(repository)).hexdigest()[:6]}"
+
+
+def _cache_folder(viva: Viva, checkouts: list[Checkout]) -> Path:
+    folder = viva.home.caches / (folder_name(checkouts[0].repository) if checkouts else "scratch")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,143 @@
+"""The end of a run: its status, outcome, evidence and check."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from viva_supervisor import Ending
+from vivad.dispatch.chores import run_chore
+from vivad.dispatch.enclosure import enclose
+from vivad.dispatch.plan import files_in
+from vivad.dispatch.runs import Run, Runs
+from vivad.dispatch.verdict import read_outcome
+from vivad.model.execution import CHECK_PENDING, CheckResult, Execution, Status
+from vivad.model.moments import parse_duration
+from vivad.model.record import stamp
+from vivad.model.work import Task
+from vivad.places.outputs import gather_outputs, record_outputs
+from vivad.store.settings import Setting
+from vivad.viva import Viva, part
+from vivad.workers.logins import LoginRelay
+
+log = structlog.get_logger()
+CHECK_TIMEOUT = Setting("check_timeout", str, "30m", "How long a run's check may take.", parse_duration)
+_GONE = "Its process is gone and recorded no result, as after a reboot."
+
+
+@part
+class Endings:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._logins = LoginRelay(viva.home.logins)
+        viva.hooks.watch.append(self._watch)
+
+    def settle(self, execution: Execution) -> None:
+        """In the open transaction: nothing more will be learnt about this execution."""
+        viva, runs = self._viva, self._viva[Runs]
+        runs.update(execution, settled=True)
+        facts = ("status", "exit_code", "success", "failure_reason", "attention", "summary", "cost_usd", "changed")
+        viva.journal.append("execution.finished", execution, **{name: getattr(execution, name) for name in facts})
+        stopped_on_request = execution.status == "stopped" and not (execution.failure_reason or execution.lingered)
+        if not execution.success and not stopped_on_request and execution.attention != ["question"]:
+            text = f"{execution.verdict}. {execution.detail or ''}".strip()
+            if not execution.question:  # whose notice stands
+                viva.notices.post(execution.id, "failure", text, f"vivactl why {execution.id}", execution)
+        viva.store.after_commit(partial(runs.live.pop, execution.id, None))
+        for settled in viva.hooks.settled:
+            try:
+                with viva.store.transaction():
+                    settled(execution)
+            except Exception:  # The outcome itself must be recorded all the same.
+                log.exception("run.aftermath_failed", execution=execution.id)
+
+    def _watch(self, run: Run) -> None:
+        self._viva.spawn(self._see_out(run))
+        if _cli_home(run.execution).exists():
+            self._logins.started(run.execution.id)
+
+    async def _see_out(self, run: Run) -> None:
+        viva, execution = self._viva, run.execution
+        ending = await run.process.wait()
+        for ended in (self._put_cli_away, *viva.hooks.ended):
+            await _despite_failure(ended(run), "run.cleanup_failed", None)
+        if CHECK_PENDING not in execution.attention:
+            unread = {"attention": ["outcome_unknown"], "detail": "Its output could not be read."}
+            changes = await _despite_failure(read_outcome(viva, run, ending), "run.outcome_failed", unread)
+            outputs = await gather_outputs(viva, execution)
+            await viva.store.persist(partial(self._conclude, run, ending, changes, outputs))
+        if not execution.settled and execution.check:
+            unrun = CheckResult(execution.check.command, False, output_tail="The check could not be started.")
+            result = await _despite_failure(self._check(run, execution.check.command), "run.check_failed", unrun)
+            await viva.store.persist(partial(self._record_check, execution, result))
+
+    async def _put_cli_away(self, run: Run) -> None:
+        if (home := _cli_home(run.execution)).exists():
+            await self._logins.ended(run.execution.id)
+            await asyncio.to_thread(shutil.rmtree, home, True)
+
+    def _conclude(self, run: Run, ending: Ending, changes: dict[str, Any], outputs: Any) -> None:
+        viva, execution = self._viva, run.execution
+        changes = changes | {"attention": list(dict.fromkeys(execution.attention + changes["attention"]))}
+        if execution.status == "running":
+            changes |= {"status": _status(ending), "finished_at": stamp(ending.at)}
+            changes |= {"detail": _GONE} if ending.exit_code is None else {}
+        if ending.overflowed:
+            detail = "Its output passed max_output_mb, or the disk was full."
+            changes |= {"failure_reason": execution.failure_reason or "output_limit", "detail": detail}
+        viva[Runs].update(execution, exit_code=ending.exit_code, **changes)
+        record_outputs(viva, viva.store[Task].get(execution.task_id), execution, outputs)
+        if execution.check and execution.ended_well:
+            viva[Runs].update(execution, attention=[*execution.attention, CHECK_PENDING])
+            viva.journal.append("check.started", execution, command=execution.check.command)
+        else:
+            self.settle(execution)
+
+    async def _check(self, run: Run, command: str) -> CheckResult:
+        execution, folder = run.execution, Path(run.execution.output_path).parent
+        if run.cut_short:
+            return CheckResult(command, False, output_tail="It was stopped before the check.")
+        enclosure = await enclose(
+            self._viva,
+            execution.work_location,
+            execution.checkouts,
+            execution.options,
+            files=files_in(folder),
+            sandboxed=execution.sandbox != "none",
+            passed=execution.passed,
+        )
+        enclosure.env |= execution.variables | {"VIVA_TASK": execution.task_id, "VIVA_EXECUTION": execution.id}
+        timeout = parse_duration(self._viva.settings[CHECK_TIMEOUT])
+        chore = await run_chore(
+            self._viva, folder / "check", command, enclosure, timeout, partial(setattr, run, "check")
+        )
+        return CheckResult(command, chore.passed, chore.exit_code, str(chore.output), chore.tail)
+
+    def _record_check(self, execution: Execution, result: CheckResult) -> None:
+        attention = [code for code in execution.attention if code != CHECK_PENDING]
+        detail = execution.detail or (None if result.passed else f"The check `{result.command[:200]}` failed.")
+        attention += [] if result.passed else ["check_failed"]
+        self._viva[Runs].update(execution, check=result, attention=attention, detail=detail)
+        self._viva.journal.append("check.finished", execution, passed=result.passed, exit_code=result.exit_code)
+        self.settle(execution)
+
+
+def _status(ending: Ending) -> Status:
+    return "exited" if ending.exit_code is None else "failed" if ending.exit_code else "completed"
+
+
+def _cli_home(execution: Execution) -> Path:
+    return files_in(Path(execution.output_path).parent) / "cli"
+
+
+async def _despite_failure(work: Awaitable[Any], event: str, fallback: Any) -> Any:
+    """A run must come to an end on record, whichever step fails."""
+    try:
+        return await work
+    except Exception:
+        log.exception(event)
+        return fallback

@@ -1,0 +1,159 @@
+"""From an admitted dispatch to a running process.
+
+The intent to launch is durable before the launcher starts, and the execution is recorded after. Recovery settles a
+crash in between by the launcher's claim, so a run is neither lost nor started twice.
+"""
+
+import asyncio
+import os
+import shlex
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from viva_supervisor import OUTPUT, Job, boot_id, sandbox_name
+from vivad.dispatch.brief import write_brief
+from vivad.dispatch.crew import Crew, check_fit, crew_of, sandboxed
+from vivad.dispatch.enclosure import enclose
+from vivad.dispatch.plan import Plan, files_in, socket_of
+from vivad.dispatch.runs import Runs
+from vivad.model.execution import Authority, CheckResult, Dispatch, EngineUsed, Execution
+from vivad.model.grant import Grant
+from vivad.model.record import stamp
+from vivad.model.team import Member
+from vivad.model.work import Checkout, Task, WorkLocation
+from vivad.places.preparation import prepare_place
+from vivad.store.settings import Setting
+from vivad.viva import Viva
+from vivad.workers.invocation import Order, invoke
+
+OUTPUT_LIMIT = Setting(
+    "max_output_mb", Annotated[int, Meta(ge=1)], 2048, "The most output that a run may write, in MiB."
+)
+
+
+async def launch(viva: Viva, dispatch: Dispatch) -> None:
+    store = viva.store
+    task = store[Task].get(dispatch.task_id)
+    crew = crew_of(viva, store[Member].get(dispatch.member_id))
+    check_fit(viva, crew, dispatch.mode, dispatch.options)
+    location, checkouts = await prepare_place(viva, task, dispatch)
+    execution = _draft(viva, dispatch, task, crew, location, checkouts)
+    plan = Plan(dispatch, task, crew, execution, viva.home.runs / execution.id, _session(viva, dispatch, crew))
+    execution.resumed = plan.resume is not None
+    plan.folder.mkdir()
+    try:
+        files_in(plan.folder).mkdir()
+        for prepare in viva.hooks.prepare:
+            await prepare(plan)
+        job = await _job(viva, plan)
+        execution.started_at = stamp()
+        await store.persist(partial(store[Dispatch].update, dispatch, launching=execution))
+        process = await plan.spawn(job) if plan.spawn else viva.supervisor.launch(job)
+    except BaseException:
+        if not dispatch.launching or not viva.stopping.is_set():  # else the next daemon looks for a claim in it
+            shutil.rmtree(plan.folder, ignore_errors=True)
+        raise
+    await store.persist(partial(viva[Runs].begin, execution, process))
+
+
+def _draft(
+    viva: Viva, dispatch: Dispatch, task: Task, crew: Crew, location: WorkLocation, checkouts: list[Checkout]
+) -> Execution:
+    id = viva.store[Execution].new_id()
+    grant = viva.store[Grant].get(dispatch.grant_id) if dispatch.grant_id else None
+    live = grant and not grant.lapsed(stamp())
+    return Execution(
+        id=id,
+        task_id=task.id,
+        workspace_id=task.workspace_id,
+        project_id=task.project_id,
+        member_id=crew.member.id,
+        role=crew.role.id,
+        engine=EngineUsed(crew.engine.id, crew.engine.model),
+        tool=crew.worker.name,
+        work_location=location,
+        request=dispatch.request,
+        authority=Authority(grant.id, grant.actions, grant.mode_max, grant.delegated_from)
+        if grant and live
+        else Authority(),
+        sandbox=sandbox_name() if sandboxed(viva, dispatch.options) else "none",
+        dispatch_id=dispatch.id,
+        account=crew.engine.account_id,
+        reader=None if dispatch.options.interactive else crew.worker.reader,
+        options=dispatch.options,
+        passed=dispatch.passed,
+        writes=dispatch.writes,
+        checkouts=checkouts,
+        continues=dispatch.continues,
+        output_path=str(viva.home.runs / id / OUTPUT),
+        boot_id=boot_id(),
+        started_at=stamp(),
+        check=CheckResult(dispatch.options.check) if dispatch.options.check else None,
+    )
+
+
+def _session(viva: Viva, dispatch: Dispatch, crew: Crew) -> str | None:
+    """A continuation takes up the CLI's session, unless the member now thinks with another engine."""
+    if dispatch.continues is None or crew.worker.resume is None:
+        return None
+    earlier = viva.store[Execution].get(dispatch.continues)
+    same = earlier.tool == crew.worker.name and earlier.engine == EngineUsed(crew.engine.id, crew.engine.model)
+    return earlier.session_id if same else None
+
+
+async def _job(viva: Viva, plan: Plan) -> Job:
+    execution, worker, files = plan.execution, plan.crew.worker, files_in(plan.folder)
+    brief, prompt = write_brief(viva, plan)
+    order = Order(
+        worker=worker,
+        engine=plan.crew.engine,
+        mode=execution.work_location.mode,
+        sandboxed=execution.sandbox != "none",
+        cwd=Path(execution.work_location.path),
+        prompt_file=prompt,
+        state=viva.home.members / execution.member_id / worker.name,
+        files=files,
+        logins=viva.home.logins,
+        environ=viva.environ,
+        resume=plan.resume,
+        interactive=execution.options.interactive,
+        mcp=[str(_write_vivactl(plan.folder)), "mcp"],
+        skills=plan.skills,
+        max_cost=plan.max_cost,
+    )
+    invocation = await asyncio.to_thread(invoke, order) if worker.folders else invoke(order)
+    viva.keep_secret(invocation.secrets)
+    enclosure = await enclose(
+        viva,
+        execution.work_location,
+        execution.checkouts,
+        execution.options,
+        files=files,
+        sandboxed=order.sandboxed,
+        passed=execution.passed,
+        program=Path(invocation.argv[0]),
+    )
+    enclosure.rules += plan.rules + invocation.rules
+    enclosure.env |= execution.variables | invocation.env
+    enclosure.env |= {
+        "PATH": f"{files}{os.pathsep}{enclosure.env['PATH']}",
+        "VIVA_TASK": execution.task_id,
+        "VIVA_EXECUTION": execution.id,
+        "VIVA_BRIEF": str(brief),
+        "VIVA_SOCKET": str(socket_of(plan.folder)),
+    }
+    return enclosure.job(plan.folder, invocation.argv, invocation.stdin, viva.settings[OUTPUT_LIMIT] << 20)
+
+
+def _write_vivactl(folder: Path) -> Path:
+    """The run's own `vivactl`, which finds its socket whatever becomes of the environment."""
+    path = files_in(folder) / "vivactl"
+    socket, python = shlex.quote(str(socket_of(folder))), shlex.quote(sys.executable)
+    path.write_text(f'#!/bin/sh\nVIVA_SOCKET={socket} exec {python} -EP -m vivactl "$@"\n', "utf-8")
+    path.chmod(0o755)
+    return path

@@ -1,0 +1,117 @@
+"""The executions that are not yet settled, and their processes."""
+
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
+
+import structlog
+from msgspec import Meta
+
+from viva_supervisor import Process
+from vivad.model.execution import Dispatch, Execution, Request
+from vivad.model.record import stamp
+from vivad.model.work import Task
+from vivad.store.settings import Setting
+from vivad.viva import Viva, part
+
+log = structlog.get_logger()
+GRACE = Setting(
+    "stop_grace_seconds", Annotated[float, Meta(ge=0, le=600)], 5.0, "How long a stopped run has between TERM and KILL."
+)
+
+
+@dataclass(eq=False)
+class Run:
+    execution: Execution  # the one copy that changes; change it with `Runs.update`
+    process: Process
+    adopted: bool = False
+    awaiting: list[str] = field(default_factory=list)  # what its `wait` calls are waiting for, one item each
+    waiting_since: float | None = None  # monotonic; earlier waits are summed in `execution.waited`
+    cost_usd: float | None = None  # so far, where its stream tells
+    cut_short: bool = False  # it was stopped during its check
+    check: Process | None = None
+
+
+@part
+class Runs:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self.live: dict[str, Run] = {}
+
+    def current(self, execution: Execution) -> Execution:
+        return self.live[execution.id].execution if execution.id in self.live else execution
+
+    def latest(self, task_id: str) -> Execution | None:
+        found = self._viva.store[Execution].first("task_id = ? ORDER BY rowid DESC", task_id)
+        return self.current(found) if found else None
+
+    def of_task(self, task_id: str) -> list[Run]:
+        return [run for run in self.live.values() if run.execution.task_id == task_id and not run.execution.settled]
+
+    def askers(self, request: Request) -> list[str]:
+        """The execution that made a request, the one that asked for that, and so on."""
+        chain = []
+        while request.kind == "worker":
+            chain.append(request.id)
+            request = self._viva.store[Execution].get(request.id).request
+        return chain
+
+    def update(self, execution: Execution, **changes: Any) -> None:
+        self._viva.store[Execution].update(self.current(execution), **changes)
+
+    def begin(self, execution: Execution, process: Process, adopted: bool = False) -> None:
+        """In the open transaction: a dispatch has become an execution."""
+        execution.pid, execution.pid_start, execution.boot_id = process.identity
+        execution.pgid = process.pgid
+        self._viva.store.after_commit(partial(self.watch, Run(execution, process, adopted)))
+        self.record(execution)
+
+    def record(self, execution: Execution) -> None:
+        store = self._viva.store
+        store[Execution].insert(execution)
+        store[Dispatch].delete(execution.dispatch_id)
+        task = store[Task].get(execution.task_id)
+        if task.work_location is None or execution.work_location.mode == "write":
+            store[Task].update(task, work_location=execution.work_location)
+        facts = ("role", "engine", "tool", "work_location", "request", "authority", "sandbox", "pid", "continues")
+        self._viva.journal.append("execution.started", execution, **{name: getattr(execution, name) for name in facts})
+        for started in self._viva.hooks.started:
+            started(execution)
+
+    def watch(self, run: Run) -> None:
+        self.live[run.execution.id] = run
+        for watch in self._viva.hooks.watch:
+            try:
+                watch(run)
+            except Exception:  # Whatever else is wrong, the run's end must be recorded.
+                log.exception("run.unwatched", execution=run.execution.id)
+        if run.execution.status == "stopped":  # The last daemon may have died before it sent the signal.
+            self._signal(run)
+
+    def stop(self, run: Run, reason: str | None = None, detail: str | None = None, lingered: bool = False) -> None:
+        """In the open transaction. The signal follows the commit. A run that has ended keeps its own result."""
+        execution, store = run.execution, self._viva.store
+        if execution.status == "running" and run.process.alive:
+            by = store.actor.id
+            changes = {"failure_reason": reason, "detail": detail, "lingered": lingered, "stopped_by": by}
+            self.update(execution, status="stopped", finished_at=stamp(), **changes)
+            self._viva.journal.append("execution.stopped", execution, reason=reason, detail=detail)
+            store.after_commit(partial(self._signal, run))
+        elif reason is None and not lingered:
+            run.cut_short = True
+            store.after_commit(partial(self._signal, run))
+
+    def begin_wait(self, run: Run, target: str) -> None:
+        run.awaiting.append(target)
+        run.waiting_since = run.waiting_since or time.monotonic()
+
+    def end_wait(self, run: Run, target: str) -> None:
+        run.awaiting.remove(target)
+        if not run.awaiting and run.waiting_since:
+            waited, run.waiting_since = time.monotonic() - run.waiting_since, None
+            with self._viva.store.transaction():
+                self.update(run.execution, waited=run.execution.waited + waited)
+
+    def _signal(self, run: Run) -> None:
+        self._viva.spawn((run.check or run.process).stop(self._viva.settings[GRACE]))

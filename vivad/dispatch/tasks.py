@@ -1,0 +1,49 @@
+"""Opening and closing tasks. Both belong in a transaction."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from vivad.dispatch.passed import drop_passed
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.runs import Runs
+from vivad.model.errors import VivaError
+from vivad.model.record import stamp
+from vivad.model.work import Kind, Task, title_of
+from vivad.places.registry import file_under
+from vivad.viva import Viva
+
+
+def open_task(
+    viva: Viva, text: str, kind: Kind, repositories: list[Path], project: str | None = None, **fields: Any
+) -> Task:
+    if not text.strip():
+        raise VivaError("INVALID", "the task's text is empty", "Say what should be done.")
+    task = Task(
+        id=viva.store[Task].new_id(),
+        title=fields.pop("title", None) or title_of(text),
+        intent=text,
+        kind=kind,
+        repositories=[str(path) for path in repositories],
+        created_at=stamp(),
+        **fields,
+    )
+    if task.parent_id is None:
+        file_under(viva, task, project)
+    viva.store[Task].insert(task)
+    viva.journal.append("task.created", task, title=task.title, kind=kind, parent_id=task.parent_id)
+    return task
+
+
+def close_task(viva: Viva, task: Task, reason: str) -> None:
+    if task.status == "closed":
+        return
+    if viva[Runs].of_task(task.id):
+        raise VivaError("CONFLICT", f"task {task.id} is still running", f"First `vivactl stop {task.id}`, or wait.")
+    viva[Queue].cancel(viva[Queue].of_task(task.id), "its task was closed")
+    viva.store[Task].update(task, status="closed", closed_at=stamp())
+    viva.journal.append("task.closed", task, reason=reason)
+    viva.notices.clear_where("task_id = ?", task.id)
+    viva.store.after_commit(partial(drop_passed, viva, task.id))
+    for closed in viva.hooks.closed:
+        closed(task)

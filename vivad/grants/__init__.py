@@ -1,0 +1,1 @@
+"""Grants: issuing, spending and revoking them."""

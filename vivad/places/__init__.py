@@ -1,0 +1,1 @@
+"""Where work happens: projects, repositories and the worktrees of tasks."""

@@ -1,0 +1,52 @@
+"""What needs the owner."""
+
+from collections.abc import Callable, Sequence
+
+from vivad.model.execution import Dispatch, Execution, Notice
+from vivad.model.record import stamp
+from vivad.model.redaction import redact
+from vivad.model.work import Task
+from vivad.store.journal import Journal
+from vivad.store.store import Store
+
+
+class Notices:
+    """Its changes belong in a transaction."""
+
+    def __init__(
+        self, store: Store, journal: Journal, listeners: list[Callable[[Notice], None]], secrets: Sequence[str]
+    ) -> None:
+        self._store, self._journal, self._listeners, self._secrets = store, journal, listeners, secrets
+
+    def post(
+        self, subject: str, kind: str, text: str, hint: str, about: Execution | Dispatch | Task | None = None
+    ) -> None:
+        """Tell the owner, in place of any earlier notice on the same subject."""
+        notice = Notice(
+            id=subject,
+            kind=kind,
+            text=redact(text, self._secrets)[:1000],
+            hint=hint,
+            task_id=about.id if isinstance(about, Task) else about.task_id if about else None,
+            member_id=getattr(about, "member_id", None),
+            at=stamp(),
+        )
+        self._store[Notice].delete(subject)
+        self._store[Notice].insert(notice)
+        self._journal.append("notice.posted", about, id=subject, kind=kind, text=notice.text)
+        for listener in self._listeners:
+            listener(notice)
+
+    def clear(self, subject: str) -> None:
+        self.clear_where("id = ?", subject)
+
+    def clear_where(self, clause: str, *parameters: object) -> list[str]:
+        rows = self._store.execute(f"DELETE FROM notices WHERE {clause} RETURNING id", *parameters)
+        cleared = [id for (id,) in rows.fetchall()]
+        if cleared:
+            self._journal.append("notice.cleared", ids=cleared[:100], count=len(cleared))
+        return cleared
+
+    def first(self, limit: int) -> list[Notice]:
+        """Plain failures come last, so that many of them cannot bury a question or a hold."""
+        return self._store[Notice].where("1 ORDER BY kind = 'failure', at DESC LIMIT ?", limit)

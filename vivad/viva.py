@@ -1,0 +1,87 @@
+"""The running daemon: what every command and part works with."""
+
+import asyncio
+import os
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+import structlog
+
+from viva_supervisor import Supervisor
+from vivad.catalog.files import Catalogs
+from vivad.catalog.records import Catalog
+from vivad.home import Home
+from vivad.hooks import Hooks
+from vivad.model.record import stamp
+from vivad.schedule.alarms import Alarms
+from vivad.store.journal import Journal
+from vivad.store.notices import Notices
+from vivad.store.settings import Settings
+from vivad.store.store import Store
+from vivad.workers.invocation import secret_values
+
+T = TypeVar("T")
+log = structlog.get_logger()
+_PARTS: list[Callable[["Viva"], object]] = []
+
+
+def part(cls: type[T]) -> type[T]:
+    """Mark a class of which the daemon holds one, as `viva[cls]`. It is made with `viva`, and joins its hooks."""
+    _PARTS.append(cls)
+    return cls
+
+
+class Viva:
+    def __init__(self, home: Home, store: Store) -> None:
+        self.home = home
+        self.store = store
+        self.started_at = stamp()
+        self.environ = dict(os.environ)
+        self.secrets: list[str] = []  # every value that must be redacted
+        self.hooks = Hooks()
+        self.journal = Journal(store, lambda: self.secrets)
+        self.notices = Notices(store, self.journal, self.hooks.noticed, self.secrets)
+        self.settings = Settings(store)
+        self.catalogs = Catalogs(home.config)
+        self.alarms = Alarms()
+        self.supervisor = Supervisor()
+        self.stopping = asyncio.Event()
+        self._catalog: Catalog | None = None
+        self._parts: dict[object, Any] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self.catalog()
+        for make in _PARTS:
+            self._part(make)
+
+    def __getitem__(self, cls: type[T]) -> T:
+        found: T = self._part(cls)
+        return found
+
+    def catalog(self) -> Catalog:
+        """The catalog in force, with the owner's latest edits."""
+        catalog = self.catalogs.current()
+        if catalog is not self._catalog:
+            self._catalog = catalog
+            for engine in catalog.engines.values():
+                self.keep_secret(secret_values(engine, self.environ))
+        return catalog
+
+    def keep_secret(self, values: list[str]) -> None:
+        self.secrets.extend(value for value in dict.fromkeys(values) if value not in self.secrets)
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run in the background. A failure is logged, and the daemon's end cancels it."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and task.exception():
+            log.error("background.failed", exc_info=task.exception())
+
+    def _part(self, make: Callable[["Viva"], object]) -> Any:
+        if make not in self._parts:
+            self._parts[make] = make(self)
+        return self._parts[make]
