@@ -60,7 +60,8 @@ def _place(execution: Execution) -> str:
     if location.mode == "read_only":
         lines.append("This run is read-only: change nothing, and give your findings in your last message.")
     elif location.kind == "worktree":
-        lines.append("Commit your work on this branch, and stay on it.")
+        lines.append("Commit your work on this branch, and stay on it. `git stash`, `fetch` and `push` do not work")
+        lines.append("here, and an error about packed-refs.lock is harmless.")
     if execution.check:
         lines.append(f"When you end, this check runs there and must pass: {execution.check.command}")
     return "## Where you work\n\n" + "\n".join(lines)

@@ -73,6 +73,7 @@ class Endings:
         if not execution.settled and execution.check:
             unrun = CheckResult(execution.check.command, False, output_tail="The check could not be started.")
             result = await _despite_failure(self._check(run, execution.check.command), "run.check_failed", unrun)
+            await gather_outputs(viva, execution)  # which also clears what the check may have planted for git
             await viva.store.persist(partial(self._record_check, execution, result))
 
     async def _put_cli_away(self, run: Run) -> None:
