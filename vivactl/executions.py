@@ -3,7 +3,7 @@
 from typing import Any
 
 from vivactl.client import Client
-from vivactl.text import details, dollars, elapsed, say, table, when
+from vivactl.text import counted, details, dollars, elapsed, say, table, when
 
 Record = dict[str, Any]
 
@@ -78,6 +78,7 @@ def print_execution(execution: Record) -> None:
             "Mode": f"{location['mode']}, {'unconfined' if execution['sandbox'] == 'none' else execution['sandbox']}",
             "Time": f"{when(execution['started_at'])}, {_took(execution)}",
             "Cost": (execution["cost_usd"] is not None and f"{dollars(execution['cost_usd'])} (estimate)") or None,
+            "Limit": _limit_text(execution["accounting"]),
             "Tokens": usage and ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in usage.items() if n),
             "Why": execution["detail"],
             "Question": execution["question"],
@@ -91,12 +92,19 @@ def print_execution(execution: Record) -> None:
 def evidence_text(evidence: Record) -> str:
     if not evidence.get("changed"):
         return str(evidence.get("note") or "It changed nothing.")
-    stat = f"{evidence['files_changed']} files, +{evidence['insertions']} -{evidence['deletions']}"
-    lines = [f"{evidence['commits_total']} commits: {stat}" if evidence["commits_total"] else "No commit."]
+    stat = f"{counted(evidence['files_changed'], 'file')}, +{evidence['insertions']} -{evidence['deletions']}"
+    lines = [f"{counted(evidence['commits_total'], 'commit')}: {stat}" if evidence["commits_total"] else "No commit."]
     lines += [f"  {commit['id'][:8]} {commit['subject']}" for commit in evidence["commits"][:10]]
     if evidence["uncommitted"]:
         lines.append(f"{evidence['uncommitted_total']} uncommitted: {', '.join(evidence['uncommitted'][:10])}")
     return "\n".join(filter(None, [*lines, evidence.get("note")]))
+
+
+def _limit_text(accounting: Record) -> str | None:
+    if accounting.get("limit_usd") is None:
+        return None
+    enforced = "enforced live" if accounting["enforced"] == "live" else "enforced between runs"
+    return f"${accounting['limit_usd']:g}, {enforced}{', exceeded' if accounting.get('exceeded') else ''}"
 
 
 def _check_text(check: Record | None) -> str | None:

@@ -25,6 +25,8 @@ class Hooks:
 
     # Why a dispatch must wait, if it must. It is asked often; call `queue.wake()` when the answer may have changed.
     admit: list[Callable[[Dispatch], str | None]] = field(default_factory=list)
+    # A slow test, once it is admitted. False sends it back to the queue, where `admit` must then say why.
+    preflight: list[Callable[[Dispatch], Awaitable[bool]]] = field(default_factory=list)
     prepare: list[Callable[["Plan"], Awaitable[None]]] = field(default_factory=list)  # raising fails the dispatch
     watch: list[Callable[["Run"], None]] = field(default_factory=list)  # a run was launched or adopted
     ended: list[Callable[["Run"], Awaitable[None]]] = field(default_factory=list)  # its processes are gone

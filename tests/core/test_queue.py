@@ -24,7 +24,7 @@ def test_a_write_task_gets_a_worktree_and_a_reviewer_only_reads_it(viva, repo):
     assert git(repo, "show", f"{place['branch']}:a.txt") == "好"
     assert (git(repo, "rev-parse", "main"), git(repo, "status", "--porcelain")) == (main, "")
 
-    prompt = 'cat a.txt; ! touch b.txt 2>/dev/null && grep -c "> done" "$VIVA_BRIEF"'
+    prompt = 'cat a.txt; ! touch b.txt 2>/dev/null && grep -c "^> done" "$VIVA_BRIEF"'
     review = viva.json("dispatch", "--task", done["task_id"][:5], "--to", "审阅", "--prompt", prompt, "--wait")
     assert (review["summary"], review["work_location"]) == ("好\n1", place | {"mode": "read_only"})
     assert viva.refused("dispatch", task=done["task_id"], to="审阅", mode="write").code == "FORBIDDEN"

@@ -83,18 +83,17 @@ def kind_for(crew: Crew, options: RunOptions, given: Kind | None) -> Kind:
 
 
 def mode_for(crew: Crew, options: RunOptions, kind: Kind, in_repository: bool) -> Mode:
-    if options.mode == "write" and in_repository and kind in READING_KINDS:
-        hint = "Leave --mode out, or use a task of the kind implementation."
+    reads = in_repository and kind in READING_KINDS
+    if options.mode == "write" and reads:
+        hint = "Leave --mode out, or make a task of the kind implementation with `vivactl run`."
         raise VivaError("INVALID", f"a {kind} task reads the repository itself, and cannot write", hint)
-    return options.mode or ("read_only" if kind in READING_KINDS else crew.role.default_mode)
+    return options.mode or ("read_only" if reads else crew.role.default_mode)
 
 
 def submit(viva: Viva, task: Task, crew: Crew, options: RunOptions, request: Request, **fields: Any) -> Dispatch:
     """Queue a run, in the open transaction. `fields` are further fields of the dispatch."""
     if task.status == "closed":
         raise VivaError("CONFLICT", f"task {task.id} is closed", f"Reopen it: `vivactl task reopen {task.id}`.")
-    mode = mode_for(crew, options, task.kind, bool(task.repositories))
-    check_fit(viva, crew, mode, options)
     if options.not_before:
         moment = parse_moment(options.not_before, datetime.now(find_zone()))
         options = replace(options, not_before=stamp(moment.timestamp()))
@@ -102,14 +101,16 @@ def submit(viva: Viva, task: Task, crew: Crew, options: RunOptions, request: Req
         id=random_id(Dispatch.letter, 12),
         task_id=task.id,
         member_id=crew.member.id,
-        mode=mode,
+        mode=options.mode or mode_for(crew, options, task.kind, bool(task.repositories)),
         options=options,
         request=request,
-        writes=f"{task.id}/{options.variant or ''}" if mode == "write" and task.has_worktree else None,
         queued_at=stamp(),
         **fields,
     )
-    viva[Ledger].accept(dispatch)
+    if dispatch.mode == "write" and task.has_worktree:
+        dispatch.writes = f"{task.id}/{options.variant or ''}"
+    viva[Ledger].accept(dispatch)  # first, so that a request past its grant is always journalled as that
+    check_fit(viva, crew, mode_for(crew, options, task.kind, bool(task.repositories)), options)
     for accept in viva.hooks.accept:
         accept(dispatch, crew)
     viva.store[Task].update(task, assignees=list(dict.fromkeys([*task.assignees, crew.member.id])), problem=None)

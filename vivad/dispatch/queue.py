@@ -137,6 +137,9 @@ class Queue:
 
     async def _start(self, dispatch: Dispatch) -> None:
         try:
+            for passes in self._viva.hooks.preflight:
+                if not await passes(dispatch):
+                    return await self._viva.store.persist(partial(self._postpone, dispatch))
             await launch(self._viva, dispatch)
         except Exception as raised:
             if not isinstance(raised, VivaError):
@@ -145,6 +148,15 @@ class Queue:
             error = raised if isinstance(raised, VivaError) else VivaError("UNAVAILABLE", str(raised), hint)
             self._preparing.pop(dispatch.id, None)
             await self._viva.store.persist(partial(self.fail, dispatch, error))
+
+    def _postpone(self, dispatch: Dispatch) -> None:
+        def put_back() -> None:
+            del self._preparing[dispatch.id], self.starting[dispatch.id]
+            bisect.insort_left(self.waiting, dispatch, key=lambda each: (_rank(each), each.queued_at))
+            self.wake()
+
+        self._viva.journal.append("dispatch.postponed", dispatch, id=dispatch.id)
+        self._viva.store.after_commit(put_back)
 
     def _drop(self, dispatch: Dispatch, event: str, reason: str) -> bool:
         store = self._viva.store
