@@ -7,8 +7,13 @@ from subprocess import DEVNULL, PIPE
 import psutil
 import structlog
 
+from vivad.dispatch.runs import Runs
+from vivad.store.settings import Setting
+from vivad.viva import Viva, part
+
+KEEP_AWAKE = Setting("keep_awake", bool, True, "Whether active runs keep the machine from idle sleep.")
 # The hold outlasts the last run by this long, so that a draining queue needs one inhibitor and not one for each run.
-LINGER = 5.0
+LINGER = 3.0
 # Each holds for as long as its command runs, and `cat` ends with its stdin: a killed daemon leaves no hold behind.
 INHIBITOR = (
     ("caffeinate", "-i", "cat")
@@ -17,25 +22,28 @@ INHIBITOR = (
 )
 
 
+@part
 class Awake:
-    def __init__(self) -> None:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
         self._holding: asyncio.Task[None] | None = None
         self._release: asyncio.TimerHandle | None = None
+        viva.hooks.watch.append(lambda _: self._follow())
+        viva.hooks.settled.append(lambda _: viva.store.after_commit(self._follow))
+        viva.hooks.configured.append(self._follow)
 
-    def set(self, active: bool) -> None:
-        """Say whether any run is active. Cheap to repeat."""
-        if active:
+    def _follow(self) -> None:
+        if self._viva.settings[KEEP_AWAKE] and self._viva[Runs].live:
             if self._release:
                 self._release.cancel()
                 self._release = None
-            self._holding = self._holding or asyncio.create_task(_hold())
+            self._holding = self._holding or self._viva.spawn(_hold())
         elif self._holding and not self._release:
-            self._release = asyncio.get_running_loop().call_later(LINGER, self.close)
+            self._release = asyncio.get_running_loop().call_later(LINGER, self._let_go)
 
-    def close(self) -> None:
-        for pending in (self._release, self._holding):
-            if pending:
-                pending.cancel()
+    def _let_go(self) -> None:
+        if self._holding:
+            self._holding.cancel()
         self._release = self._holding = None
 
 

@@ -36,9 +36,10 @@ class Clockwork:
         self._on_due = on_due
         self._due: deque[str] = deque()
 
-    def set(self, schedule_id: str, rule: Rule, next_at: float | None) -> None:
-        if next_at is None:
-            self.clear(schedule_id)
+    def set(self, schedule_id: str, rule: Rule | None, next_at: float | None) -> None:
+        if rule is None or next_at is None:
+            with suppress(JobLookupError):
+                self._alarms.scheduler.remove_job(schedule_id)
             return
         self._alarms.scheduler.add_job(
             self._ring,
@@ -51,11 +52,7 @@ class Clockwork:
         )
         self._alarms.watch()
 
-    def clear(self, schedule_id: str) -> None:
-        with suppress(JobLookupError):
-            self._alarms.scheduler.remove_job(schedule_id)
-
-    async def rebuild(self, schedules: Iterable[tuple[str, Rule, float | None]]) -> None:
+    async def rebuild(self, schedules: Iterable[tuple[str, Rule | None, float | None]]) -> None:
         """Set many, soonest first. Each is taken from `schedules` only as it is set, so it can be read fresh."""
         for number, schedule in enumerate(schedules, 1):
             self.set(*schedule)

@@ -1,0 +1,167 @@
+import signal
+import time
+from datetime import datetime
+
+from support.harness import git, until
+
+COMMIT = 'echo $VIVA_TASK > "$VIVA_TASK.txt" && git add . && git commit -qm "Fix it" && cat "$VIVA_BRIEF"'
+
+
+def add(viva, name, text="true", repo=None, to="dev", **options):
+    place = {"repo": [str(repo)]} if repo else {"no_repo": True}
+    timing = {} if options.keys() & {"cron", "every", "at"} else {"cron": "@yearly"}
+    return viva.call("schedule.add", name=name, text=text, to=to, **place, **timing, **options)
+
+
+def history(viva, name):
+    return viva.call("schedule.history", id=name, limit=10_000)[::-1]
+
+
+def fire(viva, name):
+    firing = viva.call("schedule.run", id=name)
+    return viva.wait(firing["task_id"]) if firing["task_id"] else firing
+
+
+def notices(viva):
+    return {notice["id"]: notice for notice in viva.call("status")["attention"]}
+
+
+def test_the_commands(viva, repo):
+    night = ("--to", "dev", "--cron", "0 2 * * mon-fri", "--tz", "Asia/Shanghai")
+    said = viva.ctl("schedule", "add", "夜间", "echo $WORD", *night, "--pass-env", "WORD", cwd=repo, env={"WORD": "hi"})
+    assert "At 02:00 on Monday through Friday (Asia/Shanghai)" in said.stdout
+    assert said.stdout.count("02:00:00 +0800") == 3
+    assert "夜间" in viva.ctl("status").stdout and "夜间" in viva.ctl("schedule", "list").stdout
+    assert viva.call("task.list") == []
+
+    start = ("--tz", "America/New_York", "--from", "2027-03-13T12:00", "--count", "2")
+    times = viva.json("schedule", "preview", "--cron", "30 2 * * *", *start)
+    assert times == ["2027-03-14T03:00:00-04:00", "2027-03-15T02:30:00-04:00"]
+
+    edited = viva.json("schedule", "edit", "夜间", "--name", "night", "--cron", "@yearly", "--if", "false")
+    assert edited["tz"] == "Asia/Shanghai" and edited["repositories"] == [str(repo)]
+    assert "Skipped: its --if command exited with 1" in viva.ctl("schedule", "run", "night").stdout
+    viva.ctl("schedule", "edit", "night", "--unset", "if")
+    run = viva.json("schedule", "run", "night", "--wait")
+    assert run["summary"] == "hi" and run["request"] == {"kind": "schedule", "id": edited["id"], "grant_id": None}
+    assert "changed nothing" in viva.ctl("schedule", "history", "night").stdout
+
+    viva.member("critic", role="reviewer")
+    for code, options in [
+        ("CONFLICT", {"name": "night"}),
+        ("FORBIDDEN", {"to": "critic", "mode": "write"}),
+        ("NOT_FOUND", {"to": "nobody"}),
+        ("INVALID", {"text": " "}),
+        ("INVALID", {"not_before": "soon"}),
+        ("USAGE", {"interactive": True}),
+    ]:
+        given = {"name": "other", "text": "true", "to": "dev", "no_repo": True, "every": "1h"} | options
+        assert viva.refused("schedule.add", **given).code == code
+    viva.ctl("schedule", "remove", "night")
+    assert viva.call("schedule.list") == [] and viva.call("status")["counts"]["schedules"] == 0
+    assert len(viva.call("schedule.history")) == 2
+
+
+def test_each_firing_is_accounted_for_through_a_crash_a_suspend_and_a_pause(viva):
+    first = {name: add(viva, name, every="1s", no_catch_up=name == "strict")["next_at"] for name in ("lax", "strict")}
+    until(lambda: any(firing["result"] == "completed" for firing in history(viva, "lax")))
+    add(viva, "once", at="in 1s")
+    viva.kill()
+    time.sleep(2.1)
+    viva.start()
+    until(lambda: any(firing["result"] == "completed" for firing in history(viva, "once")))
+    viva.process.send_signal(signal.SIGSTOP)
+    time.sleep(2.1)
+    viva.process.send_signal(signal.SIGCONT)
+    until(lambda: any("asleep" in (firing["reason"] or "") for firing in history(viva, "lax")))
+    viva.call("schedule.pause", id="lax")
+    before = len(history(viva, "lax")), len(history(viva, "strict"))
+    until(lambda: len(history(viva, "strict")) > before[1] + 1)
+    assert len(history(viva, "lax")) == before[0]
+    viva.call("schedule.resume", id="lax")
+
+    for name, start in first.items():
+        due = datetime.fromisoformat(start).timestamp()
+        for firing in history(viva, name):
+            assert abs(datetime.fromisoformat(firing["due_at"]).timestamp() - due) < 0.0005
+            due += firing["count"]
+    assert {"missed", "paused"} <= {firing["cause"] for firing in history(viva, "lax")}
+    assert "caught_up" not in [firing["outcome"] for firing in history(viva, "strict")]
+    (once,) = history(viva, "once")
+    assert (once["outcome"], once["reason"]) == ("caught_up", "the daemon was not running")
+    assert viva.call("schedule.show", id="once")["status"] == "finished"
+
+
+def test_no_tokens_are_spent_on_nothing(viva, repo):
+    add(viva, "idle", repo=repo)
+    idle = fire(viva, "idle")
+    until(lambda: not git(repo, "branch", "--list", "viva/*"))
+    assert viva.call("task.show", id=idle["task_id"])["status"] == "closed"
+    assert len(git(repo, "worktree", "list").splitlines()) == 1
+
+    fixer = add(viva, "fixer", COMMIT, repo, condition="touch mark; cat todo", max_unmerged=2)
+    assert fire(viva, "fixer")["cause"] == "condition"
+    (repo / "todo").write_text("the parser is slow")
+    one, two = fire(viva, "fixer"), fire(viva, "fixer")
+    assert "> the parser is slow" in viva.output(one["id"]) and not (repo / "mark").exists()
+    assert f"Task {one['task_id']}, branch {one['work_location']['branch']}" in viva.output(two["id"])
+    assert fire(viva, "fixer")["cause"] == fire(viva, "fixer")["cause"] == "unmerged"
+    assert two["task_id"] in notices(viva)[fixer["id"]]["text"] and len(viva.events("notice.posted")) == 1
+    git(repo, "merge", "--squash", one["work_location"]["branch"])
+    git(repo, "commit", "-qm", "Take the fix")
+    assert one["task_id"] not in viva.output(fire(viva, "fixer")["id"]) and not notices(viva)
+
+
+def test_failures_pause_and_a_crash_does_not_repeat_a_condition(viva, tmp_path):
+    flaky = add(viva, "flaky", "exit 7", max_failures=2)
+    assert fire(viva, "flaky")["exit_code"] == 7 and not viva.call("schedule.show", id="flaky")["paused"]
+    viva.call("schedule.edit", id="flaky", changes={"condition": "no-such-program"})
+    assert "not found" in fire(viva, "flaky")["reason"]
+    assert viva.call("schedule.show", id="flaky")["paused"] and "paused" in notices(viva)[flaky["id"]]["text"]
+    assert viva.call("schedule.resume", id="flaky")["failures"] == 0 and flaky["id"] not in notices(viva)
+
+    (gate := tmp_path / "gate").mkdir()
+    waits = f"echo asked >> {gate}/log; until test -e {gate}/go; do sleep 0.05; done"
+    add(viva, "slow", at="in 0.3s", condition=waits, allow_write=[str(gate)])
+    until((gate / "log").exists)
+    assert fire(viva, "slow")["cause"] == "overlap"
+    viva.restart()
+    (gate / "go").touch()
+    until(lambda: history(viva, "slow")[0]["result"] == "completed")
+    assert (gate / "log").read_text() == "asked\n"
+
+
+def test_limits_hours_fairness_and_staying_awake(stopped, tmp_path):
+    viva, log = stopped, tmp_path / "inhibitor.log"
+    for name in ("systemd-inhibit", "caffeinate"):
+        viva.program(name, f"echo held >> {log}; cat; echo released >> {log}")
+    viva.start()
+    for name in ("dev", "ann", "bob"):
+        viva.member(name)
+    viva.call("config.set", key="max_running_per_member", value=1)
+    viva.call("config.set", key="account_limits", value="shell=2")
+    answers = [viva.run("sleep 60", to) for to in ("dev", "dev", "ann", "bob")]
+    assert [answer["waiting"] for answer in answers] == [
+        None,
+        "dev is at its limit of 1 at once",
+        None,
+        "the account shell is at its limit of 2 at once",
+    ]
+
+    add(viva, "busy", priority=50)
+    for behind in (False, True):  # it goes ahead of the waiting work once, and not twice
+        task = viva.call("schedule.run", id="busy")["task_id"]
+        assert fire(viva, "busy")["cause"] == "overlap"
+        assert viva.call("queue.list")[-1 if behind else 0]["task_id"] == task
+        viva.call("task.close", id=task)
+    viva.call("stop", all=True)
+    until(lambda: log.exists() and log.read_text() == "held\nreleased\n")
+
+    opens, closes = (time.strftime("%H:%M:%S", time.localtime(time.time() + ahead)) for ahead in (3600, 7200))
+    viva.call("config.set", key="working_hours", value=f"{opens}-{closes}")
+    answer = viva.run("true")
+    assert "outside working hours" in answer["waiting"]
+    viva.call(
+        "config.set", key="working_hours", value=f"{time.strftime('%T', time.localtime(time.time() + 2))}-{closes}"
+    )
+    assert viva.wait(answer)["success"] and not viva.errors()

@@ -1,0 +1,234 @@
+"""Schedules: the owner's standing orders."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from vivad.commands.run import vet
+from vivad.control.call import Call
+from vivad.control.command import Id, command
+from vivad.control.gate import convert
+from vivad.dispatch.intake import find_repositories, kind_for
+from vivad.dispatch.passed import drop_passed, keep_passed, read_passed
+from vivad.dispatch.queue import Queue
+from vivad.model.errors import VivaError
+from vivad.model.moments import parse_moment
+from vivad.model.options import Arguments, Limit, about
+from vivad.model.record import seconds_of, stamp
+from vivad.model.schedule import NOT_SCHEDULED, TIMING, NewSchedule, Preview, Terms
+from vivad.model.team import check_name
+from vivad.model.work import Kind
+from vivad.schedule import firing
+from vivad.schedule.accounting import Missed
+from vivad.schedule.awake import is_laptop
+from vivad.schedule.records import Firing, Schedule
+from vivad.schedule.rules import At, Rule, next_times, parse_rule
+from vivad.schedule.schedules import Schedules
+from vivad.schedule.views import firing_view, schedule_view, zoned
+from vivad.schedule.zones import find_zone
+from vivad.viva import Viva
+
+MAX_SCHEDULES = 20_000
+View = dict[str, Any]
+
+
+class Edit(Id):
+    changes: Annotated[dict[str, Any], about("Any arguments of schedule.add.")] = {}
+    unset: Annotated[list[str], about("Options to put back to their defaults.")] = []
+
+
+class Listing(Arguments):
+    limit: Limit = 200
+
+
+class History(Arguments):
+    id: Annotated[str | None, about("Default: all schedules.")] = None
+    limit: Limit = 50
+
+
+class _Rehearsed(Exception):
+    pass
+
+
+@command("schedule.add", changes=True)
+async def add(call: Call, args: NewSchedule) -> View:
+    """Have a member do a task by a cron rule, at an interval, or once. Each firing makes a new task."""
+    viva = call.viva
+    terms, kind = await _vetted(call, args)
+
+    def change() -> View:
+        now = time.time()
+        rule = parse_rule(args.cron, args.every, args.at, args.tz, now)
+        if viva.store.value("SELECT count(*) FROM schedules") >= MAX_SCHEDULES:
+            raise VivaError("TOO_LARGE", f"there are {MAX_SCHEDULES} schedules", "Remove some.")
+        id, name = viva.store[Schedule].new_id(), _free(viva, args.name)
+        times = _starting(rule, now) | {"created_at": stamp(now)}
+        schedule = Schedule(id=id, name=name, member_id=terms.to, kind=kind, terms=terms, **times)
+        viva.store[Schedule].insert(schedule)
+        return _saved(viva, schedule, args.env, "schedule.added") | {"note": _sleep_note(terms)}
+
+    return call.commit(change)
+
+
+@command("schedule.edit", changes=True)
+async def edit(call: Call, args: Edit) -> View:
+    """Change a schedule's rule, text or options. Its history stays."""
+    viva, changes = call.viva, args.changes
+    before = viva.store[Schedule].find(args.id)
+    unset = {"condition" if name == "if" else name.replace("-", "_") for name in args.unset}
+    if unknown := unset - set(Terms.__struct_fields__):
+        raise VivaError("USAGE", f"a schedule has no option {min(unknown)!r:.80}", "See `vivactl schedule show`.")
+    if not changes and not unset:
+        raise VivaError("USAGE", "nothing to change", "See `vivactl schedule edit --help`.")
+    unset |= {"repo", "no_repo"} if changes.keys() & {"repo", "no_repo"} else set()
+    kept = {name: value for name, value in msgspec.to_builtins(before.terms).items() if name not in unset}
+    given: NewSchedule = convert(kept | {"name": before.name} | changes, NewSchedule, "schedule.edit")
+    terms, kind = await _vetted(call, given)
+
+    def change() -> View:
+        schedule, now = viva.store[Schedule].find(before.id), time.time()
+        viva[Schedules].fire_due(schedule)
+        name = schedule.name if given.name == schedule.name else _free(viva, given.name)
+        viva.store[Schedule].update(schedule, name=name, member_id=terms.to, kind=kind, terms=terms)
+        if changes.keys() & set(TIMING):
+            rule = replace(schedule.rule, zone=find_zone(given.tz or schedule.rule.zone).key)
+            if changes.keys() & {"cron", "every", "at"}:
+                rule = parse_rule(given.cron, given.every, given.at, rule.zone, now)
+            starting = _starting(rule, now)
+            status = "finished" if not starting["next_at"] else "paused" if schedule.status == "paused" else "active"
+            viva.store[Schedule].update(schedule, status=status, **starting)
+        return _saved(viva, schedule, read_passed(viva, schedule.passed) | given.env, "schedule.edited")
+
+    return call.commit(change)
+
+
+@command("schedule.preview")
+def preview(call: Call, args: Preview) -> dict[str, Any]:
+    """A rule in words, with its next times. Nothing is saved."""
+    start = parse_moment(args.start or "now", datetime.now(find_zone(args.tz))).timestamp()
+    rule = parse_rule(args.cron, args.every, args.at, args.tz, start)
+    return {"rule": rule.words(), "next": [zoned(rule, time) for time in next_times(rule, start, args.count)]}
+
+
+@command("schedule.list")
+def list_(call: Call, args: Listing) -> list[View]:
+    """Schedules: paused ones first, then by what fires next."""
+    order = "1 ORDER BY status != 'paused', next_at IS NULL, next_at LIMIT ?"
+    return [schedule_view(call.viva, schedule, 1) for schedule in call.viva.store[Schedule].where(order, args.limit)]
+
+
+@command("schedule.show")
+def show(call: Call, args: Id) -> View:
+    """A schedule, with its next times and its last firing."""
+    return schedule_view(call.viva, call.viva.store[Schedule].find(args.id))
+
+
+@command("schedule.history")
+def history(call: Call, args: History) -> list[View]:
+    """Firings, newest first: each ran, was caught up or was skipped, with the reason."""
+    store = call.viva.store
+    filters: dict[str, object] = {"schedule_id = ?": store[Schedule].find(args.id).id if args.id else None}
+    return [firing_view(call.viva, each) for each in store[Firing].newest(args.limit, filters)]
+
+
+@command("schedule.pause", changes=True)
+def pause(call: Call, args: Id) -> View:
+    """Fire no more until resumed. What is queued or running goes on."""
+    schedule = call.viva.store[Schedule].find(args.id)
+    if schedule.status == "active":
+        firing.pause(call.viva, schedule, None)
+        call.viva[Schedules].rearm(schedule.id)
+    return schedule_view(call.viva, schedule)
+
+
+@command("schedule.resume", changes=True)
+def resume(call: Call, args: Id) -> View:
+    """Fire again from now on. Only a one-off whose time passed during the pause is caught up."""
+    viva, now = call.viva, time.time()
+    schedule = viva.store[Schedule].find(args.id)
+    if schedule.status == "finished":
+        raise VivaError(
+            "CONFLICT", f"{schedule.name} has had its one firing", "Give it a time with `schedule edit --at`."
+        )
+    if schedule.status == "paused":
+        rule, first = schedule.rule, seconds_of(schedule.next_at or "")
+        if first <= now and not isinstance(rule, At):
+            later, last = rule.between(first, now)
+            viva[Schedules].skip_all(schedule, Missed(first, last, later + 1), "paused", "the schedule was paused")
+            viva.store[Schedule].update(schedule, **_starting(rule, now))
+        viva.store[Schedule].update(schedule, status="active", paused_for=None, failures=0)
+        viva.journal.append("schedule.resumed", id=schedule.id, name=schedule.name)
+        viva.notices.clear(schedule.id)
+        viva[Schedules].rearm(schedule.id)
+    return schedule_view(viva, schedule)
+
+
+@command("schedule.run", changes=True)
+async def run(call: Call, args: Id) -> View:
+    """Fire once now, even if paused. Its --if and its limits apply, and its regular times stay."""
+    viva, store = call.viva, call.viva.store
+    schedule = store[Schedule].find(args.id)
+    fired = call.commit(lambda: viva[Schedules].fire(schedule, time.time(), False, "the owner asked for it"))
+    await store.until(lambda: fired.stage != "checking")
+    viva[Queue].admit()
+    await store.until(lambda: not any(each.task_id == fired.task_id for each in viva[Queue].starting.values()))
+    return firing_view(viva, store[Firing].get(fired.id))
+
+
+@command("schedule.remove", changes=True)
+def remove(call: Call, args: Id) -> View:
+    """Remove a schedule. Its tasks and firings stay, and what is queued or running goes on."""
+    viva = call.viva
+    schedule = viva.store[Schedule].find(args.id)
+    viva.store[Schedule].delete(schedule.id)
+    viva.journal.append("schedule.removed", id=schedule.id, name=schedule.name)
+    viva.notices.clear(schedule.id)
+    viva[Schedules].rearm(schedule.id)
+    viva.store.after_commit(partial(drop_passed, viva, schedule.id))
+    return {"id": schedule.id, "name": schedule.name, "status": "removed"}
+
+
+async def _vetted(call: Call, args: NewSchedule) -> tuple[Terms, Kind]:
+    if used := [name for name in NOT_SCHEDULED if getattr(args, name)]:
+        raise VivaError("USAGE", f"a schedule cannot use --{used[0]}", "Leave it out.")
+    vetted = await vet(call, args)
+    repositories = [str(path) for path in await find_repositories(call, args.repo, args.no_repo)]
+    terms = Terms(**{name: getattr(args, name) for name in Terms.__struct_fields__} | asdict(vetted.options))
+    terms = replace(terms, to=vetted.crew.member.id, repo=repositories, env={})
+    return terms, kind_for(vetted.crew, vetted.options, args.kind)
+
+
+def _free(viva: Viva, name: str) -> str:
+    if viva.store[Schedule].first("name = ?", check_name(name)):
+        raise VivaError(
+            "CONFLICT", f"there is already a schedule {name!r}", "Edit or remove it, or choose another name."
+        )
+    return name
+
+
+def _starting(rule: Rule, now: float) -> dict[str, Any]:
+    first = rule.after(now)
+    return {"rule": rule, "through": stamp(now), "next_at": stamp(first) if first else None}
+
+
+def _saved(viva: Viva, schedule: Schedule, env: dict[str, str], event: str) -> View:
+    # A firing is rehearsed and rolled back, so that whatever would refuse it at night refuses now.
+    with suppress(_Rehearsed), viva.store.transaction():
+        firing.queue_task(viva, replace(schedule, passed=None), [])
+        raise _Rehearsed
+    viva.store[Schedule].update(schedule, passed=keep_passed(viva, schedule.id, schedule.terms.pass_env, env))
+    viva.journal.append(event, id=schedule.id, name=schedule.name, rule=schedule.rule.words(), terms=schedule.terms)
+    viva[Schedules].rearm(schedule.id)
+    return schedule_view(viva, schedule)
+
+
+def _sleep_note(terms: Terms) -> str | None:
+    if not is_laptop():
+        return None
+    then = "is skipped" if terms.no_catch_up else "runs when it wakes"
+    return f"This is a laptop, and Viva does not wake it. Work that comes due while it sleeps {then}."

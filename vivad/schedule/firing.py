@@ -1,0 +1,112 @@
+"""What a firing does to the records: it is skipped, or it becomes a task. Everything here belongs in a transaction."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from vivad.dispatch.crew import crew_of
+from vivad.dispatch.intake import submit
+from vivad.dispatch.passed import keep_passed, read_passed
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.runs import Runs
+from vivad.dispatch.tasks import open_task
+from vivad.model.errors import VivaError
+from vivad.model.execution import Request
+from vivad.model.options import options_in
+from vivad.model.record import random_id, stamp
+from vivad.model.team import Member
+from vivad.model.work import Task
+from vivad.schedule.limits import Limits
+from vivad.schedule.records import Cause, Firing, Schedule
+from vivad.viva import Viva
+
+
+def new_firing(viva: Viva, schedule: Schedule, due: float, **fields: Any) -> Firing:
+    id = random_id(Firing.letter, 12)
+    firing = Firing(id=id, schedule_id=schedule.id, schedule=schedule.name, due_at=stamp(due), at=stamp(), **fields)
+    return viva.store[Firing].insert(firing)
+
+
+def skip(viva: Viva, firing: Firing, cause: Cause, reason: str) -> None:
+    viva.store[Firing].update(firing, outcome="skipped", cause=cause, reason=reason[:1000], stage=None)
+    _announce(viva, "schedule.skipped", firing, None)
+
+
+def last_started(viva: Viva, schedule_id: str) -> Firing | None:
+    return viva.store[Firing].first("schedule_id = ? AND task_id IS NOT NULL ORDER BY rowid DESC", schedule_id)
+
+
+def overlap(viva: Viva, schedule: Schedule) -> str | None:
+    """Why an earlier firing is still in the way, if one is."""
+    unfinished = viva.store[Firing].first("schedule_id = ? AND stage IS NOT NULL AND stage != 'tidying'", schedule.id)
+    last = unfinished or last_started(viva, schedule.id)
+    if last and not last.task_id:
+        return "the last firing is still being checked"
+    if last and last.task_id and viva[Runs].of_task(last.task_id):
+        return f"the last firing, task {last.task_id}, is still running"
+    if last and last.task_id and (unfinished or viva[Queue].of_task(last.task_id)):
+        return f"the last firing, task {last.task_id}, is still queued"
+    return None
+
+
+def start(viva: Viva, schedule: Schedule, firing: Firing, context: list[str]) -> None:
+    try:
+        with viva.store.transaction():
+            task = queue_task(viva, schedule, context)
+    except VivaError as error:
+        give_up(viva, schedule, firing, error)
+        return
+    viva.store[Firing].update(firing, task_id=task.id, stage="working")
+    _announce(viva, "schedule.fired", firing, task)
+    if schedule.status != "paused":
+        viva.notices.clear(schedule.id)
+
+
+def queue_task(viva: Viva, schedule: Schedule, context: list[str]) -> Task:
+    terms = schedule.terms
+    crew = crew_of(viva, viva.store[Member].get(schedule.member_id))
+    task = open_task(viva, terms.text, schedule.kind, [*map(Path, terms.repo)], terms.project, schedule_id=schedule.id)
+    options = replace(options_in(terms), priority=_fair_priority(viva, schedule))
+    # The task has its own copy, which it keeps if the schedule is changed or removed.
+    values = read_passed(viva, schedule.passed)
+    passed = keep_passed(viva, task.id, list(values), values)
+    submit(viva, task, crew, options, Request("schedule", schedule.id), context=context, passed=passed)
+    return task
+
+
+def give_up(viva: Viva, schedule: Schedule, firing: Firing, error: VivaError) -> None:
+    skip(viva, firing, "error", f"it could not start: {error.message}")
+    viva.notices.post(schedule.id, "failure", f"Schedule {schedule.name} could not start: {error.message}", error.hint)
+    count_failure(viva, schedule, error.message)
+
+
+def count_failure(viva: Viva, schedule: Schedule, what: str) -> None:
+    viva.store[Schedule].update(schedule, failures=schedule.failures + 1)
+    if schedule.status == "active" and 0 < schedule.terms.max_failures <= schedule.failures:
+        reason = f"{schedule.failures} firings in a row failed; the last: {what}"
+        pause(viva, schedule, reason)
+        hint = f"See `vivactl why {schedule.id}`, then `vivactl schedule resume {schedule.id}`."
+        viva.notices.post(schedule.id, "schedule_paused", f"Schedule {schedule.name} is paused: {reason}", hint)
+
+
+def pause(viva: Viva, schedule: Schedule, reason: str | None) -> None:
+    """Its job ends when it next rings and finds the schedule paused."""
+    viva.store[Schedule].update(schedule, status="paused", paused_for=reason)
+    viva.journal.append("schedule.paused", id=schedule.id, name=schedule.name, reason=reason)
+
+
+def _fair_priority(viva: Viva, schedule: Schedule) -> int:
+    """A firing does not go ahead of work that the last one went ahead of, or a busy schedule could starve it."""
+    priority, queue, last = schedule.terms.priority, viva[Queue], None
+    for waiting in reversed(queue.waiting):
+        if waiting.options.priority >= priority or not (last := last or last_started(viva, schedule.id)):
+            break
+        if waiting.queued_at <= last.at and queue._obstacle(waiting) in (None, viva[Limits].crowded(waiting)):
+            return waiting.options.priority
+    return priority
+
+
+def _announce(viva: Viva, event: str, firing: Firing, task: Task | None) -> None:
+    facts = ("id", "schedule_id", "schedule", "due_at", "count", "outcome", "reason")
+    viva.journal.append(event, task, **{name: getattr(firing, name) for name in facts})

@@ -1,0 +1,110 @@
+"""What holds queued work back beside `max_running`: working hours, and limits for each member and account."""
+
+import asyncio
+import re
+import time
+from collections import Counter
+from datetime import datetime
+from functools import lru_cache
+from typing import Annotated
+
+from msgspec import Meta
+
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.runs import Runs
+from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch, Execution
+from vivad.model.record import local_time, stamp
+from vivad.model.team import Member
+from vivad.schedule.hours import next_opening, parse_hours
+from vivad.schedule.zones import find_zone
+from vivad.store.settings import Setting
+from vivad.viva import Viva, part
+
+
+@lru_cache(2)
+def _named_limits(text: str | None) -> dict[str, int]:
+    items = [re.fullmatch(r"\s*(\S.*?)\s*=\s*([1-9]\d{0,3})\s*", item) for item in text.split(",")] if text else []
+    if not all(items):
+        raise VivaError("INVALID", f"{text!r:.80} is not a list of limits", "Write it as alice=1,bob=2.")
+    return {item[1]: int(item[2]) for item in items if item}
+
+
+_Most = Annotated[int, Meta(ge=1, le=2000)] | None
+_Named = Annotated[str, Meta(max_length=2000)] | None
+Most, Named = Setting[int | None], Setting[str | None]
+PER_MEMBER = Most("max_running_per_member", _Most, None, "How many runs one member has at once.")
+PER_ACCOUNT = Most("max_running_per_account", _Most, None, "How many runs one account has at once.")
+MEMBERS = Named("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.", _named_limits)
+ACCOUNTS = Named("account_limits", _Named, None, "Limits for single accounts: claude=2.", _named_limits)
+HOURS = Named(
+    "working_hours",
+    str | None,
+    None,
+    "When queued work may start, such as 22:00-07:00.",
+    lambda v: parse_hours(v or ""),
+)
+
+
+@part
+class Limits:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        # The queue asks about every dispatch that waits, so what they share is kept for one turn of the loop.
+        self._members: dict[str, tuple[str, str]] = {}
+        self._busy: dict[tuple[int, int], tuple[Counter[str], Counter[str]]] = {}
+        viva.hooks.admit += [self._after_hours, self.crowded]
+        viva.hooks.settled.append(lambda _: self._forget())
+        viva.alarms.on_wake(viva[Queue].wake)
+
+    def crowded(self, dispatch: Dispatch) -> str | None:
+        settings = self._viva.settings
+        limits = settings[PER_MEMBER], settings[PER_ACCOUNT], settings[MEMBERS], settings[ACCOUNTS]
+        if dispatch.options.interactive or not any(limits):
+            return None
+        member, account = self._names(dispatch)
+        by_member, by_account = self._counts()
+        limit = _named_limits(settings[MEMBERS]).get(member, settings[PER_MEMBER])
+        if limit and by_member[member] >= limit:
+            return f"{member} is at its limit of {limit} at once"
+        limit = _named_limits(settings[ACCOUNTS]).get(account, settings[PER_ACCOUNT])
+        if limit and by_account[account] >= limit:
+            return f"the account {account} is at its limit of {limit} at once"
+        return None
+
+    def _after_hours(self, dispatch: Dispatch) -> str | None:
+        hours = self._viva.settings[HOURS]
+        # A run that is under way may be waiting for the work that it handed out.
+        if not hours or dispatch.options.interactive or dispatch.request.id in self._viva[Runs].live:
+            return None
+        if not (closed := _closed(hours, int(time.time()))):
+            return None
+        self._viva.alarms.set(HOURS.key, closed[0], self._viva[Queue].wake)
+        return closed[1]
+
+    def _counts(self) -> tuple[Counter[str], Counter[str]]:
+        queue = self._viva[Queue]
+        if (admitted := (len(queue.starting), len(self._viva[Runs].live))) not in self._busy:
+            names = [self._names(item) for item in queue.active()]
+            self._busy = {admitted: (Counter(name for name, _ in names), Counter(account for _, account in names))}
+        return self._busy[admitted]
+
+    def _names(self, item: Dispatch | Execution) -> tuple[str, str]:
+        """Its member and its account."""
+        if not self._members:
+            asyncio.get_running_loop().call_soon(self._forget)
+        if item.member_id not in self._members:
+            member = self._viva.store[Member].get(item.member_id)
+            engine = self._viva.catalog().engines.get(member.engine)
+            self._members[member.id] = member.name, engine.account_id if engine else member.engine
+        name, account = self._members[item.member_id]
+        return name, item.account if isinstance(item, Execution) else account
+
+    def _forget(self) -> None:
+        self._members, self._busy = {}, {}
+
+
+@lru_cache(1)
+def _closed(hours: str, now: int) -> tuple[float, str] | None:
+    opening = next_opening(parse_hours(hours), datetime.fromtimestamp(now, find_zone()))
+    return (opening, f"outside working hours, until {local_time(stamp(opening))}") if opening else None

@@ -1,0 +1,133 @@
+"""What comes of a firing's task: failures add up, empty-handed runs are tidied away, and unmerged work is known."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import structlog
+
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.runs import Runs
+from vivad.dispatch.tasks import close_task
+from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch, Execution
+from vivad.model.work import Task
+from vivad.repos.removal import State, remove_worktree, state_of
+from vivad.schedule.firing import count_failure
+from vivad.schedule.records import Firing, Schedule
+from vivad.viva import Viva, part
+
+LOOKED_AT = 100
+SUMMARY_LENGTH = 500
+
+
+@part
+class Results:
+    def __init__(self, viva: Viva) -> None:
+        self._viva, self._store = viva, viva.store
+        viva.hooks.settled.append(self._settled)
+        viva.hooks.dropped.append(self._dropped)
+        viva.hooks.ready.append(self._take_up)
+
+    def open_results(self, schedule: Schedule) -> list[Task]:
+        """The schedule's open tasks that changed something, newest first."""
+        if not schedule.terms.repo:
+            return []
+        changed = "EXISTS (SELECT 1 FROM executions WHERE task_id = tasks.id AND changed)"
+        clause = f"schedule_id = ? AND status = 'open' AND {changed} ORDER BY rowid DESC LIMIT ?"
+        return self._store[Task].where(clause, schedule.id, LOOKED_AT)
+
+    async def unmerged(self, schedule: Schedule) -> list[Task]:
+        """Those that git shows to be merged are closed on the way, so that they are asked about only once."""
+        found = []
+        for task in self.open_results(schedule):
+            states = await self._states(task)
+            if states & {"unmerged", "uncommitted"}:
+                found.append(task)
+            elif "merged" in states:
+                await self._store.persist(partial(self._close, task.id, "its result was merged"))
+        return found
+
+    def _settled(self, execution: Execution) -> None:
+        if execution.request.kind != "schedule":
+            return
+        firing = self._store[Firing].first("task_id = ?", execution.task_id)
+        assert firing
+        empty = execution.success and not execution.changed and not _left_files(execution)
+        result = "changed nothing" if empty and execution.changed is False else execution.verdict
+        self._store[Firing].update(firing, result=result, stage=None)
+        if empty and self._close(execution.task_id, "its firing changed nothing"):
+            self._store[Firing].update(firing, stage="tidying")
+            self._store.after_commit(lambda: self._viva.spawn(self._tidy(firing, execution)))
+        for schedule in self._store[Schedule].where("id = ?", firing.schedule_id):
+            if execution.success:
+                self._store[Schedule].update(schedule, failures=0)
+            elif _is_failure(execution):
+                count_failure(self._viva, schedule, f"{execution.id} {execution.verdict}")
+
+    def _dropped(self, dispatch: Dispatch, reason: str) -> None:
+        if dispatch.request.kind != "schedule":
+            return
+        for firing in self._store[Firing].where("task_id = ?", dispatch.task_id):
+            self._store[Firing].update(firing, result=f"did not start: {reason}", stage=None)
+        if not reason.startswith("cancelled"):
+            for schedule in self._store[Schedule].where("id = ?", dispatch.request.id):
+                count_failure(self._viva, schedule, reason)
+
+    def _close(self, task_id: str, reason: str) -> bool:
+        """Unless work on it goes on."""
+        subtask = self._store.value("SELECT 1 FROM tasks WHERE parent_id = ? AND +status = 'open'", task_id)
+        if subtask or self._viva[Runs].of_task(task_id) or self._viva[Queue].of_task(task_id):
+            return False
+        close_task(self._viva, self._store[Task].get(task_id), reason)
+        return True
+
+    def _take_up(self) -> None:
+        for firing in self._store[Firing].where("stage IS NOT NULL AND stage = 'tidying'"):
+            if execution := self._viva[Runs].latest(firing.task_id or ""):
+                self._viva.spawn(self._tidy(firing, execution))
+
+    async def _tidy(self, firing: Firing, execution: Execution) -> None:
+        try:
+            if execution.work_location.kind == "scratch":
+                os.rmdir(execution.work_location.path)
+            elif await self._states(self._store[Task].get(execution.task_id)) == {"unchanged"}:
+                for c in execution.checkouts:
+                    await remove_worktree(Path(c.repository), Path(c.worktree or ""), c.branch or "")
+        except (VivaError, OSError) as error:
+            structlog.get_logger().warning("schedule.not_tidied", task=execution.task_id, cause=str(error))
+        await self._store.persist(partial(self._store[Firing].update, firing, stage=None))
+
+    async def _states(self, task: Task) -> set[State]:
+        first = self._store[Execution].first("task_id = ? ORDER BY rowid", task.id)
+        return {
+            await state_of(Path(c.repository), Path(c.worktree), c.branch, c.base, c.base)
+            for c in (first.checkouts if first else [])
+            if c.worktree and c.branch and c.base
+        }
+
+
+def results_section(viva: Viva, tasks: list[Task]) -> str:
+    lines = ["## Earlier results of this schedule\n\nThese wait for the owner to merge them. Do not do them again.\n"]
+    for task in tasks:
+        run = viva[Runs].latest(task.id)
+        assert run
+        commits = "; ".join(commit["subject"] for output in run.evidence for commit in output["commits"][:5])
+        summary = " ".join((run.summary or "").split())[:SUMMARY_LENGTH]
+        lines.append(
+            f"- Task {task.id}, branch {run.work_location.branch}, {run.verdict}. Commits: {commits or 'none'}"
+        )
+        lines += [f"  > {summary}"] if summary else []
+    return "\n".join(lines)
+
+
+def _left_files(execution: Execution) -> bool:
+    location = execution.work_location
+    return location.kind == "scratch" and os.path.isdir(location.path) and bool(os.listdir(location.path))
+
+
+def _is_failure(execution: Execution) -> bool:
+    """A question, the owner's own stop and a usage limit that will lift are not the schedule's fault."""
+    if execution.failure_reason:
+        return execution.failure_reason != "rate_limited"
+    return bool(set(execution.attention) - {"question"}) or execution.status not in ("completed", "stopped")

@@ -1,0 +1,110 @@
+"""Fires the schedules. A firing's record, its task and the schedule's next time are one transaction."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from vivad.model.record import local_time, seconds_of, stamp
+from vivad.schedule.accounting import CORRECTION, Missed, account, rewound
+from vivad.schedule.clockwork import Clockwork
+from vivad.schedule.firing import new_firing, overlap, skip, start
+from vivad.schedule.gates import Gates
+from vivad.schedule.records import Cause, Firing, Schedule
+from vivad.schedule.rules import Rule
+from vivad.viva import Viva, part
+
+UPCOMING = 10
+
+
+@part
+class Schedules:
+    def __init__(self, viva: Viva) -> None:
+        self._viva, self._table = viva, viva.store[Schedule]
+        self._clockwork = Clockwork(viva.alarms, lambda ids: self._later(partial(self._fire_all, ids)))
+        self._started = time.monotonic()
+        viva.hooks.ready.append(self._ready)
+        viva.hooks.status.append(self._add_upcoming)
+        viva.alarms.on_wake(partial(self._later, self._follow_clock_back))
+
+    def rearm(self, schedule_id: str) -> None:
+        """In the transaction that changes when it fires."""
+        self._viva.store.after_commit(lambda: self._clockwork.set(*self._timing(schedule_id)))
+
+    def fire(self, schedule: Schedule, due: float, caught_up: bool, reason: str | None) -> Firing:
+        """In the open transaction."""
+        viva, obstacle = self._viva, overlap(self._viva, schedule)
+        firing = new_firing(viva, schedule, due, outcome="caught_up" if caught_up else "ran", reason=reason)
+        if obstacle:
+            skip(viva, firing, "overlap", obstacle)
+        elif not viva[Gates].hold(schedule, firing):
+            start(viva, schedule, firing, [])
+        return firing
+
+    def fire_due(self, schedule: Schedule) -> bool:
+        """In the open transaction. False if nothing was due."""
+        if schedule.status != "active" or not schedule.next_at:
+            return False
+        now, uptime, catch_up = time.time(), time.monotonic() - self._started, not schedule.terms.no_catch_up
+        through, next_at = seconds_of(schedule.through), seconds_of(schedule.next_at)
+        due = account(schedule.rule, through, next_at, now, uptime=uptime, catch_up=catch_up)
+        self._table.update(schedule, through=stamp(due.through), next_at=stamp(due.next_at) if due.next_at else None)
+        if not due.next_at:
+            self._table.update(schedule, status="finished")
+        for missed in due.missed:
+            sequel = "a later firing makes up for it" if catch_up else "catching up is off"
+            self.skip_all(schedule, missed, "missed", f"{self._absence(missed.last)}; {sequel}")
+        if due.run:
+            self.fire(schedule, due.run, due.caught_up, self._absence(next_at) if due.caught_up else None)
+        return bool(due.run or due.missed)
+
+    def skip_all(self, schedule: Schedule, missed: Missed, cause: Cause, reason: str) -> None:
+        span = {"count": missed.count, "last_due_at": stamp(missed.last) if missed.count > 1 else None}
+        skip(self._viva, new_firing(self._viva, schedule, missed.first, outcome="skipped", **span), cause, reason)
+
+    def _later(self, change: Callable[[], None]) -> None:
+        self._viva.spawn(self._viva.store.persist(change))
+
+    def _fire_all(self, ids: list[str]) -> None:
+        for id in ids:
+            for schedule in self._table.where("id = ?", id):
+                with self._viva.store.transaction(schedule.actor):
+                    if not self.fire_due(schedule) or schedule.status != "active":
+                        self.rearm(id)
+
+    def _ready(self) -> None:
+        with self._viva.store.transaction():
+            self._follow_clock_back()
+        self._viva.spawn(self._clockwork.rebuild(self._active()))
+
+    def _active(self) -> Iterator[tuple[str, Rule | None, float | None]]:
+        ids = self._viva.store.execute("SELECT id FROM schedules WHERE status = 'active' ORDER BY next_at").fetchall()
+        return (self._timing(id) for (id,) in ids)
+
+    def _timing(self, id: str) -> tuple[str, Rule | None, float | None]:
+        query = "SELECT rule, next_at FROM schedules WHERE id = ? AND status = 'active'"
+        row = self._viva.store.execute(query, id).fetchone()
+        return (id, msgspec.json.decode(row[0], type=Rule), seconds_of(row[1])) if row else (id, None, None)
+
+    def _follow_clock_back(self) -> None:
+        now = time.time()
+        for schedule in self._table.where("status = 'active' AND through > ?", stamp(now + CORRECTION)):
+            next_at = rewound(schedule.rule, seconds_of(schedule.through), now)
+            if next_at and stamp(next_at) < (schedule.next_at or ""):
+                self._table.update(schedule, next_at=stamp(next_at))
+                reason = f"the clock was set back from after {local_time(schedule.through)}"
+                self._viva.journal.append("schedule.rewound", id=schedule.id, name=schedule.name, reason=reason)
+                self.rearm(schedule.id)
+
+    def _add_upcoming(self, status: dict[str, Any]) -> None:
+        soonest = self._table.where("status = 'active' ORDER BY next_at LIMIT ?", UPCOMING)
+        status["upcoming"] = [
+            {"id": s.id, "name": s.name, "next_at": s.next_at, "rule": s.rule.words()} for s in soonest
+        ]
+
+    def _absence(self, due: float) -> str:
+        if stamp(due) < self._viva.started_at:
+            return "the daemon was not running"
+        return "the machine was asleep or busy, or its clock jumped"
