@@ -155,6 +155,8 @@ class Viva:
         if self.process:
             self.kill()
         self.client.close()
+        for socket in self.home.glob("terminals/*.sock"):
+            subprocess.run(["tmux", "-S", socket.name, "kill-server"], cwd=socket.parent, capture_output=True)
         for process in psutil.process_iter(["cmdline"]):
             line = process.info["cmdline"] or []
             if "viva-run" in line and any(word.startswith(f"{self.home}/") for word in line):
