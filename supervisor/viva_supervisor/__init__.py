@@ -2,6 +2,7 @@
 
 from viva_supervisor.job import OUTPUT, Ending, Identity, Job
 from viva_supervisor.launcher import launcher_argv
+from viva_supervisor.marks import is_marked
 from viva_supervisor.process import Process
 from viva_supervisor.rules import Rule
 from viva_supervisor.sandbox import sandbox_name, sandbox_problem
@@ -17,6 +18,7 @@ __all__ = [
     "Rule",
     "Supervisor",
     "boot_id",
+    "is_marked",
     "launcher_argv",
     "sandbox_name",
     "sandbox_problem",

@@ -3,12 +3,12 @@
 import os
 import shlex
 import shutil
-import zlib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from viva_supervisor.job import OUTPUT, Job
+from viva_supervisor.marks import mark
 from viva_supervisor.rules import Rule
 from viva_supervisor.sandbox import confined, sandbox_name
 from viva_supervisor.system import boot_id
@@ -50,11 +50,6 @@ def launcher_argv(job: Job, interactive: bool = False) -> list[str]:
     seen_as = "/tmp" if sandbox == "bubblewrap" else temporary
     argv = ["/bin/sh", "-c", f"export TMPDIR={shlex.quote(seen_as)}\n{_SCRIPT}", "viva-run", *settings, *command]
     return _for_terminal(job, argv) if interactive else argv
-
-
-def mark(folder: Path, launcher: int) -> int:
-    """The number that all descendants of this launcher carry."""
-    return ((zlib.crc32(os.fsencode(folder)) + 1) << 24) + launcher
 
 
 def exports(env: Mapping[str, str]) -> bytes:

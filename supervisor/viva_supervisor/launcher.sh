@@ -17,8 +17,8 @@ read -r _v_word _v_pid _v_word <"$_v_claim"
 [ "$_v_pid" = $$ ] || exit 1
 
 # Descendants inherit the mark, wherever they move. Linux keeps it in the limit on file locks, which it does not
-# enforce and which survives a cleared environment; dash and bash name that limit differently.
-ulimit -S -w "$_v_mark" || ulimit -S -x "$_v_mark" || export VIVA_RUN_MARK="$_v_mark"
+# enforce, which survives a cleared environment, and which only root can raise. dash and bash name it differently.
+ulimit -w "$_v_mark" || ulimit -x "$_v_mark" || export VIVA_RUN_MARK="$_v_mark"
 
 if [ "$_v_blocks" = 0 ]; then
     . "$_v_folder/environment"

@@ -47,9 +47,10 @@ def sight(pid: int) -> Sighting | None:
 
 def mark_of(pid: int) -> int | None:
     try:
-        return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+        limit = resource.prlimit(pid, _RLIMIT_LOCKS)[1]
     except (ProcessLookupError, PermissionError):
         return None
+    return None if limit == resource.RLIM_INFINITY else limit
 
 
 def _open_process(pid: int, start: str) -> int | None:

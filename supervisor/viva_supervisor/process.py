@@ -14,8 +14,8 @@ import structlog
 from viva_supervisor.census import Census
 from viva_supervisor.claim import NO_RESULT, Claim, read_claim
 from viva_supervisor.job import OUTPUT, Ending, Identity, Sighting
-from viva_supervisor.launcher import mark
-from viva_supervisor.system import Events, boot_id, send_signal
+from viva_supervisor.marks import mark
+from viva_supervisor.system import Events, boot_id, mark_of, send_signal, sight
 from viva_supervisor.temporary import remove_temporary
 
 _PATIENCE = 5.0  # seconds for killed processes to go; one stuck in the kernel must not hold up the outcome for ever
@@ -80,6 +80,15 @@ class Process:
                 asyncio.get_running_loop().call_soon(callback)
         except OSError as error:
             _log.warning("output.unwatched", path=str(log), error=str(error))
+
+    def includes(self, pid: int) -> bool:
+        """Whether a process is this job's: it, or one above it, has the job's mark or is in its session."""
+        wanted = mark(self._folder, self.identity.pid)
+        while pid > 1 and (seen := sight(pid)):
+            if mark_of(pid) == wanted or (self.alive and seen.session == self._session):
+                return True
+            pid = seen.parent
+        return False
 
     def _grew(self) -> None:
         for listener in self._listeners:

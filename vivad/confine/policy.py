@@ -45,7 +45,7 @@ _HISTORIES = """$HISTFILE .bash_history $ZDOTDIR/{.zsh_history,.zhistory,.zsh_se
     .bash_sessions .python_history .node_repl_history .psql_history .mysql_history .sqlite_history .rediscli_history
     .viminfo $XDG_DATA_HOME/{fish/fish_history,atuin} $XDG_STATE_HOME/{bash,zsh}"""
 _SOCKETS = """/run /var/run/docker.sock /var/snap/lxd/common/lxd /var/lib/incus $XDG_RUNTIME_DIR $SSH_AUTH_SOCK
-    .colima .lima .orbstack .rd/docker.sock .keychain $XDG_DATA_HOME/containers/podman/machine"""
+    .viva .colima .lima .orbstack .rd/docker.sock .keychain $XDG_DATA_HOME/containers/podman/machine"""
 _MACOS = """Library/{Cookies,Safari,Mail,Messages,Containers,Group?Containers}
     Library/Application?Support/{Google/Chrome,Chromium,Firefox,BraveSoftware,Microsoft?Edge,Arc,Slack,Code,Cursor}
     Library/Application?Support/{com.vercel.cli,doctl,pypoetry/auth.toml} Library/Preferences/{netlify,.wrangler}"""

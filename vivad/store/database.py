@@ -7,29 +7,42 @@ from pathlib import Path
 from sqlite_utils import Database
 from sqlite_utils.migrations import Migrations
 
+from vivad.backups import QUICK_SIZE, Backups, DamageError, is_damage, verify
 from vivad.home import Home
 from vivad.model.errors import VivaError
 
 _SCRIPTS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+_NAMES = {script.stem for script in _SCRIPTS}
 VERSION = int(_SCRIPTS[-1].name[:3])
 
 
 def open_database(home: Home) -> Database:
-    if home.database.exists():
-        _vet(home.database)
-    else:
-        home.database.touch(0o600)
-    db = Database(home.database, execute_plugins=False)
+    backups = Backups(home)
+    try:
+        applied = _vet(home.database, backups)
+        if applied and applied != _NAMES:
+            backups.take(f"migration-{max(applied)[:3]}")
+        return _open(home.database)
+    except sqlite3.DatabaseError as error:
+        if is_damage(error):
+            raise backups.refusal(str(error)) from None
+        raise OSError(f"{home.database} cannot be opened: {error}") from None  # a full disk may pass
+
+
+def read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
+
+
+def _open(path: Path) -> Database:
+    if not path.exists():
+        path.touch(0o600)
+    db = Database(path, execute_plugins=False)
     db.enable_wal()
     # On macOS only fullfsync reaches the disk itself; elsewhere it does nothing.
     for pragma in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
         db.execute(f"PRAGMA {pragma}")
     _migrations().apply(db)
     return db
-
-
-def read_only(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
 
 
 def _migrations() -> Migrations:
@@ -44,16 +57,29 @@ def _migrations() -> Migrations:
     return migrations
 
 
-def _vet(path: Path) -> None:
-    try:
-        with closing(read_only(path)) as connection:
+def _vet(path: Path, backups: Backups) -> set[str]:
+    """The migrations that it has had. Nothing is written."""
+    size = path.stat().st_size if path.exists() else 0
+    if not size:
+        if backups.all():  # Starting afresh would look as if all was well.
+            raise DamageError("it is empty or missing")
+        return set()
+    with closing(read_only(path)) as connection:
+        try:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
-            applied = {step.name for step in _migrations().applied(Database(connection, execute_plugins=False))}
-    except sqlite3.DatabaseError as error:
-        raise VivaError(
-            "UNAVAILABLE", f"{path} is damaged ({error}), and was left untouched", "Restore it from a backup."
-        ) from None
-    if version > VERSION or applied - {script.stem for script in _SCRIPTS}:
-        raise VivaError(
-            "UNAVAILABLE", f"{path} was written by a newer Viva, and was left untouched", "Upgrade Viva to open it."
-        )
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_READONLY_ROLLBACK:  # its very creation was cut short
+                return set()
+            raise
+        db = Database(connection, execute_plugins=False)
+        applied = {step.name for step in _migrations().applied(db)}
+        if version > VERSION or applied - _NAMES:
+            message = f"{path} was written by a newer Viva, and was left untouched"
+            raise VivaError("UNAVAILABLE", message, "Upgrade Viva to open it.")
+        if not applied and set(db.table_names()) - {Migrations.migrations_table}:
+            raise DamageError("its tables are not Viva's")
+        # Reading all of a large one would hold up the start. Its daily backup does that, and leaves word of damage.
+        if size <= QUICK_SIZE or backups.suspicion.exists():
+            verify(connection)
+    backups.suspicion.unlink(missing_ok=True)
+    return applied
