@@ -67,7 +67,7 @@ async def add(call: Call, args: NewSchedule) -> View:
         if viva.store.value("SELECT count(*) FROM schedules") >= MAX_SCHEDULES:
             raise VivaError("TOO_LARGE", f"there are {MAX_SCHEDULES} schedules", "Remove some.")
         id, name = viva.store[Schedule].new_id(), _free(viva, args.name)
-        times = _starting(rule, now) | {"created_at": stamp(now)}
+        times: dict[str, Any] = _starting(rule, now) | {"created_at": stamp(now)}
         schedule = Schedule(id=id, name=name, member_id=terms.to, kind=kind, terms=terms, **times)
         viva.store[Schedule].insert(schedule)
         return _saved(viva, schedule, args.env, "schedule.added") | {"note": _sleep_note(terms)}

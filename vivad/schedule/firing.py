@@ -57,6 +57,9 @@ def start(viva: Viva, schedule: Schedule, firing: Firing, context: list[str]) ->
     except VivaError as error:
         give_up(viva, schedule, firing, error)
         return
+    except OSError as error:  # It must not undo the other firings of the same transaction.
+        give_up(viva, schedule, firing, VivaError("UNAVAILABLE", str(error), "See `vivactl doctor`."))
+        return
     viva.store[Firing].update(firing, task_id=task.id, stage="working")
     _announce(viva, "schedule.fired", firing, task)
     if schedule.status != "paused":

@@ -1,0 +1,35 @@
+"""`why`."""
+
+from vivad.control.call import Call
+from vivad.control.command import Id, command
+from vivad.model.execution import Execution, Notice
+from vivad.model.work import Task
+from vivad.schedule.records import Firing, Schedule
+from vivad.schedule.why import Answer, why_execution, why_firing, why_schedule, why_task
+from vivad.store.table import only
+
+
+@command("why", needs="anyone")
+def why(call: Call, args: Id) -> Answer:
+    """Why a task, execution or schedule has not started, was skipped or ended as it did, and what to do next."""
+    viva, store = call.viva, call.viva.store
+    found: Task | Execution | Schedule | Firing
+    if call.caller:
+        found = call.subject(args.id)
+    elif named := store[Schedule].first("name = ?", args.id):
+        found = named
+    else:
+        matches: list[Task | Execution | Schedule | Firing] = [*store[Schedule].matches(args.id)]
+        matches += [*store[Firing].matches(args.id), *store[Task].matches(args.id), *store[Execution].matches(args.id)]
+        if not matches and (notice := store[Notice].first("id = ?", args.id)):
+            return Answer(notice.id, "notice", notice.text, [], [notice.hint])
+        found = only(matches, "task, execution or schedule", args.id, "`vivactl status` shows what there is.")
+    match found:
+        case Schedule():
+            return why_schedule(viva, found)
+        case Firing():
+            return why_firing(viva, found)
+        case Task():
+            return why_task(viva, found)
+        case Execution():
+            return why_execution(found)

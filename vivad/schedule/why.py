@@ -1,0 +1,134 @@
+"""Why a task, an execution or a schedule stands as it does, and what to do next."""
+
+from msgspec import Struct
+
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.runs import Runs
+from vivad.model.execution import Execution
+from vivad.model.record import local_time
+from vivad.model.work import Task
+from vivad.schedule.records import Firing, Schedule
+from vivad.viva import Viva
+
+# By a code of `failure_reason` or `attention`: what it means, and the next step.
+_CODES = {
+    "rate_limited": ("Its account reached a usage limit.", "Once the limit resets: vivactl continue {id}"),
+    "auth_failed": ("The CLI's login was refused.", "Log in to {tool} again, then: vivactl continue {id}"),
+    "model_unavailable": ("The model was not available.", "Check the engine: vivactl catalog engines"),
+    "timeout": ("It ran past its time limit.", "Let it go on: vivactl continue {id}"),
+    "stalled": ("It printed nothing for too long.", "Let it go on: vivactl continue {id}"),
+    "over_budget": ("It reached its limit of cost.", "Let it go on: vivactl continue {id}"),
+    "agent_error": ("The agent reported an error.", "Try again: vivactl continue {id}"),
+    "permission_denied": (
+        "The agent was denied something that it tried.",
+        "Dispatch it again with the access it needs.",
+    ),
+    "model_substituted": ("The CLI used another model than the engine's.", "Check the engine: vivactl catalog engines"),
+    "check_failed": ("Its check failed.", 'Have it fixed: vivactl continue {id} "Make the check pass"'),
+    "question": ("It has a question.", 'Answer: vivactl continue {id} "ANSWER"'),
+}
+# By words in the queue's reason.
+_WAITS = {
+    "queue is paused": "vivactl queue resume",
+    "max_running": "Wait, or allow more at once: vivactl config set max_running N",
+    "working hours": "Wait, or lift them: vivactl config set working_hours none",
+    "at its limit": "Wait, or raise the limit: vivactl config get",
+}
+_SKIPS = {
+    "missed": "Keep the daemon running: vivactl autostart enable",
+    "overlap": "Wait for that task, or make the schedule fire less often: vivactl schedule edit {id}",
+    "unmerged": "Merge those results, or give one up: vivactl task close TASK",
+    "error": "Remove the cause, then try it: vivactl schedule run {id}",
+}
+
+
+class Answer(Struct):
+    id: str
+    kind: str
+    why: str
+    details: list[str] = []
+    next: list[str] = []
+
+
+def why_execution(run: Execution) -> Answer:
+    read = f"Read its output: vivactl logs {run.id}"
+    if not run.settled:
+        doing = "is running" if run.status == "running" else "has ended, and its result is being checked"
+        return Answer(run.id, "execution", f"It {doing}.", [f"It began {local_time(run.started_at)}."], [read])
+    codes = [_CODES[code] for code in dict.fromkeys([run.failure_reason, *run.attention]) if code in _CODES]
+    details = [*filter(None, [run.detail, run.question, _last_words(run)])]
+    steps = [step.format(id=run.id, tool=run.tool) for _, step in codes]
+    if not run.success:
+        steps = [read, *(steps or [f"Go on with the work: vivactl continue {run.id}"])]
+    if run.changed:
+        steps.append(f"See its changes: vivactl diff {run.task_id}")
+    return Answer(run.id, "execution", " ".join(meaning for meaning, _ in codes) or _ending(run), details, steps)
+
+
+def why_task(viva: Viva, task: Task) -> Answer:
+    latest, queued = viva[Runs].latest(task.id), viva[Queue].of_task(task.id)
+    again = f"vivactl dispatch --task {task.id} --to MEMBER"
+    if queued:
+        reason, *others = (viva[Queue].why(dispatch) for dispatch in queued)
+        steps = [step for words, step in _WAITS.items() if words in reason] or [f"vivactl wait {task.id}"]
+        answer = Answer(task.id, "task", f"It is queued: {reason}.", [f"Also queued: {o}." for o in others], steps)
+    elif task.problem:
+        hint = viva.store.value("SELECT hint FROM notices WHERE id = ?", task.id)
+        answer = Answer(task.id, "task", f"It did not start: {task.problem}", [], [*filter(None, [hint]), again])
+    elif latest:
+        answer = why_execution(latest)
+        answer.id, answer.kind = task.id, "task"
+        answer.details.append(f"That is its latest run, {latest.id}.")
+    else:
+        answer = Answer(task.id, "task", "Nobody has been asked to do it.", [], [again])
+    if task.closed_at:
+        for event in viva.journal.where("task_id = ? AND +type = 'task.closed' ORDER BY seq DESC LIMIT 1", task.id):
+            answer.details.append(f"It was closed {local_time(event.at)}: {event.data['reason']}.")
+        answer.next = [f"To go on with it: vivactl task reopen {task.id}"]
+    return answer
+
+
+def why_schedule(viva: Viva, schedule: Schedule) -> Answer:
+    id = schedule.id
+    if schedule.status == "paused":
+        why, steps = f"It is paused: {schedule.paused_for or 'you paused it'}.", [f"vivactl schedule resume {id}"]
+    elif schedule.next_at:
+        why, steps = f"It fires next on {local_time(schedule.next_at)}.", []
+    else:
+        why, steps = "It has had its one firing.", [f"To fire it again: vivactl schedule edit {id} --at TIME"]
+    answer = Answer(id, "schedule", why, [f"{schedule.rule.words()}."], steps)
+    for firing in viva.store[Firing].newest(1, {"schedule_id = ?": id}):
+        last = why_firing(viva, firing)
+        answer.details += [last.why, *last.details]
+        answer.next = last.next + answer.next
+    return answer
+
+
+def why_firing(viva: Viva, firing: Firing) -> Answer:
+    which = f"The firing of {local_time(firing.due_at)}"
+    if firing.last_due_at:
+        which = f"Each of {firing.count} firings from {local_time(firing.due_at)} to {local_time(firing.last_due_at)}"
+    if firing.task_id:
+        task = why_task(viva, viva.store[Task].get(firing.task_id))
+        late = f" late, since {firing.reason}" if firing.outcome == "caught_up" else ""
+        return Answer(firing.id, "firing", f"{which} made task {task.id}{late}.", [task.why, *task.details], task.next)
+    if firing.stage:
+        return Answer(firing.id, "firing", f"{which} waits for its --if command, or for a look at its earlier results.")
+    steps = [_SKIPS[firing.cause].format(id=firing.schedule_id)] if firing.cause in _SKIPS else []
+    return Answer(firing.id, "firing", f"{which} was skipped: {firing.reason}.", [], steps)
+
+
+def _ending(run: Execution) -> str:
+    if run.success:
+        return "It succeeded" + (", and changed nothing." if run.changed is False else ".")
+    if run.status == "stopped" and not run.failure_reason:
+        return f"It was stopped by {'you' if run.stopped_by == 'owner' else run.stopped_by}."
+    if run.status == "failed" and not run.failure_reason:
+        return f"Its process failed with exit code {run.exit_code}."
+    return f"It ended as {run.verdict}."
+
+
+def _last_words(run: Execution) -> str | None:
+    if run.check and run.check.passed is False:
+        return run.check.output_tail and f"The check's last lines:\n{run.check.output_tail[-1000:]}"
+    return f"Its last words:\n{run.summary[-1000:]}" if run.summary and not run.success else None
