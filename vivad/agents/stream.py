@@ -1,7 +1,8 @@
 """A run's log, followed as it grows, and the verdict on it."""
 
+import math
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from vivad.agents.display import CONTEXT, excerpt, plain
@@ -36,19 +37,20 @@ class Stream:
         reader: str | None,
         path: Path,
         model: str | None,
-        secrets: Iterable[str] = (),
+        secrets: Collection[str] = (),
         earlier: Spend | None = None,
     ) -> None:
         self.path = path
         self.offset = 0  # how much has been read
         self._reader = READERS[reader] if reader else None
-        self._secrets = tuple(secrets)
+        self._secrets = secrets  # not a copy: a login may be refreshed during the run
         self._progress = Progress(model, earlier or Spend())
 
-    def advance(self, final: bool = False) -> None:
-        """Read what is new. This blocks, for as long as there is more."""
+    def advance(self, final: bool = False, most: float = math.inf) -> bool:
+        """Read what is new, blocking. True if it stopped after about `most` bytes, and there may be more."""
         if not self._reader or not self.path.exists():
-            return
+            return False
+        enough = self.offset + most
         with self.path.open("rb") as log:
             written = os.fstat(log.fileno()).st_mtime  # "again in 2 hours" counts from then, however late it is read
             for line in lines(log, self.offset, final):
@@ -56,6 +58,9 @@ class Stream:
                 if line.whole:
                     for sign in self._reader.read(line.data):
                         self._progress.take(sign, written)
+                if self.offset >= enough:
+                    return True
+        return False
 
     @property
     def live(self) -> Outcome:
@@ -65,17 +70,17 @@ class Stream:
     def conclude(self, exit_code: int | None) -> Outcome:
         """The outcome of a run that is over. `exit_code` is None if it is unknown, or if Viva ended the run."""
         if not self._reader:
-            return Outcome(summary=self._tail(), detail=f"It exited with code {exit_code}." if exit_code else None)
+            return Outcome(summary=self._tail())
         self.advance(final=True)
         run = self._progress
         if exit_code is not None and not (run.problem or run.acted or run.ended):
             self._blame_printed()
         outcome = self._outcome(over=exit_code is not None or run.finished)
-        if not outcome.failure_reason and (exit_code or not run.ended):
-            ending = "It ended" if exit_code is None else f"It exited with code {exit_code}"
+        if exit_code is not None and not outcome.failure_reason and (exit_code or not run.ended):
+            ending = f"The CLI exited with {exit_code}"
             last = f": {self._sentence(run.printed[-1])}" if run.printed and exit_code and not run.acted else "."
-            outcome.detail = f"{ending}{'' if run.ended else ' without a final result'}{last}"
-            outcome.failure_reason = None if exit_code is None else "agent_error"
+            outcome.detail = f"{ending} {'after its' if run.ended else 'without a'} final result{last}"
+            outcome.failure_reason = "agent_error"
         if exit_code == 0 and outcome.failure_reason:
             outcome.attention.insert(0, "agent_error")  # its status, `completed`, would mislead
         outcome.retrying = None

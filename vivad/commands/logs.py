@@ -1,25 +1,89 @@
 """Reading a run's output."""
 
 import asyncio
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from vivad.agents.transcript import page
 from vivad.control.call import Call
 from vivad.control.command import Id, command
+from vivad.dispatch.passed import read_passed
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.runs import Run, Runs
+from vivad.model.errors import VivaError
+from vivad.model.execution import CHECK_PENDING, Execution
+from vivad.model.options import about
+from vivad.model.work import Task
+from vivad.viva import Viva, part
 
 
 class Page(Id):
-    offset: int = 0
-    raw: bool = False
+    offset: Annotated[int, Meta(ge=0, le=2**53), about("`offset` from the answer before.")] = 0
+    raw: Annotated[bool, about("The CLI's own stream, in place of a transcript.")] = False
+    check: Annotated[bool, about("The output of the run's check.")] = False
+    seconds: Annotated[float, Meta(ge=0, le=50), about("How long to wait if there is nothing new.")] = 0
+
+
+@part
+class Followers:
+    """Wakes whoever waits for a run's output. A run that nobody follows costs nothing."""
+
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._news: dict[str, asyncio.Event] = {}
+        viva.hooks.settled.append(lambda execution: viva.store.after_commit(partial(self._announce, execution.id)))
+
+    def next_news(self, run: Run) -> asyncio.Event:
+        if run.execution.id not in self._news:
+            self._news[run.execution.id] = asyncio.Event()
+            run.process.on_output(partial(self._announce, run.execution.id))
+        return self._news[run.execution.id]
+
+    def _announce(self, execution_id: str) -> None:
+        if news := self._news.pop(execution_id, None):
+            news.set()
+            if execution_id in self._viva[Runs].live:
+                self._news[execution_id] = asyncio.Event()
 
 
 @command("logs", needs="anyone")
 async def logs(call: Call, args: Page) -> dict[str, Any]:
-    """A page of an execution's output. Ask again from `offset` until it stops moving."""
-    run = call.execution(args.id)
-    path = Path(run.output_path)
-    text, offset = await asyncio.to_thread(
-        page, run.reader, path, args.offset, args.raw, call.viva.secrets, run.settled
-    )
-    return {"id": run.id, "text": text, "offset": offset}
+    """A page of an execution's output. Ask again from `offset` until it stops moving; `done` marks the end."""
+    viva = call.viva
+    if args.seconds and not await _started(call, args):
+        return {"id": args.id, "text": "", "offset": 0, "done": False}
+    execution = call.execution(args.id)
+    run = viva[Runs].live.get(execution.id)
+    news = viva[Followers].next_news(run) if run and args.seconds else None
+    answer = await _page(viva, execution, args)
+    if news and answer["offset"] == args.offset and not answer["done"]:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(news.wait(), args.seconds)
+        answer = await _page(viva, execution, args)
+    return answer
+
+
+async def _started(call: Call, args: Page) -> bool:
+    """To follow a task that is only queued is to wait for its next run."""
+    viva, subject = call.viva, call.subject(args.id)
+
+    def begun() -> bool:
+        return bool(viva[Runs].of_task(subject.id)) or not viva[Queue].of_task(subject.id)
+
+    return not isinstance(subject, Task) or await viva.store.until(begun, args.seconds)
+
+
+async def _page(viva: Viva, execution: Execution, args: Page) -> dict[str, Any]:
+    reader, path = execution.reader, Path(execution.output_path)
+    final = execution.settled or CHECK_PENDING in execution.attention
+    if args.check:
+        if execution.check is None:
+            raise VivaError("NOT_FOUND", f"{execution.id} has no check", "Give a run one with --check.")
+        read_passed(viva, execution.passed)  # so that they are masked after a restart too
+        reader, path, final = None, path.parent / "check" / path.name, execution.settled
+    text, offset = await asyncio.to_thread(page, reader, path, args.offset, args.raw, viva.secrets, final)
+    return {"id": execution.id, "text": text, "offset": offset, "done": final and offset == args.offset}

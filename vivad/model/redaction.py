@@ -68,7 +68,7 @@ def redact_part(text: str, start: int, end: int, secrets: Iterable[str] = ()) ->
 
 def _spans(text: str, secrets: Iterable[str]) -> Iterator[tuple[int, int]]:
     for secret in secrets:
-        for form in _forms(secret):
+        for form in forms_of(secret):
             at = text.find(form)
             while at >= 0:
                 yield at, at + len(form)
@@ -79,7 +79,7 @@ def _spans(text: str, secrets: Iterable[str]) -> Iterator[tuple[int, int]]:
 
 
 @lru_cache(maxsize=256)
-def _forms(secret: str) -> frozenset[str]:
+def forms_of(secret: str) -> frozenset[str]:
     """A secret as output may hold it: plain, line by line, in a URL, in JSON, and in JSON within JSON."""
     whole = secret.strip()
     if len(whole) < SHORTEST_SECRET:

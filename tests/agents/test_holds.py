@@ -1,0 +1,112 @@
+"""Usage limits, failed logins and a dead network hold an account's work, and no other's."""
+
+import socket
+import time
+
+import pytest
+
+from agents.replaying import FINE, GATE, ending, hire, limited, open_gate, replaying
+from support.harness import until
+from vivad.accounts.route import first_hop
+from vivad.model.record import seconds_of
+
+
+def account(viva, name):
+    return next(each for each in viva.call("account.list") if each["id"] == name)
+
+
+def holds(viva):
+    return [notice for notice in viva.call("status")["attention"] if notice["kind"] == "hold"]
+
+
+def test_a_limit_holds_its_account_until_the_reset(viva):
+    hire(viva, ann="claude", twin={"reader": "claude", "account": "ann"}, bob="claude")
+    reset = int(time.time()) + 3600
+    assert ending(viva.finish(limited(reset), "ann")) == ("failed", "rate_limited")
+    viva.restart()
+    waiting = viva.run(FINE, "twin")
+    assert "account ann is on hold after a usage limit" in waiting["waiting"]
+    assert viva.finish(FINE, "bob")["success"]
+    assert seconds_of(account(viva, "ann")["until"]) == reset
+    assert len(holds(viva)) == 1
+    assert "rate_limited" in viva.ctl("account", "list").stdout
+    assert viva.refused("account.resume", id="nobody").code == "NOT_FOUND"
+
+    assert viva.json("account", "resume", "twin") == {"id": "ann", "resumed": True}
+    assert viva.wait(waiting)["success"]
+    assert not holds(viva)
+    assert len(viva.call("executions")) == 3  # the run that was cut off did not go on unasked
+
+
+def test_back_off_grows_and_continuations_are_bounded(viva):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="limit_backoff", value="0.2s")
+    viva.call("config.set", key="max_continuations", value=2)
+    task = viva.run('echo "session: $1"\n' + limited(), "ann", continue_after_limit=True)["task_id"]
+    last = viva.wait(task)
+    runs = viva.call("executions", task=task)[::-1]
+    assert [run["continues"] for run in runs] == [None, runs[0]["id"], runs[1]["id"]]
+    assert "session: one" in viva.output(last["id"])
+    ends = {event["execution_id"]: seconds_of(event["data"]["until"]) for event in viva.events("account.held")}
+    assert [ends[run["id"]] - seconds_of(run["finished_at"]) for run in runs] == pytest.approx(
+        [0.2, 0.4, 0.8], abs=0.01
+    )
+    assert all(seconds_of(run["started_at"]) >= ends[run["continues"]] for run in runs[1:])
+    assert any("max_continuations" in notice["text"] for notice in viva.call("status")["attention"])
+
+    until(lambda: not holds(viva))
+    scout, second = viva.run(GATE + FINE + "rm go\n" + GATE, "ann"), viva.run(FINE, "ann")
+    assert "first trying" in second["waiting"]
+    open_gate(viva, scout)
+    assert viva.wait(second)["success"]  # as soon as the first has got through
+
+
+def test_a_failed_login_holds_until_it_changes(viva):
+    key = viva.root / "key"
+    key.write_text("stale-key-0001")
+    hire(viva, ann={"reader": "codex", "secrets": {"API_KEY": {"file": str(key)}}})
+    assert ending(viva.finish(replaying("codex", "401") + "exit 1", "ann")) == ("failed", "auth_failed")
+    waiting = viva.run(replaying("codex", "success"), "ann")
+    assert "until the login changes" in waiting["waiting"]
+    viva.restart()
+    assert account(viva, "ann")["reason"] == "auth_failed"
+    key.write_text("fresh-key-0002")
+    assert viva.wait(waiting)["success"]
+    assert viva.events("account.resumed")[0]["data"]["why"] == "the login changed"
+
+
+def test_work_waits_for_its_service_or_proxy(viva):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        direct = {"reader": "claude", "endpoint": url}
+        hire(viva, ann=direct, bob={"reader": "claude", "env": {"HTTPS_PROXY": url}}, cy=direct)
+        waiting = [viva.run(FINE, member) for member in ("ann", "bob", "cy")]
+        assert "waiting for the network: the service at 127.0.0.1" in waiting[0]["waiting"]
+        assert "the proxy at 127.0.0.1" in waiting[1]["waiting"]
+        assert viva.finish("true")["success"]
+        assert viva.call("account.resume", id="cy")["resumed"]
+        assert viva.wait(waiting[2])["success"]
+        assert account(viva, "ann")["reason"] == "network_unreachable"
+        server.listen()
+        assert all(viva.wait(answer)["success"] for answer in waiting)
+
+
+def test_a_run_that_could_not_connect_is_tried_again_only_if_it_did_nothing(viva):
+    hire(viva, ann="pi")
+    viva.call("config.set", key="limit_backoff", value="0.1s")
+    offline, fine = replaying("pi", "offline"), replaying("pi", "success")
+    again = viva.wait(viva.run(f"if [ -e tried ]; then\n{fine}else touch tried\n{offline}fi", "ann")["task_id"])
+    assert again["success"]
+    assert ending(viva.call("show", id=again["continues"])) == ("completed", "network_unreachable")
+    midway = viva.wait(viva.run(fine + offline, "ann")["task_id"])
+    assert (midway["failure_reason"], midway["continues"]) == ("network_unreachable", None)
+
+
+def test_the_first_hop():
+    proxied = {"https_proxy": "socks5://me:pw@proxy.test", "NO_PROXY": ".corp.test"}
+    assert first_hop("https://api.test/v1", {}) == ("service", "api.test", 443)
+    assert first_hop("https://api.test", proxied) == first_hop(None, proxied) == ("proxy", "proxy.test", 1080)
+    assert first_hop("https://llm.corp.test:8443", proxied) == ("service", "llm.corp.test", 8443)
+    assert first_hop("http://[::1]:8080", {"ALL_PROXY": "proxy.test:1"}) == ("service", "::1", 8080)
+    assert first_hop(None, {}) is first_hop("http://api.test:port", {}) is None

@@ -1,0 +1,81 @@
+"""No run hangs, through the real daemon."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+
+from agents.recorded import recording
+from agents.replaying import FINE, GATE, HANG, ending, hire, open_gate, printing, replaying
+from support.harness import until
+
+CHATTER = "while :; do echo busy; sleep 0.05; done"
+
+
+def test_every_way_of_hanging_is_ended(viva):
+    hire(viva, ann="claude", bob="claude", cy="opencode", di="qwen", ed="pi", flo="claude")
+    for key, value in {"max_running": 20, "linger": "0.3s", "limit_wait": "0.5s"}.items():
+        viva.call("config.set", key=key, value=value)
+    early, _, late = recording("claude", "background").partition(b'{"type":"system","subtype":"task_updated"')
+    background = viva.run(printing(early) + GATE + printing(_ + late), "ann")
+    runs = [
+        (viva.run(CHATTER, timeout="0.5s"), ("stopped", "timeout")),
+        (viva.run("echo once\n" + HANG, stall="0.5s"), ("stopped", "stalled")),
+        (viva.run(CHATTER, stall="3s", timeout="4s"), ("stopped", "timeout")),
+        (viva.run(GATE + replaying("claude", "401") + HANG, "bob"), ("stopped", "auth_failed")),
+        (viva.run(replaying("opencode", "limit") + HANG, "cy"), ("stopped", "rate_limited")),
+        (viva.run(replaying("qwen", "limit") + HANG, "di"), ("stopped", "rate_limited")),
+        (viva.run(replaying("pi", "404"), "ed"), ("completed", "model_unavailable")),
+        (viva.run(replaying("claude", "404") + HANG, "flo"), ("stopped", "model_unavailable")),
+    ]
+    open_gate(viva, runs[3][0])
+
+    lingered = viva.finish(replaying("claude", "success") + HANG, "ann", check="true")
+    assert (ending(lingered), lingered["success"]) == (("stopped", None), True)
+    assert (lingered["summary"], lingered["check"]["passed"]) == ("Wrote it. 完成。", True)
+    assert [ending(viva.wait(answer)) for answer, _ in runs] == [expected for _, expected in runs]
+
+    assert viva.call("show", id=background["execution_id"])["status"] == "running"  # long after its early result
+    open_gate(viva, background)
+    assert viva.wait(background)["success"]
+
+
+def test_limits_and_outcomes_hold_across_a_restart_and_sleep_is_excused(viva):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="max_running", value=9)
+    viva.call("config.set", key="linger", value="0.2s")
+    slow, silent = viva.run(CHATTER, timeout="1h"), viva.run("echo once\n" + HANG)
+    slept, done = viva.run("echo once\n" + GATE), viva.run(GATE + FINE + HANG, "ann")
+    denied = viva.run(GATE + replaying("claude", "denied"), "ann")
+    until(lambda: viva.output(silent["execution_id"]) and viva.output(slept["execution_id"]))
+    viva.kill()
+    for answer in (done, denied):
+        open_gate(viva, answer)
+    until(lambda: '"result"' in viva.output(done["execution_id"]))
+
+    earlier = "UPDATE executions SET started_at = strftime('%Y-%m-%dT%H:%M:%f+00:00', started_at, '-2 hours')"
+    with closing(sqlite3.connect(viva.home / "vivad.db")) as database, database:
+        database.execute(earlier)
+        database.execute("UPDATE executions SET clock_skew = clock_skew - 7200 WHERE id = ?", [slept["execution_id"]])
+    for answer in (silent, slept, done):
+        os.utime(viva.home / "runs" / answer["execution_id"] / "output.log", (time.time() - 7200,) * 2)
+    viva.start()
+
+    assert ending(viva.wait(slow)) == ("stopped", "timeout")
+    assert ending(viva.wait(silent)) == ("stopped", "stalled")
+    assert viva.wait(done)["success"]
+    unseen = viva.wait(denied)
+    assert (unseen["status"], unseen["attention"], unseen["summary"]) == ("completed", ["permission_denied"], "Done.")
+    assert unseen["cost_usd"] > 0
+    open_gate(viva, slept)
+    assert viva.wait(slept)["success"]
+
+
+def test_waiting_for_others_is_no_stall_and_a_member_cannot_raise_the_timeout(viva):
+    viva.member("aide")
+    script = """vivactl run true --to aide --timeout 5h; echo "exit $?"
+        vivactl run 'sleep 7' --to aide --wait >/dev/null"""
+    boss = viva.finish(script, allow=["dispatch", "create_task"], stall="6s")
+    assert boss["success"], boss
+    assert "a member may give a run 4h at most" in boss["summary"]
+    assert boss["summary"].endswith("exit 4")

@@ -1,0 +1,24 @@
+from typing import Annotated, Any
+
+import typer
+
+from vivactl.client import call
+from vivactl.declare import shown
+from vivactl.text import dollars, say, table, when
+
+
+def _print(spent: dict[str, Any]) -> None:
+    unpriced = f", and {spent['unpriced_runs']} without a price" if spent["unpriced_runs"] else ""
+    priced = spent["runs"] - spent["unpriced_runs"]
+    say(f"Since {when(spent['since'])}: an estimated {dollars(spent['cost_usd'])} for {priced} runs{unpriced}.")
+    if spent["engines"]:
+        rows = ((e["engine"], e["runs"], dollars(e["cost_usd"]), e["unpriced_runs"]) for e in spent["engines"])
+        table(rows, ("engine", "runs", "cost", "unpriced"))
+    if spent["daily_max_cost"] is not None:
+        say(f"Today: {dollars(spent['today_usd'])} of ${spent['daily_max_cost']:g}, with the live runs.")
+
+
+@shown(_print)
+def command(since: Annotated[str | None, typer.Option(help="How far back, such as 7d. Default: today.")] = None) -> Any:
+    """What runs have cost, by engine."""
+    return call("spending", since=since)

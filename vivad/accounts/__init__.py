@@ -1,0 +1,1 @@
+"""The accounts that engines spend: their limits, logins, network and money."""

@@ -1,0 +1,130 @@
+"""Cost limits: a run's own, its grants', and the day's."""
+
+from functools import partial
+
+from vivad.accounts.crews import Crews
+from vivad.accounts.prices import HOW_TO_PRICE, accounting_for, basis_of, unpriced_note
+from vivad.accounts.spending import midnight, today
+from vivad.agents.outcome import Outcome
+from vivad.agents.readers import READERS
+from vivad.dispatch.crew import Crew
+from vivad.dispatch.plan import Plan
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.runs import Run, Runs
+from vivad.dispatch.verdict import Readings
+from vivad.grants.ledger import Ledger
+from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch, Execution, Notice
+from vivad.model.options import Dollars, RunOptions
+from vivad.store.settings import Setting
+from vivad.viva import Viva, part
+
+DAILY: Setting[float | None] = Setting(
+    "daily_max_cost",
+    Dollars | None,
+    None,
+    "The most USD, as estimated, that all runs may spend from midnight to midnight.",
+    note=lambda viva, value: None if value is None else unpriced_note(viva.catalog()),
+)
+NOTICE = "spending"
+
+
+@part
+class Budget:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._settled: dict[str, float] = {}  # today's sum, once it has been asked for
+        viva.hooks.accept.append(self._accept)
+        viva.hooks.admit.append(self._admit)
+        viva.hooks.prepare.append(self._prepare)
+        viva.hooks.settled.append(self._count)
+        viva.hooks.configured.append(self._review)
+        viva.hooks.ready.append(self._review)
+        viva[Readings].on_progress.append(self._progress)
+
+    def spent_today(self) -> float:
+        """With what the live runs have reported so far."""
+        if (day := today()) not in self._settled:
+            sql = "SELECT total(cost_usd) FROM executions WHERE cost_usd > 0 AND settled AND finished_at >= ?"
+            self._settled = {day: self._viva.store.value(sql, day)}
+        live = (run for run in self._viva[Runs].live.values() if not run.execution.settled)
+        return self._settled[day] + sum(run.execution.cost_usd or run.cost_usd or 0 for run in live)
+
+    def _left(self, dispatch_id: str, options: RunOptions, spent: float = 0) -> dict[str, float]:
+        """What remains under each limit of a run that has `spent` so much, by the limit's name."""
+        left = {}
+        if options.max_cost is not None:
+            left[f"its limit of {options.max_cost:g} USD"] = options.max_cost - spent
+        if (granted := self._viva[Ledger].cost_left(dispatch_id)) is not None:
+            left["its grant's cost limit"] = granted
+        if (cap := self._viva.settings[DAILY]) is not None and not options.interactive:
+            left[f"the day's limit of {cap:g} USD"] = cap - self.spent_today()
+        return left
+
+    def _accept(self, dispatch: Dispatch, crew: Crew) -> None:
+        unpriced = basis_of(crew.engine, crew.worker, dispatch.options.interactive) is None
+        if unpriced and (limits := self._left(dispatch.id, dispatch.options)):
+            what = "an interactive run" if dispatch.options.interactive else f"engine {crew.engine.id}"
+            hint = "Run it without a cost limit." if dispatch.options.interactive else HOW_TO_PRICE
+            raise VivaError(
+                "UNAVAILABLE", f"{what} cannot be priced, so it cannot run under {next(iter(limits))}", hint
+            )
+
+    def _admit(self, dispatch: Dispatch) -> str | None:
+        cap = self._viva.settings[DAILY]
+        if cap is None or dispatch.options.interactive or not (crew := self._viva[Crews].of(dispatch)):
+            return None
+        basis = basis_of(crew.engine, crew.worker)
+        if basis is None:
+            return f"engine {crew.engine.id} has no prices, so it cannot run under daily_max_cost"
+        used_up = basis != "free" and self.spent_today() >= cap
+        return f"the daily cost limit of {cap:g} USD is used up, until midnight" if used_up else None
+
+    async def _prepare(self, plan: Plan) -> None:
+        dispatch, crew = plan.dispatch, plan.crew
+        self._accept(dispatch, crew)  # the member's engine may have changed since
+        if basis_of(crew.engine, crew.worker) != "free":
+            if (granted := self._viva[Ledger].cost_left(dispatch.id)) is not None and granted <= 0:
+                raise VivaError("FORBIDDEN", "its grant's cost limit is used up", "Revoke the grant, or issue another.")
+            plan.max_cost = min(self._left(dispatch.id, dispatch.options).values(), default=None)
+        plan.execution.accounting = accounting_for(
+            crew.engine, crew.worker, dispatch.options.interactive, plan.max_cost
+        )
+
+    def _progress(self, run: Run, live: Outcome) -> None:
+        execution = run.execution
+        if live.finished or execution.accounting.get("priced_by") == "free" or not any((live.usage or {}).values()):
+            return
+        left = self._left(execution.dispatch_id, execution.options, live.cost_usd or 0)
+        if not left:
+            return
+        tightest = min(left, key=left.__getitem__)
+        if live.cost_usd is None and READERS[execution.reader or ""].live_cost:
+            detail = f"Its CLI has no price for the model, so it cannot run under {tightest}. {HOW_TO_PRICE}"
+        elif left[tightest] <= 0:
+            detail = f"It reached {tightest}."
+        else:
+            return
+        self._viva.spawn(self._viva.store.persist(partial(self._viva[Runs].stop, run, "over_budget", detail)))
+
+    def _count(self, execution: Execution) -> None:
+        if execution.cost_usd:
+            self._viva.store.after_commit(self._recount)
+
+    def _recount(self) -> None:
+        self._settled.clear()
+        self._review()
+
+    def _review(self) -> None:
+        self._viva.spawn(self._viva.store.persist(self._tell_owner))
+
+    def _tell_owner(self) -> None:
+        viva, cap = self._viva, self._viva.settings[DAILY]
+        if cap is None or self.spent_today() < cap:
+            viva.notices.clear(NOTICE)
+            viva[Queue].wake()
+            return
+        viva.alarms.set(NOTICE, midnight(1) + 0.01, self._review)
+        if not viva.store[Notice].first("id = ?", NOTICE):
+            text = f"The daily cost limit of {cap:g} USD is used up. Work that costs money waits until midnight."
+            viva.notices.post(NOTICE, "hold", text, "vivactl config set daily_max_cost USD")

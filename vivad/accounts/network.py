@@ -1,0 +1,106 @@
+"""Work waits while its engine's proxy or service is out of reach.
+
+An address that the owner set is tried before a run starts. A CLI's built-in one is Viva's inference, and a wrong one
+would hold work for ever, so it is tried only on suspicion: after the machine has slept, or a run could not connect.
+"""
+
+import asyncio
+import time
+from functools import partial
+
+from vivad.accounts.crews import Crews
+from vivad.accounts.holds import Holds
+from vivad.accounts.route import Hop, answers, first_hop
+from vivad.dispatch.crew import Crew
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.watchdog import FROZEN, clock_skew
+from vivad.model.execution import Dispatch
+from vivad.viva import Viva, part
+from vivad.workers.invocation import endpoint
+
+FRESH = 2.0  # seconds for which an answer stands
+WAIVED = 3600.0  # or the owner's word
+SLOWEST_RETRY = 10.0
+TELL_AFTER = 300.0
+
+
+@part
+class Network:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self.down: dict[str, Hop] = {}  # by engine, as are the rest
+        self._trusted: dict[str, float] = {}  # until when, on the wall clock
+        self._skews: dict[str, float] = {}  # at the last answer
+        self._first_skew = clock_skew()
+        viva.hooks.admit.append(self._admit)
+        viva.hooks.preflight.append(self._preflight)
+        viva.hooks.ready.append(self._forget_notices)
+
+    def waive(self, engine_id: str) -> bool:
+        """Let its work start although nothing answers."""
+        if engine_id not in self.down:
+            return False
+        self._trust(engine_id, WAIVED)
+        return True
+
+    def _admit(self, dispatch: Dispatch) -> str | None:
+        crew = self._viva[Crews].of(dispatch) if self.down and not dispatch.options.interactive else None
+        hop = self.down.get(crew.engine.id) if crew else None
+        return f"waiting for the network: {hop} is unreachable" if hop else None
+
+    async def _preflight(self, dispatch: Dispatch) -> bool:
+        crew = None if dispatch.options.interactive else self._viva[Crews].of(dispatch)
+        if crew is None or not (crew.worker.reader or crew.engine.endpoint):
+            return True
+        if self._trusted.get(crew.engine.id, 0) > time.time() or (hop := await self._dead_hop(crew)) is None:
+            return True
+        if crew.engine.id not in self.down:
+            self._viva.spawn(self._await_return(crew.engine.id))
+        self.down[crew.engine.id] = hop
+        return False
+
+    async def _dead_hop(self, crew: Crew) -> Hop | None:
+        engine, environ = crew.engine, self._viva.environ
+        url = await asyncio.to_thread(endpoint, crew.worker, engine, environ)
+        hop = first_hop(url, environ | engine.env)
+        inferred = hop and hop.kind == "service" and url == crew.worker.endpoint and not engine.endpoint
+        if hop and (not inferred or self._suspect(crew)) and not await answers(hop):
+            return hop
+        self._trust(engine.id, FRESH)
+        return None
+
+    def _suspect(self, crew: Crew) -> bool:
+        hold = self._viva[Holds].by_account.get(crew.engine.account_id)
+        slept = clock_skew() - self._skews.get(crew.engine.id, self._first_skew) > FROZEN
+        return slept or bool(hold and hold.reason == "network_unreachable")
+
+    def _trust(self, engine_id: str, seconds: float) -> None:
+        self._trusted[engine_id], self._skews[engine_id] = time.time() + seconds, clock_skew()
+        if self.down.pop(engine_id, None):
+            self._viva[Queue].wake()
+
+    async def _await_return(self, engine_id: str) -> None:
+        viva, subject = self._viva, f"network:{engine_id}"
+        began, told = time.monotonic(), False
+        try:
+            while True:
+                await asyncio.sleep(min(0.5 + (time.monotonic() - began) / 4, SLOWEST_RETRY))
+                crew = self._waiting_for(engine_id)
+                if engine_id not in self.down or crew is None or (hop := await self._dead_hop(crew)) is None:
+                    break
+                if not told and time.monotonic() - began > TELL_AFTER:
+                    told, text = True, f"Work for engine {engine_id} waits, since {hop} is unreachable."
+                    hint = f"Check the network. To start it anyway: `vivactl account resume {engine_id}`."
+                    await viva.store.persist(partial(viva.notices.post, subject, "hold", text, hint))
+        finally:
+            self.down.pop(engine_id, None)
+        viva[Queue].wake()
+        await viva.store.persist(partial(viva.notices.clear, subject))
+
+    def _waiting_for(self, engine_id: str) -> Crew | None:
+        crews = map(self._viva[Crews].of, self._viva[Queue].waiting)
+        return next((crew for crew in crews if crew and crew.engine.id == engine_id), None)
+
+    def _forget_notices(self) -> None:
+        with self._viva.store.transaction():
+            self._viva.notices.clear_where("id GLOB 'network:*'")

@@ -1,0 +1,6 @@
+CREATE TABLE holds (
+    id TEXT PRIMARY KEY, reason TEXT NOT NULL, detail TEXT NOT NULL, engine TEXT NOT NULL, execution_id TEXT NOT NULL,
+    since TEXT NOT NULL, until TEXT, strikes INTEGER NOT NULL, login TEXT
+);
+
+CREATE INDEX executions_paid ON executions (finished_at, cost_usd) WHERE cost_usd > 0 AND settled;
