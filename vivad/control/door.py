@@ -25,6 +25,7 @@ class Door:
         # ZeroMQ hangs up without a word past this size, so it lies well above the limit that gets an error reply.
         self._socket.setsockopt(zmq.MAXMSGSIZE, 4 * MESSAGE_LIMIT)
         self._socket.setsockopt(zmq.RCVHWM, 4)
+        self._socket.setsockopt(zmq.SNDHWM, _AT_ONCE)  # replies kept for a caller that does not read
         self._socket.setsockopt(zmq.LINGER, 200)
         try:
             with endpoint(str(path)) as address:

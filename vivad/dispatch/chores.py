@@ -30,12 +30,16 @@ async def run_chore(
     enclosure: Enclosure,
     timeout: float,
     started: Callable[[Process], object] = id,
+    once: bool = False,
 ) -> Chore:
-    """Run `command` in a folder of its own, or take up the one that an earlier daemon left there."""
+    """Run `command` in a folder of its own, or take up the one that an earlier daemon left there.
+
+    One that was cut off, as by a reboot, is run again unless `once`.
+    """
     if folder.exists() and (process := viva.supervisor.adopt(folder, None)):
         started(process)
         ending, late = await _end_of(viva, process, timeout)
-        if ending.exit_code is not None or late:
+        if ending.exit_code is not None or late or once:
             return _chore(viva, folder, ending, late and timeout)
     await asyncio.to_thread(shutil.rmtree, folder, True)
     folder.mkdir(parents=True)
@@ -61,5 +65,7 @@ def _chore(viva: Viva, folder: Path, ending: Ending, ended_after: float) -> Chor
     tail = Stream(None, folder / OUTPUT, None, viva.secrets).conclude(None).summary or ""
     if ended_after:
         tail = f"{tail}\n(ended after {format_duration(ended_after)})".strip()
+    elif ending.exit_code is None:
+        tail = f"{tail}\n(cut off with no result, as by a reboot)".strip()
     passed = ending.exit_code == 0 and not ended_after and not ending.overflowed
     return Chore(passed, ending.exit_code, folder / OUTPUT, tail)

@@ -53,6 +53,8 @@ class Endings:
                 with viva.store.transaction():
                     settled(execution)
             except Exception:  # The outcome itself must be recorded all the same.
+                if not viva.store.db.conn.in_transaction:  # A full disk undid all of it, so it is tried again.
+                    raise
                 log.exception("run.aftermath_failed", execution=execution.id)
 
     def _watch(self, run: Run) -> None:
@@ -114,7 +116,7 @@ class Endings:
         enclosure.env |= execution.variables | {"VIVA_TASK": execution.task_id, "VIVA_EXECUTION": execution.id}
         timeout = parse_duration(self._viva.settings[CHECK_TIMEOUT])
         chore = await run_chore(
-            self._viva, folder / "check", command, enclosure, timeout, partial(setattr, run, "check")
+            self._viva, folder / "check", command, enclosure, timeout, partial(setattr, run, "check"), once=True
         )
         return CheckResult(command, chore.passed, chore.exit_code, str(chore.output), chore.tail)
 

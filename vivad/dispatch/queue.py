@@ -2,6 +2,8 @@
 
 import asyncio
 import bisect
+import errno
+import resource
 from collections import Counter
 from collections.abc import Iterable
 from functools import partial
@@ -22,6 +24,8 @@ log = structlog.get_logger()
 MAX_RUNNING = Setting("max_running", Annotated[int, Meta(ge=1, le=2000)], 4, "How many runs go on at once, 1 to 2000.")
 PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see `vivactl queue`.")
 QUEUE_LIMIT = 50_000
+# These pass, and would else fail every queued request within a second.
+_SHORTAGES = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM}
 
 
 @part
@@ -29,6 +33,7 @@ class Queue:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
         self._open = self._woken = False
+        self._shortage: str | None = None
         self.waiting: list[Dispatch] = []  # the table's rows, in the order in which they start
         self.starting: dict[str, Dispatch] = {}  # admitted, and not yet executions
         self._preparing: dict[str, asyncio.Task[None]] = {}
@@ -91,7 +96,7 @@ class Queue:
     def why(self, dispatch: Dispatch) -> str:
         if dispatch.id in self.starting:
             return "starting"
-        return self._obstacle(dispatch) or self._no_room(dispatch) or "next to start"
+        return self.obstacle(dispatch) or self._no_room(dispatch) or "next to start"
 
     def wake(self) -> None:
         if self._open and not self._woken:
@@ -106,22 +111,28 @@ class Queue:
             dispatch = self.waiting[index]
             if self._no_room(dispatch):
                 return
-            if self._obstacle(dispatch):
+            if self.obstacle(dispatch):
                 index += 1
                 continue
             self.starting[dispatch.id] = self.waiting.pop(index)
             self._preparing[dispatch.id] = self._viva.spawn(self._start(dispatch))
 
     def _no_room(self, dispatch: Dispatch) -> str | None:
+        begun = len(self.starting) + len(self._viva[Runs].live)
+        # ZeroMQ aborts the process if it cannot accept a connection, so descriptors must never run out.
+        if 6 * begun + 128 > resource.getrlimit(resource.RLIMIT_NOFILE)[0] and begun:
+            return "the daemon's limit on open files allows no more runs"
+        if self._shortage:
+            return self._shortage
         if dispatch.options.interactive:  # the owner is sitting in front of it
             return None
         if self._viva.settings[PAUSED]:
             return "the queue is paused"
         slots = self._viva.settings[MAX_RUNNING]
-        full = len(self.starting) + len(self._viva[Runs].live) >= slots and len(self.active()) >= slots
+        full = begun >= slots and len(self.active()) >= slots
         return f"no free slot (max_running is {slots})" if full else None
 
-    def _obstacle(self, dispatch: Dispatch) -> str | None:
+    def obstacle(self, dispatch: Dispatch) -> str | None:
         if dispatch.options.not_before and dispatch.options.not_before > stamp():
             return f"not before {local_time(dispatch.options.not_before)}"
         if dispatch.writes and (writer := self.writer(dispatch.writes)):
@@ -142,6 +153,10 @@ class Queue:
                     return await self._viva.store.persist(partial(self._postpone, dispatch))
             await launch(self._viva, dispatch)
         except Exception as raised:
+            if isinstance(raised, OSError) and raised.errno in _SHORTAGES:
+                self._shortage = f"the machine is short of resources: {raised.strerror}"
+                asyncio.get_running_loop().call_later(2, self._end_shortage)
+                return await self._viva.store.persist(partial(self._postpone, dispatch))
             if not isinstance(raised, VivaError):
                 log.exception("dispatch.failed", dispatch=dispatch.id)
             hint = "See `vivactl daemon logs`, then dispatch it again."
@@ -149,13 +164,18 @@ class Queue:
             self._preparing.pop(dispatch.id, None)
             await self._viva.store.persist(partial(self.fail, dispatch, error))
 
+    def _end_shortage(self) -> None:
+        self._shortage = None
+        self.wake()
+
     def _postpone(self, dispatch: Dispatch) -> None:
         def put_back() -> None:
             del self._preparing[dispatch.id], self.starting[dispatch.id]
             bisect.insort_left(self.waiting, dispatch, key=lambda each: (_rank(each), each.queued_at))
             self.wake()
 
-        self._viva.journal.append("dispatch.postponed", dispatch, id=dispatch.id)
+        self._viva.store[Dispatch].update(dispatch, launching=None)
+        self._viva.journal.append("dispatch.postponed", dispatch, id=dispatch.id, reason=self._shortage)
         self._viva.store.after_commit(put_back)
 
     def _drop(self, dispatch: Dispatch, event: str, reason: str) -> bool:

@@ -105,7 +105,7 @@ def _fair_priority(viva: Viva, schedule: Schedule) -> int:
     for waiting in reversed(queue.waiting):
         if waiting.options.priority >= priority or not (last := last or last_started(viva, schedule.id)):
             break
-        if waiting.queued_at <= last.at and queue._obstacle(waiting) in (None, viva[Limits].crowded(waiting)):
+        if waiting.queued_at <= last.at and queue.obstacle(waiting) in (None, viva[Limits].crowded(waiting)):
             return waiting.options.priority
     return priority
 

@@ -29,7 +29,7 @@ class Table(Generic[R]):
         self._execute = execute
         self._undo = undo
         self._fields = record.__struct_fields__
-        self._json = {f.name for f in msgspec.structs.fields(record) if not _is_plain(inspect.type_info(f.type))}
+        self.json_columns = {f.name for f in msgspec.structs.fields(record) if not _is_plain(inspect.type_info(f.type))}
         columns = ", ".join(f'"{name}"' for name in self._fields)
         self._select = f"SELECT {columns} FROM {record.table}"
         self._insert = f"INSERT INTO {record.table} ({columns}) VALUES ({', '.join('?' * len(self._fields))})"
@@ -88,11 +88,11 @@ class Table(Generic[R]):
         return only(self.matches(reference), noun, reference, f"See `vivactl {listing}`.")
 
     def _column(self, name: str, value: object) -> object:
-        return msgspec.json.encode(value).decode() if name in self._json and value is not None else value
+        return msgspec.json.encode(value).decode() if name in self.json_columns and value is not None else value
 
     def _decode(self, row: tuple[Any, ...]) -> R:
         values = dict(zip(self._fields, row, strict=True))
-        for name in self._json:
+        for name in self.json_columns:
             if values[name] is not None:
                 values[name] = msgspec.json.decode(values[name])
         return msgspec.convert(values, self._record, strict=False)
