@@ -44,6 +44,8 @@ def print_started(result: Record | list[Record]) -> None:
         say(f"Follow it: vivactl logs {result['execution_id']} --follow", "dim")
     else:
         say(f"Task {result['task_id']} is queued: {result['waiting']}.")
+    if isinstance(result, dict) and result.get("note"):
+        say(result["note"], "yellow")
 
 
 def print_executions(executions: list[Record]) -> None:

@@ -28,7 +28,7 @@ def _facts(grant: dict[str, Any]) -> dict[str, object]:
 
 
 def _print(grant: dict[str, Any]) -> None:
-    details(_facts(grant) | {"Reason": grant["reason"]})
+    details(_facts(grant) | {"Reason": grant["reason"], "Note": grant.get("note")})
 
 
 def _print_list(grants: list[dict[str, Any]]) -> None:

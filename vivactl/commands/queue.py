@@ -33,5 +33,5 @@ def pause() -> Any:
 @app.command()
 @shown(lambda _: say("The queue is moving."))
 def resume() -> Any:
-    """Let queued work start again."""
+    """Let queued work start again, and lift every account's hold."""
     return call("queue.resume")

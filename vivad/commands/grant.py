@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from vivad.accounts.prices import unpriced_note
 from vivad.control.call import Call
 from vivad.control.command import Id, command
 from vivad.control.views import member_name
@@ -61,7 +62,7 @@ def issue(call: Call, args: Terms) -> dict[str, Any]:
         max_cost=args.max_cost,
         reason=args.reason,
     )
-    return _view(call.viva, grant)
+    return _view(call.viva, grant) | {"note": unpriced_note(call.viva.catalog()) if args.max_cost else None}
 
 
 @command("grant.list", needs="anyone")

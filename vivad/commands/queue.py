@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vivad.accounts.holds import Holds
 from vivad.commands.config import change_setting
 from vivad.control.call import Call
 from vivad.control.command import command
@@ -29,8 +30,8 @@ def pause(call: Call, args: Arguments) -> dict[str, Any]:
 
 @command("queue.resume", changes=True)
 def resume(call: Call, args: Arguments) -> dict[str, Any]:
-    """Let queued work start again."""
-    return _set_paused(call, False)
+    """Let queued work start again, and lift every account's hold."""
+    return _set_paused(call, False) | {"lifted": call.viva[Holds].lift_all()}
 
 
 def _set_paused(call: Call, paused: bool) -> dict[str, Any]:

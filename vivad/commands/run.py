@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from vivad.accounts.prices import unpriced_note
 from vivad.commands.task import task_for
 from vivad.control.call import Call
 from vivad.control.command import Id, command
@@ -141,7 +142,7 @@ async def dispatched(call: Call, queue_runs: Callable[[], list[Dispatch]], singl
     queue.admit()
     starting = [each.id for each in dispatches if each.id in queue.starting]
     await viva.store.until(lambda: not any(id in queue.starting for id in starting))
-    answers = [_answer(call, each) for each in dispatches]
+    answers = [_answer(call, each) | _note(call, each) for each in dispatches]
     if single and (error := _failure(call, dispatches[0])):
         raise error
     await viva.store.persist(lambda: call.remember and call.remember(shaped(answers)))
@@ -155,6 +156,11 @@ def _answer(call: Call, dispatch: Dispatch) -> Answer:
     execution_id = store.value("SELECT id FROM executions WHERE dispatch_id = ?", dispatch.id)
     problem = None if execution_id else f"it did not start: {store[Task].get(dispatch.task_id).problem}"
     return {"task_id": dispatch.task_id, "execution_id": execution_id, "waiting": problem}
+
+
+def _note(call: Call, dispatch: Dispatch) -> Answer:
+    note = dispatch.options.allow and dispatch.options.max_cost and unpriced_note(call.viva.catalog())
+    return {"note": note} if note else {}
 
 
 def _failure(call: Call, dispatch: Dispatch) -> VivaError | None:
