@@ -62,12 +62,12 @@ def send_signal(pid: int, start: str, number: int) -> None:
 
 
 class Events:
-    """Calls back on the running loop when a process ends or a file grows."""
+    """Calls back on the running loop when a process ends or a file changes."""
 
     def __init__(self) -> None:
         self._queue = select.kqueue()
         self._exiting: dict[int, list[Callable[[], None]]] = {}
-        self._growing: dict[int, Callable[[], None]] = {}
+        self._watching: dict[int, Callable[[], None]] = {}
 
     def on_exit(self, pid: int, start: str, callback: Callable[[], None]) -> bool:
         """False, and no call, if the process has already ended."""
@@ -81,13 +81,20 @@ class Events:
         return True
 
     def on_growth(self, path: Path, callback: Callable[[], None]) -> int:
+        return self._watch(path, select.KQ_NOTE_EXTEND, callback)
+
+    def on_removal(self, path: Path, callback: Callable[[], None]) -> int:
+        """When the file may have been unlinked, moved or rewritten."""
+        return self._watch(path, select.KQ_NOTE_DELETE | select.KQ_NOTE_RENAME | select.KQ_NOTE_LINK, callback)
+
+    def _watch(self, path: Path, notes: int, callback: Callable[[], None]) -> int:
         watch = os.open(path, os.O_EVTONLY)
-        self._add(watch, select.KQ_FILTER_VNODE, select.KQ_EV_CLEAR, select.KQ_NOTE_WRITE | select.KQ_NOTE_EXTEND)
-        self._growing[watch] = callback
+        self._add(watch, select.KQ_FILTER_VNODE, select.KQ_EV_CLEAR, select.KQ_NOTE_WRITE | notes)
+        self._watching[watch] = callback
         return watch
 
     def forget(self, watch: int) -> None:
-        del self._growing[watch]
+        del self._watching[watch]
         os.close(watch)
 
     def _add(self, subject: int, kind: int, flags: int, notes: int) -> None:
@@ -99,5 +106,5 @@ class Events:
             if event.filter == select.KQ_FILTER_PROC:
                 for ended in self._exiting.pop(event.ident, []):
                     ended()
-            elif grew := self._growing.get(event.ident):
-                grew()
+            elif changed := self._watching.get(event.ident):
+                changed()

@@ -19,7 +19,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 # Called by number, the same on every architecture, because some builds of Python lack `os.pidfd_open`.
 _PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434
 _RLIMIT_LOCKS = 10
-_IN_MODIFY = 2
+_IN_MODIFY, _IN_ATTRIB, _IN_DELETE_SELF, _IN_MOVE_SELF = 2, 4, 0x400, 0x800
 _EVENT = struct.Struct("iIII")  # a watch on a file gives events without a name
 
 
@@ -74,11 +74,11 @@ def send_signal(pid: int, start: str, number: int) -> None:
 
 
 class Events:
-    """Calls back on the running loop when a process ends or a file grows."""
+    """Calls back on the running loop when a process ends or a file changes."""
 
     def __init__(self) -> None:
         self._inotify: int | None = None
-        self._growing: dict[int, Callable[[], None]] = {}
+        self._watching: dict[int, Callable[[], None]] = {}
 
     def on_exit(self, pid: int, start: str, callback: Callable[[], None]) -> bool:
         """False, and no call, if the process has already ended."""
@@ -96,20 +96,27 @@ class Events:
         return True
 
     def on_growth(self, path: Path, callback: Callable[[], None]) -> int:
+        return self._watch(path, _IN_MODIFY, callback)
+
+    def on_removal(self, path: Path, callback: Callable[[], None]) -> int:
+        """When the file may have been unlinked, moved or rewritten. Losing one of several links is only an ATTRIB."""
+        return self._watch(path, _IN_MODIFY | _IN_ATTRIB | _IN_DELETE_SELF | _IN_MOVE_SELF, callback)
+
+    def _watch(self, path: Path, changes: int, callback: Callable[[], None]) -> int:
         if self._inotify is None:
             self._inotify = _checked(_libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
             asyncio.get_running_loop().add_reader(self._inotify, self._deliver, self._inotify)
-        watch = _checked(_libc.inotify_add_watch(self._inotify, os.fsencode(path), _IN_MODIFY))
-        self._growing[watch] = callback
+        watch = _checked(_libc.inotify_add_watch(self._inotify, os.fsencode(path), changes))
+        self._watching[watch] = callback
         return watch
 
     def forget(self, watch: int) -> None:
-        self._growing.pop(watch, None)
+        self._watching.pop(watch, None)
         _libc.inotify_rm_watch(self._inotify, watch)
 
     def _deliver(self, inotify: int) -> None:
         with suppress(BlockingIOError):
             watches = {event[0] for event in _EVENT.iter_unpack(os.read(inotify, 65536))}
-            for watch in list(self._growing) if -1 in watches else watches:  # -1: the queue overflowed
-                if callback := self._growing.get(watch):
+            for watch in list(self._watching) if -1 in watches else watches:  # -1: the queue overflowed
+                if callback := self._watching.get(watch):
                     callback()
