@@ -1,28 +1,79 @@
 """Viva's own evidence of what a run did."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import structlog
 
 from vivad.dispatch.runs import Runs
+from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
-from vivad.model.work import Task
-from vivad.repos.evidence import gather
+from vivad.model.redaction import redact
+from vivad.model.work import Checkout, Task
+from vivad.places.worktrees import worktrees_of
+from vivad.repos.evidence import Evidence, gather, since_base
+from vivad.repos.leftovers import clear_leftovers
 from vivad.viva import Viva
 
+log = structlog.get_logger()
 
-async def gather_outputs(viva: Viva, execution: Execution) -> list[dict[str, Any]]:
+
+class Output(NamedTuple):
+    """Of one worktree: what this run did, and all that the task has done there."""
+
+    run: dict[str, Any]
+    whole: dict[str, Any]
+
+
+async def gather_outputs(viva: Viva, execution: Execution) -> list[Output]:
     """It never raises."""
-    return [
-        msgspec.to_builtins(await gather(Path(c.repository), Path(c.worktree), c.branch, c.head))
-        for c in execution.checkouts
-        if execution.writes and c.worktree and c.branch and c.head
-    ]
+    outputs = []
+    for checkout in execution.checkouts if execution.writes else []:
+        repository, worktree, branch, since = _parts(checkout)
+        where = {"repository": checkout.repository, "worktree": checkout.worktree, "branch": branch}
+        where |= {"base": checkout.base, "variant": execution.options.variant}
+        try:
+            run = await gather(repository, worktree, branch, since)
+            whole = run if since == checkout.base else await since_base(repository, run, checkout.base or since)
+            outputs.append(Output(where | _shown(viva, run), where | _shown(viva, whole)))
+        except Exception as error:
+            if not isinstance(error, VivaError | OSError):
+                log.exception("evidence.failed", execution=execution.id)
+            blank = Evidence(since, [], 0, 0, 0, 0, [], 0, False, f"Viva cannot tell what it changed: {error}")
+            unknown = where | _shown(viva, blank) | {"changed": None}
+            outputs.append(Output(unknown, unknown))
+    return outputs
 
 
-def record_outputs(viva: Viva, task: Task, execution: Execution, outputs: list[dict[str, Any]]) -> None:
+def record_outputs(viva: Viva, task: Task, execution: Execution, outputs: list[Output]) -> None:
     """In the transaction that records how the run ended."""
-    if outputs:
-        viva[Runs].update(execution, evidence=outputs, changed=any(output["changed"] for output in outputs))
-        viva.store[Task].update(task, outputs=outputs)
+    if not outputs:
+        return
+    verdicts = {output.run["changed"] for output in outputs}
+    changed = True if True in verdicts else None if None in verdicts else False
+    viva[Runs].update(execution, evidence=[output.run for output in outputs], changed=changed)
+    notes = {each.path: each.note for each in worktrees_of(viva, task.id)}
+    wholes = {each["worktree"]: each for each in task.outputs}
+    wholes |= {whole["worktree"]: whole | {"base_note": notes.get(whole["worktree"])} for _, whole in outputs}
+    viva.store[Task].update(task, outputs=list(wholes.values()))
+
+
+async def clear_after_check(execution: Execution) -> None:
+    """A check runs the agent's code with the agent's access, so it can leave the same things behind."""
+    for checkout, evidence in zip(execution.checkouts, execution.evidence, strict=False):
+        repository, worktree, branch, _ = _parts(checkout)
+        try:
+            await clear_leftovers(repository, worktree, branch, evidence["head"])
+        except (VivaError, OSError) as error:
+            log.warning("leftovers.not_cleared", execution=execution.id, cause=str(error))
+
+
+def _parts(checkout: Checkout) -> tuple[Path, Path, str, str]:
+    assert checkout.worktree and checkout.branch and checkout.head
+    return Path(checkout.repository), Path(checkout.worktree), checkout.branch, checkout.head
+
+
+def _shown(viva: Viva, evidence: Evidence) -> dict[str, Any]:
+    commits = [{"id": each.id, "subject": redact(each.subject, viva.secrets)} for each in evidence.commits]
+    return msgspec.structs.asdict(evidence) | {"commits": commits}

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -53,8 +54,9 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     files.mkdir(parents=True, exist_ok=True)
     if write and worktree and admin and branch:
         rules += _to_commit(repository, worktree.resolve(), admin, branch)
-        write_hooks(files / "git-hooks", hooks_dir(config, common, worktree), admin)
-        settings += [("core.hooksPath", str(files / "git-hooks")), *lfs_settings(config, common, admin)]
+        hooks = files / f"hooks-{admin.name}"
+        write_hooks(hooks, hooks_dir(config, common, worktree), admin)
+        settings += [("core.hooksPath", str(hooks)), *lfs_settings(config, common, admin)]
     else:  # git-lfs needs a place to write even for `git status`
         settings.append(("lfs.storage", "/tmp/viva-lfs"))
     secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
@@ -128,15 +130,17 @@ def _hidden_settings(config: Config, hidden: set[Path]) -> list[tuple[str, str]]
 def _environment(config: Config, common: Path, settings: list[tuple[str, str]], files: Path) -> dict[str, str]:
     everywhere = [(entry.key, entry.value) for entry in config.entries if entry.shared and is_ordinary(entry)]
     _write_config(files / "gitconfig", [*everywhere, *config.identity().items()])
-    # One for each repository, since a task may span several.
-    own = files / f"gitconfig-{common.stat().st_ino}"
+    # A task may span several repositories. Each has a file of its own, and adds itself to one list.
+    own, listing = files / f"gitconfig-{zlib.crc32(bytes(common)):08x}", files / "gitconfig-repositories"
+    listed = own.exists()
     _write_config(own, settings)
     pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(common))
-    overrides = {f"includeIf.gitdir:{pattern}{below}.path": str(own) for below in ("", "/")}
+    if not listed:
+        _write_config(listing, [(f"includeIf.gitdir:{pattern}{below}.path", str(own)) for below in ("", "/")], "ab")
     env = {
         # As the system's file and not the user's, so that a test with a HOME of its own can set --global.
         "GIT_CONFIG_SYSTEM": str(files / "gitconfig"),
-        "GIT_CONFIG_PARAMETERS": config_parameters({"credential.helper": "", **overrides}),
+        "GIT_CONFIG_PARAMETERS": config_parameters({"credential.helper": "", "include.path": str(listing)}),
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_ASKPASS": "",
     }
@@ -145,7 +149,7 @@ def _environment(config: Config, common: Path, settings: list[tuple[str, str]], 
     return env
 
 
-def _write_config(file: Path, settings: Iterable[tuple[str, str]]) -> None:
+def _write_config(file: Path, settings: Iterable[tuple[str, str]], mode: str = "wb") -> None:
     def quote(text: str) -> str:
         return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
@@ -154,4 +158,5 @@ def _write_config(file: Path, settings: Iterable[tuple[str, str]]) -> None:
         section, _, rest = key.partition(".")
         subsection, dot, name = rest.rpartition(".")
         lines.append(f"[{section}{' ' + quote(subsection) if dot else ''}]\n\t{name} = {quote(value)}\n")
-    file.write_bytes(os.fsencode("".join(lines)))
+    with file.open(mode) as stream:
+        stream.write(os.fsencode("".join(lines)))

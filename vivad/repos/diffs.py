@@ -26,6 +26,11 @@ async def diff(repository: Path, worktree: Path, branch: str, base: str, limit: 
             new = await working_tree(view, changes) if changes else commit
     else:
         new = commit = await head(repository, branch)
+    return await diff_between(repository, base, commit, new, limit)
+
+
+async def diff_between(repository: Path, base: str, commit: str, new: str, limit: int) -> Diff:
+    """`new` is `commit` itself, or a tree that adds uncommitted changes to it."""
     _, _, old = await own_commits(repository, base, commit)
     stat = await diffstat(repository, old, new)
     if not limit:

@@ -81,6 +81,14 @@ async def gather(repository: Path, worktree: Path, branch: str, since: str) -> E
     )
 
 
+async def since_base(repository: Path, evidence: Evidence, base: str) -> Evidence:
+    """A run's evidence widened to all that the worktree has gained since `base`."""
+    commits, total, start = await own_commits(repository, base, evidence.head)
+    stat = msgspec.structs.asdict(await diffstat(repository, start, evidence.head))
+    changed = evidence.head != base or bool(evidence.uncommitted)
+    return msgspec.structs.replace(evidence, commits=commits, commits_total=total, changed=changed, **stat)
+
+
 async def result_of(view: View, branch: str) -> tuple[str, str | None]:
     """The commit that holds the work, and what is unusual about it."""
     tip = await branch_tip(view.repository, branch)

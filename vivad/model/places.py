@@ -1,0 +1,85 @@
+"""Where work happens: workspaces, projects, repositories, and the worktrees of tasks."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from vivad.model.options import Arguments, Command, about
+from vivad.model.record import Record
+from vivad.model.team import Mode
+
+
+class Workspace(Record, kw_only=True):
+    table: ClassVar[str] = "workspaces"
+    letter: ClassVar[str] = "w"
+
+    name: str
+    path: str | None = None
+    is_git: bool = False
+    current: bool = False  # lists show only its work; nothing else depends on it
+    last_opened_at: str | None = None
+
+
+class Project(Record, kw_only=True):
+    table: ClassVar[str] = "projects"
+    letter: ClassVar[str] = "p"
+
+    name: str
+    workspace_id: str
+    repositories: list[str] = []
+
+
+class Repository(Record, kw_only=True):
+    """Its settings are the owner's, and never come from its files."""
+
+    table: ClassVar[str] = "repositories"
+    letter: ClassVar[str] = "r"
+
+    path: str
+    setup: str | None = None
+    check: str | None = None
+    ports: int | None = None
+    allow_write: list[str] = []
+    allow_socket: list[str] = []
+    pass_env: list[str] = []
+    setup_env: list[str] = []
+    passed: str | None = None  # names the values of both lists of variables, which stay out of the database
+
+
+class RepositorySettings(Arguments, kw_only=True):
+    setup: Annotated[Command | None, about("A shell command that readies each new worktree.")] = None
+    check: Annotated[Command | None, about("The check of write runs that name none.")] = None
+    ports: Annotated[Annotated[int, Meta(ge=1, le=1000)] | None, about("Ports for each run; also sets $PORT.")] = None
+    allow_write: Annotated[list[str], about("Let runs write this path too.")] = []
+    allow_socket: Annotated[list[str], about("Let runs reach this unix socket.")] = []
+    pass_env: Annotated[list[str], about("Pass this variable, with its present value, to runs.")] = []
+    setup_env: Annotated[list[str], about("Pass this variable, with its present value, to setup alone.")] = []
+    unset: Annotated[list[str], about("Clear this setting first.")] = []
+
+
+class Worktree(Record, kw_only=True):
+    table: ClassVar[str] = "worktrees"
+    letter: ClassVar[str] = "o"
+
+    task_id: str
+    variant: str | None = None
+    picked: bool = False  # the variant that the owner chose
+    repository: str
+    path: str
+    branch: str
+    mode: Mode = "write"
+    base: str  # the commit that the branch started from
+    base_ref: str  # what its work is meant to be merged into
+    note: str | None = None  # why that base, where it is not the obvious one
+    asked_base: str | None = None
+    after: list[str] = []
+    set_up: bool = False
+    created_at: str
+    removed_at: str | None = None
+    result: str | None = None  # once removed: its last commit
+    recovery: str | None = None  # once discarded: the ref that keeps its work
+
+    @property
+    def place(self) -> tuple[Path, Path, str]:
+        return Path(self.repository), Path(self.path), self.branch

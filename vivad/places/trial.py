@@ -1,0 +1,91 @@
+"""Tries a repository as a write run would meet it, without a model: checkout, setup, a commit and the check."""
+
+import asyncio
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from vivad.dispatch.chores import Chore, run_chore
+from vivad.dispatch.ending import CHECK_TIMEOUT
+from vivad.dispatch.intake import require_sandbox
+from vivad.model.errors import VivaError
+from vivad.model.moments import parse_duration
+from vivad.model.options import RunOptions
+from vivad.model.places import Repository
+from vivad.model.work import Checkout
+from vivad.places.ports import Ports
+from vivad.places.setup import enclose_writer, run_setup, setup_folder, values_of
+from vivad.places.worktrees import place_of
+from vivad.repos.checkouts import add_worktree, choose_base
+from vivad.repos.evidence import gather
+from vivad.repos.layout import remove_tree
+from vivad.repos.removal import remove_worktree
+from vivad.viva import Viva
+
+_COMMIT = "git commit --allow-empty -m 'chore: try a commit'"  # a subject that commitlint accepts
+_trying: set[str] = set()
+
+
+class Step(Struct):
+    name: str
+    passed: bool | None  # None: there is nothing to run
+    detail: str
+    output_path: str | None = None
+
+
+async def try_repository(viva: Viva, repository: Repository, base: str | None) -> list[Step]:
+    if repository.id in _trying:
+        raise VivaError("CONFLICT", f"{repository.path} is already being checked", "Wait for that check to end.")
+    # Always the same place, so that the next trial clears away one that a crash cut short.
+    place, folder = place_of(viva, repository.path, f"check-{repository.id}", None), setup_folder(viva, repository.id)
+    _trying.add(repository.id)
+    try:
+        await remove_worktree(*place)
+        await asyncio.to_thread(remove_tree, folder)
+        try:
+            return await _steps(viva, repository, place, folder, base)
+        finally:
+            if not viva.stopping.is_set():
+                await remove_worktree(*place)
+    finally:
+        _trying.remove(repository.id)
+
+
+async def _steps(
+    viva: Viva, repository: Repository, place: tuple[Path, Path, str], folder: Path, requested: str | None
+) -> list[Step]:
+    options = RunOptions(allow_write=repository.allow_write, allow_socket=repository.allow_socket)
+    await require_sandbox(viva, options)
+    try:
+        base = await choose_base(place[0], requested)
+        await add_worktree(*place, base.commit)
+    except VivaError as error:
+        return [Step("worktree", False, f"{error.message}. {error.hint}")]
+    steps = [Step("worktree", True, base.note or f"started from {base.ref}")]
+    checkout = Checkout(repository.path, str(place[1]), place[2], base.commit, base.commit)
+    enclosure = await enclose_writer(viva, [checkout], options, folder, None)
+    enclosure.env |= values_of(viva, repository, repository.pass_env) | viva[Ports].allot(repository.ports)
+    if repository.setup:
+        own = replace(enclosure, env=dict(enclosure.env))
+        steps.append(_step("setup", repository.setup, await run_setup(viva, repository, own, folder)))
+        if not steps[-1].passed:
+            return steps
+    else:
+        steps.append(Step("setup", None, "none is set: vivactl repo set --setup CMD"))
+    timeout = parse_duration(viva.settings[CHECK_TIMEOUT])
+    steps.append(_step("commit", "git commit", await run_chore(viva, folder / "commit", _COMMIT, enclosure, timeout)))
+    evidence = await gather(*place, base.commit)
+    if evidence.note:
+        steps[-1].detail += f"; {evidence.note}"
+    if evidence.uncommitted:
+        steps[1].detail += f"; every task would show these as uncommitted: {', '.join(evidence.uncommitted[:5])}"
+    if not repository.check:
+        return [*steps, Step("check", None, "none is set: vivactl repo set --check CMD")]
+    chore = await run_chore(viva, folder / "check", repository.check, enclosure, timeout)
+    return [*steps, _step("check", repository.check, chore)]
+
+
+def _step(name: str, command: str, chore: Chore) -> Step:
+    detail = command if chore.passed else f"{command}: exit code {chore.exit_code}\n{chore.tail}".strip()
+    return Step(name, chore.passed, detail, str(chore.output))

@@ -1,0 +1,45 @@
+"""Which worktrees a task has, and where they lie."""
+
+from pathlib import Path
+
+from vivad.dispatch.enclosure import folder_name
+from vivad.model.errors import VivaError
+from vivad.model.places import Worktree
+from vivad.viva import Viva
+
+
+def place_of(viva: Viva, repository: str, task_id: str, variant: str | None) -> tuple[Path, Path, str]:
+    """Repository, folder and branch. A run may write its branch's whole folder, so each variant has its own."""
+    name = f"{task_id}-{variant}" if variant else task_id
+    return Path(repository), viva.home.worktrees / folder_name(repository) / name, f"viva/{name}/work"
+
+
+def worktrees_of(viva: Viva, task_id: str) -> list[Worktree]:
+    return viva.store[Worktree].where("task_id = ? AND removed_at IS NULL ORDER BY rowid", task_id)
+
+
+def latest_worktrees(viva: Viva, task_id: str) -> list[Worktree]:
+    """With those that were removed, unless another has taken the same place."""
+    return list(
+        {each.path: each for each in viva.store[Worktree].where("task_id = ? ORDER BY rowid", task_id)}.values()
+    )
+
+
+def chosen_worktrees(viva: Viva, task_id: str, variant: str | None = None) -> list[Worktree]:
+    """One for each repository: of the variant named, or the one picked, or the only one."""
+    return choose(worktrees_of(viva, task_id), task_id, variant)
+
+
+def choose(worktrees: list[Worktree], task_id: str, variant: str | None = None) -> list[Worktree]:
+    names = ", ".join(dict.fromkeys(each.variant for each in worktrees if each.variant))
+    if variant is not None:
+        if named := [each for each in worktrees if each.variant == variant]:
+            return named
+        hint = f"Its variants are {names}." if names else "Leave --variant out."
+        raise VivaError("NOT_FOUND", f"task {task_id} has no variant {variant!r}", hint)
+    live = [each for each in worktrees if not each.removed_at] or worktrees
+    chosen = [each for each in live if each.picked] or live
+    if len({each.variant for each in chosen}) > 1:
+        hint = f"Name one with --variant, or choose with `vivactl variants pick {task_id} NAME`."
+        raise VivaError("INVALID", f"task {task_id} has several variants: {names}", hint)
+    return chosen
