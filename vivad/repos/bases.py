@@ -36,7 +36,7 @@ async def choose_base(repository: Path, requested: str | None, asked_at: float |
     Callers share a fetch that is under way, and one of the last minute that began after `asked_at` (epoch seconds).
     """
     config = await read_config(repository)
-    remote = _remote(config)
+    remote = main_remote(config)
     if requested:
         return await _requested(repository, remote, requested, asked_at)
     branch = await default_branch(repository)
@@ -55,7 +55,7 @@ async def choose_base(repository: Path, requested: str | None, asked_at: float |
 async def default_branch(repository: Path) -> str | None:
     """The remote's default branch, else the usual name, else the one checked out. It does not use the network."""
     config = await read_config(repository)
-    remote = _remote(config)
+    remote = main_remote(config)
     prefixes = ["refs/heads/"]
     if remote:
         prefixes.append(f"refs/remotes/{remote}/")
@@ -72,7 +72,7 @@ async def default_branch(repository: Path) -> str | None:
 
 async def default_tips(repository: Path) -> list[str]:
     """The commits of the default branch, here and as last fetched: where merged work ends up."""
-    branch, remote = await default_branch(repository), _remote(await read_config(repository))
+    branch, remote = await default_branch(repository), main_remote(await read_config(repository))
     tips = await _tips(repository, f"refs/heads/{branch}", f"refs/remotes/{remote}/{branch}") if branch else {}
     return list(dict.fromkeys(tips.values()))
 
@@ -82,7 +82,7 @@ def checked_out(repository: Path) -> str | None:
     return pointer.removeprefix("ref: refs/heads/") if pointer.startswith("ref: refs/heads/") else None
 
 
-def _remote(config: Config) -> str | None:
+def main_remote(config: Config) -> str | None:
     remotes = [entry.subsection for entry in config.entries if entry.section == "remote" and entry.name == "url"]
     return "origin" if "origin" in remotes else next(iter(remotes), None)
 

@@ -41,7 +41,7 @@ _SETTINGS = {
     "submodule.recurse": "false",
 }
 # Other GIT_ variables would point git at whatever repository the daemon was started from.
-_INHERITED = (
+INHERITED = (
     *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"),
     *("GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_LFS_", "GIT_AUTHOR_", "GIT_COMMITTER_"),
 )
@@ -155,7 +155,7 @@ def config_parameters(config: Mapping[str, str]) -> str:
 
 
 def _environment(config: Mapping[str, str]) -> dict[str, str]:
-    env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(_INHERITED)}
+    env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(INHERITED)}
     # A relative entry would find programs in the worktree.
     env["PATH"] = os.pathsep.join(folder for folder in os.get_exec_path() if os.path.isabs(folder))
     return env | _UNATTENDED | {"GIT_CONFIG_PARAMETERS": config_parameters(config)}
