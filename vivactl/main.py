@@ -1,15 +1,18 @@
 """`vivactl`."""
 
+import gc
 import os
 import sys
 
-from vivactl.client import NOT_RUNNING, Refusal, call
-from vivactl.text import clean, print_json
-
-_EXIT_CODES = {"USAGE": 2, NOT_RUNNING: 3, "FORBIDDEN": 4}
+_EXIT_CODES = {"USAGE": 2, "DAEMON_NOT_RUNNING": 3, "FORBIDDEN": 4}
 
 
 def main() -> None:
+    """Most of a command's time goes to imports, so they happen here, with the garbage collector off."""
+    gc.disable()
+    from vivactl.client import Refusal
+    from vivactl.text import clean, print_json
+
     arguments = sys.argv[1:]
     try:
         code = _run(arguments)
@@ -28,12 +31,17 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    # The most frequent command skips typer, whose import takes longer than all the rest of it.
+    # The most frequent command skips typer, whose import takes longer than all the rest of it, and Python's clean-up.
     if arguments in (["status"], ["status", "--json"]):
+        from vivactl.client import call
         from vivactl.overview import print_status
+        from vivactl.text import print_json
 
         (print_json if arguments[1:] else print_status)(call("status"))
-        return 0
+        sys.stdout.flush()
+        os._exit(0)
     from vivactl.app import run
 
+    gc.freeze()
+    gc.enable()
     return run(arguments)

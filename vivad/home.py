@@ -23,6 +23,8 @@ class Home:
         self.members = path / "members"
         self.passed = path / "passed"
         self.logins = path / "logins"
+        self.environment = path / "service-environment.json"
+        self.targets = path / "notify-targets.json"
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

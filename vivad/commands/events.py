@@ -22,20 +22,15 @@ class EventFilter(Arguments):
 async def events(call: Call, args: EventFilter) -> list[Event]:
     """The journal, oldest first."""
     journal = call.viva.journal
-    filters: dict[str, object] = {
-        "type GLOB ?" if "*" in (args.type or "") else "type = ?": args.type,
-        "task_id = ?": args.task and call.task(args.task).id,
-    }
-    active = {clause: value for clause, value in (filters | call.within_reach("task_id")).items() if value is not None}
-    where = " AND ".join(active) or "1"
+    scope = {"task_id = ?": args.task and call.task(args.task).id} | call.within_reach("task_id")
     if args.after is None:
-        return journal.where(f"{where} ORDER BY seq DESC LIMIT ?", *active.values(), args.limit)[::-1]
+        return journal.read(args.type, scope, args.limit)
     found: list[Event] = []
     searched = args.after
 
     def look() -> list[Event]:
         nonlocal searched
-        found.extend(journal.where(f"seq > ? AND {where} ORDER BY seq LIMIT ?", searched, *active.values(), args.limit))
+        found.extend(journal.read(args.type, scope, args.limit, searched))
         searched = max(searched, journal.last)
         return found
 

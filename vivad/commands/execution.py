@@ -53,10 +53,11 @@ def show(call: Call, args: Id) -> dict[str, Any]:
 def executions(call: Call, args: ExecutionFilter) -> list[dict[str, Any]]:
     """Executions, newest first."""
     viva = call.viva
+    unindexed = "+" if args.task or call.caller else ""  # A task's index is the narrowest.
     filters: dict[str, object] = {
         "task_id = ?": args.task and call.task(args.task).id,
-        "member_id = ?": args.member and viva.store[Member].find(args.member).id,
-        "status = ?": args.status,
+        f"{unindexed}member_id = ?": args.member and viva.store[Member].find(args.member).id,
+        f"{unindexed}status = ?": args.status,
     }
     filters |= place_filters(viva, args.project, args.workspace) | call.within_reach("task_id")
     return [execution_view(viva, each) for each in viva.store[Execution].newest(args.limit, filters)]

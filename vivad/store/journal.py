@@ -13,6 +13,9 @@ from vivad.model.work import Task
 from vivad.store.store import Store
 
 _TEXT_LIMIT = 4000
+_TYPES = """WITH RECURSIVE types(name) AS (SELECT min(type) FROM events UNION ALL
+    SELECT (SELECT min(type) FROM events WHERE type > name) FROM types WHERE name IS NOT NULL)
+    SELECT name FROM types WHERE name GLOB ?"""
 
 
 class Event(msgspec.Struct):
@@ -51,6 +54,23 @@ class Journal:
             Event(seq, type, at, msgspec.json.decode(actor, type=Actor), task, run, member, msgspec.json.decode(data))
             for seq, type, at, actor, task, run, member, data in rows
         ]
+
+    def read(self, type: str | None, scope: dict[str, object], limit: int, after: int | None = None) -> list[Event]:
+        """The last events, or the first ones after `after`; oldest first. `type` may hold wildcards."""
+        filters = {clause: value for clause, value in scope.items() if value is not None}
+        if type is None:
+            ways = [filters]
+        elif filters:  # The task's index is the narrower one.
+            ways = [filters | {"+type GLOB ?": type}]
+        else:  # Each type's entries are in order in the index, and a family's together are not.
+            ways = [{"type = ?": name} for (name,) in self._store.execute(_TYPES, type)]
+        order = "DESC" if after is None else "ASC"
+        numbers = []
+        for way in ways:
+            sql = f"SELECT seq FROM events WHERE {' AND '.join([*way, 'seq > ?'])} ORDER BY seq {order} LIMIT ?"
+            numbers += [seq for (seq,) in self._store.execute(sql, *way.values(), after or 0, limit)]
+        chosen = sorted(numbers, reverse=after is None)[:limit]
+        return self.where("seq IN (SELECT value FROM json_each(?)) ORDER BY seq", str(chosen))
 
     @property
     def last(self) -> int:

@@ -58,6 +58,7 @@ CREATE TABLE executions (
 );
 CREATE INDEX executions_task ON executions (task_id);
 CREATE INDEX executions_member ON executions (member_id);
+CREATE INDEX executions_member_status ON executions (member_id, status);
 CREATE INDEX executions_status ON executions (status);
 CREATE INDEX executions_finished ON executions (finished_at);
 CREATE INDEX executions_unsettled ON executions (settled) WHERE NOT settled;
