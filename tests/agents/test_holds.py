@@ -110,3 +110,9 @@ def test_the_first_hop():
     assert first_hop("https://llm.corp.test:8443", proxied) == ("service", "llm.corp.test", 8443)
     assert first_hop("http://[::1]:8080", {"ALL_PROXY": "proxy.test:1"}) == ("service", "::1", 8080)
     assert first_hop(None, {}) is first_hop("http://api.test:port", {}) is None
+
+
+def test_a_session_that_gemini_did_not_keep_is_not_offered(viva):
+    hire(viva, ann="gemini")
+    assert viva.finish(replaying("gemini", "success"), "ann")["session_id"]
+    assert viva.finish(replaying("gemini", "limit"), "ann")["session_id"] is None

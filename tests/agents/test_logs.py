@@ -62,3 +62,12 @@ def test_a_secret_is_struck_across_a_chunks_end(tmp_path):
     log.write_bytes(b"x" * (CHUNK - 4) + b"correct-horse null")
     strike_out(log, ["correct-horse", "null"])
     assert log.read_bytes() == b"x" * (CHUNK - 4) + b"[redacted]*** null"
+
+
+def test_another_member_reads_only_what_the_agent_said(viva):
+    hire(viva, ann="claude")
+    first = viva.finish(replaying("claude", "skill"), "ann")
+    assert first["accounting"]["skills"] == ["tidy"]
+    script = f"vivactl logs {first['id']}; vivactl logs {first['id']} --raw 2>/dev/null; echo $?"
+    reader = viva.wait(viva.call("dispatch", task=first["task_id"], to="dev", prompt=script))
+    assert reader["summary"] == "agent  Done.\n4"

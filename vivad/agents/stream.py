@@ -19,15 +19,6 @@ LONGEST_DETAIL = 400
 TAIL_LINES = 10
 TAIL_LENGTH = 2000
 
-HEADLINES = {
-    "auth_failed": "The login failed",
-    "rate_limited": "A usage limit was hit",
-    "model_unavailable": "The model is unavailable",
-    "network_unreachable": "The model's service could not be reached",
-    "over_budget": "The cost limit was reached",
-    "agent_error": "The agent reported an error",
-}
-
 
 class Stream:
     """One thread at a time may use it. `earlier` is the sum of the earlier runs of a session that this one resumes."""
@@ -106,9 +97,7 @@ class Stream:
         )
         if run.problem and (over or run.problem.hopeless):
             outcome.failure_reason, outcome.resets_at = run.problem.reason, run.problem.resets_at
-            outcome.detail = (
-                f"{HEADLINES[run.problem.reason]}: {self._sentence(run.problem.message or 'no cause given')}"
-            )
+            outcome.detail = f"The CLI reported: {self._sentence(run.problem.message or 'an error')}"
         elif run.problem:
             outcome.retrying = run.problem.reason
         elif over and run.ended and not run.answer.strip():

@@ -25,11 +25,12 @@ class Passage(NamedTuple):
 
 
 def page(
-    reader: str | None, path: Path, offset: int, raw: bool, secrets: Iterable[str], final: bool
+    reader: str | None, path: Path, offset: int, raw: bool, secrets: Iterable[str], final: bool, said_only: bool = False
 ) -> tuple[str, int]:
     """The text from byte `offset` on, and the next page's offset. There is no more for now when the two are equal.
 
     Until the log is `final`, an unfinished line or message is held back: its end may turn it into a secret.
+    `said_only` leaves out all but the agent's own messages.
     """
     if not path.exists():
         return "", offset
@@ -39,6 +40,8 @@ def page(
             text, end = _verbatim(log, offset, _page_end(log, offset, final), hidden)
             return escaped(text) if raw else plain(text, hidden), end
         passages = _passages(READERS[reader], lines(log, offset, final, PAGE if raw else LONGEST_LINE), final)
+        if said_only:
+            return _transcript(log, offset, map(_only_said, passages), hidden)
         return _raw(log, offset, passages, hidden) if raw else _transcript(log, offset, passages, hidden)
 
 
@@ -51,6 +54,10 @@ def _transcript(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets
         if end - offset >= PAGE:
             break
     return describe(shown, secrets, _before(log, offset)), end
+
+
+def _only_said(passage: Passage) -> Passage:
+    return Passage(passage.end, [sign for sign in passage.signs if isinstance(sign, signs.Said) and not sign.aside])
 
 
 def _raw(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets: Collection[str]) -> tuple[str, int]:

@@ -16,6 +16,7 @@ from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
 from vivad.model.errors import VivaError
 from vivad.model.execution import CHECK_PENDING, Execution
+from vivad.model.grant import forbidden
 from vivad.model.options import about
 from vivad.model.work import Task
 from vivad.viva import Viva, part
@@ -59,11 +60,11 @@ async def logs(call: Call, args: Page) -> dict[str, Any]:
     execution = call.execution(args.id)
     run = viva[Runs].live.get(execution.id)
     news = viva[Followers].next_news(run) if run and args.seconds else None
-    answer = await _page(viva, execution, args)
+    answer = await _page(call, execution, args)
     if news and answer["offset"] == args.offset and not answer["done"]:
         with suppress(TimeoutError):
             await asyncio.wait_for(news.wait(), args.seconds)
-        answer = await _page(viva, execution, args)
+        answer = await _page(call, execution, args)
     return answer
 
 
@@ -77,13 +78,17 @@ async def _started(call: Call, args: Page) -> bool:
     return not isinstance(subject, Task) or await viva.store.until(begun, args.seconds)
 
 
-async def _page(viva: Viva, execution: Execution, args: Page) -> dict[str, Any]:
-    reader, path = execution.reader, Path(execution.output_path)
+async def _page(call: Call, execution: Execution, args: Page) -> dict[str, Any]:
+    viva, reader, path = call.viva, execution.reader, Path(execution.output_path)
     final = execution.settled or CHECK_PENDING in execution.attention
     if args.check:
         if execution.check is None:
             raise VivaError("NOT_FOUND", f"{execution.id} has no check", "Give a run one with --check.")
         read_passed(viva, execution.passed)  # so that they are masked after a restart too
         reader, path, final = None, path.parent / "check" / path.name, execution.settled
-    text, offset = await asyncio.to_thread(page, reader, path, args.offset, args.raw, viva.secrets, final)
+    # An echoed brief or a tool's result can hold the member's personal memory.
+    foreign = bool(reader and call.caller and call.caller.member_id != execution.member_id)
+    if foreign and args.raw:
+        raise forbidden("another member's raw stream is private", "Leave --raw out, to see what its agent said.")
+    text, offset = await asyncio.to_thread(page, reader, path, args.offset, args.raw, viva.secrets, final, foreign)
     return {"id": execution.id, "text": text, "offset": offset, "done": final and offset == args.offset}

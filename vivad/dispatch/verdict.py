@@ -10,6 +10,7 @@ from typing import Any
 from viva_supervisor import Ending
 from vivad.accounts.prices import cost_of
 from vivad.agents.outcome import Outcome, Spend
+from vivad.agents.readers import READERS
 from vivad.agents.stream import Stream
 from vivad.dispatch.runs import Run
 from vivad.model.execution import Execution
@@ -99,7 +100,9 @@ async def read_outcome(viva: Viva, run: Run, ending: Ending) -> dict[str, Any]:
     outcome = await viva[Readings].conclude(run, ending)
     if execution.lingered and not outcome.finished:
         outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
-    accounting = execution.accounting
+    if execution.reader and not (outcome.acted or execution.resumed or READERS[execution.reader].keeps_idle_session):
+        outcome.session_id = None  # so that a continuation starts from the brief
+    accounting = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
     if "limit_usd" in accounting:
         accounting = accounting | {"exceeded": (outcome.cost_usd or 0) > accounting["limit_usd"]}
     return {

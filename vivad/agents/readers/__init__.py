@@ -16,6 +16,7 @@ class Reader(Struct, frozen=True):
     live_usage: bool = False  # tokens are reported call by call
     live_cost: bool = False  # and so are dollars
     session_totals: bool = False  # after a resume, the figures include the earlier runs
+    keeps_idle_session: bool = True  # a session in which the model never answered can be resumed
     complaint: Callable[[str], list[Sign]] = lambda _: []  # for what a CLI tells only on stderr
 
     def read(self, line: bytes) -> list[Sign]:
@@ -34,7 +35,7 @@ class Reader(Struct, frozen=True):
 READERS = {
     "claude": Reader(claude.event, reports_cost=True, live_usage=True, session_totals=True),
     "codex": Reader(codex.event, session_totals=True, complaint=codex.complaint),
-    "gemini": Reader(gemini.event, complaint=gemini.complaint),
+    "gemini": Reader(gemini.event, keeps_idle_session=False, complaint=gemini.complaint),
     "opencode": Reader(
         opencode.event, reports_cost=True, live_usage=True, live_cost=True, complaint=opencode.complaint
     ),
