@@ -84,22 +84,29 @@ def print_execution(execution: Record) -> None:
             "Tokens": usage and ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in usage.items() if n),
             "Why": execution["detail"],
             "Question": execution["question"],
-            "Evidence": "\n".join(map(evidence_text, execution["evidence"])),
+            "Evidence": evidence_text(execution["evidence"]),
             "Check": _check_text(execution["check"]),
             "Summary": execution["summary"],
         }
     )
 
 
-def evidence_text(evidence: Record) -> str:
-    if not evidence.get("changed"):
-        return str(evidence.get("note") or "It changed nothing.")
+def evidence_text(outputs: list[Record]) -> str:
+    if len(outputs) == 1:
+        return _output_text(outputs[0])
+    return "\n".join(f"{each.get('variant') or each['repository']}: {_output_text(each)}" for each in outputs)
+
+
+def _output_text(evidence: Record) -> str:
+    notes = [note for note in (evidence.get("note"), evidence.get("base_note")) if note]
+    if not evidence["changed"]:
+        return "\n".join(["It changed nothing." if evidence["changed"] is False else "Unknown.", *notes])
     stat = f"{counted(evidence['files_changed'], 'file')}, +{evidence['insertions']} -{evidence['deletions']}"
     lines = [f"{counted(evidence['commits_total'], 'commit')}: {stat}" if evidence["commits_total"] else "No commit."]
     lines += [f"  {commit['id'][:8]} {commit['subject']}" for commit in evidence["commits"][:10]]
     if evidence["uncommitted"]:
         lines.append(f"{evidence['uncommitted_total']} uncommitted: {', '.join(evidence['uncommitted'][:10])}")
-    return "\n".join(filter(None, [*lines, evidence.get("note")]))
+    return "\n".join(lines + notes)
 
 
 def _limit_text(accounting: Record) -> str | None:

@@ -35,7 +35,7 @@ def _print_task(task: Record) -> None:
             "Branch": location.get("branch"),
             "GitHub": [f"{name} {value}" for name, value in (task["github"] or {}).items() if value],
             "Problem": task["problem"],
-            "Output": "\n".join(map(evidence_text, task["outputs"])),
+            "Output": evidence_text(task["outputs"]),
             "Unfinished": "\n".join(task["unfinished"]),
             "Cost": f"{dollars(task['cost_usd'])} (estimate){unpriced}" if task["cost_usd"] or unpriced else None,
         }

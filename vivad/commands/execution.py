@@ -59,7 +59,7 @@ def executions(call: Call, args: ExecutionFilter) -> list[dict[str, Any]]:
         f"{unindexed}member_id = ?": args.member and viva.store[Member].find(args.member).id,
         f"{unindexed}status = ?": args.status,
     }
-    filters |= place_filters(viva, args.project, args.workspace) | call.within_reach("task_id")
+    filters |= place_filters(viva, args.project, args.workspace, owner=not unindexed) | call.within_reach("task_id")
     return [execution_view(viva, each) for each in viva.store[Execution].newest(args.limit, filters)]
 
 

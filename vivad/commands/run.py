@@ -31,6 +31,7 @@ from vivad.model.options import (
 )
 from vivad.model.team import Member
 from vivad.model.work import Task
+from vivad.places.worktrees import worktrees_of
 
 BATCH_LIMIT = 10_000
 _LISTS = ("repo", "after", "allow", "allow_write", "allow_socket", "pass_env")
@@ -160,7 +161,8 @@ def _answer(call: Call, dispatch: Dispatch) -> Answer:
 
 def _note(call: Call, dispatch: Dispatch) -> Answer:
     note = dispatch.options.allow and dispatch.options.max_cost and unpriced_note(call.viva.catalog())
-    return {"note": note} if note else {}
+    notes = [note, *(worktree.note for worktree in worktrees_of(call.viva, dispatch.task_id))]
+    return {"note": " ".join(dict.fromkeys(each for each in notes if each))} if any(notes) else {}
 
 
 def _failure(call: Call, dispatch: Dispatch) -> VivaError | None:

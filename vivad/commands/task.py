@@ -46,7 +46,9 @@ def task_for(call: Call, text: str, kind: Kind, repositories: list[Path], projec
 def list_(call: Call, args: TaskFilter) -> list[Task]:
     """Tasks, newest first."""
     filters = {"status = ?": args.status} | call.within_reach("id")
-    return call.viva.store[Task].newest(args.limit, filters | place_filters(call.viva, args.project, args.workspace))
+    return call.viva.store[Task].newest(
+        args.limit, filters | place_filters(call.viva, args.project, args.workspace, owner=not call.caller)
+    )
 
 
 @command("task.show", needs="anyone")

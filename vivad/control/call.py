@@ -1,5 +1,6 @@
 """One request, as its handler sees it. Records are looked up here, so that a caller finds only what it may see."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,7 +55,7 @@ class Call:
         return result
 
     def path(self, given: str) -> Path:
-        path = Path(self.cwd or "", Path(given).expanduser())
+        path = Path(self.cwd or "", os.path.expanduser(given))
         if not path.is_absolute() or "\0" in given:
             raise VivaError("INVALID", f"{given!r} is not an absolute path", "Give the whole path.")
         return path.resolve()

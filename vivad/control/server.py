@@ -118,6 +118,8 @@ def _decode(frame: zmq.Frame) -> Message:
 def _explained(error: Exception) -> VivaError:
     if isinstance(error, VivaError):
         return error
+    if isinstance(error, OverflowError):
+        return VivaError("INVALID", "a number is too large", "Give one below 2^63.")
     log.error("request.failed", exc_info=error)
     if isinstance(error, OSError | sqlite3.OperationalError):
         return VivaError("UNAVAILABLE", str(error), "Check the free disk space and `vivactl doctor`, then try again.")

@@ -19,7 +19,7 @@ from vivad.model.execution import CHECK_PENDING, CheckResult, Execution, Status
 from vivad.model.moments import parse_duration
 from vivad.model.record import stamp
 from vivad.model.work import Task
-from vivad.places.outputs import gather_outputs, record_outputs
+from vivad.places.outputs import clear_after_check, gather_outputs, record_outputs
 from vivad.store.settings import Setting
 from vivad.viva import Viva, part
 from vivad.workers.logins import LoginRelay
@@ -75,7 +75,7 @@ class Endings:
         if not execution.settled and execution.check:
             unrun = CheckResult(execution.check.command, False, output_tail="The check could not be started.")
             result = await _despite_failure(self._check(run, execution.check.command), "run.check_failed", unrun)
-            await gather_outputs(viva, execution)  # which also clears what the check may have planted for git
+            await clear_after_check(execution)
             await viva.store.persist(partial(self._record_check, execution, result))
 
     async def _put_cli_away(self, run: Run) -> None:

@@ -1,15 +1,22 @@
 """Takes over from the last daemon. Recovery only reads: it may change a status, and never starts a process."""
 
+import asyncio
+import os
+import re
 import shutil
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from viva_supervisor import Identity, boot_id
+from viva_supervisor.claim import read_claim
 from vivad.dispatch.ending import Endings
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
+from vivad.home import Home
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import stamp
+from vivad.store.database import read_only
 from vivad.viva import Viva
 
 _UNKNOWN = "The machine went down while it was being launched, so nothing tells whether it ran."
@@ -28,6 +35,18 @@ def recover(viva: Viva) -> None:
         for dispatch in viva.store[Dispatch].where("launching IS NOT NULL"):
             _settle_launch(viva, dispatch)
     viva[Queue].load()
+    # The names are taken before the queue moves, so that no launch of this daemon's is among them.
+    viva.spawn(asyncio.to_thread(_remove_unlaunched, viva.home, os.listdir(viva.home.runs)))
+
+
+def _remove_unlaunched(home: Home, names: list[str]) -> None:
+    """A crash may leave the folder of a launch that was only prepared, with a CLI's login in it."""
+    with closing(read_only(home.database)) as db:
+        strays = [name for name in names if not db.execute("SELECT 1 FROM executions WHERE id = ?", [name]).fetchone()]
+    for folder in (home.runs / name for name in strays):
+        # One with a claim did run: after a restore from a backup, its folder is the only record of that.
+        if re.fullmatch(r"x[2-9a-z]{6}", folder.name) and read_claim(folder) is None:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _settle_launch(viva: Viva, dispatch: Dispatch) -> None:
