@@ -102,7 +102,7 @@ async def read_outcome(viva: Viva, run: Run, ending: Ending) -> dict[str, Any]:
         outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
     if execution.reader and not (outcome.acted or execution.resumed or READERS[execution.reader].keeps_idle_session):
         outcome.session_id = None  # so that a continuation starts from the brief
-    accounting = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
+    accounting: dict[str, Any] = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
     if "limit_usd" in accounting:
         accounting = accounting | {"exceeded": (outcome.cost_usd or 0) > accounting["limit_usd"]}
     return {
