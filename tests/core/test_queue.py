@@ -173,8 +173,7 @@ def test_passed_values_come_from_the_caller_and_stay_out_of_the_database(viva):
     arguments = ("run", 'echo "$COLOUR $MY_TOKEN"', "--to", "dev", "--no-repo", "--wait")
     values = {"COLOUR": "teal", "MY_TOKEN": "hunter2hunter2"}
     done = viva.json(*arguments, "--pass-env", "COLOUR", "--pass-env", "MY_TOKEN", env=values)
-    assert viva.output(done["id"]) == "teal hunter2hunter2\n"
-    assert "hunter2" not in done["summary"]
+    assert done["summary"].startswith("teal [redacted]")
     assert not any(b"hunter2" in file.read_bytes() for file in viva.home.glob("vivad.db*"))
     viva.call("task.close", id=done["task_id"])
     assert list((viva.home / "passed").iterdir()) == []

@@ -10,6 +10,7 @@ from vivad.model.options import OWNERS_OPTIONS
 OPEN_TO_EVERY_RUN = {
     *("commands", "show", "executions", "events", "logs", "wait", "queue.list", "task.list", "task.show"),
     *("member.list", "member.show", "grant.list", "grant.show", "ask", "unfinished"),
+    *("why", "diff", "variants.compare"),
 }
 
 
