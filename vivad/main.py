@@ -3,12 +3,15 @@
 import argparse
 import asyncio
 import logging
+import os
 import resource
 import signal
+import socket
 import sys
 from contextlib import closing, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from typing import NoReturn
 
 import structlog
 
@@ -20,6 +23,8 @@ from vivad.dispatch.queue import Queue
 from vivad.dispatch.recovery import recover
 from vivad.home import Home
 from vivad.model.errors import VivaError
+from vivad.setup.environment import adopt_saved
+from vivad.setup.upgrade import Upgrade, become_new_version
 from vivad.store.database import open_database
 from vivad.store.store import Store
 from vivad.viva import Viva
@@ -29,25 +34,43 @@ log = structlog.get_logger()
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="vivad", description="Viva's daemon, for $VIVA_HOME (default ~/.viva).")
-    parser.add_argument("--version", action="version", version=__version__)
-    parser.parse_args()
+    parser.add_argument("--version", action="store_true", help="show the version")
+    parser.add_argument("--service", action="store_true", help="use the environment that `vivactl autostart` saved")
+    arguments = parser.parse_args()
+    if arguments.version:
+        load_commands()  # A running daemon asks its successor this, to learn whether all of it loads.
+        print(__version__)
+    elif _run(arguments.service):
+        become_new_version()
+
+
+def _run(service: bool) -> bool:
+    """Whether it ended to make way for a new version."""
     home = Home(Path(home_folder()))
     try:
         home.create()
         home.lock()
         _log_to(home.log)
+        if service:
+            adopt_saved(home)
         _raise_descriptor_limit()
         with closing(open_database(home)) as db:
-            asyncio.run(_serve(home, Store(db)))
+            return asyncio.run(_serve(home, Store(db)))
     except VivaError as error:
-        sys.exit(f"error: {error.code}: {error.message}\n{error.hint}")
+        _refuse(error, os.EX_CONFIG if service else 1)  # the unit takes this code as final
     except OSError as error:
-        sys.exit(
-            f"error: UNAVAILABLE: {error}\nCheck that {home.path} is a folder that you can write, with free space."
-        )
+        hint = f"Check that {home.path} is a folder that you can write, with free space."
+        _refuse(VivaError("UNAVAILABLE", str(error), hint), 1)
 
 
-async def _serve(home: Home, store: Store) -> None:
+def _refuse(error: VivaError, exit_code: int) -> NoReturn:
+    print(f"error: {error.code}: {error.message}\n{error.hint}", file=sys.stderr)
+    if structlog.is_configured():  # A service has no terminal, so `vivactl daemon start` looks in the log.
+        log.critical("daemon.refused", cause=error.message, hint=error.hint)
+    sys.exit(exit_code)
+
+
+async def _serve(home: Home, store: Store) -> bool:
     load_commands()
     viva = Viva(home, store)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -61,11 +84,20 @@ async def _serve(home: Home, store: Store) -> None:
     viva[Server].open()
     viva[Queue].open()
     log.info("daemon.ready", version=__version__)
+    _tell_systemd_ready()
     await viva.stopping.wait()
     for close in viva.hooks.closing:
         close()
     viva.alarms.close()
     log.info("daemon.stopped")
+    return viva[Upgrade].due
+
+
+def _tell_systemd_ready() -> None:
+    """sd_notify(3). A leading @ stands for the abstract namespace."""
+    if address := os.environ.pop("NOTIFY_SOCKET", None):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, suppress(OSError):
+            manager.sendto(b"READY=1", "\0" + address[1:] if address.startswith("@") else address)
 
 
 def _log_to(path: Path) -> None:

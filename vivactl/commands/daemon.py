@@ -1,17 +1,13 @@
 """Start and stop the daemon. Running agents go on meanwhile."""
 
-import json
-from collections import deque
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from vivactl.declare import shown
-from vivactl.lifecycle import start_daemon, stop_daemon
+from vivactl.lifecycle import installed_service, log_entries, start_daemon, stop_daemon
+from vivactl.setup.offline import offline
 from vivactl.text import say
-from vivad.address import home_folder
-from vivad.home import Home
 
 app = typer.Typer()
 
@@ -45,6 +41,8 @@ def stop() -> Any:
 def restart() -> Any:
     """Stop the daemon and start it again."""
     stop_daemon()
+    if installed_service():  # so that exporting an engine's key and restarting works as it does without autostart
+        offline("save-keys")
     return start_daemon()
 
 
@@ -52,6 +50,4 @@ def restart() -> Any:
 @shown(_print_log)
 def logs(lines: Annotated[int, typer.Option(min=1, help="How many.")] = 50) -> Any:
     """The end of the daemon's own log."""
-    log = Home(Path(home_folder())).log
-    whole = log.read_text("utf-8", "replace").split("\n")[:-1] if log.exists() else []
-    return [json.loads(line) for line in deque(whole, lines) if line.endswith("}")]
+    return log_entries(lines)

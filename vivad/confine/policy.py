@@ -60,13 +60,13 @@ _SETTINGS = """.bashrc .bash_profile .profile $ZDOTDIR/{.zshrc,.zshenv,.zprofile
 # What is needed from /run: name lookup, removable disks, and the programs of NixOS and Guix.
 _SHOWN = "/etc/resolv.conf /run/{systemd/resolve,nscd,media,current-system,opengl-driver}"
 
-_NAMED = sorted({*re.findall(r"\$(\w+)", _HIDDEN + _SETTINGS), *CERTIFICATES})
+NAMED = sorted({*re.findall(r"\$(\w+)", _HIDDEN + _SETTINGS), *CERTIFICATES})
 _ADDRESSES = ["DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS", "TMUX", "TMUX_TMPDIR"]
 
 
 def owner_rules(owner_home: Path, environ: Mapping[str, str]) -> list[Rule]:
     """Call it for each launch: whether a settings file holds a secret can change."""
-    variables = tuple((name, value) for name in (*_NAMED, *_ADDRESSES) if (value := environ.get(name)))
+    variables = tuple((name, value) for name in (*NAMED, *_ADDRESSES) if (value := environ.get(name)))
     fixed, settings = _rules(owner_home, variables)
     return [*fixed, *(Rule(path, "hide") for path in settings if holds_secret(path))]
 

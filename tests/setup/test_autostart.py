@@ -1,0 +1,79 @@
+"""What a real systemd cannot show: launchd, and managers that refuse. The managers here are fakes."""
+
+import json
+import plistlib
+import sys
+from pathlib import Path
+
+from vivad.catalog.files import Catalogs
+from vivad.home import Home
+from vivad.setup.environment import drift, save, worth_saving
+
+# Starts the daemon as launchd would: with the plist's arguments and variables, and nothing else.
+LAUNCHCTL = """
+import os, pathlib, plistlib, subprocess, sys
+loaded = pathlib.Path.home() / "loaded"
+verb, target = sys.argv[1:3]
+if verb == "bootstrap":
+    job = plistlib.loads(pathlib.Path(sys.argv[3]).read_bytes())
+    env = job["EnvironmentVariables"] | {"HOME": os.environ["HOME"]}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    loaded.write_text(str(subprocess.Popen(job["ProgramArguments"], env=env, **quiet).pid))
+elif verb in ("print", "bootout") and target.endswith("/vivad"):
+    if not loaded.exists():
+        sys.exit(113)
+    print(f"\\tpid = {loaded.read_text()}")
+    if verb == "bootout":
+        os.kill(int(loaded.read_text()), 15)
+        loaded.unlink()
+"""
+
+
+def test_a_launch_agent_starts_at_login_and_a_restart_takes_up_a_new_key(bare):
+    (bare.root / "launchctl.py").write_text(LAUNCHCTL)
+    bare.program("launchctl", f'exec "{sys.executable}" "{bare.root}/launchctl.py" "$@"')
+    state = bare.json("autostart", "enable", "--platform", "launchd")
+    assert (state["enabled"], state["starts"], state["running"]) == (True, "login", True)
+    job = plistlib.loads(Path(state["path"]).read_bytes())
+    assert job["AbandonProcessGroup"] and job["KeepAlive"] and job["RunAtLoad"]
+
+    bare.catalog(engines=[{"id": "keyed", "tool": "shell", "secrets": {"KEY": {"env": "MY_KEY"}}}])
+    pid = bare.json("daemon", "restart", env={"MY_KEY": "0123456789"})["pid"]
+    assert (bare.owner_home / "loaded").read_text() == str(pid)
+    bare.member("dev", engine="keyed")
+    assert bare.finish('[ "$KEY" = 0123456789 ]')["exit_code"] == 0
+
+    other = bare.json("autostart", "show", "--platform", "launchd", env={"VIVA_HOME": f"{bare.root}/<a> & b"})
+    assert other["path"] != state["path"] and not Path(other["path"]).exists()
+    assert plistlib.loads(other["text"].encode())["EnvironmentVariables"] == {"VIVA_HOME": f"{bare.root}/<a> & b"}
+
+    bare.ctl("daemon", "stop")
+    assert not bare.json("autostart", "disable")["enabled"]
+    assert not Path(state["path"]).exists() and not (bare.home / "service-environment.json").exists()
+
+
+def test_without_a_user_manager_nothing_is_installed_and_without_lingering_it_says_login(bare):
+    bare.program("systemctl", "echo 'Failed to connect to bus: No medium found' >&2; exit 1")
+    bare.program("loginctl", "exit 1")
+    refused = bare.ctl("autostart", "enable", "--platform", "systemd", code=1).stderr
+    assert "No medium found" in refused and "real login" in refused
+    assert not (bare.owner_home / ".config").exists() and not bare.home.exists()
+
+    unit = bare.json("autostart", "show", "--platform", "systemd")
+    Path(unit["path"]).parent.mkdir(parents=True)
+    Path(unit["path"]).write_text(unit["text"])
+    bare.program("systemctl", "exit 0")
+    assert bare.json("autostart", "status")["starts"] == "login"
+
+
+def test_only_what_the_daemon_needs_is_saved_and_drift_is_named(tmp_path):
+    home, catalog = Home(tmp_path), Catalogs(tmp_path).current()
+    (tmp_path / "fnm_multishells").symlink_to(tmp_path / "node")
+    names = "https_proxy SSL_CERT_FILE JAVA_HOME GH_TOKEN GIT_SSH_COMMAND KUBECONFIG CODEX_HOME SSH_AUTH_SOCK TZ"
+    needed = dict.fromkeys(names.split(), "x\udcff")
+    passing = dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "GIT_DIR", "TERM", "PWD", "XDG_RUNTIME_DIR", "VIVA_SOCKET"), "y")
+    shell = needed | passing | {"PATH": f"/bin:.:/bin:{tmp_path}/fnm_multishells/bin"}
+    assert [save(home, worth_saving(shell, catalog)) for _ in range(2)] == [True, False]
+    assert json.loads(home.environment.read_text()) == needed | {"PATH": f"/bin:{tmp_path}/node/bin"}
+    later = shell | {"TERM": "z", "SSH_AUTH_SOCK": "z", "JAVA_HOME": "z", "NO_PROXY": "z"}
+    assert drift(home, later, catalog) == ["JAVA_HOME", "NO_PROXY"]

@@ -1,0 +1,59 @@
+from support.machine import bare_path
+
+
+def findings(viva, **options):
+    return {each["check"]: each for each in viva.json("doctor", **options)["checks"]}
+
+
+def team(result):
+    return {member["name"]: (member["role"], member["engine"]) for member in result["members"]}
+
+
+def test_init_leads_to_a_first_run_and_is_safe_to_repeat(bare, repo):
+    alone = bare.json("init")
+    assert (team(alone), alone["repository"]) == ({"shell": ("developer", "shell")}, None)
+    assert [each["check"] for each in alone["checks"]] == ["agents"]
+
+    for name in ("claude", "codex"):
+        bare.program(name, "echo 1.2.3")
+    (bare.owner_home / ".codex").mkdir()
+    (bare.owner_home / ".codex/auth.json").write_text("{}")
+    first = bare.json("init", cwd=repo)
+    assert first["repository"] == str(repo) and first["daemon"]["pid"] == alone["daemon"]["pid"]
+    assert team(first) == team(alone) | {
+        "dev": ("developer", "codex"),
+        "reviewer": ("reviewer", "codex"),
+        "lead": ("coordinator", "codex"),
+        "claude": ("developer", "claude"),
+    }
+    bare.call("member.set", name="dev", engine="shell")
+    again = bare.ctl("init", cwd=repo, env={"ANTHROPIC_API_KEY": "dummy-key"}).stdout
+    assert "--to dev --wait" in again and "$ANTHROPIC_API_KEY" in again and "dummy-key" not in again
+    assert len(bare.call("member.list")) == 5
+    bare.ctl("run", "echo hello >new.txt", "--to", "dev", "--wait", cwd=repo)
+    assert not bare.errors()
+
+
+def test_doctor_names_each_fault_with_its_fix(bare):
+    bare.program("claude", "echo 1.2.3")
+    bare.start().member("dev", engine="claude")
+    healthy = findings(bare)
+    assert {healthy[name]["status"] for name in ("daemon", "sandbox", "git", "catalogs", "claude")} == {"ok"}
+    assert "free" in healthy["disk"]["detail"] and "1.2.3" in healthy["claude"]["detail"]
+
+    bare.program("claude", "echo broken; exit 1")
+    (bare.bin / "git").unlink()
+    bare.program("git", "echo git version 2.30.1")
+    (bare.home / "config/roles.json").write_text("{")
+    elsewhere = bare.root / "elsewhere"
+    shell = {"PATH": bare_path(elsewhere)}
+    (elsewhere / "codex").symlink_to(bare.bin / "claude")
+    sick = findings(bare, code=1, env=shell)
+    assert all(sick[name]["status"] == "problem" and sick[name]["fix"] for name in ("git", "catalogs", "claude"))
+    assert "vivactl daemon restart" in sick["codex"]["fix"]
+
+    bare.kill()
+    (bare.bin / "bwrap").unlink(missing_ok=True)
+    text = bare.ctl("doctor", code=1).stdout
+    assert "vivactl daemon start" in text and "2.30.1 is too old" in text
+    assert "seatbelt" in text or "Install bubblewrap" in text

@@ -1,0 +1,124 @@
+import json
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from support.harness import until
+from vivad.home import Home
+from vivad.model.record import stamp
+from vivad.notify.letters import next_bundle
+from vivad.store.database import open_database
+from vivad.store.store import Store
+
+TOKEN = "hook-token-93f1c2"
+KEY = "ghp_" + "a1B2" * 9
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.status
+        self.server.open.wait()
+        if status == 200:
+            self.server.messages.append(body)
+        self.send_response(status)
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hook():
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hook)
+    server.status, server.messages, server.open = 200, [], threading.Event()
+    server.open.set()
+    server.url = f"json://127.0.0.1:{server.server_port}/{TOKEN}"
+    threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+    yield server
+    server.open.set()
+    server.shutdown()
+    server.server_close()
+
+
+def test_what_needs_the_owner_arrives_redacted_and_the_url_stays_private(viva, hook):
+    assert viva.refused("notify.test").code == "NOT_FOUND"
+    for bad in (TOKEN, f"nothing://{TOKEN}", f"tgram://{TOKEN}"):
+        refusal = viva.refused("notify.add", url=bad)
+        assert refusal.code == "INVALID" and TOKEN not in refusal.message
+    assert viva.json("notify", "add", "-", input=f"\ufeff{hook.url}\r\n")["name"] == "json"
+    assert viva.ctl("notify", "test").stdout == "json: sent\n"
+
+    viva.finish("true")
+    viva.call("config.set", key="notify_successes", value="on")
+    failed = viva.finish(f"exit 3 # 修复 {KEY} @everyone")
+    until(lambda: len(hook.messages) == 2)
+    message = hook.messages[1]
+    assert (message["title"], message["type"]) == ("Viva: a run failed", "failure")
+    assert "dev: exit 3 # 修复 [redacted]" in message["message"] and "@everyone" not in message["message"]
+    assert f"vivactl why {failed['id']}" in message["message"]
+    viva.finish("true")
+    until(lambda: len(viva.events("notification.sent")) == 2)
+    assert [each["type"] for each in hook.messages] == ["info", "failure", "success"]
+
+    assert TOKEN not in json.dumps([viva.call("notify.list"), viva.call("config.list")])
+    holders = [path for path in viva.home.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
+    assert [(path.name, path.stat().st_mode & 0o777) for path in holders] == [("notify-targets.json", 0o600)]
+    viva.call("notify.remove", name="json")
+    assert viva.call("notify.list") == []
+
+
+def test_a_storm_is_grouped_retried_through_a_crash_and_delays_nothing(viva, hook):
+    viva.call("notify.add", url=hook.url, name="phone")
+    hook.status = 500
+    hook.open.clear()
+    for run in [viva.run(f"exit {number}") for number in range(1, 13)]:
+        viva.wait(run)
+    hook.open.set()
+    until(lambda: any(each["id"] == "notify:phone" for each in viva.call("status")["attention"]))
+    (target,) = viva.call("notify.list")
+    assert target["unsent"] == 12 and "500" in target["problem"]
+
+    viva.kill()
+    hook.status = 200
+    viva.start()
+    until(lambda: viva.events("notification.sent"))
+    (message,) = hook.messages
+    assert message["title"] == "Viva: 12 updates (failure × 12)" and "And 4 more" in message["message"]
+    assert viva.call("notify.list")[0]["unsent"] == 0 and viva.call("status")["counts"]["attention"] == 12
+
+
+def test_the_desktop_gets_text_as_text(viva):
+    program = "osascript" if sys.platform == "darwin" else "notify-send"
+    shown = viva.root / "shown"
+    viva.program(program, f'printf "%s\\n" "$@" >"{shown}"')
+    viva.call("notify.add", url="desktop")
+    viva.finish('exit 1 # <b>"$(id)"')
+    until(lambda: viva.events("notification.sent"))
+    assert ('<b>"$(id)"' if sys.platform == "darwin" else '&lt;b&gt;"$(id)"') in shown.read_text()
+    viva.program(program, "echo no session >&2; exit 1")
+    assert viva.ctl("notify", "test", code=1).stdout == "desktop: no session\n"
+
+
+def test_a_report_goes_alone_and_a_question_leads_a_storm(tmp_path):
+    store = Store(open_database(Home(tmp_path)))
+    letters = [
+        *(("failure", "x" * 1000 + "\nhint") for _ in range(50)),
+        ("question", "Which?\nhint"),
+        ("report", "All"),
+    ]
+    for number, (kind, body) in enumerate(letters):
+        store.execute("INSERT INTO letters VALUES (NULL, 'a', ?, ?, 'Title', ?, ?)", number, kind, body, stamp())
+    assert next_bundle(store, "a").message.body == "All"
+    store.execute("DELETE FROM letters WHERE kind = 'report'")
+    storm = next_bundle(store, "a")
+    assert storm.message.body.startswith("Which?") and len(storm.message.body) < 4000 and storm.last == 51
+    assert next_bundle(store, "b") is None
+    store.db.close()
+
+
+def test_the_daemon_never_loads_apprise():
+    script = "import sys, vivad.main; vivad.main.load_commands(); print('apprise' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"False\n"

@@ -1,0 +1,53 @@
+"""Have systemd or launchd start the daemon, and keep it running."""
+
+from typing import Annotated, Any
+
+import typer
+
+from vivactl.declare import shown
+from vivactl.setup import autostart
+from vivactl.setup.service import Platform
+from vivactl.text import say
+
+app = typer.Typer()
+Chosen = Annotated[Platform | None, typer.Option(help="Default: this system's.")]
+
+
+def _print(state: dict[str, Any]) -> None:
+    finding = autostart.assess(state)
+    say(finding["detail"])
+    if finding["fix"] and state["installed"]:
+        say(finding["fix"])
+
+
+@app.command()
+@shown(_print)
+def enable(platform: Chosen = None) -> Any:
+    """Turn it on, with this shell's PATH, proxy and toolchain settings. Repeat it to save them anew."""
+    service = autostart.service_for(platform)
+    autostart.enable(service)
+    return autostart.state(service)
+
+
+@app.command()
+@shown(_print)
+def disable(platform: Chosen = None) -> Any:
+    """Turn it off. A running daemon and its agents go on."""
+    service = autostart.service_for(platform)
+    autostart.disable(service)
+    return autostart.state(service)
+
+
+@app.command()
+@shown(_print)
+def status(platform: Chosen = None) -> Any:
+    """Whether the daemon starts at boot, at login or not at all."""
+    return autostart.state(autostart.service_for(platform))
+
+
+@app.command()
+@shown(lambda unit: say(unit["text"].rstrip()))
+def show(platform: Chosen = None) -> Any:
+    """Print the unit, and change nothing."""
+    service = autostart.service_for(platform)
+    return {"platform": service.platform, "path": str(service.path), "text": service.definition()}

@@ -1,0 +1,1 @@
+"""Getting Viva going on a machine: service managers and completion."""

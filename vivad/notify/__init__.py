@@ -1,0 +1,1 @@
+"""Word to the owner, through Apprise, when something needs them."""

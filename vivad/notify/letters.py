@@ -1,0 +1,65 @@
+"""The letters that wait for a target, and the one message that is made of them."""
+
+import time
+
+from msgspec import Struct
+
+from vivad.model.record import local_time, seconds_of
+from vivad.store.store import Store
+
+REPORT = "report"
+LISTED = 8  # letters that a grouped message quotes
+_LATE = 300  # seconds after which a letter says when it was written
+_ROUTINE = ("failure", "success")  # many of these must not bury a question or a hold
+
+
+class Message(Struct):
+    title: str
+    body: str
+    tone: str  # one of Apprise's types
+
+
+class Bundle(Struct):
+    """A message, and the letters that it stands for: those of these kinds, up to `last`."""
+
+    message: Message
+    kinds: list[str]
+    last: int
+
+
+def next_bundle(store: Store, target: str) -> Bundle | None:
+    """A report goes by itself. All else that waits goes as one message."""
+    rows = store.execute("SELECT kind, count(*), max(seq) FROM letters WHERE target = ? GROUP BY kind", target)
+    groups = {kind: (count, last) for kind, count, last in rows}
+    if not groups:
+        return None
+    kinds = [REPORT] if REPORT in groups else sorted(groups, key=lambda kind: (kind in _ROUTINE, kind))
+    total = sum(groups[kind][0] for kind in kinds)
+    quoted: list[tuple[str, str, str]] = []
+    for kind in kinds:
+        query = "SELECT title, body, at FROM letters WHERE target = ? AND kind = ? ORDER BY seq LIMIT ?"
+        quoted += store.execute(query, target, kind, LISTED - len(quoted))
+    if total == 1:
+        ((title, body, at),) = quoted
+        body = _dated(body, at)
+    else:
+        title = f"Viva: {total} updates ({', '.join(f'{kind} × {groups[kind][0]}' for kind in kinds)})"
+        rest = [f"And {total - len(quoted)} more: vivactl report"] if total > len(quoted) else []
+        body = "\n\n".join([*(_dated(_abridged(body), at) for _, body, at in quoted), *rest])
+    return Bundle(Message(title, body, _tone(kinds)), kinds, max(groups[kind][1] for kind in kinds))
+
+
+def _abridged(body: str) -> str:
+    """Short enough for a grouped message to fit Telegram's and ntfy's 4,000 characters. The last line is the hint."""
+    text, _, hint = body.rpartition("\n")
+    return f"{text if len(text) <= 300 else text[:299] + '…'}\n{hint}"
+
+
+def _dated(body: str, at: str) -> str:
+    return f"{local_time(at)}: {body}" if time.time() - seconds_of(at) > _LATE else body
+
+
+def _tone(kinds: list[str]) -> str:
+    if "failure" in kinds:
+        return "failure"
+    return "info" if kinds == [REPORT] else "success" if kinds == ["success"] else "warning"

@@ -1,0 +1,43 @@
+"""The courier's process: an order comes on stdin, and a failure's cause goes to stdout."""
+
+import html
+import json
+import logging
+import re
+import shutil
+import subprocess
+import sys
+
+_APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
+# Discord, Mattermost and Feishu act on these even in plain text. A zero-width space disarms them.
+_MENTION = re.compile(r"@(?=everyone|here|all\b|channel\b)|<(?=at\b|@)")
+
+
+def _through_apprise(url: str, message: dict[str, str] | None) -> bool:
+    import apprise
+
+    service = apprise.Apprise.instantiate(url)
+    if service is None or message is None:
+        return service is not None
+    body = _MENTION.sub("\\g<0>\u200b", message["body"])
+    return bool(apprise.Apprise(service).notify(body, message["title"], message["tone"], apprise.NotifyFormat.TEXT))
+
+
+def _on_desktop(message: dict[str, str] | None) -> bool:
+    """Apprise's own desktop targets need compiled extras or terminal-notifier, which few machines have."""
+    title, body = (message["title"], message["body"].replace("\0", "")) if message else ("", "")
+    if sys.platform == "darwin":
+        argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
+    else:  # notify-send reads backslash escapes in the body, and the desktop reads markup
+        argv = ["notify-send", "--app-name=Viva", "--", title, html.escape(body, quote=False).replace("\\", "\\\\")]
+    if not shutil.which(argv[0]):
+        print(f"{argv[0]} is not on the daemon's PATH; on Debian and Ubuntu it is in libnotify-bin")
+        return False
+    return message is None or not subprocess.run(argv, stderr=sys.stdout, timeout=30, check=False).returncode
+
+
+if __name__ == "__main__":
+    logging.basicConfig(stream=sys.stdout, level=logging.WARNING, format="%(message)s")
+    order = json.load(sys.stdin.buffer)
+    sent = _on_desktop(order["message"]) if order["url"] == "desktop" else _through_apprise(**order)
+    sys.exit(0 if sent else 1)

@@ -1,0 +1,29 @@
+"""What `vivactl` needs done while no daemon runs, in its own environment. The answer is JSON."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+import msgspec
+
+from vivad.address import home_folder
+from vivad.catalog.files import Catalogs
+from vivad.home import Home
+from vivad.setup import environment
+from vivad.setup.checks import examine
+
+
+def _do(job: str) -> object:
+    home, shell = Home(Path(home_folder())), dict(os.environ)
+    catalogs = Catalogs(home.config)
+    if job == "check":
+        environment.adopt_saved(home)
+        return asyncio.run(examine(home, catalogs, os.environ, shell, []))
+    home.create()
+    if job == "save-keys":
+        return environment.save(home, environment.saved(home) | environment.keys_in(shell, catalogs.current()))
+    return environment.save(home, environment.worth_saving(shell, catalogs.current()))
+
+
+sys.stdout.buffer.write(msgspec.json.encode(_do(sys.argv[1])))

@@ -1,0 +1,32 @@
+"""Small files of names and secret values. They stay out of the database, which gets exported."""
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from vivad.model.errors import VivaError
+
+
+def read_private(path: Path, remedy: str) -> dict[str, str]:
+    try:
+        return msgspec.convert(json.loads(path.read_bytes()), dict[str, str])
+    except FileNotFoundError:
+        return {}
+    except (ValueError, msgspec.ValidationError) as error:
+        raise VivaError("UNAVAILABLE", f"{path} is damaged: {error}", f"Delete it, and run `{remedy}`.") from None
+
+
+def write_private(path: Path, values: Mapping[str, str]) -> None:
+    """Whole or not at all, and for the owner's eyes from the start."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.touch(0o600)
+        with draft.open("w") as file:
+            json.dump(values, file, indent=2)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
