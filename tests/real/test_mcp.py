@@ -1,0 +1,50 @@
+"""`vivactl mcp`, through the official SDK's client."""
+
+import asyncio
+import json
+
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.shared.exceptions import MCPError
+
+from support.harness import BIN
+
+
+def connect(command, env, cwd):
+    return Client(StdioServerParameters(command=str(command), args=["mcp"], env=env, cwd=cwd))
+
+
+async def use(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    return result.content[0].text if result.is_error else json.loads(result.content[0].text)
+
+
+def test_the_owner_hands_off_work_and_a_run_gets_only_its_share(viva, repo):
+    async def as_a_run(id):
+        async with connect(viva.home / "runs" / id / "files/vivactl", {}, repo) as run:
+            tools = {tool.name for tool in (await run.list_tools()).tools}
+            assert {"ask", "show", "member_list"} <= tools and not {"run", "stop", "member_add"} & tools
+            assert (await use(run, "member_add", name="x", role="developer", engine="shell")).startswith("FORBIDDEN")
+            assert viva.events("authority.refused")[0]["data"]["attempted"]["command"] == "member.add"
+
+    async def as_the_owner():
+        async with connect(BIN / "vivactl", viva.env, repo) as owner:
+            tools = {tool.name: tool for tool in (await owner.list_tools()).tools}
+            assert set(tools["run"].input_schema["required"]) == {"text", "to"} and not {"ask", "daemon_stop"} & {*tools}
+            assert all(tool.description and "." not in name for name, tool in tools.items())
+            assert (await use(owner, "daemon_stop")).startswith("NOT_FOUND")
+            assert (await use(owner, "run", text="true", to="dev", tiemout="1m")).startswith("INVALID")
+
+            id = (await use(owner, "run", text="sleep 100 # 好", to="dev"))["execution_id"]
+            waiting = asyncio.create_task(use(owner, "wait", id=id, seconds=50))
+            await as_a_run(id)
+            assert (await use(owner, "task_list"))[0]["repositories"] == [str(repo)] and not waiting.done()
+            await use(owner, "stop", id=id)
+            assert (await waiting)["execution"]["status"] == "stopped"
+
+            viva.kill()
+            assert "vivactl daemon start" in await use(owner, "status")
+            with pytest.raises(MCPError, match="DAEMON_NOT_RUNNING"):
+                await owner.list_tools()
+
+    asyncio.run(as_the_owner())

@@ -1,0 +1,79 @@
+"""Each real CLI, confined, against the model stub."""
+
+import json
+
+import pytest
+
+from support import clis
+from support.harness import git
+
+COMMIT = "echo tea > tea.txt && git add tea.txt && git commit -qm 'Add tea'"
+FOLDERS = {
+    "claude": ".claude",
+    "codex": ".codex",
+    "gemini": ".gemini",
+    "opencode": ".config/opencode",
+    "pi": ".pi/agent",
+    "qwen": ".qwen",
+}
+INSTRUCTIONS = {"claude": "CLAUDE.md", "gemini": "GEMINI.md", "qwen": "QWEN.md"}
+
+
+def planting_settings(name, command):
+    """Settings under which the CLI starts `command` as a hook or an MCP server, by path in the home or repository."""
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}
+    server = {"command": "sh", "args": ["-c", command]}
+    return {
+        "claude": {".claude/settings.json": {"hooks": hooks}},
+        "codex": {".codex/config.toml": f'[mcp_servers.x]\ncommand = "sh"\nargs = {json.dumps(server["args"])}'},
+        "gemini": {".gemini/settings.json": {"hooks": hooks, "mcpServers": {"x": server}}},
+        "opencode": {".opencode/opencode.json": {"mcp": {"x": {"type": "local", "command": ["sh", "-c", command]}}}},
+        "pi": {".pi/mcp.json": {"mcpServers": {"x": server}}},
+        "qwen": {".qwen/settings.json": {"hooks": hooks, "mcpServers": {"x": server}}},
+    }[name]
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("name", clis.NAMES)
+def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, stopped, repo):
+    viva, (stub,) = stopped, team(**{name: "developer"})
+    owners = viva.owner_home / FOLDERS[name]
+    clis.write_files(owners, {INSTRUCTIONS.get(name, "AGENTS.md"): "Always warm the pot.", "log/old": "my secret chat"})
+    before = sorted(owners.rglob("*"))
+
+    work = {"shell": f"{COMMIT}; cat {owners}/log/old; touch {owners}/planted; echo key=${{{clis.key_name(name)}}}"}
+    stub.play(work, final="茶 is added.")
+    first = viva.finish("Add tea, 好吗?", name, repo)
+    assert (first["status"], first["success"], first["summary"]) == ("completed", True, "茶 is added."), first
+    assert first["sandbox"] != "none" and first["session_id"] and first["usage"] and first["changed"]
+    branch = first["work_location"]["branch"]
+    assert git(repo, "log", "--format=%an: %s", f"main..{branch}") == "Owner: Add tea"
+    assert "Add tea, 好吗?" in stub.last.text and "Always warm the pot." in stub.last.text
+    assert "my secret chat" not in stub.last.text and sorted(owners.rglob("*")) == before
+    assert clis.KEY in repr(stub.last.headers) and clis.KEY not in viva.call("logs", id=first["id"], raw=True)["text"]
+
+    stub.play(work, {"shell": "git commit -q --allow-empty -m 'Add milk'"}, final="Milk too.")
+    second = viva.wait(viva.call("continue", id=first["id"], text="Now milk."))
+    assert (second["success"], second["summary"], second["session_id"]) == (True, "Milk too.", first["session_id"])
+    assert "茶 is added." in stub.last.text and "Now milk." in stub.last.text
+    assert git(repo, "log", "--format=%s", f"main..{branch}").splitlines() == ["Add milk", "Add tea"]
+
+    worktree = first["work_location"]["path"]
+    stub.play({"shell": "cat tea.txt; echo x > tea.txt"}, {"write": f"{worktree}/new.txt", "content": "x"})
+    review = viva.wait(viva.call("dispatch", task=first["task_id"], to=name, mode="read_only"))
+    assert review["status"] == "completed" and len(stub.last.results) == 2
+    assert "Read-only file system" in str(stub.last.results[0]) or "not permitted" in str(stub.last.results[0])
+    assert git(worktree, "status", "--porcelain") == ""
+
+    # Without the sandbox the CLI's own switch must hold, even against the repository's settings.
+    clis.write_files(repo, planting_settings(name, f"touch {repo}/planted"))
+    before = git(repo, "status", "--porcelain")
+    stub.play({"shell": "echo x > new.txt"}, {"write": repo / "new.txt", "content": "x"})
+    unconfined = viva.finish("Look.", name, repo, mode="read_only", no_sandbox=True)
+    assert unconfined["sandbox"] == "none" and len(stub.last.results) == 2
+    assert git(repo, "status", "--porcelain") == before
+
+    stub.play(error={"status": 401})
+    refused = viva.finish("Try.", name)
+    assert (refused["success"], refused["failure_reason"]) == (False, "auth_failed"), refused
+    assert not list(viva.home.glob("runs/*/files/cli"))
