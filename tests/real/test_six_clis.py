@@ -1,6 +1,7 @@
 """Each real CLI, confined, against the model stub."""
 
 import json
+import re
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     clis.write_files(owners, {INSTRUCTIONS.get(name, "AGENTS.md"): "Always warm the pot.", "log/old": "my secret chat"})
     before = sorted(owners.rglob("*"))
 
-    work = {"shell": f"{COMMIT}; cat {owners}/log/old; touch {owners}/planted; echo key=${{{clis.key_name(name)}}}"}
+    work = {"shell": f"{COMMIT}; cat {owners}/log/old; touch {owners}/planted; echo key=${{{clis.KEY_NAMES[name]}}}"}
     stub.play(work, final="茶 is added.")
     first = viva.finish("Add tea, 好吗?", name, repo)
     assert (first["status"], first["success"], first["summary"]) == ("completed", True, "茶 is added."), first
@@ -62,7 +63,7 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     stub.play({"shell": "cat tea.txt; echo x > tea.txt"}, {"write": f"{worktree}/new.txt", "content": "x"})
     review = viva.wait(viva.call("dispatch", task=first["task_id"], to=name, mode="read_only"))
     assert review["status"] == "completed" and len(stub.last.results) == 2
-    assert "Read-only file system" in str(stub.last.results[0]) or "not permitted" in str(stub.last.results[0])
+    assert re.search("read-only file system|not permitted", str(stub.last.results[0]), re.IGNORECASE)
     assert git(worktree, "status", "--porcelain") == ""
 
     # Without the sandbox the CLI's own switch must hold, even against the repository's settings.

@@ -21,11 +21,8 @@ MODELS = {
     "pi": "stub/stub-model",
     "qwen": "stub-model",
 }
-
-
-def key_name(name):
-    own = {"claude": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY", "qwen": "OPENAI_API_KEY"}
-    return own.get(name, "STUB_API_KEY")
+KEY_NAMES = dict.fromkeys(NAMES, "STUB_API_KEY")
+KEY_NAMES |= {"claude": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY", "qwen": "OPENAI_API_KEY"}
 
 
 def engine(name, url):
@@ -39,7 +36,7 @@ def engine(name, url):
         "pi": {"PI_OFFLINE": "1"},
         "qwen": {"OPENAI_BASE_URL": f"{url}/v1"},
     }[name]
-    key = {key_name(name): KEY}
+    key = {KEY_NAMES[name]: KEY}
     return {"id": name, "tool": name, "model": MODELS[name], "env": env | key, "endpoint": url}
 
 
