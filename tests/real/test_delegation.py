@@ -39,6 +39,10 @@ def test_claude_has_codex_commit_and_pi_review_over_mcp(team, stopped, repo):
     started = viva.events("execution.started")
     assert [event["execution_id"] for event in started] == [top["id"], work["id"], review["id"]]
     assert [event["data"]["request"] for event in started[1:]] == [asked, asked]
-    assert [event["execution_id"] for event in viva.events("execution.finished")] == [work["id"], review["id"], top["id"]]
+    assert [event["execution_id"] for event in viva.events("execution.finished")] == [
+        work["id"],
+        review["id"],
+        top["id"],
+    ]
     assert [event["actor"]["id"] for event in viva.events("task.created")][1:] == [top["id"]]
     assert len(viva.events("grant.issued")) == 1 and not viva.events("authority.refused")

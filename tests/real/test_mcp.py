@@ -30,7 +30,9 @@ def test_the_owner_hands_off_work_and_a_run_gets_only_its_share(viva, repo):
     async def as_the_owner():
         async with connect(BIN / "vivactl", viva.env, repo) as owner:
             tools = {tool.name: tool for tool in (await owner.list_tools()).tools}
-            assert set(tools["run"].input_schema["required"]) == {"text", "to"} and not {"ask", "daemon_stop"} & {*tools}
+            assert set(tools["run"].input_schema["required"]) == {"text", "to"} and not {"ask", "daemon_stop"} & {
+                *tools
+            }
             assert all(tool.description and "." not in name for name, tool in tools.items())
             assert (await use(owner, "daemon_stop")).startswith("NOT_FOUND")
             assert (await use(owner, "run", text="true", to="dev", tiemout="1m")).startswith("INVALID")

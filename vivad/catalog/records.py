@@ -108,6 +108,7 @@ class Login(Entry, frozen=True):
     variable: Variable | None = None
     locks: list[InnerPath] = []
     oauth_only: bool = False
+    expiry: str | None = None
 
 
 class Folder(Entry, frozen=True):

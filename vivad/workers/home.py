@@ -11,22 +11,19 @@ from pathlib import Path
 
 from viva_supervisor.rules import Rule
 from vivad.catalog.records import Folder, Login, SettingsFile, Switch
-from vivad.model.errors import VivaError
 from vivad.workers import logins, settings
-from vivad.workers.keys import secrets_in
 from vivad.workers.order import Order
 from vivad.workers.owner import owner_environ, owner_folder, settings_sources
 
 
 class Home:
-    """Building it yields the variables, rules and secrets that go with it."""
+    """Building it yields the variables and rules that go with it."""
 
     def __init__(self, order: Order, switches: list[Switch]) -> None:
         self._order, self._switches = order, switches
         self._environ = owner_environ(order.engine, order.environ)
         self.env: dict[str, str] = {}
         self.rules: list[Rule] = []
-        self.secrets: list[str] = []
         for folder in order.worker.folders:
             self._build(folder)
 
@@ -59,7 +56,6 @@ class Home:
         values = settings.inherit(file, settings_sources(folder, file, self._environ), engine.personal)
         for name in (*engine.env, *engine.secrets, *self._order.worker.env):  # or the file's value would win
             settings.remove(values, f"env.{name}")
-        self.secrets += secrets_in(values)
         for layer in (file.values, *(switch.settings.get(file.name, {}) for switch in self._switches)):
             values = settings.merge(values, self._order.fill(layer))
         return values
@@ -81,8 +77,6 @@ class Home:
         files = [path for name in login.files if (path := owners / name).is_file()]
         for path in files:
             self.rules.append(Rule(path, "read" if login.oauth_only else "write"))
-            with suppress(VivaError):
-                self.secrets += secrets_in(settings.read(path))
         # On macOS the variable also picks the Keychain item, so it must stay as the owner has it.
         if order.sandboxed and files and not (login.variable and sys.platform == "darwin"):
             files = [logins.share(order.logins, path, login.oauth_only) for path in files]
@@ -95,7 +89,8 @@ class Home:
         if login.variable:
             self.env[login.variable] = location
         for path in files:
-            _link(own / path.name, path)
+            for name in (path.name, *login.locks):
+                _link(own / name, path.parent / name)
 
 
 def _write(path: Path, content: bytes) -> None:

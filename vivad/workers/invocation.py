@@ -14,7 +14,7 @@ from vivad.model.errors import VivaError
 from vivad.workers.home import Home
 from vivad.workers.keys import expand, keys, secret_values
 from vivad.workers.order import Invocation, Order
-from vivad.workers.owner import endpoint, login_fingerprint, login_paths, private_rules
+from vivad.workers.owner import endpoint, login_fingerprint, login_paths, private_rules, saved_secrets
 
 __all__ = [
     "Invocation",
@@ -60,7 +60,7 @@ def invoke(order: Order) -> Invocation:
         env=env | own_env | home.env,
         stdin=order.prompt_file if worker.stdin and not order.interactive else None,
         rules=program_rules(program, path) + writable + home.rules,
-        secrets=list(dict.fromkeys(secret_values(engine, order.environ) + home.secrets)),
+        secrets=secret_values(engine, order.environ) + saved_secrets(worker, engine, order.environ),
     )
 
 

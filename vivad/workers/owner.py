@@ -1,20 +1,24 @@
 """Where the owner's own copy of each CLI keeps its login, settings and transcripts."""
 
+import base64
 import hashlib
+import json
 import os
 import re
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from viva_supervisor.rules import Rule
-from vivad.catalog.records import Engine, Folder, SettingsFile, Worker
+from vivad.catalog.records import Engine, Folder, Login, SettingsFile, Worker
 from vivad.model.errors import VivaError
 from vivad.workers import settings
-from vivad.workers.keys import expand, key_files, keys
+from vivad.workers.keys import expand, key_files, keys, secrets_in
 
 # Any of these may send a CLI somewhere other than its maker's service.
 _REDIRECTS = re.compile(r"base_?url|provider|proxy|bedrock|vertex|foundry|--oss|--profile", re.IGNORECASE)
+_REFRESHES_EARLY = 300  # seconds
 
 
 def owner_folder(folder: Folder, environ: Mapping[str, str]) -> Path:
@@ -49,10 +53,9 @@ def private_rules(workers: Iterable[Worker], environ: Mapping[str, str], engines
 def login_paths(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> list[Path]:
     """The files that a new login or key would change. Some may not exist."""
     account = owner_environ(engine, environ)
-    paths = key_files(engine, environ)
+    paths = key_files(engine, environ) + [path for _, path in _login_files(worker, account)]
     for folder in worker.folders:
-        names = [*(folder.login.files if folder.login else []), *(name for name in folder.keep if name == ".env")]
-        paths += [owner_folder(folder, account) / name for name in names]
+        paths += [owner_folder(folder, account) / ".env"] if ".env" in folder.keep else []
         paths += [path for file in folder.settings for path in settings_sources(folder, file, account)]
     return paths
 
@@ -71,6 +74,29 @@ def login_fingerprint(worker: Worker, engine: Engine, environ: Mapping[str, str]
             with suppress(OSError):
                 parts.append(path.read_bytes())
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def saved_secrets(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> list[str]:
+    """The keys and tokens in the owner's login and settings, which a run can read and so could print."""
+    account = owner_environ(engine, environ)
+    documents = []
+    with suppress(VivaError):
+        documents += _owner_settings(worker, account, engine.personal)
+    for _, path in _login_files(worker, account):
+        with suppress(VivaError):
+            documents.append(settings.read(path))
+    return list(secrets_in(documents))
+
+
+def expiring_login(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> Path | None:
+    """The login file that the CLI will refresh as it starts, going by the token that the catalog names."""
+    for login, path in _login_files(worker, owner_environ(engine, environ)) if worker.folders else ():
+        with suppress(VivaError, ValueError, LookupError, TypeError):
+            if login.expiry:
+                claims = str(settings.lookup(settings.read(path), login.expiry)).split(".")[1]
+                if json.loads(base64.urlsafe_b64decode(claims + "=="))["exp"] < time.time() + _REFRESHES_EARLY:
+                    return path
+    return None
 
 
 def endpoint(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> str | None:
@@ -92,9 +118,18 @@ def endpoint(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> str 
     return None if redirected or dotenv else worker.endpoint
 
 
-def _owner_settings(worker: Worker, environ: Mapping[str, str]) -> list[settings.Values]:
+def _login_files(worker: Worker, environ: Mapping[str, str]) -> list[tuple[Login, Path]]:
     return [
-        settings.inherit(file, settings_sources(folder, file, environ), personal=False)
+        (folder.login, owner_folder(folder, environ) / name)
+        for folder in worker.folders
+        if folder.login
+        for name in folder.login.files
+    ]
+
+
+def _owner_settings(worker: Worker, environ: Mapping[str, str], personal: bool = False) -> list[settings.Values]:
+    return [
+        settings.inherit(file, settings_sources(folder, file, environ), personal)
         for folder in worker.folders
         for file in folder.settings
     ]

@@ -1,0 +1,40 @@
+"""The owner's CLI logins, as launches meet them."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from vivad.dispatch.plan import Plan
+from vivad.viva import Viva, part
+from vivad.workers.owner import expiring_login, saved_secrets
+
+TURN_SECONDS = 20
+
+
+@part
+class Logins:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._turn_ends: dict[Path, float] = {}
+        viva.hooks.prepare.append(self._take_turn)
+        viva.hooks.ready.append(self._recall_secrets)
+
+    async def _take_turn(self, plan: Plan) -> None:
+        """Codex refreshes without a lock, so runs that start together would all spend the one token."""
+        crew = plan.crew
+        login = expiring_login(crew.worker, crew.engine, self._viva.environ)
+        if login is None:
+            return
+        end = self._turn_ends.get(login, 0)
+        if time.monotonic() >= end:
+            self._turn_ends[login] = time.monotonic() + TURN_SECONDS
+        while time.monotonic() < end and expiring_login(crew.worker, crew.engine, self._viva.environ):
+            await asyncio.sleep(0.1)
+
+    def _recall_secrets(self) -> None:
+        """The logs of runs from before this daemon may hold a key from the owner's CLI settings."""
+        viva, catalog = self._viva, self._viva.catalog()
+        used = {row[0] for row in viva.store.execute("SELECT DISTINCT engine FROM members")}
+        for engine in (engine for engine in catalog.engines.values() if engine.id in used):
+            if worker := catalog.workers.get(engine.tool):
+                viva.keep_secret(saved_secrets(worker, engine, viva.environ))
