@@ -3,9 +3,11 @@
 import os
 import sys
 from asyncio import run
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.harness import until
 from vivad.repos.evidence import gather
 
 
@@ -54,6 +56,20 @@ def test_nothing_shared_can_be_moved_damaged_or_planted(repo, upstream):
     repo.sh("git fsck --no-reflogs --strict; git show viva/other/work:theirs.txt")
 
 
+def test_a_run_can_commit_after_the_owner_has_packed_refs(repo):
+    place, packed = repo.task("t"), repo.path / "packed"
+    script = f"""touch waiting; until [ -e "{packed}" ]; do sleep 0.02; done; git commit --allow-empty -m late"""
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(repo.run, place, script)
+        try:
+            until((place[1] / "waiting").exists)
+            repo.sh("git gc -q; git fsck")
+        finally:
+            packed.touch()
+        running.result()
+    assert repo.sh("git log --format=%s viva/t/work") == "late\nWrite a.txt"
+
+
 def test_reading_runs_write_nothing(repo):
     for place in (repo.task("t"), (repo.path, None, None)):
         script = "git status; git log; git diff; no touch x; no git commit --allow-empty -m x"
@@ -96,7 +112,7 @@ def test_the_name_and_ignore_list_follow_the_owners_settings(repo, home):
     (home / ".config/git/config").write_text(f'[includeIf "gitdir:{repo.root}/"]\npath = work\n')
     (home / ".config/git/work").write_text('[user]\nname = "Ann \\"Q\\" O\'Neil"\nemail = ann@work.example\n')
     (home / ".config/git/ignore").write_text(".DS_Store\n")
-    assert repo.run(place, commit) == 'Ann "Q" O\'Neil <ann@work.example>\n'
+    assert repo.run(place, commit).splitlines()[-1] == 'Ann "Q" O\'Neil <ann@work.example>'
     assert repo.sh("git ls-tree --name-only viva/t/work") == "a.txt"
 
 

@@ -1,8 +1,11 @@
 """Work that builds on work, through the daemon."""
 
+import pty
+import subprocess
+
 import pytest
 
-from support.harness import git, make_repository
+from support.harness import BIN, git, make_repository
 
 COMMIT = "git add -A; git commit -qm work"
 
@@ -88,6 +91,12 @@ def test_variants_are_compared_and_one_is_picked(viva, app):
     assert f"viva/{task}-小王/work" in viva.wait(later)["summary"]
     patch = viva.ctl("diff", task).stdout
     assert f"+viva/{task}-小王/work" in patch and "\x1b" not in patch
+    terminal, line = pty.openpty()
+    with open(terminal), open(line) as stdout:
+        env = viva.env | {"PAGER": f"cat >{viva.root}/paged", "LINES": "3"}
+        subprocess.run([BIN / "vivactl", "diff", task], env=env, stdout=stdout, check=True)
+    paged = (viva.root / "paged").read_text()
+    assert f"\x1b[32m+viva/{task}" in paged and "\x1b]" not in paged
     viva.program("edit", 'echo "editing $2"')
     opened = viva.ctl("open", runs[0]["id"], env={"EDITOR": "edit --wait"}).stdout
     assert f"editing {runs[0]['work_location']['path']}\n" in opened

@@ -10,14 +10,14 @@ import typer
 
 from vivactl.client import call
 from vivactl.declare import RunId, shown
-from vivactl.text import clean, styled
+from vivactl.text import clean, counted, styled
 
 Variant = Annotated[str | None, typer.Option(help="Default: the one picked, or the only one.")]
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def _lines(change: dict[str, Any]) -> Iterator[str]:
-    counts = f"{change['files_changed']} files, +{change['insertions']} -{change['deletions']}"
+    counts = f"{counted(change['files_changed'], 'file')}, +{change['insertions']} -{change['deletions']}"
     heading = f"# {change['branch']} in {change['repository']}: {counts if change['files_changed'] else 'no change'}"
     yield styled(clean(heading), "dim")
     if change["note"]:

@@ -21,7 +21,15 @@ from vivad.places.worktrees import worktrees_of
 from vivad.repos.ignored import build_output, free
 from vivad.repos.inspection import branch_tip
 from vivad.repos.layout import git_dir, remove_tree
-from vivad.repos.removal import State, is_present, keep_for_recovery, remove_worktree, size_of, state_of
+from vivad.repos.removal import (
+    State,
+    is_present,
+    keep_for_recovery,
+    remove_worktree,
+    require_removable,
+    size_of,
+    state_of,
+)
 from vivad.viva import Viva, part
 
 _WORK = {"unmerged": "it has commits that are not merged", "uncommitted": "it has uncommitted changes"}
@@ -130,6 +138,8 @@ class Cleaner:
         if objection := self._objection(worktree, state, discard):
             cleaned.reason = objection
             return
+        if not vanished:
+            await asyncio.to_thread(require_removable, *worktree.place)
         size = await size_of(path)
         if not dry_run:
             if not vanished:

@@ -15,7 +15,7 @@ from vivad.repos.config import Config, read_config, user_files, user_folder
 from vivad.repos.credentials import credential_files, holds_secret, is_ordinary, is_secret
 from vivad.repos.git import config_parameters, without_logins
 from vivad.repos.hooks import hooks_dir, write_hooks
-from vivad.repos.layout import branch_folders, common_dir, existing_admin_dir, module_dirs, read_line
+from vivad.repos.layout import PLACEHOLDER, branch_folders, common_dir, existing_admin_dir, module_dirs, read_line
 from vivad.repos.lfs import lfs_settings
 
 _NO_PUSH = "viva-members-cannot-push://"
@@ -75,8 +75,7 @@ def _to_commit(repository: Path, worktree: Path, admin: Path, branch: str) -> li
     for folder in (*writable, *fixed):
         if not folder.is_dir():
             folder.mkdir(parents=True, exist_ok=True)
-    # Without .keep, `git pack-refs` removes the emptied folder from under the run.
-    for file in (refs / ".keep", admin / "config.worktree"):
+    for file in (refs / PLACEHOLDER, admin / "config.worktree"):
         if not os.path.lexists(file):
             file.touch()
     fixed += [worktree / ".git", admin / "commondir", admin / "gitdir", admin / "config.worktree"]

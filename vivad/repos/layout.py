@@ -10,6 +10,9 @@ from pathlib import Path
 from vivad.model.errors import VivaError
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+# In a branch's folder while a run may commit, or `git pack-refs` would remove the emptied folder from under it. Git
+# passes over *.lock, whereas newer releases' fsck takes a `.keep` for a broken ref.
+PLACEHOLDER = "viva-keep.lock"
 ADMIN_NAME = re.compile(r"viva-[0-9a-f]{12}")
 
 

@@ -24,7 +24,7 @@ async def _repair_refs(repository: Path, branch: str, since: str) -> None:
     """One broken ref fails every fetch and gc in the repository, and a symbolic one passes on writes to its target."""
     folder, _ = branch_folders(repository, branch)
     own = folder / Path(branch).name
-    refs = await asyncio.to_thread(lambda: {f: read_line(f) for f in folder.rglob("[!.]*") if f.is_file()})
+    refs = await asyncio.to_thread(lambda: {f: read_line(f) for f in folder.rglob("*") if f.is_file()})
     if refs == {own: since}:
         return
     ids = "".join(f"{value}\n" for value in refs.values() if OBJECT_ID.fullmatch(value))

@@ -11,7 +11,7 @@ from vivad.model.errors import VivaError
 from vivad.repos.bases import checked_out, default_tips
 from vivad.repos.git import git, is_ancestor, resolve
 from vivad.repos.inspection import branch_tip, inspect
-from vivad.repos.layout import admin_dir, branch_folders, common_dir, private_dir, read_line, remove_tree
+from vivad.repos.layout import PLACEHOLDER, admin_dir, branch_folders, common_dir, private_dir, read_line, remove_tree
 from vivad.repos.merges import commit_tree, is_merged
 from vivad.repos.snapshots import working_tree
 
@@ -73,7 +73,7 @@ async def keep_for_recovery(repository: Path, worktree: Path, branch: str) -> st
 async def remove_worktree(repository: Path, worktree: Path, branch: str) -> None:
     """Remove the folder, git's record of it and the branch. Safe to repeat."""
     admin = admin_dir(repository, worktree)
-    _refuse_if_in_use(repository, worktree, admin, branch)
+    require_removable(repository, worktree, branch)
     # Renamed first, so that a crash leaves no half-deleted worktree that looks like uncommitted work.
     doomed = [worktree.with_name(f".{worktree.name}.removing"), private_dir(repository) / f"{admin.name}.removing"]
     for path, aside in zip((worktree, admin), doomed, strict=True):
@@ -85,11 +85,12 @@ async def remove_worktree(repository: Path, worktree: Path, branch: str) -> None
         await asyncio.to_thread(remove_tree, path)
     # Other branches that the run made there stay.
     refs, _ = branch_folders(repository, branch)
-    if refs.is_dir() and os.listdir(refs) == [".keep"]:
+    if refs.is_dir() and set(os.listdir(refs)) <= {PLACEHOLDER}:
         remove_tree(refs)
 
 
-def _refuse_if_in_use(repository: Path, worktree: Path, admin: Path, branch: str) -> None:
+def require_removable(repository: Path, worktree: Path, branch: str) -> None:
+    admin = admin_dir(repository, worktree)
     if worktree.exists() and not admin.is_dir():
         raise VivaError(
             "CONFLICT",
