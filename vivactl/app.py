@@ -19,6 +19,10 @@ def build(only: str | None = None) -> typer.Typer:
     app.callback()(_viva)
     files = sorted(os.listdir(Path(__file__).parent / "commands"))
     modules = {file[:-3].rstrip("_"): file[:-3] for file in files if file.endswith(".py") and file[0] != "_"}
+    if only not in modules:  # as for --install-completion
+        from vivactl.setup.completion import use_own_scripts
+
+        use_own_scripts()
     for name in [only] if only in modules else modules:
         module = importlib.import_module(f"vivactl.commands.{modules[name]}")
         if hasattr(module, "app"):

@@ -33,11 +33,14 @@ members, tasks, executions = (
     completer("executions", "id"),
 )
 
+
+def runs(incomplete: str) -> list[str]:
+    return executions(incomplete) + tasks(incomplete)
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
-RunId = Annotated[str, typer.Argument(metavar="ID", help="An execution, or a task.", autocompletion=executions)]
-MaybeRunId = Annotated[
-    str | None, typer.Argument(metavar="ID", help="An execution, or a task.", autocompletion=executions)
-]
+RunId = Annotated[str, typer.Argument(metavar="ID", help="An execution, or a task.", autocompletion=runs)]
+MaybeRunId = Annotated[str | None, typer.Argument(metavar="ID", help="An execution, or a task.", autocompletion=runs)]
 TaskId = Annotated[str, typer.Argument(metavar="TASK", autocompletion=tasks)]
 MemberName = Annotated[str, typer.Argument(metavar="NAME", autocompletion=members)]
 TaskOption = Annotated[str | None, typer.Option(help="Only this task's.", autocompletion=tasks)]

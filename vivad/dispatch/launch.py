@@ -16,6 +16,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from viva_supervisor import OUTPUT, Job, boot_id, sandbox_name
+from vivad.dispatch import logins  # noqa: F401
 from vivad.dispatch.brief import write_brief
 from vivad.dispatch.crew import Crew, check_fit, crew_of, sandboxed
 from vivad.dispatch.enclosure import enclose
