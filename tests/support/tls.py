@@ -32,6 +32,10 @@ def impersonate(handler, hosts, folder):
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         try:
-            yield {"HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1", "NODE_EXTRA_CA_CERTS": str(certificate)}
+            yield {
+                "HTTPS_PROXY": url,
+                "NO_PROXY": "127.0.0.1",
+                **dict.fromkeys(("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"), str(certificate)),
+            }
         finally:
             server.shutdown()

@@ -1,0 +1,110 @@
+import json
+import shutil
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from support.harness import git
+from support.tls import impersonate
+
+TOKEN = "dummy-token"
+
+
+class Hub:
+    """acme/shop on a stub of GitHub's API. `refusal` is a status, a message and headers for every request."""
+
+    def __init__(self):
+        self.issues, self.comments, self.pulls, self.requests = [], [], [], []
+        self.refusal = None
+
+    def add_issue(self, title, body=None, label="viva", **fields):
+        issue = {"number": len(self.issues) + 1, "title": title, "body": body, "labels": [{"name": label}]}
+        self.issues.append({**issue, "user": {"login": "stranger"}, **fields})
+
+    def answer(self, method, path, query, body):
+        if self.refusal:
+            status, message, headers = self.refusal
+            return status, {"message": message}, headers
+        match method, path.removeprefix("/repos/acme/shop/").split("/"):
+            case "GET", ["issues"]:
+                return self._page([each for each in self.issues if {"name": query["labels"]} in each["labels"]], query)
+            case "GET", ["issues", number] if int(number) <= len(self.issues):
+                return 200, self.issues[int(number) - 1], {}
+            case "GET", ["issues", _, "comments"]:
+                return self._page(self.comments, query)
+            case "GET", ["pulls"]:
+                return 200, [pull for pull in self.pulls if pull["head"] == query["head"]], {}
+            case "POST", ["pulls"]:
+                number = 100 + len(self.pulls)
+                self.pulls.append({**body, "number": number, "html_url": f"https://github.com/acme/shop/pull/{number}"})
+                return 201, self.pulls[-1], {}
+            case "PATCH", ["pulls", number]:
+                self.pulls[int(number) - 100].update(body)
+                return 200, self.pulls[int(number) - 100], {}
+        return 404, {"message": "Not Found"}, {}
+
+    def _page(self, items, query):
+        size, page = int(query["per_page"]), int(query["page"])
+        more = {"Link": f'<https://api.github.com/x?page={page + 1}>; rel="next"'} if page * size < len(items) else {}
+        return 200, items[(page - 1) * size : page * size], more
+
+
+def handler_for(hub):
+    class Api(BaseHTTPRequestHandler):
+        def do_GET(self):
+            url, body = urlsplit(self.path), self.rfile.read(int(self.headers.get("content-length", 0)))
+            hub.requests.append((self.command, self.path))
+            status, reply, headers = 401, {"message": "Bad credentials"}, {}
+            if self.headers["authorization"] == f"token {TOKEN}":
+                query = dict(parse_qsl(url.query))
+                status, reply, headers = hub.answer(self.command, url.path, query, json.loads(body or "{}"))
+            data = json.dumps(reply).encode()
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(data)
+
+        do_POST = do_PATCH = do_GET
+
+    return Api
+
+
+@pytest.fixture
+def origin(tmp_path, repo):
+    """A bare repository that stands in for github.com/acme/shop."""
+    bare = tmp_path / "origin.git"
+    git(tmp_path, "clone", "-q", "--bare", repo, bare)
+    git(repo, "remote", "add", "origin", "git@github.com:acme/shop.git")
+    git(repo, "config", f"url.{bare}.insteadOf", "git@github.com:acme/shop.git")
+    git(repo, "fetch", "-q", "origin")
+    return bare
+
+
+@pytest.fixture
+def login(stopped):
+    """`login()` logs the real gh in, and `login(None)` out."""
+
+    def login(token=TOKEN):
+        hosts = stopped.owner_home / ".config/gh/hosts.yml"
+        hosts.parent.mkdir(parents=True, exist_ok=True)
+        hosts.write_text(f"github.com:\n  user: owner\n  oauth_token: {token}\n" if token else "")
+
+    return login
+
+
+@pytest.fixture
+def hub(stopped, origin, login, tmp_path):
+    """Starts the daemon, with `dev` on the shell worker and `agent` on one that prints its brief."""
+    assert shutil.which("gh"), "these tests need the GitHub CLI"
+    hub = Hub()
+    with impersonate(handler_for(hub), ["api.github.com"], tmp_path) as proxy:
+        (stopped.bin / "gh").symlink_to(shutil.which("gh"))
+        stopped.env |= proxy
+        stopped.catalog(workers=[{"name": "cat", "command": "cat"}], engines=[{"id": "cat", "tool": "cat"}])
+        login()
+        stopped.start().member("dev")
+        stopped.member("agent", engine="cat")
+        yield hub
+    assert not stopped.errors()
