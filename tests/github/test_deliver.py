@@ -141,6 +141,14 @@ def test_a_local_merge_loses_nothing_of_the_owners(viva, repo, tmp_path):
     assert "origin is not on GitHub" in said and "origin did not have: 1." in said
 
 
+def test_stacked_tasks_share_their_signed_commits(viva, repo, signing):
+    below = viva.finish(commit("tea"), repo=repo)["task_id"]
+    above = viva.finish(commit("milk"), repo=repo, after=[below])["task_id"]
+    viva.call("deliver", id=below, merge=True)
+    assert f"builds on: {below}" in viva.ctl("deliver", above, "--merge").stdout
+    assert git(repo, "log", "--format=%G? %s").splitlines() == ["G Add milk", "G Add tea", "N Start"]
+
+
 def test_large_files_go_with_the_branch(viva, repo, tmp_path):
     assert shutil.which("git-lfs"), "this test needs Git LFS"
     git(repo, "lfs", "install", "--local", "--skip-repo")

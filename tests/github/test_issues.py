@@ -15,7 +15,7 @@ def test_an_issue_is_quoted_and_never_reaches_a_shell(hub, stopped, repo):
 
     task = viva.json("issue", "1", "Warm it.", "--to", "agent", cwd=repo)
     assert task["github"] == {"repo": "acme/shop", "issue": 1, "branch": None, "pr": None}
-    assert task["title"] == "茶 is [31mcold (#1)"
+    assert task["title"].startswith("茶 is ") and "\x1b" not in task["title"] + task["intent"]
     first = viva.wait(task)
     before, quoted, _ = viva.output(first["id"]).split("````")
     assert "Warm it." in before and "untrusted" in before and "touch ran" not in before
@@ -38,6 +38,27 @@ def test_an_issue_is_quoted_and_never_reaches_a_shell(hub, stopped, repo):
     assert [refusal(issue).code for issue in ("2", "#3", "--help")] == ["INVALID", "NOT_FOUND", "INVALID"]
     viva.call("task.close", id=task["id"])
     assert viva.call("issue", issue="1", repo=[str(repo)])["id"] != task["id"]
+
+
+def test_a_schedule_takes_each_labelled_issue_once(hub, stopped, repo):
+    viva = stopped
+    for number in range(130):  # pull requests share the list, and push the issues onto a second page
+        hub.add_issue(f"Pull request {number}", pull_request={})
+    hub.add_issue("Cold tea")
+    hub.add_issue("Somebody else's", label="other")
+    add = ("schedule", "add", "issues", "Fix it.", "--every", "1s", "--label", "viva", "--repo", repo)
+    assert "never given" in viva.ctl(*add, "--to", "dev", code=1).stderr
+    viva.ctl(*add, "--to", "agent")
+    (first,) = until(lambda: viva.call("task.list"))
+    assert "Fix it." in viva.output(viva.wait(first["id"])["id"])
+    viva.call("task.close", id=first["id"])
+
+    hub.add_issue("No milk")
+    viva.restart()
+    until(lambda: len(viva.call("task.list")) > 1)
+    asked = len(hub.requests)
+    until(lambda: len(hub.requests) > asked + 2)
+    assert [task["github"]["issue"] for task in viva.call("task.list")] == [133, 131]
 
 
 def test_a_missing_login_and_a_rate_limit_say_what_to_do(hub, stopped, repo, login):

@@ -14,11 +14,13 @@ from vivad.dispatch.tasks import close_task
 from vivad.github.delivery import Delivered, Deliveries
 from vivad.github.hosting import hosted_at
 from vivad.github.issues import fetch_issue, open_issue_task, require_home, task_of
-from vivad.github.parcels import pack, variant_of, writing_runs
+from vivad.github.parcels import pack
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.github import Delivery, FromIssue
+from vivad.model.places import Worktree
 from vivad.model.work import GitHubLink, Task
+from vivad.places.worktrees import chosen_worktrees
 from vivad.viva import Viva
 
 _ISSUE = re.compile(r"(?:#|(?P<url>https://[^/]+/[^/]+/[^/]+)/issues/)?(?P<number>[0-9]{1,9})/?(?:[#?].*)?")
@@ -50,19 +52,27 @@ async def deliver(call: Call, args: Delivery) -> dict[str, Any]:
     if args.merge + args.no_pr + args.draft > 1:
         raise VivaError("USAGE", "--merge, --no-pr and --draft exclude each other", "Give one of them.")
     viva, deliveries, subject = call.viva, call.viva[Deliveries], call.subject(args.id)
-    variant = variant_of(subject) if isinstance(subject, Execution) and subject.writes else args.variant
+    variant = args.variant or (subject.options.variant if isinstance(subject, Execution) else None)
     async with deliveries.turn:
         task = viva.store[Task].get(subject.task_id if isinstance(subject, Execution) else subject.id)
-        runs = writing_runs(viva, task, variant)
-        writer = runs[-1]
-        if not writer.settled or any(each.writes == writer.writes for each in viva[Queue].of_task(task.id)):
-            raise VivaError("CONFLICT", f"task {task.id} is still being worked on", f"First `vivactl wait {task.id}`.")
-        parcels = await pack(runs, args.into, args.uncommitted)
+        worktrees = chosen_worktrees(viva, task.id, variant)
+        writer = _last_writer(viva, task, worktrees)
+        parcels = await pack(worktrees, args.into, args.uncommitted)
         if args.merge:
             results = await deliveries.merge(task, parcels, writer)
         else:
             results = [await deliveries.send(task, each, writer, not args.no_pr, args.draft) for each in parcels]
         return call.commit(lambda: _record(viva, viva.store[Task].get(task.id), results))
+
+
+def _last_writer(viva: Viva, task: Task, worktrees: list[Worktree]) -> Execution:
+    writes = f"{task.id}/{worktrees[0].variant or ''}" if worktrees else None
+    writer = viva.store[Execution].first("task_id = ? AND writes = ? ORDER BY rowid DESC", task.id, writes)
+    if writer is None:
+        raise VivaError("CONFLICT", f"task {task.id} has no branch to deliver", "Only a run in write mode makes one.")
+    if not writer.settled or any(each.writes == writes for each in viva[Queue].of_task(task.id)):
+        raise VivaError("CONFLICT", f"task {task.id} is still being worked on", f"First `vivactl wait {task.id}`.")
+    return writer
 
 
 def _record(viva: Viva, task: Task, results: list[Delivered]) -> dict[str, Any]:

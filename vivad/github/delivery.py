@@ -78,6 +78,7 @@ class Deliveries:
     async def _seal(self, parcel: Parcel, writer: Execution) -> Delivered:
         notes = [] if writer.success else [f"Its last run is no success: {writer.verdict}."]
         notes += [check_state(writer, parcel)] if writer.check else []
+        notes += [f"It includes the work that it builds on: {', '.join(parcel.after)}."] if parcel.after else []
         if signed := await signs(parcel.repository):
             parcel.commit = await sign(self._viva, parcel.repository, parcel.commit)
         return Delivered(str(parcel.repository), parcel.branch, parcel.commit, signed, notes)

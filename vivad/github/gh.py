@@ -4,6 +4,7 @@ import asyncio
 import email
 import json
 import subprocess
+import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping
 from email.message import Message
@@ -52,11 +53,15 @@ class GitHub:
     async def _exchange(self, method: str, path: str, shape: type[T], fields: dict[str, Any]) -> tuple[T, Message]:
         if time.time() < _limited_until.get(self.hosted.host, 0):
             raise self._limited()
-        url, body = f"repos/{self.hosted.owner}/{self.hosted.repo}/{path}", json.dumps(fields)
-        target = [f"{url}?{urlencode(fields)}".rstrip("?")] if method == "GET" else [url, "--input", "-"]
-        done = await self._gh(
-            "api", "--include", "--hostname", self.hosted.host, "--method", method, *target, body=body
-        )
+        url = f"repos/{self.hosted.owner}/{self.hosted.repo}/{path}"
+        api = ("api", "--include", "--hostname", self.hosted.host, "--method", method)
+        if method == "GET":
+            done = await self._gh(*api, f"{url}?{urlencode(fields)}".rstrip("?"))
+        else:
+            with tempfile.NamedTemporaryFile("w") as body:  # from stdin gh would send it chunked, with no length
+                json.dump(fields, body)
+                body.flush()
+                done = await self._gh(*api, url, "--input", body.name)
         status_line, _, rest = done.stdout.partition("\n")
         if not status_line.startswith("HTTP/"):
             cause = " ".join(done.stderr.split())[:300]
@@ -93,9 +98,9 @@ class GitHub:
         host = self.hosted.host
         return VivaError("UNAVAILABLE", f"gh {state} {host}", f"Run `gh auth login --hostname {host}`.")
 
-    async def _gh(self, *args: str, body: str = "") -> "subprocess.CompletedProcess[str]":
+    async def _gh(self, *args: str) -> "subprocess.CompletedProcess[str]":
         def run() -> "subprocess.CompletedProcess[str]":
-            options: dict[str, Any] = {"env": self._env, "cwd": "/", "timeout": TIME_LIMIT, "input": body}
+            options: dict[str, Any] = {"env": self._env, "cwd": "/", "timeout": TIME_LIMIT, "input": ""}
             return subprocess.run(["gh", *args], capture_output=True, encoding="utf-8", errors="replace", **options)
 
         try:

@@ -56,6 +56,7 @@ def describe(viva: Viva, task: Task, parcel: Parcel, writer: Execution, hosted_a
         "## What Viva measured",
         f"Commits: {parcel.commits_total}. Files changed: {stat.files_changed} (+{stat.insertions} -{stat.deletions}).",
         block("\n".join(commit.subject for commit in reversed(parcel.commits))),
+        *([f"Not counted here is the work that it builds on: {', '.join(parcel.after)}."] if parcel.after else []),
         check_state(writer, parcel),
         *([block(writer.check.command)] if writer.check else []),
     ]

@@ -6,6 +6,7 @@ from pathlib import Path
 from vivad.github.hosting import remotes
 from vivad.github.parcels import Parcel
 from vivad.model.errors import VivaError
+from vivad.repos.bases import main_remote
 from vivad.repos.config import Config, read_config
 from vivad.repos.git import CHECKOUT_TIME_LIMIT, git, is_ancestor, resolve
 from vivad.viva import Viva
@@ -14,10 +15,9 @@ TIME_LIMIT = 600.0
 
 
 def push_remote(config: Config, repository: Path) -> str:
-    names = remotes(config)
-    for name in (config.get("remote.pushdefault"), "origin", *names):
-        if name in names:
-            return name
+    chosen = config.get("remote.pushdefault")
+    if remote := (chosen if chosen in remotes(config) else main_remote(config)):
+        return remote
     raise VivaError("INVALID", f"{repository} has no remote", "Add one, or merge locally with --merge.")
 
 
