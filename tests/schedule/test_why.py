@@ -23,7 +23,7 @@ def test_why_gives_the_cause_and_the_next_step(viva):
     assert f"skipped: the last firing, task {task}, is still queued" in why(skipped["id"])
     viva.call("queue.resume")
     viva.wait(task)
-    assert "its firing changed nothing" in why(task)
+    assert "it changed nothing" in why(task)
     viva.call("schedule.pause", id="t")
     assert "vivactl schedule resume" in why("t")
     assert viva.refused("why", id="zzz").code == "NOT_FOUND"

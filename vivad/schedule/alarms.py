@@ -19,7 +19,7 @@ from apscheduler.triggers.date import DateTrigger
 LOOK_EVERY = 20.0
 JUMP = 2.0
 
-Callback = Callable[[], None]
+Callback = Callable[[], object]
 
 
 class _LoopExecutor(BaseExecutor):  # type: ignore[misc]

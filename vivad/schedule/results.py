@@ -1,18 +1,17 @@
 """What comes of a firing's task: failures add up, empty-handed runs are tidied away, and unmerged work is known."""
 
 import os
+import shutil
 from functools import partial
-from pathlib import Path
 
-import structlog
-
+from vivad.accounts.comebacks import CUT_OFF
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
 from vivad.dispatch.tasks import close_task
-from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.work import Task
-from vivad.repos.removal import State, remove_worktree, state_of
+from vivad.places.cleaning import retire_if_unchanged, standing
+from vivad.places.worktrees import worktrees_of
 from vivad.schedule.firing import count_failure
 from vivad.schedule.records import Firing, Schedule
 from vivad.viva import Viva, part
@@ -41,7 +40,7 @@ class Results:
         """Those that git shows to be merged are closed on the way, so that they are asked about only once."""
         found = []
         for task in self.open_results(schedule):
-            states = await self._states(task)
+            states = {(await standing(each))[0] for each in worktrees_of(self._viva, task.id)}
             if states & {"unmerged", "uncommitted"}:
                 found.append(task)
             elif "merged" in states:
@@ -53,12 +52,14 @@ class Results:
             return
         firing = self._store[Firing].first("task_id = ?", execution.task_id)
         assert firing
-        empty = execution.success and not execution.changed and not _left_files(execution)
+        task = self._store[Task].get(execution.task_id)
+        empty = (
+            execution.success and not any(output["changed"] for output in task.outputs) and not _left_files(execution)
+        )
         result = "changed nothing" if empty and execution.changed is False else execution.verdict
         self._store[Firing].update(firing, result=result, stage=None)
-        if empty and self._close(execution.task_id, "its firing changed nothing"):
-            self._store[Firing].update(firing, stage="tidying")
-            self._store.after_commit(lambda: self._viva.spawn(self._tidy(firing, execution)))
+        if empty and not self._goes_on(task.id):
+            self._retire(firing, task, execution)
         for schedule in self._store[Schedule].where("id = ?", firing.schedule_id):
             if execution.success:
                 self._store[Schedule].update(schedule, failures=0)
@@ -74,37 +75,30 @@ class Results:
             for schedule in self._store[Schedule].where("id = ?", dispatch.request.id):
                 count_failure(self._viva, schedule, reason)
 
-    def _close(self, task_id: str, reason: str) -> bool:
-        """Unless work on it goes on."""
+    def _goes_on(self, task_id: str) -> bool:
         subtask = self._store.value("SELECT 1 FROM tasks WHERE parent_id = ? AND +status = 'open'", task_id)
-        if subtask or self._viva[Runs].of_task(task_id) or self._viva[Queue].of_task(task_id):
-            return False
-        close_task(self._viva, self._store[Task].get(task_id), reason)
-        return True
+        return bool(subtask or self._viva[Runs].of_task(task_id) or self._viva[Queue].of_task(task_id))
+
+    def _close(self, task_id: str, reason: str) -> None:
+        if not self._goes_on(task_id):
+            close_task(self._viva, self._store[Task].get(task_id), reason)
+
+    def _retire(self, firing: Firing, task: Task, execution: Execution) -> None:
+        if task.has_worktree:
+            self._store[Firing].update(firing, stage="tidying")
+            self._store.after_commit(lambda: self._viva.spawn(self._tidy(firing)))
+            return
+        close_task(self._viva, task, "it changed nothing")
+        if execution.work_location.kind == "scratch":
+            self._store.after_commit(partial(shutil.rmtree, execution.work_location.path, True))
 
     def _take_up(self) -> None:
         for firing in self._store[Firing].where("stage IS NOT NULL AND stage = 'tidying'"):
-            if execution := self._viva[Runs].latest(firing.task_id or ""):
-                self._viva.spawn(self._tidy(firing, execution))
+            self._viva.spawn(self._tidy(firing))
 
-    async def _tidy(self, firing: Firing, execution: Execution) -> None:
-        try:
-            if execution.work_location.kind == "scratch":
-                os.rmdir(execution.work_location.path)
-            elif await self._states(self._store[Task].get(execution.task_id)) == {"unchanged"}:
-                for c in execution.checkouts:
-                    await remove_worktree(Path(c.repository), Path(c.worktree or ""), c.branch or "")
-        except (VivaError, OSError) as error:
-            structlog.get_logger().warning("schedule.not_tidied", task=execution.task_id, cause=str(error))
+    async def _tidy(self, firing: Firing) -> None:
+        await retire_if_unchanged(self._viva, firing.task_id or "")
         await self._store.persist(partial(self._store[Firing].update, firing, stage=None))
-
-    async def _states(self, task: Task) -> set[State]:
-        first = self._store[Execution].first("task_id = ? ORDER BY rowid", task.id)
-        return {
-            await state_of(Path(c.repository), Path(c.worktree), c.branch, c.base, c.base)
-            for c in (first.checkouts if first else [])
-            if c.worktree and c.branch and c.base
-        }
 
 
 def results_section(viva: Viva, tasks: list[Task]) -> str:
@@ -127,7 +121,7 @@ def _left_files(execution: Execution) -> bool:
 
 
 def _is_failure(execution: Execution) -> bool:
-    """A question, the owner's own stop and a usage limit that will lift are not the schedule's fault."""
+    """A question, the owner's own stop and a usage limit or an outage are not the schedule's fault."""
     if execution.failure_reason:
-        return execution.failure_reason != "rate_limited"
+        return execution.failure_reason not in CUT_OFF
     return bool(set(execution.attention) - {"question"}) or execution.status not in ("completed", "stopped")

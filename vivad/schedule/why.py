@@ -15,6 +15,7 @@ _CODES = {
     "rate_limited": ("Its account reached a usage limit.", "Once the limit resets: vivactl continue {id}"),
     "auth_failed": ("The CLI's login was refused.", "Log in to {tool} again, then: vivactl continue {id}"),
     "model_unavailable": ("The model was not available.", "Check the engine: vivactl catalog engines"),
+    "network_unreachable": ("It could not reach its model.", "Once the network is back: vivactl continue {id}"),
     "timeout": ("It ran past its time limit.", "Let it go on: vivactl continue {id}"),
     "stalled": ("It printed nothing for too long.", "Let it go on: vivactl continue {id}"),
     "over_budget": ("It reached its limit of cost.", "Let it go on: vivactl continue {id}"),
@@ -25,6 +26,7 @@ _CODES = {
     ),
     "model_substituted": ("The CLI used another model than the engine's.", "Check the engine: vivactl catalog engines"),
     "check_failed": ("Its check failed.", 'Have it fixed: vivactl continue {id} "Make the check pass"'),
+    "output_limit": ("It wrote too much output.", "Check the disk, or raise max_output_mb."),
     "question": ("It has a question.", 'Answer: vivactl continue {id} "ANSWER"'),
 }
 # By words in the queue's reason.

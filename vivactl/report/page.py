@@ -1,0 +1,58 @@
+"""Renders the page. It has no script and loads nothing, and every value in it is escaped."""
+
+import re
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from msgspec import Struct
+
+from vivactl.report.timeline import timeline
+from vivactl.text import clean, elapsed
+from vivad.model import report_words
+from vivad.model.money import dollars
+from vivad.model.record import local_time
+from vivad.model.report import Report
+
+
+class FileDiff(Struct):
+    name: str
+    lines: list[tuple[str, str]]  # each with its kind: add, del, hunk, note or same
+
+    def count(self, kind: str) -> int:
+        return sum(each == kind for each, _ in self.lines)
+
+
+def render(report: Report) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Direction overrides and control characters could make text read as something else.
+        finalize=lambda value: clean(value) if type(value) is str else value,
+    )
+    return environment.get_template("page.html").render(
+        report=report,
+        timeline=timeline(report),
+        entries={entry.id: entry for entry in report.ready},
+        words=report_words,
+        files_in=files_in,
+        dollars=dollars,
+        elapsed=elapsed,
+        local_time=local_time,
+        folder=lambda path: Path(path).name,
+    )
+
+
+def files_in(patch: str) -> list[FileDiff]:
+    files = []
+    for part in re.split(r"(?m)^diff --git ", patch)[1:]:
+        header, hunks, body = part.removesuffix("\n").partition("\n@@")
+        names, *notes = header.split("\n")
+        named = re.findall(r"(?m)^(?:--- a/|\+\+\+ b/|rename to )(.*?)\t?$", header)
+        lines = [("note", note) for note in notes if not note.startswith(("index ", "--- ", "+++ "))]
+        for line in f"@@{body}".split("\n") if hunks else []:
+            lines.append(({"+": "add", "-": "del", "@": "hunk"}.get(line[:1], "same"), line.removesuffix("\r")))
+        files.append(FileDiff(named[-1] if named else names[2 : len(names) // 2], lines))
+    return files

@@ -1,0 +1,121 @@
+"""The morning report, as `vivactl report --json` prints it."""
+
+from typing import Annotated, Literal
+
+from msgspec import Struct
+
+from vivad.model.execution import CheckResult, Notice
+from vivad.model.options import Arguments, about
+
+Section = Literal["ready", "failed", "questions", "working", "done"]
+
+
+class ReportArguments(Arguments):
+    since: Annotated[str | None, about("A duration such as 12h, or a time such as 22:00. Default: 24h.")] = None
+    patches: Annotated[bool, about("Include each change's patch.")] = False
+
+
+class Run(Struct):
+    id: str
+    member: str
+    mode: str
+    verdict: str
+    success: bool
+    started_at: str
+    finished_at: str | None
+    cost_usd: float | None
+    summary: str | None
+
+
+class Change(Struct):
+    """A task's work in one repository, as git shows it now."""
+
+    repository: str
+    branch: str
+    state: str = "unknown"  # unchanged, merged, unmerged, uncommitted or removed
+    files_changed: int = 0
+    insertions: int = 0
+    deletions: int = 0
+    commits: list[str] = []
+    note: str | None = None
+    patch: str = ""
+    patch_truncated: bool = False
+
+
+class Entry(Struct, kw_only=True):
+    """A task, or one variant of it."""
+
+    id: str  # the task's, followed by `/variant` if it is one
+    task_id: str
+    variant: str | None = None
+    title: str
+    text: str
+    closed: bool
+    schedule: str | None = None
+    after: list[str] = []
+    member: str | None = None
+    execution_id: str | None = None  # the run that decides how it stands
+    verdict: str
+    why: str | None = None
+    summary: str | None = None  # the agent's own words; `changes` and `check` are Viva's evidence
+    unfinished: list[str] = []
+    changes: list[Change] = []
+    check: CheckResult | None = None
+    conflicts: list[str] = []
+    cost_usd: float | None = None
+    runs: list[Run] = []
+    next: str | None = None
+
+
+class Clash(Struct):
+    id: str
+    other: str | None  # None for the base
+    files: list[str]
+
+
+class Forecast(Struct):
+    repository: str
+    base: str
+    order: list[str] = []
+    held: list[str] = []
+    alternatives: list[str] = []  # further variants of a task that is in `order`
+    clashes: list[Clash] = []
+    note: str | None = None
+
+
+class Skipped(Struct):
+    schedule: str
+    cause: str
+    count: int
+    last_at: str
+    reason: str
+
+
+class Spending(Struct):
+    member: str
+    runs: int
+    seconds: float
+    cost_usd: float
+    unpriced_runs: int
+
+
+class Report(Struct, kw_only=True):
+    since: str
+    until: str
+    attention: list[Notice] = []
+    questions: list[Entry] = []
+    ready: list[Entry] = []
+    forecasts: list[Forecast] = []
+    failed: list[Entry] = []
+    skipped: list[Skipped] = []
+    working: list[Entry] = []
+    done: list[Entry] = []
+    omitted: int = 0  # tasks and notices beyond the limits
+    runs: int = 0
+    cost_usd: float = 0  # an estimate, without the unpriced runs
+    unpriced_runs: int = 0
+    members: list[Spending] = []
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.questions, *self.ready, *self.failed, *self.working, *self.done]

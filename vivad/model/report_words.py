@@ -1,0 +1,146 @@
+"""The report in words: for the terminal, the daily notification and the page alike."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from vivad.model.money import dollars
+from vivad.model.record import local_time
+from vivad.model.report import Change, Clash, Entry, Forecast, Report, Skipped
+
+QUOTED_LINES = 6
+BRIEFLY = 20
+Line = tuple[str, str | None]  # text, and its style
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def headline(report: Report) -> str:
+    tally = {
+        "for you": len(report.attention) + len(report.questions),
+        "ready to merge": len(report.ready),
+        "failed": len(report.failed),
+        "skipped": sum(each.count for each in report.skipped),
+        "not finished": len(report.working),
+        "done": len(report.done),
+    }
+    return ", ".join(f"{number:,} {what}" for what, number in tally.items() if number) or "Nothing happened"
+
+
+def period(report: Report) -> str:
+    return f"{local_time(report.since)} to {local_time(report.until)}"
+
+
+def spent(cost: float, runs: int, unpriced: int) -> str:
+    if unpriced and not cost:
+        return f"{count(runs, 'run')}, cost unknown"
+    return f"{dollars(cost)} for {count(runs, 'run')}" + (f", {unpriced:,} unpriced" if unpriced else "")
+
+
+def change_words(change: Change) -> str:
+    if change.state == "unchanged":
+        return "changed nothing"
+    stat = f"{count(change.files_changed, 'file')}, +{change.insertions} -{change.deletions}"
+    state = {"merged": "merged", "uncommitted": "not all committed", "removed": "worktree removed"}.get(change.state)
+    return ", ".join(filter(None, (stat if change.files_changed else None, state))) or "no change in the files"
+
+
+def check_words(entry: Entry) -> str:
+    if entry.check is None:
+        return "no check"
+    result = {True: "passed", False: "failed", None: "not run"}[entry.check.passed]
+    return f"check {result}: {entry.check.command}"
+
+
+def clash_words(clash: Clash, base: str, seen_from: str) -> str:
+    other = (clash.other or base) if seen_from == clash.id else clash.id
+    return f"conflicts with {other}" + (f" in {', '.join(clash.files)}" if clash.files else "")
+
+
+def skipped_words(skipped: Skipped) -> str:
+    return f"{count(skipped.count, 'firing')}, the last on {local_time(skipped.last_at)}: {skipped.reason}"
+
+
+def lines(report: Report) -> Iterator[Line]:
+    yield f"{headline(report)} ({period(report)})", "bold"
+    if report.attention or report.questions:
+        yield from _heading("Needs you", "yellow")
+    for notice in report.attention:
+        yield from ((f"  {_flat(notice.text)}", None), (f"    → {_flat(notice.hint)}", "dim"))
+    yield from _entries(report.questions)
+    if report.ready:
+        yield from (*_heading("Ready to merge", "green"), *_entries(report.ready))
+    for forecast in report.forecasts:
+        yield from _forecast(forecast)
+    if report.failed:
+        yield from (*_heading("Failed", "red"), *_entries(report.failed))
+    if report.skipped:
+        yield from _heading("Skipped", "cyan")
+        yield from ((f"  {each.schedule}: {_flat(skipped_words(each))}", None) for each in report.skipped)
+    for heading, entries in (("Not finished", report.working), ("Done, nothing to merge", report.done)):
+        if entries:
+            yield from (*_heading(heading, "cyan"), *_entries(entries[:BRIEFLY]))
+        if len(entries) > BRIEFLY:
+            yield f"  and {len(entries) - BRIEFLY} more: vivactl report --html FILE", "dim"
+    if report.omitted:
+        yield from (("", None), (f"{report.omitted:,} more are left out. Narrow it with --since.", "dim"))
+    if report.runs:
+        yield from _heading(f"Cost (estimate): {spent(report.cost_usd, report.runs, report.unpriced_runs)}", "cyan")
+        yield from ((f"  {m.member}: {spent(m.cost_usd, m.runs, m.unpriced_runs)}", None) for m in report.members)
+
+
+def _heading(text: str, style: str) -> tuple[Line, Line]:
+    return ("", None), (text, style)
+
+
+def _entries(entries: list[Entry]) -> Iterator[Line]:
+    for entry in entries:
+        facts = [entry.member, entry.verdict, dollars(entry.cost_usd), entry.schedule and f"schedule {entry.schedule}"]
+        facts += [f"after {', '.join(entry.after)}" if entry.after else None, "closed" if entry.closed else None]
+        yield f"  {entry.id}  {entry.title}", "bold"
+        yield f"    {' · '.join(filter(None, facts))}", "dim"
+        yield from _labelled("Task", entry.text if entry.text.strip() != entry.title else None)
+        yield from _labelled("Why", entry.why)
+        yield from _labelled("Agent", entry.summary)
+        yield from _labelled("Left", "\n".join(entry.unfinished))
+        for run in entry.runs[-3:]:
+            if run.mode == "read_only" and run.id != entry.execution_id:
+                yield from _labelled("Read", f"by {run.member}, {run.verdict}: {run.summary or ''}")
+        evidence = [
+            "; ".join(filter(None, (f"{change.branch}: {change_words(change)}", change.note)))
+            for change in entry.changes
+        ]
+        evidence += [check_words(entry)] if entry.check or entry.changes else []
+        yield from _labelled("Viva", "\n".join(evidence))
+        if entry.check and entry.check.passed is False:
+            yield from _labelled("Check", "\n".join((entry.check.output_tail or "").splitlines()[-QUOTED_LINES:]))
+        yield from _labelled("Clash", "\n".join(entry.conflicts), "yellow")
+        if entry.next:
+            yield f"    → {entry.next}", "dim"
+
+
+def _labelled(label: str, text: str | None, style: str | None = None) -> Iterator[Line]:
+    """Each line is marked, so that an agent's words cannot pass for the report's own."""
+    quoted = [line for line in (text or "").splitlines() if line.strip()]
+    for number, line in enumerate(quoted[:QUOTED_LINES] + ["…"] * (len(quoted) > QUOTED_LINES)):
+        yield f"    {'' if number else label:<5} │ {line}", style
+
+
+def _forecast(forecast: Forecast) -> Iterator[Line]:
+    yield from _heading(f"Conflict forecast for {forecast.base} in {Path(forecast.repository).name}", "cyan")
+    for label, ids, joint in (
+        ("Merges cleanly in this order", forecast.order, " → "),
+        ("Held back by a conflict", forecast.held, ", "),
+        ("Other variants, to merge instead", forecast.alternatives, ", "),
+    ):
+        if ids:
+            yield f"  {label}: {joint.join(ids)}", None
+    for clash in forecast.clashes:
+        yield f"  {clash.id} {_flat(clash_words(clash, forecast.base, clash.id))}", "yellow"
+    if forecast.note:
+        yield f"  {_flat(forecast.note)}", "yellow"
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())

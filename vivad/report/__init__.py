@@ -1,0 +1,1 @@
+"""The morning report: what the night left, from the records and from git."""

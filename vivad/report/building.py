@@ -1,0 +1,49 @@
+"""Puts the report together, off the loop."""
+
+import asyncio
+import time
+from datetime import datetime, timedelta
+from itertools import chain, islice
+
+from vivad.dispatch.queue import Queue
+from vivad.model.errors import VivaError
+from vivad.model.moments import parse_duration, parse_moment
+from vivad.model.record import stamp
+from vivad.model.report import Report
+from vivad.report.branches import Branches
+from vivad.report.night import MAX_TASKS, entry_id, read_night
+from vivad.schedule.zones import find_zone
+from vivad.viva import Viva
+
+DAY = 86400
+
+
+async def build_report(viva: Viva, since: float, carry_over: bool, patches: bool = False) -> Report:
+    """With `carry_over`, older work that is still to be merged is included."""
+    report, queue, secrets = Report(since=stamp(since), until=stamp()), viva[Queue], list(viva.secrets)
+    queued = islice(chain(queue.starting.values(), queue.waiting), MAX_TASKS)
+    waiting = {entry_id(each.task_id, each.options.variant): queue.why(each) for each in queued}
+    night = await asyncio.to_thread(read_night, viva.home.database, report, waiting, secrets, carry_over)
+    branches = Branches(secrets, patches)
+    await asyncio.gather(*(branches.look_at(work) for work in sorted(night, key=lambda work: work.section != "ready")))
+    report.forecasts = await branches.forecasts([work for work in night if work.section == "ready"])
+    for work in night:
+        if work.section == "ready" or not work.older:
+            getattr(report, work.section).append(work.entry)
+    place = {id: number for number, id in enumerate(id for each in report.forecasts for id in each.order)}
+    report.ready.sort(key=lambda entry: place.get(entry.id, len(place)))
+    return report
+
+
+def start_of(since: str | None) -> float:
+    """A duration counts back from now, and a time of day or a weekday means the last one."""
+    if since is None:
+        return time.time() - DAY
+    try:
+        return time.time() - parse_duration(since)
+    except VivaError:
+        now = datetime.now(find_zone())
+        for back in (0, 1, 7):
+            if (start := parse_moment(since, now - timedelta(days=back)).timestamp()) <= now.timestamp():
+                return start
+    raise VivaError("INVALID", f"{since!r} has not come yet", "Give --since a duration such as 12h, or a past time.")

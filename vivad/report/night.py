@@ -1,0 +1,178 @@
+"""The report's facts from the database. It reads one snapshot on a connection of its own, so it runs in a thread."""
+
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vivad.model.execution import Execution, Notice
+from vivad.model.places import Worktree
+from vivad.model.redaction import redact
+from vivad.model.report import Entry, Report, Run, Section, Skipped, Spending
+from vivad.model.work import Task
+from vivad.store.database import read_only
+from vivad.store.table import R, Table
+
+MAX_TASKS = 300
+MAX_RUNS = 30  # of one task
+MAX_NOTICES = 200
+CARRIED_OVER = 50
+TEXT_LENGTH = 4000
+
+_IN_PERIOD = (
+    "(SELECT rowid FROM executions WHERE finished_at >= ?1 UNION SELECT rowid FROM executions WHERE NOT settled)"
+)
+# What went wrong or changed something is the last to be left out.
+_TASKS = f"""
+    SELECT task_id, count(*) OVER () FROM (
+        SELECT task_id, status != 'completed' OR failure_reason IS NOT NULL OR attention != '[]' OR changed IS 1
+            AS notable, started_at AS at FROM executions WHERE rowid IN {_IN_PERIOD}
+        UNION ALL SELECT id, 1, created_at FROM tasks WHERE problem IS NOT NULL AND
+            (created_at >= ?1 OR id IN (SELECT task_id FROM notices WHERE at >= ?1))
+        UNION ALL SELECT task_id, 0, '' FROM queue
+    ) GROUP BY task_id ORDER BY max(notable) DESC, max(at) DESC LIMIT ?2"""
+_OLDER = """SELECT id FROM tasks WHERE status = 'open' AND outputs != '[]'
+    AND EXISTS (SELECT 1 FROM executions WHERE task_id = tasks.id AND changed) ORDER BY rowid DESC LIMIT ?"""
+_SPENDING = f"""
+    SELECT name, count(*), total(max(0, julianday(coalesce(finished_at, ?2)) - julianday(started_at))) * 86400,
+        round(total(cost_usd), 8),
+        sum(settled AND cost_usd IS NULL AND json_extract(accounting, '$.priced_by') IS NOT 'free')
+    FROM executions JOIN members ON members.id = member_id WHERE executions.rowid IN {_IN_PERIOD}
+    GROUP BY member_id ORDER BY 4 DESC, 1"""
+_SKIPPED = """SELECT schedule, cause, sum(count), max(coalesce(last_due_at, due_at)), reason FROM firings
+    WHERE outcome = 'skipped' AND at >= ? GROUP BY schedule_id, cause ORDER BY 4 DESC LIMIT 100"""
+
+
+@dataclass
+class Work:
+    """An entry, with what git needs to look at it."""
+
+    entry: Entry
+    section: Section  # `ready` is provisional until git has been asked
+    worktrees: list[Worktree]  # none unless a run has written to them
+    outputs: list[dict[str, Any]]
+    older: bool  # from before the period, so shown only if it is still to be merged
+
+
+def read_night(
+    database: Path, report: Report, waiting: dict[str, str], secrets: list[str], carry_over: bool
+) -> list[Work]:
+    """Fill in the report's totals, and return its work, oldest first. `waiting` is why each queued entry waits."""
+    with closing(read_only(database)) as db:
+        db.execute("BEGIN")
+        rows = db.execute(_TASKS, (report.since, MAX_TASKS)).fetchall()
+        recent = {id for id, _ in rows}
+        ids = recent | {id for (id,) in db.execute(_OLDER, (CARRIED_OVER * carry_over,))}
+        tasks = _table(db, Task).where(f"id IN ({','.join('?' * len(ids))}) ORDER BY rowid", *ids)
+        reader = _Reader(db, waiting, secrets)
+        night = [work for task in tasks for work in reader.work_of(task, task.id not in recent)]
+        report.members = [Spending(*row) for row in db.execute(_SPENDING, (report.since, report.until))]
+        report.skipped = [Skipped(*row) for row in db.execute(_SKIPPED, (report.since,))]
+        notices = _table(db, Notice).where("1 ORDER BY kind = 'failure', at DESC LIMIT ?", MAX_NOTICES + MAX_TASKS)
+    # A failure or a question that has an entry is not told a second time.
+    told = {work.entry.execution_id or work.entry.task_id for work in night if not work.older}
+    notices = [notice for notice in notices if notice.id not in told or notice.kind not in ("failure", "question")]
+    report.attention = notices[:MAX_NOTICES]
+    report.omitted = (rows[0][1] - len(rows) if rows else 0) + len(notices[MAX_NOTICES:])
+    report.runs = sum(member.runs for member in report.members)
+    report.cost_usd = round(sum(member.cost_usd for member in report.members), 8)
+    report.unpriced_runs = sum(member.unpriced_runs for member in report.members)
+    return night
+
+
+def entry_id(task_id: str, variant: str | None) -> str:
+    return f"{task_id}/{variant}" if variant else task_id
+
+
+class _Reader:
+    def __init__(self, db: sqlite3.Connection, waiting: dict[str, str], secrets: list[str]) -> None:
+        self._db, self._waiting, self._secrets = db, waiting, secrets
+        self._executions = _table(db, Execution)
+        self._worktrees = _table(db, Worktree)
+        self._members = dict(db.execute("SELECT id, name FROM members"))
+
+    def work_of(self, task: Task, older: bool) -> list[Work]:
+        variants: dict[str | None, list[Execution]] = defaultdict(list)
+        for run in reversed(self._executions.newest(MAX_RUNS, {"task_id = ?": task.id})):
+            variants[run.options.variant].append(run)
+        for (variant,) in self._db.execute(
+            "SELECT json_extract(options, '$.variant') FROM queue WHERE task_id = ?", (task.id,)
+        ):
+            variants.setdefault(variant, [])
+        found = [self._work(task, variant, runs, older) for variant, runs in variants.items()]
+        # A dispatch that could not start left no run, and must not hide behind one that went well.
+        if task.problem and not (found and task.problem.startswith("cancelled")):
+            entry = self._entry(task, None, [])
+            entry.verdict, entry.why = "did not start", task.problem
+            entry.next = f"vivactl why {task.id}"
+            found.append(Work(entry, "done" if task.problem.startswith("cancelled") else "failed", [], [], older))
+        return found
+
+    def _work(self, task: Task, variant: str | None, runs: list[Execution], older: bool) -> Work:
+        entry, writers = self._entry(task, variant, runs), [run for run in runs if run.writes]
+        # A review that went well does not make up for the work's failure, nor the other way round.
+        deciding = next((run for run in (*runs[-1:], *writers[-1:]) if not run.success), None)
+        deciding = deciding or next(iter(writers[-1:] or runs[-1:]), None)
+        section: Section = "working"
+        if deciding:
+            section = self._judge(entry, deciding)
+            entry.after = list(dict.fromkeys(id for run in runs for id in run.options.after))
+        if entry.id in self._waiting or not deciding:
+            section, entry.verdict, entry.why = "working", "queued", self._waiting.get(entry.id)
+        if section == "working" or entry.closed:
+            entry.next = None
+        all_made = self._worktrees.where("task_id = ? ORDER BY rowid", task.id)
+        worktrees = list({each.path: each for each in all_made if writers and each.variant == variant}.values())
+        if section == "ready" and any(each.picked and each.variant != variant for each in all_made):
+            section, entry.why = "done", "Another variant was picked."
+        entry.after = list(dict.fromkeys([*entry.after, *(id for each in worktrees for id in each.after)]))
+        return Work(entry, section, worktrees, task.outputs, older)
+
+    def _judge(self, entry: Entry, run: Execution) -> Section:
+        entry.execution_id, entry.member, entry.verdict = run.id, self._members[run.member_id], run.verdict
+        entry.summary, entry.check, entry.why = self._text(run.summary), run.check, run.detail
+        if not run.settled:
+            return "working"
+        if run.success:
+            return "ready"
+        if run.question and not entry.closed:
+            entry.why = "\n".join(filter(None, (run.question, run.detail)))
+            entry.next = f'vivactl continue {run.id} "ANSWER"'
+            return "questions"
+        entry.next = f"vivactl why {run.id}"
+        return "failed"
+
+    def _entry(self, task: Task, variant: str | None, runs: list[Execution]) -> Entry:
+        costs = [run.cost_usd for run in runs if run.cost_usd is not None]
+        schedule = self._db.execute("SELECT schedule FROM firings WHERE task_id = ?", (task.id,)).fetchone()
+        return Entry(
+            id=entry_id(task.id, variant),
+            task_id=task.id,
+            variant=variant,
+            title=self._text(task.title) or "",
+            text=self._text(task.intent) or "",
+            unfinished=[self._text(note) or "" for note in task.unfinished[-20:]],
+            closed=task.status == "closed",
+            schedule=schedule and schedule[0],
+            member=", ".join(self._members[id] for id in task.assignees),
+            verdict="",
+            cost_usd=round(sum(costs), 8) if costs else None,
+            runs=[self._run(run) for run in runs],
+        )
+
+    def _run(self, run: Execution) -> Run:
+        member, mode, summary = self._members[run.member_id], run.work_location.mode, self._text(run.summary)
+        return Run(
+            run.id, member, mode, run.verdict, run.success, run.started_at, run.finished_at, run.cost_usd, summary
+        )
+
+    def _text(self, text: str | None) -> str | None:
+        if text is None:
+            return None
+        return redact(text[: 2 * TEXT_LENGTH], self._secrets)[:TEXT_LENGTH] + "…" * (len(text) > TEXT_LENGTH)
+
+
+def _table(db: sqlite3.Connection, record: type[R]) -> Table[R]:
+    return Table(record, lambda sql, *parameters: db.execute(sql, parameters), lambda _: None)
