@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from vivactl.client import call
-from vivactl.declare import MemberName, shown, split
-from vivactl.text import details, table
+from vivactl.declare import Limit, MemberName, shown, split
+from vivactl.text import details, table, when
 
 app = typer.Typer()
 Tools = Annotated[str | None, typer.Option(metavar="A,B", help="The workers it may run on; empty for its engine's.")]
@@ -54,3 +54,10 @@ def list_() -> Any:
 def show(name: MemberName) -> Any:
     """Show a member."""
     return call("member.show", name=name)
+
+
+@app.command()
+@shown(lambda told: table(((when(m["at"]), m["type"], m["id"], m["text"]) for m in told), ("when", "what", "id", "")))
+def history(name: MemberName, limit: Limit = None) -> Any:
+    """Tell a member's episodes, and the changes to what it is, knows and carries."""
+    return call("member.history", name=name, limit=limit)

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.dispatch.crew import crew_of
+from vivad.commands.knowledge import Few
+from vivad.knowledge import episodes
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.record import stamp
@@ -30,6 +32,10 @@ class Amendment(Named):
     engine: str | None = None
     tools: list[str] | None = None
     notes: Note | None = None
+
+
+class History(Named):
+    limit: Few = 50
 
 
 @command("member.add", changes=True)
@@ -79,6 +85,12 @@ def list_(call: Call, args: Arguments) -> list[Member]:
 def show(call: Call, args: Named) -> Member:
     """One member."""
     return call.viva.store[Member].find(args.name)
+
+
+@command("member.history")
+def history(call: Call, args: History) -> list[dict[str, Any]]:
+    """A member's episodes, and the changes to what it is, knows and carries, oldest first."""
+    return episodes.history(call.viva, call.viva.store[Member].find(args.name).id, args.limit)
 
 
 def _check(viva: Viva, member: Member) -> None:

@@ -1,0 +1,28 @@
+"""An imported home starts nothing until the owner resumes the queue."""
+
+from vivad.dispatch.queue import PAUSED
+from vivad.store.settings import Setting
+from vivad.viva import Viva, part
+
+IMPORTED = Setting("held_after_import", bool, False, "Whether schedules wait for `vivactl queue resume` after an import.")
+
+
+@part
+class Hold:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        viva.hooks.configured.append(self._lift_if_resumed)
+        viva.hooks.ready.append(self._lift_if_resumed)
+
+    def impose(self) -> None:
+        """In the open transaction."""
+        self._viva.settings.put(PAUSED, True)
+        self._viva.settings.put(IMPORTED, True)
+
+    def _lift_if_resumed(self) -> None:
+        viva = self._viva
+        if viva.settings[IMPORTED] and not viva.settings[PAUSED]:
+            with viva.store.transaction():
+                viva.settings.put(IMPORTED, False)
+                for configured in viva.hooks.configured:
+                    viva.store.after_commit(configured)

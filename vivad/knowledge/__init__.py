@@ -1,0 +1,1 @@
+"""What members know and carry: entries, skills, principles, sessions and episodes."""

@@ -1,0 +1,58 @@
+"""Who may write what: the owner adds, and a run only proposes."""
+
+from vivad.control.call import Call
+from vivad.knowledge.curation import accept, propose, record
+from vivad.knowledge.entry import Entry, Reason
+from vivad.knowledge.session import find_session
+from vivad.knowledge.sight import Sight
+from vivad.knowledge.skill_set import give
+from vivad.model.errors import VivaError
+from vivad.model.grant import forbidden
+from vivad.model.team import Member
+from vivad.places.registry import place_filters
+
+
+def submit(call: Call, entry: Entry, reason: Reason | None = None) -> Entry:
+    """In the open transaction."""
+    if call.caller:
+        return propose(call.viva, entry, call.caller)
+    if entry.source and not reason:
+        hint = "Add --reason recurred, surprised, stressed or costly."
+        raise VivaError("INVALID", "experience becomes knowledge only for a stated reason", hint)
+    return approve(call, record(call.viva, entry), reason)
+
+
+def approve(call: Call, entry: Entry, reason: Reason | None, carriers: list[Member] | None = None) -> Entry:
+    """In the open transaction. A new skill goes to the whole team, unless its `carriers` are named."""
+    accept(call.viva, entry, reason)
+    if entry.name:
+        for member in carriers or ([] if entry.supersedes else call.viva.store[Member].where()):
+            give(call.viva, member, entry.name)
+    return entry
+
+
+def member_meant(call: Call, name: str | None) -> str | None:
+    """The id of the member that a caller names. A run means its own, and may name no other."""
+    named = None if name is None else call.viva.store[Member].find(name).id
+    if call.caller and named not in (None, call.caller.member_id):
+        raise forbidden(f"what {name} knows and carries is its own", "Leave the member out.")
+    return call.caller.member_id if call.caller else named
+
+
+def project_named(call: Call, name: str | None) -> str | None:
+    return None if name is None else str(place_filters(call.viva, name, None)["project_id = ?"])
+
+
+def project_meant(call: Call, name: str | None) -> str | None:
+    """Likewise for a project: a run means its task's."""
+    named = project_named(call, name)
+    if call.caller and named not in (None, call.caller.project_id):
+        raise forbidden(f"this task is not part of the project {name}", "Leave --project out.")
+    return call.caller.project_id if call.caller else named
+
+
+def source_named(call: Call, reference: str | None) -> str | None:
+    """The id of a session, or of an execution."""
+    if reference is None:
+        return None
+    return find_session(call.viva, Sight(None), reference).id if reference[:1] == "e" else call.execution(reference).id

@@ -1,0 +1,131 @@
+"""An entry's way from proposed to active to ended. Every function belongs in a transaction.
+
+Events and notices about an entry are filed under no task: other members' runs read a task's events.
+"""
+
+from collections.abc import Sequence
+
+from vivad.knowledge.entry import MEMBERS_KINDS, TEAM, Entry, Reason, Status
+from vivad.knowledge.index import ENTRIES
+from vivad.knowledge.sight import Sight, tag
+from vivad.knowledge.lookup import principles_of
+from vivad.knowledge.skill_folder import SkillFile, name_for, single_file
+from vivad.model.errors import VivaError
+from vivad.model.execution import Execution
+from vivad.model.record import stamp
+from vivad.model.redaction import redact
+from vivad.model.team import Member
+from vivad.viva import Viva
+
+PROPOSALS_PER_RUN = 10
+MOST_PRINCIPLES = 50
+LONGEST_PRINCIPLE = 1000
+
+
+def record(viva: Viva, entry: Entry, files: Sequence[SkillFile] = ()) -> Entry:
+    """Store an entry, which nobody but the owner sees until it is accepted."""
+    store = viva.store
+    entry.id, entry.created_at = store[Entry].new_id(), stamp()
+    _tidy(viva, entry)
+    _assign_owner(entry)
+    if entry.kind == "skill":
+        entry.name = entry.name or name_for(entry.title, entry.id)
+        files = files or [single_file(entry.name, entry.title, entry.body)]
+    store[Entry].insert(entry)
+    seq = store.value("SELECT seq FROM knowledge WHERE id = ?", entry.id)
+    index_entry(viva, seq, entry)
+    for file in files:
+        store.execute("INSERT INTO skill_files VALUES (?, ?, ?, ?)", entry.id, file.path, file.executable, file.content)
+    return entry
+
+
+def index_entry(viva: Viva, seq: int, entry: Entry) -> None:
+    ENTRIES.add(viva.store.db.conn, seq, entry.owner, f"{entry.name or ''} {entry.title}", entry.body)
+
+
+def propose(viva: Viva, entry: Entry, run: Execution) -> Entry:
+    made = "SELECT count(*) FROM knowledge WHERE source = ? AND json_extract(author, '$.kind') = 'worker'"
+    if viva.store.value(made, run.id) >= PROPOSALS_PER_RUN:
+        hint = "Put anything more in your last message."
+        raise VivaError("TOO_LARGE", f"a run may make {PROPOSALS_PER_RUN} proposals at most", hint)
+    entry.source = run.id
+    record(viva, entry)
+    member = viva.store[Member].get(run.member_id)
+    viva.journal.append("knowledge.proposed", member, id=entry.id, kind=entry.kind, execution_id=run.id)
+    what = f"to replace {entry.supersedes}" if entry.supersedes else entry.kind.replace("_", " ")
+    text = f"{member.name} proposes {what}: {entry.title}"
+    viva.notices.post(entry.id, "proposal", text, f"vivactl knowledge show {entry.id}")
+    return entry
+
+
+def accept(viva: Viva, entry: Entry, reason: Reason | None) -> Entry:
+    require_status(entry, "proposed")
+    if entry.supersedes:
+        earlier = viva.store[Entry].get(entry.supersedes)
+        require_status(earlier, "active")
+        _end(viva, earlier, "superseded", entry.correction)
+    if entry.name and (namesake := viva.store[Entry].first("name = ? AND status = 'active'", entry.name)):
+        hint = f"Choose another title, or use `vivactl knowledge supersede {namesake.id}`."
+        raise VivaError("CONFLICT", f"there is already a skill {entry.name}", hint)
+    if entry.kind == "principle" and len(principles_of(viva, Sight(None), entry.owner)) >= MOST_PRINCIPLES:
+        hint = "Every brief holds them all. Retract one first."
+        raise VivaError("TOO_LARGE", f"a member may have {MOST_PRINCIPLES} principles at most", hint)
+    viva.store[Entry].update(entry, status="active", accepted_at=stamp(), accepted_for=reason)
+    _note(viva, "knowledge.added" if entry.author.kind == "user" else "knowledge.accepted", entry, reason)
+    return entry
+
+
+def reject(viva: Viva, entry: Entry, reason: str | None) -> None:
+    require_status(entry, "proposed")
+    _end(viva, entry, "rejected", reason)
+
+
+def retract(viva: Viva, entry: Entry, reason: str) -> None:
+    require_status(entry, "active")
+    _end(viva, entry, "retracted", stated("reason", reason))
+
+
+def require_status(entry: Entry, status: Status) -> None:
+    if entry.status != status:
+        hint = f"See `vivactl knowledge show {entry.id}`."
+        raise VivaError("CONFLICT", f"entry {entry.id} is {entry.status}, not {status}", hint)
+
+
+def stated(name: str, text: str) -> str:
+    if not text.strip():
+        raise VivaError("INVALID", f"the {name} is empty", f"Give a {name}.")
+    return text.strip()
+
+
+def _end(viva: Viva, entry: Entry, status: Status, reason: str | None) -> None:
+    viva.store[Entry].update(entry, status=status, ended_at=stamp(), ended_for=reason and redact(reason, viva.secrets))
+    _note(viva, f"knowledge.{status}", entry, reason)
+
+
+def _note(viva: Viva, event: str, entry: Entry, reason: str | None) -> None:
+    member = viva.store[Member].get(entry.member_id) if entry.member_id else None
+    viva.journal.append(event, member, id=entry.id, kind=entry.kind, reason=reason)
+    viva.notices.clear(entry.id)
+
+
+def _tidy(viva: Viva, entry: Entry) -> None:
+    def clean(name: str, text: str) -> str:
+        return redact(stated(name, text.removeprefix("\ufeff").replace("\r\n", "\n")), viva.secrets)
+
+    entry.body, entry.provenance = clean("body", entry.body), clean("provenance", entry.provenance)
+    entry.title = " ".join(clean("title", entry.title).split())
+    entry.correction = None if entry.correction is None else clean("reason", entry.correction)
+    entry.domain, entry.counterpart, entry.activity = map(tag, (entry.domain, entry.counterpart, entry.activity))
+    if entry.kind == "principle" and len(entry.body) > LONGEST_PRINCIPLE:
+        hint = "Shorten it, and keep the details as knowledge."
+        raise VivaError("TOO_LARGE", f"a principle may have {LONGEST_PRINCIPLE} characters at most", hint)
+
+
+def _assign_owner(entry: Entry) -> None:
+    if (entry.kind in MEMBERS_KINDS) != bool(entry.member_id):
+        whose, hint = ("is not", "Leave --member out.") if entry.member_id else ("is", "Name the member: --member.")
+        raise VivaError("INVALID", f"{entry.kind} {whose} a member's", hint)
+    if entry.kind != "skill" and (entry.kind == "project_knowledge") != bool(entry.project_id):
+        whose, hint = ("is not", "Leave --project out.") if entry.project_id else ("is", "Name the project: --project.")
+        raise VivaError("INVALID", f"{entry.kind} {whose} a project's", hint)
+    entry.owner = TEAM if entry.kind == "skill" else entry.member_id or entry.project_id or TEAM

@@ -1,0 +1,23 @@
+"""A run's engagement. It is no record: it is the run's options, or else the last change in the journal."""
+
+import msgspec
+
+from vivad.knowledge.sight import Engagement, Sight, tag
+from vivad.model.execution import Execution
+from vivad.viva import Viva
+
+CHANGED = "engagement.changed"
+
+
+def at_launch(run: Execution) -> Engagement:
+    return Engagement(tag(run.options.domain), None, tag(run.options.counterpart), tag(run.options.activity))
+
+
+def engagement_of(viva: Viva, run: Execution) -> Engagement:
+    latest = "task_id = ? AND +type = ? AND execution_id = ? ORDER BY seq DESC LIMIT 1"
+    changes = viva.journal.where(latest, run.task_id, CHANGED, run.id)
+    return msgspec.convert(changes[0].data, Engagement) if changes else at_launch(run)
+
+
+def engaged_sight(viva: Viva, run: Execution | None) -> Sight:
+    return Sight(run, engagement_of(viva, run)) if run else Sight(None)

@@ -1,0 +1,40 @@
+"""Finding entries, always through a `Sight`."""
+
+import json
+
+from vivad.knowledge.entry import Entry
+from vivad.knowledge.index import ENTRIES
+from vivad.knowledge.reading import read_aside
+from vivad.knowledge.sight import Filter, Sight
+from vivad.store.table import only
+from vivad.viva import Viva
+
+
+def visible(viva: Viva, sight: Sight, clause: str, *parameters: object) -> list[Entry]:
+    seen, given = sight.entries()
+    return viva.store[Entry].where(f"{seen} AND {clause}", *given, *parameters)
+
+
+def find_entry(viva: Viva, sight: Sight, reference: str) -> Entry:
+    """By a skill's name, an id or the start of one. What is not visible does not exist."""
+    matches = visible(viva, sight, "name = ? AND status = 'active'", reference)
+    if reference and not matches:
+        matches = visible(viva, sight, "id >= ? AND id < ? || '~' LIMIT 5", reference, reference)
+    return only(matches, "entry", reference, "See `vivactl knowledge list`, or `vivactl knowledge search WORDS`.")
+
+
+def principles_of(viva: Viva, sight: Sight, member_id: str) -> list[Entry]:
+    return visible(viva, sight, "owner = ? AND kind = 'principle' AND status = 'active' ORDER BY seq", member_id)
+
+
+async def search_entries(viva: Viva, sight: Sight, words: str, limit: int, also: Filter = ("1", [])) -> list[Entry]:
+    """The best first."""
+    seen, given = sight.entries()
+    filter = f"{seen} AND {also[0]}", given + also[1]
+    ranked = await read_aside(viva, lambda db: ENTRIES.search(db, words, sight.owners, filter, limit))
+    # Filtered again, since an entry may have been retracted meanwhile.
+    return [entry for seq in ranked for entry in visible(viva, sight, "seq = ?", seq)]
+
+
+def among(ids: list[str]) -> Filter:
+    return "id IN (SELECT value FROM json_each(?))", [json.dumps(ids)]

@@ -1,0 +1,59 @@
+"""A recovered session: a transcript that belongs to one member, kept in passages that can be searched."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from vivad.knowledge.index import PASSAGES
+from vivad.knowledge.sight import Sight
+from vivad.model.record import Record
+from vivad.store.table import only
+from vivad.viva import Viva
+
+PASSAGE = 2000  # characters
+LONGEST_SESSION = 2_000_000  # characters, after which no more of a transcript is kept
+
+
+class Session(Record, kw_only=True):
+    table: ClassVar[str] = "sessions"
+    letter: ClassVar[str] = "e"
+
+    member_id: str
+    tool: str
+    execution_id: str | None = None  # None: it was imported
+    cli_session: str | None = None
+    source: str | None = None  # the file that it was imported from
+    title: str
+    started_at: str
+    offset: int = 0  # how many bytes of its file have been read
+    length: int = 0  # how many characters are kept
+    pending: bool = False  # a run's, that is yet to be read
+
+
+def visible_sessions(viva: Viva, sight: Sight, clause: str, *parameters: object) -> list[Session]:
+    seen, given = sight.sessions()
+    return viva.store[Session].where(f"{seen} AND {clause}", *given, *parameters)
+
+
+def find_session(viva: Viva, sight: Sight, reference: str) -> Session:
+    """By its id or its execution's, or the start of either."""
+    column = "execution_id" if reference[:1] == "x" else "id"
+    matches = visible_sessions(viva, sight, f"{column} >= ? AND {column} < ? || '~' LIMIT 5", reference, reference)
+    return only(matches if reference else [], "session", reference, "See `vivactl session list`.")
+
+
+def extend(viva: Viva, session: Session, text: str, offset: int) -> None:
+    """In the open transaction: keep more of a transcript, which is now read up to `offset`."""
+    for passage in _passages(text):
+        added = viva.store.execute("INSERT INTO passages (session_id, text) VALUES (?, ?)", session.id, passage)
+        PASSAGES.add(viva.store.db.conn, added.lastrowid or 0, session.member_id, "", passage)
+    viva.store[Session].update(session, offset=offset, length=session.length + len(text))
+
+
+def _passages(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = start + PASSAGE
+        if end < len(text):  # between lines if it can be, or else between words
+            end = text.rfind("\n", end - PASSAGE // 2, end) + 1 or text.rfind(" ", end - 100, end) + 1 or end
+        yield text[start:end]
+        start = end

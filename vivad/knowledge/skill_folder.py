@@ -1,0 +1,153 @@
+"""A skill as a folder with a SKILL.md, in the Agent Skills format."""
+
+import os
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from vivad.knowledge.entry import LONGEST_BODY, LONGEST_TITLE, SkillName
+from vivad.model.errors import VivaError
+from vivad.model.redaction import MASK, redact
+
+MAIN = "SKILL.md"
+MOST_FILES = 500
+MOST_BYTES = 10 << 20
+LONGEST_HEADER = 8000  # which also bounds how deep its YAML can nest
+_LITTER = {".git", ".DS_Store", "__pycache__", "__MACOSX", "node_modules", ".venv", "Thumbs.db", ".env"}
+_KEY_LIKE = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[^-]{0,6}-----[^-]*+(?:-----END)?|[\w.-]{20,}", re.ASCII)
+_FORMAT = "Start it with `---`, a `name:` line, a `description:` line and `---`; the instructions follow."
+
+
+class SkillFile(msgspec.Struct, frozen=True):
+    path: str
+    executable: bool
+    content: bytes
+
+
+class Skill(msgspec.Struct):
+    folder: Path
+    name: str
+    description: str
+    instructions: str
+    files: list[SkillFile]
+    masked: list[str]  # the files in which a secret was masked
+
+
+def read_skills(path: Path, secrets: Sequence[str]) -> list[Skill]:
+    """`path` is a skill's folder, its SKILL.md, or a folder of skills."""
+    if path.is_file():
+        mains = [path] if path.name == MAIN else []
+    else:
+        mains = [path / MAIN] if (path / MAIN).is_file() else sorted(path.glob(f"[!.]*/{MAIN}"))
+    if not mains:
+        raise VivaError("NOT_FOUND", f"there is no {MAIN} in {path}", "Give a skill's folder, or a folder of skills.")
+    return [_read_skill(main.parent.resolve(), secrets) for main in mains]
+
+
+def stored_files(db: sqlite3.Connection, entry_id: str) -> list[SkillFile]:
+    rows = db.execute("SELECT path, executable, content FROM skill_files WHERE entry_id = ? ORDER BY path", (entry_id,))
+    return [SkillFile(path, bool(executable), content) for path, executable, content in rows]
+
+
+def write_skill(folder: Path, files: Iterable[SkillFile], writable: bool) -> None:
+    for file in files:
+        target = folder / file.path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(file.content)
+        target.chmod(0o444 | 0o111 * file.executable | 0o200 * writable)
+
+
+def single_file(name: str, description: str, instructions: str) -> SkillFile:
+    """The SKILL.md of a skill that was given as text."""
+    import frontmatter
+
+    post = frontmatter.Post(instructions, name=name, description=description)
+    return SkillFile(MAIN, False, f"{frontmatter.dumps(post, sort_keys=False, width=10_000)}\n".encode())
+
+
+def name_for(title: str, entry_id: str) -> str:
+    words = re.findall(r"[a-z0-9]+", title.lower()) if title.isascii() else []
+    return "-".join(words)[:64].rstrip("-") or f"skill-{entry_id}"
+
+
+def without_secrets(content: bytes, secrets: Sequence[str]) -> bytes:
+    """Only unmistakable keys are masked: taking `sort_key=column_1` for one would break a script."""
+    try:
+        text = content.decode()
+    except UnicodeDecodeError:
+        return content
+    for secret in secrets:
+        text = text.replace(secret, MASK)
+    return _KEY_LIKE.sub(lambda found: redact(found[0]), text).encode()
+
+
+def _read_skill(folder: Path, secrets: Sequence[str]) -> Skill:
+    found = {file.path: file for file in _files_in(folder)}
+    clean = {path: without_secrets(file.content, secrets) for path, file in found.items()}
+    masked = [path for path, file in found.items() if clean[path] != file.content]
+    try:
+        # The CLIs want the header on the very first line.
+        text = re.sub(r"\r\n?", "\n", clean[MAIN].decode("utf-8-sig")).strip() + "\n"
+        name, description, instructions = _parse(text)
+    except UnicodeDecodeError:
+        raise VivaError("INVALID", f"{folder / MAIN} is not UTF-8", "Save it as UTF-8.") from None
+    except ValueError as error:
+        raise VivaError("INVALID", f"{folder / MAIN}: {error}", _FORMAT) from None
+    clean[MAIN] = text.encode()
+    files = [SkillFile(path, found[path].executable, clean[path]) for path in sorted(found)]
+    return Skill(folder, name, description, instructions, files, masked)
+
+
+def _parse(text: str) -> tuple[str, str, str]:
+    import yaml  # type: ignore[import-untyped]
+    from frontmatter import YAMLHandler
+
+    handler = YAMLHandler()
+    if not handler.detect(text) or len(handler.FM_BOUNDARY.findall(text)) < 2:
+        raise ValueError("it has no header between two `---` lines")
+    header, instructions = handler.split(text)
+    if len(header) > LONGEST_HEADER or len(instructions) > LONGEST_BODY:
+        raise ValueError(f"its header may have {LONGEST_HEADER} characters, and its instructions {LONGEST_BODY}")
+    try:
+        fields = handler.load(header, Loader=yaml.BaseLoader)  # so that `name: 2048` or `name: no` stays text
+    except (yaml.YAMLError, RecursionError) as error:
+        line = f"line {mark.line + 1}: " if (mark := getattr(error, "problem_mark", None)) else ""
+        cause = getattr(error, "problem", None) or "it cannot be read"
+        raise ValueError(f"{line}the header is not YAML ({cause}); quote a value that holds `: `") from None
+    name, description = (_field(fields, key) for key in ("name", "description"))
+    try:
+        msgspec.convert(name, SkillName)
+    except msgspec.ValidationError:
+        raise ValueError(f"the name {name[:80]!r} must be up to 64 letters, digits and single hyphens") from None
+    if len(description) > LONGEST_TITLE:
+        raise ValueError(f"the description may have {LONGEST_TITLE} characters at most")
+    return unicodedata.normalize("NFC", name), description, instructions.strip() or description
+
+
+def _field(fields: object, key: str) -> str:
+    value = fields.get(key) if isinstance(fields, dict) else None
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"its header needs a `{key}`, as text")
+    return value.strip()
+
+
+def _files_in(folder: Path) -> Iterator[SkillFile]:
+    count = size = 0
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in _LITTER]
+        linked = [name for name in folders if Path(parent, name).is_symlink()]
+        for path in (Path(parent, name) for name in names + linked if name not in _LITTER and name[:2] != "._"):
+            # A link out of the folder could hand one of the owner's own files to every run.
+            if not path.is_file() or not path.resolve().is_relative_to(folder) or not str(path).isprintable():
+                hint = "Put a copy with a plain name in its place, or remove it."
+                raise VivaError("INVALID", f"{str(path)!r} is not a plain file within the skill", hint)
+            status = path.stat()
+            count, size = count + 1, size + status.st_size
+            if count > MOST_FILES or size > MOST_BYTES:
+                limits = f"{MOST_FILES} files and {MOST_BYTES >> 20} MiB"
+                raise VivaError("TOO_LARGE", f"{folder} passes a skill's limit of {limits}", "Remove large files.")
+            yield SkillFile(path.relative_to(folder).as_posix(), bool(status.st_mode & 0o100), path.read_bytes())

@@ -1,0 +1,43 @@
+"""The skills that a member carries. A weight is worked out when it is read, so disuse needs no timer."""
+
+import time
+
+from vivad.model.moments import parse_duration
+from vivad.model.record import seconds_of, stamp
+from vivad.model.team import Member
+from vivad.store.settings import Setting
+from vivad.viva import Viva
+
+HALF_LIFE = Setting("skill_half_life", str, "30d", "How long an unused skill takes to lose half its weight.", parse_duration)
+FRESH = 1.0  # also what each run that uses it adds
+HEAVIEST = 8.0
+FORGOTTEN = 0.125  # three half-lives after FRESH
+
+
+def weights(viva: Viva, member_id: str) -> dict[str, float]:
+    """By name, heaviest first, the forgotten included."""
+    rows = viva.store.execute("SELECT name, weight, at FROM skill_sets WHERE member_id = ?", member_id).fetchall()
+    if not rows:
+        return {}
+    half_life, now = parse_duration(viva.settings[HALF_LIFE]), time.time()
+    current = {name: weight * 0.5 ** (max(now - seconds_of(at), 0) / half_life) for name, weight, at in rows}
+    return dict(sorted(current.items(), key=lambda item: -item[1]))
+
+
+def reinforce(viva: Viva, member_id: str, name: str) -> None:
+    _set(viva, member_id, name, min(weights(viva, member_id).get(name, 0) + FRESH, HEAVIEST))
+
+
+def give(viva: Viva, member: Member, name: str, event: str = "skill.synced") -> None:
+    """Put a skill in a member's set, or bring it back. One that is well used keeps its weight."""
+    _set(viva, member.id, name, max(weights(viva, member.id).get(name, 0), FRESH))
+    viva.journal.append(event, member, name=name)
+
+
+def forget(viva: Viva, member: Member, name: str) -> None:
+    _set(viva, member.id, name, 0)
+    viva.journal.append("skill.forgotten", member, name=name)
+
+
+def _set(viva: Viva, member_id: str, name: str, weight: float) -> None:
+    viva.store.execute("REPLACE INTO skill_sets VALUES (?, ?, ?, ?)", member_id, name, weight, stamp())

@@ -1,0 +1,46 @@
+"""Text as the full-text index takes it. SQLite stems English; scripts written without spaces are cut up here."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+# Kana, Han and Hangul.
+_UNSPACED = "\u3005\u3007\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+_PIECE = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+_READ = 20_000  # characters of a query
+_FILLERS = frozenset(
+    re.findall(
+        r"\w+",
+        """a an and are as at be been but by can did do does for from had has have how i if in into is it its me my no
+        not of on or our please s should so t that the their them then there these they this to us was we were what
+        when where which who why will with would you your 的 了 和 是 在 把 请 用 一个 这个 那个 我们 一下 什么""",
+    )
+)
+
+
+def indexed(text: str) -> str:
+    """Words, and of unspaced text each character and each neighbouring pair, so that no dictionary is needed."""
+    return " ".join(f"{' '.join(piece[0])} {' '.join(_pairs(piece[0]))}" if piece[1] else piece[0] for piece in _cut(text))
+
+
+def terms_of(query: str) -> list[str]:
+    """What to look for, once each. Words that tell nothing count only where there are no others."""
+    pieces = ((_pairs(piece[0]) if piece[1] else []) or [piece[0]] for piece in _cut(query[:_READ]))
+    terms = list(dict.fromkeys(term for piece in pieces for term in piece))
+    return [term for term in terms if term not in _FILLERS] or terms
+
+
+def snippet(text: str, query: str, length: int = 240) -> str:
+    """The part of `text` around the first word that begins as one of the query's does."""
+    stems = [re.escape(term[: max(len(term) - 3, 4)]) for term in terms_of(query)]
+    found = re.search("|".join(stems), text, re.IGNORECASE)
+    start = max(found.start() - length // 6, 0) if found else 0
+    return "…" * (start > 0) + " ".join(text[start : start + length].split()) + "…" * (start + length < len(text))
+
+
+def _cut(text: str) -> Iterator[re.Match[str]]:
+    return _PIECE.finditer(unicodedata.normalize("NFKC", text).lower())
+
+
+def _pairs(characters: str) -> list[str]:
+    return [characters[at : at + 2] for at in range(len(characters) - 1)]
