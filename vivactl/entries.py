@@ -65,7 +65,15 @@ def _print_reach(entry: Record) -> None:
         return say("It has reached no run.")
     say(f"Runs reached: {entry['reached']}. Used in: {len(entry['used_in'])}.")
     rows = (
-        (run["execution_id"], run["member"], when(run["offered_at"]), run["offered_via"], run["used"], run["verdict"], run["title"])
+        (
+            run["execution_id"],
+            run["member"],
+            when(run["offered_at"]),
+            run["offered_via"],
+            run["used"],
+            run["verdict"],
+            run["title"],
+        )
         for run in entry["runs"]
     )
     return table(rows, ("run", "member", "offered", "via", "used", "outcome", "task"))

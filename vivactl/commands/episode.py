@@ -14,7 +14,9 @@ _TELLING = ("id", "mode", "tool", "status", "reason", "command", "passed", "ques
 
 
 def _print_list(episodes: list[Record]) -> None:
-    rows = ((e["id"], when(e["requested_at"]), e["member"], e["execution_id"], e["outcome"], e["title"]) for e in episodes)
+    rows = (
+        (e["id"], when(e["requested_at"]), e["member"], e["execution_id"], e["outcome"], e["title"]) for e in episodes
+    )
     table(rows, ("id", "requested", "member", "run", "outcome", "task"), "No episodes.")
 
 

@@ -65,7 +65,11 @@ def supersede(
 @app.command("list")
 @shown(print_entries)
 def list_(
-    kind: Kind | None = None, member: MemberOption = None, project: Project = None, status: Status = None, limit: Limit = None
+    kind: Kind | None = None,
+    member: MemberOption = None,
+    project: Project = None,
+    status: Status = None,
+    limit: Limit = None,
 ) -> Any:
     """List entries, newest first."""
     return call("knowledge.list", kind=kind, member=member, project=project, status=status, limit=limit)

@@ -26,7 +26,11 @@ def add(
 
 
 @app.command("list")
-@shown(lambda rules: table(((r["id"], r["owner_name"], r["body"]) for r in rules), ("id", "member", "rule"), "No principles."))
+@shown(
+    lambda rules: table(
+        ((r["id"], r["owner_name"], r["body"]) for r in rules), ("id", "member", "rule"), "No principles."
+    )
+)
 def list_(member: MemberOption = None) -> Any:
     """List the principles in force."""
     return call("principle.list", member=member)

@@ -30,7 +30,10 @@ def _print_list(sessions: list[Record]) -> None:
 
 
 def _print_heading(session: Record) -> None:
-    say(f"{session['id']}  {session['member']}, {session['tool']}, {when(session['started_at'])}: {session['title']}", "bold")
+    say(
+        f"{session['id']}  {session['member']}, {session['tool']}, {when(session['started_at'])}: {session['title']}",
+        "bold",
+    )
 
 
 def _print_found(sessions: list[Record]) -> None:
@@ -51,7 +54,9 @@ def _print(session: Record) -> None:
 @app.command("import")
 @shown(_print_imported, _all_in)
 def import_(
-    paths: Annotated[list[str], typer.Argument(help="Files, or folders such as ~/.claude/projects or ~/.codex/sessions.")],
+    paths: Annotated[
+        list[str], typer.Argument(help="Files, or folders such as ~/.claude/projects or ~/.codex/sessions.")
+    ],
     member: Annotated[str, typer.Option(help="Whose they become.", autocompletion=members)],
 ) -> Any:
     """Bring in transcripts of Claude Code and Codex, redacted, once each."""

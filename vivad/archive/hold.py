@@ -4,7 +4,9 @@ from vivad.dispatch.queue import PAUSED
 from vivad.store.settings import Setting
 from vivad.viva import Viva, part
 
-IMPORTED = Setting("held_after_import", bool, False, "Whether schedules wait for `vivactl queue resume` after an import.")
+IMPORTED = Setting(
+    "held_after_import", bool, False, "Whether schedules wait for `vivactl queue resume` after an import."
+)
 
 
 @part

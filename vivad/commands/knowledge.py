@@ -10,7 +10,18 @@ from vivad.control.command import Id, command
 from vivad.knowledge import curation
 from vivad.knowledge.authoring import approve, member_meant, project_meant, source_named, submit
 from vivad.knowledge.engagement import engaged_sight
-from vivad.knowledge.entry import MEMBERS_KINDS, Body, Entry, EntryKind, KnowledgeKind, Reason, Remark, Status, Tag, Title
+from vivad.knowledge.entry import (
+    MEMBERS_KINDS,
+    Body,
+    Entry,
+    EntryKind,
+    KnowledgeKind,
+    Reason,
+    Remark,
+    Status,
+    Tag,
+    Title,
+)
 from vivad.knowledge.lookup import find_entry, search_entries, visible
 from vivad.knowledge.reach import offered_entry, reach_of, record_use, run_glance
 from vivad.knowledge.session import Session

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from vivad.commands.knowledge import Few
 from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.dispatch.crew import crew_of
-from vivad.commands.knowledge import Few
 from vivad.knowledge import episodes
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments

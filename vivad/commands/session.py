@@ -43,7 +43,9 @@ class Search(Whose, kw_only=True):
 
 
 class Page(Id):
-    passage: Annotated[int, Meta(ge=0, le=2**62, description="Start at this passage, as search or `next` gives it.")] = 0
+    passage: Annotated[
+        int, Meta(ge=0, le=2**62, description="Start at this passage, as search or `next` gives it.")
+    ] = 0
 
 
 @command("session.import", tool=False)

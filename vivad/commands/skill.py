@@ -127,8 +127,8 @@ def _import(call: Call, skill: Skill, args: Import) -> dict[str, Any]:
         body=skill.instructions,
         provenance=args.provenance or f"imported from {skill.folder}",
         author=call.actor,
-        supersedes=earlier and earlier.id,
-        correction=earlier and (args.reason or "a newer version was imported"),
+        supersedes=earlier.id if earlier else None,
+        correction=(args.reason or "a newer version was imported") if earlier else None,
         **marks,
     )
     approve(call, record(viva, entry, skill.files), None, carriers)

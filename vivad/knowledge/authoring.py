@@ -8,8 +8,8 @@ from vivad.knowledge.sight import Sight
 from vivad.knowledge.skill_set import give
 from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
+from vivad.model.places import Project
 from vivad.model.team import Member
-from vivad.places.registry import place_filters
 
 
 def submit(call: Call, entry: Entry, reason: Reason | None = None) -> Entry:
@@ -40,7 +40,7 @@ def member_meant(call: Call, name: str | None) -> str | None:
 
 
 def project_named(call: Call, name: str | None) -> str | None:
-    return None if name is None else str(place_filters(call.viva, name, None)["project_id = ?"])
+    return None if name is None else call.viva.store[Project].find(name).id
 
 
 def project_meant(call: Call, name: str | None) -> str | None:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from vivad.knowledge.entry import MEMBERS_KINDS, TEAM, Entry, Reason, Status
 from vivad.knowledge.index import ENTRIES
-from vivad.knowledge.sight import Sight, tag
 from vivad.knowledge.lookup import principles_of
-from vivad.knowledge.skill_folder import SkillFile, name_for, single_file
+from vivad.knowledge.sight import Sight, tag
+from vivad.knowledge.skill_folder import SkillFile, name_for, rewritten, stored_files
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.record import stamp
@@ -30,7 +30,7 @@ def record(viva: Viva, entry: Entry, files: Sequence[SkillFile] = ()) -> Entry:
     _assign_owner(entry)
     if entry.kind == "skill":
         entry.name = entry.name or name_for(entry.title, entry.id)
-        files = files or [single_file(entry.name, entry.title, entry.body)]
+        files = files or rewritten(stored_files(store.db.conn, entry.supersedes or ""), entry)
     store[Entry].insert(entry)
     seq = store.value("SELECT seq FROM knowledge WHERE id = ?", entry.id)
     index_entry(viva, seq, entry)

@@ -21,10 +21,8 @@ def requests(viva: Viva, member_id: str | None, task_id: str | None, limit: int)
 
 def request_of(viva: Viva, dispatch_id: str) -> Event:
     id = "json_extract(data, '$.id')"
-    found = viva.store.execute(
-        f"SELECT seq FROM events INDEXED BY events_requests WHERE {_REQUEST} AND {id} >= ?1 AND {id} < ?1 || '~' LIMIT 2",
-        dispatch_id,
-    ).fetchall()
+    select = f"SELECT seq FROM events INDEXED BY events_requests WHERE {_REQUEST} AND {id} BETWEEN ?1 AND ?1 || '~'"
+    found = viva.store.execute(f"{select} LIMIT 2", dispatch_id).fetchall()
     if len(found) != 1:
         cause = "fits more than one episode" if found else "is no episode"
         raise VivaError("NOT_FOUND", f"{dispatch_id[:80]!r} {cause}", "See `vivactl episode list`.")

@@ -87,7 +87,9 @@ class Recall:
             recalled = await self.recall(plan.execution, plan.task, at_launch(plan.execution))
             plan.execution.offered = [*plan.execution.offered, *recalled.ids]
             plan.skills += await self.mount(plan.execution, recalled.skills)
-        plan.sections += sections_for(recalled.principles, recalled.entries, recalled.skills, skills_folder(plan.execution))
+        plan.sections += sections_for(
+            recalled.principles, recalled.entries, recalled.skills, skills_folder(plan.execution)
+        )
 
     def _recent(self, sight: Sight) -> list[Entry]:
         """The newest of each owner in turn, the member's and the project's before the team's."""

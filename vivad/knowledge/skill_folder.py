@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from vivad.knowledge.entry import LONGEST_BODY, LONGEST_TITLE, SkillName
+from vivad.knowledge.entry import LONGEST_BODY, LONGEST_TITLE, Entry, SkillName
 from vivad.model.errors import VivaError
 from vivad.model.redaction import MASK, redact
 
@@ -61,12 +61,15 @@ def write_skill(folder: Path, files: Iterable[SkillFile], writable: bool) -> Non
         target.chmod(0o444 | 0o111 * file.executable | 0o200 * writable)
 
 
-def single_file(name: str, description: str, instructions: str) -> SkillFile:
-    """The SKILL.md of a skill that was given as text."""
+def rewritten(earlier: list[SkillFile], skill: Entry) -> list[SkillFile]:
+    """The files of a skill that was given as text. It keeps the other files and fields of its `earlier` version."""
     import frontmatter
 
-    post = frontmatter.Post(instructions, name=name, description=description)
-    return SkillFile(MAIN, False, f"{frontmatter.dumps(post, sort_keys=False, width=10_000)}\n".encode())
+    post = frontmatter.loads(next((file.content.decode() for file in earlier if file.path == MAIN), ""))
+    post.content = skill.body
+    post.metadata |= {"name": skill.name, "description": skill.title}
+    main = SkillFile(MAIN, False, f"{frontmatter.dumps(post, sort_keys=False, width=10_000)}\n".encode())
+    return [main, *(file for file in earlier if file.path != MAIN)]
 
 
 def name_for(title: str, entry_id: str) -> str:
@@ -104,7 +107,7 @@ def _read_skill(folder: Path, secrets: Sequence[str]) -> Skill:
 
 def _parse(text: str) -> tuple[str, str, str]:
     import yaml  # type: ignore[import-untyped]
-    from frontmatter import YAMLHandler
+    from frontmatter.default_handlers import YAMLHandler
 
     handler = YAMLHandler()
     if not handler.detect(text) or len(handler.FM_BOUNDARY.findall(text)) < 2:

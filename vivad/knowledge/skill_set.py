@@ -8,7 +8,9 @@ from vivad.model.team import Member
 from vivad.store.settings import Setting
 from vivad.viva import Viva
 
-HALF_LIFE = Setting("skill_half_life", str, "30d", "How long an unused skill takes to lose half its weight.", parse_duration)
+HALF_LIFE = Setting(
+    "skill_half_life", str, "30d", "How long an unused skill takes to lose half its weight.", parse_duration
+)
 FRESH = 1.0  # also what each run that uses it adds
 HEAVIEST = 8.0
 FORGOTTEN = 0.125  # three half-lives after FRESH

@@ -20,7 +20,16 @@ from vivad.model.work import title_of
 
 OPENING_LINES = 200
 # What the CLIs add under the user's name.
-_INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<system-reminder>", "<command-name>", "<command-message>", "<local-command-", "<turn_aborted>")
+_INJECTED = (
+    "<environment_context>",
+    "<user_instructions>",
+    "# AGENTS.md instructions",
+    "<system-reminder>",
+    "<command-name>",
+    "<command-message>",
+    "<local-command-",
+    "<turn_aborted>",
+)
 
 
 class Opening(Struct):

@@ -20,7 +20,9 @@ _FILLERS = frozenset(
 
 def indexed(text: str) -> str:
     """Words, and of unspaced text each character and each neighbouring pair, so that no dictionary is needed."""
-    return " ".join(f"{' '.join(piece[0])} {' '.join(_pairs(piece[0]))}" if piece[1] else piece[0] for piece in _cut(text))
+    return " ".join(
+        f"{' '.join(piece[0])} {' '.join(_pairs(piece[0]))}" if piece[1] else piece[0] for piece in _cut(text)
+    )
 
 
 def terms_of(query: str) -> list[str]:

@@ -1,0 +1,61 @@
+import json
+
+from support.knowledge import add, claude_transcript, ids
+
+KEY = "sk-ant-api03-" + "a1" * 20
+
+
+def codex_transcript(path):
+    def item(**payload):
+        return {"type": "response_item", "payload": payload}
+
+    lines = [
+        {"type": "session_meta", "timestamp": "2026-03-02T10:00:00.000Z", "payload": {"id": "c-1"}},
+        item(type="message", role="user", content=[{"text": "<environment_context>boilerplate"}]),
+        item(type="message", role="user", content=[{"text": "为什么缓存失效？"}]),
+        item(type="function_call", name="exec_command", arguments='{"cmd": "env"}'),
+        item(type="function_call_output", output=f"KEY {KEY}"),
+        item(type="message", role="assistant", content=[{"text": "The clock drifted."}]),
+    ]
+    path.write_text("\ufeff" + "\r\n\r\n".join(map(json.dumps, lines)) + '\r\n{"type": "respo', newline="")
+
+
+def test_transcripts_come_in_redacted_and_once_and_become_knowledge_only_by_curation(viva, tmp_path):
+    viva.member("ada")
+    folder = tmp_path / "old"
+    turns = [f"Rotate {KEY} for the gateway", "Rotating needs two restarts."]
+    claude_transcript(folder / "project" / "a.jsonl", "s-1", *turns)
+    claude_transcript(folder / "project" / "copy.jsonl", "s-1", *turns)
+    codex_transcript(folder / "b.jsonl")
+    (folder / "other.jsonl").write_bytes(b'\xff\n[1]\n{"type": 3}\n')
+
+    def bring(member):
+        return [each["result"] for each in viva.json("session", "import", "old", "--member", member)]
+
+    assert bring("dev") == ["imported", "skipped", "imported", "known"]
+    assert bring("ada") == ["known", "skipped", "known", "known"]
+    claude_transcript(folder / "project" / "a.jsonl", "s-1", *turns, "And the proxy?")
+    assert bring("dev") == ["known", "skipped", "extended", "known"]
+
+    claude, codex = viva.call("session.list", member="dev")
+    assert (claude["title"], codex["title"]) == ("Rotate [redacted] for the gateway", "为什么缓存失效？")
+    text = viva.call("session.show", id=claude["id"])["text"]
+    assert text.count("two restarts") == 1 and "And the proxy?" in text
+    text = viva.ctl("session", "show", codex["id"]).stdout
+    assert "KEY [redacted]" in text and "The clock drifted." in text and "boilerplate" not in text
+    assert ids(viva.call("session.search", words="缓存")) == [codex["id"]]
+    assert "two restarts" in viva.ctl("session", "search", "restarting").stdout
+    assert viva.call("session.search", words="restart", member="ada") == []
+    assert not any(KEY.encode() in path.read_bytes() for path in viva.home.glob("vivad.db*"))
+
+    run = viva.finish("seq 30000; echo fin''ale # the gateway restarts")
+    assert run["offered"] == [] and viva.call("knowledge.search", words="restarts") == []
+    viva.restart()
+    (found,) = viva.call("session.search", words="finale")
+    assert (found["execution_id"], found["member"]) == (run["id"], "dev")
+    assert viva.json("session", "show", run["id"])["text"] == viva.output(run["id"])
+
+    entry = {"kind": "team_knowledge", "title": "t", "body": "b", "provenance": "p", "source": claude["id"]}
+    assert "stated reason" in viva.refused("knowledge.add", **entry).message
+    id = add(viva, "Rotation", source=claude["id"], reason="costly")
+    assert viva.call("knowledge.show", id=id)["origin"]["session_id"] == claude["id"]
