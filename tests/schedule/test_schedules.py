@@ -1,8 +1,11 @@
 import signal
+import sqlite3
 import time
+from contextlib import closing
 from datetime import datetime
 
 from support.harness import git, until
+from vivad.model.record import stamp
 
 COMMIT = 'echo $VIVA_TASK > "$VIVA_TASK.txt" && git add . && git commit -qm "Fix it" && cat "$VIVA_BRIEF"'
 
@@ -165,3 +168,16 @@ def test_limits_hours_fairness_and_staying_awake(stopped, tmp_path):
         "config.set", key="working_hours", value=f"{time.strftime('%T', time.localtime(time.time() + 2))}-{closes}"
     )
     assert viva.wait(answer)["success"] and not viva.errors()
+
+
+def test_a_wrong_clock_that_is_corrected_does_not_stall_a_schedule(viva):
+    add(viva, "tick", every="1s")
+    viva.kill()
+    with closing(sqlite3.connect(viva.home / "vivad.db")) as db, db:
+        db.execute(
+            "UPDATE schedules SET through = ?, next_at = ?", (stamp(time.time() + 9e6), stamp(time.time() + 1e7))
+        )
+    viva.start()
+    before = len(history(viva, "tick"))
+    until(lambda: len(history(viva, "tick")) > before)
+    assert len(viva.events("schedule.rewound")) == 1

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -16,6 +17,7 @@ from vivad.control.gate import convert
 from vivad.dispatch.intake import find_repositories, kind_for
 from vivad.dispatch.passed import drop_passed, keep_passed, read_passed
 from vivad.dispatch.queue import Queue
+from vivad.github.issues import refuse_shell, require_home
 from vivad.model.errors import VivaError
 from vivad.model.moments import parse_moment
 from vivad.model.options import Arguments, Limit, about
@@ -198,6 +200,11 @@ async def _vetted(call: Call, args: NewSchedule) -> tuple[Terms, Kind]:
         raise VivaError("USAGE", f"a schedule cannot use --{used[0]}", "Leave it out.")
     vetted = await vet(call, args)
     repositories = [str(path) for path in await find_repositories(call, args.repo, args.no_repo)]
+    if args.label is not None:
+        if not repositories or not args.label.strip():
+            raise VivaError("USAGE", "--label needs a label and a repository", "Give --label NAME and --repo PATH.")
+        refuse_shell(vetted.crew)
+        await require_home(Path(repositories[0]))
     terms = Terms(**{name: getattr(args, name) for name in Terms.__struct_fields__} | asdict(vetted.options))
     terms = replace(terms, to=vetted.crew.member.id, repo=repositories, env={})
     return terms, kind_for(vetted.crew, vetted.options, args.kind)

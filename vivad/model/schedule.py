@@ -20,9 +20,17 @@ class Terms(RunArguments, kw_only=True):
     """What each firing does."""
 
     condition: Annotated[Command | None, about("A confined shell command that must exit 0 first.")] = None
+    label: Annotated[str | None, about("Make a task for each GitHub issue with this label, once.")] = None
     no_catch_up: Annotated[bool, about("Do not make up for firings missed while asleep or down.")] = False
-    max_unmerged: Annotated[Threshold, about("Skip while this many results are unmerged. Default 3; 0: never.")] = 3
+    max_unmerged: Annotated[
+        Threshold | None, about("Skip while so many results are unmerged. Default 3; 0: never.")
+    ] = None
     max_failures: Annotated[Threshold, about("Pause after this many failures in a row. Default 3; 0: never.")] = 3
+
+    @property
+    def unmerged_limit(self) -> int:
+        """Results for different issues are not copies of one fix, so a label has no limit unless one is given."""
+        return (0 if self.label else 3) if self.max_unmerged is None else self.max_unmerged
 
 
 class NewSchedule(Terms, kw_only=True):

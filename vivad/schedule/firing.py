@@ -1,5 +1,6 @@
 """What a firing does to the records: it is skipped, or it becomes a task. Everything here belongs in a transaction."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from vivad.dispatch.passed import keep_passed, read_passed
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
 from vivad.dispatch.tasks import open_task
+from vivad.github.issues import Issue, open_issue_task
 from vivad.model.errors import VivaError
 from vivad.model.execution import Request
 from vivad.model.options import options_in
@@ -50,10 +52,10 @@ def overlap(viva: Viva, schedule: Schedule) -> str | None:
     return None
 
 
-def start(viva: Viva, schedule: Schedule, firing: Firing, context: list[str]) -> None:
+def start(viva: Viva, schedule: Schedule, firing: Firing, context: list[str], issue: Issue | None = None) -> None:
     try:
         with viva.store.transaction():
-            task = queue_task(viva, schedule, context)
+            task = queue_task(viva, schedule, context, issue)
     except VivaError as error:
         give_up(viva, schedule, firing, error)
         return
@@ -66,10 +68,11 @@ def start(viva: Viva, schedule: Schedule, firing: Firing, context: list[str]) ->
         viva.notices.clear(schedule.id)
 
 
-def queue_task(viva: Viva, schedule: Schedule, context: list[str]) -> Task:
+def queue_task(viva: Viva, schedule: Schedule, context: list[str], issue: Issue | None = None) -> Task:
     terms = schedule.terms
     crew = crew_of(viva, viva.store[Member].get(schedule.member_id))
-    task = open_task(viva, terms.text, schedule.kind, [*map(Path, terms.repo)], terms.project, schedule_id=schedule.id)
+    opener = partial(open_issue_task, viva, issue) if issue else partial(open_task, viva)
+    task = opener(terms.text, schedule.kind, [*map(Path, terms.repo)], terms.project, schedule_id=schedule.id)
     options = replace(options_in(terms), priority=_fair_priority(viva, schedule))
     # The task has its own copy, which it keeps if the schedule is changed or removed.
     values = read_passed(viva, schedule.passed)

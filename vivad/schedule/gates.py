@@ -1,14 +1,18 @@
-"""The slow questions that come before a firing spends tokens: is its condition met, and is its last work merged?"""
+"""The slow questions that come before a firing spends tokens: is its last work merged, and is there anything to do?"""
 
 import asyncio
 from functools import partial
+from pathlib import Path
 
 import structlog
+from msgspec import Struct
 
+from vivad.github.issues import Issue, task_of, untaken_issues
 from vivad.model.errors import VivaError
+from vivad.model.record import seconds_of
 from vivad.model.work import Task
 from vivad.schedule.condition import ask_condition
-from vivad.schedule.firing import give_up, skip, start
+from vivad.schedule.firing import give_up, new_firing, skip, start
 from vivad.schedule.records import Cause, Firing, Schedule
 from vivad.schedule.results import Results, results_section
 from vivad.viva import Viva, part
@@ -21,6 +25,11 @@ class Skip(Exception):
         self.cause, self.reason = cause, reason
 
 
+class Go(Struct):
+    sections: list[str] = []  # for the brief
+    issues: list[Issue] = []
+
+
 @part
 class Gates:
     def __init__(self, viva: Viva) -> None:
@@ -30,7 +39,7 @@ class Gates:
 
     def hold(self, schedule: Schedule, firing: Firing) -> bool:
         """In the open transaction. False if there is nothing to ask, so the firing can start at once."""
-        if not schedule.terms.condition and not self._viva[Results].open_results(schedule):
+        if not (schedule.terms.condition or schedule.terms.label or self._viva[Results].open_results(schedule)):
             return False
         self._viva.store[Firing].update(firing, stage="checking")
         self._viva.store.after_commit(lambda: self._viva.spawn(self._decide(firing)))
@@ -41,11 +50,11 @@ class Gates:
             self._viva.spawn(self._decide(firing))
 
     async def _decide(self, firing: Firing) -> None:
-        answer: list[str] | Skip | VivaError
+        answer: Go | Skip | VivaError
         try:
             async with self._slots:
                 schedule = self._viva.store[Schedule].first("id = ?", firing.schedule_id)
-                answer = await self._ask(schedule, firing) if schedule else []
+                answer = await self._ask(schedule, firing) if schedule else Go()
         except (Skip, VivaError) as refusal:
             answer = refusal
         except Exception as error:  # A firing left checking would hold back all later ones.
@@ -53,10 +62,9 @@ class Gates:
             answer = VivaError("INTERNAL", str(error), "See `vivactl daemon logs`.")
         await self._viva.store.persist(partial(self._conclude, firing, answer))
 
-    async def _ask(self, schedule: Schedule, firing: Firing) -> list[str]:
-        """The sections to add to the brief."""
+    async def _ask(self, schedule: Schedule, firing: Firing) -> Go:
         unmerged = await self._viva[Results].unmerged(schedule)
-        if 0 < schedule.terms.max_unmerged <= len(unmerged):
+        if 0 < schedule.terms.unmerged_limit <= len(unmerged):
             raise Skip("unmerged", _backlog(unmerged))
         sections = [results_section(self._viva, unmerged)] if unmerged else []
         if schedule.terms.condition:
@@ -64,9 +72,11 @@ class Gates:
             if not met:
                 raise Skip("condition", said)
             sections.append(said)
-        return sections
+        if label := schedule.terms.label:
+            return Go(sections, await untaken_issues(self._viva, Path(schedule.terms.repo[0]), label))
+        return Go(sections)
 
-    def _conclude(self, firing: Firing, answer: list[str] | Skip | VivaError) -> None:
+    def _conclude(self, firing: Firing, answer: Go | Skip | VivaError) -> None:
         viva = self._viva
         schedule = viva.store[Schedule].first("id = ?", firing.schedule_id)
         if schedule is None:
@@ -77,12 +87,27 @@ class Gates:
                 give_up(viva, schedule, firing, answer)
             elif isinstance(answer, Skip):
                 self._skip(schedule, firing, answer)
+            elif schedule.terms.label:
+                self._take(schedule, firing, answer)
             else:
-                start(viva, schedule, firing, answer)
+                start(viva, schedule, firing, answer.sections)
+
+    def _take(self, schedule: Schedule, firing: Firing, go: Go) -> None:
+        """Each issue gets a task, and so a record of its own with the firing's time."""
+        viva, due, alike = self._viva, seconds_of(firing.due_at), {"outcome": firing.outcome, "reason": firing.reason}
+        issues = [issue for issue in go.issues if not task_of(viva, issue.hosted, issue.number)]
+        if not issues:
+            self._skip(schedule, firing, Skip("nothing_new", f"no new issue has the label {schedule.terms.label}"))
+        for number, issue in enumerate(issues):
+            start(viva, schedule, new_firing(viva, schedule, due, **alike) if number else firing, go.sections, issue)
 
     def _skip(self, schedule: Schedule, firing: Firing, why: Skip) -> None:
         viva = self._viva
         skip(viva, firing, why.cause, why.reason)
+        before = viva.store[Firing].first("schedule_id = ? AND id != ? ORDER BY rowid DESC", schedule.id, firing.id)
+        if before and before.cause == "error" and schedule.status == "active":  # what broke then has answered now
+            viva.store[Schedule].update(schedule, failures=0)
+            viva.notices.clear(schedule.id)
         if why.cause == "unmerged" and not viva.store.value("SELECT 1 FROM notices WHERE id = ?", schedule.id):
             hint = "Merge them, or give them up with `vivactl task close TASK`."
             viva.notices.post(schedule.id, "schedule_held", f"Schedule {schedule.name} is skipped: {why.reason}", hint)

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from vivad.archive.hold import IMPORTED
 from vivad.model.record import local_time, seconds_of, stamp
 from vivad.schedule.accounting import CORRECTION, Missed, account, rewound
 from vivad.schedule.clockwork import Clockwork
@@ -25,7 +26,9 @@ class Schedules:
         self._viva, self._table = viva, viva.store[Schedule]
         self._clockwork = Clockwork(viva.alarms, lambda ids: self._later(partial(self._fire_all, ids)))
         self._started = time.monotonic()
-        viva.hooks.ready.append(self._ready)
+        self._wound = False
+        viva.hooks.ready.append(self._wind)
+        viva.hooks.configured.append(self._wind)
         viva.hooks.status.append(self._add_upcoming)
         viva.alarms.on_wake(partial(self._later, self._follow_clock_back))
 
@@ -45,7 +48,7 @@ class Schedules:
 
     def fire_due(self, schedule: Schedule) -> bool:
         """In the open transaction. False if nothing was due."""
-        if schedule.status != "active" or not schedule.next_at:
+        if schedule.status != "active" or not schedule.next_at or self._viva.settings[IMPORTED]:
             return False
         now, uptime, catch_up = time.time(), time.monotonic() - self._started, not schedule.terms.no_catch_up
         through, next_at = seconds_of(schedule.through), seconds_of(schedule.next_at)
@@ -74,10 +77,12 @@ class Schedules:
                     if not self.fire_due(schedule) or schedule.status != "active":
                         self.rearm(id)
 
-    def _ready(self) -> None:
-        with self._viva.store.transaction():
-            self._follow_clock_back()
-        self._viva.spawn(self._clockwork.rebuild(self._active()))
+    def _wind(self) -> None:
+        """Make the jobs from the table: at the start, and when the hold on an imported home is lifted."""
+        was, self._wound = self._wound, not self._viva.settings[IMPORTED]
+        if self._wound and not was:
+            self._later(self._follow_clock_back)
+            self._viva.spawn(self._clockwork.rebuild(self._active()))
 
     def _active(self) -> Iterator[tuple[str, Rule | None, float | None]]:
         ids = self._viva.store.execute("SELECT id FROM schedules WHERE status = 'active' ORDER BY next_at").fetchall()
@@ -85,7 +90,7 @@ class Schedules:
 
     def _timing(self, id: str) -> tuple[str, Rule | None, float | None]:
         query = "SELECT rule, next_at FROM schedules WHERE id = ? AND status = 'active'"
-        row = self._viva.store.execute(query, id).fetchone()
+        row = None if self._viva.settings[IMPORTED] else self._viva.store.execute(query, id).fetchone()
         return (id, msgspec.json.decode(row[0], type=Rule), seconds_of(row[1])) if row else (id, None, None)
 
     def _follow_clock_back(self) -> None:
