@@ -1,0 +1,153 @@
+"""What the owner can do with a worktree or an agent, short of starting one."""
+
+from typing import TYPE_CHECKING, Any
+
+from vivactl.client import Refusal
+from vivactl.executions import evidence_text
+from vivactl.text import dollars, elapsed, when
+from vivactl.workbench.dialogs import Reader, Section, document
+from vivactl.workbench.terminals import owners_environment
+from vivad.model.workbench import Agent, Place
+
+if TYPE_CHECKING:
+    from vivactl.workbench.bench import Bench
+
+Subject = Place | Agent | None  # the row under the cursor
+
+
+def task_of(subject: Subject) -> str:
+    if subject is None or subject.task_id is None:
+        raise Refusal("USAGE", "This needs a worktree or an agent.", "Move the cursor to one.")
+    return subject.task_id
+
+
+def run_of(bench: "Bench", subject: Subject) -> str:
+    """The execution meant, or else its task, which stands for its latest."""
+    task = task_of(subject)
+    if isinstance(subject, Place):
+        live = (agent.id for agent in bench.board.agents if agent.live and agent.path == subject.path)
+        return next(live, subject.execution_id or task)
+    return subject.id if subject and subject.path else task
+
+
+def place_of(bench: "Bench", subject: Subject) -> Place | None:
+    return bench.place(subject.path) if isinstance(subject, Agent) else subject
+
+
+async def confirm(bench: "Bench", title: str, verb: str, *sections: Section) -> bool:
+    return bool(await bench.dialog(Reader(title, document(*sections), verb)))
+
+
+async def choose(bench: "Bench", subject: Subject) -> None:
+    if isinstance(subject, Agent):
+        await bench.open_agent(subject)
+    elif subject:
+        await bench.open_place(subject.path)
+
+
+async def show_log(bench: "Bench", subject: Subject) -> None:
+    execution = await bench.ask("show", id=run_of(bench, subject))
+    await bench.open_run(execution["id"], execution["work_location"]["path"], execution["member"])
+
+
+async def stop(bench: "Bench", subject: Subject) -> None:
+    id, task = run_of(bench, subject), task_of(subject)
+    going = [each for each in bench.board.agents if each.task_id == task and (each.live or each.path is None)]
+    reached = [each for each in going if each.id == id]
+    if not (reached := reached or going):
+        bench.say("Nothing of this task is running or queued.")
+    elif await confirm(bench, "Stop", "stop", ("", [f"{a.member} ({a.state}): {a.title}" for a in reached])):
+        await bench.ask("stop", id=id if [each.id for each in reached] == [id] else task)
+        bench.say("Stopped.")
+
+
+async def dismiss(bench: "Bench", subject: Subject) -> None:
+    answer = await bench.ask("dismiss", id=run_of(bench, subject))
+    bench.say("Dismissed." if answer["dismissed"] else "It does not need you.")
+
+
+async def review(bench: "Bench", subject: Subject) -> None:
+    await _in_a_tab(bench, subject, "diff", "on")
+
+
+async def edit(bench: "Bench", subject: Subject) -> None:
+    await _in_a_tab(bench, subject, "open", "failed")
+
+
+async def deliver(bench: "Bench", subject: Subject) -> None:
+    """In a terminal, where git can ask for a passphrase."""
+    changes = await bench.ask("diff", id=task_of(subject), variant=variant_of(bench, subject), stat=True)
+    stats = [f"{c['branch']}: {c['files_changed']} files, +{c['insertions']} -{c['deletions']}" for c in changes]
+    title = subject.title if subject else ""
+    if await confirm(bench, "Deliver", "deliver", (title, stats), ("", "Push the branch, and open a pull request?")):
+        await _in_a_tab(bench, subject, "deliver", "on")
+
+
+async def clean(bench: "Bench", subject: Subject) -> None:
+    """One worktree, whatever it holds, or on a repository's row those that are finished with."""
+    place = place_of(bench, subject)
+    if place is None or place.kind == "folder":
+        raise Refusal("USAGE", "This has no worktree.", "Move the cursor to a worktree or a repository.")
+    group = [each.id for each in bench.board.places if each.id and each.repository == place.path]
+    ids, discard = ([place.id], True) if place.id else (group, False)
+    plan = await bench.ask("worktree.clean", ids=ids, discard=discard, dry_run=True) if ids else {"removed": []}
+    if not plan["removed"]:
+        reason = plan["kept"][0]["reason"] if place.id else "no worktree is both closed and merged"
+        raise Refusal("CONFLICT", f"Nothing to remove: {reason}.", "")
+    losing = any(each["reason"] == "discarded" for each in plan["removed"])
+    warning = "Its work is NOT merged. A ref in the repository will keep it." if losing else ""
+    titles = {each.id: each.title for each in bench.board.places}
+    listed = [f"{titles.get(each['id'])} ({each['reason']})" for each in plan["removed"]]
+    if await confirm(
+        bench, "Clean up", "discard" if losing else "remove", ("Remove, with any terminals", listed), ("", warning)
+    ):
+        await _remove(bench, place, [each["id"] for each in plan["removed"]], losing)
+
+
+async def _remove(bench: "Bench", place: Place, ids: list[str], discard: bool) -> None:
+    """Work that appeared since the owner agreed is not discarded."""
+    alone = sum(each.task_id == place.task_id for each in bench.board.places) == 1
+    if place.task_id and alone and not place.closed:
+        await bench.ask("task.close", id=place.task_id)
+    paths = {each.id: each.path for each in bench.board.places}
+    done = await bench.ask("worktree.clean", ids=ids, discard=discard or (place.id is not None and not alone))
+    for path in (paths[each["id"]] for each in done["removed"]):
+        if path == bench.shown and place.repository:
+            await bench.open_place(place.repository, stay=True)
+        bench.terminals.close(path)
+    notes = [f"Kept: {each['reason']}." for each in done["kept"]]
+    notes += [f"Its work is at {each['recovery']}." for each in done["removed"] if each["recovery"]]
+    bench.say(" ".join([f"Removed {len(done['removed'])}.", *notes]))
+
+
+async def inspect(bench: "Bench", subject: Subject) -> None:
+    task = await bench.ask("task.show", id=task_of(subject))
+    await bench.dialog(Reader(f"Task {task['id']}, {task['status']}", document(*task_sections(task))))
+
+
+def task_sections(task: dict[str, Any]) -> list[Section]:
+    sections: list[Section] = [("", task["intent"]), ("It did not start", task["problem"])]
+    sections += [(f"Queued for {each['member']}", each["waiting"]) for each in task["queued"]]
+    sections += [(f"Changes on {each['branch']}", evidence_text(each)) for each in task["outputs"]]
+    sections.append(("Left unfinished", task["unfinished"]))
+    for run in reversed(task["executions"]):
+        took = elapsed(run["started_at"], run["finished_at"])
+        facts = ", ".join(filter(None, (run["id"], when(run["started_at"]), took, dollars(run["cost_usd"]))))
+        check = run["check"] and run["check"]["passed"] is False and run["check"]["output_tail"]
+        story = [facts, run["question"] and f"It asked: {run['question']}", run["detail"], check, run["summary"]]
+        sections.append((f"{run['member']}: {run['verdict']}", list(filter(None, story))))
+    return sections
+
+
+def variant_of(bench: "Bench", subject: Subject) -> str | None:
+    place = place_of(bench, subject)
+    return place.variant if place else None
+
+
+async def _in_a_tab(bench: "Bench", subject: Subject, command: str, remain: str) -> None:
+    task, variant = task_of(subject), variant_of(bench, subject)
+    path = (await bench.ask("worktree.path", id=task, variant=variant))["path"]
+    await bench.ask("terminal.open", path=path, env=owners_environment())
+    arguments = [command, task, *([f"--variant={variant}"] if variant else [])]
+    bench.terminals.view(path, command, " ".join(arguments), arguments, remain)
+    await bench.open_place(path)

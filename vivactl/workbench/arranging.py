@@ -1,0 +1,67 @@
+"""The keys that arrange the tabs and panes in sight. Most hand the keyboard back to the terminal."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from vivactl.workbench.actions import Subject, confirm
+from vivactl.workbench.forms import Field, Values, fill
+
+if TYPE_CHECKING:
+    from vivactl.workbench.bench import Bench
+
+Run = Callable[["Bench", Subject], Awaitable[None]]
+_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "nu")
+
+
+def tmux(command: str, *arguments: str, part: str = "") -> Run:
+    async def run(bench: "Bench", subject: Subject) -> None:
+        bench.terminals.do(bench.shown, command, *arguments, part=part)
+        bench.to_terminals()
+
+    return run
+
+
+def split(direction: str) -> Run:
+    async def run(bench: "Bench", subject: Subject) -> None:
+        bench.terminals.split(bench.shown, direction)
+        bench.to_terminals()
+
+    return run
+
+
+async def new_tab(bench: "Bench", subject: Subject) -> None:
+    if bench.frame.showing():
+        bench.terminals.new_tab(bench.shown)
+    await bench.open_place(bench.shown)
+
+
+async def back(bench: "Bench", subject: Subject) -> None:
+    bench.to_terminals()
+
+
+async def hide_sidebar(bench: "Bench", subject: Subject) -> None:
+    bench.to_terminals(alone=True)
+
+
+async def rename_tab(bench: "Bench", subject: Subject) -> None:
+    async def send(values: Values) -> None:
+        bench.terminals.rename(bench.shown, " ".join(values["name"].split()))
+        bench.to_terminals()
+
+    await fill(bench, "Rename the tab", "rename", [Field("name", "Name", required=True)], send)
+
+
+async def close_pane(bench: "Bench", subject: Subject) -> None:
+    """An agent is stopped on the record first. Only an idle shell, a view or a dead pane closes unasked."""
+    facts = bench.terminals.do(bench.shown, "display-message", "-p", "#{pane_id}\t#{@shows}\t#{pane_current_command}")
+    pane, shows, program = facts.split("\t", 2)
+    agent = next((each for each in bench.board.agents if each.id == shows and each.live and each.interactive), None)
+    busy = agent.member if agent else None if shows or program in _SHELLS else program
+    verb = "stop and close" if agent else "close"
+    if busy and not await confirm(bench, "Close the pane", verb, ("", f"{busy} is running in it.")):
+        return
+    if agent:
+        await bench.ask("stop", id=agent.id)
+    bench.terminals.tmux.run(["kill-pane", "-t", pane])
+    if bench.frame.showing():
+        bench.to_terminals()

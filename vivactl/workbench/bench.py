@@ -1,0 +1,205 @@
+"""The Textual application: what it knows, how it asks the daemon, and where the keyboard is."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from textual import events
+from textual.app import App
+from textual.message import Message
+from textual.screen import Screen
+
+from vivactl.client import Refusal, call
+from vivactl.text import clean
+from vivactl.workbench import feed, lines
+from vivactl.workbench.colours import THEME
+from vivactl.workbench.frame import Frame
+from vivactl.workbench.sidebar import Changed, Sidebar
+from vivactl.workbench.terminals import Terminals, owners_environment
+from vivad.model.errors import VivaError
+from vivad.model.workbench import Agent, Board, Place
+
+T = TypeVar("T")
+HOLD_SECONDS = 2
+
+
+class News(Message):
+    def __init__(self, board: Board | None) -> None:
+        super().__init__()
+        self.board = board
+
+
+class Bench(App[None], inherit_bindings=False):
+    CSS_PATH = "workbench.tcss"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, home: Path, frame: str, start: str) -> None:
+        super().__init__()
+        self.frame, self.terminals = Frame(home, frame), Terminals(home)
+        self.board, self.connected = Board(), False
+        self.workspace = ""  # an id, or nothing for all
+        self.shown = start  # the folder whose terminals are on the right
+        self.away = False  # whether the keyboard is with the terminals
+        self.failure: BaseException | None = None
+        self.sidebar = Sidebar(self)
+        self._held: list[events.Key] | None = []  # keys typed ahead of what they are meant for
+        self.animation_level = "none"
+        self.register_theme(THEME)
+        self.theme = THEME.name
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.sidebar
+
+    def on_mount(self) -> None:
+        deliver = lambda board: self.post_message(News(board))  # noqa: E731
+        threading.Thread(target=feed.follow, args=(deliver,), daemon=True).start()
+
+    def on_news(self, news: News) -> None:
+        before, self.board, self.connected = self.board, news.board or self.board, news.board is not None
+        if self.board.key != before.key:
+            self.frame.bind(self.board.key, before.key)
+        if not before.version:
+            self.workspace = self.board.workspace
+            self.sidebar.call_after_refresh(self.perform, self.open_place(self.shown, stay=True))
+        self.draw()
+        for screen in self.screen_stack[1:]:
+            screen.post_message(Changed())
+
+    async def catch_up(self) -> None:
+        """Take in what an action has just changed, ahead of the feed."""
+        self.on_news(News(msgspec.convert(await self.ask("workbench.board"), Board)))
+
+    def draw(self) -> None:
+        if self.workspace not in self.board.workspaces:
+            self.workspace = ""
+        name = self.board.workspaces.get(self.workspace, "All workspaces")
+        self.sidebar.draw()
+        self.frame.top(*lines.top_bar(self.board, name, self.connected))
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are routed here, in the order typed, so that none meant for a dialog or a shell runs as a command."""
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            if self._held is not None:
+                self._held.append(event)
+            else:
+                await self._route(event)
+            return
+        if isinstance(event, events.AppFocus | events.AppBlur | events.MouseDown):
+            self._notice_focus(away=isinstance(event, events.AppBlur))
+        await super().on_event(event)
+
+    async def _route(self, key: events.Key) -> None:
+        if self.screen is not self.sidebar:
+            await super().on_event(key)
+        elif self.away and not self.frame.sidebar_has_focus():
+            self.frame.type(key.character or "")
+        else:
+            self._notice_focus(away=False)
+            self.sidebar.press(key.key, key.character)
+
+    def _notice_focus(self, away: bool) -> None:
+        if away != self.away:
+            self.away = away
+            self.shown = self.shown if away else self.frame.showing() or self.shown
+            self.sidebar.draw()
+
+    async def release(self) -> None:
+        """Pass on the keys that were typed ahead. One of them may start another action, which holds the rest."""
+        held, self._held = self._held or [], None
+        for key in held:
+            await self.on_event(key)
+
+    def perform(self, work: Awaitable[object]) -> None:
+        self._held = self._held or []
+        self.run_worker(self._perform(work))
+
+    async def _perform(self, work: Awaitable[object]) -> None:
+        patience = self.set_timer(HOLD_SECONDS, self.release)
+        try:
+            await work
+        except (Refusal, VivaError) as refusal:
+            self.notify(clean(f"{refusal.message}\n{refusal.hint}"), severity="error", timeout=10, markup=False)
+        finally:
+            patience.stop()
+        self._uncover()
+        self.call_later(self.release)
+
+    def say(self, text: str) -> None:
+        self.clear_notifications()
+        self.notify(clean(text), timeout=3, markup=False)
+
+    async def ask(self, command: str, /, **args: object) -> Any:
+        return await asyncio.to_thread(partial(call, command, **args))
+
+    async def dialog(self, screen: Screen[T]) -> T:
+        if not self.sidebar.covering:
+            self.sidebar.cover(self.frame.cover)
+        answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self.clear_notifications()
+        await self.push_screen(screen, answer.set_result)
+        screen.call_after_refresh(self.call_later, self.release)
+        result: T = await answer
+        self.set_timer(0.05, self._uncover)  # unless another dialog follows at once
+        return result
+
+    def _uncover(self) -> None:
+        if self.sidebar.covering and len(self.screen_stack) == 1:
+            self.frame.uncover()
+            self.sidebar.uncover()
+
+    def to_terminals(self, alone: bool = False) -> None:
+        self.frame.focus_terminals(alone)
+        self._notice_focus(away=True)
+
+    def place(self, path: str | None) -> Place | None:
+        return next((place for place in self.board.places if place.path == path), None)
+
+    async def open_place(self, path: str, stay: bool = False) -> None:
+        """Terminals that are open are shown without the daemon, so switching works while it is down."""
+        if not self.frame.show(path):
+            await self.ask("terminal.open", path=path, env=owners_environment())
+            self.frame.show(path)
+        self.shown, place = path, self.place(path)
+        self.enter((self.workspace and place and place.workspace_id) or self.workspace)
+        self.sidebar.seek_place(path)
+        if not stay:
+            self.to_terminals()
+        self.remember(path=path)
+
+    async def open_agent(self, agent: Agent) -> None:
+        """Its terminal, or else its log, among the tabs of the folder where it works."""
+        if agent.path is None:
+            self.say(f"It has not started: {agent.note}")
+        else:
+            await self.open_run(agent.id, agent.path, agent.member)
+
+    async def open_run(self, id: str, path: str, member: str) -> None:
+        path = path if Path(path).is_dir() else self.shown  # the log outlasts the worktree
+        if not self.terminals.reveal(id):
+            await self.ask("terminal.open", path=path, env=owners_environment())
+            self.terminals.view(path, f"{member} log", id, ["logs", id, "--follow"])
+        await self.open_place(path)
+
+    def enter(self, workspace: str) -> None:
+        if workspace != self.workspace:
+            self.workspace = workspace
+            self.run_worker(self._mention("workspace.use", id=workspace or "all"))
+        self.draw()
+
+    def remember(self, **choices: str) -> None:
+        if changed := choices.items() - self.board.choices.items():
+            self.board.choices.update(changed)
+            self.run_worker(self._mention("workbench.remember", choices=choices))
+
+    async def _mention(self, command: str, /, **args: object) -> None:
+        with suppress(Refusal):  # moving about must work without the daemon
+            await self.ask(command, **args)
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.failure = getattr(error, "error", error)  # Textual would print it in a pane that is about to go
+        super()._handle_exception(error)

@@ -1,0 +1,102 @@
+"""The frame around one workbench. It ends with the workbench; the terminals that it shows do not."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from vivad.model.errors import VivaError
+from vivad.terminals.tmux import Command, Tmux, literal, target, terminals_server
+
+SIDEBAR, TERMINALS = ":.0", ":.1"
+# -P and -E: the current folder may be a worktree, whose files must not pass for modules.
+PYTHON = [sys.executable, "-EP", "-m"]
+_EMPTY = "printf '\\033[H\\033[2J\\033[?25l\\n  No terminal is open here. Choose a worktree, and press Enter.\\n'"
+
+
+class Frame:
+    def __init__(self, home: Path, name: str) -> None:
+        self.tmux = Tmux(home, name, Path(__file__).with_name("frame.conf"), os.environ)
+        self._terminals = terminals_server(home, os.environ)
+        self._home, self._name = home, name
+        self._top: tuple[str, ...] = ()
+
+    def run(self, start: str) -> str:
+        """Fill this terminal until the owner leaves. Gives what the sidebar said if it failed."""
+        errors = self.tmux.socket.with_suffix(".errors")
+        columns, lines = shutil.get_terminal_size()
+        sidebar = [*PYTHON, "vivactl.workbench", str(self._home), self._name, start]
+        session = ["new-session", "-x", str(columns), "-y", str(lines), "/bin/sh", "-c", _EMPTY]
+        split = ["split-window", "-hb", "/bin/sh", "-c", 'exec "$@" 3>"$0"', str(errors), *sidebar]
+        program, *arguments = self.tmux.argv(session, split, ["run", "-C", "resize-pane -x #{E:@sidebar}"])
+        colour = ["-T", "RGB"] if os.environ.get("COLORTERM") in ("truecolor", "24bit") else []
+        self.tmux.folder.mkdir(exist_ok=True)
+        try:
+            done = subprocess.run(
+                [program, *colour, *arguments], cwd=self.tmux.folder, env=self.tmux.environ, capture_output=True
+            )
+            if done.returncode and not errors.exists():
+                problem = done.stderr.decode(errors="replace").strip()
+                raise VivaError("UNAVAILABLE", f"tmux: {problem}", "Check that TERM names this terminal.")
+            return errors.read_text("utf-8", "replace") if errors.exists() else ""
+        finally:
+            self.tmux.attempt(["kill-server"])
+            errors.unlink(missing_ok=True)
+            self.tmux.socket.unlink(missing_ok=True)
+
+    def bind(self, key: str, earlier: str) -> None:
+        """While a dialog fills the frame, the keyboard stays with it."""
+        in_dialog = "#{&&:#{window_zoomed_flag},#{==:#{pane_index},0}}"
+        self.tmux.attempt(
+            ["bind", "-n", key, "if", "-F", in_dialog, "", "select-pane -t :.+"], ["unbind", "-qn", earlier]
+        )
+
+    def top(self, *parts: str) -> None:
+        """The parts of the top bar, with tmux's styles."""
+        if parts != self._top:
+            self._top = parts
+            pairs = zip(("@left", "@counts", "@right", "@first"), parts, strict=True)
+            self.tmux.attempt(*(["set-option", "-g", *pair] for pair in pairs))
+
+    def show(self, path: str) -> bool:
+        """Put a folder's terminals on the right. False if it has none open."""
+        dead, tty = self._ask(TERMINALS, "#{pane_dead} #{pane_tty}").split(" ", 1)
+        if dead == "0" and self._terminals.attempt(["switch-client", "-c", tty, "-t", target(path)]) is not None:
+            return True
+        if self._terminals.attempt(["has-session", "-t", target(path)]) is None:
+            return False
+        script = f"TMUX= {shlex.join(self._terminals.argv(['attach-session', '-t', target(path)]))}; {_EMPTY}"
+        folder = literal(str(self.tmux.folder))
+        self.tmux.run(["respawn-pane", "-k", "-t", TERMINALS, "-c", folder, "/bin/sh", "-c", script])
+        return True
+
+    def showing(self) -> str | None:
+        """The folder on the right, which `vivactl attach` in a pane may have changed."""
+        clients = self._terminals.attempt(["list-clients", "-F", "#{client_tty} #{session_path}"]) or ""
+        paths = {tty: path for tty, _, path in (line.partition(" ") for line in clients.split("\n"))}
+        return paths.get(self._ask(TERMINALS, "#{pane_tty}"))
+
+    def focus_terminals(self, alone: bool = False) -> None:
+        self.tmux.run(["select-pane", "-t", TERMINALS], *([_zoom(TERMINALS)] if alone else []))
+
+    def sidebar_has_focus(self) -> bool:
+        return self._ask(SIDEBAR, "#{pane_active}") == "1"
+
+    def type(self, text: str) -> None:
+        self.tmux.run(["send-keys", "-t", TERMINALS, "-l", "--", text])
+
+    def cover(self) -> str:
+        """Give the sidebar the whole frame, for a dialog. Gives the text of what it covers."""
+        return self.tmux.run(["select-pane", "-t", SIDEBAR], _zoom(SIDEBAR), ["capture-pane", "-p", "-t", TERMINALS])
+
+    def uncover(self) -> None:
+        self.tmux.run(["if", "-F", "-t", SIDEBAR, "#{pane_active}", f"resize-pane -t {SIDEBAR}"])
+
+    def _ask(self, pane: str, format: str) -> str:
+        return self.tmux.run(["display-message", "-p", "-t", pane, format])
+
+
+def _zoom(pane: str) -> Command:
+    return ["if", "-F", "#{window_zoomed_flag}", "", f"resize-pane -Z -t {pane}"]

@@ -1,0 +1,90 @@
+"""How the board reads: the rows of the sidebar, and the top bar."""
+
+from datetime import UTC, datetime
+
+from vivactl.text import cell, dollars, fit
+from vivactl.workbench.colours import ACCENT, BAD, DIM, GOOD, WARN
+from vivactl.workbench.rows import Line, Span
+from vivad.model.workbench import Agent, Board, Place
+from vivad.terminals.tmux import literal
+
+_MARKS = {"needs": ("!", WARN), "running": ("●", ACCENT), "queued": ("○", DIM), "success": ("✓", GOOD)}
+
+
+def mark(agent: Agent) -> Span:
+    if agent.standing == "needs" and agent.state != "question":
+        return "!", WARN if agent.live else BAD
+    return ("?", WARN) if agent.standing == "needs" else _MARKS.get(agent.standing, ("·", DIM))
+
+
+def repository_lines(place: Place, shown: bool, folded: bool, worktrees: int) -> list[Line]:
+    arrow = " " if not worktrees else "▸" if folded else "▾"
+    project = f" {place.project}" if place.project not in (None, place.title) else ""
+    left = [_bar(shown), (f"{arrow} ", DIM), (place.title, "bold"), (project, DIM)]
+    return [(left, [(f"{worktrees} " if folded and worktrees else "", DIM), *_tabs(place)])]
+
+
+def worktree_lines(place: Place, shown: bool, agent: Agent | None, roomy: bool) -> list[Line]:
+    busy = mark(agent) if agent and agent.standing in ("needs", "running") else (" ", "")
+    title = f"{place.variant}: {place.title}" if place.variant else place.title
+    head = [_bar(shown), busy, (f" {title}", DIM if place.closed else "")]
+    check = {True: ("✓ ", GOOD), False: ("✗ ", BAD), None: ("", "")}[place.check]
+    if not roomy:
+        return [(head, [*changes(place), check])]
+    return [(head, _tabs(place)), ([_bar(shown), (f"  {place.branch or place.path}", DIM)], [*changes(place), check])]
+
+
+def agent_lines(agent: Agent, roomy: bool) -> list[Line]:
+    glyph, colour = mark(agent)
+    head = [(f" {glyph} ", colour), (agent.member, "bold")]
+    cost = f" {dollars(agent.cost_usd)}" if agent.cost_usd else ""
+    if not roomy:
+        return [([*head, (f" {agent.title}", "")], [(f"{age(agent.since)}{cost} ", DIM)])]
+    state = (f" {agent.state}", colour)
+    return [([*head, state], [(f"{age(agent.since)}{cost} ", DIM)]), ([(f"   {agent.title}", "")], [])]
+
+
+def changes(place: Place) -> list[Span]:
+    if not (found := place.changes):
+        return []
+    counts = (("+", found.insertions, GOOD), ("-", found.deletions, BAD), ("*", found.uncommitted, WARN))
+    return [(f"{sign}{n if n < 10_000 else f'{n // 1000}k'} ", colour) for sign, n, colour in counts if n]
+
+
+def about(subject: Place | Agent | None) -> list[Span]:
+    """What a row has no room for."""
+    if isinstance(subject, Agent):
+        return [(subject.state, mark(subject)[1]), (f" {subject.note or subject.title}", DIM)]
+    if subject and subject.branch:
+        return [(subject.branch, ACCENT), (f" {subject.title}", DIM)]
+    return [(subject.path if subject else "", DIM)]
+
+
+def age(moment: str) -> str:
+    minutes = int((datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds() // 60)
+    hours = minutes // 60
+    return f"{hours // 24}d" if hours >= 48 else f"{hours}h" if hours else f"{minutes}m" if minutes > 0 else "now"
+
+
+def top_bar(board: Board, workspace: str, connected: bool) -> tuple[str, ...]:
+    """The workspace, the counts, how much needs the owner, and the first of that."""
+    left = f"#[bg=colour75,fg=colour234,bold] {literal(fit(cell(workspace), 20))} ▾ #[default]"
+    if not connected:
+        return left, "", "#[bg=colour210,fg=colour234,bold] The daemon is not running: vivactl daemon start ", ""
+    worktrees = sum(place.kind == "worktree" for place in board.places)
+    counts = [f"{board.running} running", f"{board.queued} queued" + (" (paused)" if board.paused else "")]
+    counts.append(f"{worktrees} worktree{'' if worktrees == 1 else 's'}")
+    middle = "  " + "#[fg=colour242] · #[default]".join(counts)
+    if not board.needs:
+        return left, middle, "#[fg=colour246]nothing needs you ", ""
+    verb = "needs" if board.needs == 1 else "need"
+    first = f"{literal(fit(cell(board.notices[0].text), 48))} " if board.notices else ""
+    return left, middle, f"#[bg=colour221,fg=colour234,bold] {board.needs} {verb} you #[nobold]", first
+
+
+def _bar(shown: bool) -> Span:
+    return "▌" if shown else " ", ACCENT
+
+
+def _tabs(place: Place) -> list[Span]:
+    return [(f"{place.tabs} tab{'' if place.tabs == 1 else 's'} ", DIM)] if place.tabs else []

@@ -1,0 +1,205 @@
+"""The screens for what needs the owner, tasks, members, schedules and proposals."""
+
+import asyncio
+from typing import TYPE_CHECKING, Any
+
+from vivactl.text import when
+from vivactl.workbench.actions import confirm, task_sections
+from vivactl.workbench.browser import Handler, Page, Verb
+from vivactl.workbench.colours import BAD, DIM, WARN
+from vivactl.workbench.dialogs import Picker, Section
+from vivactl.workbench.forms import Field, Values, fill
+from vivactl.workbench.lines import age
+from vivactl.workbench.rows import Row, plain_row
+from vivactl.workbench.starting import continue_run, dispatch_task, member_field, new_task, where_arguments, where_field
+from vivad.model.execution import Notice
+
+if TYPE_CHECKING:
+    from vivactl.workbench.bench import Bench
+
+Record = dict[str, Any]
+LISTED = 500
+_REASONS = {
+    "recurred": "It came up more than once",
+    "surprised": "It was not what anyone expected",
+    "stressed": "I stressed it",
+    "costly": "It is costly to work out again",
+}
+
+
+def _sends(command: str, question: str | None = None) -> Handler:
+    async def send(bench: "Bench", item: Record) -> None:
+        name = item.get("name") or item["title"]
+        if question is None or await confirm(bench, question, question.split()[0].lower(), ("", name)):
+            await bench.ask(command, id=item["id"])
+
+    return send
+
+
+async def _notices(bench: "Bench") -> list[Row]:
+    colours = {"question": WARN, "failure": BAD}
+    return [plain_row(n.id, n, n.text, age(n.at), colours.get(n.kind, "")) for n in bench.board.notices]
+
+
+async def _notice(bench: "Bench", notice: Notice) -> list[Section]:
+    task = task_sections(await bench.ask("task.show", id=notice.task_id)) if notice.task_id else []
+    about = [("Task", task[0][1]), *task[1:]] if task else []
+    return [(notice.kind.replace("_", " ").capitalize(), notice.text), ("Next step", notice.hint), *about]
+
+
+async def _open_notice(bench: "Bench", notice: Notice) -> None:
+    if agent := next((each for each in bench.board.agents if each.id == notice.id), None):
+        await bench.open_agent(agent)
+    else:
+        bench.say(notice.hint)
+
+
+async def _take_up(bench: "Bench", notice: Notice) -> None:
+    if any(each.id == notice.id for each in bench.board.agents):
+        await continue_run(bench, notice.id)
+    elif notice.task_id:
+        await dispatch_task(bench, notice.task_id, notice.task_id)
+    else:
+        bench.say(notice.hint)
+
+
+NOTICES = Page(
+    "What needs you",
+    "Nothing needs you.",
+    _notices,
+    _notice,
+    [
+        Verb("enter", "open", _open_notice, leaves=True),
+        Verb("c", "answer or continue", _take_up, leaves=True),
+        Verb(".", "dismiss", lambda bench, notice: bench.ask("dismiss", id=notice.id)),
+    ],
+)
+
+
+async def _tasks(bench: "Bench") -> list[Row]:
+    tasks = await bench.ask("task.list", status="open", workspace=bench.workspace or None, limit=LISTED)
+    return [plain_row(t["id"], t, t["title"], age(t["created_at"]) if t["assignees"] else "new") for t in tasks]
+
+
+async def _task(bench: "Bench", task: Record) -> list[Section]:
+    return [
+        (f"{task['id']}, {task['kind']}", task["repositories"] or "No repository"),
+        *task_sections(await bench.ask("task.show", id=task["id"])),
+    ]
+
+
+TASKS = Page(
+    "Open tasks",
+    "No task is open. Press n for a new one.",
+    _tasks,
+    _task,
+    [
+        Verb("d", "dispatch", lambda bench, task: dispatch_task(bench, task["id"], task["title"]), leaves=True),
+        Verb("n", "new", lambda bench, _: new_task(bench, None), needs_item=False),
+        Verb("x", "close task", _sends("task.close", "Close the task")),
+    ],
+)
+
+
+async def _members(bench: "Bench") -> list[Row]:
+    return [plain_row(each["id"], each, each["name"], each["role"]) for each in await bench.ask("member.list")]
+
+
+async def _member(bench: "Bench", member: Record) -> list[Section]:
+    name = member["name"]
+    history, knowledge, principles, skills = await asyncio.gather(
+        bench.ask("member.history", name=name, limit=30),
+        *(bench.ask(f"{kind}.list", member=name) for kind in ("knowledge", "principle", "skill")),
+    )
+    known = [each for each in knowledge if each["kind"] != "principle"]
+    return [
+        (
+            name,
+            [f"{member['role']}, thinks with {member['engine']}, since {when(member['created_at'])}", member["notes"]],
+        ),
+        ("Principles", [f"• {each['title']}" for each in principles]),
+        ("Knowledge", [f"• {each['title']}: {each['body'][:300]}" for each in known] or "None yet."),
+        ("Skills", [f"• {each['name']}: {each['description']}" for each in skills if not each["forgotten"]]),
+        ("History", [f"{age(each['at']):>4}  {each['text']}" for each in reversed(history)]),
+    ]
+
+
+MEMBERS = Page("Members", "No members yet. Run `vivactl init`, or `vivactl member add`.", _members, _member)
+
+
+async def _schedules(bench: "Bench") -> list[Row]:
+    return [
+        plain_row(s["id"], s, s["name"], when(s["next_at"]) or s["status"], "" if s["status"] == "active" else DIM)
+        for s in await bench.ask("schedule.list", limit=LISTED)
+    ]
+
+
+async def _schedule(bench: "Bench", listed: Record) -> list[Section]:
+    schedule, firings = await asyncio.gather(
+        bench.ask("schedule.show", id=listed["id"]), bench.ask("schedule.history", id=listed["id"], limit=20)
+    )
+    status = ": ".join(filter(None, (schedule["status"], schedule["paused_for"])))
+    return [
+        (schedule["name"], [schedule["rule"], f"{schedule['member']}, {status}", *schedule["repositories"]]),
+        ("Task", schedule["text"]),
+        ("Next", [when(moment) for moment in schedule["next"]]),
+        ("Firings", [f"{when(f['due_at'])}  {f['outcome']}: {f['result'] or f['reason']}" for f in firings]),
+    ]
+
+
+async def _toggle(bench: "Bench", schedule: Record) -> None:
+    await bench.ask("schedule.pause" if schedule["status"] == "active" else "schedule.resume", id=schedule["id"])
+
+
+async def _new_schedule(bench: "Bench", _: object) -> None:
+    async def send(values: Values) -> None:
+        terms = {name: values[name] for name in ("name", "text", "to")} | {values["kind"]: values["rule"]}
+        await bench.ask("schedule.add", **terms, **where_arguments(values["where"]))
+
+    fields = [
+        Field("name", "Name", required=True),
+        Field("text", "Task", lines=3, required=True),
+        Field("kind", "Fire", options={"cron": "by a cron rule", "every": "at an interval", "at": "once"}),
+        Field("rule", "When", hint="Such as 0 2 * * *, or 6h, or 02:00", required=True),
+        member_field(bench, bench.board.members),
+        where_field(bench, None),
+    ]
+    await fill(bench, "New schedule", "add", fields, send)
+
+
+SCHEDULES = Page(
+    "Schedules",
+    "No schedules. Press n for a new one.",
+    _schedules,
+    _schedule,
+    [
+        Verb("r", "run now", _sends("schedule.run")),
+        Verb("p", "pause or resume", _toggle),
+        Verb("n", "new", _new_schedule, needs_item=False),
+        Verb("x", "remove", _sends("schedule.remove", "Remove the schedule")),
+    ],
+)
+
+
+async def _proposals(bench: "Bench") -> list[Row]:
+    return [plain_row(e["id"], e, e["title"], age(e["created_at"])) for e in await bench.ask("knowledge.proposals")]
+
+
+async def _proposal(bench: "Bench", entry: Record) -> list[Section]:
+    kind = f"{entry['kind'].replace('_', ' ')}, for {entry['owner_name']}"
+    return [(entry["title"], entry["body"]), ("Kind", kind), ("Provenance", entry["provenance"])]
+
+
+async def _accept(bench: "Bench", entry: Record) -> None:
+    reasons = [(text, reason, reason) for reason, text in _REASONS.items()]
+    if reason := await bench.dialog(Picker("Why keep it?", reasons)):
+        await bench.ask("knowledge.accept", id=entry["id"], reason=reason)
+
+
+PROPOSALS = Page(
+    "Proposals",
+    "No member has proposed anything to keep.",
+    _proposals,
+    _proposal,
+    [Verb("a", "accept", _accept), Verb("x", "reject", _sends("knowledge.reject", "Reject the proposal"))],
+)

@@ -1,0 +1,142 @@
+"""A list that draws only the lines in sight, so that its length costs nothing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from vivactl.text import clean
+from vivactl.workbench.colours import CURSOR, DIM, RESTING
+
+Span = tuple[str, str]  # text, and a Rich style
+Line = tuple[Sequence[Span], Sequence[Span]]  # at the left, and at the right
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    value: Any
+    draw: Callable[[], Sequence[Line]]
+    height: int = 1
+
+
+def plain_row(key: str, value: object, text: str, aside: str = "", style: str = "") -> Row:
+    return Row(key, value, lambda: [([(f" {text}", style)], [(f"{aside} ", DIM)])])
+
+
+class Rows(ScrollView, can_focus=False):
+    """Its screen gives it the keys, by `step`."""
+
+    class Moved(Message):
+        pass
+
+    @dataclass
+    class Clicked(Message):
+        rows: "Rows"
+
+    def __init__(self, empty: str = "Nothing here.", id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.empty = empty
+        self.rows: list[Row] = []
+        self.index = 0
+        self.lit: bool | None = True  # False dims the cursor, and None hides it
+        self._lines: list[tuple[int, int]] = []  # for each line, its row and its number in that row
+        self._tops: list[int] = []
+
+    @property
+    def value(self) -> Any:
+        return self.rows[self.index].value if self.rows else None
+
+    def fill(self, rows: list[Row], keep: bool = True) -> None:
+        """The cursor stays on its row, wherever that has moved: a key must act on what the owner chose."""
+        key = self.rows[self.index].key if self.rows and keep else None
+        before, self.rows = self.index, rows
+        self._lines = [(index, line) for index, row in enumerate(rows) for line in range(row.height)]
+        self._tops = [number for number, (_, line) in enumerate(self._lines) if not line]
+        self.virtual_size = Size(0, len(self._lines))
+        fallback = max(min(before, len(rows) - 1), 0) if keep else 0
+        self.index = next((index for index, row in enumerate(rows) if row.key == key), fallback)
+        if self.index != before:
+            self._follow()
+        self.refresh()
+
+    def light(self, lit: bool | None) -> None:
+        if lit != self.lit:
+            self.lit = lit
+            self.refresh()
+
+    def seek(self, key: str | None) -> None:
+        self.go(next((index for index, row in enumerate(self.rows) if row.key == key), self.index))
+
+    def go(self, index: int) -> None:
+        if self.rows:
+            before, self.index = self.index, max(0, min(index, len(self.rows) - 1))
+            for each in (before, self.index):
+                self.refresh_lines(self._tops[each], self.rows[each].height)
+            self._follow()
+            self.post_message(self.Moved())
+
+    def step(self, key: str) -> bool:
+        """False if the key does not move a cursor."""
+        page = max(self.size.height // (self.rows[-1].height if self.rows else 1) - 1, 1)
+        moves = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -page, "pagedown": page}
+        moves |= {"home": -len(self.rows), "end": len(self.rows)}
+        if key in moves:
+            self.go(self.index + moves[key])
+        return key in moves
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) and offset.y + self.scroll_offset.y < len(self._lines):
+            self.go(self._lines[offset.y + self.scroll_offset.y][0])
+            self.post_message(self.Clicked(self))
+
+    def on_resize(self) -> None:
+        self._follow()
+
+    def render_line(self, y: int) -> Strip:
+        number, width, base = y + self.scroll_offset.y, self.scrollable_content_region.width, self.rich_style
+        if number >= len(self._lines):
+            return strip(([(f" {self.empty}" if not number else "", DIM)], []), width, base)
+        index, line = self._lines[number]
+        if index == self.index and self.lit is not None:
+            base += _style(CURSOR if self.lit else RESTING)
+        return strip(self.rows[index].draw()[line], width, base)
+
+    def _follow(self) -> None:
+        if self.rows and self.size.height:
+            region = Region(0, self._tops[self.index], 1, self.rows[self.index].height)
+            self.scroll_to_region(region, animate=False, immediate=True, x_axis=False)
+
+
+def strip(line: Line, width: int, base: Style) -> Strip:
+    """The right part keeps its room, up to two thirds of the line, and the left is cut to fit."""
+    right = _fitted(line[1], width * 2 // 3, base)
+    room = width - sum(each.cell_length for each in right)
+    left = _fitted(line[0], room - bool(right), base)
+    gap = Segment(" " * (room - sum(each.cell_length for each in left)), base)
+    return Strip([*left, gap, *right], width)
+
+
+def _fitted(spans: Sequence[Span], room: int, base: Style) -> list[Segment]:
+    segments = []
+    for given, style in spans:
+        text = clean(given[:500].replace("\n", " ").replace("\t", " "))
+        if room > 0 and text:
+            text = text if cell_len(text) <= room else set_cell_size(text, room - 1) + "…"
+            segments.append(Segment(text, base + _style(style)))
+            room -= cell_len(text)
+    return segments
+
+
+@cache
+def _style(description: str) -> Style:
+    return Style.parse(description or "none")

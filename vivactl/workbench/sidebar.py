@@ -1,0 +1,148 @@
+"""The main screen: worktrees above, agents below, and the keys that apply."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Static
+
+from vivactl.text import cell
+from vivactl.workbench import keys, lines
+from vivactl.workbench.actions import Subject
+from vivactl.workbench.hints import Hints
+from vivactl.workbench.rows import Row, Rows
+from vivad.model.workbench import Agent, Place
+
+if TYPE_CHECKING:
+    from vivactl.workbench.bench import Bench
+
+ROOMY = 32  # from this many lines on, a row has two
+
+
+class Changed(Message, bubble=False):
+    """Tells a screen that the daemon has news."""
+
+
+class Sidebar(Screen[None], inherit_bindings=False):
+    def __init__(self, bench: "Bench") -> None:
+        super().__init__()
+        self.bench = bench
+        self.covering = False
+        self._places = Rows("No repository yet: vivactl init", id="places")
+        self._agents = Rows("None yet. Press a or n.", id="agents")
+        self._current = self._places
+        self._folded: set[str] = set()
+        self._column, self._backdrop = Vertical(id="column"), Static(id="backdrop")
+        self._about, self._hints = Static(id="about"), Hints(lambda key: self.press(key, key))
+
+    def compose(self) -> ComposeResult:
+        self._places.border_title, self._agents.border_title = "Worktrees", "Agents"
+        with self._column:
+            yield from (self._places, self._agents, self._about, self._hints)
+        yield self._backdrop
+
+    def on_mount(self) -> None:
+        self.set_interval(60, self._agents.refresh)  # their ages
+
+    def on_resize(self) -> None:
+        self.draw()
+
+    @property
+    def subject(self) -> Subject:
+        found: Subject = self._current.value
+        return found
+
+    def draw(self) -> None:
+        roomy = self.size.height >= ROOMY
+        self._places.fill(self._place_rows(roomy))
+        agents = self.bench.board.agents
+        self._agents.fill([Row(each.id, each, partial(lines.agent_lines, each, roomy), 1 + roomy) for each in agents])
+        self._describe()
+
+    def seek_place(self, path: str) -> None:
+        if (place := self.bench.place(path)) and place.kind == "worktree" and _group(place) in self._folded:
+            self._folded.remove(_group(place))
+            self.draw()
+        here = self._places.value
+        if not here or here.path != path:
+            self._places.seek(_key(place) if place else None)
+
+    def point_at_places(self) -> None:
+        self._switch(self._places)
+
+    def press(self, key: str, character: str | None) -> None:
+        rows, other = self._current, self._agents if self._current is self._places else self._places
+        down, up = key in ("down", "j") and rows is self._places, key in ("up", "k") and rows is self._agents
+        if key in ("tab", "shift+tab"):
+            self._switch(other)
+        elif other.rows and ((down and rows.index >= len(rows.rows) - 1) or (up and rows.index == 0)):
+            other.go(0 if down else len(other.rows))
+            self._switch(other)
+        elif key in ("left", "right") and isinstance(place := self.subject, Place) and place.repository:
+            (self._folded.add if key == "left" else self._folded.discard)(_group(place))
+            self._places.seek(_group(place) if key == "left" else None)
+            self.draw()
+        elif not rows.step(key) and (run := keys.find(key, character)):
+            self.bench.perform(run(self.bench, self.subject))
+
+    def cover(self, widen: Callable[[], str]) -> None:
+        """The pane grows over the terminals. A picture of them stays behind the dialog."""
+        self.covering = True
+        self._column.styles.width = self._column.size.width
+        self._backdrop.update(Content(widen()))
+        self._backdrop.display = True
+
+    def uncover(self) -> None:
+        self.covering = self._backdrop.display = False
+        self._column.styles.width = "1fr"
+
+    def on_rows_moved(self) -> None:
+        self._describe()
+
+    def on_rows_clicked(self, click: Rows.Clicked) -> None:
+        self._switch(click.rows)
+        self.press("enter", None)
+
+    def _switch(self, rows: Rows) -> None:
+        self._current = rows
+        self._describe()
+
+    def _describe(self) -> None:
+        for rows in (self._places, self._agents):
+            rows.light(None if rows is not self._current else not self.bench.away)
+        spans = [(cell(text) + " ", style) for text, style in lines.about(self.subject) if text]
+        self._about.update(Content.assemble(*spans), layout=False)
+        self._hints.show(keys.hints(self.bench, self.subject))
+
+    def _place_rows(self, roomy: bool) -> list[Row]:
+        bench = self.bench
+        places = [
+            each for each in bench.board.places if each.workspace_id in (None, bench.workspace or each.workspace_id)
+        ]
+        agents: dict[str | None, Agent] = {agent.path: agent for agent in reversed(bench.board.agents)}
+        counts = Counter(_group(place) for place in places if place.kind == "worktree")
+        rows = []
+        for place in places:
+            shown, folded = place.path == bench.shown, _group(place) in self._folded
+            if place.kind != "worktree":
+                draw = partial(lines.repository_lines, place, shown, folded, counts[_group(place)])
+                rows.append(Row(_key(place), place, draw))
+            elif not folded:
+                draw = partial(lines.worktree_lines, place, shown, agents.get(place.path), roomy)
+                rows.append(Row(_key(place), place, draw, 1 + roomy))
+        return rows
+
+
+def _key(place: Place) -> str:
+    """A repository is listed once for each of its projects."""
+    return f"{place.project_id} {place.path}"
+
+
+def _group(place: Place) -> str:
+    return f"{place.project_id} {place.repository}"

@@ -1,0 +1,174 @@
+"""Starting work: an interactive agent, a new task, a dispatch, or a continuation."""
+
+from typing import TYPE_CHECKING, Any
+
+from vivactl.client import Refusal
+from vivactl.workbench.actions import Subject, place_of, run_of, task_of, variant_of
+from vivactl.workbench.dialogs import Picker
+from vivactl.workbench.forms import Field, Values, fill
+from vivad.model.workbench import Colleague, Place
+
+if TYPE_CHECKING:
+    from vivactl.workbench.bench import Bench
+
+_WAYS = {"": "in the background", "terminal": "in a terminal, with me"}
+
+
+def usual_member(bench: "Bench") -> str | None:
+    """Who `a` starts without asking: the member last started so, or the only one who can be."""
+    able = [each.name for each in _writers(bench)]
+    last = bench.board.choices.get("member")
+    return last if last in able else able[0] if len(able) == 1 else None
+
+
+async def quick_agent(bench: "Bench", subject: Subject) -> None:
+    choices = [(each.name, each.about, each.name) for each in _some(_writers(bench))]
+    if member := usual_member(bench) or await bench.dialog(Picker("Start an agent in a new worktree", choices)):
+        await _open_agent(bench, {"to": member, "text": "", "where": where_field(bench, subject).value}, None)
+
+
+async def new_agent(bench: "Bench", subject: Subject) -> None:
+    where, place = where_field(bench, subject, "a new worktree of "), place_of(bench, subject)
+    if place and place.task_id:
+        where.options = {**where.options, "here": f"this worktree: {place.title}"}
+    fields = [
+        Field("text", "Topic", hint="Names the worktree, and goes into the brief"),
+        member_field(bench, [each for each in bench.board.members if each.interactive]),
+        where,
+    ]
+    await fill(bench, "Start an agent in a terminal", "start", fields, lambda v: _open_agent(bench, v, place))
+
+
+async def new_task(bench: "Bench", subject: Subject) -> None:
+    async def send(values: Values) -> None:
+        where = where_arguments(values["where"])
+        if values["to"]:
+            answer = await bench.ask(
+                "run", text=values["text"], to=values["to"], check=values["check"] or None, **where
+            )
+            await _report(bench, answer)
+        elif values["check"]:
+            raise Refusal("USAGE", "A check belongs to a run.", "Choose a member, or give it when you dispatch.")
+        else:
+            bench.say(f"Task {(await bench.ask('task.add', text=values['text'], **where))['id']} is under Tasks (T).")
+
+    member = member_field(bench, bench.board.members)
+    member.options = {**member.options, "": "nobody yet"}
+    fields = [
+        Field("text", "Task", hint="What should be done?", lines=5, required=True),
+        member,
+        where_field(bench, subject),
+        Field("check", "Check", hint="A command that must pass. Default: the repository's"),
+    ]
+    await fill(bench, "New task", "hand over", fields, send)
+
+
+async def dispatch(bench: "Bench", subject: Subject) -> None:
+    await dispatch_task(bench, task_of(subject), subject.title if subject else "", variant_of(bench, subject))
+
+
+async def dispatch_task(bench: "Bench", task: str, title: str, variant: str | None = None) -> None:
+    async def send(values: Values) -> None:
+        options = {name: values[name] or None for name in ("to", "prompt", "check")}
+        answer = await bench.ask("dispatch", task=task, variant=variant, interactive=bool(values["way"]), **options)
+        await _report(bench, answer, bool(values["way"]))
+
+    fields = [
+        Field("prompt", "Prompt", hint="What this run should do, beside the task's own text", lines=3),
+        member_field(bench, bench.board.members),
+        Field("way", "Run", options=_WAYS),
+        Field("check", "Check", hint="A command that must pass. Default: the repository's"),
+    ]
+    await fill(bench, f"Dispatch: {title}", "dispatch", fields, send)
+
+
+async def continue_(bench: "Bench", subject: Subject) -> None:
+    await continue_run(bench, run_of(bench, subject))
+
+
+async def continue_run(bench: "Bench", id: str) -> None:
+    async def send(values: Values) -> None:
+        answer = await bench.ask("continue", id=run["id"], text=values["text"] or None, interactive=bool(values["way"]))
+        await _report(bench, answer, bool(values["way"]))
+
+    run = await bench.ask("show", id=id)
+    if not run["settled"] and not run["question"]:
+        raise Refusal("CONFLICT", f"{run['member']} is still at work.", "Wait for the run to end, or stop it.")
+    label, verb = ("Answer", "answer") if run["question"] else ("Message", "continue")
+    fields = [
+        Field("text", label, hint="What should it do next?", lines=3, required=bool(run["question"])),
+        Field("way", "Run", "terminal" if run["options"].get("interactive") else "", options=_WAYS),
+    ]
+    intro = run["question"] or run["detail"] or run["summary"] or ""
+    await fill(bench, f"{verb.title()} {run['member']}: {run['title']}", verb, fields, send, intro)
+
+
+async def reopen(bench: "Bench", subject: Subject) -> None:
+    await _report(bench, await bench.ask("continue", id=run_of(bench, subject), interactive=True), True)
+
+
+def member_field(bench: "Bench", members: list[Colleague]) -> Field:
+    options = {each.name: f"{each.name} ({each.about})" for each in _some(members)}
+    return Field(
+        "to", "Member", usual_member(bench) or next((m.name for m in members if m.writes), ""), options=options
+    )
+
+
+def where_field(bench: "Bench", subject: Subject, lead: str = "") -> Field:
+    """The repositories, starting at that of the row under the cursor."""
+    repositories = [each for each in bench.board.places if each.kind == "repository"]
+    repositories.sort(key=lambda each: each.workspace_id != bench.workspace)
+    options = {_where(each): lead + _name(each) for each in repositories} | {"": "a scratch folder"}
+    near = next((p for p in (place_of(bench, subject), bench.place(bench.shown)) if p and p.repository), None)
+    return Field("where", "In", _where(near) if near else next(iter(options)), options=options)
+
+
+def where_arguments(where: str) -> dict[str, Any]:
+    project, _, repository = where.partition(" ")
+    return {"repo": [repository], "project": project or None} if where else {"no_repo": True}
+
+
+def _where(place: Place) -> str:
+    return f"{place.project_id or ''} {place.repository}"
+
+
+def _name(repository: Place) -> str:
+    same = repository.project in (None, repository.title)
+    return repository.title if same else f"{repository.title} ({repository.project})"
+
+
+def _writers(bench: "Bench") -> list[Colleague]:
+    return [each for each in bench.board.members if each.writes and each.interactive]
+
+
+def _some(members: list[Colleague]) -> list[Colleague]:
+    if not members:
+        raise Refusal("NOT_FOUND", "No member can do this.", "Add one with `vivactl init` or `vivactl member add`.")
+    return members
+
+
+async def _open_agent(bench: "Bench", values: Values, here: Place | None) -> None:
+    member, text = values["to"], values["text"]
+    writes = any(each.name == member for each in _writers(bench))
+    options = {"to": member, "interactive": True, "mode": "write" if writes else "read_only"}
+    bench.say(f"Starting {member}…")
+    if here and values["where"] == "here":
+        answer = await bench.ask("dispatch", task=here.task_id, variant=here.variant, prompt=text or None, **options)
+    else:
+        text = text or f"Session with {member}\n\nThe owner is at the terminal, and will say what to do."
+        answer = await bench.ask("run", text=text, **options, **where_arguments(values["where"]))
+    if writes:
+        bench.remember(member=member)
+    await _report(bench, answer, True)
+
+
+async def _report(bench: "Bench", answer: dict[str, Any], interactive: bool = False) -> None:
+    if answer["execution_id"] is None:
+        bench.say(f"Task {answer['task_id']} is queued: {answer['waiting']}.")
+    elif interactive:
+        run = await bench.ask("show", id=answer["execution_id"])
+        await bench.catch_up()
+        await bench.open_run(run["id"], run["work_location"]["path"], run["member"])
+        bench.sidebar.point_at_places()
+    else:
+        bench.say(f"Task {answer['task_id']} is running.")

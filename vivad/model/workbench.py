@@ -1,0 +1,77 @@
+"""All that the workbench's main screen shows, as one answer."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from vivad.model.execution import Notice
+
+
+class Changes(Struct, frozen=True):
+    """A worktree's commits against its base, and its uncommitted files."""
+
+    insertions: int = 0
+    deletions: int = 0
+    uncommitted: int = 0
+
+
+class Place(Struct, kw_only=True, omit_defaults=True):
+    """A folder that can have terminals. A worktree follows its repository in the list."""
+
+    kind: Literal["repository", "worktree", "folder"]
+    path: str
+    title: str
+    workspace_id: str | None = None
+    project_id: str | None = None
+    project: str | None = None
+    repository: str | None = None
+    id: str | None = None  # of a worktree
+    task_id: str | None = None
+    variant: str | None = None
+    closed: bool = False
+    branch: str | None = None
+    changes: Changes | None = None
+    check: bool | None = None  # whether that of its last write run passed
+    execution_id: str | None = None  # the one that runs there, or else ran last
+    tabs: int = 0
+
+
+class Agent(Struct, kw_only=True, omit_defaults=True):
+    """An execution, or a dispatch that waits to become one."""
+
+    id: str
+    task_id: str
+    member: str
+    title: str
+    standing: Literal["needs", "running", "queued", "success", "ended"]
+    state: str
+    note: str | None = None
+    since: str
+    cost_usd: float | None = None
+    workspace_id: str | None = None
+    path: str | None = None
+    live: bool = False
+    interactive: bool = False
+
+
+class Colleague(Struct):
+    name: str
+    about: str
+    writes: bool
+    interactive: bool
+
+
+class Board(Struct, kw_only=True):
+    version: str = ""
+    key: str = ""  # moves the keyboard between the terminals and the sidebar; in tmux's spelling
+    choices: dict[str, str] = {}
+    workspaces: dict[str, str] = {}  # names, by id
+    workspace: str = ""  # the current one, if there is one
+    members: list[Colleague] = []
+    places: list[Place] = []
+    agents: list[Agent] = []
+    notices: list[Notice] = []
+    running: int = 0
+    queued: int = 0
+    needs: int = 0
+    paused: bool = False

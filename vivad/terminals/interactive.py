@@ -1,0 +1,88 @@
+"""Interactive executions: the same launcher as for any run, started in a pane and adopted."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+
+from viva_supervisor import Ending, Job, Process, launcher_argv
+from vivad.agents.outcome import Outcome
+from vivad.dispatch.plan import Plan
+from vivad.dispatch.runs import Run
+from vivad.dispatch.verdict import Readings
+from vivad.model.errors import VivaError
+from vivad.model.execution import Execution
+from vivad.terminals.desks import Desks
+from vivad.terminals.sessions import sessions_of
+from vivad.terminals.tmux import showing, target
+from vivad.viva import Viva, part
+
+CLAIM_SECONDS = 30
+
+
+@part
+class Interactive:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._desks = viva[Desks]
+        viva.hooks.prepare.append(self._prepare)
+        viva.hooks.ended.append(self._keep_screen)
+        viva[Readings].on_outcome.append(self._find_session)
+
+    async def _prepare(self, plan: Plan) -> None:
+        if plan.execution.options.interactive:
+            await asyncio.to_thread(self._desks.tmux.require)
+            plan.spawn = partial(self._spawn, plan)
+
+    async def _spawn(self, plan: Plan, job: Job) -> Process:
+        execution, argv = plan.execution, launcher_argv(job, interactive=True)
+        path, name = execution.work_location.path, plan.crew.member.name
+        await self._desks.add_tab(path, name, argv, showing(target(path), execution.id))
+        process = await self._viva.supervisor.await_claim(job.folder, CLAIM_SECONDS, job.env)
+        if process is None:
+            raise VivaError("UNAVAILABLE", "its terminal did not start", "Look at its tab in `vivactl ui`.")
+        if execution.continues:
+            await asyncio.to_thread(self._take_place, execution.id, execution.continues)
+        return process
+
+    def _take_place(self, new: str, earlier: str) -> None:
+        """A continuation moves into the pane that showed the earlier run, so that the layout holds."""
+        tmux = self._desks.tmux
+        pane, old = tmux.pane_showing(new), tmux.pane_showing(earlier)
+        if pane and old:
+            tmux.attempt(
+                ["swap-pane", "-s", pane, "-t", old],
+                ["kill-pane", "-t", old],
+                ["select-window", "-t", pane],
+                ["select-pane", "-t", pane],
+            )
+
+    async def _keep_screen(self, run: Run) -> None:
+        if run.execution.options.interactive:
+            await asyncio.to_thread(self._write_log, run.execution.id, Path(run.execution.output_path))
+
+    def _write_log(self, id: str, log: Path) -> None:
+        """What the terminal showed, with its scrollback, is the run's log."""
+        tmux = self._desks.tmux
+        pane = tmux.pane_showing(id)
+        if text := pane and tmux.attempt(["capture-pane", "-p", "-J", "-S", "-", "-t", pane]):
+            lines = (line.rstrip() for line in text.split("\n") if line.strip() != "── ended ──")
+            log.write_text("\n".join(lines).strip("\n") + "\n", "utf-8")
+
+    async def _find_session(self, run: Run, outcome: Outcome, ending: Ending) -> None:
+        """Where another run of the member shared its folder and its time, only a single candidate is certain."""
+        execution, executions = run.execution, self._viva.store[Execution]
+        if not execution.options.interactive:
+            return
+        state = self._viva.home.members / execution.member_id / execution.tool
+        found = await asyncio.to_thread(sessions_of, execution, state)
+        overlapping = executions.where("NOT settled") + executions.where("finished_at >= ?", execution.started_at)
+        others = [each for each in overlapping if each.id != execution.id and _seat(each) == _seat(execution)]
+        found = [session for session in found if session not in {each.session_id for each in others}]
+        if found and (len(found) == 1 or not others):
+            outcome.session_id = found[0]
+        elif execution.resumed and execution.continues:
+            outcome.session_id = executions.get(execution.continues).session_id
+
+
+def _seat(execution: Execution) -> tuple[str, str, str]:
+    return execution.member_id, execution.tool, execution.work_location.path

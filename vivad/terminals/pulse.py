@@ -1,0 +1,104 @@
+"""What changes on the board without an event in the journal: tabs, live costs, and the state of worktrees."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from vivad.agents.outcome import Outcome
+from vivad.dispatch.runs import Run
+from vivad.dispatch.verdict import Readings
+from vivad.model.errors import VivaError
+from vivad.model.execution import Execution
+from vivad.model.places import Worktree
+from vivad.model.workbench import Changes
+from vivad.repos.evidence import diffstat, own_commits, result_of
+from vivad.repos.inspection import inspect
+from vivad.terminals.desks import Desks
+from vivad.terminals.layout import Desk
+from vivad.viva import Viva, part
+
+GATHER_SECONDS = 0.1  # news comes in bursts
+REST = 10  # after looking at a worktree, wait this many times as long as it took
+
+
+@part
+class Pulse:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self.changes: dict[str, Changes] = {}  # by worktree, where newer than the evidence of its last run
+        self._beats = 0
+        self._cents: dict[str, int] = {}
+        self._stale: dict[str, None] = {}
+        self._listeners = 0
+        self._measuring: asyncio.Task[None] | None = None
+        viva[Desks].surveyed.append(self._surveyed)
+        viva[Readings].on_progress.append(self._progressed)
+        viva.hooks.settled.append(self._settled)
+
+    @property
+    def version(self) -> str:
+        return f"{self._viva.started_at} {self._viva.journal.last} {self._beats}"
+
+    async def news_after(self, version: str, seconds: float) -> bool:
+        self._listeners += 1
+        try:
+            self._doubt([])
+            news = await self._viva.store.until(lambda: self.version != version, seconds)
+            await asyncio.sleep(GATHER_SECONDS)
+            return news
+        finally:
+            self._listeners -= 1
+
+    def _beat(self) -> None:
+        self._beats += 1
+        if self._listeners:
+            with self._viva.store.transaction():  # those who wait look again after each one
+                pass
+
+    def _surveyed(self) -> None:
+        watched = self._viva[Desks].latest.watched
+        self._doubt(desk.path for id in watched for desk in self._viva.store[Desk].where("id = ?", id))
+        self._beat()
+
+    def _progressed(self, run: Run, live: Outcome) -> None:
+        self._doubt(_written(run.execution))
+        if (cents := round((run.cost_usd or 0) * 100)) != self._cents.get(run.execution.id, 0):
+            self._cents[run.execution.id] = cents
+            self._beat()
+
+    def _settled(self, execution: Execution) -> None:
+        self._cents.pop(execution.id, None)
+        for path in _written(execution):
+            self.changes.pop(path, None)
+            self._stale.pop(path, None)
+
+    def _doubt(self, paths: Iterable[str]) -> None:
+        """Git is asked only while a workbench listens."""
+        self._stale |= dict.fromkeys(paths)
+        if self._stale and self._listeners and (self._measuring is None or self._measuring.done()):
+            self._measuring = self._viva.spawn(self._measure())
+
+    async def _measure(self) -> None:
+        while self._stale and self._listeners:
+            path, began = next(iter(self._stale)), time.monotonic()
+            del self._stale[path]
+            if worktree := self._viva.store[Worktree].first("path = ? AND removed_at IS NULL", path):
+                with suppress(VivaError, OSError):  # it is being made, or removed
+                    if (changes := await _changes_in(worktree)) != self.changes.get(path):
+                        self.changes[path] = changes
+                        self._beat()
+                await asyncio.sleep(min(REST * (time.monotonic() - began), 30))
+
+
+def _written(execution: Execution) -> list[str]:
+    return [each.worktree for each in execution.checkouts if each.worktree and execution.writes]
+
+
+async def _changes_in(worktree: Worktree) -> Changes:
+    async with inspect(*worktree.place) as view:
+        uncommitted = await view.changes()
+        result, _ = await result_of(view, worktree.branch)
+    _, _, start = await own_commits(view.repository, worktree.base, result)
+    stat = await diffstat(view.repository, start, result)
+    return Changes(stat.insertions, stat.deletions, len(uncommitted))
