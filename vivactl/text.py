@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from unicodedata import combining, east_asian_width
 
+from vivad.model.money import dollars as dollars
+
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _NARROWEST = 12  # a column is cut no further than this, so ids stay whole
@@ -106,11 +108,6 @@ def elapsed(start: str, end: str | None = None) -> str:
     if hours >= 48:
         return f"{hours // 24}d"
     return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
-
-
-def dollars(cost: float | None) -> str | None:
-    """Costs are estimates, which the tilde says."""
-    return None if cost is None else f"~${cost:.2f}" if cost >= 0.01 or not cost else f"~${cost:.4f}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,0 +1,62 @@
+"""The manual names everything, and its examples work."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import typer
+
+from support import clis
+from support.harness import BIN
+from support.model_stub import ModelStub
+from vivactl.app import build
+from vivad.control.command import load_commands
+from vivad.store.settings import SETTINGS
+
+ROOT = Path(__file__).parents[2]
+PAGES = [*ROOT.glob("README*.md"), *(ROOT / "docs").glob("*.md")]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def commands(group, path=("vivactl",)):
+    for name, command in group.commands.items():
+        yield from commands(command, (*path, name)) if hasattr(command, "commands") else [((*path, name), command)]
+
+
+def examples(page):
+    return re.findall(r"<!-- tested -->\n```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_every_command_and_setting_is_documented_and_takes_json():
+    load_commands()
+    found = dict(commands(typer.main.get_command(build())))
+    assert [path for path in found if not re.search(rf"{' '.join(path)}\b", MANUAL)] == []
+    assert [key for key in SETTINGS if not re.search(rf"\b{key}\b", MANUAL)] == []
+    without = {path[1] for path, each in found.items() if not any("--json" in option.opts for option in each.params)}
+    assert without <= {"mcp", "ui", "attach"}  # which take over the terminal
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/first-night.md"])
+def test_the_examples_run_with_claude_code(stopped, repo, page):
+    with ModelStub() as stub:
+        stub.play({"shell": "date > t.txt; git add t.txt; git commit -qm Test"}, final="Done.")
+        clis.configure(stopped.home, stopped.owner_home, claude=stub)
+        env = stopped.env | {"PATH": f"{stopped.bin}:{BIN}:{clis.PATH}"}
+        script = "".join(examples(page))
+        done = subprocess.run(["sh", "-ec", script], cwd=repo, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Ready to merge" in done.stdout
+
+
+def test_the_chinese_readme_has_the_same_commands():
+    def shape(page):
+        return re.sub(r'"[^"]*"', "TEXT", "".join(examples(page)))
+
+    assert shape("README.zh.md") == shape("README.md") != ""
