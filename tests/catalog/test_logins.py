@@ -4,7 +4,10 @@ import os
 
 import pytest
 
+from vivad.catalog.records import Login
 from vivad.workers.logins import LoginRelay, share
+
+LINKED, VETTED = Login(["auth.json"], hard_link=True), Login(["auth.json"], oauth_only=True)
 
 
 @pytest.fixture
@@ -37,7 +40,7 @@ def test_a_refresh_on_either_side_reaches_the_other(tmp_path, owner):
         await asyncio.sleep(0)
         assert owner.read_text() == "last thing" and len(asyncio.all_tasks()) == 1
 
-    shared = share(tmp_path / "logins", owner, False)
+    shared = share(tmp_path / "logins", owner, LINKED)
     assert shared.samefile(owner)
     asyncio.run(scenario())
     assert owner.stat().st_mode & 0o777 == 0o600 and os.listdir(owner.parent) == ["auth.json"]
@@ -48,7 +51,7 @@ def test_a_refresh_on_either_side_reaches_the_other(tmp_path, owner):
 
     rename_over(shared, "the old account")
     rename_over(owner, "a new login")
-    assert share(tmp_path / "logins", owner, False).read_text() == "a new login"
+    assert share(tmp_path / "logins", owner, LINKED).read_text() == "a new login"
 
     owner.unlink()
     asyncio.run(LoginRelay(tmp_path / "logins").ended("c"))
@@ -62,10 +65,10 @@ def test_a_refresh_on_either_side_reaches_the_other(tmp_path, owner):
 )
 def test_only_a_regular_file_is_taken_from_a_run(tmp_path, owner, leave):
     (tmp_path / "private").write_text("private")
-    shared = share(tmp_path / "logins", owner, False)
+    shared = share(tmp_path / "logins", owner, LINKED)
     shared.unlink()
     leave(shared)
-    assert share(tmp_path / "logins", owner, False).samefile(owner)
+    assert share(tmp_path / "logins", owner, LINKED).samefile(owner)
     assert (owner.read_text(), (tmp_path / "private").read_text()) == ("first", "private")
 
 
@@ -74,10 +77,11 @@ def test_a_login_that_can_hold_commands_takes_only_refreshed_tokens(tmp_path, ow
     owner.write_text(json.dumps(login))
 
     def after(change):
-        share(tmp_path / "logins", owner, True).write_text(json.dumps(login | change))
-        assert share(tmp_path / "logins", owner, True).read_text() == owner.read_text()
+        share(tmp_path / "logins", owner, VETTED).write_text(json.dumps(login | change))
+        assert share(tmp_path / "logins", owner, VETTED).read_text() == owner.read_text()
         return json.loads(owner.read_text())
 
     for name in "abc":
         assert after({name: {"type": "api_key", "key": "!command"}}) == login
     assert after({"a": {"type": "oauth", "refresh": "new"}})["a"]["refresh"] == "new"
+    assert owner.stat().st_nlink == 1

@@ -79,6 +79,7 @@ def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name
 
         assert [viva.wait(run)["success"] for run in started] == [True] * 3
         assert spent == ["refresh-0"] and "refresh-1" in login.read_text()
+        assert name != "codex" or login.stat().st_nlink == 1  # or the owner's own Codex could not refresh
         turns = [request.headers for request in stub.requests if request.tools]
         assert {headers["authorization"] for headers in turns} == {f"Bearer {access_token(1)}"}
         assert clis.KEY not in repr(turns)

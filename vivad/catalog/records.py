@@ -107,6 +107,7 @@ class Login(Entry, frozen=True):
     files: list[InnerPath]
     variable: Variable | None = None
     locks: list[InnerPath] = []
+    hard_link: bool = False
     oauth_only: bool = False
     expiry: str | None = None
 

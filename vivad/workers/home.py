@@ -79,7 +79,7 @@ class Home:
             self.rules.append(Rule(path, "read" if login.oauth_only else "write"))
         # On macOS the variable also picks the Keychain item, so it must stay as the owner has it.
         if order.sandboxed and files and not (login.variable and sys.platform == "darwin"):
-            files = [logins.share(order.logins, path, login.oauth_only) for path in files]
+            files = [logins.share(order.logins, path, login) for path in files]
             location = str(files[0].parent)
             self.rules.append(Rule(files[0].parent, "write"))
         else:

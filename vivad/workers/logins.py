@@ -1,8 +1,8 @@
 """One live login for the owner and all confined runs.
 
-A CLI refreshes its token by making a lock and renaming a new file over the old one, so it must be able to write in the
-folder. The owner's folder also holds hooks and settings, so runs get a shared folder with a hard link to the login and
-nothing else. A rename on either side parts the two names, and the relay joins them again.
+A CLI refreshes its token by renaming a new file over the old one, so it must be able to write in the folder. The
+owner's folder also holds hooks and settings, so runs get a shared folder with the login and nothing else: a hard link
+where the CLI bears one, else a twin. When either side replaces its file, the relay brings the other into step.
 
     logins/ID-NAME.link    the two paths, and a digest of the content on which they last agreed
     logins/ID/NAME         what runs see; they can put anything there, so it is never followed or trusted
@@ -21,6 +21,8 @@ from pathlib import Path
 import msgspec
 import structlog
 
+from vivad.catalog.records import Login
+
 MAX_BYTES = 1 << 20
 RELAY_SECONDS = 0.1
 
@@ -30,18 +32,20 @@ _settling = threading.Lock()
 class _Link(msgspec.Struct):
     owner: str
     shared: str
+    hard: bool
     oauth_only: bool
     agreed: str = ""
 
 
-def share(logins: Path, owner: Path, oauth_only: bool) -> Path:
+def share(logins: Path, owner: Path, login: Login) -> Path:
     """The name under which runs use the owner's login file."""
     shared = logins / _digest(os.fsencode(owner.parent)) / owner.name
     record = logins / f"{shared.parent.name}-{owner.name}.link"
+    link = _Link(str(owner), str(shared), login.hard_link, login.oauth_only)
     shared.parent.mkdir(0o700, parents=True, exist_ok=True)
     with _settling:
         if not record.exists():
-            _replace(record, msgspec.json.encode(_Link(str(owner), str(shared), oauth_only)), logins)
+            _replace(record, msgspec.json.encode(link), logins)
     _settle(record)
     return shared
 
@@ -114,7 +118,7 @@ def _join(link: _Link, drafts: Path) -> bytes | None:
         owners = runs
     if runs is None:
         _remove(shared, drafts)
-    _replace(shared, owners, drafts, same_as=None if link.oauth_only else owner)
+    _replace(shared, owners, drafts, same_as=owner if link.hard else None)
     return owners
 
 
