@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from vivactl.client import call
+from vivactl.commands.export import NewFolder, print_exported
 from vivactl.declare import Limit, MemberName, shown, split
 from vivactl.text import details, table, when
 
@@ -61,3 +62,10 @@ def show(name: MemberName) -> Any:
 def history(name: MemberName, limit: Limit = None) -> Any:
     """Tell a member's episodes, and the changes to what it is, knows and carries."""
     return call("member.history", name=name, limit=limit)
+
+
+@app.command()
+@shown(print_exported)
+def export(name: MemberName, folder: NewFolder) -> Any:
+    """Write a member, with what it knows, carries and has done, as JSON Lines and Markdown."""
+    return call("export", member=name, path=folder)

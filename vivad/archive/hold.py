@@ -7,6 +7,7 @@ from vivad.viva import Viva, part
 IMPORTED = Setting(
     "held_after_import", bool, False, "Whether schedules wait for `vivactl queue resume` after an import."
 )
+_NOTICE = "imported"
 
 
 @part
@@ -20,11 +21,14 @@ class Hold:
         """In the open transaction."""
         self._viva.settings.put(PAUSED, True)
         self._viva.settings.put(IMPORTED, True)
+        text = "This home was imported, so its queue is paused. What is queued may also run in the first home."
+        self._viva.notices.post(_NOTICE, "import", text, "Check `vivactl queue list`, then `vivactl queue resume`.")
 
     def _lift_if_resumed(self) -> None:
         viva = self._viva
         if viva.settings[IMPORTED] and not viva.settings[PAUSED]:
             with viva.store.transaction():
                 viva.settings.put(IMPORTED, False)
+                viva.notices.clear(_NOTICE)
                 for configured in viva.hooks.configured:
                     viva.store.after_commit(configured)

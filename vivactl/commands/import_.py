@@ -1,0 +1,32 @@
+import os
+import time
+from typing import Annotated, Any
+
+import typer
+
+from vivactl.client import Refusal, call
+from vivactl.commands.export import tally
+from vivactl.declare import shown
+from vivactl.lifecycle import PATIENCE, ask_daemon, start_daemon
+from vivactl.text import say
+
+
+def _print(imported: dict[str, Any]) -> None:
+    say(f"Imported {tally(imported['records'])}.")
+    for secret in imported["lacking"]:
+        say(f"An export holds no secrets. Give this home {secret}.", "yellow")
+    say("Nothing starts, and no schedule fires, until `vivactl queue resume`.")
+
+
+@shown(_print)
+def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="An export of a home or of a member.")]) -> Any:
+    """Read an export into an empty home. The daemon is started if need be."""
+    if not os.environ.get("VIVA_SOCKET"):
+        start_daemon()
+    imported = call("import", path=folder)
+    before, deadline = imported.pop("started_at"), time.monotonic() + PATIENCE
+    while (ask_daemon() or {}).get("started_at", before) == before:
+        if time.monotonic() > deadline:
+            raise Refusal("UNAVAILABLE", "it is imported, but the daemon did not come back", "See `vivactl daemon logs`.")
+        time.sleep(0.05)
+    return imported

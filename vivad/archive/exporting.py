@@ -1,0 +1,100 @@
+"""Writes an export from one snapshot of the database, while the daemon goes on."""
+
+import asyncio
+import shutil
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from vivad import __version__
+from vivad.archive.catalogs import own_entries, shipped_catalog
+from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_lines
+from vivad.archive.pages import write_pages
+from vivad.archive.policy import NAMING, OF_A_MEMBER, STRIPPED, on_its_own
+from vivad.archive.schema import Row, Shape, shapes
+from vivad.dispatch.passed import read_passed
+from vivad.knowledge.reading import read_aside
+from vivad.knowledge.recovery import Sessions
+from vivad.knowledge.skill_folder import without_secrets
+from vivad.model.errors import VivaError
+from vivad.model.record import stamp
+from vivad.model.redaction import redact
+from vivad.model.team import Member
+from vivad.viva import Viva
+from vivad.workers.keys import secrets_in
+
+
+async def export(viva: Viva, folder: Path, member: Member | None) -> Manifest:
+    await viva[Sessions].catch_up()
+    for file in await asyncio.to_thread(list, viva.home.passed.glob("*/*.json")):
+        read_passed(viva, f"{file.parent.name}/{file.name}")  # so that its values are masked
+    catalog = viva.catalog()
+    secrets = [*viva.secrets, *secrets_in([worker.env for worker in catalog.workers.values()])]
+    tables = [shape for name, shape in shapes(viva.store).items() if not member or name in OF_A_MEMBER]
+
+    def write(db: sqlite3.Connection) -> Manifest:
+        source = _Source(db, member, secrets)
+        manifest = Manifest(
+            version=__version__,
+            created_at=stamp(),
+            home=str(viva.home.path),
+            member=member.name if member else None,
+            records={shape.table: write_lines(file_of(folder, shape.table), source.rows(shape)) for shape in tables},
+            masked=source.masked,
+        )
+        entries = source.without_secrets(CATALOG, own_entries(catalog, shipped_catalog(folder), member, secrets))
+        manifest.records[CATALOG] = write_lines(file_of(folder, CATALOG), entries)
+        write_pages(folder, manifest)
+        write_lines(folder / MANIFEST, [manifest])  # last, so that an export that was cut short is no export
+        return manifest
+
+    _claim(folder)
+    try:
+        return await read_aside(viva, write)
+    except Exception:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _claim(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise VivaError("CONFLICT", f"{folder} is not an empty folder", "Name a new folder, or an empty one.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+        (folder / "records").mkdir()
+    except OSError as error:
+        raise VivaError("UNAVAILABLE", f"{folder} cannot be written: {error.strerror}", "Name another folder.") from None
+
+
+class _Source:
+    def __init__(self, db: sqlite3.Connection, member: Member | None, secrets: list[str]) -> None:
+        self._db, self._member, self._secrets = db, member, secrets
+        self.masked: Counter[str] = Counter()
+
+    def rows(self, shape: Shape) -> Iterator[Row]:
+        changes = {name: value for name, value in STRIPPED.items() if name in shape.columns}
+        chosen, member_id = "1", None
+        if self._member:
+            chosen, member_id = OF_A_MEMBER[shape.table], self._member.id
+            changes |= on_its_own(shape.table, member_id)
+        stored = self._db.execute(f"SELECT * FROM {shape.table} WHERE {chosen} ORDER BY {shape.order}", {"member": member_id})
+        return self.without_secrets(shape.table, (shape.as_json(values) | changes for values in stored))
+
+    def without_secrets(self, table: str, rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
+            clean = self._clean(row)
+            if clean != row:
+                self.masked[table] += 1
+            yield clean
+
+    def _clean(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return redact(value, self._secrets)
+        if isinstance(value, bytes):
+            return without_secrets(value, self._secrets)
+        if isinstance(value, dict):
+            return {key: item if key in NAMING else self._clean(item) for key, item in value.items()}
+        return [self._clean(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,153 @@
+"""Reads an export into an empty home, in one transaction. It holds up the loop, which has nothing else to do there."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import msgspec
+
+from vivad.archive.catalogs import add_entries, checked_entry, shipped_catalog
+from vivad.archive.hold import Hold
+from vivad.archive.lines import CATALOG, FORMAT, MANIFEST, Manifest, damaged, file_of, read_lines
+from vivad.archive.policy import PLACES
+from vivad.archive.schema import Row, Shape, shapes
+from vivad.dispatch.ending import Endings
+from vivad.dispatch.queue import Queue
+from vivad.knowledge.curation import index_entry
+from vivad.knowledge.entry import Entry
+from vivad.knowledge.index import PASSAGES
+from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch, Execution
+from vivad.store.journal import Event
+from vivad.store.settings import SETTINGS
+from vivad.viva import Viva
+
+_IN_ANY_HOME = {"events", "settings", "notices"}
+_UNDER_WAY = "It was under way when its home was exported, so its result is not known here."
+
+
+def import_export(viva: Viva, folder: Path) -> dict[str, Any]:
+    """In the open transaction."""
+    tables = shapes(viva.store)
+    _require_empty(viva, tables)
+    manifest = _manifest(folder, {*tables, CATALOG})
+    loader = _Loader(viva, manifest)
+    with _journal_set_aside(viva):
+        viva.store.execute("DELETE FROM notices")
+        for name in (name for name in tables if name in manifest.records):
+            loader.load(file_of(folder, name), tables[name])
+    entries, shipped = [], shipped_catalog(viva.home.config)
+    expected = manifest.records.get(CATALOG, 0)
+    read_lines(file_of(folder, CATALOG), expected, lambda row: entries.append(checked_entry(row, shipped)))
+    _end_what_was_under_way(viva, manifest)
+    lacking = loader.lacking + [
+        f"{name} for engine {entry['id']}"
+        for kind, entry in entries
+        for name, secret in (entry.get("secrets", {}) if kind == "engines" else {}).items()
+        if secret.get("env") and not viva.environ.get(secret["env"])
+    ]
+    viva[Hold].impose()
+    viva.journal.append("home.imported", path=str(folder), member=manifest.member, exported_at=manifest.created_at)
+    add_entries(viva.home.config, entries)
+    return {"member": manifest.member, "records": manifest.records, "lacking": lacking, "paused": True}
+
+
+def _require_empty(viva: Viva, tables: dict[str, Shape]) -> None:
+    viva.catalog()
+    if viva.catalogs.problem:
+        raise viva.catalogs.problem
+    for table in sorted(tables.keys() - _IN_ANY_HOME):
+        if viva.store.value(f"SELECT 1 FROM {table} LIMIT 1"):
+            hint = "Import into a new one, without `init`: VIVA_HOME=~/.viva-new vivactl import FOLDER"
+            raise VivaError("CONFLICT", f"{viva.home.path} is not an empty home: it has {table}", hint)
+
+
+def _manifest(folder: Path, known: set[str]) -> Manifest:
+    path, found = folder / MANIFEST, []
+    if not path.is_file():
+        hint = "Give a folder that `vivactl export` or `vivactl member export` has finished writing."
+        raise VivaError("NOT_FOUND", f"{path} is missing, so this is no export", hint)
+    read_lines(path, 1, lambda row: found.append(msgspec.convert(row, Manifest)))
+    manifest: Manifest = found[0]
+    if manifest.format != FORMAT or manifest.records.keys() - known:
+        raise VivaError("INVALID", f"{path}:1: it was written by Viva {manifest.version[:40]}", "Upgrade Viva to read it.")
+    return manifest
+
+
+@contextmanager
+def _journal_set_aside(viva: Viva) -> Iterator[None]:
+    """The imported events keep their numbers, and the few that this home has are put after them."""
+    store, columns = viva.store, ", ".join(Event.__struct_fields__[1:])
+    own = store.execute(f"SELECT {columns} FROM events ORDER BY seq").fetchall()
+    guard = store.value("SELECT sql FROM sqlite_schema WHERE name = 'events_stay'")
+    for statement in ("DROP TRIGGER events_stay", "DELETE FROM events", guard):
+        store.execute(statement)
+    yield
+    for event in own:
+        store.execute(f"INSERT INTO events ({columns}) VALUES ({', '.join('?' * len(event))})", *event)
+
+
+def _end_what_was_under_way(viva: Viva, manifest: Manifest) -> None:
+    """It belongs to the first home, which may still be running it: nothing is adopted, and nothing runs twice."""
+    store = viva.store
+    for run in store[Execution].where("NOT settled"):
+        ending = {"status": "exited", "finished_at": manifest.created_at} if run.status == "running" else {}
+        store[Execution].update(run, detail=_UNDER_WAY, **ending)
+        viva[Endings].settle(run)
+    for dispatch in store[Dispatch].where("launching IS NOT NULL"):
+        viva[Queue].fail(dispatch, VivaError("CONFLICT", _UNDER_WAY, "Dispatch it again if it did not run there."))
+    store.execute("UPDATE firings SET result = ? WHERE stage = 'checking'", _UNDER_WAY)
+    store.execute("UPDATE firings SET stage = NULL WHERE stage IN ('checking', 'tidying')")
+
+
+class _Loader:
+    def __init__(self, viva: Viva, manifest: Manifest) -> None:
+        self._viva, self._db, self._manifest = viva, viva.store.db.conn, manifest
+        self.lacking: list[str] = []
+
+    def load(self, path: Path, shape: Shape) -> None:
+        verb = "REPLACE" if shape.table == "settings" else "INSERT"
+        insert = f"{verb} INTO {shape.table} VALUES ({', '.join('?' * len(shape.columns))})"
+
+        def take(row: Row) -> None:
+            if row.get("passed"):
+                self._lacks_variables(shape.table, row)
+            try:
+                self._db.execute(insert, shape.as_values(row if shape.table == "events" else self._moved(row)))
+                self._follow(shape.table, row)
+            except sqlite3.IntegrityError as error:
+                raise ValueError(f"the record does not fit the others: {error}") from None
+
+        read_lines(path, self._manifest.records[shape.table], take)
+
+    def _lacks_variables(self, table: str, row: Row) -> None:
+        row["passed"] = None
+        if table != "executions":
+            self.lacking.append(f"the --pass-env values of {row.get('name') or row.get('path') or row.get('task_id')}")
+
+    def _moved(self, value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: self._moved(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._moved(item) for item in value]
+        if key in PLACES and isinstance(value, str) and value.startswith(f"{self._manifest.home}/"):
+            return f"{self._viva.home.path}{value.removeprefix(self._manifest.home)}"
+        return value
+
+    def _follow(self, table: str, row: Row) -> None:
+        """Index a row, or check what the schema cannot."""
+        if table == "knowledge":
+            index_entry(self._viva, msgspec.convert(row["seq"], int), msgspec.convert(row, Entry))
+        elif table == "passages":
+            owner = self._viva.store.value("SELECT member_id FROM sessions WHERE id = ?", row["session_id"])
+            PASSAGES.add(self._db, msgspec.convert(row["seq"], int), owner, "", row["text"])
+        elif table == "events":
+            msgspec.convert(row, Event)
+        elif table == "settings" and row["id"] in SETTINGS:
+            msgspec.convert(row["value"], SETTINGS[row["id"]].type)
+        elif table == "skill_files":
+            path = PurePosixPath(row["path"])
+            if path.is_absolute() or ".." in path.parts or not path.name or not row["path"].isprintable():
+                raise ValueError("the path leads out of its skill")

@@ -1,0 +1,72 @@
+"""JSON Lines in which each line carries its own checksum, so that damage has a line number."""
+
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from vivad.model.errors import VivaError
+
+LONGEST_LINE = 32 << 20  # a skill's largest file, in base64, is well within it
+MANIFEST = "manifest.json"
+CATALOG = "catalog"
+FORMAT = 1
+_CHECK = b',"_check":"%08x"}'
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    version: str
+    created_at: str
+    home: str
+    member: str | None
+    records: dict[str, int]  # how many each file has
+    masked: dict[str, int]  # in how many of them a secret was masked
+
+
+def file_of(folder: Path, table: str) -> Path:
+    return folder / "records" / f"{table}.jsonl"
+
+
+def write_lines(path: Path, rows: Iterable[object]) -> int:
+    count = 0
+    with path.open("xb") as file:
+        for count, row in enumerate(rows, 1):
+            fields = msgspec.json.encode(row)[:-1]
+            file.write(fields + _CHECK % zlib.crc32(fields, count) + b"\n")
+    return count
+
+
+def read_lines(path: Path, expected: int, take: Callable[[dict[str, Any]], object]) -> None:
+    """Give each record to `take`, which raises ValueError to refuse it."""
+    if not path.is_file():
+        raise damaged(path, 1, "the file is missing")
+    number = count = 0
+    with path.open("rb") as file:
+        while line := file.readline(LONGEST_LINE):
+            number += 1
+            if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+                count += 1
+                try:
+                    take(_checked(line, count, expected))
+                except (ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+                    raise damaged(path, number, str(error)) from None
+    if count < expected:
+        raise damaged(path, number + 1, f"the file ends after {count} of its {expected} records")
+
+
+def damaged(path: Path, line: int, cause: str) -> VivaError:
+    return VivaError("INVALID", f"{path}:{line}: {cause[:300]}", "Nothing was imported. Copy or make the export again.")
+
+
+def _checked(line: bytes, count: int, expected: int) -> dict[str, Any]:
+    row = msgspec.json.decode(line, type=dict[str, Any])
+    if count > expected:
+        raise ValueError(f"the file should have only {expected} records")
+    # The record's number seeds the sum, so a line that is lost or moved shows too.
+    if not line.endswith(_CHECK % zlib.crc32(line[: -len(_CHECK % 0)], count)):
+        raise ValueError("the line does not match its checksum: it was changed, or a line before it is missing")
+    del row["_check"]
+    return row

@@ -1,0 +1,47 @@
+"""Export and import."""
+
+import asyncio
+from typing import Any
+
+from vivad.archive.exporting import export
+from vivad.archive.importing import import_export
+from vivad.control.call import Call
+from vivad.control.command import command
+from vivad.model.options import Arguments
+from vivad.model.team import Member
+from vivad.setup.upgrade import Upgrade
+from vivad.viva import Viva
+
+_REPLY_SECONDS = 0.1
+
+
+class Folder(Arguments):
+    path: str
+
+
+class Export(Folder):
+    member: str | None = None
+
+
+@command("export", tool=False)
+async def export_(call: Call, args: Export) -> dict[str, Any]:
+    """Write the whole home, or one member, to a new folder as JSON Lines and Markdown, without secrets."""
+    folder = call.path(args.path)
+    member = None if args.member is None else call.viva.store[Member].find(args.member)
+    manifest = await export(call.viva, folder, member)
+    return {"path": str(folder), "member": manifest.member, "records": manifest.records, "masked": manifest.masked}
+
+
+@command("import", changes=True, tool=False)
+def import_(call: Call, args: Folder) -> dict[str, Any]:
+    """Read an export into this home, which must be empty. The daemon then starts afresh, with its queue paused."""
+    viva = call.viva
+    result = import_export(viva, call.path(args.path))
+    viva.store.after_commit(lambda: asyncio.get_running_loop().call_later(_REPLY_SECONDS, _start_afresh, viva))
+    return result | {"started_at": viva.started_at}
+
+
+def _start_afresh(viva: Viva) -> None:
+    """In the same process, as after an upgrade. Every part then builds its state from the database."""
+    viva[Upgrade].due = not viva.stopping.is_set()
+    viva.stopping.set()
