@@ -31,7 +31,9 @@ def fill(viva, repo):
     viva.call("principle.add", member="dev", text="先写测试")
     viva.call("skill.import", path=str(skill_folder(viva.root, "sk-learn-pipelines-2024", logo=b"\xff\0")))
     add(viva, "hers-alone", kind="personal_memory", member="a/小李")
-    viva.call("session.import", member="a/小李", paths=[str(claude_transcript(viva.root / "t.jsonl", "s", "hers-alone"))])
+    viva.call(
+        "session.import", member="a/小李", paths=[str(claude_transcript(viva.root / "t.jsonl", "s", "hers-alone"))]
+    )
     shared = add(viva, "登录 <img src=x>", "Line\u2028break\n```\n# not a heading")
     propose = "vivactl knowledge add --kind team_knowledge --title T --provenance p --body"
     viva.finish(f"{propose} hers-alone", "a/小李")
@@ -58,7 +60,7 @@ def test_an_import_gives_the_same_state_and_starts_nothing(viva, other, repo, tm
         queued = viva.run("echo ran", pass_env=["A_TOKEN"], env={"A_TOKEN": PASSED})
         viva.ctl("schedule", "add", "often", "true", "--to", "dev", "--every", "1s", "--no-repo")
         viva.restart()  # after which the daemon no longer holds the passed value
-        assert viva.json("export", "out")["masked"] == {"tasks": 1}
+        assert viva.json("export", "out")["masked"] == {"tasks": 1, "events": 1}
         assert viva.refused("export", path=str(tmp_path / "out")).code == "CONFLICT"
         assert viva.refused("import", path=str(tmp_path / "out")).code == "CONFLICT"
         assert not any(secret.encode() in everything_in(tmp_path / "out") for secret in (KEY, PASSED, TOKEN))
@@ -109,7 +111,7 @@ def test_a_member_travels_with_nothing_of_another(viva, other, repo, tmp_path):
     assert r"### 登录 \<img src=x\>" in (out / "knowledge.md").read_text()
     assert (out / "skills" / "sk-learn-pipelines-2024" / "logo").read_bytes() == b"\xff\0"
 
-    other.start().ctl("import", out)
+    other.ctl("import", out)
     assert [member["name"] for member in other.call("member.list")] == ["dev"]
     assert other.call("episode.list") == viva.call("episode.list", member="dev")[1:]
     assert [entry["body"] for entry in other.call("knowledge.proposals")] == ["b"]
@@ -188,4 +190,5 @@ def test_a_damaged_export_is_refused_whole_with_file_and_line(viva, other, repo,
     for path in files:  # as a copy through Windows may leave them
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     other.ctl("import", out)
+    other.client.close()  # the daemon has started afresh
     assert other.call("knowledge.list") == viva.call("knowledge.list")

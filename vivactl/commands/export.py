@@ -6,8 +6,13 @@ from vivactl.client import call
 from vivactl.declare import shown
 from vivactl.text import say
 
-NewFolder = Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")]
-_TELLING = {"members": "members", "tasks": "tasks", "executions": "runs", "knowledge": "entries", "sessions": "sessions"}
+_TELLING = {
+    "members": "members",
+    "tasks": "tasks",
+    "executions": "runs",
+    "knowledge": "entries",
+    "sessions": "sessions",
+}
 
 
 def tally(records: dict[str, int]) -> str:
@@ -21,6 +26,6 @@ def print_exported(export: dict[str, Any]) -> None:
 
 
 @shown(print_exported)
-def command(folder: NewFolder) -> Any:
+def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> Any:
     """Write the whole home as JSON Lines and Markdown, without secrets."""
     return call("export", path=folder)

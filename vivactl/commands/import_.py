@@ -7,7 +7,8 @@ import typer
 from vivactl.client import Refusal, call
 from vivactl.commands.export import tally
 from vivactl.declare import shown
-from vivactl.lifecycle import PATIENCE, ask_daemon, start_daemon
+from vivactl.lifecycle import ask_daemon, start_daemon
+from vivactl.setup.service import PATIENCE
 from vivactl.text import say
 
 
@@ -27,6 +28,8 @@ def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="An export
     before, deadline = imported.pop("started_at"), time.monotonic() + PATIENCE
     while (ask_daemon() or {}).get("started_at", before) == before:
         if time.monotonic() > deadline:
-            raise Refusal("UNAVAILABLE", "it is imported, but the daemon did not come back", "See `vivactl daemon logs`.")
+            raise Refusal(
+                "UNAVAILABLE", "it is imported, but the daemon did not come back", "See `vivactl daemon logs`."
+            )
         time.sleep(0.05)
     return imported

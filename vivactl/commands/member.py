@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from vivactl.client import call
-from vivactl.commands.export import NewFolder, print_exported
+from vivactl.commands.export import print_exported
 from vivactl.declare import Limit, MemberName, shown, split
 from vivactl.text import details, table, when
 
@@ -66,6 +66,9 @@ def history(name: MemberName, limit: Limit = None) -> Any:
 
 @app.command()
 @shown(print_exported)
-def export(name: MemberName, folder: NewFolder) -> Any:
+def export(
+    name: MemberName,
+    folder: Annotated[str | None, typer.Argument(metavar="[DIR]", help="A new folder. Default: ./viva-NAME.")] = None,
+) -> Any:
     """Write a member, with what it knows, carries and has done, as JSON Lines and Markdown."""
-    return call("export", member=name, path=folder)
+    return call("export", member=name, path=folder or f"viva-{name.replace('/', '-')}")

@@ -24,7 +24,10 @@ def own_entries(
 ) -> Iterator[dict[str, Any]]:
     """The fields that differ from what Viva ships; for a member, only of what it uses."""
     engine = catalog.engines.get(member.engine) if member else None
-    used = member and {"roles": [member.role], "engines": [member.engine], "workers": [engine and engine.tool, *member.tools]}
+    used: dict[str, list[str]] = {}
+    if member:
+        tools = [engine.tool, *member.tools] if engine else member.tools
+        used = {"roles": [member.role], "engines": [member.engine], "workers": tools}
     for kind, (key, _) in _KINDS.items():
         for id, entry in getattr(catalog, kind).items():
             standard = msgspec.to_builtins(getattr(shipped, kind).get(id, {}))

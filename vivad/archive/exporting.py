@@ -66,7 +66,9 @@ def _claim(folder: Path) -> None:
         folder.chmod(0o700)
         (folder / "records").mkdir()
     except OSError as error:
-        raise VivaError("UNAVAILABLE", f"{folder} cannot be written: {error.strerror}", "Name another folder.") from None
+        raise VivaError(
+            "UNAVAILABLE", f"{folder} cannot be written: {error.strerror}", "Name another folder."
+        ) from None
 
 
 class _Source:
@@ -80,7 +82,9 @@ class _Source:
         if self._member:
             chosen, member_id = OF_A_MEMBER[shape.table], self._member.id
             changes |= on_its_own(shape.table, member_id)
-        stored = self._db.execute(f"SELECT * FROM {shape.table} WHERE {chosen} ORDER BY {shape.order}", {"member": member_id})
+        stored = self._db.execute(
+            f"SELECT * FROM {shape.table} WHERE {chosen} ORDER BY {shape.order}", {"member": member_id}
+        )
         return self.without_secrets(shape.table, (shape.as_json(values) | changes for values in stored))
 
     def without_secrets(self, table: str, rows: Iterable[Row]) -> Iterator[Row]:

@@ -10,7 +10,7 @@ import msgspec
 
 from vivad.archive.catalogs import add_entries, checked_entry, shipped_catalog
 from vivad.archive.hold import Hold
-from vivad.archive.lines import CATALOG, FORMAT, MANIFEST, Manifest, damaged, file_of, read_lines
+from vivad.archive.lines import CATALOG, FORMAT, MANIFEST, Manifest, file_of, read_lines
 from vivad.archive.policy import PLACES
 from vivad.archive.schema import Row, Shape, shapes
 from vivad.dispatch.ending import Endings
@@ -72,7 +72,9 @@ def _manifest(folder: Path, known: set[str]) -> Manifest:
     read_lines(path, 1, lambda row: found.append(msgspec.convert(row, Manifest)))
     manifest: Manifest = found[0]
     if manifest.format != FORMAT or manifest.records.keys() - known:
-        raise VivaError("INVALID", f"{path}:1: it was written by Viva {manifest.version[:40]}", "Upgrade Viva to read it.")
+        raise VivaError(
+            "INVALID", f"{path}:1: it was written by Viva {manifest.version[:40]}", "Upgrade Viva to read it."
+        )
     return manifest
 
 

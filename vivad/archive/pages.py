@@ -36,7 +36,9 @@ def write_pages(folder: Path, manifest: Manifest) -> None:
     skills = {}
     for entry in _rows(folder, "knowledge"):
         if entry["kind"] != "skill":
-            sections[entry["owner"], "Principles" if entry["kind"] == "principle" else "Knowledge"].append(_entry(entry))
+            sections[entry["owner"], "Principles" if entry["kind"] == "principle" else "Knowledge"].append(
+                _entry(entry)
+            )
         elif entry["status"] == "active":
             skills[entry["id"]] = folder / "skills" / entry["name"]
     for row in _rows(folder, "skill_sets"):

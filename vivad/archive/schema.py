@@ -13,7 +13,7 @@ from vivad.model.record import Record
 from vivad.store.store import Store
 
 Row = dict[str, Any]
-_TYPES = {"TEXT": str, "BLOB": str, "INTEGER": int, "REAL": int | float}
+_TYPES: dict[str, Any] = {"TEXT": str, "BLOB": str, "INTEGER": int, "REAL": int | float}
 
 
 class Shape(msgspec.Struct):
@@ -42,16 +42,20 @@ class Shape(msgspec.Struct):
     def _value(self, name: str, value: Any) -> Any:
         if name in self.json and (value is not None or not self.record):
             return msgspec.json.encode(value).decode()
-        if value is not None and not isinstance(value, _TYPES.get(self.columns[name], object)):  # type: ignore[arg-type]
+        if value is not None and not isinstance(value, _TYPES.get(self.columns[name], object)):
             raise ValueError(f"the field `{name}` has the wrong type")
-        return base64.b64decode(value, validate=True) if value is not None and self.columns[name] == "BLOB" else value
+        return (
+            base64.b64decode(str(value), validate=True) if value is not None and self.columns[name] == "BLOB" else value
+        )
 
 
 def shapes(store: Store) -> dict[str, Shape]:
     """By name, each after the tables that it refers to."""
     db = store.db.conn
     listed = db.execute("SELECT name, wr FROM pragma_table_list WHERE schema = 'main' AND type = 'table'").fetchall()
-    keyed = {name: bool(flag) for name, flag in sorted(listed) if not re.match("_?sqlite_", name) and name not in LEFT_OUT}
+    keyed = {
+        name: bool(flag) for name, flag in sorted(listed) if not re.match("_?sqlite_", name) and name not in LEFT_OUT
+    }
     records = {record.table: record for record in Record.__subclasses__()}
     found = {}
     for table in TopologicalSorter({table: _parents(db, table) for table in keyed}).static_order():

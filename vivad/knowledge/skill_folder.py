@@ -19,6 +19,7 @@ MOST_BYTES = 10 << 20
 LONGEST_HEADER = 8000  # which also bounds how deep its YAML can nest
 _LITTER = {".git", ".DS_Store", "__pycache__", "__MACOSX", "node_modules", ".venv", "Thumbs.db", ".env"}
 _KEY_LIKE = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[^-]{0,6}-----[^-]*+(?:-----END)?|[\w.-]{20,}", re.ASCII)
+_WORDS = re.compile(r"(?:[a-z0-9]{1,15}(?:[-._]|\Z))+")  # such as sk-learn-pipelines-2
 _FORMAT = "Start it with `---`, a `name:` line, a `description:` line and `---`; the instructions follow."
 
 
@@ -85,7 +86,7 @@ def without_secrets(content: bytes, secrets: Sequence[str]) -> bytes:
         return content
     for secret in secrets:
         text = text.replace(secret, MASK)
-    return _KEY_LIKE.sub(lambda found: redact(found[0]), text).encode()
+    return _KEY_LIKE.sub(lambda found: found[0] if _WORDS.fullmatch(found[0]) else redact(found[0]), text).encode()
 
 
 def _read_skill(folder: Path, secrets: Sequence[str]) -> Skill:
