@@ -54,22 +54,25 @@ class Upgrade:
 
     async def _await_installation(self) -> None:
         """The old version serves until the new one has stopped changing and is known to load."""
-        viva, seen, problem = self._viva, None, "it is not installed any more"
+        seen, told = None, False
         for looks, pause in enumerate(_PAUSES):
             await asyncio.sleep(pause)
-            before, seen = seen, _installation()
+            before, seen, problem = seen, _installation(), None
             if seen == self._installed:  # the installer took its change back
                 return self._clear_notice()
             if seen and seen == before:
                 new = await probe(Worker("vivad", sys.executable, probe=[*_DAEMON, "--version"]), os.environ)
                 if not new.problem and _installation() == seen:
                     return await self._hand_over(new.version)
-                problem = new.problem or problem
-            if looks == _LOOKS_TO_NOTICE:
-                text = f"Viva's installation has changed, and the daemon stays on {__version__}: {problem}"
-                hint = "Install Viva again, then run `vivactl daemon restart`."
-                await viva.store.persist(partial(viva.notices.post, _SUBJECT, "upgrade", text, hint))
+                problem = new.problem
+            if not told and (problem or looks == _LOOKS_TO_NOTICE):
+                told = True
+                await self._viva.store.persist(partial(self._tell, problem or "it is not installed any more"))
         return None
+
+    def _tell(self, problem: str) -> None:
+        text = f"Viva's installation has changed, but the daemon stays on {__version__}: {problem}"
+        self._viva.notices.post(_SUBJECT, "upgrade", text, "Install Viva again, then run `vivactl daemon restart`.")
 
     async def _hand_over(self, version: str | None) -> None:
         viva, change = self._viva, {"from": __version__, "to": version}
