@@ -48,7 +48,8 @@ def start_daemon() -> dict[str, Any]:
     began = time.time()
     if service := installed_service():
         service.start()
-        return _await_answer(lambda: _logged_refusal(began), service.remedy)
+        hint = "Its unit is out of date: run `vivactl autostart enable`." if service.outdated else service.remedy
+        return _await_answer(lambda: _logged_refusal(began), hint)
     with tempfile.TemporaryFile("w+", errors="replace") as errors:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "vivad"],
@@ -66,6 +67,8 @@ def stop_daemon() -> bool:
     """Whether there was one to stop. Returns once it has gone."""
     daemon = ask_daemon()
     if service := installed_service():
+        if daemon and _is_service(daemon["pid"]):  # else a manager that cannot be reached would just start it again
+            service.require()
         service.stop()
     if daemon is None:
         return False
@@ -90,6 +93,12 @@ def log_entries(count: int) -> list[dict[str, Any]]:
         with suppress(ValueError):
             entries.append(json.loads(line))
     return entries
+
+
+def _is_service(pid: int) -> bool:
+    with suppress(psutil.Error):
+        return "--service" in psutil.Process(pid).cmdline()
+    return False
 
 
 def _await_answer(refusal: Callable[[], tuple[str, str] | None], hint: str) -> dict[str, Any]:

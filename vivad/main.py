@@ -89,8 +89,18 @@ async def _serve(home: Home, store: Store) -> bool:
     for close in viva.hooks.closing:
         close()
     viva.alarms.close()
+    await _cancel_others()
     log.info("daemon.stopped")
     return viva[Upgrade].due
+
+
+async def _cancel_others() -> None:
+    """A task that is cancelled while it starts a subprocess can wait for ever; `asyncio.run` then cancels it again."""
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    if others:
+        await asyncio.wait(others, timeout=1)
 
 
 def _tell_systemd_ready() -> None:

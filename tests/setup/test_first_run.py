@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 from support.machine import bare_path
 
 
@@ -45,12 +48,19 @@ def test_doctor_names_each_fault_with_its_fix(bare):
     (bare.bin / "git").unlink()
     bare.program("git", "echo git version 2.30.1")
     (bare.home / "config/roles.json").write_text("{")
+    bare.call("config.set", key="min_free_mb", value=2**40)
     elsewhere = bare.root / "elsewhere"
     shell = {"PATH": bare_path(elsewhere)}
     (elsewhere / "codex").symlink_to(bare.bin / "claude")
     sick = findings(bare, code=1, env=shell)
-    assert all(sick[name]["status"] == "problem" and sick[name]["fix"] for name in ("git", "catalogs", "claude"))
+    assert all(
+        sick[name]["status"] == "problem" and sick[name]["fix"] for name in ("git", "catalogs", "claude", "disk")
+    )
     assert "vivactl daemon restart" in sick["codex"]["fix"]
+
+    newer = "import vivad; vivad.__version__ = '99'; from vivactl.main import main; main()"
+    said = subprocess.run([sys.executable, "-c", newer, "doctor"], env=bare.env, capture_output=True, text=True).stdout
+    assert "but vivactl is 99" in said
 
     bare.kill()
     (bare.bin / "bwrap").unlink(missing_ok=True)

@@ -68,6 +68,7 @@ until(lambda: systemctl("show", "--property=NRestarts", "--value", "vivad") == "
 assert daemon() not in (first, second)
 live = viva.call("show", id=run["execution_id"])
 assert (live["status"], live["sandbox"]) == ("running", "bubblewrap"), live
+assert "real login" in viva.ctl("daemon", "stop", code=1, env={"XDG_RUNTIME_DIR": ""}).stderr
 viva.ctl("daemon", "stop")
 assert systemctl("is-active", "vivad", check=False) == "inactive"
 Path(live["work_location"]["path"], "go").touch()

@@ -20,9 +20,10 @@ def service_for(platform: Platform | None) -> Service:
 def enable(service: Service) -> None:
     """A daemon that is already as it should be is left alone."""
     service.require()
+    supervised = _supervised(service)  # first, since this is refused inside a run
     changed = offline("save") or service.outdated
     service.enable()
-    if changed or not _supervised(service):
+    if changed or not supervised:
         stop_daemon()
     start_daemon()
 

@@ -16,6 +16,7 @@ from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.team import Member
 from vivad.notify.outbox import Outbox
+from vivad.places.disk import MIN_FREE
 from vivad.setup.checks import Finding, examine
 from vivad.viva import Viva
 from vivad.workers.keys import keys
@@ -46,7 +47,7 @@ async def doctor(call: Call, args: Shell) -> list[Finding]:
     viva, shell = call.viva, args.env or call.viva.environ
     members, engines = viva.store[Member].where(), viva.catalog().engines
     used = {engines[member.engine].tool for member in members if member.engine in engines}
-    findings = await examine(viva.home, viva.catalogs, viva.environ, shell, used)
+    findings = await examine(viva.home, viva.catalogs, viva.environ, shell, used, viva.settings[MIN_FREE])
     if not viva.settings[SANDBOX]:
         off = {"status": "warning", "detail": "It is off, so agents can do whatever you can."}
         findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")

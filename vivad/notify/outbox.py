@@ -23,7 +23,15 @@ FIRST_PAUSE, STORM_PAUSE, RETRY_PAUSE = (
 )  # seconds; the pause doubles from the first up to one of the others
 _FAILURES_TO_NOTICE = 3
 _UNDELIVERED = "notification"
-_TITLES = {"failure": "a run failed", "question": "an agent has a question", "success": "a run succeeded"}
+_TITLES = {
+    "failure": "a run failed",
+    "question": "an agent has a question",
+    "success": "a run succeeded",
+    "hold": "work is on hold",
+    "schedule_paused": "a schedule is paused",
+    "schedule_held": "a schedule waits for you to merge",
+    "proposal": "a member proposes knowledge",
+}
 
 
 @part

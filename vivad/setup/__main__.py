@@ -10,6 +10,7 @@ import msgspec
 from vivad.address import home_folder
 from vivad.catalog.files import Catalogs
 from vivad.home import Home
+from vivad.places.disk import MIN_FREE
 from vivad.setup import environment
 from vivad.setup.checks import examine
 
@@ -19,7 +20,7 @@ def _do(job: str) -> object:
     catalogs = Catalogs(home.config)
     if job == "check":
         environment.adopt_saved(home)
-        return asyncio.run(examine(home, catalogs, os.environ, shell, []))
+        return asyncio.run(examine(home, catalogs, os.environ, shell, [], MIN_FREE.default))
     home.create()
     if job == "save-keys":
         return environment.save(home, environment.saved(home) | environment.keys_in(shell, catalogs.current()))

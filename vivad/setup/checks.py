@@ -18,7 +18,7 @@ from vivad.home import Home
 from vivad.setup.environment import drift
 
 OLDEST_GIT = [2, 38]
-LOW_DISK, FULL_DISK = 2 << 30, 100 << 20
+LOW_DISK = 2 << 30
 _OPTIONAL = {"gh": "GitHub issues and pull requests", "tmux": "interactive runs"}
 
 
@@ -32,7 +32,12 @@ class Finding(Struct):
 
 
 async def examine(
-    home: Home, catalogs: Catalogs, environ: Mapping[str, str], shell: Mapping[str, str], used: Collection[str]
+    home: Home,
+    catalogs: Catalogs,
+    environ: Mapping[str, str],
+    shell: Mapping[str, str],
+    used: Collection[str],
+    min_free_mb: int,
 ) -> list[Finding]:
     """`shell` is the environment of the owner's shell, and `used` names the workers that members run on."""
     catalog = catalogs.current()
@@ -48,7 +53,7 @@ async def examine(
         Finding("catalogs", "problem", problem.message, problem.hint) if problem else _catalogs(catalog),
         *_workers(list(zip(workers, probes, strict=True)), used, shell.get("PATH", ""), take_path),
         *_optional_programs(environ.get("PATH")),
-        _disk(home),
+        _disk(home, min_free_mb << 20),
         *_drift(home, shell, catalog),
     ]
 
@@ -101,13 +106,13 @@ def _optional_programs(path: str | None) -> Iterator[Finding]:
             yield Finding(name, "note", f"Not installed. Only {purpose} need it.")
 
 
-def _disk(home: Home) -> Finding:
+def _disk(home: Home, least: int) -> Finding:
     free = shutil.disk_usage(next(filter(os.path.exists, (home.path, *home.path.parents)))).free
     detail = f"{humanize.naturalsize(free, binary=True)} free for {home.path}."
-    if free >= LOW_DISK:
+    if free >= max(LOW_DISK, least):
         return Finding("disk", "ok", detail)
     fix = f"Free some space: `vivactl worktree clean` removes finished worktrees, and {home.caches} may be deleted."
-    return Finding("disk", "problem" if free < FULL_DISK else "warning", detail, fix)
+    return Finding("disk", "problem" if free < least else "warning", detail, fix)
 
 
 def _drift(home: Home, shell: Mapping[str, str], catalog: Catalog) -> Iterator[Finding]:

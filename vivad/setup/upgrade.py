@@ -54,7 +54,8 @@ class Upgrade:
 
     async def _await_installation(self) -> None:
         """The old version serves until the new one has stopped changing and is known to load."""
-        seen, told = None, False
+        seen: tuple[Path, int, int] | None = None
+        told = False
         for looks, pause in enumerate(_PAUSES):
             await asyncio.sleep(pause)
             before, seen, problem = seen, _installation(), None
