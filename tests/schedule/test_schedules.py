@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from datetime import datetime
 
-from support.harness import git, until
+from support.harness import Viva, git, until
 from vivad.model.record import stamp
 
 COMMIT = 'echo $VIVA_TASK > "$VIVA_TASK.txt" && git add . && git commit -qm "Fix it" && cat "$VIVA_BRIEF"'
@@ -168,6 +168,23 @@ def test_limits_hours_fairness_and_staying_awake(stopped, tmp_path):
         "config.set", key="working_hours", value=f"{time.strftime('%T', time.localtime(time.time() + 2))}-{closes}"
     )
     assert viva.wait(answer)["success"] and not viva.errors()
+
+
+def test_an_imported_schedule_waits_for_the_queue_to_be_resumed(viva, tmp_path):
+    add(viva, "tick", every="1s")
+    viva.ctl("export", tmp_path / "out")
+    other = Viva(tmp_path / "other")
+    try:
+        other.start().ctl("import", tmp_path / "out")
+        other.client.close()  # the daemon has restarted
+        before = history(other, "tick")
+        until(lambda: len(history(viva, "tick")) > len(before) + 1)
+        assert history(other, "tick") == before and other.call("status")["counts"]["schedules"] == 1
+        other.call("queue.resume")
+        until(lambda: any(firing["outcome"] == "caught_up" for firing in history(other, "tick")[len(before) :]))
+        assert not other.errors()
+    finally:
+        other.close()
 
 
 def test_a_wrong_clock_that_is_corrected_does_not_stall_a_schedule(viva):

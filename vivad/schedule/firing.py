@@ -41,14 +41,15 @@ def last_started(viva: Viva, schedule_id: str) -> Firing | None:
 
 def overlap(viva: Viva, schedule: Schedule) -> str | None:
     """Why an earlier firing is still in the way, if one is."""
-    unfinished = viva.store[Firing].first("schedule_id = ? AND stage IS NOT NULL AND stage != 'tidying'", schedule.id)
-    last = unfinished or last_started(viva, schedule.id)
-    if last and not last.task_id:
-        return "the last firing is still being checked"
-    if last and last.task_id and viva[Runs].of_task(last.task_id):
-        return f"the last firing, task {last.task_id}, is still running"
-    if last and last.task_id and (unfinished or viva[Queue].of_task(last.task_id)):
-        return f"the last firing, task {last.task_id}, is still queued"
+    unfinished = viva.store[Firing].where("schedule_id = ? AND stage IS NOT NULL", schedule.id)
+    # The last one's task may have been taken up again, as after a usage limit.
+    for earlier in filter(None, [*unfinished, last_started(viva, schedule.id)]):
+        if not earlier.task_id:
+            return "the last firing is still being checked"
+        if viva[Runs].of_task(earlier.task_id):
+            return f"the last firing, task {earlier.task_id}, is still running"
+        if viva.store.value("SELECT 1 FROM queue WHERE task_id = ?", earlier.task_id):
+            return f"the last firing, task {earlier.task_id}, is still queued"
     return None
 
 
