@@ -28,7 +28,7 @@ class Client:
     def __init__(self, socket: str | None = None, patience: float = 10) -> None:
         self.path = socket or os.environ.get("VIVA_SOCKET") or owner_socket(home_folder())
         self.patience = patience
-        self._met = False
+        self._met = "VIVA_SOCKET" in os.environ  # A run has had a daemon, so a restart is worth waiting for.
         self._link: tuple[zmq.Socket[bytes], zmq.Poller, ExitStack] | None = None
 
     def __enter__(self) -> "Client":

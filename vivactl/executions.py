@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from vivactl.client import Client
+from vivactl.client import Client, Refusal
 from vivactl.text import counted, details, dollars, elapsed, say, table, when
 
 Record = dict[str, Any]
 
 
-def wait_for(id: str | None) -> Record:
+def wait_for(id: str | None, dispatch: str | None = None) -> Record:
     """The execution, or without an id the tally of everything."""
     with Client(patience=60) as client:
         answer: Record = {"done": False}
         while not answer["done"]:
-            answer = client.call("wait", id=id, all=id is None, since=answer.get("since"))
+            answer = client.call("wait", id=id, all=id is None, since=answer.get("since"), dispatch=dispatch)
     result: Record = answer.get("execution", answer)
     return result
 
@@ -22,8 +22,18 @@ def started(answer: Record, wait: bool) -> Record:
     """A dispatch's answer, or with `wait` how its work ended."""
     if not wait:
         return answer
-    execution = wait_for(answer["execution_id"] or answer["task_id"])
+    execution = wait_for(answer["execution_id"] or answer["task_id"], answer.get("dispatch_id"))
     return execution | {"execution_id": execution["id"], "waiting": None}
+
+
+def one_of_many(answer: Record, wait: bool) -> Record:
+    """Like `started`, but one that did not run does not hide the others."""
+    try:
+        return started(answer, wait)
+    except Refusal as refusal:
+        if refusal.code != "UNAVAILABLE":
+            raise
+        return answer | {"waiting": refusal.message, "success": False}
 
 
 def succeeded(result: Record | list[Record]) -> bool:

@@ -19,6 +19,7 @@ class Hooks:
     accept: list[Callable[[Dispatch, "Crew"], None]] = field(default_factory=list)  # may amend it, or refuse it
     dropped: list[Callable[[Dispatch, str], None]] = field(default_factory=list)  # it left the queue, and why
     started: list[Callable[[Execution], None]] = field(default_factory=list)
+    stopped: list[Callable[[Execution], None]] = field(default_factory=list)
     settled: list[Callable[[Execution], None]] = field(default_factory=list)
     closed: list[Callable[[Task], None]] = field(default_factory=list)
     noticed: list[Callable[[Notice], None]] = field(default_factory=list)

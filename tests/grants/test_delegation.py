@@ -108,6 +108,13 @@ def test_stopping_a_coordinator_stops_the_work_under_it(viva):
     assert [each["id"] for each in viva.call("status")["running"]] == [kept.id]
 
 
+def test_a_timeout_ends_the_work_under_a_coordinator_too(viva):
+    boss = lead(viva, timeout="2s")
+    child = Puppet(viva, boss.call("run", text=IDLE, to="dev"))
+    assert viva.wait(boss.id)["failure_reason"] == "timeout"
+    assert boss.id in viva.wait(child.id)["detail"]
+
+
 def test_a_wait_that_could_never_end_is_refused(viva, repo):
     boss = lead(viva, repo=repo, mode="write")
     assert "never end" in boss.refused("wait", id=boss.id).message

@@ -6,7 +6,7 @@ import typer
 
 from vivactl.client import Refusal, call
 from vivactl.declare import Wait, shown, text_of, usage, variables, with_options
-from vivactl.executions import print_started, started, succeeded
+from vivactl.executions import one_of_many, print_started, started, succeeded
 from vivad.address import MESSAGE_LIMIT
 from vivad.model.options import RunArguments
 
@@ -36,7 +36,7 @@ def command(
         return started(call("run", text=text_of(text), **options), wait)
     else:
         raise usage("name the member with --to")
-    return [started(answer, wait) for answer in answers]
+    return [one_of_many(answer, wait) for answer in answers]
 
 
 def _read_batch(name: str) -> dict[int, dict[str, Any]]:

@@ -11,6 +11,8 @@ def _print(result: dict[str, Any]) -> None:
     if "count" not in result:
         return print_execution(result)
     say(f"All done. Runs waited for: {result['count']}{'' if result['success'] else ', and not all succeeded'}.")
+    for each in result.get("did_not_run", []):
+        say(f"Task {each['task_id']} did not run: {each['reason']}", "red")
     return print_executions(result["executions"]) if result["executions"] else None
 
 

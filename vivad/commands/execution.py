@@ -7,6 +7,7 @@ from msgspec import Meta
 from vivad.control.call import Call
 from vivad.control.command import Id, command
 from vivad.control.views import execution_view
+from vivad.dispatch.offspring import Offspring
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
 from vivad.grants.ledger import Ledger
@@ -106,11 +107,9 @@ def _under(call: Call, subject: Task | Execution | None, alone: bool) -> tuple[l
     of_task = {id for (id,) in viva.store.execute("SELECT id FROM executions WHERE task_id = ?", task_id)}
     heads = (of_task if isinstance(subject, Task) else {subject.id}) - spared
 
-    def reached(item: Execution | Dispatch) -> bool:
-        named = item.id in heads or (isinstance(item, Dispatch) and item.task_id == subject.id)
-        return named or (not alone and not heads.isdisjoint(runs.askers(item.request)))
-
-    return [run for run in runs.live.values() if reached(run.execution)], list(filter(reached, viva[Queue].all()))
+    running, queued = ([], []) if alone else viva[Offspring].of(heads)
+    running += [run for run in runs.of_task(task_id) if run.execution.id in heads and run not in running]
+    return running, queued + [each for each in viva[Queue].of_task(subject.id) if each not in queued]
 
 
 @command("ask", needs="execution", changes=True)

@@ -35,7 +35,7 @@ from vivad.places.worktrees import worktrees_of
 
 BATCH_LIMIT = 10_000
 _LISTS = ("repo", "after", "allow", "allow_write", "allow_socket", "pass_env")
-Answer = dict[str, str | None]
+Answer = dict[str, str | bool | None]
 
 
 class TaskDispatch(DispatchArguments, kw_only=True):
@@ -137,7 +137,7 @@ async def dispatched(call: Call, queue_runs: Callable[[], list[Dispatch]], singl
 
     def commit() -> object:
         dispatches.extend(queue_runs())
-        return shaped([{"task_id": each.task_id, "execution_id": None, "waiting": "queued"} for each in dispatches])
+        return shaped([_queued(each, "queued") for each in dispatches])
 
     call.commit(commit)
     queue.admit()
@@ -153,10 +153,15 @@ async def dispatched(call: Call, queue_runs: Callable[[], list[Dispatch]], singl
 def _answer(call: Call, dispatch: Dispatch) -> Answer:
     store, queue = call.viva.store, call.viva[Queue]
     if dispatch.id in queue:
-        return {"task_id": dispatch.task_id, "execution_id": None, "waiting": queue.why(dispatch)}
+        return _queued(dispatch, queue.why(dispatch))
     execution_id = store.value("SELECT id FROM executions WHERE dispatch_id = ?", dispatch.id)
     problem = None if execution_id else f"it did not start: {store[Task].get(dispatch.task_id).problem}"
-    return {"task_id": dispatch.task_id, "execution_id": execution_id, "waiting": problem}
+    failed: Answer = {"success": False} if problem else {}
+    return {"task_id": dispatch.task_id, "execution_id": execution_id, "waiting": problem} | failed
+
+
+def _queued(dispatch: Dispatch, why: str) -> Answer:
+    return {"task_id": dispatch.task_id, "execution_id": None, "waiting": why, "dispatch_id": dispatch.id}
 
 
 def _note(call: Call, dispatch: Dispatch) -> Answer:

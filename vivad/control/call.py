@@ -16,6 +16,7 @@ from vivad.store.table import only
 from vivad.viva import Viva
 
 T = TypeVar("T")
+_Found = TypeVar("_Found", bound=Task | Execution)
 TASK_TREE = """(WITH RECURSIVE tree(id) AS (SELECT ? UNION ALL
     SELECT tasks.id FROM tasks JOIN tree ON parent_id = tree.id) SELECT id FROM tree)"""
 
@@ -73,16 +74,13 @@ class Call:
         return True
 
     def task(self, reference: str) -> Task:
-        task = self.viva.store[Task].find(reference)
-        self._require_sight(task.id)
-        return task
+        return self._one_of(self.viva.store[Task].matches(reference), "task", reference)
 
     def subject(self, reference: str) -> Task | Execution:
         """The task or the execution that an id names."""
         store = self.viva.store
         matches: list[Task | Execution] = [*store[Task].matches(reference), *store[Execution].matches(reference)]
-        found = only(matches, "task or execution", reference, "See `vivactl task list` and `vivactl executions`.")
-        self._require_sight(found.id if isinstance(found, Task) else found.task_id)
+        found = self._one_of(matches, "task or execution", reference)
         return found if isinstance(found, Task) else self.viva[Runs].current(found)
 
     def execution(self, reference: str) -> Execution:
@@ -96,6 +94,8 @@ class Call:
             raise VivaError("UNAVAILABLE", f"task {found.id} did not run: {found.problem}", "Dispatch it again.")
         raise VivaError("NOT_FOUND", f"task {found.id} has not run yet", f"See `vivactl why {found.id}`.")
 
-    def _require_sight(self, task_id: str) -> None:
-        if not self.sees(task_id):
-            raise forbidden(f"task {task_id} is outside this execution's task tree", "Keep to $VIVA_TASK.")
+    def _one_of(self, matches: list[_Found], noun: str, reference: str) -> _Found:
+        visible = [each for each in matches if self.sees(each.task_id if isinstance(each, Execution) else each.id)]
+        if matches and not visible:
+            raise forbidden(f"{reference} is outside this execution's task tree", "Keep to $VIVA_TASK.")
+        return only(visible, noun, reference, "See `vivactl task list` and `vivactl executions`.")

@@ -8,7 +8,7 @@ from vivad.dispatch.queue import Queue
 from vivad.model.execution import Dispatch, Execution
 from vivad.viva import Viva
 
-_INTERNAL = ("pid_start", "boot_id", "passed", "writes", "reader", "clock_skew")
+_INTERNAL = ("pid_start", "boot_id", "passed", "writes", "reader", "clock_skew", "waiting_since")
 
 
 def member_name(viva: Viva, member_id: str) -> str:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from vivad.dispatch.crew import crew_of
+from vivad.dispatch.crew import crew_of, session_to_resume
 from vivad.dispatch.intake import submit
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
@@ -33,7 +33,7 @@ def continue_execution(
         "grant": None,
         "not_before": None,
     }
-    prompt = text or (None if earlier.session_id and crew.worker.name == earlier.tool else options.prompt)
+    prompt = text or (None if session_to_resume(earlier, crew) else options.prompt)
     options = replace(options, mode=earlier.work_location.mode, prompt=prompt, **once)
     if request.kind == "worker":  # What the owner allowed one run is not a member's to give again.
         names = OWNERS_OPTIONS.intersection(options.__struct_fields__)

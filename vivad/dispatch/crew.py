@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from vivad.catalog.records import Engine, Role, Worker
 from vivad.model.errors import VivaError
+from vivad.model.execution import EngineUsed, Execution
 from vivad.model.options import RunOptions
 from vivad.model.team import Member, Mode
 from vivad.store.settings import Setting
@@ -36,6 +37,12 @@ def crew_of(viva: Viva, member: Member) -> Crew:
             f"Change one of them with `vivactl member set {member.name}`.",
         )
     return Crew(member, role, engine, worker)
+
+
+def session_to_resume(earlier: Execution, crew: Crew) -> str | None:
+    """None if the member now thinks with another engine, or the run was imported and left its session behind."""
+    same = earlier.tool == crew.worker.name and earlier.engine == EngineUsed(crew.engine.id, crew.engine.model)
+    return earlier.session_id if same and earlier.boot_id and crew.worker.resume is not None else None
 
 
 def sandboxed(viva: Viva, options: RunOptions) -> bool:

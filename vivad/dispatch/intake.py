@@ -12,7 +12,7 @@ from vivad.dispatch.crew import Crew, check_fit, sandboxed
 from vivad.dispatch.queue import Queue
 from vivad.grants.ledger import Ledger
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch, Request
+from vivad.model.execution import Dispatch, Execution, Request
 from vivad.model.grant import forbidden
 from vivad.model.moments import parse_duration, parse_moment
 from vivad.model.options import RunOptions, options_in
@@ -97,6 +97,8 @@ def submit(viva: Viva, task: Task, crew: Crew, options: RunOptions, request: Req
     if options.not_before:
         moment = parse_moment(options.not_before, datetime.now(find_zone()))
         options = replace(options, not_before=stamp(moment.timestamp()))
+    if request.kind == "worker":  # Else the slot that it lends would go to other work of its own rank.
+        options = replace(options, priority=viva.store[Execution].get(request.id).options.priority)
     dispatch = Dispatch(
         id=random_id(Dispatch.letter, 12),
         task_id=task.id,
@@ -114,6 +116,8 @@ def submit(viva: Viva, task: Task, crew: Crew, options: RunOptions, request: Req
     for accept in viva.hooks.accept:
         accept(dispatch, crew)
     viva.store[Task].update(task, assignees=list(dict.fromkeys([*task.assignees, crew.member.id])), problem=None)
-    viva.notices.clear_where("task_id = ? AND member_id = ?", task.id, crew.member.id)
+    # A question stands until its run is continued, or the owner sends the member back in.
+    dealt_with = "task_id = ? AND member_id = ? AND (kind != 'question' OR id IS ? OR ? = 'user')"
+    viva.notices.clear_where(dealt_with, task.id, crew.member.id, dispatch.continues, request.kind)
     viva[Queue].add(dispatch)
     return dispatch

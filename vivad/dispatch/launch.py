@@ -18,7 +18,7 @@ from msgspec import Meta
 from viva_supervisor import OUTPUT, Job, boot_id, sandbox_name
 from vivad.dispatch import logins  # noqa: F401
 from vivad.dispatch.brief import write_brief
-from vivad.dispatch.crew import Crew, check_fit, crew_of, sandboxed
+from vivad.dispatch.crew import Crew, check_fit, crew_of, sandboxed, session_to_resume
 from vivad.dispatch.enclosure import enclose
 from vivad.dispatch.plan import Plan, files_in, socket_of
 from vivad.dispatch.runs import Runs
@@ -44,7 +44,8 @@ async def launch(viva: Viva, dispatch: Dispatch) -> None:
     check_fit(viva, crew, dispatch.mode, dispatch.options)
     location, checkouts = await prepare_place(viva, task, dispatch)
     execution = _draft(viva, dispatch, task, crew, location, checkouts)
-    plan = Plan(dispatch, task, crew, execution, viva.home.runs / execution.id, _session(viva, dispatch, crew))
+    session = session_to_resume(store[Execution].get(dispatch.continues), crew) if dispatch.continues else None
+    plan = Plan(dispatch, task, crew, execution, viva.home.runs / execution.id, session)
     execution.resumed = plan.resume is not None
     plan.folder.mkdir()
     try:
@@ -96,15 +97,6 @@ def _draft(
         started_at=stamp(),
         check=CheckResult(dispatch.options.check) if dispatch.options.check else None,
     )
-
-
-def _session(viva: Viva, dispatch: Dispatch, crew: Crew) -> str | None:
-    """A continuation takes up the CLI's session, unless the member now thinks with another engine."""
-    if dispatch.continues is None or crew.worker.resume is None:
-        return None
-    earlier = viva.store[Execution].get(dispatch.continues)
-    same = earlier.tool == crew.worker.name and earlier.engine == EngineUsed(crew.engine.id, crew.engine.model)
-    return earlier.session_id if same else None
 
 
 async def _job(viva: Viva, plan: Plan) -> Job:

@@ -183,7 +183,7 @@ class Queue:
         if not store.execute("DELETE FROM queue WHERE id = ?", dispatch.id).rowcount:
             return False
         store.execute("UPDATE tasks SET problem = ? WHERE id = ?", reason, dispatch.task_id)
-        self._viva.journal.append(event, dispatch, id=dispatch.id, reason=reason)
+        self._viva.journal.append(event, dispatch, id=dispatch.id, reason=reason, request=dispatch.request)
         store.after_commit(partial(self._abandon, dispatch.id))
         for dropped in self._viva.hooks.dropped:
             dropped(dispatch, reason)
@@ -218,6 +218,6 @@ class Queue:
         self._open = False
 
 
-def _rank(dispatch: Dispatch) -> tuple[bool, int]:
-    """Among equals, insertion keeps the order of arrival."""
-    return not dispatch.options.interactive, -dispatch.options.priority
+def _rank(dispatch: Dispatch) -> tuple[bool, int, bool]:
+    """Handed-out work goes first, as the slot was lent for it. Among equals, insertion keeps the order of arrival."""
+    return not dispatch.options.interactive, -dispatch.options.priority, dispatch.request.kind != "worker"

@@ -30,6 +30,7 @@ def recover(viva: Viva) -> None:
             process = viva.supervisor.adopt(Path(execution.output_path).parent, identity)
             assert process, "a known identity is always adopted"
             if process.alive:
+                viva[Runs].count_wait(execution)
                 viva.journal.append("execution.adopted", execution, pid=execution.pid)
             viva.store.after_commit(partial(viva[Runs].watch, Run(execution, process, adopted=True)))
         for dispatch in viva.store[Dispatch].where("launching IS NOT NULL"):

@@ -27,7 +27,6 @@ class Run:
     process: Process
     adopted: bool = False
     awaiting: list[str] = field(default_factory=list)  # what its `wait` calls are waiting for, one item each
-    waiting_since: float | None = None  # monotonic; earlier waits are summed in `execution.waited`
     cost_usd: float | None = None  # so far, where its stream tells
     cut_short: bool = False  # it was stopped during its check
     check: Process | None = None
@@ -98,20 +97,28 @@ class Runs:
             self.update(execution, status="stopped", finished_at=stamp(), **changes)
             self._viva.journal.append("execution.stopped", execution, reason=reason, detail=detail)
             store.after_commit(partial(self._signal, run))
+            for stopped in self._viva.hooks.stopped:
+                stopped(execution)
         elif reason is None and not lingered:
             run.cut_short = True
             store.after_commit(partial(self._signal, run))
 
     def begin_wait(self, run: Run, target: str) -> None:
+        if not run.execution.waiting_since:
+            with self._viva.store.transaction():
+                self.update(run.execution, waiting_since=time.monotonic())
         run.awaiting.append(target)
-        run.waiting_since = run.waiting_since or time.monotonic()
 
     def end_wait(self, run: Run, target: str) -> None:
         run.awaiting.remove(target)
-        if not run.awaiting and run.waiting_since:
-            waited, run.waiting_since = time.monotonic() - run.waiting_since, None
+        if not run.awaiting:
             with self._viva.store.transaction():
-                self.update(run.execution, waited=run.execution.waited + waited)
+                self.count_wait(run.execution)
+
+    def count_wait(self, execution: Execution) -> None:
+        """In the open transaction. The wait may have begun under the last daemon."""
+        if since := execution.waiting_since:
+            self.update(execution, waited=execution.waited + time.monotonic() - since, waiting_since=None)
 
     def _signal(self, run: Run) -> None:
         self._viva.spawn((run.check or run.process).stop(self._viva.settings[GRACE]))

@@ -124,7 +124,7 @@ class _Watch:
         if time.monotonic() - self.timer.when() > FROZEN:
             self._heard = worked
         deadline = self._deadline()
-        if run.waiting_since or (self._unread and self._size):
+        if run.execution.waiting_since or (self._unread and self._size):
             self._set_timer(max(deadline.at - worked, SETTLING))
         elif deadline.at > worked:
             self._set_timer(deadline.at - worked)
@@ -134,7 +134,7 @@ class _Watch:
 
     def _worked(self) -> float:
         execution = self._run.execution
-        return (self._run.waiting_since or time.monotonic()) + execution.clock_skew - self._started - execution.waited
+        return (execution.waiting_since or time.monotonic()) + execution.clock_skew - self._started - execution.waited
 
     def _listen(self, worked: float) -> None:
         """The log's time is the wall clock's. Any rest since the last look may have come after it, so is excused."""

@@ -60,13 +60,20 @@ class Ledger:
             self._viva.journal.append("grant.revoked", task, id=revoked.id, reason=reason, through=grant.id)
         self._cancel_queued(grant.id, f"grant {grant.id} was revoked")
 
-    def held(self, member_id: str, task_id: str) -> list[Grant]:
-        """Newest first, lapsed ones too."""
-        return self._grants.where("task_id = ? AND grantee = ? ORDER BY rowid DESC", task_id, member_id)
+    def held(self, member_id: str, task_id: str, request: Request) -> list[Grant]:
+        """Newest first, lapsed ones too.
+
+        A run that was asked for on a delegated grant has only what stems from that one. Else a delegate could get past
+        its limits by dispatching the member that set them.
+        """
+        held = self._grants.where("task_id = ? AND grantee = ? ORDER BY rowid DESC", task_id, member_id)
+        if request.grant_id and self._grants.get(request.grant_id).delegated_from:
+            return [grant for grant in held if request.grant_id in (each.id for each in self.line(grant.id))]
+        return held
 
     def spendable(self, caller: Execution, action: str, chosen: object) -> Grant:
         """The grant that an execution spends: the one it names, else the one it began with, else the newest."""
-        held = self.held(caller.member_id, caller.task_id)
+        held = self.held(caller.member_id, caller.task_id, caller.request)
         if chosen:
             held = [grant for grant in held if grant.id.startswith(str(chosen))]
         if not held:
@@ -182,7 +189,9 @@ class Ledger:
                 max_cost=options.max_cost,
                 reason=f"given with a dispatch by {dispatch.request.kind} {dispatch.request.id}",
             )
-        held = [grant for grant in self.held(dispatch.member_id, task.id) if not grant.lapsed(stamp())]
+        held = [
+            grant for grant in self.held(dispatch.member_id, task.id, dispatch.request) if not grant.lapsed(stamp())
+        ]
         if options.grant and dispatch.request.kind != "worker":
             held = [grant for grant in held if grant.id.startswith(options.grant)]
             if not held:

@@ -83,6 +83,7 @@ class Execution(Record, kw_only=True):
     finished_at: str | None = None
     clock_skew: float = 0  # the wall clock less the monotonic one at launch, by which time asleep is told
     waited: float = 0  # seconds spent in `wait`, which count toward neither stall nor timeout
+    waiting_since: float | None = None  # monotonic, while it is in `wait`
     refusals: int = 0
     stopped_by: str | None = None
     lingered: bool = False

@@ -23,6 +23,7 @@ from vivad.places.worktrees import choose, latest_worktrees, worktrees_of
 from vivad.viva import Viva, part
 
 AFTER_LIMIT = 100
+_UNFINISHED = "which has not finished"
 
 
 @part
@@ -44,6 +45,13 @@ class Dependencies:
 
     def dependants(self, task_id: str) -> list[str]:
         return [each.task_id for each in self._viva[Queue].all() if task_id in each.options.after]
+
+    def dead_end(self, dispatch: Dispatch) -> str | None:
+        """Why it cannot start, if nothing that runs or waits can change that."""
+        for task_id in dispatch.options.after:
+            if (obstacle := self._known_obstacle(task_id)) not in (None, _UNFINISHED):
+                return f"after task {task_id}, {obstacle}"
+        return None
 
     def _accept(self, dispatch: Dispatch, crew: Crew) -> None:
         viva, options = self._viva, dispatch.options
@@ -91,16 +99,19 @@ class Dependencies:
 
     def _admit(self, dispatch: Dispatch) -> str | None:
         for task_id in dispatch.options.after:
-            if task_id not in self._obstacles:
-                self._obstacles[task_id] = self._obstacle(task_id)
-            if obstacle := self._obstacles[task_id]:
+            if obstacle := self._known_obstacle(task_id):
                 return f"after task {task_id}, {obstacle}"
         return None
+
+    def _known_obstacle(self, task_id: str) -> str | None:
+        if task_id not in self._obstacles:
+            self._obstacles[task_id] = self._obstacle(task_id)
+        return self._obstacles[task_id]
 
     def _obstacle(self, task_id: str) -> str | None:
         viva = self._viva
         if viva[Runs].of_task(task_id) or viva.store.value("SELECT 1 FROM queue WHERE task_id = ?", task_id):
-            return "which has not finished"
+            return _UNFINISHED
         try:
             worktrees = choose(latest_worktrees(viva, task_id), task_id)
         except VivaError:

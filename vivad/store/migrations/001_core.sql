@@ -51,7 +51,7 @@ CREATE TABLE executions (
     dispatch_id TEXT NOT NULL UNIQUE, account TEXT NOT NULL, reader TEXT, options TEXT NOT NULL, passed TEXT,
     writes TEXT, checkouts TEXT NOT NULL, continues TEXT, resumed INTEGER NOT NULL, offered TEXT NOT NULL,
     variables TEXT NOT NULL, output_path TEXT NOT NULL, status TEXT NOT NULL, settled INTEGER NOT NULL, pid INTEGER, pgid INTEGER,
-    pid_start TEXT, boot_id TEXT NOT NULL, started_at TEXT NOT NULL, finished_at TEXT, waited REAL NOT NULL,
+    pid_start TEXT, boot_id TEXT NOT NULL, started_at TEXT NOT NULL, finished_at TEXT, waited REAL NOT NULL, waiting_since REAL,
     clock_skew REAL NOT NULL, refusals INTEGER NOT NULL, stopped_by TEXT, lingered INTEGER NOT NULL, exit_code INTEGER, summary TEXT,
     failure_reason TEXT, detail TEXT, attention TEXT NOT NULL, question TEXT, session_id TEXT, usage TEXT,
     cost_usd REAL, accounting TEXT NOT NULL, evidence TEXT NOT NULL, changed INTEGER, "check" TEXT
