@@ -76,7 +76,8 @@ def test_an_issues_pull_request_closes_it_and_comes_from_the_fork(hub, stopped, 
     git(repo, "config", f"url.{origin}.insteadOf", "https://github.com/me/shop")
     stopped.catalog(workers=[{"name": "cat", "command": "sh", "args": ["-c", commit("tea")]}])
     hub.add_issue("Cold tea")
-    run = stopped.wait(stopped.json("issue", "1", "--to", "agent", cwd=repo))
+    assert "Cold tea (#1)" in stopped.ctl("issue", "1", "--to", "agent", cwd=repo).stdout
+    run = stopped.wait(stopped.call("task.list")[0]["id"])
     hub.refusal = 422, "Validation Failed", {}
     assert "is pushed, but acme/shop refused pulls" in stopped.refused("deliver", id=run["id"]).message
     hub.refusal = None

@@ -25,6 +25,13 @@ def expired_login(name, url):
     if name == "claude":
         tokens = {"accessToken": "old", "refreshToken": "refresh-0", "expiresAt": 1000, "scopes": ["user:inference"]}
         return {".claude/.credentials.json": {"claudeAiOauth": tokens}}
+    if name == "pi":
+        return {
+            ".pi/agent/auth.json": {
+                "anthropic": {"type": "oauth", "access": "old", "refresh": "refresh-0", "expires": 1}
+            },
+            ".pi/agent/models.json": {"providers": {"anthropic": {"baseUrl": url}}},
+        }
     tokens = {"id_token": jwt(), "access_token": jwt(exp=1000), "refresh_token": "refresh-0", "account_id": "a"}
     (settings,) = clis.settings("codex", url).values()
     settings = settings.replace('env_key = "STUB_API_KEY"', "requires_openai_auth = true")
@@ -60,7 +67,7 @@ def token_service(spent):
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="Claude Code would use the machine's Keychain")
-@pytest.mark.parametrize("name", ["claude", "codex"])
+@pytest.mark.parametrize("name", ["claude", "codex", "pi"])
 def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name, stopped, tmp_path):
     spent = []
     hosts = ["platform.claude.com", "api.anthropic.com"]
@@ -69,6 +76,7 @@ def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name
         clis.write_files(stopped.owner_home, files)
         login = stopped.owner_home / next(iter(files))
         engine = clis.engine(name, stub.url)
+        engine["model"] = "anthropic/claude-sonnet-4-5" if name == "pi" else engine["model"]
         del engine["env"][clis.KEY_NAMES[name]]
         engine["env"]["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{proxy['HTTPS_PROXY']}/token"
         stopped.catalog(engines=[engine])
@@ -81,7 +89,7 @@ def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name
         assert spent == ["refresh-0"] and "refresh-1" in login.read_text()
         assert name != "codex" or login.stat().st_nlink == 1  # or the owner's own Codex could not refresh
         turns = [request.headers for request in stub.requests if request.tools]
-        assert {headers["authorization"] for headers in turns} == {f"Bearer {access_token(1)}"}
+        assert len(turns) == 3 and all(access_token(1) in repr(headers) for headers in turns)
         assert clis.KEY not in repr(turns)
-        assert sorted(path.name for path in login.parent.iterdir()) == sorted(path.split("/")[1] for path in files)
+        assert sorted(path.name for path in login.parent.iterdir()) == sorted(path.split("/")[-1] for path in files)
     assert not viva.errors()

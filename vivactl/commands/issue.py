@@ -12,7 +12,7 @@ from vivad.model.github import FromIssue
 def _print(task: dict[str, Any]) -> None:
     say(f"Task {task['id']}: {task['title']}")
     if "execution_id" in task:
-        print_started(task)
+        print_started({name: task[name] for name in ("task_id", "execution_id", "waiting")})
     else:
         say(f"Start it with `vivactl dispatch --task {task['id']} --to MEMBER`.")
 

@@ -87,15 +87,6 @@ def task_of(viva: Viva, hosted: Hosted, number: int) -> str | None:
     return task_id
 
 
-def take_issue(
-    viva: Viva, issue: Issue, text: str, kind: Kind, repositories: list[Path], project: str | None, **fields: Any
-) -> Task | None:
-    """In a transaction: the issue's first task, or None if it already has one."""
-    if task_of(viva, issue.hosted, issue.number):
-        return None
-    return open_issue_task(viva, issue, text, kind, repositories, project, **fields)
-
-
 def open_issue_task(
     viva: Viva, issue: Issue, text: str, kind: Kind, repositories: list[Path], project: str | None, **fields: Any
 ) -> Task:
