@@ -2,8 +2,11 @@
 
 Each line on stdin is a boot id, and starts a daemon. Its pid is printed, and later its wait status.
 The file named as argument holds `DIALS`: steps until the daemon kills itself (0: never), and its clock's offset.
+SIGUSR1 makes a daemon take up the offset, and SIGUSR2 makes it show where it is.
 """
 
+import asyncio
+import faulthandler
 import mmap
 import os
 import signal
@@ -55,6 +58,12 @@ def wire(dials, boot):
         if module.__name__.startswith("viva") and getattr(module, "boot_id", None) is boot_id:
             module.boot_id = lambda: boot
 
+    def where_tasks_wait(*_):
+        for task in asyncio.all_tasks():
+            task.print_stack(file=sys.stderr)
+
+    signal.signal(signal.SIGUSR2, where_tasks_wait)
+    faulthandler.register(signal.SIGUSR2, chain=True)
     skew = time.time() - time.monotonic()
     clock = time_machine.travel(time.time() + DIALS.unpack(dials)[1]).start()
     signal.signal(signal.SIGUSR1, lambda *_: clock.move_to(time.monotonic() + skew + DIALS.unpack(dials)[1]))

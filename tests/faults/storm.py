@@ -27,6 +27,7 @@ from faults.world import Promise, World
 from support.harness import until
 
 LINUX = sys.platform == "linux"
+HANG = 100  # seconds for one fault and its checks
 
 
 class Storm:
@@ -34,13 +35,13 @@ class Storm:
         self.world, self.random, self.auditor = world, random.Random(seed), Auditor(world)
         world.call("member.add", name="dev", role="developer", engine="shell")
         world.call("config.set", key="max_running", value=6)
+        world.call("config.set", key="min_free_mb", value=0)  # so that launches meet the full disk
         world.call("config.set", key="stop_grace_seconds", value=0.3)
 
     def load(self):
         """A few requests of mixed kinds."""
         world, chance = self.world, self.random.random
-        while world.call("status")["counts"]["queued"] > 12:
-            time.sleep(0.05)
+        until(lambda: world.call("status")["counts"]["queued"] <= 12, 60)
         for _ in range(self.random.randint(1, 4)):
             task = world.submit(
                 work=self.random.choice([":", ":", "sleep 0.05", "sleep 0.3", "seq 20000", "(sleep 60 &)"]),
@@ -64,6 +65,7 @@ class Storm:
         world = self.world
         world.drain()
         for step in count(1):
+            signal.alarm(HANG)
             world.dial(fuse=step)
             task = world.submit(**job)
             if stop:
@@ -104,7 +106,7 @@ class Storm:
 
     def clean_restart(self):
         os.kill(self.world.pid, signal.SIGTERM)
-        assert not self.world.is_up(30), "the daemon did not stop"
+        assert not self.world.is_up(20), "the daemon did not stop"
 
     def killed_launcher(self):
         self.world.submit("sleep 0.5")
@@ -200,6 +202,7 @@ class Storm:
         faults, goal = self.random.sample(others, len(others)), world.tally["kill -9"] + kills
         while faults or world.tally["kill -9"] < goal:
             fault = faults.pop() if faults else self.random.choice(others if self.random.random() < 0.15 else killing)
+            signal.alarm(HANG)
             self.load()
             fault()
             world.tally[fault.__name__.replace("_", " ")] += 1
@@ -241,9 +244,14 @@ def main():
 
 def weather(root, options):
     world = World(root, root / "disk" / "viva")
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         Storm(world, options.seed).run(options.kills, options.sweep)
     except BaseException:
+        if world.is_up():
+            os.kill(world.pid, signal.SIGUSR2)
+            world.is_up(1)
+        print(*map(tuple, world.rows("SELECT * FROM events ORDER BY seq DESC LIMIT 5")), sep="\n", file=sys.stderr)
         print(*(line[-1500:] for line in world.viva.errors()[-5:]), sep="\n", file=sys.stderr)
         raise
     finally:
