@@ -136,7 +136,7 @@ class Storm:
         os.kill(self.world.pid, signal.SIGUSR1)
 
     @contextmanager
-    def _starving(self):
+    def _starving(self, may_suffer):
         """Work is queued beforehand, so that some of it comes to start during the shortage."""
         world = self.world
         for _ in range(9):
@@ -145,12 +145,12 @@ class Storm:
         earlier = {row[0] for row in world.rows("SELECT id FROM tasks")} - {row[0] for row in world.rows(unsettled)}
         yield
         world.drain()
-        world.starved |= {row[0] for row in world.rows("SELECT id FROM tasks")} - earlier
+        world.starved |= set(filter(may_suffer, {row[0] for row in world.rows("SELECT id FROM tasks")} - earlier))
 
     def full_disk(self):
         world = self.world
         ballast = world.viva.home / "ballast"
-        with self._starving(), open(ballast, "wb", buffering=0) as file:
+        with self._starving(may_suffer=lambda task: True), open(ballast, "wb", buffering=0) as file:
             room = os.statvfs(ballast)
             with suppress(OSError):
                 os.posix_fallocate(file.fileno(), 0, max(room.f_bavail - 256, 1) * room.f_frsize)
@@ -166,7 +166,7 @@ class Storm:
 
     def no_descriptors(self):
         pid = self.world.pid
-        with self._starving():
+        with self._starving(may_suffer=lambda task: False):
             limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
             resource.prlimit(pid, resource.RLIMIT_NOFILE, (self.random.choice([3, 30, 45]), limits[1]))
             time.sleep(0.4)

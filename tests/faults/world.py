@@ -39,7 +39,7 @@ class World:
         self.main = git(self.repo, "rev-parse", "main")
         self.promises = {}  # by task
         self.killed = set()  # executions that lost their launcher
-        self.starved = set()  # tasks that were under way while disk or descriptors ran out
+        self.starved = set()  # tasks that were under way while the disk was full
         self.cut_off = {}  # how those of both kinds ended that did not succeed
         self.tally = Counter()
         self.boot = 0
