@@ -46,7 +46,7 @@ def test_links_lead_somewhere():
 @pytest.mark.parametrize("page", ["README.md", "docs/first-night.md"])
 def test_the_examples_run_with_claude_code(stopped, repo, page):
     with ModelStub() as stub:
-        stub.play({"shell": "date > t.txt; git add t.txt; git commit -qm Test"}, final="Done.")
+        stub.play({"shell": "if [ -w . ]; then date > t; git add t; git commit -qm Test; fi"}, final="Done.")
         clis.configure(stopped.home, stopped.owner_home, claude=stub)
         env = stopped.env | {"PATH": f"{stopped.bin}:{BIN}:{clis.PATH}"}
         script = "".join(examples(page))

@@ -11,6 +11,9 @@ OPEN_TO_EVERY_RUN = {
     *("commands", "show", "executions", "events", "logs", "wait", "queue.list", "task.list", "task.show"),
     *("member.list", "member.show", "grant.list", "grant.show", "ask", "unfinished"),
     *("why", "diff", "variants.compare"),
+    *("engage", "knowledge.add", "knowledge.supersede", "knowledge.list", "knowledge.search", "knowledge.show"),
+    *("knowledge.used", "principle.add", "principle.list", "skill.list"),
+    *("session.list", "session.search", "session.show"),
 }
 
 
