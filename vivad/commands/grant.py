@@ -108,7 +108,7 @@ class GrantBriefing:
 
     async def _explain(self, plan: Plan) -> None:
         if plan.execution.authority.grant_id is None:
-            plan.sections.append("## Your authority\n\nYou hold no grant: `vivactl` only lets you read your own task.")
+            plan.sections.append("## Your authority\n\nYou hold no grant, so you cannot start or stop other runs.")
             return
         store, ledger = self._viva.store, self._viva[Ledger]
         grant = store[Grant].get(plan.execution.authority.grant_id)
