@@ -101,7 +101,7 @@ def text_of(argument: str) -> str:
 
 
 def variables(names: list[str]) -> dict[str, str]:
-    return {name: os.environ[name] for name in names if name in os.environ}
+    return {name: value for name, value in os.environ.items() if name in names}
 
 
 def split(listed: str) -> list[str]:

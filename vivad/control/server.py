@@ -1,6 +1,7 @@
 """The protocol. The owner has one socket and each execution its own, so the socket tells who is calling."""
 
 import difflib
+import errno
 import sqlite3
 from functools import partial
 from pathlib import Path
@@ -120,6 +121,8 @@ def _explained(error: Exception) -> VivaError:
         return error
     if isinstance(error, OverflowError):
         return VivaError("INVALID", "a number is too large", "Give one below 2^63.")
+    if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+        return VivaError("INVALID", "a path is too long", "Give a shorter one.")
     log.error("request.failed", exc_info=error)
     if isinstance(error, OSError | sqlite3.OperationalError):
         return VivaError("UNAVAILABLE", str(error), "Check the free disk space and `vivactl doctor`, then try again.")
