@@ -5,7 +5,7 @@ from asyncio import run
 import pytest
 
 from vivad.model.errors import VivaError
-from vivad.repos.checkouts import Base, choose_base
+from vivad.repos.bases import Base, choose_base
 from vivad.repos.discovery import discover
 from vivad.repos.git import git
 

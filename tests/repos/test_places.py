@@ -62,7 +62,7 @@ def test_a_worktree_is_made_ready_by_the_owners_settings(viva, tmp_path):
     task = runs[0]["task_id"]
     assert viva.wait(viva.call("dispatch", task=task, to="dev"))["success"], "setup ran twice"
     assert viva.call("worktree.clean", ids=[task], artifacts=True)["freed_bytes"] > 0
-    assert viva.wait(viva.call("dispatch", task=task, to="dev"))["summary"] == "15 [] mint 2"
+    assert viva.wait(viva.call("dispatch", task=task, to="dev"))["summary"] == "0 [] mint 2"
 
     viva.call("repo.set", path=str(repo), setup='echo "denied: $REGISTRY"; exit 7')
     refusal = viva.refused("run", text="true", to="dev", repo=[str(repo)])
@@ -129,7 +129,8 @@ def test_the_queue_waits_for_room_and_old_logs_go(viva):
     viva.call("config.set", key="min_free_mb", value="1")
     kept, closed = viva.wait(queued), viva.finish("echo hello")
     assert not viva.call("status")["attention"]
-    viva.call("task.close", id=closed["task_id"])
+    for each in (kept, closed):
+        viva.call("task.close", id=each["task_id"])
     (viva.home / "runs/not-vivas").mkdir()
     viva.call("config.set", key="log_retention", value="1s")
     until(lambda: [each.name for each in (viva.home / "scratch").iterdir()] == [kept["task_id"]])

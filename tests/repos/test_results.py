@@ -123,3 +123,12 @@ def test_the_forecast_names_clashes_and_its_order_really_merges(repo):
     ]
     assert (result.order, result.held, result.complete) == (["top", "end", "stacked"], ["stale", "both"], True)
     repo.sh("; ".join(f"git merge -q --no-edit {name}" for name in result.order))
+
+
+def test_a_discard_that_was_cut_short_keeps_its_first_ref(repo):
+    place = repo.task("t")
+    repo.commit("b.txt", "committed", place[1])
+    (place[1] / "c.txt").touch()
+    ref = run(keep_for_recovery(*place))
+    shutil.rmtree(place[1])
+    assert run(keep_for_recovery(*place)) == ref and "c.txt" in repo.sh(f"git ls-tree {ref}")

@@ -21,7 +21,7 @@ from vivad.model.record import seconds_of, stamp
 from vivad.model.work import READING_KINDS
 from vivad.places.defaults import variant_name
 from vivad.places.dependencies import Dependencies
-from vivad.places.worktrees import chosen_worktrees, latest_worktrees, worktrees_of
+from vivad.places.worktrees import choose, latest_worktrees
 from vivad.viva import Viva
 
 VARIANT_LIMIT = 20
@@ -83,8 +83,12 @@ async def compare(call: Call, args: Id) -> list[dict[str, Any]]:
 def pick(call: Call, args: Pick) -> Worktree:
     """Choose the variant that later work, `diff` and `deliver` take. The others stay until they are discarded."""
     viva, task = call.viva, call.task(args.id)
-    chosen = chosen_worktrees(viva, task.id, variant_name(args.variant))[0]
-    for each in worktrees_of(viva, task.id):
+    worktrees = latest_worktrees(viva, task.id)
+    named = choose(worktrees, task.id, variant_name(args.variant))
+    chosen = named[0]
+    if all(each.given_up for each in named):
+        raise VivaError("CONFLICT", f"the variant {chosen.variant} was discarded", "Pick another.")
+    for each in worktrees:
         viva.store[Worktree].update(each, picked=each.variant == chosen.variant)
     viva.journal.append("variant.picked", task, variant=chosen.variant)
     viva[Dependencies].reconsider(task.id)

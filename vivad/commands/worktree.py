@@ -17,6 +17,7 @@ from vivad.places.cleaning import Cleaner, standing
 from vivad.places.disk import Retention
 from vivad.places.registry import place_filters
 from vivad.places.worktrees import choose, latest_worktrees, worktrees_of
+from vivad.repos.bases import choose_base
 from vivad.repos.diffs import diff, diff_between
 from vivad.repos.git import resolve
 from vivad.repos.removal import size_of
@@ -53,10 +54,12 @@ async def list_(call: Call, args: WorktreeFilter) -> list[dict[str, Any]]:
     """Worktrees, newest first, with their size and whether their work is merged."""
     viva, turns = call.viva, asyncio.Semaphore(_AT_ONCE)
     places = place_filters(viva, args.project, args.workspace, owner=args.task is None)
-    filters = {f"task_id IN (SELECT id FROM tasks WHERE {clause})": value for clause, value in places.items()}
+    filters = {
+        f"EXISTS (SELECT 1 FROM tasks WHERE id = task_id AND {clause})": value for clause, value in places.items()
+    }
     filters["task_id = ?"] = args.task and call.task(args.task).id
     filters["instr(? || '/', repository || '/') = 1"] = args.repo and str(call.path(args.repo))
-    filters["rowid IN (SELECT rowid FROM worktrees WHERE removed_at IS NULL) AND ?"] = True
+    filters["removed_at IS NULL AND ?"] = True
 
     async def view(worktree: Worktree) -> dict[str, Any]:
         async with turns:
@@ -73,9 +76,13 @@ async def clean(call: Call, args: Cleaning) -> dict[str, Any]:
     """Remove the worktrees of closed tasks that are merged or unchanged, and say why the others are kept."""
     viva, results = call.viva, []
     named = {each.id: each for reference in args.ids for each in _named(call, reference)}
-    for worktree in list(named.values()) if args.ids else viva.store[Worktree].where("removed_at IS NULL"):
-        # An open task's work is given up only by name.
-        discard = args.discard and (bool(args.ids) or viva.store[Task].get(worktree.task_id).status == "closed")
+    worktrees = list(named.values()) if args.ids else viva.store[Worktree].where("removed_at IS NULL")
+    closed = {each.id: each for each in worktrees if viva.store[Task].get(each.task_id).status == "closed"}
+    # Work is often merged on the server, and nobody has pulled since. A repository that is gone is reported below.
+    bases = {(Path(each.repository), each.asked_base) for each in closed.values()}
+    await asyncio.gather(*(choose_base(*base) for base in bases), return_exceptions=True)
+    for worktree in worktrees:
+        discard = args.discard and (bool(args.ids) or worktree.id in closed)  # an open task's work only by name
         cleaning = viva[Cleaner].clean(worktree, discard=discard, artifacts=args.artifacts, dry_run=args.dry_run)
         results.append(await cleaning)
     if not args.dry_run:
@@ -113,9 +120,9 @@ async def diff_(call: Call, args: DiffArguments) -> list[dict[str, Any]]:
 async def changes_in(worktree: Worktree, limit: int) -> dict[str, Any]:
     repository = Path(worktree.repository)
     if not worktree.removed_at:
-        found = await diff(*worktree.place, worktree.base, limit)
+        found = await diff(*worktree.place, worktree.base, limit, worktree.base_ref)
     elif worktree.result and (commit := await resolve(repository, worktree.result)):
-        found = await diff_between(repository, worktree.base, commit, commit, limit)
+        found = await diff_between(repository, worktree.base, commit, commit, limit, worktree.base_ref)
     else:
         hint = f"Merged work is in {worktree.base_ref}."
         raise VivaError("NOT_FOUND", f"{worktree.branch} was cleaned away, and git no longer has its commits", hint)

@@ -73,7 +73,14 @@ def folder_name(repository: str) -> str:
     return f"{Path(repository).name[:60]}-{hashlib.sha256(os.fsencode(repository)).hexdigest()[:6]}"
 
 
+def own_caches(viva: Viva, worktree: str) -> Path:
+    """Where this exists, it stands in for the repository's caches. `places.setup` says why."""
+    return viva.home.caches / "-".join(Path(worktree).parts[-2:])
+
+
 def _cache_folder(viva: Viva, checkouts: list[Checkout]) -> Path:
+    if checkouts and checkouts[0].worktree and (own := own_caches(viva, checkouts[0].worktree)).is_dir():
+        return own.resolve()
     folder = viva.home.caches / (folder_name(checkouts[0].repository) if checkouts else "scratch")
     folder.mkdir(parents=True, exist_ok=True)
     return folder

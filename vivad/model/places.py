@@ -81,5 +81,10 @@ class Worktree(Record, kw_only=True):
     recovery: str | None = None  # once discarded: the ref that keeps its work
 
     @property
+    def given_up(self) -> bool:
+        """Removed with nothing of it merged."""
+        return bool(self.removed_at and (self.recovery or self.result in (None, self.base)))
+
+    @property
     def place(self) -> tuple[Path, Path, str]:
         return Path(self.repository), Path(self.path), self.branch

@@ -16,11 +16,11 @@ from vivad.model.places import Worktree
 from vivad.model.record import stamp
 from vivad.model.work import Task
 from vivad.places.dependencies import Dependencies
-from vivad.places.setup import setup_folder
+from vivad.places.setup import clear_setup
 from vivad.places.worktrees import worktrees_of
 from vivad.repos.ignored import build_output, free
 from vivad.repos.inspection import branch_tip
-from vivad.repos.layout import git_dir, remove_tree
+from vivad.repos.layout import git_dir, unfinished_marker
 from vivad.repos.removal import (
     State,
     is_present,
@@ -57,6 +57,8 @@ async def standing(worktree: Worktree) -> tuple[State | Literal["missing"], str 
         return "missing", error.message
     except OSError as error:
         return "missing", str(error)
+    if unfinished_marker(repository, path).exists():
+        return state, "its checkout has not finished"
     if path.exists():
         return "missing", f"{repository} no longer knows this folder"
     return "missing", f"its folder was moved or deleted; the branch is {state}"
@@ -75,16 +77,6 @@ async def retire_if_unchanged(viva: Viva, task_id: str) -> bool:
     for each in worktrees:
         await cleaner.clean(each)
     return True
-
-
-async def unmerged_results(viva: Viva, schedule_id: str) -> list[Worktree]:
-    """The worktrees of a schedule's open tasks that hold work which is not merged."""
-    tasks = "SELECT id FROM tasks WHERE schedule_id = ? AND status = 'open'"
-    found = []
-    for each in viva.store[Worktree].where(f"task_id IN ({tasks}) AND removed_at IS NULL", schedule_id):
-        if (await standing(each))[0] in _WORK:
-            found.append(each)
-    return found
 
 
 @part
@@ -134,6 +126,9 @@ class Cleaner:
         viva = self._viva
         repository, path, branch = worktree.place
         vanished = not path.exists() and not git_dir(repository)
+        if not vanished and not git_dir(repository):
+            hint = f"Move it back, or look through {path} and delete that folder yourself."
+            raise VivaError("NOT_FOUND", f"there is no git repository at {repository} any more", hint)
         state = "gone" if vanished else await state_of(*worktree.place, worktree.base_ref, worktree.base)
         if objection := self._objection(worktree, state, discard):
             cleaned.reason = objection
@@ -150,7 +145,7 @@ class Cleaner:
                     partial(viva.store[Worktree].update, worktree, result=result, recovery=recovery)
                 )
                 await remove_worktree(*worktree.place)
-            await asyncio.to_thread(remove_tree, setup_folder(viva, worktree.id))
+            await clear_setup(viva, worktree.id, worktree.path)
             await viva.store.persist(partial(self._record_removal, worktree, state))
         cleaned.removed, cleaned.freed_bytes, cleaned.recovery = True, size, worktree.recovery
         cleaned.reason = "discarded" if state in _WORK else state

@@ -1,10 +1,12 @@
 """Keeps the disk from filling: the queue waits for room, and old logs go."""
 
 import asyncio
+import contextlib
 import json
 import os
 import shutil
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -24,7 +26,7 @@ RETENTION: Setting[str | None] = Setting(
     "log_retention",
     str | None,
     "30d",
-    "How long runs' logs and closed tasks' scratch folders are kept; none keeps them for ever.",
+    "How long runs' logs are kept; none keeps them for ever.",
     lambda text: parse_duration(text or ""),
 )
 _LOOK_AGAIN = 5
@@ -92,21 +94,25 @@ class Retention:
         viva.alarms.set("retention", time.time() + min(max(seconds, 1), _SWEEP_EVERY), self._sweep_soon)
         before = stamp(max(time.time() - seconds, 0))
         async with self._sweeping:
-            logs = await self._expire(viva.home.runs, "executions WHERE settled AND +finished_at < ?", before)
-            scratch = await self._expire(viva.home.scratch, "tasks WHERE closed_at < ?", before)
-        if logs or scratch:
-            await viva.store.persist(partial(viva.journal.append, "logs.expired", runs=logs, scratch_folders=scratch))
+            logs = await self._expire(
+                viva.home.runs, "executions WHERE settled AND +finished_at < ?", before, remove_tree
+            )
+            # A scratch folder may hold the only copy of a task's work, so only an empty one goes.
+            await self._expire(viva.home.scratch, "tasks WHERE closed_at < ?", before, os.rmdir)
+        if logs:
+            await viva.store.persist(partial(viva.journal.append, "logs.expired", runs=logs))
 
     def _sweep_soon(self) -> None:
         self._viva.spawn(self.sweep())
 
-    async def _expire(self, folder: Path, old: str, before: str) -> int:
+    async def _expire(self, folder: Path, old: str, before: str, remove: Callable[[Path], None]) -> int:
         """It starts from the folders that exist, so its cost does not grow with history."""
         names, removed = await asyncio.to_thread(os.listdir, folder) if folder.exists() else [], 0
         for start in range(0, len(names), _AT_A_TIME):
             query = f"SELECT id FROM {old} AND id IN (SELECT value FROM json_each(?))"
             for (id,) in self._viva.store.execute(query, before, json.dumps(names[start:][:_AT_A_TIME])).fetchall():
-                await asyncio.to_thread(remove_tree, folder / id)
-                removed += 1
+                with contextlib.suppress(OSError):
+                    await asyncio.to_thread(remove, folder / id)
+                    removed += 1
             await asyncio.sleep(0)
         return removed

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 import structlog
 
+from vivad.dispatch.plan import files_in
 from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
@@ -28,14 +29,18 @@ class Output(NamedTuple):
 
 async def gather_outputs(viva: Viva, execution: Execution) -> list[Output]:
     """It never raises."""
-    outputs = []
-    for checkout in execution.checkouts if execution.writes else []:
+    outputs: list[Output] = []
+    if not execution.writes:
+        return outputs
+    bases = {each.path: each.base_ref for each in worktrees_of(viva, execution.task_id)}
+    for checkout in execution.checkouts:
         repository, worktree, branch, since = _parts(checkout)
         where = {"repository": checkout.repository, "worktree": checkout.worktree, "branch": branch}
         where |= {"base": checkout.base, "variant": execution.options.variant}
         try:
-            run = await gather(repository, worktree, branch, since)
-            whole = run if since == checkout.base else await since_base(repository, run, checkout.base or since)
+            base_ref = bases.get(str(worktree))
+            run = await gather(repository, worktree, branch, since, base_ref, _began(execution))
+            whole = await since_base(repository, run, since, checkout.base or since, base_ref)
             outputs.append(Output(where | _shown(viva, run), where | _shown(viva, whole)))
         except Exception as error:
             if not isinstance(error, VivaError | OSError):
@@ -67,6 +72,14 @@ async def clear_after_check(execution: Execution) -> None:
             await clear_leftovers(repository, worktree, branch, evidence["head"])
         except (VivaError, OSError) as error:
             log.warning("leftovers.not_cleared", execution=execution.id, cause=str(error))
+
+
+def _began(execution: Execution) -> int:
+    """A file that was written just before the launch has the same coarse clock as the worktree's."""
+    try:
+        return (files_in(Path(execution.output_path).parent) / "vivactl").stat().st_mtime_ns
+    except OSError:
+        return 0
 
 
 def _parts(checkout: Checkout) -> tuple[Path, Path, str, str]:

@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
 from vivad.model.errors import VivaError
@@ -12,10 +13,13 @@ from vivad.model.record import seconds_of, stamp
 from vivad.model.work import Checkout, Task, WorkLocation
 from vivad.places.setup import set_up
 from vivad.places.worktrees import choose, latest_worktrees, place_of, worktrees_of
-from vivad.repos.checkouts import Base, add_worktree, choose_base
+from vivad.repos.bases import Base, choose_base
+from vivad.repos.checkouts import add_worktree
 from vivad.repos.evidence import head
+from vivad.repos.git import resolve
+from vivad.repos.inspection import branch_tip
 from vivad.repos.layout import common_dir
-from vivad.repos.merges import combine
+from vivad.repos.merges import combine, is_merged
 from vivad.repos.removal import is_present
 from vivad.repos.snapshots import snapshot
 from vivad.viva import Viva
@@ -39,7 +43,7 @@ async def prepare_place(viva: Viva, task: Task, dispatch: Dispatch) -> tuple[Wor
     checkouts = []
     for each in worktrees:
         if each.set_up and not Path(each.path).exists():  # deleted by hand, with all that setup made
-            await viva.store.persist(partial(viva.store[Worktree].update, each, set_up=False))
+            await viva.store.persist(partial(_record_loss, viva, each, dispatch))
         await add_worktree(*each.place, each.base)
         tip = await head(Path(each.repository), each.branch)
         checkouts.append(Checkout(each.repository, each.path, each.branch, each.base, tip))
@@ -47,6 +51,11 @@ async def prepare_place(viva: Viva, task: Task, dispatch: Dispatch) -> tuple[Wor
         for each in worktrees:
             await set_up(viva, each, checkouts, dispatch)
     return WorkLocation("worktree", worktrees[0].path, worktrees[0].branch, dispatch.mode), checkouts
+
+
+def _record_loss(viva: Viva, worktree: Worktree, dispatch: Dispatch) -> None:
+    viva.store[Worktree].update(worktree, set_up=False)
+    viva.journal.append("worktree.missing", dispatch, id=worktree.id, path=worktree.path)
 
 
 async def _recorded(viva: Viva, repository: str, dispatch: Dispatch) -> Worktree:
@@ -89,25 +98,47 @@ async def _base(viva: Viva, repository: str, dispatch: Dispatch) -> Base:
         for each in choose(latest_worktrees(viva, task_id), task_id)
         if each.repository == repository
     ]
-    # A worktree that was cleaned away added nothing to what its own base branch has by now.
-    results = {f"task {each.task_id}": await _result(each) for each in earlier if not each.removed_at or each.recovery}
-    if results and len(results) == len(earlier) and not dispatch.options.base:
+    path, asked_at = Path(repository), seconds_of(dispatch.queued_at)
+    found = [(each, await _result(viva, each)) for each in earlier]
+    results = {f"task {each.task_id}": commit for each, commit in found if commit}
+    cleaned = [each for each, commit in found if not commit]
+    if results and not cleaned and not dispatch.options.base:
         ref = earlier[0].base_ref
     else:
-        requested = dispatch.options.base or next((each.asked_base for each in earlier if each.removed_at), None)
-        base = await choose_base(Path(repository), requested, seconds_of(dispatch.queued_at))
+        requested = dispatch.options.base or next((each.asked_base for each in cleaned), None)
+        base = await choose_base(path, requested, asked_at)
+        for each in cleaned:  # It may have been merged elsewhere, or hold only what it was built on.
+            last = each.result or _output(viva, each).get("head")
+            if last and await resolve(path, last) and not await is_merged(path, last, base.commit):
+                results[f"task {each.task_id}"] = last
         if not results:
             return base
         ref, results = base.ref, results | {base.ref: base.commit}
-    return Base(ref, await combine(Path(repository), results), f"started from {' and '.join(results)}")
+    return Base(ref, await combine(path, results), f"started from {' and '.join(results)}")
 
 
-async def _result(worktree: Worktree) -> str:
+async def _result(viva: Viva, worktree: Worktree) -> str | None:
+    """None if it was cleaned away, by Viva or by hand."""
     repository, path, branch = worktree.place
-    if worktree.recovery:
+    if worktree.removed_at and worktree.recovery:
         raise VivaError(
             "CONFLICT",
             f"the result of task {worktree.task_id} was discarded",
             f"Leave --after out, or start from it all the same with --base {worktree.recovery}.",
         )
-    return await snapshot(repository, path, branch) if is_present(repository, path) else await head(repository, branch)
+    if worktree.removed_at:
+        return None
+    if is_present(repository, path):
+        return await snapshot(repository, path, branch)
+    if _output(viva, worktree).get("uncommitted_total"):
+        raise VivaError(
+            "NOT_FOUND",
+            f"task {worktree.task_id} left uncommitted files in {path}, which was moved or deleted",
+            f"Move it back, or start from its commits alone with --base {branch} in place of --after.",
+        )
+    return await branch_tip(repository, branch)
+
+
+def _output(viva: Viva, worktree: Worktree) -> dict[str, Any]:
+    outputs = viva.store[Task].get(worktree.task_id).outputs
+    return next((each for each in outputs if each["worktree"] == worktree.path), {})

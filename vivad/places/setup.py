@@ -1,11 +1,19 @@
-"""A repository's setup command, which readies a worktree before its first write run."""
+"""A repository's setup command, which readies a worktree before its first write run.
 
+Setup runs code from the worktree and from package caches. So it gets its secrets only where no member can have
+written either: on a commit of the owner's, before any write run, and with empty caches that the worktree then keeps.
+"""
+
+import asyncio
+import os
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vivad.dispatch.chores import Chore, run_chore
 from vivad.dispatch.crew import sandboxed
-from vivad.dispatch.enclosure import Enclosure, enclose
+from vivad.dispatch.enclosure import Enclosure, enclose, own_caches
 from vivad.dispatch.passed import read_passed
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
@@ -14,6 +22,9 @@ from vivad.model.options import RunOptions
 from vivad.model.places import Repository, Worktree
 from vivad.model.work import Checkout, WorkLocation
 from vivad.places.registry import repository_at
+from vivad.places.worktrees import chosen_worktrees
+from vivad.repos.git import holds_members_work
+from vivad.repos.layout import remove_tree
 from vivad.store.settings import Setting
 from vivad.viva import Viva
 
@@ -24,6 +35,11 @@ def setup_folder(viva: Viva, holder: str) -> Path:
     return viva.home.path / "setups" / holder
 
 
+async def clear_setup(viva: Viva, holder: str, worktree: str) -> None:
+    for folder in (setup_folder(viva, holder), own_caches(viva, worktree)):
+        await asyncio.to_thread(remove_tree, folder)
+
+
 async def set_up(viva: Viva, worktree: Worktree, checkouts: list[Checkout], dispatch: Dispatch) -> None:
     if worktree.set_up:
         return
@@ -32,17 +48,46 @@ async def set_up(viva: Viva, worktree: Worktree, checkouts: list[Checkout], disp
         # By dispatch, so that the next daemon takes up this attempt and the next dispatch makes a new one.
         folder = setup_folder(viva, worktree.id) / dispatch.id
         ordered = sorted(checkouts, key=lambda checkout: checkout.repository != worktree.repository)
+        writers = "SELECT 1 FROM executions WHERE task_id = ? AND writes = ? AND started_at >= ?"
+        written = viva.store.value(writers, dispatch.task_id, dispatch.writes, worktree.created_at)
+        secrets = {} if written else await setup_secrets(viva, repository, ordered, folder)
+        withheld = [name for name in repository.setup_env if name not in secrets]
+        if withheld:
+            _inherit_caches(viva, worktree)
         enclosure = await enclose_writer(viva, ordered, dispatch.options, folder, dispatch.passed)
-        chore = await run_setup(viva, repository, enclosure, folder)
+        chore = await run_setup(viva, repository, enclosure, folder, secrets)
         if not chore.passed:
             with viva.store.transaction():
                 viva.journal.append("setup.failed", dispatch, exit_code=chore.exit_code, output_path=str(chore.output))
+            without = f" It ran without {', '.join(withheld)}, since a member has written here." if withheld else ""
             raise VivaError(
                 "UNAVAILABLE",
                 f"the setup command of {repository.path} failed with exit code {chore.exit_code}: {chore.tail[-500:]}",
-                f"Its output is in {chore.output}. Try it with `vivactl repo check`, then dispatch the task again.",
+                f"Its output is in {chore.output}.{without} Try it with `vivactl repo check`, then dispatch again.",
             )
     await viva.store.persist(partial(viva.store[Worktree].update, worktree, set_up=True))
+
+
+async def setup_secrets(viva: Viva, repository: Repository, checkouts: list[Checkout], folder: Path) -> dict[str, str]:
+    """The variables that setup may have in the first of `checkouts`. Call it before the enclosure is made."""
+    secrets = values_of(viva, repository, repository.setup_env)
+    if not secrets or any([await holds_members_work(Path(each.repository), str(each.head)) for each in checkouts]):
+        return {}
+    if not folder.exists():  # else an earlier daemon began this very attempt
+        caches = own_caches(viva, str(checkouts[0].worktree))
+        await asyncio.to_thread(remove_tree, caches)
+        caches.mkdir(parents=True)
+    viva.keep_secret([value for value in secrets.values() if len(value) >= 8])
+    return secrets
+
+
+def _inherit_caches(viva: Viva, worktree: Worktree) -> None:
+    """The task that this one builds on has already downloaded the private packages."""
+    caches = own_caches(viva, worktree.path)
+    for task_id in worktree.after:
+        for earlier in chosen_worktrees(viva, task_id) if not os.path.lexists(caches) else []:
+            if earlier.repository == worktree.repository and (warm := own_caches(viva, earlier.path)).is_dir():
+                caches.symlink_to(warm.resolve())
 
 
 async def enclose_writer(
@@ -54,11 +99,11 @@ async def enclose_writer(
     return await enclose(viva, location, checkouts, options, files=folder / "files", sandboxed=confined, passed=passed)
 
 
-async def run_setup(viva: Viva, repository: Repository, enclosure: Enclosure, folder: Path) -> Chore:
+async def run_setup(
+    viva: Viva, repository: Repository, enclosure: Enclosure, folder: Path, secrets: dict[str, str]
+) -> Chore:
     assert repository.setup
-    secrets = values_of(viva, repository, repository.setup_env)
-    viva.keep_secret([value for value in secrets.values() if len(value) >= 8])
-    enclosure.env |= secrets
+    enclosure = replace(enclosure, env=enclosure.env | secrets)
     timeout = parse_duration(viva.settings[SETUP_TIMEOUT])
     return await run_chore(viva, folder / "setup", repository.setup, enclosure, timeout)
 

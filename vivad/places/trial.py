@@ -1,10 +1,8 @@
 """Tries a repository as a write run would meet it, without a model: checkout, setup, a commit and the check."""
 
-import asyncio
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from vivad.dispatch.chores import Chore, run_chore
 from vivad.dispatch.ending import CHECK_TIMEOUT
@@ -15,11 +13,11 @@ from vivad.model.options import RunOptions
 from vivad.model.places import Repository
 from vivad.model.work import Checkout
 from vivad.places.ports import Ports
-from vivad.places.setup import enclose_writer, run_setup, setup_folder, values_of
+from vivad.places.setup import clear_setup, enclose_writer, run_setup, setup_folder, setup_secrets, values_of
 from vivad.places.worktrees import place_of
-from vivad.repos.checkouts import add_worktree, choose_base
+from vivad.repos.bases import choose_base
+from vivad.repos.checkouts import add_worktree
 from vivad.repos.evidence import gather
-from vivad.repos.layout import remove_tree
 from vivad.repos.removal import remove_worktree
 from vivad.viva import Viva
 
@@ -42,7 +40,7 @@ async def try_repository(viva: Viva, repository: Repository, base: str | None) -
     _trying.add(repository.id)
     try:
         await remove_worktree(*place)
-        await asyncio.to_thread(remove_tree, folder)
+        await clear_setup(viva, repository.id, str(place[1]))
         try:
             return await _steps(viva, repository, place, folder, base)
         finally:
@@ -64,11 +62,11 @@ async def _steps(
         return [Step("worktree", False, f"{error.message}. {error.hint}")]
     steps = [Step("worktree", True, base.note or f"started from {base.ref}")]
     checkout = Checkout(repository.path, str(place[1]), place[2], base.commit, base.commit)
+    secrets = await setup_secrets(viva, repository, [checkout], folder)
     enclosure = await enclose_writer(viva, [checkout], options, folder, None)
     enclosure.env |= values_of(viva, repository, repository.pass_env) | viva[Ports].allot(repository.ports)
     if repository.setup:
-        own = replace(enclosure, env=dict(enclosure.env))
-        steps.append(_step("setup", repository.setup, await run_setup(viva, repository, own, folder)))
+        steps.append(_step("setup", repository.setup, await run_setup(viva, repository, enclosure, folder, secrets)))
         if not steps[-1].passed:
             return steps
     else:

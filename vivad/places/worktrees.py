@@ -27,7 +27,7 @@ def latest_worktrees(viva: Viva, task_id: str) -> list[Worktree]:
 
 def chosen_worktrees(viva: Viva, task_id: str, variant: str | None = None) -> list[Worktree]:
     """One for each repository: of the variant named, or the one picked, or the only one."""
-    return choose(worktrees_of(viva, task_id), task_id, variant)
+    return [each for each in choose(latest_worktrees(viva, task_id), task_id, variant) if not each.removed_at]
 
 
 def choose(worktrees: list[Worktree], task_id: str, variant: str | None = None) -> list[Worktree]:
@@ -37,8 +37,10 @@ def choose(worktrees: list[Worktree], task_id: str, variant: str | None = None) 
             return named
         hint = f"Its variants are {names}." if names else "Leave --variant out."
         raise VivaError("NOT_FOUND", f"task {task_id} has no variant {variant!r}", hint)
-    live = [each for each in worktrees if not each.removed_at] or worktrees
-    chosen = [each for each in live if each.picked] or live
+    # One that was merged and then cleaned away still counts, or the loser would take its place.
+    kept = {each.variant for each in worktrees if not each.given_up}
+    standing = [each for each in worktrees if each.variant in kept] or worktrees
+    chosen = [each for each in standing if each.picked] or standing
     if len({each.variant for each in chosen}) > 1:
         hint = f"Name one with --variant, or choose with `vivactl variants pick {task_id} NAME`."
         raise VivaError("INVALID", f"task {task_id} has several variants: {names}", hint)

@@ -9,7 +9,7 @@ import msgspec
 from vivad.model.errors import VivaError
 from vivad.repos.config import Config, read_config
 from vivad.repos.git import git, resolve
-from vivad.repos.layout import common_dir, read_line
+from vivad.repos.layout import common_dir, loose_ref, read_line
 
 FETCH_TIME_LIMIT = 30.0
 FETCH_LIFE = 60.0
@@ -70,11 +70,15 @@ async def default_branch(repository: Path) -> str | None:
     return next((name for name in usual for prefix in prefixes if prefix + name in tips), current)
 
 
-async def default_tips(repository: Path) -> list[str]:
-    """The commits of the default branch, here and as last fetched: where merged work ends up."""
-    branch, remote = await default_branch(repository), main_remote(await read_config(repository))
-    tips = await _tips(repository, f"refs/heads/{branch}", f"refs/remotes/{remote}/{branch}") if branch else {}
-    return list(dict.fromkeys(tips.values()))
+async def merge_targets(repository: Path, base_ref: str | None) -> list[str]:
+    """Where merged work ends up: the tips of the default branch and of a task's base, here and as last fetched."""
+    remote = main_remote(await read_config(repository))
+    base = base_ref and base_ref.removeprefix(f"{remote}/")
+    branches = [name for name in (await default_branch(repository), base) if name and not name.startswith("viva/")]
+    refs = [ref for name in branches for ref in _refs_of(remote, name)]
+    if base_ref and "/" in base_ref and base_ref == base:  # perhaps a branch of another remote
+        refs.append(f"refs/remotes/{base_ref}")
+    return list(dict.fromkeys((await _tips(repository, *refs)).values()))
 
 
 def checked_out(repository: Path) -> str | None:
@@ -88,7 +92,11 @@ def main_remote(config: Config) -> str | None:
 
 
 async def _requested(repository: Path, remote: str | None, name: str, asked_at: float | None) -> Base:
-    if (await git(repository, "check-ref-format", f"refs/heads/{name}", ok=None)).code or name in ("HEAD", "@"):
+    if name in ("HEAD", "@"):  # It will mean something else by the time that the work is merged.
+        head = await _revision(repository, name)
+        ref = checked_out(repository) or head.commit
+        return Base(ref, head.commit, f"started from HEAD of {repository}, which is {ref}")
+    if (await git(repository, "check-ref-format", f"refs/heads/{name}", ok=None)).code:
         return await _revision(repository, name)
     if remote and name.startswith(f"{remote}/") and name != f"{remote}/HEAD":
         failure = await _fetch(repository, remote, name.removeprefix(f"{remote}/"), asked_at)
@@ -114,7 +122,7 @@ async def _freshest(repository: Path, remote: str | None, branch: str, asked_at:
     """The remote's branch, unless the local one has commits of its own: the task may well speak of those."""
     failure = await _fetch(repository, remote, branch, asked_at) if remote else None
     tracking = f"{remote}/{branch}"
-    tips = await _tips(repository, f"refs/heads/{branch}", f"refs/remotes/{tracking}")
+    tips = await _tips(repository, *_refs_of(remote, branch))
     local, fetched = tips.get(f"refs/heads/{branch}"), tips.get(f"refs/remotes/{tracking}")
     ahead = behind = 0
     if local and fetched and local != fetched:
@@ -130,7 +138,14 @@ async def _freshest(repository: Path, remote: str | None, branch: str, asked_at:
     return Base(branch, local, "; ".join(notes) if failure or ahead else None)
 
 
+def _refs_of(remote: str | None, branch: str) -> list[str]:
+    return [f"refs/heads/{branch}", *([f"refs/remotes/{remote}/{branch}"] if remote else [])]
+
+
 async def _tips(repository: Path, *refs: str) -> dict[str, str]:
+    loose = {ref: commit for ref in refs if (commit := loose_ref(repository, ref))}
+    if loose.keys() == set(refs):
+        return loose
     listing = await git(repository, "for-each-ref", "--format=%(refname) %(objectname)", *refs)
     pairs = (line.split(" ") for line in listing.text.split("\n") if line)
     return {ref: commit for ref, commit in pairs if ref in refs}

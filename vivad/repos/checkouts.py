@@ -5,21 +5,29 @@ import contextlib
 import fcntl
 import os
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
 from vivad.model.errors import VivaError
-from vivad.repos.bases import Base, choose_base
 from vivad.repos.config import read_config
-from vivad.repos.git import CHECKOUT_TIME_LIMIT, NOT_THE_OWNERS, git, resolve
+from vivad.repos.git import CHECKOUT_TIME_LIMIT, git, holds_members_work, resolve
 from vivad.repos.ignored import copy_included
-from vivad.repos.layout import admin_dir, branch_folders, common_dir, private_dir, read_line, remove_tree
+from vivad.repos.layout import (
+    admin_dir,
+    branch_folders,
+    common_dir,
+    private_dir,
+    read_line,
+    remove_tree,
+    unfinished_marker,
+)
 from vivad.repos.objects import pack_loose_objects
 from vivad.repos.submodules import add_submodules
 
-__all__ = ["Base", "add_worktree", "choose_base"]
-
+# 0 means a worker for each core. For a few hundred files, starting them costs more than they save.
+_PARALLEL = {"checkout.workers": "0", "checkout.thresholdforparallelism": "500"}
 _adding: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
 
@@ -32,18 +40,22 @@ async def add_worktree(repository: Path, path: Path, branch: str, commit: str) -
     path = path.resolve()
     try:
         async with _adding.setdefault(path, asyncio.Lock()):
-            results = await asyncio.gather(
-                _ensure(repository, path, branch, commit), pack_loose_objects(repository), return_exceptions=True
-            )
-        for result in results:
-            if result is not None:
-                raise result
+            await _together(_ensure(repository, path, branch, commit), pack_loose_objects(repository))
     except OSError as error:
         raise VivaError(
             "UNAVAILABLE",
             f"cannot make a worktree of {repository} at {path}: {error}",
             "Check that both can be written and that the disk has room.",
         ) from error
+
+
+async def _together(*steps: Awaitable[Any]) -> list[Any]:
+    """Like `gather`, but no step is still writing when another's error is raised."""
+    results = await asyncio.gather(*steps, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results
 
 
 async def _ensure(repository: Path, path: Path, branch: str, commit: str) -> None:
@@ -54,18 +66,23 @@ async def _ensure(repository: Path, path: Path, branch: str, commit: str) -> Non
             f"{repository} keeps all refs in one reftable, so a run cannot be confined to its own branch",
             "Convert it: git refs migrate --ref-format=files",
         )
-    # It exists from before the first write until after the last, and no run can make it.
-    marker = private_dir(repository) / f"{admin.name}.unfinished"
+    marker = unfinished_marker(repository, path)
     if not marker.exists():
         if admin.is_dir() and (path / ".git").exists():
             return
         _refuse_to_overwrite(repository, path, admin)
     async with _claim(marker) as lock:
-        await asyncio.to_thread(_clear, path, admin)
+        if os.path.lexists(path) or os.path.lexists(admin):
+            await asyncio.to_thread(_clear, path, admin)
         try:
-            commit = await _make_branch(repository, branch, commit)
             await asyncio.to_thread(_register, repository, path, admin, branch)
-            await _fill(repository, path, admin, commit, lock)
+            _, tip = await _together(
+                _check_out(repository, path, commit, lock), _make_branch(repository, branch, commit)
+            )
+            if tip != commit:  # rare: the branch was there already
+                await _check_out(repository, path, tip, lock)
+            await add_submodules(repository, path, tip, lock)
+            await copy_included(repository, path)
         except (VivaError, OSError):
             await asyncio.to_thread(_clear, path, admin)
             marker.unlink()
@@ -139,12 +156,12 @@ def _register(repository: Path, path: Path, admin: Path, branch: str) -> None:
     draft.rename(admin)
 
 
-async def _fill(repository: Path, path: Path, admin: Path, commit: str, lock: int) -> None:
+async def _check_out(repository: Path, path: Path, commit: str, lock: int) -> None:
     config = await read_config(repository)
-    settings = {"checkout.workers": config.get("checkout.workers") or "0"}  # 0 means one for each core
-    if config.own_filters() and (await git(repository, "rev-list", "-1", commit, *NOT_THE_OWNERS)).text:
+    settings = {key: config.get(key) or value for key, value in _PARALLEL.items()}
+    if config.own_filters() and await holds_members_work(repository, commit):
         settings |= config.without_filters()
-    env = {"GIT_DIR": str(admin), "GIT_WORK_TREE": str(path)}
+    env = {"GIT_DIR": str(admin_dir(repository, path)), "GIT_WORK_TREE": str(path)}
     await git(
         repository,
         *("read-tree", "--reset", "-u", commit),
@@ -160,5 +177,3 @@ async def _fill(repository: Path, path: Path, admin: Path, commit: str, lock: in
             f"{repository} uses Git LFS, which is not set up, so its large files would be mere pointers",
             f"{remedy} `git lfs install`.",
         )
-    await add_submodules(repository, path, commit, lock)
-    await copy_included(repository, path)

@@ -17,7 +17,9 @@ class Diff(msgspec.Struct, frozen=True):
     truncated: bool
 
 
-async def diff(repository: Path, worktree: Path, branch: str, base: str, limit: int) -> Diff:
+async def diff(
+    repository: Path, worktree: Path, branch: str, base: str, limit: int, base_ref: str | None = None
+) -> Diff:
     """All that changed since `base`, uncommitted files included. The patch is cut at `limit` bytes; 0 leaves it out."""
     if is_present(repository, worktree):
         async with inspect(repository, worktree, branch) as view:
@@ -26,12 +28,12 @@ async def diff(repository: Path, worktree: Path, branch: str, base: str, limit: 
             new = await working_tree(view, changes) if changes else commit
     else:
         new = commit = await head(repository, branch)
-    return await diff_between(repository, base, commit, new, limit)
+    return await diff_between(repository, base, commit, new, limit, base_ref)
 
 
-async def diff_between(repository: Path, base: str, commit: str, new: str, limit: int) -> Diff:
+async def diff_between(repository: Path, base: str, commit: str, new: str, limit: int, base_ref: str | None) -> Diff:
     """`new` is `commit` itself, or a tree that adds uncommitted changes to it."""
-    _, _, old = await own_commits(repository, base, commit)
+    _, _, old = await own_commits(repository, base, commit, base_ref)
     stat = await diffstat(repository, old, new)
     if not limit:
         return Diff(stat, "", bool(stat.files_changed))

@@ -1,14 +1,18 @@
 """What a run really did to its worktree, as git tells it."""
 
+import asyncio
+import os
 import re
 from pathlib import Path
 
 import msgspec
 
 from vivad.model.errors import VivaError
+from vivad.repos.bases import merge_targets
 from vivad.repos.git import NOT_THE_OWNERS, PLAIN_DIFF, git, is_ancestor
 from vivad.repos.hooks import skipped_pre_commit
 from vivad.repos.inspection import View, branch_tip, inspect
+from vivad.repos.layout import read_line
 from vivad.repos.leftovers import clear_leftovers
 from vivad.repos.merges import merge_trees
 from vivad.repos.objects import pack_loose_objects
@@ -55,13 +59,18 @@ async def head(repository: Path, branch: str) -> str:
     return tip
 
 
-async def gather(repository: Path, worktree: Path, branch: str, since: str) -> Evidence:
-    """Call it when a write run has ended: it also makes the worktree safe for the owner's git and the next run."""
+async def gather(
+    repository: Path, worktree: Path, branch: str, since: str, base_ref: str | None = None, began: int = 0
+) -> Evidence:
+    """Call it when a write run has ended: it also makes the worktree safe for the owner's git and the next run.
+
+    `began` is the run's start by the file system's clock, in nanoseconds. What lay uncommitted then is no change.
+    """
     await clear_leftovers(repository, worktree, branch, since)
     async with inspect(repository, worktree, branch) as view:
         uncommitted = await view.changes() + await view.changes_in_submodules()
         result, note = await result_of(view, branch)
-    commits, total, start = await own_commits(repository, since, result)
+    commits, total, start = await own_commits(repository, since, result, base_ref)
     stat = await diffstat(repository, start, result)
     if result != since:
         await pack_loose_objects(repository)
@@ -76,16 +85,26 @@ async def gather(repository: Path, worktree: Path, branch: str, since: str) -> E
         deletions=stat.deletions,
         uncommitted=[path.decode(errors="replace") for path in uncommitted[:LISTED]],
         uncommitted_total=len(uncommitted),
-        changed=result != since or bool(uncommitted),
+        changed=result != since
+        or (bool(uncommitted) and await asyncio.to_thread(_touched, worktree, uncommitted, began)),
         note=note,
     )
 
 
-async def since_base(repository: Path, evidence: Evidence, base: str) -> Evidence:
+def _touched(worktree: Path, names: list[bytes], began: int) -> bool:
+    """A deletion or a move shows in the folders above. No program can set a ctime back."""
+    paths = {worktree / part for name in map(Path, map(os.fsdecode, names)) for part in (name, *name.parents)}
+    nested = any(path.is_dir() for path in (worktree / os.fsdecode(name) for name in names))
+    return nested or any(path.lstat().st_ctime_ns >= began for path in paths if os.path.lexists(path))
+
+
+async def since_base(repository: Path, evidence: Evidence, since: str, base: str, base_ref: str | None) -> Evidence:
     """A run's evidence widened to all that the worktree has gained since `base`."""
-    commits, total, start = await own_commits(repository, base, evidence.head)
-    stat = msgspec.structs.asdict(await diffstat(repository, start, evidence.head))
     changed = evidence.head != base or bool(evidence.uncommitted)
+    if since == base:
+        return msgspec.structs.replace(evidence, changed=changed)
+    commits, total, start = await own_commits(repository, base, evidence.head, base_ref)
+    stat = msgspec.structs.asdict(await diffstat(repository, start, evidence.head))
     return msgspec.structs.replace(evidence, commits=commits, commits_total=total, changed=changed, **stat)
 
 
@@ -97,7 +116,10 @@ async def result_of(view: View, branch: str) -> tuple[str, str | None]:
         return tip or view.head, f"a {view.operation} was left unfinished"
     if view.head == tip:
         return tip, None
-    if tip and not (await git(view.repository, "rev-list", "-1", view.head, f"^{tip}", *NOT_THE_OWNERS)).text:
+    # Without a sandbox a run can commit on a branch of any name, which then looks like one of the owner's.
+    made_here = re.search(rf"(?m)^\w+ {view.head} .*\tcommit", read_line(view.admin / "logs/HEAD", 1 << 20))
+    others = () if made_here else NOT_THE_OWNERS
+    if tip and not (await git(view.repository, "rev-list", "-1", view.head, f"^{tip}", *others)).text:
         return tip, f"the worktree was left at {view.head[:10]}, not on {branch}"
     return view.head, f"the work is at {view.head[:10]}, which is not on {branch}"
 
@@ -110,10 +132,13 @@ async def diffstat(repository: Path, old: str, new: str) -> Diffstat:
     return Diffstat(counts.get("file", 0), counts.get("insertion", 0), counts.get("deletion", 0))
 
 
-async def own_commits(repository: Path, since: str, result: str) -> tuple[list[Commit], int, str]:
+async def own_commits(
+    repository: Path, since: str, result: str, base_ref: str | None = None
+) -> tuple[list[Commit], int, str]:
     """The run's commits, their number, and the commit to measure them from.
 
-    Commits of the owner's that a merge or rebase brought in are not the run's work.
+    What a merge or rebase brought in from the default branch or `base_ref` is not the run's work. Other branches and
+    tags do not count, since the owner may have put one on the work itself.
     """
     if result == since:
         return [], 0, since
@@ -124,7 +149,8 @@ async def own_commits(repository: Path, since: str, result: str) -> tuple[list[C
         "--no-commit-header",
         f"--format=%m%H %<({SUBJECT_LENGTH},trunc)%s",
     )
-    lines = (await git(repository, *walk, result, f"^{since}", *NOT_THE_OWNERS, "--")).text.split("\n")
+    known = (since, *await merge_targets(repository, base_ref))
+    lines = (await git(repository, *walk, result, "--not", *known, "--")).text.split("\n")
     own = [line[1:].partition(" ") for line in lines if line.startswith(">")]
     edges = [line[1:].partition(" ")[0] for line in lines if line.startswith("-")]
     start = since

@@ -145,6 +145,11 @@ async def is_ancestor(repository: Path, older: str, newer: str) -> bool:
     return older == newer or (await git(repository, "merge-base", "--is-ancestor", older, newer, ok=(0, 1))).code == 0
 
 
+async def holds_members_work(repository: Path, commit: str, *paths: str) -> bool:
+    """Whether `commit` has history, of these paths if any, that no branch or tag of the owner's has."""
+    return bool((await git(repository, "rev-list", "-1", commit, *NOT_THE_OWNERS, "--", *paths)).text)
+
+
 def config_parameters(config: Mapping[str, str]) -> str:
     """Settings as `git -c` hands them on in GIT_CONFIG_PARAMETERS, where a key may also hold `=`."""
 

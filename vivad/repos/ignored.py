@@ -24,8 +24,14 @@ _BUILD_SUFFIXES = (".o", ".obj", ".a", ".so", ".dylib", ".class", ".pyc", ".tsbu
 async def copy_included(repository: Path, worktree: Path) -> None:
     """Copy the owner's ignored files that .worktreeinclude names, and generated hooks such as husky's."""
     names = await _included(repository)
-    if names:
-        await asyncio.to_thread(_copy, repository, worktree, names)
+    if not names:
+        return
+    copied = await asyncio.to_thread(_copy, repository, worktree, names)
+    # The base may lack the owner's line in .gitignore, and then `git add -A` would commit a secret.
+    listed = b"\0".join(os.fsencode(f"./{name}") for name in copied)
+    ignored = await git(worktree, "check-ignore", "-z", "--stdin", "--no-index", stdin=listed, ok=(0, 1))
+    for name in set(listed.split(b"\0")) - {b"", *ignored.stdout.split(b"\0")}:
+        (worktree / os.fsdecode(name)).unlink()
 
 
 async def build_output(repository: Path, worktree: Path, branch: str) -> list[Path]:
@@ -66,16 +72,19 @@ async def _included(repository: Path) -> list[str]:
     return [os.fsdecode(name) for name in found.split(b"\0") if name and not name.endswith(b"/")]
 
 
-def _copy(repository: Path, worktree: Path, names: list[str]) -> None:
+def _copy(repository: Path, worktree: Path, names: list[str]) -> list[str]:
+    copied = []
     for name in names:
         source, target = repository / name, worktree / name
         # The worktree may start from an agent's commit, with a link where the owner has a folder.
         if os.path.lexists(target) or os.path.realpath(target.parent) != str(target.parent):
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
+        copied.append(name)
         if not source.is_symlink():
             shutil.copy2(source, target)
             continue
         # A link stays a link, so that the sandbox still decides whether what it points to can be read.
         inside = Path(os.path.normpath(source.parent / source.readlink())).is_relative_to(repository)
         target.symlink_to(source.readlink() if inside else os.path.realpath(source))
+    return copied

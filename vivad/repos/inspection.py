@@ -17,7 +17,7 @@ import msgspec
 from vivad.model.errors import VivaError
 from vivad.repos.config import read_config
 from vivad.repos.git import Output, git, resolve
-from vivad.repos.layout import OBJECT_ID, common_dir, existing_admin_dir, module_dirs, private_dir, read_line
+from vivad.repos.layout import existing_admin_dir, loose_ref, module_dirs, private_dir, read_line
 
 _OPERATIONS = {
     "rebase-merge": "rebase",
@@ -72,16 +72,19 @@ class View(msgspec.Struct, frozen=True):
 
 
 async def branch_tip(repository: Path, branch: str) -> str | None:
-    loose = read_line(common_dir(repository) / "refs/heads" / branch)
-    return loose if OBJECT_ID.fullmatch(loose) else await resolve(repository, f"refs/heads/{branch}")
+    return loose_ref(repository, f"refs/heads/{branch}") or await resolve(repository, f"refs/heads/{branch}")
+
+
+async def head_elsewhere(repository: Path, admin: Path, branch: str) -> str | None:
+    """The commit at a worktree's HEAD, if a run has left the branch."""
+    pointer = read_line(admin / "HEAD").removeprefix("ref: ")
+    return None if pointer in ("", f"refs/heads/{branch}") else await resolve(repository, pointer)
 
 
 @contextlib.asynccontextmanager
 async def inspect(repository: Path, worktree: Path, branch: str) -> AsyncIterator[View]:
     admin = existing_admin_dir(repository, worktree)
-    pointer = read_line(admin / "HEAD").removeprefix("ref: ")
-    head = None if pointer == f"refs/heads/{branch}" else await resolve(repository, pointer)
-    head = head or await branch_tip(repository, branch)
+    head = await head_elsewhere(repository, admin, branch) or await branch_tip(repository, branch)
     if head is None:
         raise VivaError(
             "NOT_FOUND",

@@ -16,7 +16,7 @@ PLACEHOLDER = "viva-keep.lock"
 ADMIN_NAME = re.compile(r"viva-[0-9a-f]{12}")
 
 
-def read_line(path: Path) -> str:
+def read_line(path: Path, limit: int = 8192) -> str:
     """A small file's text, or "" if it is missing. A run may have left a link or a pipe in its place."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -24,7 +24,7 @@ def read_line(path: Path) -> str:
         return ""
     try:
         regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
-        return os.fsdecode(os.read(descriptor, 8192)).rstrip("\r\n") if regular else ""
+        return os.fsdecode(os.read(descriptor, limit)).rstrip("\r\n") if regular else ""
     finally:
         os.close(descriptor)
 
@@ -68,6 +68,17 @@ def existing_admin_dir(repository: Path, worktree: Path) -> Path:
             "Move it back, or dispatch the task again to check its branch out afresh.",
         )
     return admin
+
+
+def unfinished_marker(repository: Path, worktree: Path) -> Path:
+    """It exists from before a checkout's first write until after its last, and no run can make it."""
+    return private_dir(repository) / f"{admin_dir(repository, worktree).name}.unfinished"
+
+
+def loose_ref(repository: Path, ref: str) -> str | None:
+    """A ref's commit without starting git. None means only that git must be asked."""
+    text = read_line(common_dir(repository) / ref)
+    return text if OBJECT_ID.fullmatch(text) else None
 
 
 def private_dir(repository: Path) -> Path:

@@ -1,6 +1,7 @@
 """Clearing what a run left in the git folders that it could write, before the owner's git meets it."""
 
 import asyncio
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -46,6 +47,9 @@ def _disarm(repository: Path, admin: Path, branch: str) -> None:
                     remove_tree(path)
             if folder == str(admin) and "modules" in children:
                 children.remove("modules")
+    # Made only to be kept read-only. Even empty, it has `git worktree remove` and `move` refuse.
+    with contextlib.suppress(OSError):
+        (admin / "modules").rmdir()
     # `git rebase --continue` and `git cherry-pick --continue` run the programs that these name.
     for name in ("rebase-merge/strategy", "rebase-apply/strategy", "sequencer/opts"):
         if (admin / name).is_file():

@@ -30,12 +30,13 @@ async def merge_trees(repository: Path, ours: str, theirs: str, config: Mapping[
     return Merge(tree, merged.code == 0, [path for path in paths if path])
 
 
-async def commit_tree(repository: Path, tree: str, parents: Sequence[str], message: str) -> str:
+async def commit_tree(repository: Path, tree: str, parents: Sequence[str], message: str, date: str = "") -> str:
     """An unsigned commit under the owner's name."""
     identity = (await read_config(repository)).identity()
+    dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date} if date else {}
     options = [option for parent in dict.fromkeys(parents) for option in ("-p", parent)]
     made = await git(
-        repository, "commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(), config=identity
+        repository, "commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(), config=identity, env=dates
     )
     return made.text
 

@@ -8,10 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 from vivad.model.errors import VivaError
-from vivad.repos.bases import checked_out, default_tips
+from vivad.repos.bases import checked_out, merge_targets
 from vivad.repos.git import git, is_ancestor, resolve
-from vivad.repos.inspection import branch_tip, inspect
-from vivad.repos.layout import PLACEHOLDER, admin_dir, branch_folders, common_dir, private_dir, read_line, remove_tree
+from vivad.repos.inspection import branch_tip, head_elsewhere, inspect
+from vivad.repos.layout import (
+    PLACEHOLDER,
+    admin_dir,
+    branch_folders,
+    common_dir,
+    private_dir,
+    read_line,
+    remove_tree,
+    unfinished_marker,
+)
 from vivad.repos.merges import commit_tree, is_merged
 from vivad.repos.snapshots import working_tree
 
@@ -31,17 +40,20 @@ async def state_of(repository: Path, worktree: Path, branch: str, base_ref: str,
     ]
     if not commits:
         return "unchanged"
-    targets = await default_tips(repository)
-    if not base_ref.startswith("viva/") and (base := await resolve(repository, base_ref)):
-        targets.append(base)
+    targets = await merge_targets(repository, base_ref)
     for commit in commits:
-        if not any([await is_merged(repository, commit, target) for target in dict.fromkeys(targets)]):
+        # Commits that are empty or undo each other would pass for squashed into any branch.
+        hollow = (await git(repository, "diff-tree", "--quiet", base_commit, commit, ok=(0, 1))).code == 0
+        holds = is_ancestor if hollow else is_merged
+        if not any([await holds(repository, commit, target) for target in targets]):
             return "unmerged"
     return "merged"
 
 
 def is_present(repository: Path, worktree: Path) -> bool:
-    return worktree.is_dir() and admin_dir(repository, worktree).is_dir()
+    """False also for a checkout that is under way or was cut short, whose missing files nobody has deleted."""
+    there = worktree.is_dir() and admin_dir(repository, worktree).is_dir()
+    return there and not unfinished_marker(repository, worktree).exists()
 
 
 async def keep_for_recovery(repository: Path, worktree: Path, branch: str) -> str | None:
@@ -64,7 +76,9 @@ async def keep_for_recovery(repository: Path, worktree: Path, branch: str) -> st
     if tree or len(commits) > 1:
         kept = await commit_tree(repository, tree or f"{kept}^{{tree}}", commits, f"Keep what was left on {branch}\n")
     ref = f"refs/viva/discarded/{Path(branch).parent.name}"
-    if await resolve(repository, ref) not in (None, kept):
+    if earlier := await resolve(repository, ref):
+        if await is_ancestor(repository, kept, earlier):  # a removal was cut short, and that one has the files too
+            return ref
         ref += f"-{time.time_ns()}"
     await git(repository, "update-ref", "--no-deref", ref, kept, config={"core.fsync": "committed,reference"})
     return ref
@@ -81,7 +95,7 @@ async def remove_worktree(repository: Path, worktree: Path, branch: str) -> None
             await asyncio.to_thread(remove_tree, aside)
             path.rename(aside)
     await git(repository, "update-ref", "--no-deref", "-d", f"refs/heads/{branch}")
-    for path in doomed:
+    for path in (*doomed, unfinished_marker(repository, worktree)):
         await asyncio.to_thread(remove_tree, path)
     # Other branches that the run made there stay.
     refs, _ = branch_folders(repository, branch)
@@ -113,8 +127,7 @@ def require_removable(repository: Path, worktree: Path, branch: str) -> None:
 
 async def _commits(repository: Path, worktree: Path, branch: str) -> list[str]:
     """The worktree's HEAD and its branch's tip, which differ if a run left the branch."""
-    pointer = read_line(admin_dir(repository, worktree) / "HEAD").removeprefix("ref: ")
-    head = await resolve(repository, pointer) if pointer not in ("", f"refs/heads/{branch}") else None
+    head = await head_elsewhere(repository, admin_dir(repository, worktree), branch)
     return list(dict.fromkeys(filter(None, (head, await branch_tip(repository, branch)))))
 
 

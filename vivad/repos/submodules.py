@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vivad.model.errors import VivaError
 from vivad.repos.config import read_config
-from vivad.repos.git import CHECKOUT_TIME_LIMIT, NOT_THE_OWNERS, Output, git
+from vivad.repos.git import CHECKOUT_TIME_LIMIT, Output, git, holds_members_work
 from vivad.repos.layout import common_dir, remove_tree
 
 
@@ -18,7 +18,7 @@ async def add_submodules(repository: Path, worktree: Path, commit: str, lock: in
         return
     config = await read_config(repository)
     # An address that an agent wrote is not fetched with the owner's credentials.
-    by_agent = (await git(repository, "rev-list", "-1", commit, *NOT_THE_OWNERS, "--", ".gitmodules")).text
+    by_agent = await holds_members_work(repository, commit, ".gitmodules")
 
     async def update(checkout: Path, path: str, settings: dict[str, str]) -> Output:
         return await git(

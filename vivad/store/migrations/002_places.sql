@@ -20,4 +20,5 @@ CREATE TABLE worktrees (
     created_at TEXT NOT NULL, removed_at TEXT, result TEXT, recovery TEXT
 );
 CREATE INDEX worktrees_task ON worktrees (task_id);
+CREATE INDEX worktrees_kept ON worktrees (removed_at) WHERE removed_at IS NULL;
 CREATE UNIQUE INDEX worktrees_live ON worktrees (path) WHERE removed_at IS NULL;
