@@ -19,7 +19,7 @@ class Terminal:
     def __init__(self, viva, columns=80, lines=24):
         self.viva = viva
         self.socket = viva.root / "owners.sock"
-        self.env = viva.env | {"PATH": f"{viva.env['PATH']}:{BIN}", "SHELL": "/bin/sh", "PS1": "outside$ "}
+        self.env = viva.env | {"PATH": f"{viva.env['PATH']}:{BIN}", "SHELL": "/bin/bash", "PS1": "outside$ "}
         self.tmux("new-session", "-d", "-x", columns, "-y", lines, "-c", viva.root, "/bin/sh", "-i")
         self.tmux("set", "-g", "status", "off")
         self.resize(columns, lines)
@@ -75,8 +75,8 @@ class Terminal:
             self.press("C-]")
         self.see("? keys", without="Ctrl-] ")
 
-    def in_terminal(self, *wanted):
-        return self.see("Ctrl-] ", *wanted)
+    def in_terminal(self, *wanted, without=None):
+        return self.see("Ctrl-] ", *wanted, without=without)
 
     def quit(self):
         self.sidebar()

@@ -1,4 +1,4 @@
-"""The sidebar's process, which the frame starts. Descriptor 3 is where `vivactl ui` looks for a failure."""
+"""The sidebar's process, which the frame starts."""
 
 import gc
 import os
@@ -6,16 +6,21 @@ import sys
 import traceback
 from pathlib import Path
 
-from vivactl.workbench.bench import Bench
-
 
 def main(home: str, frame: str, start: str) -> None:
+    gc.disable()  # what the imports make is never garbage, and scanning it would delay the start and each key
+    from vivactl.workbench.bench import Bench
+
     bench = Bench(Path(home), frame, start)
-    gc.freeze()  # what the imports made is never garbage, and scanning it would delay a key
+    gc.freeze()
+    gc.enable()
     bench.run()
     if bench.failure:
-        os.write(3, "".join(traceback.format_exception(bench.failure)).encode())
+        raise bench.failure
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except Exception:
+        os.write(3, traceback.format_exc().encode())  # the pane is about to go, so `vivactl ui` prints it

@@ -1,4 +1,4 @@
-"""What the owner can do with a worktree or an agent, short of starting one."""
+"""What the owner can do with a worktree or an agent, short of starting or finishing its work."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -74,52 +74,6 @@ async def edit(bench: "Bench", subject: Subject) -> None:
     await _in_a_tab(bench, subject, "open", "failed")
 
 
-async def deliver(bench: "Bench", subject: Subject) -> None:
-    """In a terminal, where git can ask for a passphrase."""
-    changes = await bench.ask("diff", id=task_of(subject), variant=variant_of(bench, subject), stat=True)
-    stats = [f"{c['branch']}: {c['files_changed']} files, +{c['insertions']} -{c['deletions']}" for c in changes]
-    title = subject.title if subject else ""
-    if await confirm(bench, "Deliver", "deliver", (title, stats), ("", "Push the branch, and open a pull request?")):
-        await _in_a_tab(bench, subject, "deliver", "on")
-
-
-async def clean(bench: "Bench", subject: Subject) -> None:
-    """One worktree, whatever it holds, or on a repository's row those that are finished with."""
-    place = place_of(bench, subject)
-    if place is None or place.kind == "folder":
-        raise Refusal("USAGE", "This has no worktree.", "Move the cursor to a worktree or a repository.")
-    group = [each.id for each in bench.board.places if each.id and each.repository == place.path]
-    ids, discard = ([place.id], True) if place.id else (group, False)
-    plan = await bench.ask("worktree.clean", ids=ids, discard=discard, dry_run=True) if ids else {"removed": []}
-    if not plan["removed"]:
-        reason = plan["kept"][0]["reason"] if place.id else "no worktree is both closed and merged"
-        raise Refusal("CONFLICT", f"Nothing to remove: {reason}.", "")
-    losing = any(each["reason"] == "discarded" for each in plan["removed"])
-    warning = "Its work is NOT merged. A ref in the repository will keep it." if losing else ""
-    titles = {each.id: each.title for each in bench.board.places}
-    listed = [f"{titles.get(each['id'])} ({each['reason']})" for each in plan["removed"]]
-    if await confirm(
-        bench, "Clean up", "discard" if losing else "remove", ("Remove, with any terminals", listed), ("", warning)
-    ):
-        await _remove(bench, place, [each["id"] for each in plan["removed"]], losing)
-
-
-async def _remove(bench: "Bench", place: Place, ids: list[str], discard: bool) -> None:
-    """Work that appeared since the owner agreed is not discarded."""
-    alone = sum(each.task_id == place.task_id for each in bench.board.places) == 1
-    if place.task_id and alone and not place.closed:
-        await bench.ask("task.close", id=place.task_id)
-    paths = {each.id: each.path for each in bench.board.places}
-    done = await bench.ask("worktree.clean", ids=ids, discard=discard or (place.id is not None and not alone))
-    for path in (paths[each["id"]] for each in done["removed"]):
-        if path == bench.shown and place.repository:
-            await bench.open_place(place.repository, stay=True)
-        bench.terminals.close(path)
-    notes = [f"Kept: {each['reason']}." for each in done["kept"]]
-    notes += [f"Its work is at {each['recovery']}." for each in done["removed"] if each["recovery"]]
-    bench.say(" ".join([f"Removed {len(done['removed'])}.", *notes]))
-
-
 async def inspect(bench: "Bench", subject: Subject) -> None:
     task = await bench.ask("task.show", id=task_of(subject))
     await bench.dialog(Reader(f"Task {task['id']}, {task['status']}", document(*task_sections(task))))
@@ -128,7 +82,7 @@ async def inspect(bench: "Bench", subject: Subject) -> None:
 def task_sections(task: dict[str, Any]) -> list[Section]:
     sections: list[Section] = [("", task["intent"]), ("It did not start", task["problem"])]
     sections += [(f"Queued for {each['member']}", each["waiting"]) for each in task["queued"]]
-    sections += [(f"Changes on {each['branch']}", evidence_text(each)) for each in task["outputs"]]
+    sections += [(f"Changes on {each['branch']}", evidence_text([each])) for each in task["outputs"]]
     sections.append(("Left unfinished", task["unfinished"]))
     for run in reversed(task["executions"]):
         took = elapsed(run["started_at"], run["finished_at"])

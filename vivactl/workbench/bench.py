@@ -18,6 +18,7 @@ from vivactl.client import Refusal, call
 from vivactl.text import clean
 from vivactl.workbench import feed, lines
 from vivactl.workbench.colours import THEME
+from vivactl.workbench.dialogs import Dialog
 from vivactl.workbench.frame import Frame
 from vivactl.workbench.sidebar import Changed, Sidebar
 from vivactl.workbench.terminals import Terminals, owners_environment
@@ -48,6 +49,7 @@ class Bench(App[None], inherit_bindings=False):
         self.failure: BaseException | None = None
         self.sidebar = Sidebar(self)
         self._held: list[events.Key] | None = []  # keys typed ahead of what they are meant for
+        self._latest: Awaitable[object] | None = None
         self.animation_level = "none"
         self.register_theme(THEME)
         self.theme = THEME.name
@@ -94,8 +96,11 @@ class Bench(App[None], inherit_bindings=False):
         await super().on_event(event)
 
     async def _route(self, key: events.Key) -> None:
-        if self.screen is not self.sidebar:
-            await super().on_event(key)
+        if isinstance(self.screen, Dialog):
+            if self.screen.focused:
+                await super().on_event(key)
+            else:
+                self.screen.on_key(key)
         elif self.away and not self.frame.sidebar_has_focus():
             self.frame.type(key.character or "")
         else:
@@ -115,11 +120,11 @@ class Bench(App[None], inherit_bindings=False):
             await self.on_event(key)
 
     def perform(self, work: Awaitable[object]) -> None:
-        self._held = self._held or []
+        self._held, self._latest = self._held or [], work
         self.run_worker(self._perform(work))
 
     async def _perform(self, work: Awaitable[object]) -> None:
-        patience = self.set_timer(HOLD_SECONDS, self.release)
+        patience = self.set_timer(HOLD_SECONDS, partial(self._release_after, work))
         try:
             await work
         except (Refusal, VivaError) as refusal:
@@ -127,7 +132,11 @@ class Bench(App[None], inherit_bindings=False):
         finally:
             patience.stop()
         self._uncover()
-        self.call_later(self.release)
+        self.call_later(self._release_after, work)
+
+    async def _release_after(self, work: Awaitable[object]) -> None:
+        if work is self._latest:
+            await self.release()
 
     def say(self, text: str) -> None:
         self.clear_notifications()

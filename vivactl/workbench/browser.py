@@ -4,12 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import Horizontal
 from textual.widget import Widget
-from textual.widgets import Static
 
 from vivactl.client import Refusal
-from vivactl.workbench.dialogs import Dialog, Section, document
+from vivactl.workbench.dialogs import Dialog, Section, Text, document
 from vivactl.workbench.rows import Row, Rows
 
 if TYPE_CHECKING:
@@ -45,20 +44,19 @@ class Browser(Dialog[tuple[Verb, Any]]):
     AUTO_FOCUS = ""
 
     def __init__(self, bench: "Bench", page: Page, rows: list[Row]) -> None:
-        super().__init__(page.title, *((verb.key, verb.label) for verb in page.verbs), ("PgDn", "read on"))
+        super().__init__(page.title, *((verb.key, verb.label) for verb in page.verbs), ("pagedown", "read on"))
         self._bench, self._page = bench, page
-        self._rows, self._text = Rows("None."), Static()
-        self._scroller = VerticalScroll(self._text, can_focus=False)
+        self._rows, self._text = Rows("None."), Text(document())
         self._rows.fill(rows)
 
     def parts(self) -> list[Widget]:
-        return [Horizontal(self._rows, self._scroller)]
+        return [Horizontal(self._rows, self._text)]
 
     def on_mount(self) -> None:
         self.on_rows_moved()
 
     def on_rows_moved(self) -> None:
-        self._scroller.scroll_home(animate=False)
+        self._text.scroll_home(animate=False)
         self.run_worker(self._show(reload=False), exclusive=True, group="item")
 
     def on_changed(self) -> None:
@@ -71,10 +69,8 @@ class Browser(Dialog[tuple[Verb, Any]]):
                 self.close((verb, item))
             else:
                 self._bench.perform(verb.run(self._bench, item))
-        elif key in ("pagedown", "PgDn", " "):
-            self._scroller.scroll_page_down(animate=False)
-        elif key == "pageup":
-            self._scroller.scroll_page_up(animate=False)
+        elif key in ("pageup", "pagedown", " "):
+            self._text.step(key)
         elif not self._rows.step(key):
             super().press("escape" if key == "q" else key)
 
@@ -88,4 +84,4 @@ class Browser(Dialog[tuple[Verb, Any]]):
         except Refusal as refusal:
             sections = [("", f"{refusal.message}\n{refusal.hint}")]
         if item is self._rows.value:
-            self._text.update(document(*sections))
+            self._text.body.update(document(*sections))

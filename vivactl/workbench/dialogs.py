@@ -21,7 +21,7 @@ Section = tuple[str, object]  # a heading, and what stands below it
 
 
 class Dialog(ModalScreen[T | None]):
-    """Escape gives None."""
+    """Escape gives None. One in which nothing has the focus is handed its keys directly, by `on_key`."""
 
     def __init__(self, title: str, *hints: Hint) -> None:
         super().__init__()
@@ -37,7 +37,8 @@ class Dialog(ModalScreen[T | None]):
         yield box
 
     def on_key(self, event: events.Key) -> None:
-        self.press(event.character if event.is_printable and event.character else event.key)
+        name = event.character if event.is_printable and event.character else event.key
+        self.press("escape" if name == "ctrl+c" else name)
 
     def press(self, key: str) -> None:
         if key == "escape":
@@ -86,22 +87,37 @@ class Picker(Dialog[Any]):
             self._rows.fill([plain_row(text, value, text, note) for text, note, value in found], keep=False)
 
 
+class Text(VerticalScroll, can_focus=False):
+    def __init__(self, content: Content) -> None:
+        self.body = Static(content)
+        super().__init__(self.body)
+
+    def step(self, key: str) -> None:
+        page = self.size.height - 1
+        if lines := {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -page, "pagedown": page, " ": page}.get(key):
+            self.scroll_relative(y=lines, animate=False)
+
+
 class Reader(Dialog[bool]):
     """With `verb` it asks, and only `y` agrees: a stray Enter must not."""
+
+    AUTO_FOCUS = ""
 
     def __init__(self, title: str, content: Content, verb: str | None = None, wide: bool = False) -> None:
         super().__init__(title, *([("y", verb)] if verb else []))
         self.set_class(wide, "wide")
-        self._content, self._asks = content, verb is not None
+        self._text, self._asks = Text(content), verb is not None
 
     def parts(self) -> list[Widget]:
-        return [VerticalScroll(Static(self._content))]
+        return [self._text]
 
     def press(self, key: str) -> None:
         if key == "y" and self._asks:
             self.close(True)
         elif key in ("escape", "n", "q") or (key == "enter" and not self._asks):
             self.close(None)
+        else:
+            self._text.step(key)
 
 
 def document(*sections: Section) -> Content:

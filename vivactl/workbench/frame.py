@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +34,7 @@ class Frame:
         program, *arguments = self.tmux.argv(session, split, ["run", "-C", "resize-pane -x #{E:@sidebar}"])
         colour = ["-T", "RGB"] if os.environ.get("COLORTERM") in ("truecolor", "24bit") else []
         self.tmux.folder.mkdir(exist_ok=True)
+        signal.signal(signal.SIGHUP, lambda *_: sys.exit(129))  # a dropped connection, after which to tidy up too
         try:
             done = subprocess.run(
                 [program, *colour, *arguments], cwd=self.tmux.folder, env=self.tmux.environ, capture_output=True

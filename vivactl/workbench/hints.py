@@ -11,7 +11,7 @@ from vivactl.workbench.colours import ACCENT, DIM
 from vivactl.workbench.rows import Span, strip
 
 Hint = tuple[str, str]  # a key, and what it does
-_NAMES = {"enter": "⏎", "escape": "Esc", "tab": "Tab", "space": "Space"}
+_NAMES = {"enter": "⏎", "escape": "Esc", "tab": "Tab", "pagedown": "PgDn"}
 
 
 def key_name(key: str) -> str:
@@ -31,7 +31,7 @@ class Hints(Widget):
     def render_line(self, y: int) -> Strip:
         spans: list[Span] = []
         for key, label in (hint for line, _, hint in self._placed() if line == y):
-            spans += [(f" {key_name(key)}", f"bold {ACCENT}"), (f" {label} ", DIM)]
+            spans += [(f"{'  ' if spans else ' '}{key_name(key)}", f"bold {ACCENT}"), (f" {label}", DIM)]
         return strip((spans, []), self.size.width, self.rich_style)
 
     def on_click(self, click: events.Click) -> None:

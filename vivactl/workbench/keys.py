@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from textual.content import Content
 
-from vivactl.workbench import actions, arranging, pages, starting
+from vivactl.workbench import actions, arranging, finishing, pages, starting
 from vivactl.workbench.actions import Subject
 from vivactl.workbench.arranging import Run
 from vivactl.workbench.browser import Page
@@ -59,7 +59,7 @@ async def show_keys(bench: "Bench", subject: Subject) -> None:
     for row in range(max(map(len, columns))):
         parts.append("\n")
         for key, title, style in (column[row] if row < len(column) else ("", "", "") for column in columns):
-            parts += [(f"{key:<3} ", style), f"{title:<20}"] if title else [(f"{key:<24}", style)]
+            parts += [(f"{key:<3} ", style), f"{title:<21}"] if title else [(f"{key:<25}", style)]
     await bench.dialog(Reader("Keys", Content.assemble(*parts), wide=True))
 
 
@@ -88,8 +88,8 @@ GROUPS = {
         Action("l", "Show the log", actions.show_log),
         Action("v", "Review the diff", actions.review),
         Action("e", "Open in the editor", actions.edit),
-        Action("D", "Deliver", actions.deliver),
-        Action("x", "Clean up", actions.clean),
+        Action("D", "Deliver", finishing.deliver),
+        Action("x", "Clean up", finishing.clean),
         Action(".", "Dismiss the notice", actions.dismiss),
         Action("", "Pause or resume the queue", pause_queue),
     ],

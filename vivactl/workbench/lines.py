@@ -1,6 +1,7 @@
 """How the board reads: the rows of the sidebar, and the top bar."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 from vivactl.text import cell, dollars, fit
 from vivactl.workbench.colours import ACCENT, BAD, DIM, GOOD, WARN
@@ -20,7 +21,7 @@ def mark(agent: Agent) -> Span:
 def repository_lines(place: Place, shown: bool, folded: bool, worktrees: int) -> list[Line]:
     arrow = " " if not worktrees else "▸" if folded else "▾"
     project = f" {place.project}" if place.project not in (None, place.title) else ""
-    left = [_bar(shown), (f"{arrow} ", DIM), (place.title, "bold"), (project, DIM)]
+    left = [_bar(shown), (f"{arrow} ", DIM), (place.title, f"bold {ACCENT}"), (project, DIM)]
     return [(left, [(f"{worktrees} " if folded and worktrees else "", DIM), *_tabs(place)])]
 
 
@@ -57,7 +58,9 @@ def about(subject: Place | Agent | None) -> list[Span]:
         return [(subject.state, mark(subject)[1]), (f" {subject.note or subject.title}", DIM)]
     if subject and subject.branch:
         return [(subject.branch, ACCENT), (f" {subject.title}", DIM)]
-    return [(subject.path if subject else "", DIM)]
+    if subject and subject.repository:
+        return [(subject.path.replace(f"{Path.home()}/", "~/", 1), DIM)]
+    return [("No repository. Add one with vivactl init in its folder.", DIM)] if subject else []
 
 
 def age(moment: str) -> str:

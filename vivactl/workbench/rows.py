@@ -121,7 +121,7 @@ def strip(line: Line, width: int, base: Style) -> Strip:
     """The right part keeps its room, up to two thirds of the line, and the left is cut to fit."""
     right = _fitted(line[1], width * 2 // 3, base)
     room = width - sum(each.cell_length for each in right)
-    left = _fitted(line[0], room - bool(right), base)
+    left = _fitted(line[0], room - 1, base)
     gap = Segment(" " * (room - sum(each.cell_length for each in left)), base)
     return Strip([*left, gap, *right], width)
 

@@ -33,8 +33,8 @@ class Sidebar(Screen[None], inherit_bindings=False):
     def __init__(self, bench: "Bench") -> None:
         super().__init__()
         self.bench = bench
-        self.covering = False
-        self._places = Rows("No repository yet: vivactl init", id="places")
+        self.covering = self._roomy = False
+        self._places = Rows("None in this workspace.", id="places")
         self._agents = Rows("None yet. Press a or n.", id="agents")
         self._current = self._places
         self._folded: set[str] = set()
@@ -51,7 +51,8 @@ class Sidebar(Screen[None], inherit_bindings=False):
         self.set_interval(60, self._agents.refresh)  # their ages
 
     def on_resize(self) -> None:
-        self.draw()
+        if self._roomy != (self.size.height >= ROOMY):
+            self.draw()
 
     @property
     def subject(self) -> Subject:
@@ -59,7 +60,7 @@ class Sidebar(Screen[None], inherit_bindings=False):
         return found
 
     def draw(self) -> None:
-        roomy = self.size.height >= ROOMY
+        roomy = self._roomy = self.size.height >= ROOMY
         self._places.fill(self._place_rows(roomy))
         agents = self.bench.board.agents
         self._agents.fill([Row(each.id, each, partial(lines.agent_lines, each, roomy), 1 + roomy) for each in agents])

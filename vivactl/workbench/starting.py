@@ -1,5 +1,6 @@
 """Starting work: an interactive agent, a new task, a dispatch, or a continuation."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from vivactl.client import Refusal
@@ -155,7 +156,7 @@ async def _open_agent(bench: "Bench", values: Values, here: Place | None) -> Non
     if here and values["where"] == "here":
         answer = await bench.ask("dispatch", task=here.task_id, variant=here.variant, prompt=text or None, **options)
     else:
-        text = text or f"Session with {member}\n\nThe owner is at the terminal, and will say what to do."
+        text = text or f"{member}, {datetime.now():%a %H:%M}\n\nThe owner is at the terminal, and will say what to do."
         answer = await bench.ask("run", text=text, **options, **where_arguments(values["where"]))
     if writes:
         bench.remember(member=member)

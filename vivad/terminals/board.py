@@ -17,6 +17,7 @@ from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
 from vivad.model.execution import CHECK_PENDING, Execution, Notice
 from vivad.model.places import Project, Workspace
+from vivad.model.record import stamp
 from vivad.model.team import Member
 from vivad.model.workbench import Agent, Board, Changes, Colleague, Place
 from vivad.store.settings import Setting
@@ -46,7 +47,8 @@ WHERE w.removed_at IS NULL ORDER BY w.rowid DESC LIMIT ?"""
 
 def build_board(viva: Viva) -> Board:
     store, workspaces = viva.store, viva.store[Workspace].where("1 ORDER BY name")
-    notices = viva.notices.first(NOTICES)
+    bells = _bells(viva)
+    notices = bells + viva.notices.first(NOTICES)
     agents = sorted(_agents(viva, {notice.id: notice for notice in notices}), key=lambda each: _ORDER[each.standing])
     return Board(
         version=viva[Pulse].version,
@@ -60,13 +62,24 @@ def build_board(viva: Viva) -> Board:
         notices=notices,
         running=store.value("SELECT n FROM counts WHERE id = 'running'"),
         queued=len(viva[Queue]),
-        needs=store.value("SELECT n FROM counts WHERE id = 'attention'"),
+        needs=store.value("SELECT n FROM counts WHERE id = 'attention'") + len(bells),
         paused=viva.settings[PAUSED],
     )
 
 
 def choices(viva: Viva) -> dict[str, str]:
     return dict(viva.store.execute("SELECT * FROM workbench_choices").fetchall())
+
+
+def _bells(viva: Viva) -> list[Notice]:
+    """An interactive agent calls by ringing its terminal's bell. Looking at its tab answers that."""
+    live, hint = viva[Runs].live, "Open its terminal."
+    return [
+        Notice(
+            id=id, kind="bell", text="An agent is waiting.", hint=hint, task_id=live[id].execution.task_id, at=stamp()
+        )
+        for id in sorted(viva[Desks].latest.ringing & live.keys())
+    ]
 
 
 def _colleagues(viva: Viva) -> Iterator[Colleague]:
@@ -166,10 +179,8 @@ def _agent(viva: Viva, execution: Execution, member: str, title: str, notice: No
         interactive=execution.options.interactive,
     )
     if notice:
-        state = "question" if notice.kind == "question" else agent.state
+        state = {"question": "question", "bell": "rang the bell"}.get(notice.kind, agent.state)
         return replace(agent, standing="needs", state=state, note=notice.text.removeprefix(f"{execution.verdict}."))
-    if run and execution.id in viva[Desks].latest.ringing:
-        return replace(agent, standing="needs", state="rang the bell")
     return agent
 
 

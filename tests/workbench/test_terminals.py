@@ -1,0 +1,120 @@
+"""The panes are real terminals, and a run in one stays in its own."""
+
+import shutil
+import sys
+
+from support.harness import until
+
+# Takes the whole screen, asks for the mouse and bracketed paste, and shows its size and all that it is sent.
+PROGRAM = r"""
+import os, signal, tty
+tty.setraw(0)
+got = b""
+def draw(*_):
+    size = os.get_terminal_size()
+    text = got.decode(errors="ignore").replace("\x1b", "^").replace("\r", "|")
+    os.write(1, f"\x1b[H\x1b[2J\x1b[38;5;208msize\x1b[m {size.columns}x{size.lines}\r\n{text}".encode())
+signal.signal(signal.SIGWINCH, draw)
+os.write(1, b"\x1b[?1049h\x1b[?1000h\x1b[?1006h\x1b[?2004h")
+while not got.endswith(b"q"):
+    draw()
+    got += os.read(0, 100)
+os.write(1, b"\x1b[?1049l\x1b[?1000l\x1b[?2004l")
+"""
+
+
+def test_a_full_screen_program_gets_colour_size_mouse_paste_and_chinese_inside_the_owners_tmux(viva, terminal):
+    (viva.owner_home / ".tmux.conf").write_text("set -g status-left OWNERS\nset -g prefix C-a\n")
+    (viva.owner_home / "program.py").write_text(PROGRAM)
+    settings = ("show", "-g", ";", "show", "-s", ";", "show", "-gw", ";", "list-keys")
+    before = terminal.tmux(*settings)
+    terminal.open()
+    terminal.see("No repository", "here$", without="OWNERS")
+    terminal.press("Escape")
+    terminal.in_terminal()
+    terminal.enter(f"echo before; {sys.executable} program.py")
+    terminal.see("size 49x22", without="before")
+    assert "\x1b[38;5;208m" in terminal.tmux("capture-pane", "-pe")
+    terminal.type("中文输入")
+    terminal.press("C-a", "C-b", "Up")
+    terminal.see("中文输入^[A")
+    terminal.paste("一\ntwo")
+    terminal.see("^[200~一|two^[201~")
+    terminal.click("size")
+    terminal.see("^[<0;1;1M")
+    terminal.type("\x1b[<64;40;10M")
+    terminal.see("<64;9;8M")
+    terminal.resize(160, 50)
+    terminal.see("size 113x48")
+    terminal.sidebar()
+    terminal.press("f")
+    terminal.see("size 160x48", without="Worktrees")
+    terminal.press("C-]")
+    terminal.see("size 113x48", "Worktrees")
+    terminal.click("size")
+    terminal.in_terminal()
+    terminal.type("q")
+    terminal.see("before", without="中文输入")
+
+    terminal.enter("vivactl ui")
+    terminal.see("this terminal is inside the workbench")
+    terminal.click("+")
+    terminal.see("2 bash")
+    terminal.enter("exit")
+    terminal.see("before", without="2 bash")
+    terminal.enter("exit")
+    terminal.see("No terminal is open here", without="Ctrl-] ")
+    terminal.press("t")
+    terminal.in_terminal("here$")
+    assert terminal.tmux(*settings) == before
+    terminal.tmux("kill-server")  # as when an SSH connection drops
+    until(lambda: [path.name for path in (viva.home / "terminals").iterdir()] == ["tmux.sock"])
+    until(lambda: not terminal.inner("list-clients"))
+    assert "here$" in terminal.inner("capture-pane", "-p")
+
+
+def test_attach_joins_follows_or_reopens_and_a_confined_run_keeps_to_its_pane(viva, terminal, repo):
+    answer = viva.run("Pair", repo=repo, interactive=True)
+    id, socket = answer["execution_id"], viva.home / "terminals" / "tmux.sock"
+    assert "needs a terminal" in viva.ctl("attach", id, code=2).stderr
+    terminal.inner("set-buffer", "the owner's copy")
+    terminal.enter(f"clear; vivactl attach {id}; echo left with $?")
+    terminal.see("Ctrl-] leaves")
+    terminal.enter(f"clear; tmux -S '{socket}' send-keys x 2>/dev/null; echo \"tmux $? [$TMUX] $VIVA_EXECUTION\"")
+    terminal.see(f"tmux 1 [] {id}")
+    terminal.enter(r"printf '\033]52;c;bWluZQ==\a'; vivactl ui --json | cut -c-40; echo asked $((1+1))")
+    terminal.see("FORBIDDEN", "asked 2")
+    assert terminal.inner("list-buffers", "-F", "#{buffer_sample}") == "the owner's copy"
+    terminal.press("C-]")
+    terminal.see(f"{id}: running", "left with 0")
+
+    terminal.inner("send-keys", r"printf '\a'", "Enter")
+    until(lambda: viva.call("workbench.board")["agents"][0]["state"] == "rang the bell")
+    terminal.inner("send-keys", "exit 3", "Enter")
+    ended = viva.wait(id)
+    assert (ended["status"], ended["exit_code"]) == ("failed", 3)
+    assert "asked 2" in viva.ctl("logs", id).stdout
+
+    reopened = viva.json("attach", id)
+    assert viva.call("show", id=reopened["execution_id"])["continues"] == id
+    assert viva.json("attach", id) == reopened
+    assert viva.call("stop", id=reopened["execution_id"])["status"] == "stopped"
+
+    gate = viva.root / "go"
+    headless = viva.run(f"echo one; until [ -e '{gate}' ]; do sleep 0.05; done; echo two", no_sandbox=True)
+    terminal.enter(f"clear; vivactl attach {headless['task_id']}; echo left with $?")
+    terminal.see("one", without="left with")
+    gate.touch()
+    terminal.see("two", "left with 0")
+
+
+def test_without_tmux_it_says_how_to_get_it(stopped):
+    (stopped.bin / "git").symlink_to(shutil.which("git"))
+    stopped.env["PATH"] = str(stopped.bin)
+    stopped.start().member("dev")
+    assert "install tmux`" in stopped.ctl("ui", code=1).stderr
+    refusal = stopped.refused("run", text="Pair", to="dev", no_repo=True, interactive=True, no_sandbox=True)
+    assert "tmux is not installed" in refusal.message and "install tmux`" in refusal.hint
+    stopped.program("tmux", "echo tmux 3.2a")
+    assert "3.2a is too old" in stopped.ctl("ui", code=1).stderr
+    assert not stopped.call("executions") and not stopped.errors()

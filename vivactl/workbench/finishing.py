@@ -1,0 +1,76 @@
+"""Finishing work: delivering a branch, and clearing its worktree away."""
+
+from typing import TYPE_CHECKING, Any
+
+from vivactl.client import Refusal
+from vivactl.text import counted
+from vivactl.workbench.actions import Subject, confirm, place_of, task_of, variant_of
+from vivactl.workbench.dialogs import Reader, Section, document
+from vivactl.workbench.forms import Field, Values, fill
+from vivad.model.workbench import Place
+
+if TYPE_CHECKING:
+    from vivactl.workbench.bench import Bench
+
+_WAYS = {
+    "": "push, and open a pull request",
+    "draft": "push, and open a draft",
+    "no_pr": "only push the branch",
+    "merge": "merge into the local branch",
+}
+_UNCOMMITTED = {"": "refuse, if there are any", "include": "include them", "leave": "leave them out"}
+
+
+async def deliver(bench: "Bench", subject: Subject) -> None:
+    async def send(values: Values) -> Any:
+        bench.say("Delivering…")
+        way = {values["way"]: True} if values["way"] else {}
+        return await bench.ask("deliver", **which, **way, uncommitted=values["uncommitted"] or None)
+
+    which = {"id": task_of(subject), "variant": variant_of(bench, subject)}
+    intro = "\n".join(
+        f"{each['branch']}: {counted(each['files_changed'], 'file')}, +{each['insertions']} -{each['deletions']}"
+        for each in await bench.ask("diff", **which, stat=True)
+    )
+    fields = [Field("way", "How", options=_WAYS), Field("uncommitted", "Uncommitted", options=_UNCOMMITTED)]
+    if result := await fill(bench, f"Deliver: {subject and subject.title}", "deliver", fields, send, intro):
+        await bench.dialog(Reader("Delivered", document(*map(_delivery, result["deliveries"]))))
+
+
+def _delivery(each: dict[str, Any]) -> Section:
+    where = f"Merged into {each['merged_into']}." if each["merged_into"] else f"Pushed to {each['pushed_to']}."
+    return each["branch"], list(filter(None, (where, each["url"], *each["notes"])))
+
+
+async def clean(bench: "Bench", subject: Subject) -> None:
+    """One worktree, whatever it holds, or on a repository's row those that are finished with."""
+    place = place_of(bench, subject)
+    if place is None or place.kind == "folder":
+        raise Refusal("USAGE", "This has no worktree.", "Move the cursor to a worktree or a repository.")
+    meant = {each.id: each for each in bench.board.places if each.id and place.path in (each.path, each.repository)}
+    plan = await bench.ask("worktree.clean", ids=[*meant], discard=bool(place.id), dry_run=True) if meant else None
+    if not plan or not plan["removed"]:
+        reason = plan["kept"][0]["reason"] if plan and place.id else "no worktree is both closed and merged"
+        raise Refusal("CONFLICT", f"Nothing to remove: {reason}.", "")
+    losing = any(each["reason"] == "discarded" for each in plan["removed"])
+    warning = "Its work is NOT merged. A ref in the repository will keep it." if losing else ""
+    listed = [f"{meant[each['id']].title} ({each['reason']})" for each in plan["removed"]]
+    verb = "discard" if losing else "remove"
+    if await confirm(bench, "Clean up", verb, ("Remove, with any terminals", listed), ("", warning)):
+        await _remove(bench, [meant[each["id"]] for each in plan["removed"]], discard=bool(place.id))
+
+
+async def _remove(bench: "Bench", worktrees: list[Place], discard: bool) -> None:
+    """A task whose last worktree goes is closed."""
+    done = await bench.ask("worktree.clean", ids=[each.id for each in worktrees], discard=discard)
+    removed = {each["id"] for each in done["removed"]}
+    left = {each.task_id for each in bench.board.places if each.id not in removed}
+    for worktree in (each for each in worktrees if each.id in removed):
+        if not worktree.closed and worktree.task_id not in left:
+            await bench.ask("task.close", id=worktree.task_id)
+        if worktree.path == bench.shown and worktree.repository:
+            await bench.open_place(worktree.repository, stay=True)
+        bench.terminals.close(worktree.path)
+    notes = [f"Kept: {each['reason']}." for each in done["kept"]]
+    notes += [f"Its work is at {each['recovery']}." for each in done["removed"] if each["recovery"]]
+    bench.say(" ".join([f"Removed {len(removed)}.", *notes]))
