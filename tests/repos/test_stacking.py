@@ -39,7 +39,13 @@ def test_later_work_starts_from_earlier_results(viva, app):
     assert viva.wait(both)["summary"].split()[:3] == ["a", "b", "loose"]
     assert viva.call("diff", id=both["task_id"])[0]["files_changed"] == 1
     assert git(viva.call("worktree.path", id=a)["path"], "status", "--porcelain") == "?? loose"
-    assert viva.finish(f"cat '{viva.call('worktree.path', id=a)['path']}/loose'", "critic", app, after=[a])["success"]
+    review = viva.finish("cat loose && ! touch x 2>/dev/null", "critic", app, after=[a])
+    assert review["success"] and review["summary"] == "loose"
+    assert viva.wait(viva.call("continue", id=review["id"]))["work_location"] == review["work_location"]
+    assert viva.finish(f"cat '{review['work_location']['path']}/loose'", "critic", app, after=[a, b])["success"]
+    reading = viva.run("sleep 60", "critic", app, after=[a])
+    assert "is reading it" in viva.call("worktree.clean", ids=[a], discard=True)["kept"][0]["reason"]
+    viva.call("stop", id=reading["execution_id"])
 
     clash = viva.finish(f"echo other >a; {COMMIT}", repo=app)["task_id"]
     refusal = viva.refused("run", text="true", to="dev", repo=[str(app)], after=[a, clash])

@@ -58,7 +58,7 @@ def list_(
 def clean(
     ids: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ID]...", help="Tasks or worktrees. Default: all.", autocompletion=tasks),
+        typer.Argument(metavar="[ID]...", help="Tasks, runs or worktrees. Default: all.", autocompletion=tasks),
     ] = None,
     discard: Annotated[
         bool, typer.Option("--discard", help="Remove unmerged work too, leaving a ref. An open task must be named.")

@@ -35,7 +35,7 @@ class WorktreeFilter(Arguments):
 
 
 class Cleaning(Arguments):
-    ids: Annotated[list[str], about("Tasks or worktrees. Default: all.")] = []
+    ids: Annotated[list[str], about("Tasks, executions or worktrees. Default: all.")] = []
     discard: bool = False
     artifacts: bool = False
     dry_run: bool = False
@@ -141,4 +141,7 @@ def _meant(call: Call, args: OfVariant) -> tuple[Task, list[Worktree]]:
 def _named(call: Call, reference: str) -> list[Worktree]:
     if reference.startswith(Worktree.letter):
         return [call.viva.store[Worktree].find(reference)]
-    return worktrees_of(call.viva, call.task(reference).id)
+    subject = call.subject(reference)
+    if not isinstance(subject, Execution):
+        return worktrees_of(call.viva, subject.id)
+    return [each for each in worktrees_of(call.viva, subject.task_id) if each.variant == subject.options.variant]

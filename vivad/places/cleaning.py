@@ -89,6 +89,9 @@ class Cleaner:
     def in_use(self, task_id: str) -> str | None:
         if self._viva[Runs].of_task(task_id) or self._viva[Queue].of_task(task_id):
             return "its task is running or queued"
+        for run in self._viva[Runs].live.values():
+            if task_id in run.execution.options.after and not run.execution.writes:
+                return f"{run.execution.id} is reading it"
         return "it is already being cleaned" if task_id in self._held else None
 
     @contextmanager
@@ -157,7 +160,7 @@ class Cleaner:
         if discard:
             return None
         if state in _WORK:
-            return _WORK[state]
+            return f"{_WORK[state]}; to give them up: vivactl worktree clean {worktree.id} --discard"
         if self._viva.store[Task].get(task_id).status == "open":
             return f"it is {state}, but its task is open: vivactl task close {task_id}"
         return None

@@ -59,11 +59,14 @@ class Dependencies:
             self.reconsider(dispatch.task_id)
         if not options.after:
             return
+        if dispatch.continues:  # A worktree already holds those results. A reader goes back to where it was.
+            if viva.store[Task].get(dispatch.task_id).has_worktree:
+                dispatch.options = replace(options, after=[])
+            return
         if len(options.after) > AFTER_LIMIT:
             raise VivaError("TOO_LARGE", f"--after takes {AFTER_LIMIT} tasks at most", "Merge them in stages.")
         asker = viva.store[Execution].get(dispatch.request.id) if dispatch.request.kind == "worker" else None
-        # A continuation has already started from those results.
-        found = [] if dispatch.continues else [Call(viva, asker).subject(each) for each in options.after]
+        found = [Call(viva, asker).subject(each) for each in options.after]
         after = list(dict.fromkeys(each.id if isinstance(each, Task) else each.task_id for each in found))
         dispatch.options = replace(options, after=after)
         self._refuse_cycle(dispatch.task_id, after)

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 from vivad.model.errors import VivaError
@@ -36,8 +36,10 @@ async def prepare_place(viva: Viva, task: Task, dispatch: Dispatch) -> tuple[Wor
     for repository in task.repositories:
         common_dir(Path(repository))  # says so if it was moved
     if not task.has_worktree:
-        location = WorkLocation("repository", task.repositories[0], None, dispatch.mode)
-        return location, [Checkout(repository) for repository in task.repositories]
+        reading = [_to_read(viva, repository, dispatch) for repository in task.repositories]
+        first = reading[0]
+        kind: Literal["worktree", "repository"] = "worktree" if first.worktree else "repository"
+        return WorkLocation(kind, first.worktree or first.repository, first.branch, dispatch.mode), reading
     async with _choosing.setdefault(task.id, asyncio.Lock()):
         worktrees = [await _recorded(viva, repository, dispatch) for repository in task.repositories]
     checkouts = []
@@ -51,6 +53,19 @@ async def prepare_place(viva: Viva, task: Task, dispatch: Dispatch) -> tuple[Wor
         for each in worktrees:
             await set_up(viva, each, checkouts, dispatch)
     return WorkLocation("worktree", worktrees[0].path, worktrees[0].branch, dispatch.mode), checkouts
+
+
+def _to_read(viva: Viva, repository: str, dispatch: Dispatch) -> Checkout:
+    """A task that only reads enters the worktree of the one that it comes after, if there is just one."""
+    earlier = [each for each in _earlier(viva, repository, dispatch) if not each.removed_at]
+    if len(earlier) == 1 and is_present(*earlier[0].place[:2]):
+        return Checkout(repository, earlier[0].path, earlier[0].branch, earlier[0].base)
+    return Checkout(repository)
+
+
+def _earlier(viva: Viva, repository: str, dispatch: Dispatch) -> list[Worktree]:
+    chosen = (each for id in dispatch.options.after for each in choose(latest_worktrees(viva, id), id))
+    return [each for each in chosen if each.repository == repository]
 
 
 def _record_loss(viva: Viva, worktree: Worktree, dispatch: Dispatch) -> None:
@@ -92,12 +107,7 @@ async def _recorded(viva: Viva, repository: str, dispatch: Dispatch) -> Worktree
 
 
 async def _base(viva: Viva, repository: str, dispatch: Dispatch) -> Base:
-    earlier = [
-        each
-        for task_id in dispatch.options.after
-        for each in choose(latest_worktrees(viva, task_id), task_id)
-        if each.repository == repository
-    ]
+    earlier = _earlier(viva, repository, dispatch)
     path, asked_at = Path(repository), seconds_of(dispatch.queued_at)
     found = [(each, await _result(viva, each)) for each in earlier]
     results = {f"task {each.task_id}": commit for each, commit in found if commit}

@@ -1,6 +1,7 @@
 """Which commit a task starts from."""
 
 import asyncio
+import re
 import time
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import msgspec
 from vivad.model.errors import VivaError
 from vivad.repos.config import Config, read_config
 from vivad.repos.git import git, resolve
-from vivad.repos.layout import common_dir, loose_ref, read_line
+from vivad.repos.layout import common_dir, git_dir, loose_ref, read_line
 
 FETCH_TIME_LIMIT = 30.0
 FETCH_LIFE = 60.0
@@ -50,6 +51,13 @@ async def choose_base(repository: Path, requested: str | None, asked_at: float |
     return Base(
         base.ref, base.commit, f"{base.note}; {aside}" if base.note else f"started from {base.ref}, but {aside}"
     )
+
+
+def pin_head(folder: Path, base: str | None) -> str | None:
+    """HEAD as meant by somebody in `folder` now. The task may start later, and from another of the checkouts."""
+    head = re.fullmatch(r"(?:HEAD|@)([~^].*)?", base or "")
+    own = head and next(filter(None, map(git_dir, (folder, *folder.parents))), None)
+    return read_line(own / "HEAD").removeprefix("ref: ") + (head[1] or "") if head and own else base
 
 
 async def default_branch(repository: Path) -> str | None:
@@ -103,7 +111,7 @@ async def _requested(repository: Path, remote: str | None, name: str, asked_at: 
         return Base(name, (await _revision(repository, name)).commit, failure and f"{failure}; started from {name}")
     is_branch = f"refs/heads/{name}" in await _tips(repository, f"refs/heads/{name}")
     if not is_branch and (commit := await resolve(repository, name)):
-        return Base(name, commit)
+        return Base(name.removeprefix("refs/heads/"), commit)
     return await _freshest(repository, remote, name, asked_at) or await _revision(repository, name)
 
 
