@@ -16,6 +16,7 @@ from vivad.model.record import local_time, stamp
 from vivad.model.team import Member, Mode, Note
 from vivad.viva import Viva, part
 
+_SHARES = "- Give each run its share with `--max-cost USD`. One without may hold all the money until it ends."
 _HOW = {
     "create_task": '`vivactl run "TEXT" --to MEMBER` makes a subtask, with its own worktree, and dispatches it.',
     "dispatch": "`vivactl dispatch --task ID --to MEMBER [--mode read_only] [--prompt TEXT]` starts a member on it. "
@@ -122,6 +123,7 @@ class GrantBriefing:
         lines = [
             f"## Your authority\n\nYou hold grant {grant.id}: {', '.join(grant.actions)}.",
             f"Limits: {'; '.join(limit for limit in limits if limit)}. Use `vivactl`, or its MCP tools.\n",
+            *([_SHARES] if grant.max_cost is not None and "dispatch" in grant.actions else []),
             *(f"- {how}" for action, how in _HOW.items() if action in grant.actions),
             "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in store[Member].where("1 LIMIT 100")),
         ]

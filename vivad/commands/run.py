@@ -32,6 +32,7 @@ from vivad.model.options import (
 from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.places.worktrees import worktrees_of
+from vivad.repos.bases import pin_head
 
 BATCH_LIMIT = 10_000
 _LISTS = ("repo", "after", "allow", "allow_write", "allow_socket", "pass_env")
@@ -118,6 +119,8 @@ async def continue_(call: Call, args: Continuation) -> Answer:
 async def vet(call: Call, args: DispatchArguments) -> Vetted:
     crew = crew_of(call.viva, call.viva.store[Member].find(args.to))
     options = checked_options(call, args)
+    if isinstance(args, RunArguments) and len(args.repo) < 2 and options.base and not call.caller:
+        options.base = pin_head(call.path(next(iter(args.repo), ".")), options.base)
     await require_sandbox(call.viva, options)
     return Vetted(crew, options, args.env)
 

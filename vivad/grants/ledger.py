@@ -127,14 +127,15 @@ class Ledger:
 
     def cost_used(self, grant: Grant) -> float:
         so_far = {id: run.cost_usd for id, run in self._viva[Runs].live.items()}
-        sql = "SELECT id, cost_usd FROM charges JOIN executions USING (dispatch_id) WHERE grant_id = ?"
+        sql = """SELECT id, coalesce(cost_usd, json_extract(accounting, '$.presumed_usd'))
+            FROM charges JOIN executions USING (dispatch_id) WHERE grant_id = ?"""
         return float(sum(cost or so_far.get(id) or 0 for id, cost in self._store.execute(sql, grant.id)))
 
     def cost_left(self, dispatch_id: str) -> float | None:
         """USD that remain under the tightest grant that a dispatch counts against. None where none limits cost."""
-        return min(self._budgets(dispatch_id).values(), default=None)
+        return min(self.budgets(dispatch_id).values(), default=None)
 
-    def _budgets(self, dispatch_id: str) -> dict[str, float]:
+    def budgets(self, dispatch_id: str) -> dict[str, float]:
         charged = self._grants.where("id IN (SELECT grant_id FROM charges WHERE dispatch_id = ?)", dispatch_id)
         return {grant.id: grant.max_cost - self.cost_used(grant) for grant in charged if grant.max_cost is not None}
 
@@ -205,7 +206,7 @@ class Ledger:
         return f"grant {grant.id} {lapse}" if grant and (lapse := grant.lapsed(stamp())) else None
 
     def _cancel_unaffordable(self, execution: Execution) -> None:
-        for grant_id, left in self._budgets(execution.dispatch_id).items():
+        for grant_id, left in self.budgets(execution.dispatch_id).items():
             if left <= 0:
                 self._cancel_queued(grant_id, f"grant {grant_id} has used all of its money")
 
