@@ -3,17 +3,18 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from viva_supervisor.census import Census
-from viva_supervisor.claim import Claim, read_claim, settle_claim
+from viva_supervisor.claim import CLAIM, Claim, settle_claim
 from viva_supervisor.job import Identity, Job
 from viva_supervisor.launcher import ENVIRONMENT, exports
 from viva_supervisor.process import Process
 from viva_supervisor.system import Events, boot_id, sight
-from viva_supervisor.temporary import remove_temporary
+from viva_supervisor.temporary import remove_temporary_now
 from viva_supervisor.watcher import JobWatcher
 
 
@@ -23,7 +24,6 @@ class Supervisor:
     def __init__(self) -> None:
         self._events = Events()
         self._census = Census()
-        self._removals: set[asyncio.Task[None]] = set()
 
     def launch(self, job: Job) -> Process:
         """Raises OSError, or ValueError for a NUL in an argument, if the launcher could not be started."""
@@ -35,7 +35,9 @@ class Supervisor:
             return Process(job.folder, identity, self._events, self._census, watcher.reap_processes)
         except (OSError, ValueError):
             watcher.abort()
-            self._discard(job.folder)
+            with suppress(OSError):
+                if not (job.folder / CLAIM).exists():  # else the folder is an earlier launcher's
+                    remove_temporary_now(job.folder)
             raise
 
     def adopt(self, folder: Path, identity: Identity | None) -> Process | None:
@@ -43,7 +45,7 @@ class Supervisor:
         if identity is None:
             claim = settle_claim(folder)
             if claim is None:
-                self._discard(folder)
+                remove_temporary_now(folder)
                 return None
             identity = _identify(folder, claim)
         return Process(folder, identity, self._events, self._census)
@@ -63,12 +65,6 @@ class Supervisor:
         elif process:
             await process.stop(0)
         return process
-
-    def _discard(self, folder: Path) -> None:
-        if read_claim(folder) is None:
-            removal = asyncio.create_task(remove_temporary(folder))
-            self._removals.add(removal)
-            removal.add_done_callback(self._removals.discard)
 
 
 def _identify(folder: Path, claim: Claim) -> Identity:

@@ -22,24 +22,34 @@ def make_temporary(folder: Path, mounted: bool) -> str:
 
 
 async def remove_temporary(folder: Path) -> None:
-    place = f"{folder}/tmp"
-    target = os.readlink(place) if os.path.islink(place) else place
+    """Off the loop, unless it is empty."""
     try:
-        os.rmdir(target)
+        os.rmdir(f"{folder}/tmp")
     except FileNotFoundError:
         pass
     except OSError:
-        with suppress(OSError):  # litter must not cost the job its result
-            await asyncio.to_thread(_remove_tree, target)
-    if target != place:
-        with suppress(OSError):
-            os.unlink(place)
+        await asyncio.to_thread(remove_temporary_now, folder)
+
+
+def remove_temporary_now(folder: Path) -> None:
+    place = f"{folder}/tmp"
+    with suppress(FileNotFoundError, PermissionError):  # litter must not cost the job its result
+        if os.path.islink(place):
+            _remove_tree(os.readlink(place))
+        _remove_tree(place)
 
 
 def _remove_tree(path: str) -> None:
-    if os.path.islink(path):  # the job put a link in the folder's place
+    if os.path.islink(path):
         os.unlink(path)
-        return
+    elif os.path.exists(path):
+        try:
+            os.rmdir(path)  # which needs no descriptor
+        except OSError:
+            _remove_filled(path)
+
+
+def _remove_filled(path: str) -> None:
     try:
         shutil.rmtree(path)
     except (OSError, RecursionError):  # read-only or very deep folders

@@ -2,8 +2,10 @@
 
 import json
 import os
+import tempfile
 from collections import Counter, defaultdict
 from contextlib import closing
+from pathlib import Path
 
 from support.harness import git
 
@@ -33,6 +35,8 @@ class Auditor:
             self._journal_only_grows(db, thorough)
             self._grants_only_narrow(db)
             self._counts_agree(db)
+            lessons = [row[0] for row in db.execute("SELECT provenance FROM knowledge ORDER BY rowid")]
+            assert lessons == world.lessons, "I2, I3: knowledge or its provenance was lost or repeated"
             tasks = {row["id"]: row for row in db.execute("SELECT id, problem, schedule_id, parent_id FROM tasks")}
             asked = {id for id, task in tasks.items() if not (task["schedule_id"] or task["parent_id"])}
             assert asked == world.promises.keys(), f"tasks lost or made twice: {asked ^ world.promises.keys()}"
@@ -45,6 +49,13 @@ class Auditor:
             if thorough:
                 assert db.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
         assert git(world.repo, "rev-parse", "main") == world.main, "I4: main moved"
+
+    def member_can_leave(self):
+        """I1. It takes time in proportion to history, so it is not part of every check."""
+        with tempfile.TemporaryDirectory(dir=self.world.viva.root) as folder:
+            self.world.call("export", path=f"{folder}/out", member="dev")
+            text = "".join(file.read_text() for file in Path(folder).rglob("*") if file.is_file())
+        assert all(lesson in text for lesson in self.world.lessons), "I1: the export is incomplete"
 
     def _journal_only_grows(self, db, thorough):
         """I2."""

@@ -54,6 +54,8 @@ class Storm:
                 world.stop(task)
         if chance() < 0.05:
             self.delegate()
+        if chance() < 0.1:
+            world.learn()
 
     def delegate(self):
         """A run that asks for more runs than its grant has."""
@@ -196,6 +198,7 @@ class Storm:
         tick = {"text": world.script(Promise("tick")), "allow_write": [str(world.ledger)], "no_repo": True}
         world.call("schedule.add", name="tick", to="dev", every="1s", **tick)
         self.delegate()
+        world.learn()
         killing = [self.kill_at_any_moment, self.kill_mid_request, self.kill_in_recovery]
         others = [self.killed_launcher, self.reboot, self.clock_jump, self.rude_clients]
         others += [self.restart_only_reads, self.clean_restart, *([self.full_disk, self.no_descriptors] * LINUX)]
@@ -209,14 +212,17 @@ class Storm:
             self.auditor.check()
             world.revive()
             self.auditor.check()
+            if self.random.random() < 5 / kills:
+                self.auditor.member_can_leave()
         world.call("schedule.pause", id="tick")
         world.drain()
         self.auditor.check(thorough=True)
+        self.auditor.member_can_leave()
         self.nothing_is_left()
 
     def nothing_is_left(self):
         world = self.world
-        assert not world.launchers() and not list(world.viva.home.glob("runs/*/tmp"))
+        assert not (left := [*world.launchers(), *world.viva.home.glob("runs/**/tmp")]), left
         assert not [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(world.viva.home))]
         recorded = {row[0] for row in world.rows("SELECT id FROM executions")}
         assert not (strays := set(os.listdir(world.viva.home / "runs")) - recorded), f"stray run folders: {strays}"

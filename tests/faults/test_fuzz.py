@@ -16,9 +16,8 @@ from vivad.control.command import COMMANDS, load_commands
 
 ROUNDS = int(os.environ.get("VIVA_FUZZ_ROUNDS", 1))
 # What stays within the daemon and its home. Others open terminals, call out, or take a path to write to.
-NOUNS = (
-    "run dispatch continue stop show executions events logs wait task grant member schedule queue status why dismiss"
-)
+NOUNS = """run dispatch continue stop show executions events logs wait task grant member schedule queue status
+    why dismiss knowledge principle episode account project report diff"""
 LEFT_ALONE = {"queue.resume", "member.export"}  # nothing that is accepted may run
 UNSAID = {"seconds", "interactive", "when", "if_", "condition"}  # these would wait, or run something
 TEXTS = [
@@ -111,6 +110,7 @@ def test_no_arguments_make_a_command_fail_with_a_bug(viva):
         "mode": "write",
         "seconds": 0,
     }
+    plausible |= {"title": "t", "body": "b", "provenance": "p", "reason": "r"}
     bugs = {}
     for name, command in sorted(COMMANDS.items()):
         if name.partition(".")[0] not in NOUNS.split() or name in LEFT_ALONE:
@@ -118,6 +118,7 @@ def test_no_arguments_make_a_command_fail_with_a_bug(viva):
         fields = [field.encode_name for field in msgspec.structs.fields(command.arguments)]
         base = {field: plausible[field] for field in fields if field in plausible}
         base |= {"every": "1h"} if name == "schedule.add" else {}
+        base |= {"kind": "team_knowledge"} if name == "knowledge.add" else {}
         for field in [field for field in fields if field not in UNSAID] * (8 * ROUNDS):
             value = chance.choice(VALUES)
             args = base | ({"name": f"n{chance.random():.8f}".replace(".", "")} if "name" in base else {})

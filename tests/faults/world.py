@@ -38,6 +38,7 @@ class World:
         self.repo = make_repository(root / "仓库 repo")
         self.main = git(self.repo, "rev-parse", "main")
         self.promises = {}  # by task
+        self.lessons = []
         self.killed = set()  # executions that lost their launcher
         self.starved = set()  # tasks that were under way while the disk was full
         self.cut_off = {}  # how those of both kinds ended that did not succeed
@@ -122,6 +123,11 @@ class World:
             return None
         self.promises[reply["result"]["task_id"]] = promise
         return reply["result"]["task_id"]
+
+    def learn(self):
+        title = f"lesson-{os.urandom(5).hex()}"
+        self.call("knowledge.add", kind="personal_memory", member="dev", title=title, body="Text.", provenance=title)
+        self.lessons.append(title)
 
     def stop(self, task):
         self.promises[task].stopped = True
