@@ -78,20 +78,21 @@ def queries(language, known):
 
 
 async def compare(viva, run, name, query):
-    ours, plain, hits = [], [], [0, 0]
+    ours, cpu, plain, hits = [], [], [], [0, 0]
     for _ in range(ROUNDS):
         text, wanted = query()
         task = Task(id="t", title="", intent=text, kind="research", created_at="")
-        start = time.perf_counter()
+        start, spent = time.perf_counter(), time.process_time()
         await viva[Recall].recall(run, task, Engagement())
         ours.append((time.perf_counter() - start) * 1000)
+        cpu.append((time.process_time() - spent) * 1000)
         start = time.perf_counter()
         best = viva.store.execute(PLAIN, " OR ".join(f'"{term}"' for term in terms_of(text))).fetchall()
         plain.append((time.perf_counter() - start) * 1000)
         hits[0] += wanted in [entry.id for entry in await search_entries(viva, Sight(run), text, 10)]
         hits[1] += (wanted,) in best
     median, p95 = statistics.median(ours), statistics.quantiles(ours, n=20)[18]
-    figure = f"{median:.1f} ms, p95 {p95:.1f}; {median / statistics.median(plain):.2f}x plain BM25"
+    figure = f"{median:.1f} ms, p95 {p95:.1f}, CPU {statistics.median(cpu):.1f}; {median / statistics.median(plain):.2f}x plain BM25"
     report(name, figure + (f"; top 10: {hits[0]}, plain {hits[1]} of {ROUNDS}" if wanted else ""), "20 ms")
 
 

@@ -16,7 +16,9 @@ Reason = Literal["recurred", "surprised", "stressed", "costly"]
 
 
 def print_entries(entries: list[Record], empty: str = "No entries.") -> None:
-    rows = ((each["id"], each["kind"], each["owner_name"], each["title"], each["body"]) for each in entries)
+    rows = (
+        (each["id"], each["kind"], each["owner_name"], each["name"] or each["title"], each["body"]) for each in entries
+    )
     table(rows, ("id", "kind", "owner", "title", "body"), empty)
 
 

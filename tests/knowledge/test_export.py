@@ -3,6 +3,7 @@ import random
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -99,13 +100,13 @@ def test_an_import_gives_the_same_state_and_starts_nothing(viva, other, repo, tm
     assert "imported" not in ids(other.call("status")["attention"])
 
 
-def test_a_member_travels_with_nothing_of_another(viva, other, repo, tmp_path):
+def test_a_member_travels_with_nothing_of_another(viva, other, repo):
     done = fill(viva, repo)
     lead = viva.finish("vivactl run 'echo sub' --to dev --no-repo --wait", "a/小李", allow=["dispatch", "create_task"])
     assert lead["success"]
     with inside(viva, "under way"):
-        viva.ctl("member", "export", "dev", "out")
-    out = tmp_path / "out"
+        out = Path(viva.json("member", "export", "dev")["path"])
+    assert out.is_relative_to(viva.home)
     assert b"hers-alone" not in everything_in(out)
     assert "先写测试" in next(out.glob("members/dev-*.md")).read_text()
     assert r"### 登录 \<img src=x\>" in (out / "knowledge.md").read_text()

@@ -64,6 +64,8 @@ def test_disuse_forgets_a_skill_and_engagement_narrows_what_is_mounted(viva, rep
     with inside(viva, "tune the query", "ada", repo=repo) as run:
         assert run.skills == {"till", "sql"}  # it does not carry sql, but sql fits the task
 
+    viva.member("new")
+    assert [skill["name"] for skill in viva.call("skill.list", member="new") if skill["weight"]] == ["till"]
     viva.ctl("skill", "sync", "css", "--to", "ada")
     viva.call("config.set", key="skill_half_life", value="1s")
     until(lambda: weight(viva, "ada", "css")["forgotten"])
@@ -94,9 +96,10 @@ def test_a_skill_file_as_people_save_it_reads_the_same(tmp_path):
         (b"---\nname: ../a\ndescription: d\n---\n", "letters, digits"),
         (b"---\nname: a\ndescription: Use when: x\n---\n", "line 3"),
         (b"---\nname: a\ndescription: " + b"[" * 7000 + b"\n---\n", "not YAML"),
+        ("---\nname: a\ndescription:\xa0d\n---\n".encode(), "line 3.*invisible"),
         ("---\nname: a\ndescription: 中文\n---\n".encode("gbk"), "not UTF-8"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_skill_file_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "SKILL.md").write_bytes(text)

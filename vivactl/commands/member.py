@@ -68,7 +68,9 @@ def history(name: MemberName, limit: Limit = None) -> Any:
 @shown(print_exported)
 def export(
     name: MemberName,
-    folder: Annotated[str | None, typer.Argument(metavar="[DIR]", help="A new folder. Default: ./viva-NAME.")] = None,
+    folder: Annotated[
+        str | None, typer.Argument(metavar="[DIR]", help="A new folder. Default: one in Viva's home.")
+    ] = None,
 ) -> Any:
     """Write a member, with what it knows, carries and has done, as JSON Lines and Markdown."""
-    return call("export", member=name, path=folder or f"viva-{name.replace('/', '-')}")
+    return call("export", member=name, path=folder)

@@ -100,7 +100,8 @@ def _end_what_was_under_way(viva: Viva, manifest: Manifest) -> None:
         viva[Endings].settle(run)
     for dispatch in store[Dispatch].where("launching IS NOT NULL"):
         viva[Queue].fail(dispatch, VivaError("CONFLICT", _UNDER_WAY, "Dispatch it again if it did not run there."))
-    store.execute("UPDATE firings SET result = ? WHERE stage = 'checking'", _UNDER_WAY)
+    skipped = "outcome = 'skipped', cause = 'missed', reason = ?"
+    store.execute(f"UPDATE firings SET {skipped} WHERE stage = 'checking'", _UNDER_WAY)
     store.execute("UPDATE firings SET stage = NULL WHERE stage IN ('checking', 'tidying')")
 
 

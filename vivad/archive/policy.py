@@ -5,6 +5,8 @@ LEFT_OUT = {
     "counts",  # triggers work them out again
     "letters",  # notifications that the first home is still to send
     "daily_report",  # when the first home last sent one
+    "desks",  # the first home's terminals
+    "workbench_choices",
 }
 
 # Columns that are emptied, in whichever table: they lead to a secret, or identify a process of the first home.

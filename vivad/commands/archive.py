@@ -1,6 +1,7 @@
 """Export and import."""
 
 import asyncio
+import time
 from typing import Any
 
 from vivad.archive.exporting import export
@@ -8,6 +9,7 @@ from vivad.archive.importing import import_export
 from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.model.options import Arguments
+from vivad.model.record import random_id
 from vivad.model.team import Member
 from vivad.setup.upgrade import Upgrade
 from vivad.viva import Viva
@@ -19,15 +21,18 @@ class Folder(Arguments):
     path: str
 
 
-class Export(Folder):
+class Export(Arguments):
+    path: str | None = None
     member: str | None = None
 
 
 @command("export", tool=False)
 async def export_(call: Call, args: Export) -> dict[str, Any]:
     """Write the whole home, or one member, to a new folder as JSON Lines and Markdown, without secrets."""
-    folder = call.path(args.path)
     member = None if args.member is None else call.viva.store[Member].find(args.member)
+    # Runs cannot read the home, as they can the current folder.
+    private = call.viva.home.path / "exports" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{random_id('')}"
+    folder = call.path(args.path) if args.path else private
     manifest = await export(call.viva, folder, member)
     return {"path": str(folder), "member": manifest.member, "records": manifest.records, "masked": manifest.masked}
 

@@ -8,7 +8,7 @@ from vivad.commands.knowledge import Few
 from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.dispatch.crew import crew_of
-from vivad.knowledge import episodes
+from vivad.knowledge import episodes, skill_set
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.record import stamp
@@ -56,7 +56,8 @@ def add(call: Call, args: NewMember) -> Member:
     )
     _check(call.viva, member)
     call.viva.journal.append("member.added", member, name=member.name, role=member.role, engine=member.engine)
-    return members.insert(member)
+    skill_set.welcome(call.viva, members.insert(member))
+    return member
 
 
 @command("member.set", changes=True)

@@ -123,9 +123,9 @@ def _tidy(viva: Viva, entry: Entry) -> None:
 
 def _assign_owner(entry: Entry) -> None:
     if (entry.kind in MEMBERS_KINDS) != bool(entry.member_id):
-        whose, hint = ("is not", "Leave --member out.") if entry.member_id else ("is", "Name the member: --member.")
-        raise VivaError("INVALID", f"{entry.kind} {whose} a member's", hint)
+        whose, hint = ("no", "Leave --member out.") if entry.member_id else ("a", "Name one with --member.")
+        raise VivaError("INVALID", f"{entry.kind} belongs to {whose} member", hint)
     if entry.kind != "skill" and (entry.kind == "project_knowledge") != bool(entry.project_id):
-        whose, hint = ("is not", "Leave --project out.") if entry.project_id else ("is", "Name the project: --project.")
-        raise VivaError("INVALID", f"{entry.kind} {whose} a project's", hint)
+        whose, hint = ("no", "Leave --project out.") if entry.project_id else ("a", "Name one with --project.")
+        raise VivaError("INVALID", f"{entry.kind} belongs to {whose} project", hint)
     entry.owner = TEAM if entry.kind == "skill" else entry.member_id or entry.project_id or TEAM

@@ -14,9 +14,9 @@ from msgspec import Struct
 from vivad.knowledge.sight import Filter
 from vivad.knowledge.words import indexed, terms_of
 
-MOST_WEIGHED = 120  # terms of a query whose rarity is looked up
-MOST_SCORED = 16  # of those, the rarest
-SAMPLE = 100  # matches from which a term's frequency is estimated
+MOST_WEIGHED = 250  # terms of a query whose rarity is looked up
+MOST_SCORED = 16  # common terms that count toward a score
+SAMPLE = 50  # matches from which a term's frequency is estimated
 ROWS = 1000  # scored for the rare terms
 COMMON_ROWS = 200  # scored in each round for the common ones
 POSTINGS = 40_000  # BM25 counts every row of each term that it scores by

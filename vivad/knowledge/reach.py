@@ -43,16 +43,17 @@ def used_in(viva: Viva, entry: Entry) -> list[str]:
 
 def reach_of(viva: Viva, entry: Entry, limit: int) -> dict[str, Any]:
     """How many runs it reached, and the first of them: those that used it, then the latest."""
-    rows = viva.store.execute(
-        """SELECT offers.execution_id, offers.via, offers.at, uses.via FROM knowledge_offers offers
-        LEFT JOIN knowledge_uses uses USING (entry_id, execution_id)
-        WHERE entry_id = ? ORDER BY uses.via IS NULL, offers.at DESC LIMIT ?""",
-        entry.id,
-        limit,
-    )
+    columns = "SELECT execution_id, offers.via, offers.at, uses.via"
+    pair = "USING (entry_id, execution_id) WHERE entry_id = ?"
+    used = f"knowledge_uses uses CROSS JOIN knowledge_offers offers {pair}"
+    unused = f"knowledge_offers offers LEFT JOIN knowledge_uses uses {pair} AND uses.via IS NULL"
+    rows: list[Any] = []
+    for source in (used, unused):
+        select = f"{columns} FROM {source} ORDER BY offers.at DESC LIMIT ?"
+        rows += viva.store.execute(select, entry.id, limit - len(rows))
     runs = [
         run_glance(viva, id) | {"offered_via": via, "offered_at": at, "used": bool(use), "used_via": use}
-        for id, via, at, use in rows.fetchall()
+        for id, via, at, use in rows
     ]
     count = viva.store.value("SELECT count(*) FROM knowledge_offers WHERE entry_id = ?", entry.id)
     return {"reached": count, "runs": runs}

@@ -2,6 +2,7 @@
 
 import asyncio
 import glob
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from vivad.agents.transcript import page
 from vivad.control.views import member_name
+from vivad.dispatch.passed import read_passed
 from vivad.knowledge.session import LONGEST_SESSION, Session, extend
 from vivad.knowledge.transcripts import opening_of, transcript_page
 from vivad.model.execution import Execution
@@ -36,6 +38,8 @@ class Sessions:
         async with self._lock:
             while sessions := store[Session].where("pending LIMIT ?", BATCH):
                 runs = [store[Execution].get(str(session.execution_id)) for session in sessions]
+                for run in runs:
+                    read_passed(self._viva, run.passed)  # so that its values are masked after a restart too
                 pagers = await asyncio.to_thread(list, map(self._pager, runs))
                 small = []
                 for session, (pager, size) in zip(sessions, pagers, strict=True):
@@ -102,7 +106,7 @@ class Sessions:
             named = state.glob(f"{run.tool}/**/*{glob.escape(Path(run.session_id or '?').name)}.jsonl")
             # The run could write there, so a link might lead to what is not its member's.
             own = next((path for path in named if path.is_file() and path.resolve().is_relative_to(state)), None)
-            if own:
+            if own and os.access(own, os.R_OK):
                 return lambda offset: transcript_page(own, offset, secrets), own.stat().st_size
         if run.options.interactive or not log.is_file():
             return lambda offset: ("", offset), 0

@@ -119,9 +119,7 @@ def _parse(text: str) -> tuple[str, str, str]:
     try:
         fields = handler.load(header, Loader=yaml.BaseLoader)  # so that `name: 2048` or `name: no` stays text
     except (yaml.YAMLError, RecursionError) as error:
-        line = f"line {mark.line + 1}: " if (mark := getattr(error, "problem_mark", None)) else ""
-        cause = getattr(error, "problem", None) or "it cannot be read"
-        raise ValueError(f"{line}the header is not YAML ({cause}); quote a value that holds `: `") from None
+        raise ValueError(_why_not_yaml(header, error)) from None
     name, description = (_field(fields, key) for key in ("name", "description"))
     try:
         msgspec.convert(name, SkillName)
@@ -130,6 +128,15 @@ def _parse(text: str) -> tuple[str, str, str]:
     if len(description) > LONGEST_TITLE:
         raise ValueError(f"the description may have {LONGEST_TITLE} characters at most")
     return unicodedata.normalize("NFC", name), description, instructions.strip() or description
+
+
+def _why_not_yaml(header: str, error: Exception) -> str:
+    for number, line in enumerate(header.split("\n"), 1):
+        if odd := next((char for char in line if not char.isprintable()), None):
+            return f"line {number}: the header is not YAML, and holds the invisible character {odd!a}"
+    where = f"line {mark.line + 1}: " if (mark := getattr(error, "problem_mark", None)) else ""
+    cause = getattr(error, "problem", None) or "it nests too deep"
+    return f"{where}the header is not YAML ({cause}); quote a value that holds `: `"
 
 
 def _field(fields: object, key: str) -> str:

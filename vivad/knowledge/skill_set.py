@@ -36,6 +36,15 @@ def give(viva: Viva, member: Member, name: str, event: str = "skill.synced") -> 
     viva.journal.append(event, member, name=name)
 
 
+def welcome(viva: Viva, newcomer: Member) -> None:
+    """A new member starts with the skills that everyone else was given."""
+    common = """SELECT name FROM knowledge WHERE kind = 'skill' AND status = 'active' AND NOT EXISTS (
+        SELECT 1 FROM members WHERE id != ? AND NOT EXISTS (
+            SELECT 1 FROM skill_sets WHERE member_id = members.id AND skill_sets.name = knowledge.name))"""
+    for (name,) in viva.store.execute(common, newcomer.id).fetchall():
+        give(viva, newcomer, name)
+
+
 def forget(viva: Viva, member: Member, name: str) -> None:
     _set(viva, member.id, name, 0)
     viva.journal.append("skill.forgotten", member, name=name)

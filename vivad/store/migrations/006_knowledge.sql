@@ -32,6 +32,7 @@ CREATE TABLE knowledge_offers (
     entry_id TEXT NOT NULL REFERENCES knowledge (id), execution_id TEXT NOT NULL REFERENCES executions,
     via TEXT NOT NULL, at TEXT NOT NULL, PRIMARY KEY (entry_id, execution_id)
 ) WITHOUT ROWID;
+CREATE INDEX knowledge_offers_at ON knowledge_offers (entry_id, at);
 CREATE TABLE knowledge_uses (
     entry_id TEXT NOT NULL REFERENCES knowledge (id), execution_id TEXT NOT NULL REFERENCES executions,
     via TEXT NOT NULL, at TEXT NOT NULL, PRIMARY KEY (entry_id, execution_id)
