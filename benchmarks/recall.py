@@ -92,7 +92,8 @@ async def compare(viva, run, name, query):
         hits[0] += wanted in [entry.id for entry in await search_entries(viva, Sight(run), text, 10)]
         hits[1] += (wanted,) in best
     median, p95 = statistics.median(ours), statistics.quantiles(ours, n=20)[18]
-    figure = f"{median:.1f} ms, p95 {p95:.1f}, CPU {statistics.median(cpu):.1f}; {median / statistics.median(plain):.2f}x plain BM25"
+    ratio = median / statistics.median(plain)
+    figure = f"{median:.1f} ms, p95 {p95:.1f}, CPU {statistics.median(cpu):.1f}; {ratio:.2f}x plain BM25"
     report(name, figure + (f"; top 10: {hits[0]}, plain {hits[1]} of {ROUNDS}" if wanted else ""), "20 ms")
 
 

@@ -59,3 +59,18 @@ def test_transcripts_come_in_redacted_and_once_and_become_knowledge_only_by_cura
     assert "stated reason" in viva.refused("knowledge.add", **entry).message
     id = add(viva, "Rotation", source=claude["id"], reason="costly")
     assert viva.call("knowledge.show", id=id)["origin"]["session_id"] == claude["id"]
+
+
+def test_an_interactive_run_gives_its_own_transcript_or_its_screen(viva):
+    session = "6575a4fc-b1d6-4d00-981c-46c4e4473a8f"
+    sample = claude_transcript(viva.owner_home / "sample", session, "typed question", "hidden answer")
+    folder = '"$CLAUDE_CONFIG_DIR/projects/$(pwd | sed "s/[^A-Za-z0-9]/-/g")"'
+    viva.program(
+        "claude", f"mkdir -p {folder}; sed 's|^{{|{{\"cwd\": \"'$PWD'\", |' {sample} >{folder}/{session}.jsonl"
+    )
+    viva.member("ada", engine="claude")
+    viva.program("pi", "echo onscreen")
+    viva.member("bob", engine="pi")
+    for to, word in [("ada", "hidden"), ("bob", "onscreen")]:
+        run = viva.finish("talk", to, interactive=True)
+        assert [found["execution_id"] for found in viva.call("session.search", words=word)] == [run["id"]]

@@ -1,10 +1,12 @@
 """Against a model of the domain's table, over a seeded world, through every way that a run can read."""
 
+import asyncio
 import random
 import re
 from contextlib import suppress
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from support.harness import make_repository
 from support.knowledge import add, claude_transcript, ids, inside
@@ -105,3 +107,19 @@ def test_the_sandbox_keeps_a_run_from_the_store_and_from_other_briefs(viva):
         prompt = f"vivactl events; vivactl show {other.id} --json; grep -ra 'mark[0-9]z' {viva.home}; echo looked"
         run = viva.wait(viva.call("dispatch", task=task, to="dev", mode="read_only", prompt=prompt))
     assert "looked" in viva.output(run["id"]) and not markers(viva.output(run["id"]))
+
+
+def test_mcp_shows_a_run_the_same(viva):
+    viva.member("ada")
+    hers = add(viva, "widget mark1z", kind="personal_memory", member="ada")
+    add(viva, "widget mark2z", kind="personal_memory", member="dev")
+
+    async def ask(run):
+        async with Client(StdioServerParameters(command=str(run.files / "vivactl"), args=["mcp"], env={})) as client:
+            tools = {tool.name for tool in (await client.list_tools()).tools}
+            assert {"knowledge_add", "knowledge_used", "engage"} <= tools and "knowledge_accept" not in tools
+            calls = {"knowledge_search": {"words": "widget"}, "knowledge_show": {"id": hers}}
+            return [(await client.call_tool(tool, arguments)).content for tool, arguments in calls.items()]
+
+    with inside(viva, "anything") as run:
+        assert markers(asyncio.run(ask(run))) == {"mark2z"}

@@ -101,14 +101,14 @@ class Sessions:
     def _pager(self, run: Execution) -> tuple[Pager, int]:
         """How to read a run's transcript, and the size of its file."""
         secrets, log = tuple(self._viva.secrets), Path(run.output_path)
-        if run.options.interactive:  # Its log is a terminal's, so the CLI's own file serves instead.
+        if run.options.interactive:  # Its log is only what the terminal showed, so the CLI's own file is better.
             state = self._viva.home.members / run.member_id
             named = state.glob(f"{run.tool}/**/*{glob.escape(Path(run.session_id or '?').name)}.jsonl")
             # The run could write there, so a link might lead to what is not its member's.
             own = next((path for path in named if path.is_file() and path.resolve().is_relative_to(state)), None)
             if own and os.access(own, os.R_OK):
                 return lambda offset: transcript_page(own, offset, secrets), own.stat().st_size
-        if run.options.interactive or not log.is_file():
+        if not log.is_file():
             return lambda offset: ("", offset), 0
         return lambda offset: page(run.reader, log, offset, False, secrets, True), log.stat().st_size
 
