@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from agents.replaying import FINE, GATE, ending, hire, limited, open_gate, replaying
+from agents.replaying import FINE, GATE, emitting, ending, hire, limited, open_gate, replaying
 from support.harness import until
 from vivad.accounts.route import first_hop
 from vivad.model.record import seconds_of
@@ -74,6 +74,41 @@ def test_a_failed_login_holds_until_it_changes(viva):
     assert viva.wait(waiting)["success"]
     assert viva.events("account.resumed")[0]["data"]["why"] == "the login changed"
 
+    late = viva.run(GATE + replaying("codex", "401") + "exit 1", "ann")
+    key.write_text("newer-key-0003")
+    open_gate(viva, late)
+    assert viva.wait(late)["failure_reason"] == "auth_failed"
+    assert viva.finish(replaying("codex", "success"), "ann")["success"]  # it was the key before that failed
+
+
+def test_a_reset_that_is_always_near_does_not_burn_the_queue(viva):
+    hire(viva, ann="codex")
+    refusal = emitting({"type": "turn.failed", "error": {"message": "Rate limit reached. Try again in 90ms."}})
+    runs = [viva.finish(refusal, "ann") for _ in range(3)]
+    ends = {event["execution_id"]: seconds_of(event["data"]["until"]) for event in viva.events("account.held")}
+    assert [ends[run["id"]] - seconds_of(run["finished_at"]) for run in runs] == pytest.approx([0.25, 1, 4], abs=0.1)
+
+
+def test_a_built_in_address_is_tested_after_sleep(stopped):
+    # The daemon's wall clock runs ahead of its monotonic one by as many seconds as this file is long.
+    slept = stopped.root / "slept"
+    slept.touch()
+    ahead = f"import os, time\nwall = time.time\ntime.time = lambda: wall() + os.path.getsize({str(slept)!r})\n"
+    (stopped.root / "sitecustomize.py").write_text(ahead)
+    stopped.env["PYTHONPATH"] = str(stopped.root)
+    viva = stopped.start()
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        worker = {"name": "claude", "command": "/bin/sh", "args": ["{prompt_file}"], "prompt": "text", "folders": []}
+        viva.catalog(workers=[worker | {"endpoint": f"http://127.0.0.1:{server.getsockname()[1]}"}])
+        viva.member("ann", engine="claude")
+        assert viva.finish(FINE, "ann")["success"]
+        slept.write_bytes(b"z" * 600)
+        waiting = viva.run(FINE, "ann")
+        assert "waiting for the network" in waiting["waiting"]
+        server.listen()
+        assert viva.wait(waiting)["success"]
+
 
 def test_work_waits_for_its_service_or_proxy(viva):
     with socket.socket() as server:
@@ -95,6 +130,7 @@ def test_work_waits_for_its_service_or_proxy(viva):
 def test_a_run_that_could_not_connect_is_tried_again_only_if_it_did_nothing(viva):
     hire(viva, ann="pi")
     viva.call("config.set", key="limit_backoff", value="0.1s")
+    viva.call("config.set", key="max_continuations", value=0)  # waiting for the network is no continuation
     offline, fine = replaying("pi", "offline"), replaying("pi", "success")
     again = viva.wait(viva.run(f"if [ -e tried ]; then\n{fine}else touch tried\n{offline}fi", "ann")["task_id"])
     assert again["success"]

@@ -1,9 +1,14 @@
 """Costs and their limits, through the real daemon."""
 
+import signal
+import time
+
 import pytest
 
-from agents.replaying import HANG, PRICES, emitting, ending, hire, replaying, spending
+from agents.recorded import result
+from agents.replaying import GATE, HANG, PRICES, emitting, ending, hire, open_gate, replaying, spending
 from support.harness import until
+from vivad.model.record import seconds_of
 
 PRICED = {"reader": "claude", "prices": PRICES}
 PRICED_CODEX = {"reader": "codex", "prices": PRICES}
@@ -64,3 +69,46 @@ def test_the_daily_cap_and_totals(viva):
     viva.call("config.set", key="daily_max_cost", value="none")
     assert viva.wait(waiting)["success"]
     assert "spending" not in [notice["id"] for notice in viva.call("status")["attention"]]
+
+
+def test_claude_without_prices_goes_by_what_it_charged_before(viva):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="daily_max_cost", value=1.1)
+    assert viva.finish(emitting(result(total_cost_usd=0.1, usage={"input_tokens": 100})), "ann")["cost_usd"] == 0.1
+    first = viva.run(GATE + spending(600) + HANG, "ann")
+    second = viva.run(GATE + spending(600) + HANG, "ann")  # each was told that it may spend the whole dollar
+    open_gate(viva, first)
+    until(lambda: viva.call("spending")["today_usd"] == 0.7)
+    open_gate(viva, second)
+    assert ending(viva.wait(second)) == ("stopped", "over_budget")
+    viva.call("stop", id=first["execution_id"])
+    assert viva.wait(first)["cost_usd"] == viva.wait(second)["cost_usd"] == 0.6
+
+    viva.call("config.set", key="daily_max_cost", value="none")
+    alone = viva.run(spending(600) + GATE + emitting(result(total_cost_usd=0.2)), "ann", max_cost=0.5)
+    until(lambda: viva.call("spending")["today_usd"] == 1.9)
+    open_gate(viva, alone)
+    assert (viva.wait(alone)["success"], viva.wait(alone)["cost_usd"]) == (True, 0.2)  # its own figures prevail
+
+
+def test_the_daily_cap_lifts_at_midnight(stopped):
+    # The daemon takes its time zone from this file, which puts midnight a few seconds ahead once it is written.
+    zone = stopped.root / "zone"
+    source = f"""import os, signal, time
+def rezone(*_):
+    os.environ["TZ"] = open({str(zone)!r}).read()
+    time.tzset()
+signal.signal(signal.SIGUSR2, rezone)
+"""
+    (stopped.root / "sitecustomize.py").write_text(source)
+    stopped.env["PYTHONPATH"] = str(stopped.root)
+    viva = stopped.start()
+    hire(viva, bob=PRICED_CODEX)
+    assert viva.finish(replaying("codex", "success"), "bob")["cost_usd"] == 0.24
+    midnight = int(time.time()) + 3
+    zone.write_text(time.strftime("AAA%H:%M:%S", time.gmtime(midnight)))
+    viva.process.send_signal(signal.SIGUSR2)
+    viva.call("config.set", key="daily_max_cost", value=0.2)
+    after = viva.finish(replaying("codex", "success"), "bob")
+    assert seconds_of(after["started_at"]) >= midnight
+    assert (after["success"], viva.call("spending")["today_usd"]) == (True, 0.24)

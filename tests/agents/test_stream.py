@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 import tracemalloc
 from datetime import datetime
 
@@ -169,3 +170,38 @@ def test_only_reading_a_skill_loads_it():
     assert shell("""bash -lc "sed -n '1,200p' /s/a/SKILL.md && cat /s/整理/SKILL.md" """) == ["a", "整理"]
     assert shell("cat > /s/a/SKILL.md; ls /s/b/SKILL.md") == []
     assert loaded_by(Called("", "Write", {"file_path": "/s/a/SKILL.md"})) == []
+
+
+def called(tool, output, failed=True):
+    use = {"type": "tool_use", "id": "t", "name": tool, "input": {}}
+    answer = {"type": "tool_result", "tool_use_id": "t", "content": output, "is_error": failed}
+    return [{"type": "assistant", "message": {"content": [use]}}, {"type": "user", "message": {"content": [answer]}}]
+
+
+REFUSED = called("Bash", "could not create cache path: Read-only file system\n1 failed")
+
+
+@pytest.mark.parametrize(
+    ("events", "read_only", "denied"),
+    [
+        (REFUSED, True, False),
+        (REFUSED, False, True),
+        (REFUSED + called("Bash", "1 passed", failed=False), False, False),
+        (called("Bash", "Unable to create '/r/.git/packed-refs.lock': Read-only file system\n1 failed"), False, False),
+        (called("Write", "EROFS: read-only file system") + called("Bash", "", failed=False), True, True),
+    ],
+)
+def test_the_sandbox_denies_only_what_was_not_ordinary_work(log, events, read_only, denied):
+    assert conclude(log, jsonl(*events, result()), read_only=read_only).attention == ["permission_denied"] * denied
+
+
+def test_a_reset_that_is_near_is_kept(log):
+    soon = int(time.time()) + 5
+    limit = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": soon}}
+    retry = {"type": "system", "subtype": "api_retry", "error_status": 429, "retry_delay_ms": 500}
+    assert conclude(log, jsonl(limit, retry, result("Limit", is_error=True, api_error_status=429))).resets_at == soon
+
+
+def test_the_cause_is_told_in_place_of_the_usage_help(log):
+    printed = b"Unknown arguments: colour\nUsage: gemini [options]\n" + b"  -h, --help  Show help\n" * 40
+    assert conclude(log, printed, "gemini", 1).detail.endswith(": Unknown arguments: colour.")

@@ -5,9 +5,10 @@ import sqlite3
 import time
 from contextlib import closing
 
-from agents.recorded import recording
-from agents.replaying import FINE, GATE, HANG, ending, hire, open_gate, printing, replaying
+from agents.recorded import recording, says
+from agents.replaying import FINE, GATE, HANG, emitting, ending, hire, open_gate, printing, replaying
 from support.harness import until
+from vivad.model.record import seconds_of
 
 CHATTER = "while :; do echo busy; sleep 0.05; done"
 
@@ -79,3 +80,34 @@ def test_waiting_for_others_is_no_stall_and_a_member_cannot_raise_the_timeout(vi
     assert boss["success"], boss
     assert "a member may give a run 4h at most" in boss["summary"]
     assert boss["summary"].endswith("exit 4")
+
+
+def test_retrying_is_ended_but_a_long_answer_after_a_retry_is_not(viva):
+    hire(viva, ann="claude", bob="claude", cy="claude", di="codex", ed="opencode")
+    for key, value in {"max_running": 20, "linger": "3s", "limit_wait": "0.5s"}.items():
+        viva.call("config.set", key=key, value=value)
+
+    def retry(status):
+        return emitting({"type": "system", "subtype": "api_retry", "error_status": status, "retry_delay_ms": 50})
+
+    def always(script):
+        return f"while :; do sleep 0.1\n{script}done"
+
+    step = recording("opencode", "success").splitlines(keepends=True)[0]
+    patient = [
+        viva.run(retry(429) + GATE + FINE, "ann"),
+        viva.run(printing(recording("opencode", "limit") + step) + GATE + replaying("opencode", "success"), "ed"),
+        viva.run(emitting(says("Half done.")) + f"until [ -e go ]; do sleep 0.1\n{retry(None)}done\n" + FINE, "ann"),
+    ]
+    turns = viva.run(always(FINE), "ann", timeout="4s")
+    refused = viva.run(always(retry(429)), "bob")
+    offline = viva.run(always(retry(None)), "cy")
+    silent = viva.run(emitting({"type": "error", "message": "Reconnecting... (last status: 429)"}) + HANG, "di")
+    assert ending(viva.wait(refused)) == ending(viva.wait(silent)) == ("stopped", "rate_limited")
+    assert ending(viva.wait(offline)) == ("stopped", "network_unreachable")
+    assert [queued["task_id"] for queued in viva.call("status")["queued"]] == [offline["task_id"]]
+    last = viva.wait(turns)  # each result gives it time afresh, up to its timeout
+    assert seconds_of(last["finished_at"]) - seconds_of(last["started_at"]) >= 4
+    for answer in patient:
+        open_gate(viva, answer)
+        assert viva.wait(answer)["success"]

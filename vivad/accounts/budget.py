@@ -3,7 +3,7 @@
 from functools import partial
 
 from vivad.accounts.crews import Crews
-from vivad.accounts.prices import HOW_TO_PRICE, accounting_for, basis_of, unpriced_note
+from vivad.accounts.prices import HOW_TO_PRICE, accounting_for, basis_of, implied_prices, unpriced_note
 from vivad.accounts.spending import midnight, today
 from vivad.agents.outcome import Outcome
 from vivad.agents.readers import READERS
@@ -90,6 +90,8 @@ class Budget:
         plan.execution.accounting = accounting_for(
             crew.engine, crew.worker, dispatch.options.interactive, plan.max_cost
         )
+        if not dispatch.options.interactive and (implied := implied_prices(self._viva.store, crew.engine, crew.worker)):
+            plan.execution.accounting["implied_prices"] = implied
 
     def _progress(self, run: Run, live: Outcome) -> None:
         execution = run.execution
@@ -101,7 +103,7 @@ class Budget:
         tightest = min(left, key=left.__getitem__)
         if live.cost_usd is None and READERS[execution.reader or ""].live_cost:
             detail = f"Its CLI has no price for the model, so it cannot run under {tightest}. {HOW_TO_PRICE}"
-        elif left[tightest] <= 0:
+        elif left[tightest] <= 0 and not _stops_itself(execution, left[tightest] + (live.cost_usd or 0)):
             detail = f"It reached {tightest}."
         else:
             return
@@ -128,3 +130,9 @@ class Budget:
         if not viva.store[Notice].first("id = ?", NOTICE):
             text = f"The daily cost limit of {cap:g} USD is used up. Work that costs money waits until midnight."
             viva.notices.post(NOTICE, "hold", text, "vivactl config set daily_max_cost USD")
+
+
+def _stops_itself(execution: Execution, allowance: float) -> bool:
+    """The CLI keeps to its limit by exact figures. Implied ones are needed only once other runs have eaten into it."""
+    given = execution.accounting.get("limit_usd")
+    return "implied_prices" in execution.accounting and given is not None and allowance > given - 1e-6

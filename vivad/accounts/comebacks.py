@@ -5,11 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from viva_supervisor import Ending
-from vivad.agents.outcome import Outcome
 from vivad.dispatch.continuation import continue_execution
-from vivad.dispatch.runs import Run
-from vivad.dispatch.verdict import Readings
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.team import VIVA
@@ -27,20 +23,12 @@ CUT_OFF = ("rate_limited", "network_unreachable")
 class Comebacks:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
-        self._untouched: set[str] = set()  # ended before the model did anything
-        viva[Readings].on_outcome.append(self._note)
         viva.hooks.settled.insert(0, self._settled)  # so that the others see the task as still under way
-
-    async def _note(self, run: Run, outcome: Outcome, ending: Ending) -> None:
-        if run.execution.reader and not outcome.acted:
-            self._untouched.add(run.execution.id)
 
     def _settled(self, execution: Execution) -> None:
         viva, options = self._viva, execution.options
-        untouched = execution.id in self._untouched
-        self._untouched.discard(execution.id)
+        untouched, never_began = execution.accounting.get("untouched"), _never_began(execution)
         asked = options.continue_after_limit or viva.settings[ALWAYS]
-        never_began = untouched and execution.failure_reason == "network_unreachable"  # so nothing can be repeated
         stopped_on_request = execution.status == "stopped" and execution.stopped_by != VIVA.id
         if execution.failure_reason not in CUT_OFF or not (asked or never_began) or stopped_on_request:
             return
@@ -48,7 +36,8 @@ class Comebacks:
             options = replace(options, max_cost=options.max_cost - (execution.cost_usd or 0))
         try:
             with viva.store.transaction():
-                self._check_bounds(execution, options.max_cost)
+                if not never_began:  # which is only waiting, however long the network is down
+                    self._check_bounds(execution, options.max_cost)
                 continue_execution(viva, execution, execution.request, options.prompt if untouched else None, options)
         except VivaError as error:
             viva.journal.append("execution.not_continued", execution, reason=error.message)
@@ -58,11 +47,17 @@ class Comebacks:
     def _check_bounds(self, execution: Execution, money: float | None) -> None:
         if money is not None and money <= 0:
             raise VivaError("CONFLICT", "its cost limit is used up", "")
-        most = self._viva.settings[MOST]
-        for _ in range(most):
+        most = left = self._viva.settings[MOST]
+        while left:
             if not execution.continues:
                 return
             execution = self._viva.store[Execution].get(execution.continues)
             if execution.failure_reason not in CUT_OFF:
                 return
+            left -= not _never_began(execution)
         raise VivaError("CONFLICT", f"it has been continued {most} times, which is max_continuations", "")
+
+
+def _never_began(execution: Execution) -> bool:
+    """It did not reach its model, so trying again can repeat nothing."""
+    return execution.failure_reason == "network_unreachable" and "untouched" in execution.accounting

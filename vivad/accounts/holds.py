@@ -3,11 +3,13 @@
 import asyncio
 import time
 from functools import partial
+from pathlib import Path
 from typing import ClassVar
 
 from viva_supervisor import Ending
 from vivad.accounts.crews import Crews
 from vivad.agents.outcome import Outcome
+from vivad.dispatch.plan import Plan
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
 from vivad.dispatch.verdict import Readings
@@ -23,6 +25,7 @@ BACKOFF = Setting(
     "limit_backoff", str, "2m", "The first hold of an account that gives no reset time.", positive_duration
 )
 LONGEST_BACKOFF = 2 * 3600
+LOGIN = "login"  # in a run's folder: a digest of the login that it started with
 LOOK_EVERY = 3.0  # seconds between looks for a new login or engine, while work waits for a held account
 CAUSES = {"rate_limited": "a usage limit", "auth_failed": "a failed login", "network_unreachable": "no connection"}
 
@@ -59,6 +62,7 @@ class Holds:
         self._looking = False
         viva.hooks.ready.append(self._load)
         viva.hooks.admit.append(self._admit)
+        viva.hooks.prepare.append(self._prepare)
         viva.hooks.status.append(lambda _: self._look_soon())
         viva[Readings].on_progress.append(self._progress)
         viva[Readings].on_outcome.append(self._outcome)
@@ -109,6 +113,10 @@ class Holds:
         hold = self.by_account.get(execution.account)
         return hold if hold and execution.reader and execution.started_at > hold.since else None
 
+    async def _prepare(self, plan: Plan) -> None:
+        if plan.execution.reader:
+            (plan.folder / LOGIN).write_text(await self._login(plan.crew.engine.id) or "")
+
     def _progress(self, run: Run, live: Outcome) -> None:
         if live.acted and not (live.failure_reason or live.retrying) and self._tries(run.execution):
             self._viva.spawn(self._viva.store.persist(partial(self._proven, run.execution)))
@@ -121,7 +129,7 @@ class Holds:
         execution, store = run.execution, self._viva.store
         reason = execution.failure_reason or outcome.failure_reason
         if reason in CAUSES:
-            login = await self._login(execution.engine.id) if reason == "auth_failed" else None
+            login = await self._failed_login(execution) if reason == "auth_failed" else None
             await store.persist(partial(self._place, execution, reason, outcome, ending.at or time.time(), login))
         elif outcome.acted and self._tries(execution):
             await store.persist(partial(self._proven, execution))
@@ -130,9 +138,15 @@ class Holds:
         before = self._table.first("id = ?", execution.account)
         # Runs that were under way together meet the same limit, and are one strike.
         strikes = before.strikes + (execution.started_at > before.since) if before else 1
-        backoff = min(parse_duration(self._viva.settings[BACKOFF]) * 2 ** min(strikes - 1, 30), LONGEST_BACKOFF)
-        lifts = outcome.resets_at if outcome.resets_at and outcome.resets_at > ended else ended + backoff
-        until = None if reason == "auth_failed" else stamp(lifts)
+        repeats = min(strikes - 1, 30)
+        if outcome.resets_at and outcome.resets_at > seconds_of(execution.started_at):
+            # A service that keeps saying "try again in a second" would burn the queue, so its word counts ever less.
+            lifts = max(outcome.resets_at, ended + min(4**repeats / 4, LONGEST_BACKOFF))
+        elif reason == "auth_failed" and not repeats:
+            lifts = ended  # if the login is a new one, it has yet to be tried
+        else:
+            lifts = ended + min(parse_duration(self._viva.settings[BACKOFF]) * 2**repeats, LONGEST_BACKOFF)
+        until = None if login else stamp(lifts)
         if before and before.active and (before.until is None or (until and until <= before.until)):
             return
         hold = Hold(
@@ -153,6 +167,11 @@ class Holds:
         hint = resume if until else f"Log in to {execution.tool} again, or `{resume}`."
         self._viva.notices.post(_subject(hold.id), "hold", f"The {hold.text}.", hint)
         self._viva.store.after_commit(self._load)
+
+    async def _failed_login(self, execution: Execution) -> str | None:
+        """None if the login has changed since the launch: waiting for another change could be for ever."""
+        now, record = await self._login(execution.engine.id), Path(execution.output_path).with_name(LOGIN)
+        return None if record.exists() and record.read_text() != now else now
 
     async def _login(self, engine_id: str) -> str | None:
         catalog = self._viva.catalog()

@@ -1,16 +1,25 @@
 """What a run costs, by its engine's prices or else by its CLI's own figure. Either is an estimate."""
 
+import json
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec.structs import asdict, astuple
 
-from vivad.agents.outcome import Outcome
+from vivad.agents.outcome import Outcome, Usage
 from vivad.agents.readers import READERS
 from vivad.catalog.records import Catalog, Engine, Worker
 from vivad.model.execution import Execution
+from vivad.store.store import Store
 
 Basis = Literal["free", "engine", "cli"]
 HOW_TO_PRICE = "Give the engine `prices` in config/engines.json in Viva's home."
+# What Anthropic's list prices are to one another, whatever the model.
+PROPORTIONS = {"input": 1, "output": 5, "cache_read": 0.1, "cache_write": 1.25}
+
+_LAST_PRICED = """SELECT usage, cost_usd FROM
+    (SELECT * FROM executions WHERE cost_usd > 0 AND settled ORDER BY finished_at DESC LIMIT 200)
+    WHERE json_extract(engine, '$.id') = ? AND json_extract(engine, '$.model') IS ? AND usage IS NOT NULL LIMIT 1"""
 
 
 def basis_of(engine: Engine, worker: Worker, interactive: bool = False) -> Basis | None:
@@ -36,14 +45,27 @@ def accounting_for(engine: Engine, worker: Worker, interactive: bool, limit: flo
     return accounting
 
 
+def implied_prices(store: Store, engine: Engine, worker: Worker) -> dict[str, float] | None:
+    """Claude Code tells dollars only in its result. Until then, its tokens go by what it charged the run before."""
+    if worker.reader != "claude" or engine.prices:
+        return None
+    for usage, cost in store.execute(_LAST_PRICED, engine.id, engine.model).fetchall():
+        if units := _at(PROPORTIONS, json.loads(usage)):
+            return {kind: round(share * cost / units, 6) for kind, share in PROPORTIONS.items()}
+    return None
+
+
 def cost_of(execution: Execution, outcome: Outcome) -> float | None:
     if execution.accounting.get("priced_by") == "free":
         return 0.0 if outcome.usage else None
-    if not (prices := execution.accounting.get("prices")):
+    implied = execution.accounting.get("implied_prices") if outcome.cost_usd is None else None
+    if not (prices := execution.accounting.get("prices", implied)):
         return outcome.cost_usd
-    if not outcome.usage:
-        return None
-    return round(float(sum(price * outcome.usage[f"{kind}_tokens"] for kind, price in prices.items())) / 1e6, 8)
+    return round(_at(prices, outcome.usage), 8) if outcome.usage else None
+
+
+def _at(prices: Mapping[str, float], usage: Usage) -> float:
+    return sum(price * usage.get(f"{kind}_tokens", 0) for kind, price in prices.items()) / 1e6
 
 
 def unpriced_note(catalog: Catalog) -> str | None:

@@ -6,7 +6,7 @@ when a run is adopted, and struck from its log when it ends.
 
 import asyncio
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,12 +16,10 @@ from vivad.catalog.records import Engine, Worker
 from vivad.dispatch.passed import read_passed
 from vivad.dispatch.runs import Run
 from vivad.dispatch.verdict import Readings
-from vivad.model.errors import VivaError
 from vivad.model.redaction import MASK, forms_of
 from vivad.viva import Viva, part
-from vivad.workers import settings
-from vivad.workers.keys import MIN_SECRET_LENGTH, secrets_in
-from vivad.workers.owner import owner_environ, owner_folder, settings_sources
+from vivad.workers.keys import MIN_SECRET_LENGTH
+from vivad.workers.owner import saved_secrets
 
 CHUNK = 1 << 20
 SMALL = 1 << 14  # bytes that take less time to search than a thread takes to start
@@ -39,11 +37,11 @@ class RunSecrets:
         if run.adopted:
             read_passed(self._viva, run.execution.passed)
             if fitting := self._fitting(run):
-                self._viva.keep_secret(_owners_secrets(*fitting, self._viva.environ))
+                self._viva.keep_secret(saved_secrets(*fitting, self._viva.environ))
 
     async def _ended(self, run: Run) -> None:
         if fitting := self._fitting(run):  # the CLI may have refreshed its token
-            self._viva.keep_secret(await asyncio.to_thread(_owners_secrets, *fitting, self._viva.environ))
+            self._viva.keep_secret(await asyncio.to_thread(saved_secrets, *fitting, self._viva.environ))
 
     async def _strike(self, run: Run, outcome: Outcome, ending: Ending) -> None:
         log, secrets = Path(run.execution.output_path), tuple(self._viva.secrets)
@@ -57,19 +55,6 @@ class RunSecrets:
         catalog = self._viva.catalog()
         engine, worker = catalog.engines.get(run.execution.engine.id), catalog.workers.get(run.execution.tool)
         return (worker, engine) if engine and worker and worker.folders else None
-
-
-def _owners_secrets(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> list[str]:
-    account = owner_environ(engine, environ)
-    found: list[str] = []
-    for folder in worker.folders:
-        for name in folder.login.files if folder.login else ():
-            with suppress(VivaError):
-                found += secrets_in(settings.read(owner_folder(folder, account) / name))
-        for file in folder.settings:
-            with suppress(VivaError):
-                found += secrets_in(settings.inherit(file, settings_sources(folder, file, account), engine.personal))
-    return found
 
 
 def strike_out(log: Path, secrets: Collection[str]) -> None:

@@ -11,6 +11,7 @@ from vivad.agents.failures import reason_for, reset_time
 from vivad.agents.meter import Meter
 from vivad.agents.models import is_substitute
 from vivad.agents.outcome import Spend
+from vivad.agents.refusals import Refusals
 from vivad.agents.skills import loaded_by
 
 LONGEST_ANSWER = 100_000
@@ -19,8 +20,8 @@ MOST_TRACKED = 200  # of skills, open calls and background tasks, each
 LOGIN_TRIES = 2  # the second comes after the CLI's attempt to refresh its token
 LONGEST_WAIT = 60  # seconds that a CLI may spend waiting out a rate limit, before Viva does the waiting instead
 
+_COMPLAINT = re.compile(r"(?:\w*error|fatal|unknown|invalid)\b", re.IGNORECASE)
 _SESSION_ID = re.compile(r"\w[\w.:-]{0,199}", re.ASCII)  # it becomes an argument on resuming, so never an option
-_REFUSED_WRITE = re.compile(r"Read-only file system|EROFS: |Operation not permitted|EPERM: ")
 
 
 class Problem(Struct):
@@ -32,7 +33,7 @@ class Problem(Struct):
 
 
 class Progress:
-    def __init__(self, model: str | None, earlier: Spend) -> None:
+    def __init__(self, model: str | None, earlier: Spend, read_only: bool) -> None:
         self.model = model
         self.meter = Meter(earlier)
         self.session_id: str | None = None
@@ -41,11 +42,13 @@ class Progress:
         self.acted = False
         self.ended = False  # a result came, and nothing has begun since
         self.finished = False
+        self.results = 0
         self.problem: Problem | None = None
-        self.denied: str | None = None
+        self.refusals = Refusals(read_only)
         self.substitute: str | None = None
         self.skills: list[str] = []
         self.printed: deque[str] = deque(maxlen=20)
+        self.complaint: str | None = None  # the first printed line that sounds like a cause; usage help may follow it
         self._calls: dict[str, tuple[str, list[str]]] = {}
         self._background: set[str] = set()
 
@@ -73,13 +76,17 @@ class Progress:
             case signs.Session(id) if _SESSION_ID.fullmatch(id):
                 self.session_id = id
             case signs.Denied(tool):
-                self.denied = self.denied or tool or "a tool"
+                self.refusals.deny(tool)
+            case signs.Answering():
+                self.problem = None
             case signs.Swapped(model):
                 self.substitute = model or "another model"
             case signs.Served(models) if self.model and all(is_substitute(self.model, one[:200]) for one in models):
                 self.substitute = models[0]
             case signs.Printed(text) if not text.startswith("    at "):  # a stack frame says nothing of the cause
                 self.printed.append(text[:LONGEST_ERROR])
+                if not self.complaint and _COMPLAINT.match(text):
+                    self.complaint = self.printed[-1]
 
     def _act(self, sign: signs.Said | signs.Called) -> None:
         self.acted, self.problem = True, None
@@ -101,8 +108,7 @@ class Progress:
         tool, skills = self._calls.pop(sign.id, ("a tool", []))
         if not sign.failed:
             self.skills = list(dict.fromkeys(self.skills + skills))[:MOST_TRACKED]
-        elif _REFUSED_WRITE.search(sign.text[-1000:]):  # by the sandbox, of which the CLI knows nothing
-            self.denied = self.denied or tool
+        self.refusals.note(tool, sign.text, sign.failed)
 
     def _suffer(self, trouble: signs.Trouble, now: float) -> None:
         before = self.problem
@@ -111,14 +117,14 @@ class Progress:
         trouble = replace(trouble, message=trouble.message[:LONGEST_ERROR])
         reason = before.reason if before and before.message == trouble.message else reason_for(trouble)
         resets_at = reset_time(trouble, now) if reason == "rate_limited" else None
+        if trouble.wait and resets_at and resets_at <= now + LONGEST_WAIT:
+            resets_at = None  # a CLI's own short back-off says nothing of the limit
         retries = int(trouble.retrying)
         if before and before.reason == reason:
             retries += before.retries
-            # A CLI's own short back-off says nothing of the limit once the CLI has given up.
-            resets_at = before.resets_at if before.hopeless and not trouble.resets_at else resets_at
+            if resets_at is None or (before.hopeless and not trouble.resets_at):
+                resets_at = before.resets_at
         long_wait = resets_at is not None and resets_at > now + LONGEST_WAIT
-        if trouble.wait and not long_wait:
-            resets_at = None
         hopeless = long_wait or (reason == "auth_failed" and retries >= LOGIN_TRIES)
         self.problem = Problem(reason, trouble.message, resets_at, retries, hopeless)
         if trouble.retrying:
@@ -135,4 +141,5 @@ class Progress:
         if sign.ok:
             self.problem = None
         self.ended = True
+        self.results += 1
         self.finished = not (sign.more or self._background)

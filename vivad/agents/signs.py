@@ -9,6 +9,10 @@ class Began(Struct):
     """A turn is under way, so an earlier result was not the last."""
 
 
+class Answering(Struct):
+    """The service has taken a request, though the model has yet to say anything."""
+
+
 class Session(Struct):
     id: str
 
@@ -108,6 +112,7 @@ class Printed(Struct):
 
 Sign = (
     Began
+    | Answering
     | Session
     | Said
     | Draft

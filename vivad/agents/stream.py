@@ -30,12 +30,13 @@ class Stream:
         model: str | None,
         secrets: Collection[str] = (),
         earlier: Spend | None = None,
+        read_only: bool = False,
     ) -> None:
         self.path = path
         self.offset = 0  # how much has been read
         self._reader = READERS[reader] if reader else None
         self._secrets = secrets  # not a copy: a login may be refreshed during the run
-        self._progress = Progress(model, earlier or Spend())
+        self._progress = Progress(model, earlier or Spend(), read_only)
 
     def advance(self, final: bool = False, most: float = math.inf) -> bool:
         """Read what is new, blocking. True if it stopped after about `most` bytes, and there may be more."""
@@ -69,7 +70,8 @@ class Stream:
         outcome = self._outcome(over=exit_code is not None or run.finished)
         if exit_code is not None and not outcome.failure_reason and (exit_code or not run.ended):
             ending = f"The CLI exited with {exit_code}"
-            last = f": {self._sentence(run.printed[-1])}" if run.printed and exit_code and not run.acted else "."
+            told = run.printed and exit_code and not run.acted
+            last = f": {self._sentence(run.complaint or run.printed[-1])}" if told else "."
             outcome.detail = f"{ending} {'after its' if run.ended else 'without a'} final result{last}"
             outcome.failure_reason = "agent_error"
         if exit_code == 0 and outcome.failure_reason:
@@ -80,8 +82,8 @@ class Stream:
     def _outcome(self, over: bool) -> Outcome:
         run, spend = self._progress, self._progress.meter.spend
         concerns = {}
-        if run.denied:
-            concerns["permission_denied"] = f"The agent was denied the use of {self._sentence(run.denied)}"
+        if run.refusals.tool:
+            concerns["permission_denied"] = f"The agent was denied the use of {self._sentence(run.refusals.tool)}"
         if run.substitute:
             concerns["model_substituted"] = f"Another model answered: {self._sentence(run.substitute)}"
         outcome = Outcome(
@@ -92,6 +94,8 @@ class Stream:
             attention=list(concerns),
             detail=next(iter(concerns.values()), None),
             finished=run.finished,
+            results=run.results,
+            pending=run.ended and not run.finished,
             skills=[excerpt(skill, LONGEST_DETAIL, self._secrets) for skill in run.skills],
             acted=run.acted,
         )
@@ -99,7 +103,7 @@ class Stream:
             outcome.failure_reason, outcome.resets_at = run.problem.reason, run.problem.resets_at
             outcome.detail = f"The CLI reported: {self._sentence(run.problem.message or 'an error')}"
         elif run.problem:
-            outcome.retrying = run.problem.reason
+            outcome.retrying, outcome.retries = run.problem.reason, run.problem.retries
         elif over and run.ended and not run.answer.strip():
             outcome.failure_reason, outcome.detail = "agent_error", "The agent's final answer was empty."
         return outcome

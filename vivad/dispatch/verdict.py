@@ -78,7 +78,8 @@ class Readings:
 
     def _stream(self, execution: Execution) -> Stream:
         path, model = Path(execution.output_path), execution.engine.model
-        return Stream(execution.reader, path, model, self._viva.secrets, self._spent_before(execution))
+        read_only = execution.work_location.mode == "read_only"
+        return Stream(execution.reader, path, model, self._viva.secrets, self._spent_before(execution), read_only)
 
     def _spent_before(self, execution: Execution) -> Spend:
         """By the earlier runs of the CLI's session, which some CLIs count again."""
@@ -103,8 +104,10 @@ async def read_outcome(viva: Viva, run: Run, ending: Ending) -> dict[str, Any]:
     if execution.reader and not (outcome.acted or execution.resumed or READERS[execution.reader].keeps_idle_session):
         outcome.session_id = None  # so that a continuation starts from the brief
     accounting: dict[str, Any] = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
+    if execution.reader and not outcome.acted:
+        accounting["untouched"] = True
     if "limit_usd" in accounting:
-        accounting = accounting | {"exceeded": (outcome.cost_usd or 0) > accounting["limit_usd"]}
+        accounting["exceeded"] = (outcome.cost_usd or 0) > accounting["limit_usd"]
     return {
         "summary": outcome.summary,
         "session_id": outcome.session_id,

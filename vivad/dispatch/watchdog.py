@@ -13,6 +13,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from vivad.agents.outcome import Outcome
+from vivad.agents.readers import READERS
 from vivad.dispatch.crew import Crew
 from vivad.dispatch.plan import Plan
 from vivad.dispatch.runs import Run, Runs
@@ -37,7 +38,7 @@ def positive_duration(text: str) -> None:
 TIMEOUT = Setting("timeout", str, "4h", "How long a run may take, unless it has --timeout.", positive_duration)
 STALL = Setting("stall", str, "30m", "How long a run may be silent, unless it has --stall.", positive_duration)
 LINGER = Setting("linger", str, "10s", "How long a CLI may stay on after its final result.", positive_duration)
-LIMIT_WAIT = Setting("limit_wait", str, "90s", "How long a CLI may go on retrying a rate limit.", positive_duration)
+LIMIT_WAIT = Setting("limit_wait", str, "90s", "How long a CLI may retry a limit or a dead network.", positive_duration)
 
 
 class Deadline(NamedTuple):
@@ -96,16 +97,20 @@ class _Watch:
         self._live = Outcome()
         self._unread = run.adopted and bool(run.execution.reader)  # its log may hold a result to keep
         self._changed = 0.0  # when `_live` last came to say something else
+        self._retried = 0.0  # when the CLI last met the error that it is retrying
         self._size = 0
         self._heard = 0.0  # when the log last grew
         self._looked = self._rested = 0.0  # the working time, and all other time, at the last look
         self._set_timer(SETTLING if run.adopted else self._deadline().at - self._worked())
 
     def hear(self, live: Outcome) -> None:
-        state = attrgetter("finished", "failure_reason", "retrying")
+        state = attrgetter("finished", "results", "failure_reason", "retrying")
         before, self._live, self._unread = self._live, live, False
         if state(before) != state(live):
-            self._changed = self._worked()
+            self._changed = self._retried = self._worked()
+            self.look_soon()
+        elif before.retries != live.retries:
+            self._retried = self._worked()
             self.look_soon()
 
     def look_soon(self) -> None:
@@ -149,19 +154,30 @@ class _Watch:
 
     def _deadline(self) -> Deadline:
         live, options, settings = self._live, self._run.execution.options, self._viva.settings
+        timeout = parse_duration(options.timeout or settings[TIMEOUT])
+        stall = parse_duration(options.stall or settings[STALL])
         if live.finished:
-            return Deadline(self._changed + parse_duration(settings[LINGER]), live.failure_reason, live.detail)
+            at = min(self._changed + parse_duration(settings[LINGER]), timeout + SETTLING)
+            return Deadline(at, live.failure_reason, live.detail)
         if live.failure_reason:
             return Deadline(self._changed + SETTLING, live.failure_reason, live.detail)
-        timeout, stall = (
-            parse_duration(options.timeout or settings[TIMEOUT]),
-            parse_duration(options.stall or settings[STALL]),
-        )
+        after = " after its result, with background work still running" if live.pending else ""
+        limited = live.retrying == "rate_limited"
         deadlines = [
             Deadline(timeout, "timeout", f"It was still at work after {format_duration(timeout)}."),
-            Deadline(self._heard + stall, "stalled", f"It wrote nothing for {format_duration(stall)}."),
+            Deadline(
+                self._heard + stall,
+                "rate_limited" if limited else "stalled",
+                f"It wrote nothing for {format_duration(stall)}{' after a rate limit' if limited else after}.",
+            ),
         ]
-        if live.retrying == "rate_limited":
-            detail = f"The service was still refusing it after {settings[LIMIT_WAIT]}."
-            deadlines.append(Deadline(self._changed + parse_duration(settings[LIMIT_WAIT]), "rate_limited", detail))
+        # A run with work to lose is left to wait for the network. One without can wait in the queue.
+        if limited or (live.retrying == "network_unreachable" and not live.acted):
+            at = self._changed + parse_duration(settings[LIMIT_WAIT])
+            # Silence after a retry is otherwise the model at work on a long answer.
+            if self._retried >= at or (limited and READERS[self._run.execution.reader or ""].waits_silently):
+                trouble = "refusing it" if limited else "out of reach"
+                deadlines.append(
+                    Deadline(at, live.retrying, f"The service was still {trouble} after {settings[LIMIT_WAIT]}.")
+                )
         return min(deadlines, key=attrgetter("at"))

@@ -15,7 +15,7 @@ class Reader(Struct, frozen=True):
     reports_cost: bool = False
     live_usage: bool = False  # tokens are reported call by call
     live_cost: bool = False  # and so are dollars
-    session_totals: bool = False  # after a resume, the figures include the earlier runs
+    waits_silently: bool = False  # it tells of a rate limit once, however long the service then has it wait
     keeps_idle_session: bool = True  # a session in which the model never answered can be resumed
     complaint: Callable[[str], list[Sign]] = lambda _: []  # for what a CLI tells only on stderr
 
@@ -33,12 +33,17 @@ class Reader(Struct, frozen=True):
 
 
 READERS = {
-    "claude": Reader(claude.event, reports_cost=True, live_usage=True, session_totals=True),
-    "codex": Reader(codex.event, session_totals=True, complaint=codex.complaint),
+    "claude": Reader(claude.event, reports_cost=True, live_usage=True),
+    "codex": Reader(codex.event, waits_silently=True, complaint=codex.complaint),
     "gemini": Reader(gemini.event, keeps_idle_session=False, complaint=gemini.complaint),
     "opencode": Reader(
-        opencode.event, reports_cost=True, live_usage=True, live_cost=True, complaint=opencode.complaint
+        opencode.event,
+        reports_cost=True,
+        live_usage=True,
+        live_cost=True,
+        waits_silently=True,
+        complaint=opencode.complaint,
     ),
     "pi": Reader(pi.event, reports_cost=True, live_usage=True, live_cost=True),
-    "qwen": Reader(qwen.event, live_usage=True, session_totals=True, complaint=qwen.complaint),
+    "qwen": Reader(qwen.event, live_usage=True, complaint=qwen.complaint),
 }

@@ -48,6 +48,8 @@ def _completed(item: Loose) -> Iterator[signs.Sign]:
     match item["type"].text:
         case "agent_message":
             yield signs.Said(item["text"].text)
+        case "reasoning":
+            yield signs.Answering()
         case "command_execution":
             yield signs.Returned(call, item["aggregated_output"].text, failed)
             if status == "declined":
@@ -56,9 +58,7 @@ def _completed(item: Loose) -> Iterator[signs.Sign]:
             paths = " ".join(change["path"].text for change in item["changes"].items)
             yield signs.Called(call, "apply_patch", {"path": paths})
             yield signs.Returned(call, status, failed)
-            if (
-                failed
-            ):  # a patch that does not fit is refused before it becomes an item, so this one could not be written
+            if failed:  # it could not be written, since a patch that does not fit never becomes an item
                 yield signs.Denied("apply_patch")
         case "mcp_tool_call":
             yield signs.Returned(call, item["error"]["message"].text or item["result"]["content"].prose, failed)

@@ -49,9 +49,8 @@ def _result(line: Loose) -> Iterator[signs.Sign]:
     stats = line["stats"]
     if stats.fields:
         sent, cached = stats["input_tokens"].number, stats["cached"].number
-        output = max(
-            stats["output_tokens"].number, stats["total_tokens"].number - sent
-        )  # thinking is only in the total
+        # Thinking is only in the total.
+        output = max(stats["output_tokens"].number, stats["total_tokens"].number - sent)
         yield signs.Billed(Spend(tokens(sent - cached, output, cached)))
     if models := [name for name in stats["models"].fields if stats["models"][name]["output_tokens"].number]:
         yield signs.Served(models)

@@ -19,6 +19,7 @@ def event(line: Loose) -> Iterator[signs.Sign]:
     match line["type"].text:
         case "step_start":
             yield signs.Began()
+            yield signs.Answering()
         case "text":
             yield signs.Said(part["text"].text)
         case "tool_use":
