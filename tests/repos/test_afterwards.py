@@ -109,3 +109,15 @@ def test_a_checkout_that_was_stopped_is_not_taken_for_work(viva, app, tmp_path):
     assert [each["state"] for each in viva.call("worktree.list")] == ["unchanged"]
     assert viva.call("diff", id=run["task_id"])[0]["files_changed"] == 0
     assert clean(viva, run) == [True] and not any((app / ".git/viva").iterdir())
+
+
+def test_head_is_where_the_owner_stood_when_asking(viva, app, tmp_path):
+    linked = tmp_path / "linked"
+    git(app, "worktree", "add", "-q", "-b", "feature", linked)
+    git(linked, "commit", "-q", "--allow-empty", "-m", "On the feature")
+    viva.call("queue.pause")
+    run = viva.json("run", "git log -1 --format=%s", "--to", "dev", "--base", "HEAD", cwd=linked)
+    git(linked, "switch", "-q", "--detach", "main")
+    viva.call("queue.resume")
+    assert viva.wait(run)["summary"] == "On the feature"
+    assert viva.call("worktree.list")[0]["base_ref"] == "feature"

@@ -132,3 +132,11 @@ def test_a_discard_that_was_cut_short_keeps_its_first_ref(repo):
     ref = run(keep_for_recovery(*place))
     shutil.rmtree(place[1])
     assert run(keep_for_recovery(*place)) == ref and "c.txt" in repo.sh(f"git ls-tree {ref}")
+
+
+@pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
+def test_a_change_that_git_was_told_to_overlook_is_not_lost(repo, mark):
+    place = repo.task("t")
+    repo.sh(f"git update-index {mark} a.txt; echo precious >a.txt", place[1])
+    assert run(state_of(*place, "main", repo.tip())) == "uncommitted"
+    assert repo.sh(f"git show {run(keep_for_recovery(*place))}:a.txt") == "precious"

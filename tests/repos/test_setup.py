@@ -60,3 +60,10 @@ def test_an_included_file_that_the_base_does_not_ignore_stays_out(viva, tmp_path
         (app / name).write_text(text)
     run = viva.finish("test -e :a.local && test ! -e .env", repo=app)
     assert run["success"] and run["evidence"][0]["uncommitted"] == []
+
+
+def test_a_setup_that_is_set_later_runs_in_a_worktree_that_exists(viva, tmp_path):
+    app = make_repository(tmp_path / "app")
+    run = viva.finish("test -e ready", repo=app)
+    viva.call("repo.set", path=str(app), setup="touch ready")
+    assert not run["success"] and viva.wait(viva.call("dispatch", task=run["task_id"], to="dev"))["success"]

@@ -18,13 +18,14 @@ from vivad.repos.checkouts import add_worktree
 from vivad.repos.evidence import head
 from vivad.repos.git import resolve
 from vivad.repos.inspection import branch_tip
-from vivad.repos.layout import common_dir
+from vivad.repos.layout import admin_dir, common_dir
 from vivad.repos.merges import combine, is_merged
 from vivad.repos.removal import is_present
 from vivad.repos.snapshots import snapshot
 from vivad.viva import Viva
 
 _choosing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+_setting_up: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 async def prepare_place(viva: Viva, task: Task, dispatch: Dispatch) -> tuple[WorkLocation, list[Checkout]]:
@@ -44,13 +45,14 @@ async def prepare_place(viva: Viva, task: Task, dispatch: Dispatch) -> tuple[Wor
         worktrees = [await _recorded(viva, repository, dispatch) for repository in task.repositories]
     checkouts = []
     for each in worktrees:
-        if each.set_up and not Path(each.path).exists():  # deleted by hand, with all that setup made
+        if not Path(each.path).exists() and (each.set_up or admin_dir(*each.place[:2]).exists()):
             await viva.store.persist(partial(_record_loss, viva, each, dispatch))
         await add_worktree(*each.place, each.base)
         tip = await head(Path(each.repository), each.branch)
         checkouts.append(Checkout(each.repository, each.path, each.branch, each.base, tip))
-    if dispatch.mode == "write":
-        for each in worktrees:
+    # A reader waits too: it could write the caches that setup, with its secrets, is using.
+    async with _setting_up.setdefault(worktrees[0].path, asyncio.Lock()):
+        for each in worktrees if dispatch.mode == "write" else []:
             await set_up(viva, each, checkouts, dispatch)
     return WorkLocation("worktree", worktrees[0].path, worktrees[0].branch, dispatch.mode), checkouts
 
@@ -69,6 +71,7 @@ def _earlier(viva: Viva, repository: str, dispatch: Dispatch) -> list[Worktree]:
 
 
 def _record_loss(viva: Viva, worktree: Worktree, dispatch: Dispatch) -> None:
+    """It was deleted by hand, with all that setup made."""
     viva.store[Worktree].update(worktree, set_up=False)
     viva.journal.append("worktree.missing", dispatch, id=worktree.id, path=worktree.path)
 

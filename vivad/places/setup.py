@@ -41,30 +41,29 @@ async def clear_setup(viva: Viva, holder: str, worktree: str) -> None:
 
 
 async def set_up(viva: Viva, worktree: Worktree, checkouts: list[Checkout], dispatch: Dispatch) -> None:
-    if worktree.set_up:
-        return
     repository = repository_at(viva, worktree.repository)
-    if repository and repository.setup:
-        # By dispatch, so that the next daemon takes up this attempt and the next dispatch makes a new one.
-        folder = setup_folder(viva, worktree.id) / dispatch.id
-        ordered = sorted(checkouts, key=lambda checkout: checkout.repository != worktree.repository)
-        writers = "SELECT 1 FROM executions WHERE task_id = ? AND writes = ? AND started_at >= ?"
-        written = viva.store.value(writers, dispatch.task_id, dispatch.writes, worktree.created_at)
-        secrets = {} if written else await setup_secrets(viva, repository, ordered, folder)
-        withheld = [name for name in repository.setup_env if name not in secrets]
-        if withheld:
-            _inherit_caches(viva, worktree)
-        enclosure = await enclose_writer(viva, ordered, dispatch.options, folder, dispatch.passed)
-        chore = await run_setup(viva, repository, enclosure, folder, secrets)
-        if not chore.passed:
-            with viva.store.transaction():
-                viva.journal.append("setup.failed", dispatch, exit_code=chore.exit_code, output_path=str(chore.output))
-            without = f" It ran without {', '.join(withheld)}, since a member has written here." if withheld else ""
-            raise VivaError(
-                "UNAVAILABLE",
-                f"the setup command of {repository.path} failed with exit code {chore.exit_code}: {chore.tail[-500:]}",
-                f"Its output is in {chore.output}.{without} Try it with `vivactl repo check`, then dispatch again.",
-            )
+    if worktree.set_up or not (repository and repository.setup):
+        return
+    # By dispatch, so that the next daemon takes up this attempt and the next dispatch makes a new one.
+    folder = setup_folder(viva, worktree.id) / dispatch.id
+    ordered = sorted(checkouts, key=lambda checkout: checkout.repository != worktree.repository)
+    writers = "SELECT 1 FROM executions WHERE task_id = ? AND writes = ? AND started_at >= ?"
+    written = viva.store.value(writers, dispatch.task_id, dispatch.writes, worktree.created_at)
+    secrets = {} if written else await setup_secrets(viva, repository, ordered, folder)
+    withheld = [name for name in repository.setup_env if name not in secrets]
+    if withheld:
+        _inherit_caches(viva, worktree)
+    enclosure = await enclose_writer(viva, ordered, dispatch.options, folder, dispatch.passed)
+    chore = await run_setup(viva, repository, enclosure, folder, secrets)
+    if not chore.passed:
+        with viva.store.transaction():
+            viva.journal.append("setup.failed", dispatch, exit_code=chore.exit_code, output_path=str(chore.output))
+        without = f" It ran without {', '.join(withheld)}, since a member has written here." if withheld else ""
+        raise VivaError(
+            "UNAVAILABLE",
+            f"the setup command of {repository.path} failed with exit code {chore.exit_code}: {chore.tail[-500:]}",
+            f"Its output is in {chore.output}.{without} Try it with `vivactl repo check`, then dispatch again.",
+        )
     await viva.store.persist(partial(viva.store[Worktree].update, worktree, set_up=True))
 
 

@@ -59,6 +59,13 @@ class View(msgspec.Struct, frozen=True):
             listing = await self.git(*status)
         return list(dict.fromkeys(entry[3:] for entry in listing.stdout.split(b"\0") if entry))
 
+    async def heed_all_files(self) -> None:
+        """Clear the index's marks that have git overlook a file's changes. It costs a pass over the whole index."""
+        entries = (await self.git("ls-files", "-z", "-v", ok=None)).stdout.split(b"\0")
+        marked = [entry[2:] for entry in entries if entry[:1] in (b"h", b"s", b"S")]
+        for option in ("--no-assume-unchanged", "--no-skip-worktree") if marked else ():
+            await self.git("update-index", option, "-z", "--stdin", stdin=b"\0".join(marked) + b"\0")
+
     async def changes_in_submodules(self) -> list[bytes]:
         paths = []
         for module in await asyncio.to_thread(module_dirs, self.admin):

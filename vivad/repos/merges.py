@@ -30,10 +30,15 @@ async def merge_trees(repository: Path, ours: str, theirs: str, config: Mapping[
     return Merge(tree, merged.code == 0, [path for path in paths if path])
 
 
-async def commit_tree(repository: Path, tree: str, parents: Sequence[str], message: str, date: str = "") -> str:
-    """An unsigned commit under the owner's name."""
-    identity = (await read_config(repository)).identity()
-    dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date} if date else {}
+async def commit_tree(repository: Path, tree: str, parents: Sequence[str], message: str, stable: bool = False) -> str:
+    """An unsigned commit under the owner's name.
+
+    A `stable` one has its last parent's date, so all who make it get the same commit, and their work can be merged.
+    """
+    identity, dates = (await read_config(repository)).identity(), {}
+    if stable:
+        date = (await git(repository, "rev-list", "-1", "--no-commit-header", "--format=%cI", parents[-1])).text
+        dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
     options = [option for parent in dict.fromkeys(parents) for option in ("-p", parent)]
     made = await git(
         repository, "commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(), config=identity, env=dates
@@ -58,7 +63,8 @@ async def combine(repository: Path, results: Mapping[str, str]) -> str:
                     f"the result of {name} conflicts with that of {', '.join(names)} in {files or 'a moved folder'}",
                     f"Start after {first} alone, and ask the member to merge {name} and resolve the conflict.",
                 )
-            combined = await commit_tree(repository, merge.tree, [combined, commit], f"Merge the result of {name}\n")
+            message = f"Merge the result of {name}\n"
+            combined = await commit_tree(repository, merge.tree, [combined, commit], message, stable=True)
         names.append(name)
     return combined
 

@@ -31,6 +31,7 @@ async def state_of(repository: Path, worktree: Path, branch: str, base_ref: str,
     """How a worktree's work stands. Where its folder is gone, its commits alone decide."""
     if is_present(repository, worktree):
         async with inspect(repository, worktree, branch) as view:
+            await view.heed_all_files()
             if view.operation or await view.changes() or await view.changes_in_submodules():
                 return "uncommitted"
     commits = [
@@ -62,6 +63,7 @@ async def keep_for_recovery(repository: Path, worktree: Path, branch: str) -> st
     tree = None
     if is_present(repository, worktree):
         async with inspect(repository, worktree, branch) as view:
+            await view.heed_all_files()
             changes = await view.changes()
             if nested := [path for path in changes if path.endswith(b"/")] + await view.changes_in_submodules():
                 raise VivaError(

@@ -7,7 +7,6 @@ from pathlib import Path
 from vivad.model.errors import VivaError
 from vivad.repos.config import read_config
 from vivad.repos.evidence import result_of
-from vivad.repos.git import git
 from vivad.repos.inspection import View, inspect
 from vivad.repos.merges import combine, commit_tree
 
@@ -27,9 +26,8 @@ async def snapshot(repository: Path, worktree: Path, branch: str) -> str:
             return result
         await _refuse_filtered(view, changes)
         tree = await working_tree(view, changes)
-    # With its parent's date the same files give the same commit, so two tasks that start from it can be merged.
-    date = (await git(repository, "rev-list", "-1", "--no-commit-header", "--format=%cI", view.head)).text
-    commit = await commit_tree(repository, tree, [view.head], f"Add what was left uncommitted on {branch}\n", date)
+    message = f"Add what was left uncommitted on {branch}\n"
+    commit = await commit_tree(repository, tree, [view.head], message, stable=True)
     return commit if result == view.head else await combine(repository, {branch: result, "its worktree": commit})
 
 
