@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer._click.exceptions import NoArgsIsHelpError, UsageError
+from typer._click.exceptions import NoArgsIsHelpError, NoSuchOption, UsageError
 
 from vivactl.client import Refusal
 from vivad import __version__
@@ -40,7 +40,8 @@ def run(arguments: list[str]) -> int:
         return 2
     except UsageError as error:
         path = error.ctx.command_path if error.ctx else "vivactl"
-        raise Refusal("USAGE", error.format_message(), f"See `{path} --help`.") from None
+        dashed = " Put -- before text that starts with -." if isinstance(error, NoSuchOption) else ""
+        raise Refusal("USAGE", error.format_message(), f"See `{path} --help`.{dashed}") from None
     except VivaError as error:
         raise Refusal(error.code, error.message, error.hint) from None
     except typer.Abort:

@@ -109,9 +109,11 @@ def call(command: str, /, **args: object) -> Any:
 
 def _encode(request: object) -> bytes:
     try:
-        encoded = json.dumps(request, ensure_ascii=False).encode()
+        encoded = json.dumps(request, ensure_ascii=False, allow_nan=False).encode()
     except UnicodeEncodeError:
         raise Refusal("INVALID", "an argument or a path is not valid UTF-8", "Convert it to UTF-8.") from None
+    except ValueError:
+        raise Refusal("INVALID", "a number is not finite", "Give an ordinary number.") from None
     if len(encoded) > MESSAGE_LIMIT:
         raise Refusal("TOO_LARGE", f"a request may be {MESSAGE_LIMIT >> 20} MiB at most", "Send it in parts.")
     return encoded

@@ -94,10 +94,10 @@ def with_options(declared: type, *, without: tuple[str, ...] = ()) -> Callable[[
 
 
 def text_of(argument: str) -> str:
-    """The text itself, or for `-` standard input as it is."""
+    """The text itself, or for `-` standard input, less a byte order mark."""
     if argument != "-":
         return argument
-    return os.fsdecode(sys.stdin.buffer.read(MESSAGE_LIMIT + 1))
+    return os.fsdecode(sys.stdin.buffer.read(MESSAGE_LIMIT + 1)).removeprefix("\ufeff")
 
 
 def variables(names: list[str]) -> dict[str, str]:

@@ -145,6 +145,8 @@ def test_a_batch_is_queued_whole_or_not_at_all(viva, repo, tmp_path):
     batch.write_bytes(("\ufeff" + "\r\n\r\n".join(map(json.dumps, lines))).encode())
     done = viva.json("run", "--batch", batch, "--to", "dev", "--repo", repo, "--wait", code=1)
     assert [each["work_location"]["kind"] for each in done] == ["worktree", "scratch", "repository"]
+    tally = viva.json("wait", "--all", code=1)
+    assert (tally["count"], [each["id"] for each in tally["executions"]]) == (3, [done[1]["id"]])
     assert [(each["status"], each["recoverable"]) for each in done][:2] == [("completed", False), ("failed", True)]
 
 

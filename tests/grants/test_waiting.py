@@ -66,3 +66,13 @@ def test_a_member_can_neither_borrow_a_wider_grant_nor_bury_a_question(viva):
     child.call("ask", text="May I?")
     boss.call("dispatch", task=boss.task, to="dev", prompt="true")
     assert [each["id"] for each in viva.call("status")["attention"]] == [child.id]
+
+
+def test_a_continuation_takes_over_the_work_that_was_handed_out(viva):
+    first = Puppet(viva, viva.run(IDLE, allow=SPLIT))
+    child = first.call("run", text=IDLE, to="dev")["execution_id"]
+    first.forbidden("run", text="true", to="dev", not_before="in 300d")
+    viva.call("stop", id=first.id, keep_children=True)
+    second = Puppet(viva, viva.call("continue", id=first.id))
+    assert second.call("wait", all=True, seconds=0)["done"] is False
+    assert set(viva.call("stop", id=second.id)["stopped"]) == {second.id, child}

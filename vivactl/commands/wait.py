@@ -10,8 +10,8 @@ from vivactl.text import say
 def _print(result: dict[str, Any]) -> None:
     if "count" not in result:
         return print_execution(result)
-    say(f"All done. Runs waited for: {result['count']}{'' if result['success'] else ', and not all succeeded'}.")
-    for each in result.get("did_not_run", []):
+    say(f"All done. Runs: {result['count']}{'' if result['success'] else ', and not all succeeded'}.")
+    for each in result["did_not_run"]:
         say(f"Task {each['task_id']} did not run: {each['reason']}", "red")
     return print_executions(result["executions"]) if result["executions"] else None
 
@@ -19,7 +19,12 @@ def _print(result: dict[str, Any]) -> None:
 @shown(_print, succeeded)
 def command(
     id: MaybeRunId = None,
-    all: Annotated[bool, typer.Option("--all", help="Until nothing runs or is queued.")] = False,
+    all: Annotated[
+        bool,
+        typer.Option(
+            "--all", help="Until nothing runs or is queued. It judges all runs since the daemon was last idle."
+        ),
+    ] = False,
 ) -> Any:
     """Wait for work to end. Exits 0 only if what it waited for succeeded."""
     if all == (id is not None):

@@ -105,7 +105,7 @@ def _under(call: Call, subject: Task | Execution | None, alone: bool) -> tuple[l
     if subject.id in spared:
         raise forbidden("an execution cannot stop itself or those that asked for it", "End your own run instead.")
     of_task = {id for (id,) in viva.store.execute("SELECT id FROM executions WHERE task_id = ?", task_id)}
-    heads = (of_task if isinstance(subject, Task) else {subject.id}) - spared
+    heads = (of_task if isinstance(subject, Task) else set(runs.selves(subject))) - spared
 
     running, queued = ([], []) if alone else viva[Offspring].of(heads)
     running += [run for run in runs.of_task(task_id) if run.execution.id in heads and run not in running]

@@ -17,6 +17,7 @@ from vivad.model.team import Member, Mode, Note
 from vivad.viva import Viva, part
 
 _SHARES = "- Give each run its share with `--max-cost USD`. One without may hold all the money until it ends."
+_READS = "- Your own task has no worktree, so every run on it is read-only. Writing needs a subtask."
 _HOW = {
     "create_task": '`vivactl run "TEXT" --to MEMBER` makes a subtask, with its own worktree, and dispatches it.',
     "dispatch": "`vivactl dispatch --task ID --to MEMBER [--mode read_only] [--prompt TEXT]` starts a member on it. "
@@ -125,6 +126,7 @@ class GrantBriefing:
             f"Limits: {'; '.join(limit for limit in limits if limit)}. Use `vivactl`, or its MCP tools.\n",
             *([_SHARES] if grant.max_cost is not None and "dispatch" in grant.actions else []),
             *(f"- {how}" for action, how in _HOW.items() if action in grant.actions),
+            *([_READS] if plan.execution.work_location.kind == "repository" else []),
             "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in store[Member].where("1 LIMIT 100")),
         ]
         plan.sections.append("\n".join(lines))

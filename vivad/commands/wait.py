@@ -1,5 +1,6 @@
 """Waiting for work to end. Each call is short, so a caller that has vanished holds nothing for long."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -9,18 +10,16 @@ from msgspec import Meta
 from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.control.views import execution_view
-from vivad.dispatch.offspring import Offspring
 from vivad.dispatch.queue import Queue
-from vivad.dispatch.runs import Runs
+from vivad.dispatch.runs import Awaited, Runs
+from vivad.dispatch.waiting import outstanding, refuse_endless
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch, Execution
+from vivad.model.execution import Execution
 from vivad.model.options import Arguments, about
-from vivad.places.dependencies import Dependencies
-from vivad.viva import Viva
 
-ALL = "*"
 LISTED = 100
-Work = Execution | Dispatch
+_ONE_OF = "IN (SELECT value FROM json_each(?))"
+_UNWELL = "NOT ((status = 'completed' OR lingered) AND failure_reason IS NULL AND attention = '[]')"
 _LAST_END = """SELECT type FROM events WHERE task_id = ? AND +type IN ('execution.finished', 'dispatch.cancelled')
     ORDER BY seq DESC LIMIT 1"""
 
@@ -39,133 +38,76 @@ async def wait(call: Call, args: Wait) -> dict[str, Any]:
     viva = call.viva
     if args.all == (args.id is not None):
         raise VivaError("USAGE", "give an id, or --all", "`vivactl status` lists what is running.")
-    target = ALL if args.id is None else call.subject(args.id).id
-    target += f"/{args.dispatch}" if args.dispatch and args.id else ""
-    since = args.since or (_oldest_unsettled(viva), viva.journal.last)
+    awaited = Awaited(None) if args.id is None else Awaited(call.subject(args.id).id, args.dispatch)
+    since = args.since or viva[Queue].busy_since
 
     def over() -> bool:
-        if call.caller is None and target == ALL:
-            return not viva[Runs].live and not len(viva[Queue])
         if call.caller:  # What it waits for may come to a dead end meanwhile.
-            _refuse_deadlock(viva, call.caller, target)
-        return not _outstanding(viva, call.caller, target)
+            refuse_endless(viva, call.caller, awaited)
+        elif awaited.id is None:
+            return viva[Queue].idle
+        return not outstanding(viva, call.caller, awaited)
 
-    with _lending(viva, call.caller, target):
-        done = await viva.store.until(over, args.seconds)
-    if not done:
-        return {"done": False, "since": since}
-    if target == ALL:
-        return {"done": True} | _tally(call, since)
-    execution = _result(call, target)
+    with _lending(call, awaited):
+        if not await viva.store.until(over, args.seconds):
+            return {"done": False, "since": since}
+    if awaited.id is None:
+        return {"done": True} | _tally(call, *since)
+    execution = _result(call, awaited.id, awaited.dispatch_id)
     return {"done": True, "success": execution.success, "execution": execution_view(viva, execution)}
 
 
-def _outstanding(viva: Viva, waiter: Execution | None, target: str) -> list[Work]:
-    """What is not over yet. To a run, a task's work is all but itself and those that asked for it."""
-    runs, queue = viva[Runs], viva[Queue]
-    if target in runs.live:
-        return [runs.live[target].execution]
-    if target == ALL:
-        running, queued = viva[Offspring].of({waiter.id} if waiter else set())
-        return [*(run.execution for run in running), *queued]
-    task_id, _, dispatch_id = target.partition("/")
-    if dispatch_id:
-        begun = [run.execution for run in runs.of_task(task_id) if run.execution.dispatch_id == dispatch_id]
-        return [*begun, *(each for each in queue.of_task(task_id) if each.id == dispatch_id)]
-    above = {waiter.id, *runs.askers(waiter.request)} if waiter else set()
-    return [*(run.execution for run in runs.of_task(target) if run.execution.id not in above), *queue.of_task(target)]
-
-
 @contextmanager
-def _lending(viva: Viva, waiter: Execution | None, target: str) -> Iterator[None]:
-    run = viva[Runs].live.get(waiter.id) if waiter else None
-    if run is None:
-        yield
-        return
-    viva[Runs].begin_wait(run, target)
-    viva[Queue].wake()
+def _lending(call: Call, awaited: Awaited) -> Iterator[None]:
+    """While a run waits it takes no slot, and its clocks stand still."""
+    viva = call.viva
+    run = viva[Runs].live.get(call.caller.id) if call.caller else None
+    if run:
+        viva[Runs].begin_wait(run, awaited)
+        viva[Queue].wake()
     try:
         yield
     finally:
-        if not viva.stopping.is_set():
-            viva[Runs].end_wait(run, target)
+        if run and not viva.stopping.is_set():
+            viva[Runs].end_wait(run, awaited)
 
 
-def _refuse_deadlock(viva: Viva, waiter: Execution, target: str) -> None:
-    seen: set[str] = set()
-    frontier = _outstanding(viva, waiter, target)
-    while frontier:
-        item = frontier.pop()
-        if item.id == waiter.id:
-            raise VivaError(
-                "CONFLICT",
-                "this wait could never end: what it waits for is itself waiting for this run",
-                "A worktree has one writer at a time. Hand writing to a subtask with `vivactl run`, or end this run.",
-            )
-        if isinstance(item, Dispatch) and (obstacle := viva[Dependencies].dead_end(item)):
-            hint = f"Dispatch or continue that task, or give this one up with `vivactl stop {item.task_id}`."
-            raise VivaError("CONFLICT", f"this wait could never end: task {item.task_id} is {obstacle}", hint)
-        if item.id not in seen:
-            seen.add(item.id)
-            frontier += _blockers(viva, item)
-
-
-def _blockers(viva: Viva, item: Work) -> list[Work]:
-    live = viva[Runs].live
-    if isinstance(item, Execution):
-        return [work for target in live[item.id].awaiting for work in _outstanding(viva, item, target)]
-    writers: list[Work] = [
-        run.execution for run in live.values() if item.writes and run.execution.writes == item.writes
-    ]
-    return writers + [work for task_id in item.options.after for work in _outstanding(viva, None, task_id)]
-
-
-def _result(call: Call, target: str) -> Execution:
+def _result(call: Call, id: str, dispatch_id: str | None) -> Execution:
     store = call.viva.store
-    target, _, dispatch_id = target.partition("/")
-    if ran := store.value("SELECT id FROM executions WHERE dispatch_id = ?", dispatch_id):
+    if ran := store.value("SELECT id FROM executions WHERE dispatch_id = ? AND task_id = ?", dispatch_id, id):
         return call.execution(ran)
-    problem = store.value("SELECT problem FROM tasks WHERE id = ?", target)
+    problem = store.value("SELECT problem FROM tasks WHERE id = ?", id)
     # A cancelled request does not speak for a task on which a run has ended since.
-    outlived = problem and problem.startswith("cancelled") and store.value(_LAST_END, target) == "execution.finished"
+    outlived = problem and problem.startswith("cancelled") and store.value(_LAST_END, id) == "execution.finished"
     if dispatch_id or (problem and not outlived):
-        message = f"task {target} did not run: {problem or 'the request left the queue'}"
-        raise VivaError("UNAVAILABLE", message, f"See `vivactl why {target}`.")
-    execution = call.execution(target)
+        message = f"task {id} did not run: {problem or 'the request left the queue'}"
+        raise VivaError("UNAVAILABLE", message, f"See `vivactl why {id}`.")
+    execution = call.execution(id)
     if not execution.settled:
-        raise VivaError("CONFLICT", f"nothing but this run is at work on {target}", "Wait for a subtask, or use --all.")
+        raise VivaError("CONFLICT", f"nothing but this run is at work on {id}", "Wait for a subtask, or use --all.")
     return execution
 
 
-def _oldest_unsettled(viva: Viva) -> int:
-    oldest = viva.store.value("SELECT min(rowid) FROM executions INDEXED BY executions_unsettled WHERE NOT settled")
-    return int(oldest or viva.store.value("SELECT coalesce(max(rowid), 0) + 1 FROM executions"))
-
-
-def _tally(call: Call, since: tuple[int, int]) -> dict[str, Any]:
-    """The owner hears of the runs that it waited for, and a run of all that it asked for."""
-    viva, dropped = call.viva, _dropped(call, since[1])
+def _tally(call: Call, last_row: int, last_event: int) -> dict[str, Any]:
+    """A run hears of all that it asked for. The owner hears of what went wrong since the daemon was last idle."""
+    viva, scope = call.viva, call.within_reach("task_id")
     if call.caller:
-        asked = {"json_extract(request, '$.id') = ?": call.caller.id} | call.within_reach("task_id")
-        ended = viva.store[Execution].newest(100_000, asked)
-        bad = [each for each in ended if not each.success]
-        return {"count": len(ended), "success": not (bad or dropped), "executions": _views(viva, ended), **dropped}
-    unwell = "NOT ((status = 'completed' OR lingered) AND failure_reason IS NULL AND attention = '[]')"
-    bad = viva.store[Execution].where(f"rowid >= ? AND {unwell} LIMIT {LISTED}", since[0])
-    count = viva.store.value("SELECT count(*) FROM executions WHERE rowid >= ?", since[0])
-    return {"count": count, "success": not (bad or dropped), "executions": _views(viva, bad), **dropped}
-
-
-def _dropped(call: Call, after: int) -> dict[str, list[dict[str, Any]]]:
-    """Requests that left the queue without running, if there are any."""
-    scope = call.within_reach("task_id") | {"json_extract(data, '$.request.id') = ?": call.caller and call.caller.id}
-    found = [
+        selves = json.dumps(viva[Runs].selves(call.caller))
+        asked = scope | {f"json_extract(request, '$.id') {_ONE_OF}": selves}
+        shown = [each for each in viva.store[Execution].newest(100_000, asked) if each.settled]
+        count, last_event = len(shown), 0
+        scope |= {f"json_extract(data, '$.request.id') {_ONE_OF}": selves}
+    else:
+        shown = viva.store[Execution].where(f"rowid > ? AND {_UNWELL} LIMIT {LISTED}", last_row)
+        count = viva.store.value("SELECT count(*) FROM executions WHERE rowid > ?", last_row)
+    dropped = [
         {"task_id": event.task_id, "reason": event.data["reason"]}
         for type in ("dispatch.failed", "dispatch.cancelled")
-        for event in call.viva.journal.read(type, scope, LISTED, 0 if call.caller else after)
+        for event in viva.journal.read(type, scope, LISTED, last_event)
     ]
-    return {"did_not_run": found} if found else {}
-
-
-def _views(viva: Viva, executions: list[Execution]) -> list[dict[str, Any]]:
-    return [execution_view(viva, each) for each in executions[:LISTED]]
+    return {
+        "count": count,
+        "success": all(each.success for each in shown) and not dropped,
+        "executions": [execution_view(viva, each) for each in shown[:LISTED]],
+        "did_not_run": dropped,
+    }

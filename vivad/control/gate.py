@@ -27,6 +27,8 @@ async def perform(call: Call, command: Command, given: dict[str, Any]) -> object
     except VivaError as error:
         if error.code == "FORBIDDEN":
             _record_refusal(call, command, given, error)
+            if call.grant and (others := call.viva[Ledger].other_grants(call.own, call.grant)):
+                error.hint = f"This member holds other grants; pick one with --grant: {', '.join(others)}."
         raise
 
 
@@ -57,7 +59,10 @@ def convert(given: object, arguments: type[Any], where: str) -> Any:
         return msgspec.convert(given, arguments)
     except msgspec.ValidationError as error:
         cause = str(error).replace("at `$.", "in `")[:300]
-        raise VivaError("INVALID", f"{where}: {cause}", "Correct that argument; `--help` lists them.") from None
+        hint = "Correct that argument; `--help` lists them."
+        if "`allow[" in cause or "`actions[" in cause:
+            hint = f"Only {', '.join(get_args(Action))} can be granted."
+        raise VivaError("INVALID", f"{where}: {cause}", hint) from None
 
 
 def _record_refusal(call: Call, command: Command, given: dict[str, Any], error: VivaError) -> None:

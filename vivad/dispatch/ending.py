@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from vivad.dispatch.enclosure import enclose
 from vivad.dispatch.plan import files_in
 from vivad.dispatch.runs import Run, Runs
 from vivad.dispatch.verdict import read_outcome
+from vivad.model.errors import is_shortage
 from vivad.model.execution import CHECK_PENDING, CheckResult, Execution, Status
 from vivad.model.moments import parse_duration
 from vivad.model.record import stamp
@@ -66,15 +67,17 @@ class Endings:
         viva, execution = self._viva, run.execution
         ending = await run.process.wait()
         for ended in (self._put_cli_away, *viva.hooks.ended):
-            await _despite_failure(ended(run), "run.cleanup_failed", None)
+            await _despite_failure(partial(ended, run), "run.cleanup_failed", None)
         if CHECK_PENDING not in execution.attention:
             unread = {"attention": ["outcome_unknown"], "detail": "Its output could not be read."}
-            changes = await _despite_failure(read_outcome(viva, run, ending), "run.outcome_failed", unread)
+            changes = await _despite_failure(partial(read_outcome, viva, run, ending), "run.outcome_failed", unread)
             outputs = await gather_outputs(viva, execution)
             await viva.store.persist(partial(self._conclude, run, ending, changes, outputs))
         if not execution.settled and execution.check:
             unrun = CheckResult(execution.check.command, False, output_tail="The check could not be started.")
-            result = await _despite_failure(self._check(run, execution.check.command), "run.check_failed", unrun)
+            result = await _despite_failure(
+                partial(self._check, run, execution.check.command), "run.check_failed", unrun
+            )
             await clear_after_check(execution)
             await viva.store.persist(partial(self._record_check, execution, result))
 
@@ -137,10 +140,13 @@ def _cli_home(execution: Execution) -> Path:
     return files_in(Path(execution.output_path).parent) / "cli"
 
 
-async def _despite_failure(work: Awaitable[Any], event: str, fallback: Any) -> Any:
+async def _despite_failure(step: Callable[[], Awaitable[Any]], event: str, fallback: Any) -> Any:
     """A run must come to an end on record, whichever step fails."""
-    try:
-        return await work
-    except Exception:
-        log.exception(event)
-        return fallback
+    while True:
+        try:
+            return await step()
+        except Exception as error:
+            if not is_shortage(error):
+                log.exception(event)
+                return fallback
+        await asyncio.sleep(1)

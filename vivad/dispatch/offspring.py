@@ -25,7 +25,7 @@ class Offspring:
 
     def _follow(self, execution: Execution) -> None:
         if execution.failure_reason in _FINAL:
-            running, queued = self.of({execution.id})
+            running, queued = self.of(set(self._viva[Runs].selves(execution)))
             cause = f"{execution.id}, which handed it out, was ended ({execution.failure_reason})"
             self._viva[Queue].cancel(queued, cause)
             for run in running:

@@ -2,7 +2,6 @@
 
 import asyncio
 import bisect
-import errno
 import resource
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +13,7 @@ from msgspec import Meta
 
 from vivad.dispatch.launch import launch
 from vivad.dispatch.runs import Runs
-from vivad.model.errors import VivaError
+from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import local_time, seconds_of, stamp
 from vivad.store.settings import Setting
@@ -24,8 +23,6 @@ log = structlog.get_logger()
 MAX_RUNNING = Setting("max_running", Annotated[int, Meta(ge=1, le=2000)], 4, "How many runs go on at once, 1 to 2000.")
 PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see `vivactl queue`.")
 QUEUE_LIMIT = 50_000
-# These pass, and would else fail every queued request within a second.
-_SHORTAGES = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM}
 
 
 @part
@@ -33,6 +30,7 @@ class Queue:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
         self._open = self._woken = False
+        self.busy_since = (0, 0)  # the last execution's row and the last event, when the daemon was last idle
         self._shortage: str | None = None
         self.waiting: list[Dispatch] = []  # the table's rows, in the order in which they start
         self.starting: dict[str, Dispatch] = {}  # admitted, and not yet executions
@@ -50,7 +48,12 @@ class Queue:
     def __contains__(self, dispatch_id: str) -> bool:
         return dispatch_id in self._by_id
 
+    @property
+    def idle(self) -> bool:
+        return not self._by_id and not self._viva[Runs].live
+
     def load(self) -> None:
+        self._mark()
         for dispatch in self._viva.store[Dispatch].where("1 ORDER BY rowid"):
             if dispatch.id not in self._by_id:
                 self._insert(dispatch)
@@ -62,6 +65,8 @@ class Queue:
     def add(self, dispatch: Dispatch) -> None:
         if len(self) >= QUEUE_LIMIT:
             raise VivaError("TOO_LARGE", f"the queue holds {QUEUE_LIMIT} requests", "Let it drain, or stop some.")
+        if self.idle:
+            self._mark()
         self._viva.store[Dispatch].insert(dispatch)
         details = {"mode": dispatch.mode, "request": dispatch.request, "grant_id": dispatch.grant_id}
         self._viva.journal.append("dispatch.queued", dispatch, id=dispatch.id, **details)
@@ -106,15 +111,16 @@ class Queue:
     def admit(self) -> None:
         """Start whatever can start."""
         self._woken = False
-        index = 0
+        index, now, room = 0, stamp(), False
         while self._open and index < len(self.waiting):
             dispatch = self.waiting[index]
-            if self._no_room(dispatch):
+            if not room and self._no_room(dispatch):
                 return
-            if self.obstacle(dispatch):
+            room = not dispatch.options.interactive  # which needs no slot, and so tells nothing about them
+            if (dispatch.options.not_before or "") > now or self.obstacle(dispatch):
                 index += 1
                 continue
-            self.starting[dispatch.id] = self.waiting.pop(index)
+            self.starting[dispatch.id], room = self.waiting.pop(index), False
             self._preparing[dispatch.id] = self._viva.spawn(self._start(dispatch))
 
     def _no_room(self, dispatch: Dispatch) -> str | None:
@@ -143,6 +149,11 @@ class Queue:
         """The execution or dispatch that has a worktree to itself."""
         return next((item.id for item in self._begun() if item.writes == worktree), None)
 
+    def _mark(self) -> None:
+        before = "SELECT min(rowid) - 1 FROM executions INDEXED BY executions_unsettled WHERE NOT settled"
+        row = self._viva.store.value(f"SELECT coalesce(({before}), (SELECT max(rowid) FROM executions), 0)")
+        self.busy_since = (row, self._viva.journal.last)
+
     def _begun(self) -> list[Dispatch | Execution]:
         return [*self.starting.values(), *(run.execution for run in self._viva[Runs].live.values())]
 
@@ -153,8 +164,8 @@ class Queue:
                     return await self._viva.store.persist(partial(self._postpone, dispatch))
             await launch(self._viva, dispatch)
         except Exception as raised:
-            if isinstance(raised, OSError) and raised.errno in _SHORTAGES:
-                self._shortage = f"the machine is short of resources: {raised.strerror}"
+            if is_shortage(raised):
+                self._shortage = f"the machine is short of resources: {raised}"
                 asyncio.get_running_loop().call_later(2, self._end_shortage)
                 return await self._viva.store.persist(partial(self._postpone, dispatch))
             if not isinstance(raised, VivaError):

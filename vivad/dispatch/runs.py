@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import structlog
 from msgspec import Meta
@@ -21,12 +21,17 @@ GRACE = Setting(
 )
 
 
+class Awaited(NamedTuple):
+    id: str | None  # an execution or a task; None is all that the waiter handed out
+    dispatch_id: str | None = None  # with a task: this request's run alone
+
+
 @dataclass(eq=False)
 class Run:
     execution: Execution  # the one copy that changes; change it with `Runs.update`
     process: Process
     adopted: bool = False
-    awaiting: list[str] = field(default_factory=list)  # what its `wait` calls are waiting for, one item each
+    awaiting: list[Awaited] = field(default_factory=list)  # one for each of its `wait` calls
     cost_usd: float | None = None  # so far, where its stream tells
     cut_short: bool = False  # it was stopped during its check
     check: Process | None = None
@@ -54,6 +59,13 @@ class Runs:
         while request.kind == "worker":
             chain.append(request.id)
             request = self._viva.store[Execution].get(request.id).request
+        return chain
+
+    def selves(self, execution: Execution) -> list[str]:
+        """An execution and those that it continues. What they handed out is its own."""
+        chain = [execution.id]
+        while earlier := self._viva.store.value("SELECT continues FROM executions WHERE id = ?", chain[-1]):
+            chain.append(earlier)
         return chain
 
     def update(self, execution: Execution, **changes: Any) -> None:
@@ -103,13 +115,13 @@ class Runs:
             run.cut_short = True
             store.after_commit(partial(self._signal, run))
 
-    def begin_wait(self, run: Run, target: str) -> None:
+    def begin_wait(self, run: Run, target: Awaited) -> None:
         if not run.execution.waiting_since:
             with self._viva.store.transaction():
                 self.update(run.execution, waiting_since=time.monotonic())
         run.awaiting.append(target)
 
-    def end_wait(self, run: Run, target: str) -> None:
+    def end_wait(self, run: Run, target: Awaited) -> None:
         run.awaiting.remove(target)
         if not run.awaiting:
             with self._viva.store.transaction():

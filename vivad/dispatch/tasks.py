@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from vivad.dispatch.offspring import Offspring
 from vivad.dispatch.passed import drop_passed
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
@@ -40,7 +41,8 @@ def close_task(viva: Viva, task: Task, reason: str) -> None:
         return
     if viva[Runs].of_task(task.id):
         raise VivaError("CONFLICT", f"task {task.id} is still running", f"First `vivactl stop {task.id}`, or wait.")
-    viva[Queue].cancel(viva[Queue].of_task(task.id), "its task was closed")
+    own = {id for (id,) in viva.store.execute("SELECT id FROM executions WHERE task_id = ?", task.id)}
+    viva[Queue].cancel([*viva[Queue].of_task(task.id), *viva[Offspring].of(own)[1]], f"task {task.id} was closed")
     viva.store[Task].update(task, status="closed", closed_at=stamp())
     viva.journal.append("task.closed", task, reason=reason)
     viva.notices.clear_where("task_id = ?", task.id)

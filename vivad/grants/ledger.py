@@ -85,6 +85,10 @@ class Ledger:
         _require(grant, action)
         return grant
 
+    def other_grants(self, caller: Execution, grant: Grant) -> list[str]:
+        held = self.held(caller.member_id, caller.task_id, caller.request)
+        return [each.id for each in held if each.id != grant.id and not each.lapsed(stamp())]
+
     def require_cover(self, grant: Grant, task: Task) -> None:
         """A grant covers its task, and the subtasks made with it or with what was delegated from it."""
         made_with = self.line(task.grant_id)

@@ -1,5 +1,6 @@
 """The one kind of error that reaches a caller."""
 
+import errno
 from typing import Literal
 
 Code = Literal["USAGE", "INVALID", "NOT_FOUND", "CONFLICT", "UNAVAILABLE", "FORBIDDEN", "TOO_LARGE", "INTERNAL"]
@@ -13,3 +14,9 @@ class VivaError(Exception):
         self.code = code
         self.message = message
         self.hint = hint
+
+
+def is_shortage(error: BaseException) -> bool:
+    """The machine lacks space, memory or descriptors. That passes, so it is waited out and fails no work."""
+    shortages = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
+    return isinstance(error, OSError) and error.errno in shortages
