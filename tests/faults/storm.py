@@ -167,13 +167,16 @@ class Storm:
             file.close()
 
     def no_descriptors(self):
-        pid = self.world.pid
+        pid, tally, aborted = self.world.pid, self.world.tally, f"daemon ended with status {signal.SIGABRT:d}"
+        assert aborted not in tally
         with self._starving(may_suffer=lambda task: False):
             limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
             resource.prlimit(pid, resource.RLIMIT_NOFILE, (self.random.choice([3, 30, 45]), limits[1]))
             time.sleep(0.4)
             with suppress(ProcessLookupError):
                 resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        if tally.pop(aborted, 0):  # ZeroMQ's answer to a connection that it has no descriptor for
+            tally["aborted for want of descriptors"] += 1
 
     def rude_clients(self):
         """One never reads, and others vanish while they are being answered."""

@@ -65,7 +65,7 @@ class World:
 
     def is_up(self, within=0):
         if self.pid and select.select([self._nursery.stdout], [], [], within)[0]:
-            status = int(self._nursery.stdout.readline())
+            status = int(self._nursery.stdout.readline()) & ~0x80  # whether it dumped core is of no interest
             self.tally["kill -9" if status == signal.SIGKILL else f"daemon ended with status {status}"] += 1
             self.pid = None
             self.viva.client.close()
