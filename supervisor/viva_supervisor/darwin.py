@@ -87,6 +87,10 @@ class Events:
         """When the file may have been unlinked, moved or rewritten."""
         return self._watch(path, select.KQ_NOTE_DELETE | select.KQ_NOTE_RENAME | select.KQ_NOTE_LINK, callback)
 
+    def on_entry(self, folder: Path, callback: Callable[[], None]) -> int:
+        """When a name may have appeared in the folder."""
+        return self._watch(folder, 0, callback)
+
     def _watch(self, path: Path, notes: int, callback: Callable[[], None]) -> int:
         watch = os.open(path, os.O_EVTONLY)
         self._add(watch, select.KQ_FILTER_VNODE, select.KQ_EV_CLEAR, select.KQ_NOTE_WRITE | notes)

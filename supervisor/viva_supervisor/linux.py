@@ -6,7 +6,7 @@ import os
 import resource
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,8 +19,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 # Called by number, the same on every architecture, because some builds of Python lack `os.pidfd_open`.
 _PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434
 _RLIMIT_LOCKS = 10
-_IN_MODIFY, _IN_ATTRIB, _IN_DELETE_SELF, _IN_MOVE_SELF = 2, 4, 0x400, 0x800
-_EVENT = struct.Struct("iIII")  # a watch on a file gives events without a name
+_IN_MODIFY, _IN_ATTRIB, _IN_MOVED_TO, _IN_CREATE, _IN_DELETE_SELF, _IN_MOVE_SELF = 2, 4, 0x80, 0x100, 0x400, 0x800
+_EVENT = struct.Struct("i8xI")  # the watch, and the length of the name that follows
 
 
 def _checked(result: int) -> int:
@@ -73,6 +73,14 @@ def send_signal(pid: int, start: str, number: int) -> None:
         os.close(descriptor)
 
 
+def _watches_in(events: bytes) -> Iterator[int]:
+    offset = 0
+    while offset < len(events):
+        watch, length = _EVENT.unpack_from(events, offset)
+        offset += _EVENT.size + length
+        yield watch
+
+
 class Events:
     """Calls back on the running loop when a process ends or a file changes."""
 
@@ -102,6 +110,10 @@ class Events:
         """When the file may have been unlinked, moved or rewritten. Losing one of several links is only an ATTRIB."""
         return self._watch(path, _IN_MODIFY | _IN_ATTRIB | _IN_DELETE_SELF | _IN_MOVE_SELF, callback)
 
+    def on_entry(self, folder: Path, callback: Callable[[], None]) -> int:
+        """When a name may have appeared in the folder."""
+        return self._watch(folder, _IN_CREATE | _IN_MOVED_TO, callback)
+
     def _watch(self, path: Path, changes: int, callback: Callable[[], None]) -> int:
         if self._inotify is None:
             self._inotify = _checked(_libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
@@ -116,7 +128,7 @@ class Events:
 
     def _deliver(self, inotify: int) -> None:
         with suppress(BlockingIOError):
-            watches = {event[0] for event in _EVENT.iter_unpack(os.read(inotify, 65536))}
+            watches = set(_watches_in(os.read(inotify, 65536)))
             for watch in list(self._watching) if -1 in watches else watches:  # -1: the queue overflowed
                 if callback := self._watching.get(watch):
                     callback()
