@@ -22,6 +22,7 @@ from vivad.address import home_folder
 from vivad.home import Home
 
 SERVICES: dict[Platform, Callable[[], Service]] = {"systemd": Systemd, "launchd": Launchd}
+_STAND_IN_PATIENCE = 2
 
 
 def ask_daemon(command: str = "daemon.info") -> dict[str, Any] | None:
@@ -41,35 +42,34 @@ def installed_service() -> Service | None:
     return next((service for make in SERVICES.values() if (service := make()).installed), None)
 
 
+def find_daemon() -> dict[str, Any] | None:
+    """Like `ask_daemon`, but one that is starting or stopping is waited for, and one that is stuck is reported."""
+    deadline = time.monotonic() + PATIENCE
+    while not (daemon := ask_daemon()) and (silent := _lock_holder()):
+        if silent.info["status"] == psutil.STATUS_STOPPED or time.monotonic() > deadline:
+            hint = f"If it is suspended: `kill -CONT {silent.pid}`. Or `kill -9 {silent.pid}`; running agents go on."
+            raise Refusal("UNAVAILABLE", f"the daemon, pid {silent.pid}, is there but does not answer", hint)
+        time.sleep(0.05)
+    return daemon
+
+
 def start_daemon() -> dict[str, Any]:
     """Returns once it answers."""
-    if running := ask_daemon():
+    if running := find_daemon():
         return running
-    began = time.time()
-    if service := installed_service():
-        service.start()
-        hint = "Its unit is out of date: run `vivactl autostart enable`." if service.outdated else service.remedy
-        return _await_answer(lambda: _logged_refusal(began), hint)
-    with tempfile.TemporaryFile("w+", errors="replace") as errors:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "vivad"],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-            cwd="/",
-            env=os.environ | {"VIVA_HOME": home_folder()},
-            start_new_session=True,
-        )
-        return _await_answer(lambda: _printed_refusal(process, errors), "See `vivactl daemon logs`.")
+    service = installed_service()
+    return (service and _start_through(service)) or _start_directly()
 
 
 def stop_daemon() -> bool:
     """Whether there was one to stop. Returns once it has gone."""
-    daemon = ask_daemon()
-    if service := installed_service():
+    service = installed_service()
+    daemon = ask_daemon() if service else find_daemon()
+    if service:
         if daemon and _is_service(daemon["pid"]):  # else a manager that cannot be reached would just start it again
             service.require()
         service.stop()
+        daemon = daemon or find_daemon()
     if daemon is None:
         return False
     ask_daemon("daemon.stop")  # for one that was started by hand
@@ -78,9 +78,8 @@ def stop_daemon() -> bool:
         process = psutil.Process(daemon["pid"])
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             if time.monotonic() > deadline:
-                raise Refusal(
-                    "UNAVAILABLE", f"the daemon is still running after {PATIENCE} s", f"kill -9 {process.pid}"
-                )
+                message = f"the daemon is still running after {PATIENCE} s"
+                raise Refusal("UNAVAILABLE", message, f"End it with `kill -9 {process.pid}`; running agents go on.")
             time.sleep(0.01)
     return True
 
@@ -101,15 +100,59 @@ def _is_service(pid: int) -> bool:
     return False
 
 
-def _await_answer(refusal: Callable[[], tuple[str, str] | None], hint: str) -> dict[str, Any]:
-    deadline = time.monotonic() + PATIENCE
+def _lock_holder() -> psutil.Process | None:
+    """Looked for among the processes, since trying the lock could make a daemon that is just starting give up."""
+    lock = os.path.realpath(Path(home_folder(), "vivad.lock"))
+    for process in psutil.process_iter(["cmdline", "status"]):
+        if any(os.path.basename(word) == "vivad" for word in (process.info["cmdline"] or [])[:4]):
+            with suppress(psutil.Error):
+                if any(file.path == lock for file in process.open_files()):
+                    return process
+    return None
+
+
+def _start_through(service: Service) -> dict[str, Any] | None:
+    """None if only a stand-in for the manager answers, as in some containers: it takes any order, and does nothing."""
+    began = time.time()
+    service.start()
+    genuine = service.knows_daemon()
+    daemon = _await_answer(lambda: _logged_refusal(began), PATIENCE if genuine else _STAND_IN_PATIENCE)
+    if genuine and not daemon:
+        raise _no_answer(
+            "Its unit is out of date: run `vivactl autostart enable`." if service.outdated else service.remedy
+        )
+    return daemon or find_daemon()
+
+
+def _start_directly() -> dict[str, Any]:
+    with tempfile.TemporaryFile("w+", errors="replace") as errors:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "vivad"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            cwd="/",
+            env=os.environ | {"VIVA_HOME": home_folder()},
+            start_new_session=True,
+        )
+        if daemon := _await_answer(lambda: _printed_refusal(process, errors), PATIENCE):
+            return daemon
+    raise _no_answer("See `vivactl daemon logs`.")
+
+
+def _await_answer(refusal: Callable[[], tuple[str, str] | None], seconds: float) -> dict[str, Any] | None:
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         if running := ask_daemon():
             return running
         if refused := refusal():
             raise Refusal("UNAVAILABLE", f"the daemon did not start: {refused[0]}", refused[1])
         time.sleep(0.02)
-    raise Refusal("UNAVAILABLE", f"the daemon gave no answer in {PATIENCE} s", hint)
+    return None
+
+
+def _no_answer(hint: str) -> Refusal:
+    return Refusal("UNAVAILABLE", f"the daemon gave no answer in {PATIENCE} s", hint)
 
 
 def _printed_refusal(process: subprocess.Popen[bytes], errors: IO[str]) -> tuple[str, str] | None:

@@ -35,6 +35,8 @@ def test_a_formatted_duration_reads_back(seconds):
 MOMENTS = {
     "01-02T13:00": ["now"],
     "01-02T14:30": ["14:30", "2:30 PM", "at 2:30pm", "in 1h30m", "90m", "90分钟后", "下午两点半", "sat 14:30"],
+    "01-02T13:30": ["1.30 p.m.", "半小时后", "三十分钟后"],
+    "01-02T14:00": ["in an hour", "一个小时后"],
     "01-02T21:00": ["tonight 9:00", "9pm tonight", "tonight at 9pm", "今晚九点"],
     "01-02T09:00": ["today 9am"],
     "01-03T00:00": ["midnight", "12am", "2027-01-03", "今晚12点"],

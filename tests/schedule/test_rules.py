@@ -1,5 +1,7 @@
 import json
 import random
+import subprocess
+import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -35,6 +37,8 @@ def test_cron_cases(case):
         "6-0": [3, 9, 10],
         "sun-sun": [3, 10, 17],
         "sun-mon": [3, 4, 10],
+        "Saturday-Sunday": [3, 9, 10],
+        "tues，thurs": [5, 7, 12],
     }.items(),
 )
 def test_ranges_with_sunday(weekdays, days):
@@ -115,8 +119,22 @@ def test_refusals(options, cause):
 def test_words():
     assert rule("0 9 * * 1-5", tz="Asia/Shanghai").words() == "At 09:00 on Monday through Friday (Asia/Shanghai)"
     assert rule("0 0 1-31 * 1").words() == rule("@daily").words() == "At 00:00 every day (UTC)"
+    assert rule("*/90 * * * *").words() == rule("@hourly").words()
+    assert rule("0 */18 * * *").words() == "At 00:00 and 18:00 every day (UTC)"
     assert rule(every="90m").words() == "Every 1h30m"
     assert rule(at="02:00").words() == "Once, on Sunday 2027-01-03 at 02:00:00 (UTC)"
+
+
+def test_a_bad_field_is_told_what_it_takes():
+    with pytest.raises(VivaError) as refusal:
+        rule("0 22-2 * * *")
+    assert "0-23" in refusal.value.hint and "22-23,0-2" in refusal.value.hint
+
+
+def test_the_zone_is_that_of_the_machines_clock_even_where_it_has_no_name():
+    assert [rule("@daily", tz=name).zone.lower() for name in ("utc", "asia/shanghai")] == ["utc", "asia/shanghai"]
+    script = "from vivad.schedule.zones import find_zone; print(find_zone())"
+    assert subprocess.check_output([sys.executable, "-c", script], env={"TZ": "ABC-14"}) == b"Etc/GMT-14\n"
 
 
 def settle(rule, now, uptime=DAY, catch_up=True):
@@ -161,6 +179,7 @@ def test_a_clock_set_back_repeats_nothing_unless_it_was_wrong_by_hours():
         ("Mon-Fri 7pm-8am; sat-sun", "01-02T13:00", None),
         ("mon-fri 7pm-8am, sat-sun", "01-04T03:00", "01-04T19:00:00-05:00"),
         ("mon,wed 9:00-24:00", "01-04T03:00", "01-04T09:00:00-05:00"),
+        ("22：00–07：00", "01-04T07:00", "01-04T22:00:00-05:00"),
         ("fri-mon", "01-05T03:00", "01-08T00:00:00-05:00"),
         ("02:30-06:00", "03-14T01:00", "03-14T03:00:00-04:00"),
         ("01:00-01:30", "11-07T01:45", "11-07T01:00:00-05:00"),

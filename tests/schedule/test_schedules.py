@@ -1,10 +1,11 @@
+import shutil
 import signal
 import sqlite3
 import time
 from contextlib import closing
 from datetime import datetime
 
-from support.harness import Viva, git, until
+from support.harness import Viva, git, make_repository, until
 from vivad.model.record import stamp
 
 COMMIT = 'echo $VIVA_TASK > "$VIVA_TASK.txt" && git add . && git commit -qm "Fix it" && cat "$VIVA_BRIEF"'
@@ -62,7 +63,42 @@ def test_the_commands(viva, repo):
         assert viva.refused("schedule.add", **given).code == code
     viva.ctl("schedule", "remove", "night")
     assert viva.call("schedule.list") == [] and viva.call("status")["counts"]["schedules"] == 0
-    assert len(viva.call("schedule.history")) == 2
+    assert len(viva.call("schedule.history")) == len(history(viva, "night")) == len(history(viva, edited["id"])) == 2
+
+
+def test_a_schedule_keeps_its_project_and_zone_and_says_when_it_cannot_start(viva, repo):
+    add(viva, "kept", repo=repo)
+    (project,) = viva.call("project.list")
+    viva.ctl("project", "add", "another", "--repo", repo)
+    viva.call("schedule.edit", id="kept", changes={"every": "1h"})
+    assert fire(viva, "kept")["project_id"] == project["id"]
+
+    add(viva, "later", tz="Asia/Shanghai", not_before="2099-01-01 08:00")
+    viva.call("schedule.run", id="later")
+    with closing(sqlite3.connect(viva.home / "vivad.db")) as db:
+        assert "2099-01-01T00:00:00.000+00:00" in db.execute("SELECT options FROM queue").fetchone()[0]
+
+    add(viva, "lost", repo=make_repository(viva.root / "lost"))
+    shutil.rmtree(viva.root / "lost")
+    assert "no git repository" in viva.ctl("schedule", "run", "lost", code=1).stdout
+
+
+def test_what_a_pause_holds_back_is_accounted_for_through_an_edit(viva):
+    viva.call("queue.pause")
+    first = add(viva, "tick", every="1s")["next_at"]
+    viva.call("schedule.pause", id="tick")
+    due = datetime.fromisoformat(add(viva, "once", at="in 2s")["next_at"]).timestamp()
+    viva.call("schedule.pause", id="once")
+    until(lambda: time.time() > due)
+    viva.restart()
+    viva.call("schedule.edit", id="tick", changes={"every": "1h"})
+    viva.call("schedule.edit", id="once", changes={"tz": "Asia/Tokyo"})
+    for name in ("tick", "once"):
+        viva.call("schedule.resume", id=name)
+    ticks, (once,) = history(viva, "tick"), history(viva, "once")
+    assert datetime.fromisoformat(ticks[0]["due_at"]) == datetime.fromisoformat(first)
+    assert ticks[-1]["cause"] == "paused" and sum(firing["count"] for firing in ticks) >= 2
+    assert (once["outcome"], once["reason"]) == ("caught_up", "the schedule was paused")
 
 
 def test_each_firing_is_accounted_for_through_a_crash_a_suspend_and_a_pause(viva):
@@ -112,7 +148,13 @@ def test_no_tokens_are_spent_on_nothing(viva, repo):
     assert two["task_id"] in notices(viva)[fixer["id"]]["text"] and len(viva.events("notice.posted")) == 1
     git(repo, "merge", "--squash", one["work_location"]["branch"])
     git(repo, "commit", "-qm", "Take the fix")
-    assert one["task_id"] not in viva.output(fire(viva, "fixer")["id"]) and not notices(viva)
+    (repo / "todo").unlink()
+    assert fire(viva, "fixer")["cause"] == "condition" and not notices(viva)
+    (repo / "todo").write_text("the lexer is slow")
+    assert one["task_id"] not in viva.output(fire(viva, "fixer")["id"])
+    assert fire(viva, "fixer")["cause"] == "unmerged"
+    viva.call("dismiss", id=fixer["id"])
+    assert fire(viva, "fixer")["cause"] == "unmerged" and not notices(viva)
 
 
 def test_failures_pause_and_a_crash_does_not_repeat_a_condition(viva, tmp_path):
@@ -138,6 +180,8 @@ def test_limits_hours_fairness_and_staying_awake(stopped, tmp_path):
     viva, log = stopped, tmp_path / "inhibitor.log"
     for name in ("systemd-inhibit", "caffeinate"):
         viva.program(name, f"echo held >> {log}; cat; echo released >> {log}")
+    (tmp_path / "sitecustomize.py").write_text("import psutil; psutil.sensors_battery = object")  # a laptop
+    viva.env["PYTHONPATH"] = str(tmp_path)
     viva.start()
     for name in ("dev", "ann", "bob"):
         viva.member(name)
@@ -151,7 +195,9 @@ def test_limits_hours_fairness_and_staying_awake(stopped, tmp_path):
         "the account shell is at its limit of 2 at once",
     ]
 
-    add(viva, "busy", priority=50)
+    assert "is skipped" in add(viva, "strict", no_catch_up=True)["note"]
+    busy = ("busy", "true", "--to", "dev", "--no-repo", "--cron", "@yearly", "--priority", "50")
+    assert "while it sleeps runs when it wakes" in viva.ctl("schedule", "add", *busy).stdout
     for behind in (False, True):  # it goes ahead of the waiting work once, and not twice
         task = viva.call("schedule.run", id="busy")["task_id"]
         assert fire(viva, "busy")["cause"] == "overlap"

@@ -1,3 +1,8 @@
+import socket
+
+import pytest
+
+
 def test_why_gives_the_cause_and_the_next_step(viva):
     def why(id):
         answer = viva.call("why", id=id)
@@ -6,6 +11,14 @@ def test_why_gives_the_cause_and_the_next_step(viva):
     failed = viva.finish("echo no such table; exit 3")
     said = viva.ctl("why", failed["task_id"]).stdout
     assert "exit code 3" in said and "no such table" in said and f"vivactl logs {failed['id']}" in said
+    blocked = viva.run("true", after=[failed["task_id"]])["task_id"]
+    assert f"that stands: vivactl why {failed['task_id']}" in why(blocked)
+    assert why(viva.call("queue.list")[0]["id"]) == why(blocked)
+    viva.call("task.close", id=blocked)
+    later = viva.wait(viva.call("continue", id=failed["id"], text="kill -9 $$"))
+    assert f"vivactl why {later['id']}" in why(failed["id"]) and "continue" not in why(failed["id"])
+    viva.call("task.close", id=failed["task_id"])
+    assert "SIGKILL" in why(later["id"]) and "reopen" in why(later["id"]) and "continue" not in why(later["id"])
     checked = viva.finish("true", check="echo 2 tests fail; false")
     assert "Its check failed" in why(checked["id"]) and "2 tests fail" in why(checked["id"])
     running = viva.run("sleep 60")["execution_id"]
@@ -16,14 +29,30 @@ def test_why_gives_the_cause_and_the_next_step(viva):
 
     viva.call("queue.pause")
     viva.call("schedule.add", name="t", text="true", to="dev", no_repo=True, cron="@yearly")
-    assert "fires next" in why("t")
+    assert "fires next" in why("t") and "queue is paused" in why("t")
     task = viva.call("schedule.run", id="t")["task_id"]
     assert "vivactl queue resume" in why(task) and "vivactl queue resume" in why("t")
     skipped = viva.call("schedule.run", id="t")
     assert f"skipped: the last firing, task {task}, is still queued" in why(skipped["id"])
     viva.call("queue.resume")
     viva.wait(task)
-    assert "it changed nothing" in why(task)
+    assert "it changed nothing" in why(task) and not viva.call("why", id=task)["next"]
     viva.call("schedule.pause", id="t")
     assert "vivactl schedule resume" in why("t")
     assert viva.refused("why", id="zzz").code == "NOT_FOUND"
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()[1]
+
+
+def test_work_behind_a_failed_login_is_not_told_to_wait(viva, port):
+    refusal = '{"type": "result", "subtype": "success", "is_error": true, "api_error_status": 401, "result": "No"}'
+    viva.program("claude", f"echo '{refusal}'; exit 1")
+    viva.catalog(engines=[{"id": "claude", "env": {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{port}"}}])
+    viva.member("ann", engine="claude")
+    assert viva.finish("Work", to="ann")["failure_reason"] == "auth_failed"
+    (step,) = viva.call("why", id=viva.run("More", to="ann")["task_id"])["next"]
+    assert step.startswith("Log in to its CLI again, or: vivactl account resume claude")

@@ -59,11 +59,18 @@ def test_without_a_user_manager_nothing_is_installed_and_without_lingering_it_sa
     assert "No medium found" in refused and "real login" in refused
     assert not (bare.owner_home / ".config").exists() and not bare.home.exists()
 
-    unit = bare.json("autostart", "show", "--platform", "systemd")
-    Path(unit["path"]).parent.mkdir(parents=True)
-    Path(unit["path"]).write_text(unit["text"])
+    bare.program("systemctl", '[ "$2" != enable ] || { echo Unit is masked >&2; exit 1; }')
+    assert "masked" in bare.ctl("autostart", "enable", "--platform", "systemd", code=1).stderr
+    saved = bare.home / "service-environment.json"
+    assert not list(bare.owner_home.rglob("vivad*")) and not saved.exists()
+
+    # Some containers have a systemctl that takes any order and does nothing. The owner must still get a daemon.
     bare.program("systemctl", "exit 0")
-    assert bare.json("autostart", "status")["starts"] == "login"
+    saved.write_text("{")
+    state = bare.json("autostart", "enable", "--platform", "systemd")
+    assert (state["starts"], state["running"]) == ("login", False) and bare.answers()
+    saved.write_text("{")
+    assert "is damaged" in {each["check"]: each for each in bare.call("doctor")}["environment"]["detail"]
 
 
 def test_only_what_the_daemon_needs_is_saved_and_drift_is_named(tmp_path):

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from support.harness import BIN, until
+from support.machine import required
 
 ATTACH = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
 
@@ -39,7 +40,7 @@ class Terminal:
 
 @pytest.mark.parametrize("name", ["bash", "zsh", "fish"])
 def test_tab_completes_commands_members_and_ids(viva, name):
-    shell = shutil.which(name) or pytest.skip(f"{name} is not installed")
+    shell = required(shutil.which(name), name)
     (viva.bin / "vivactl").symlink_to(BIN / "vivactl")
     (viva.owner_home / ".local/share/fish/generated_completions").mkdir(parents=True)  # or fish reads every man page
     odd = "小明 O'Neil $(id)"

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -67,3 +68,16 @@ def test_doctor_names_each_fault_with_its_fix(bare):
     text = bare.ctl("doctor", code=1).stdout
     assert "vivactl daemon start" in text and "2.30.1 is too old" in text
     assert "seatbelt" in text or "Install bubblewrap" in text
+
+
+def test_a_suspended_daemon_is_not_taken_for_a_stopped_one(viva):
+    viva.process.send_signal(signal.SIGSTOP)
+    (viva.home / "vivad.sock").unlink()  # which only saves the wait for a handshake
+    try:
+        for verb in ("stop", "start"):
+            assert f"kill -CONT {viva.process.pid}" in viva.ctl("daemon", verb, code=1).stderr
+    finally:
+        viva.process.send_signal(signal.SIGCONT)
+    viva.process.terminate()
+    assert viva.json("daemon", "start")["pid"] != viva.process.pid
+    viva.client.close()

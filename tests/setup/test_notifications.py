@@ -1,15 +1,19 @@
+import asyncio
+import email.policy
 import json
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
 from support.harness import until
 from vivad.home import Home
 from vivad.model.record import stamp
-from vivad.notify.letters import next_bundle
+from vivad.notify.courier import deliver
+from vivad.notify.letters import Message, next_bundle
 from vivad.store.database import open_database
 from vivad.store.store import Store
 
@@ -48,7 +52,7 @@ def test_what_needs_the_owner_arrives_redacted_and_the_url_stays_private(viva, h
     for bad in (TOKEN, f"nothing://{TOKEN}", f"tgram://{TOKEN}"):
         refusal = viva.refused("notify.add", url=bad)
         assert refusal.code == "INVALID" and TOKEN not in refusal.message
-    assert viva.json("notify", "add", "-", input=f"\ufeff{hook.url}\r\n")["name"] == "json"
+    assert viva.json("notify", "add", "-", input=f"\ufeff{hook.url}\r\n")["id"] == "json"
     assert viva.ctl("notify", "test").stdout == "json: sent\n"
 
     viva.finish("true")
@@ -62,6 +66,11 @@ def test_what_needs_the_owner_arrives_redacted_and_the_url_stays_private(viva, h
     viva.finish("true")
     until(lambda: len(viva.events("notification.sent")) == 2)
     assert [each["type"] for each in hook.messages] == ["info", "failure", "success"]
+
+    doomed = {"name": "n", "text": "true", "to": "dev", "no_repo": True, "cron": "@yearly", "condition": "nonesuch"}
+    viva.call("schedule.add", **doomed)
+    viva.call("schedule.run", id="n")
+    until(lambda: hook.messages[-1]["title"] == "Viva: a schedule could not start")
 
     assert TOKEN not in json.dumps([viva.call("notify.list"), viva.call("config.list")])
     holders = [path for path in viva.home.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
@@ -100,6 +109,35 @@ def test_the_desktop_gets_text_as_text(viva):
     assert ('<b>"$(id)"' if sys.platform == "darwin" else '&lt;b&gt;"$(id)"') in shown.read_text()
     viva.program(program, "echo no session >&2; exit 1")
     assert viva.ctl("notify", "test", code=1).stdout == "desktop: no session\n"
+
+
+class Mailbox(StreamRequestHandler):
+    """As much of SMTP as one message needs."""
+
+    def handle(self):
+        self.wfile.write(b"220 ready\r\n")
+        for line in self.rfile:
+            if line.upper() == b"DATA\r\n":
+                self.wfile.write(b"354 go on\r\n")
+                data = b"".join(iter(self.rfile.readline, b".\r\n"))
+                self.server.mail = email.message_from_bytes(data, policy=email.policy.default)
+            self.wfile.write(b"250 ok\r\n")
+
+
+def test_ntfy_a_chat_webhook_and_mail_get_the_text(hook):
+    message, host = Message("Viva: a run failed", "修复 <b>it</b>\n→ vivactl why x", "failure"), hook.server_address[0]
+    with TCPServer((host, 0), Mailbox) as smtp:
+        threading.Thread(target=smtp.handle_request, daemon=True).start()
+        for url in (
+            f"ntfy://{host}:{hook.server_port}/viva?mode=private",
+            f"mmost://{host}:{hook.server_port}/{TOKEN}",
+            f"mailto://{host}:{smtp.server_address[1]}?smtp={host}&from=viva@example.com&to=me@example.com",
+        ):
+            assert asyncio.run(deliver(url, message)) is None
+    ntfy, chat = hook.messages
+    assert (ntfy["topic"], ntfy["title"], ntfy["message"]) == ("viva", message.title, message.body)
+    assert message.title in chat["text"] and "修复" in chat["text"]
+    assert smtp.mail["Subject"] == message.title and "修复" in smtp.mail.get_body().get_content()
 
 
 def test_a_report_goes_alone_and_a_question_leads_a_storm(tmp_path):

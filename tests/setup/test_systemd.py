@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from support.harness import until
-from support.machine import NOBODY, unprivileged
+from support.machine import NOBODY, required, unprivileged
 
 SYSTEMD = next(filter(os.path.exists, ("/usr/lib/systemd/systemd", "/lib/systemd/systemd")), None)
-pytestmark = pytest.mark.skipif(not SYSTEMD, reason="systemd is not installed")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs systemd")
 
 
 @pytest.fixture
@@ -21,8 +21,7 @@ def cgroup():
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     own = Path("/proc/self/cgroup").read_text().partition("0::/")[2].strip()
     root = next((mount[1] for mount in mounts if mount[2] == "cgroup2"), None)
-    if not root or not os.access(Path(root, own), os.W_OK):
-        pytest.skip("no control group can be made here")
+    required(root and os.access(Path(root, own), os.W_OK), "a control group that this user may divide")
     folder = Path(root, own, f"viva-test-{os.getpid()}")
     folder.mkdir()
     yield folder
@@ -40,7 +39,7 @@ def test_runs_survive_a_restart_and_a_kill_and_the_daemon_returns_after_a_reboot
         *("--bind", tmp_path, tmp_path, "--chdir", tmp_path),
         *("--tmpfs", "/run", "--dir", "/run/systemd/system", "--perms", "0700", "--dir", f"/run/user/{uid}"),
     ]
-    scenario = [sys.executable, tests / "setup" / "under_systemd.py", SYSTEMD]
+    scenario = [sys.executable, tests / "setup" / "under_systemd.py", required(SYSTEMD, "systemd")]
     done = subprocess.run(
         [*join, *unprivileged(tmp_path, cgroup), *namespaces, *scenario],
         env={"PATH": "/usr/bin:/bin", "PYTHONPATH": str(tests), "LANG": "C.UTF-8"},

@@ -16,28 +16,37 @@ import psutil
 import pytest
 
 from support.harness import git, make_repository, until
-from support.machine import bare_path, unprivileged
+from support.machine import bare_path, required, unprivileged
 from vivad import __version__
 from vivad.confine.environment import allowed
 
 CHECKOUT = Path(__file__).parents[2]
-UV = shutil.which("uv")
 PYTHONS = list(filter(None, os.environ.get("VIVA_PYTHONS", "").split(os.pathsep)))
-WAYS = list(product(PYTHONS, ("pip", "uv"), ("wheel", "git"))) or [(sys.executable, "uv", "git")]
+WAYS = list(product(PYTHONS, ("pip", "uv", "pipx"), ("wheel", "git"))) or [(sys.executable, "uv", "git")]
 NEXT = "99.0.0"
+PIPX = 'uv tool run -q --python "$PYTHON" pipx install -q --backend pip --python "$PYTHON"'
 INSTALL = {
     "pip": '"$PYTHON" -m venv ~/venv && ~/venv/bin/pip install -q "$1" && ln -s ~/venv/bin/vivactl ~/.local/bin/',
     "uv": 'uv tool install -q --python "$PYTHON" "$1"',
+    "pipx": f'{PIPX} "$1"',
 }
-# `--force` deletes the whole environment, Python's link and all, and makes it anew.
-UPGRADE = {"pip": '~/venv/bin/pip install -qU "$1"', "uv": 'uv tool install -q --force --python "$PYTHON" "$1"'}
+# uv's `--force` deletes the whole environment, Python's link and all, and makes it anew.
+UPGRADE = {
+    "pip": '~/venv/bin/pip install -qU "$1"',
+    "uv": 'uv tool install -q --force --python "$PYTHON" "$1"',
+    "pipx": f'{PIPX} --force "$1"',
+}
 
-pytestmark = [pytest.mark.skipif(not UV, reason="uv is not installed"), pytest.mark.timeout(900)]
+pytestmark = pytest.mark.timeout(900)
 
 
 class User:
     def __init__(self, viva, python):
-        python, uv, self.home = Path(python).resolve(), Path(UV).resolve(), viva.owner_home
+        python, uv, self.home = (
+            Path(python).resolve(),
+            Path(required(shutil.which("uv"), "uv")).resolve(),
+            viva.owner_home,
+        )
         (self.home / ".local/bin").mkdir(parents=True)
         self.env = viva.env | {"PATH": f"{self.home}/.local/bin:{bare_path(viva.bin)}"}
         mirrors = {name: value for name, value in allowed(os.environ, ()).items() if not name.startswith("XDG_")}

@@ -6,8 +6,15 @@ import stat
 import sys
 from pathlib import Path
 
+import pytest
+
 NOBODY = 65534
 BASICS = ("sh", "git", "bwrap", "cat", "sleep", "env", "touch", "rm", "id")
+
+
+def required(found, what):
+    """`found`, if there is such a thing. A developer's machine may lack it, but CI must not pass without the test."""
+    return found or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this test needs {what}")
 
 
 def bare_path(folder, *more):

@@ -170,7 +170,9 @@ def resume(id: Name) -> Any:
 def run(id: Name, wait: Wait = False) -> Any:
     """Fire once now. Its --if and its limits apply."""
     fired = call("schedule.run", id=id)
-    return started(fired, wait) if fired["task_id"] else fired | {"success": fired["cause"] != "error"}
+    if fired["cause"] == "error" or (fired["result"] or "").startswith("did not start"):
+        return fired | {"success": False}
+    return started(fired, wait) if fired["task_id"] else fired
 
 
 @app.command()

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from vivactl.client import Refusal
 from vivactl.lifecycle import SERVICES, ask_daemon, installed_service, start_daemon, stop_daemon
 from vivactl.setup.offline import offline
 from vivactl.setup.service import Platform, Service
@@ -21,8 +22,13 @@ def enable(service: Service) -> None:
     """A daemon that is already as it should be is left alone."""
     service.require()
     supervised = _supervised(service)  # first, since this is refused inside a run
-    changed = offline("save") or service.outdated
-    service.enable()
+    changed, first_time = offline("save") or service.outdated, not service.installed
+    try:
+        service.enable()
+    except Refusal:
+        if first_time:  # A unit left behind would send every `daemon start` to a manager that refuses it.
+            _uninstall(service)
+        raise
     if changed or not supervised:
         stop_daemon()
     start_daemon()
@@ -33,10 +39,15 @@ def disable(service: Service) -> None:
     if not service.installed:
         return
     was_running = stop_daemon()
-    service.disable()
-    Home(Path(service.home)).environment.unlink(missing_ok=True)
+    _uninstall(service)
     if was_running:
         start_daemon()
+
+
+def _uninstall(service: Service) -> None:
+    if service.installed:
+        service.disable()
+    Home(Path(service.home)).environment.unlink(missing_ok=True)
 
 
 def state(service: Service) -> dict[str, Any]:
@@ -63,7 +74,11 @@ def assess(state: dict[str, Any]) -> dict[str, Any]:
         found = "warning", f"{state['path']} was edited, or is for another installation or version of Viva.", again
     elif not state["running"]:
         text = f"Autostart is on, at {state['starts']}, but {platform} is not running the daemon now."
-        found = "warning", text, "Run `vivactl daemon restart`."
+        found = (
+            "warning",
+            text,
+            f"Run `vivactl daemon restart`. If that changes nothing, {platform} is not at work here.",
+        )
     elif platform == "systemd" and state["starts"] == "login":
         text = "Autostart is on, at login only: the daemon and its agents end when you log out."
         found = "warning", text, f"To start at boot, run `sudo loginctl enable-linger {getpass.getuser()}`."

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from vivactl.client import Refusal, call
-from vivactl.lifecycle import ask_daemon
+from vivactl.lifecycle import find_daemon
 from vivactl.setup.autostart import assess, service_for, state
 from vivactl.setup.offline import offline
 from vivactl.text import clean, say, styled, width
@@ -37,7 +37,7 @@ def _daemon() -> Finding:
         return {"check": "daemon", "status": "problem" if fix else "ok", "detail": detail, "fix": fix}
 
     try:
-        daemon = ask_daemon()
+        daemon = find_daemon()
     except Refusal as refusal:
         if refusal.code == "FORBIDDEN":
             raise

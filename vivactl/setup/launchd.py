@@ -39,7 +39,7 @@ class Launchd(Service):
         self.path.unlink()
 
     def start(self) -> None:
-        if self._loaded():
+        if self.knows_daemon():
             self.order("launchctl", "kickstart", self._target)
         else:
             self.order("launchctl", "bootstrap", self._domain, str(self.path))
@@ -48,8 +48,11 @@ class Launchd(Service):
         """Only unloading stops a job that is kept alive. `bootout` may return before the job has gone."""
         self.ask("launchctl", "bootout", self._target)
         deadline = time.monotonic() + PATIENCE
-        while self._loaded() and time.monotonic() < deadline:
+        while self.knows_daemon() and time.monotonic() < deadline:
             time.sleep(0.1)
+
+    def knows_daemon(self) -> bool:
+        return " = " in self.ask("launchctl", "print", self._target).stdout
 
     def pid(self) -> int | None:
         found = re.search(r"^\s*pid = (\d+)$", self.ask("launchctl", "print", self._target).stdout, re.MULTILINE)
@@ -58,6 +61,3 @@ class Launchd(Service):
     def starts(self) -> Literal["login"] | None:
         listed = self.ask("launchctl", "print-disabled", self._domain).stdout
         return None if re.search(rf'"{self.path.stem}" => (disabled|true)', listed) else "login"
-
-    def _loaded(self) -> bool:
-        return not self.ask("launchctl", "print", self._target).returncode

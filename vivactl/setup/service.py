@@ -87,6 +87,10 @@ class Service(ABC):
     def stop(self) -> None: ...
 
     @abstractmethod
+    def knows_daemon(self) -> bool:
+        """Whether the manager reports on the unit at all, running or not."""
+
+    @abstractmethod
     def pid(self) -> int | None:
         """Of the daemon, if the service manager runs it."""
 

@@ -49,14 +49,19 @@ class Systemd(Service):
     def stop(self) -> None:
         self.ask(*_SYSTEMCTL, "stop", self.path.name)
 
+    def knows_daemon(self) -> bool:
+        return self._main_pid().isdigit()
+
     def pid(self) -> int | None:
-        pid = self.ask(*_SYSTEMCTL, "show", "--property=MainPID", "--value", self.path.name).stdout.strip()
-        return (int(pid) or None) if pid.isdigit() else None
+        return (int(pid) or None) if (pid := self._main_pid()).isdigit() else None
 
     def starts(self) -> Literal["boot", "login"] | None:
         if self.ask(*_SYSTEMCTL, "is-enabled", self.path.name).returncode:
             return None
         return "boot" if self._lingers() else "login"
+
+    def _main_pid(self) -> str:
+        return self.ask(*_SYSTEMCTL, "show", "--property=MainPID", "--value", self.path.name).stdout.strip()
 
     def _lingers(self) -> bool:
         asked = self.ask("loginctl", "show-user", str(os.getuid()), "--property=Linger", "--value")

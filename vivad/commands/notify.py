@@ -100,5 +100,5 @@ def _scheme(url: str) -> str:
 
 
 def _view(outbox: Outbox, name: str) -> dict[str, Any]:
-    service = _scheme(outbox.targets[name])
-    return {"name": name, "service": service, "unsent": outbox.unsent(name), "problem": outbox.problems.get(name)}
+    service, problem = _scheme(outbox.targets[name]), outbox.problems.get(name)
+    return {"id": name, "name": name, "service": service, "unsent": outbox.unsent(name), "problem": problem}

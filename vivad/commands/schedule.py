@@ -21,16 +21,17 @@ from vivad.github.issues import refuse_shell, require_home
 from vivad.model.errors import VivaError
 from vivad.model.moments import parse_moment
 from vivad.model.options import Arguments, Limit, about
-from vivad.model.record import seconds_of, stamp
+from vivad.model.record import stamp
 from vivad.model.schedule import NOT_SCHEDULED, TIMING, NewSchedule, Preview, Terms
 from vivad.model.team import check_name
 from vivad.model.work import Kind
+from vivad.places.registry import project_for
 from vivad.schedule import firing
-from vivad.schedule.accounting import Missed
 from vivad.schedule.awake import is_laptop
+from vivad.schedule.cron import Cron
 from vivad.schedule.records import Firing, Schedule
-from vivad.schedule.rules import At, Rule, next_times, parse_rule
-from vivad.schedule.schedules import Schedules
+from vivad.schedule.rules import next_times, parse_rule
+from vivad.schedule.schedules import WAS_PAUSED, Schedules, starting
 from vivad.schedule.views import firing_view, schedule_view, zoned
 from vivad.schedule.zones import find_zone
 from vivad.viva import Viva
@@ -69,7 +70,7 @@ async def add(call: Call, args: NewSchedule) -> View:
         if viva.store.value("SELECT count(*) FROM schedules") >= MAX_SCHEDULES:
             raise VivaError("TOO_LARGE", f"there are {MAX_SCHEDULES} schedules", "Remove some.")
         id, name = viva.store[Schedule].new_id(), _free(viva, args.name)
-        times: dict[str, Any] = _starting(rule, now) | {"created_at": stamp(now)}
+        times: dict[str, Any] = starting(rule, now) | {"created_at": stamp(now)}
         schedule = Schedule(id=id, name=name, member_id=terms.to, kind=kind, terms=terms, **times)
         viva.store[Schedule].insert(schedule)
         return _saved(viva, schedule, args.env, "schedule.added") | {"note": _sleep_note(terms)}
@@ -94,16 +95,13 @@ async def edit(call: Call, args: Edit) -> View:
 
     def change() -> View:
         schedule, now = viva.store[Schedule].find(before.id), time.time()
-        viva[Schedules].fire_due(schedule)
+        # One `now` for the end of the old rule and the start of the new, so that no firing is in both or in neither.
+        with viva.store.transaction(schedule.actor):
+            viva[Schedules].fire_due(schedule, now)
         name = schedule.name if given.name == schedule.name else _free(viva, given.name)
         viva.store[Schedule].update(schedule, name=name, member_id=terms.to, kind=kind, terms=terms)
         if changes.keys() & set(TIMING):
-            rule = replace(schedule.rule, zone=find_zone(given.tz or schedule.rule.zone).key)
-            if changes.keys() & {"cron", "every", "at"}:
-                rule = parse_rule(given.cron, given.every, given.at, rule.zone, now)
-            starting = _starting(rule, now)
-            status = "finished" if not starting["next_at"] else "paused" if schedule.status == "paused" else "active"
-            viva.store[Schedule].update(schedule, status=status, **starting)
+            _retime(viva, schedule, given, now)
         return _saved(viva, schedule, read_passed(viva, schedule.passed) | given.env, "schedule.edited")
 
     return call.commit(change)
@@ -133,9 +131,9 @@ def show(call: Call, args: Id) -> View:
 @command("schedule.history")
 def history(call: Call, args: History) -> list[View]:
     """Firings, newest first: each ran, was caught up or was skipped, with the reason."""
-    store = call.viva.store
-    filters: dict[str, object] = {"schedule_id = ?": store[Schedule].find(args.id).id if args.id else None}
-    return [firing_view(call.viva, each) for each in store[Firing].newest(args.limit, filters)]
+    viva = call.viva
+    filters: dict[str, object] = {"schedule_id = ?": _current_or_removed(viva, args.id) if args.id else None}
+    return [firing_view(viva, each) for each in viva.store[Firing].newest(args.limit, filters)]
 
 
 @command("schedule.pause", changes=True)
@@ -154,18 +152,15 @@ def resume(call: Call, args: Id) -> View:
     viva, now = call.viva, time.time()
     schedule = viva.store[Schedule].find(args.id)
     if schedule.status == "finished":
-        raise VivaError(
-            "CONFLICT", f"{schedule.name} has had its one firing", "Give it a time with `schedule edit --at`."
-        )
+        hint = f"Give it a new time: `vivactl schedule edit {schedule.id} --at TIME`."
+        raise VivaError("CONFLICT", f"{schedule.name} has had its one firing", hint)
     if schedule.status == "paused":
-        rule, first = schedule.rule, seconds_of(schedule.next_at or "")
-        if first <= now and not isinstance(rule, At):
-            later, last = rule.between(first, now)
-            viva[Schedules].skip_all(schedule, Missed(first, last, later + 1), "paused", "the schedule was paused")
-            viva.store[Schedule].update(schedule, **_starting(rule, now))
+        viva[Schedules].skip_paused(schedule, now)
         viva.store[Schedule].update(schedule, status="active", paused_for=None, failures=0)
         viva.journal.append("schedule.resumed", id=schedule.id, name=schedule.name)
         viva.notices.clear(schedule.id)
+        with viva.store.transaction(schedule.actor):
+            viva[Schedules].fire_due(schedule, now, WAS_PAUSED)
         viva[Schedules].rearm(schedule.id)
     return schedule_view(viva, schedule)
 
@@ -187,6 +182,7 @@ def remove(call: Call, args: Id) -> View:
     """Remove a schedule. Its tasks and firings stay, and what is queued or running goes on."""
     viva = call.viva
     schedule = viva.store[Schedule].find(args.id)
+    viva[Schedules].skip_paused(schedule, time.time())
     viva.store[Schedule].delete(schedule.id)
     viva.journal.append("schedule.removed", id=schedule.id, name=schedule.name)
     viva.notices.clear(schedule.id)
@@ -210,6 +206,15 @@ async def _vetted(call: Call, args: NewSchedule) -> tuple[Terms, Kind]:
     return terms, kind_for(vetted.crew, vetted.options, args.kind)
 
 
+def _current_or_removed(viva: Viva, reference: str) -> str:
+    """A schedule's id. Its firings outlive it."""
+    removed = "type = 'schedule.removed' AND ?1 IN (json_extract(data, '$.id'), json_extract(data, '$.name'))"
+    if not viva.store[Schedule].matches(reference):
+        for event in viva.journal.where(f"{removed} ORDER BY seq DESC LIMIT 1", reference):
+            return str(event.data["id"])
+    return viva.store[Schedule].find(reference).id
+
+
 def _free(viva: Viva, name: str) -> str:
     if viva.store[Schedule].first("name = ?", check_name(name)):
         raise VivaError(
@@ -218,12 +223,21 @@ def _free(viva: Viva, name: str) -> str:
     return name
 
 
-def _starting(rule: Rule, now: float) -> dict[str, Any]:
-    first = rule.after(now)
-    return {"rule": rule, "through": stamp(now), "next_at": stamp(first) if first else None}
+def _retime(viva: Viva, schedule: Schedule, given: NewSchedule, now: float) -> None:
+    viva[Schedules].skip_paused(schedule, now)
+    rule = replace(schedule.rule, zone=find_zone(given.tz or schedule.rule.zone).key)
+    if (given.cron, given.every, given.at) != (None, None, None):
+        rule = parse_rule(given.cron, given.every, given.at, rule.zone, now)
+    elif not isinstance(rule, Cron):  # its times are the same in any zone
+        viva.store[Schedule].update(schedule, rule=rule)
+        return
+    status = "paused" if schedule.status == "paused" else "active"
+    viva.store[Schedule].update(schedule, status=status, **starting(rule, now))
 
 
 def _saved(viva: Viva, schedule: Schedule, env: dict[str, str], event: str) -> View:
+    project = project_for(viva, schedule.terms.repo, firing.project_of(viva, schedule))
+    viva.store[Schedule].update(schedule, project_id=project and project.id)
     # A firing is rehearsed and rolled back, so that whatever would refuse it at night refuses now.
     with suppress(_Rehearsed), viva.store.transaction():
         firing.queue_task(viva, replace(schedule, passed=None), [])

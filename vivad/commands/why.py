@@ -2,7 +2,7 @@
 
 from vivad.control.call import Call
 from vivad.control.command import Id, command
-from vivad.model.execution import Execution, Notice
+from vivad.model.execution import Dispatch, Execution, Notice
 from vivad.model.work import Task
 from vivad.schedule.records import Firing, Schedule
 from vivad.schedule.why import Answer, why_execution, why_firing, why_schedule, why_task
@@ -21,6 +21,8 @@ def why(call: Call, args: Id) -> Answer:
     else:
         matches: list[Task | Execution | Schedule | Firing] = [*store[Schedule].matches(args.id)]
         matches += [*store[Firing].matches(args.id), *store[Task].matches(args.id), *store[Execution].matches(args.id)]
+        if not matches and (queued := store[Dispatch].first("id = ?", args.id)):
+            matches = [store[Task].get(queued.task_id)]
         if not matches and (notice := store[Notice].first("id = ?", args.id)):
             return Answer(notice.id, "notice", notice.text, [], [notice.hint])
         found = only(matches, "task, execution or schedule", args.id, "`vivactl status` shows what there is.")
@@ -32,4 +34,4 @@ def why(call: Call, args: Id) -> Answer:
         case Task():
             return why_task(viva, found)
         case Execution():
-            return why_execution(found)
+            return why_execution(viva, found)

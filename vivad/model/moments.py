@@ -28,6 +28,7 @@ _DURATION = re.compile(f"(?:{_AMOUNT.pattern})+")
 _DAYS_AHEAD = {"today": 0, "tomorrow": 1, "今天": 0, "明天": 1, "后天": 2}
 _CONTRACTIONS = {"tonight": "今天晚上", "今晚": "今天晚上", "明晚": "明天晚上", "明早": "明天早上"}
 _DIGITS = "零一二三四五六七八九"
+_NUMERAL = f"[十两{_DIGITS}]+"
 _DAY_AND_CLOCK = re.compile(
     r"(?:on )?(?:(?P<word>today|tomorrow|[今明后]天)|(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*)"
     r"|(?P<next_week>下)?(?:周|星期)(?P<weekday_zh>[一二三四五六日天])|(?P<date>\d{4}[-/年]\d\d?[-/月]\d\d?)日?)?"
@@ -70,7 +71,8 @@ def parse_moment(text: str, now: datetime) -> datetime:
     datetimes of one zone by their clock faces, so compare the result by `timestamp()`.
     """
     words = _tidy(text)
-    span = re.sub(r"^(in |\+)|[以之]?后$", "", words)
+    span = re.sub(r"^(in |\+)|[以之]?后$", "", re.sub(r"^in an? ", "1", words))
+    span = re.sub(_NUMERAL, _arabic, re.sub("^半个?小时", "30分", span))
     if words in ("now", "现在"):
         return now
     if _DURATION.fullmatch(span):
@@ -86,8 +88,9 @@ def parse_moment(text: str, now: datetime) -> datetime:
 
 def parse_clock(text: str) -> time:
     """A time of day: `14:30`, `9am`, `noon` or `下午三点半`. Raises ValueError with the cause."""
-    words = text.replace("noon", "12pm").replace("midnight", "12am").replace("点半", "点30").replace("两", "二")
-    found = _CLOCK.fullmatch(re.sub(f"[十{_DIGITS}]+", _arabic, words))
+    words = re.sub(r"(?<=\d)\.(?=\d\d ?[ap]m)", ":", re.sub(r"([ap])\.m\.?", r"\1m", text))  # 9.30 a.m.
+    words = words.replace("noon", "12pm").replace("midnight", "12am").replace("点半", "点30")
+    found = _CLOCK.fullmatch(re.sub(_NUMERAL, _arabic, words))
     if not found:
         raise ValueError("it has no time of day that Viva can read")
     if not (found["rest"] or found["half"] or found["part"]):
@@ -112,7 +115,7 @@ def _tidy(text: str) -> str:
 
 
 def _arabic(numeral: re.Match[str]) -> str:
-    tens, ten, ones = numeral[0].rpartition("十")
+    tens, ten, ones = numeral[0].replace("两", "二").rpartition("十")
     digits = (tens or "一") + (ones or "零") if ten else ones
     return digits.translate(str.maketrans(_DIGITS, "0123456789"))
 

@@ -43,7 +43,8 @@ def next_bundle(store: Store, target: str) -> Bundle | None:
         ((title, body, at),) = quoted
         body = _dated(body, at)
     else:
-        title = f"Viva: {total} updates ({', '.join(f'{kind} × {groups[kind][0]}' for kind in kinds)})"
+        counts = ", ".join(f"{kind.replace('_', ' ')} × {groups[kind][0]}" for kind in kinds)
+        title = f"Viva: {total} updates ({counts})"
         rest = [f"And {total - len(quoted)} more: vivactl report"] if total > len(quoted) else []
         body = "\n\n".join([*(_dated(_abridged(body), at) for _, body, at in quoted), *rest])
     return Bundle(Message(title, body, _tone(kinds)), kinds, max(groups[kind][1] for kind in kinds))
@@ -60,6 +61,6 @@ def _dated(body: str, at: str) -> str:
 
 
 def _tone(kinds: list[str]) -> str:
-    if "failure" in kinds:
+    if "failure" in kinds or "schedule_failed" in kinds:
         return "failure"
     return "info" if kinds == [REPORT] else "success" if kinds == ["success"] else "warning"

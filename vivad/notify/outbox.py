@@ -16,11 +16,8 @@ from vivad.viva import Viva, part
 SUCCESSES = Setting("notify_successes", bool, False, "Whether successful runs are notified too: on or off.")
 BODY_LIMIT = 16_000
 KEPT_DAYS = 7
-FIRST_PAUSE, STORM_PAUSE, RETRY_PAUSE = (
-    0.5,
-    60,
-    600,
-)  # seconds; the pause doubles from the first up to one of the others
+# In seconds. The pause doubles from the first up to one of the others.
+FIRST_PAUSE, STORM_PAUSE, RETRY_PAUSE = 0.5, 60, 600
 _FAILURES_TO_NOTICE = 3
 _UNDELIVERED = "notification"
 _TITLES = {
@@ -30,7 +27,13 @@ _TITLES = {
     "hold": "work is on hold",
     "schedule_paused": "a schedule is paused",
     "schedule_held": "a schedule waits for you to merge",
+    "schedule_failed": "a schedule could not start",
     "proposal": "a member proposes knowledge",
+    "disk": "the disk is nearly full",
+    "database": "the database needs you",
+    "import": "an imported home waits for you",
+    "upgrade": "an upgrade failed",
+    _UNDELIVERED: "notifications are not getting through",
 }
 
 
@@ -38,7 +41,7 @@ _TITLES = {
 class Outbox:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
-        self.targets = read_private(viva.home.targets, "vivactl notify add")  # URLs by name
+        self.targets = read_private(viva.home.targets, "Delete it, and run `vivactl notify add`.")  # URLs by name
         self.problems: dict[str, str] = {}  # why a target's last delivery failed
         self._sending: dict[str, asyncio.Task[None]] = {}
         viva.keep_secret([url for url in self.targets.values() if "://" in url])

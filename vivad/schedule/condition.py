@@ -36,7 +36,7 @@ async def ask_condition(viva: Viva, schedule: Schedule, firing: Firing) -> tuple
     said = f": {chore.tail[-300:]}" if chore.tail else ""
     if not chore.exit_code or chore.exit_code >= _BROKEN:
         hint = f"Correct it with `vivactl schedule edit {schedule.id} --if CMD`."
-        raise VivaError("UNAVAILABLE", f"its --if command broke{said}", hint)
+        raise VivaError("UNAVAILABLE", f"its --if command gave no answer{said}", hint)
     return False, f"its --if command exited with {chore.exit_code}{said}"
 
 

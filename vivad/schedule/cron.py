@@ -5,6 +5,7 @@ inside a repeated hour and where clocks change at midnight or by half an hour.
 """
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
@@ -14,6 +15,7 @@ import msgspec
 from cronsim import CronSim, CronSimError
 
 from vivad.model.errors import VivaError
+from vivad.model.moments import WEEKDAYS
 from vivad.schedule.zones import instants, reached
 
 MAX_EXPRESSION = 500
@@ -28,6 +30,15 @@ MACROS = {
     "@hourly": "0 * * * *",
 }
 _HINT = "Write five fields (minute hour day month weekday), such as '0 9 * * mon-fri', or a macro such as @daily."
+_VALUES = {
+    "minute": "0-59",
+    "hour": "0-23",
+    "day-of-month": "1-31",
+    "month": "1-12 or jan-dec",
+    "day-of-week": "0-7 or sun-sat",
+}
+_MONTHS = "january february march april may june july august september october november december"
+_SHORT_NAMES = {name[:size]: name[:3] for name in (*WEEKDAYS, *_MONTHS.split()) for size in range(4, 10)}
 _DAY = timedelta(days=1)
 _ANY_FACE = datetime(2000, 1, 1)
 
@@ -77,13 +88,17 @@ class Cron(msgspec.Struct, frozen=True, tag="cron", tag_field="kind"):
             fields[2] = fields[4] = "*"
         elif "/" in fields[4] and not cron.day_and:
             fields[4] = ",".join(map(str, weekdays))
+        # A step starts again each hour or day, so */90 is not every 90 minutes, nor */45 every 45.
+        for number, values in enumerate((cron.minutes, cron.hours)):
+            if "/" in fields[number] and len(values) <= 2:
+                fields[number] = ",".join(map(str, sorted(values)))
         return f"{CronSim(' '.join(fields), _ANY_FACE).explain()} ({self.zone})"
 
 
 def parse_cron(text: str, zone: str, now: float) -> Cron:
     if len(text) > MAX_EXPRESSION:
         raise VivaError("INVALID", f"a cron expression has at most {MAX_EXPRESSION} characters", _HINT)
-    cron = Cron(" ".join(text.split()), zone)
+    cron = Cron(" ".join(unicodedata.normalize("NFKC", text).split()), zone)  # a Chinese keyboard's comma and digits
     if text.strip().lower() == "@reboot":
         raise VivaError("INVALID", "@reboot names no time", "Use --every, or a cron expression with a time.")
     fields = _read(cron.expression)[0].split()
@@ -94,7 +109,11 @@ def parse_cron(text: str, zone: str, now: float) -> Cron:
         # With a weekday to OR with, cronsim checks the fields alone and not whether the day exists in the month.
         CronSim(" ".join([*fields[:4], f"0,{fields[4]}"]), _ANY_FACE)
     except CronSimError as error:
-        raise VivaError("INVALID", f"{text!r} has a {str(error).lower()} field", _HINT) from None
+        field = str(error).lower().removeprefix("bad ")
+        hint = (
+            f"It takes *, {_VALUES.get(field, 'numbers')}, lists and steps. A range runs upward: 22-23,0-2, not 22-2."
+        )
+        raise VivaError("INVALID", f"{text!r} has a bad {field} field", hint) from None
     try:
         if cron.after(now) is not None:
             return cron
@@ -105,7 +124,8 @@ def parse_cron(text: str, zone: str, now: float) -> Cron:
 
 def _read(expression: str) -> tuple[str, bool]:
     """The five fields as cronsim wants them, and whether they name fixed times of day."""
-    fields = MACROS.get(expression.lower(), expression).lower().split()
+    text = MACROS.get(expression.lower(), expression).lower()
+    fields = re.sub("[a-z]{4,}", lambda name: _SHORT_NAMES.get(name[0], name[0]), text).split()
     if len(fields) == 5:
         # Sunday is 7 at the end of a range, as in sat-sun.
         fields[4] = re.sub(r"\b([1-7]|mon|tue|wed|thu|fri|sat)-(sun|0)\b", r"\1-7", fields[4])

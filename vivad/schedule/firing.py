@@ -1,5 +1,6 @@
 """What a firing does to the records: it is skipped, or it becomes a task. Everything here belongs in a transaction."""
 
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,15 @@ from vivad.dispatch.tasks import open_task
 from vivad.github.issues import Issue, open_issue_task
 from vivad.model.errors import VivaError
 from vivad.model.execution import Request
+from vivad.model.moments import parse_moment
 from vivad.model.options import options_in
+from vivad.model.places import Project
 from vivad.model.record import random_id, stamp
 from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.schedule.limits import Limits
 from vivad.schedule.records import Cause, Firing, Schedule
+from vivad.schedule.rules import local
 from vivad.viva import Viva
 
 
@@ -73,8 +77,11 @@ def queue_task(viva: Viva, schedule: Schedule, context: list[str], issue: Issue 
     terms = schedule.terms
     crew = crew_of(viva, viva.store[Member].get(schedule.member_id))
     opener = partial(open_issue_task, viva, issue) if issue else partial(open_task, viva)
-    task = opener(terms.text, schedule.kind, [*map(Path, terms.repo)], terms.project, schedule_id=schedule.id)
+    project = project_of(viva, schedule)
+    task = opener(terms.text, schedule.kind, [*map(Path, terms.repo)], project, schedule_id=schedule.id)
     options = replace(options_in(terms), priority=_fair_priority(viva, schedule))
+    if terms.not_before:  # in the schedule's zone, which need not be the machine's
+        options.not_before = parse_moment(terms.not_before, local(schedule.rule, time.time())).isoformat()
     # The task has its own copy, which it keeps if the schedule is changed or removed.
     values = read_passed(viva, schedule.passed)
     passed = keep_passed(viva, task.id, list(values), values)
@@ -82,9 +89,16 @@ def queue_task(viva: Viva, schedule: Schedule, context: list[str], issue: Issue 
     return task
 
 
+def project_of(viva: Viva, schedule: Schedule) -> str | None:
+    """The project named, or else the one that it began in, for as long as that has its repositories."""
+    terms, first = schedule.terms, viva.store[Project].first("id = ?", schedule.project_id)
+    return terms.project or (first.id if first and terms.repo and set(terms.repo) <= set(first.repositories) else None)
+
+
 def give_up(viva: Viva, schedule: Schedule, firing: Firing, error: VivaError) -> None:
     skip(viva, firing, "error", f"it could not start: {error.message}")
-    viva.notices.post(schedule.id, "failure", f"Schedule {schedule.name} could not start: {error.message}", error.hint)
+    text = f"Schedule {schedule.name} could not start: {error.message}"
+    viva.notices.post(schedule.id, "schedule_failed", text, error.hint)
     count_failure(viva, schedule, error.message)
 
 
@@ -98,7 +112,7 @@ def count_failure(viva: Viva, schedule: Schedule, what: str) -> None:
 
 
 def pause(viva: Viva, schedule: Schedule, reason: str | None) -> None:
-    """Its job ends when it next rings and finds the schedule paused."""
+    """Unless it is rearmed, its job ends when it next rings and finds the schedule paused."""
     viva.store[Schedule].update(schedule, status="paused", paused_for=reason)
     viva.journal.append("schedule.paused", id=schedule.id, name=schedule.name, reason=reason)
 

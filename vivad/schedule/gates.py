@@ -104,11 +104,16 @@ class Gates:
     def _skip(self, schedule: Schedule, firing: Firing, why: Skip) -> None:
         viva = self._viva
         skip(viva, firing, why.cause, why.reason)
-        before = viva.store[Firing].first("schedule_id = ? AND id != ? ORDER BY rowid DESC", schedule.id, firing.id)
-        if before and before.cause == "error" and schedule.status == "active":  # what broke then has answered now
+        if schedule.status == "paused":  # whose notice stands
+            return
+        asked = "schedule_id = ? AND id != ? AND coalesce(cause, '') NOT IN ('missed', 'paused', 'overlap')"
+        before = viva.store[Firing].first(f"{asked} ORDER BY rowid DESC", schedule.id, firing.id)
+        earlier = before.cause if before else None
+        if earlier == "error":  # what broke then has answered now
             viva.store[Schedule].update(schedule, failures=0)
+        if why.cause != "unmerged":
             viva.notices.clear(schedule.id)
-        if why.cause == "unmerged" and not viva.store.value("SELECT 1 FROM notices WHERE id = ?", schedule.id):
+        elif earlier != "unmerged":  # once, so that a notice which was dismissed does not come back at each firing
             hint = "Merge them, or give them up with `vivactl task close TASK`."
             viva.notices.post(schedule.id, "schedule_held", f"Schedule {schedule.name} is skipped: {why.reason}", hint)
 

@@ -1,6 +1,7 @@
 """Working hours: the parts of the week in which queued work may start."""
 
 import re
+import unicodedata
 from datetime import datetime, time, timedelta
 
 import msgspec
@@ -24,9 +25,10 @@ class Window(msgspec.Struct, frozen=True):
 def parse_hours(text: str) -> list[Window]:
     if len(text) > MAX_TEXT:
         raise VivaError("INVALID", f"working hours have at most {MAX_TEXT} characters", _HINT)
+    words = re.sub(r"[–—~]| to ", "-", unicodedata.normalize("NFKC", text).lower())
     try:
         # A comma after a time starts another window; between weekdays it makes a list.
-        return [_window(part.strip()) for part in re.split(r";|(?<=[\dm]),", text.lower().strip("; "))]
+        return [_window(part.strip()) for part in re.split(r";|(?<=[\dm]),", words.strip("; "))]
     except ValueError as error:
         raise VivaError("INVALID", f"{text!r} are not working hours: {error}", _HINT) from None
 

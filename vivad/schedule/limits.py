@@ -30,6 +30,11 @@ def _named_limits(text: str | None) -> dict[str, int]:
     return {item[1]: int(item[2]) for item in items if item}
 
 
+def _check_hours(text: str | None) -> None:
+    parse_hours(text or "")
+    find_zone()
+
+
 _Most = Annotated[int, Meta(ge=1, le=2000)] | None
 _Named = Annotated[str, Meta(max_length=2000)] | None
 Most, Named = Setting[int | None], Setting[str | None]
@@ -37,13 +42,7 @@ PER_MEMBER = Most("max_running_per_member", _Most, None, "How many runs one memb
 PER_ACCOUNT = Most("max_running_per_account", _Most, None, "How many runs one account has at once.")
 MEMBERS = Named("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.", _named_limits)
 ACCOUNTS = Named("account_limits", _Named, None, "Limits for single accounts: claude=2.", _named_limits)
-HOURS = Named(
-    "working_hours",
-    str | None,
-    None,
-    "When queued work may start, such as 22:00-07:00.",
-    lambda v: parse_hours(v or ""),
-)
+HOURS = Named("working_hours", str | None, None, "When queued work may start, such as 22:00-07:00.", _check_hours)
 
 
 @part

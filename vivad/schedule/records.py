@@ -25,6 +25,7 @@ class Schedule(Record, kw_only=True):
     next_at: str | None
     created_at: str
     kind: Kind
+    project_id: str | None = None  # the one that was meant, should its repository join another later
     passed: str | None = None
     terms: Terms  # with paths made absolute, and without the values of `pass_env`
 

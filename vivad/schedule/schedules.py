@@ -14,10 +14,17 @@ from vivad.schedule.clockwork import Clockwork
 from vivad.schedule.firing import new_firing, overlap, skip, start
 from vivad.schedule.gates import Gates
 from vivad.schedule.records import Cause, Firing, Schedule
-from vivad.schedule.rules import Rule
+from vivad.schedule.rules import At, Rule
 from vivad.viva import Viva, part
 
 UPCOMING = 10
+WAS_PAUSED = "the schedule was paused"
+
+
+def starting(rule: Rule, now: float) -> dict[str, Any]:
+    """The fields of a schedule that follows `rule` from now on."""
+    first = rule.after(now)
+    return {"rule": rule, "through": stamp(now), "next_at": stamp(first) if first else None}
 
 
 @part
@@ -46,11 +53,11 @@ class Schedules:
             start(viva, schedule, firing, [])
         return firing
 
-    def fire_due(self, schedule: Schedule) -> bool:
-        """In the open transaction. False if nothing was due."""
+    def fire_due(self, schedule: Schedule, now: float, absence: str | None = None) -> bool:
+        """In the open transaction. False if nothing was due. `absence` is why it is late, where the caller knows."""
         if schedule.status != "active" or not schedule.next_at or self._viva.settings[IMPORTED]:
             return False
-        now, uptime, catch_up = time.time(), time.monotonic() - self._started, not schedule.terms.no_catch_up
+        uptime, catch_up = time.monotonic() - self._started, not schedule.terms.no_catch_up
         through, next_at = seconds_of(schedule.through), seconds_of(schedule.next_at)
         due = account(schedule.rule, through, next_at, now, uptime=uptime, catch_up=catch_up)
         self._table.update(schedule, through=stamp(due.through), next_at=stamp(due.next_at) if due.next_at else None)
@@ -58,12 +65,21 @@ class Schedules:
             self._table.update(schedule, status="finished")
         for missed in due.missed:
             sequel = "a later firing makes up for it" if catch_up else "catching up is off"
-            self.skip_all(schedule, missed, "missed", f"{self._absence(missed.last)}; {sequel}")
+            self._skip_all(schedule, missed, "missed", f"{absence or self._absence(missed.last)}; {sequel}")
         if due.run:
-            self.fire(schedule, due.run, due.caught_up, self._absence(next_at) if due.caught_up else None)
+            self.fire(schedule, due.run, due.caught_up, (absence or self._absence(next_at)) if due.caught_up else None)
         return bool(due.run or due.missed)
 
-    def skip_all(self, schedule: Schedule, missed: Missed, cause: Cause, reason: str) -> None:
+    def skip_paused(self, schedule: Schedule, now: float) -> None:
+        """In the open transaction: account for what a pause has held back so far. A one-off waits to be caught up."""
+        if schedule.status != "paused" or not schedule.next_at or isinstance(schedule.rule, At):
+            return
+        if (first := seconds_of(schedule.next_at)) <= now:
+            later, last = schedule.rule.between(first, now)
+            self._skip_all(schedule, Missed(first, last, later + 1), "paused", WAS_PAUSED)
+            self._table.update(schedule, **starting(schedule.rule, now))
+
+    def _skip_all(self, schedule: Schedule, missed: Missed, cause: Cause, reason: str) -> None:
         span = {"count": missed.count, "last_due_at": stamp(missed.last) if missed.count > 1 else None}
         skip(self._viva, new_firing(self._viva, schedule, missed.first, outcome="skipped", **span), cause, reason)
 
@@ -74,7 +90,7 @@ class Schedules:
         for id in ids:
             for schedule in self._table.where("id = ?", id):
                 with self._viva.store.transaction(schedule.actor):
-                    if not self.fire_due(schedule) or schedule.status != "active":
+                    if not self.fire_due(schedule, time.time()) or schedule.status != "active":
                         self.rearm(id)
 
     def _wind(self) -> None:

@@ -1,10 +1,14 @@
 """Why a task, an execution or a schedule stands as it does, and what to do next."""
 
+import re
+import signal
+
 from msgspec import Struct
 
-from vivad.dispatch.queue import Queue
+from vivad.archive.hold import IMPORTED
+from vivad.dispatch.queue import PAUSED, Queue
 from vivad.dispatch.runs import Runs
-from vivad.model.execution import Execution
+from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import local_time
 from vivad.model.work import Task
 from vivad.schedule.records import Firing, Schedule
@@ -29,17 +33,26 @@ _CODES = {
     "output_limit": ("It wrote too much output.", "Check the disk, or raise max_output_mb."),
     "question": ("It has a question.", 'Answer: vivactl continue {id} "ANSWER"'),
 }
-# By words in the queue's reason.
+# By a pattern in the queue's reason, whose group fills the gap.
 _WAITS = {
-    "queue is paused": "vivactl queue resume",
-    "max_running": "Wait, or allow more at once: vivactl config set max_running N",
-    "working hours": "Wait, or lift them: vivactl config set working_hours none",
-    "at its limit": "Wait, or raise the limit: vivactl config get",
+    r"^after task (\w+)": "See how that stands: vivactl why {}",
+    r"^(x\w+) is writing": "Wait for that run: vivactl wait {}",
+    r"^not before": "Wait, or take it off the queue: vivactl stop {task}",
+    r"^account (.+) is on hold after a failed login": "Log in to its CLI again, or: vivactl account resume {}",
+    r"^account (.+) is on hold": "Wait, or try it now: vivactl account resume {}",
+    r"waiting for the network": "Check the network. It starts by itself once that is back.",
+    r"daily cost limit|daily_max_cost": "Change the limit: vivactl config set daily_max_cost USD",
+    r"disk is nearly full": "Free some space: vivactl worktree clean --artifacts",
+    r"queue is paused": "vivactl queue resume",
+    r"max_running": "Wait, or allow more at once: vivactl config set max_running N",
+    r"working hours": "Wait, or lift them: vivactl config set working_hours none",
+    r"at its limit": "Wait, or raise the limit: vivactl config get",
 }
 _SKIPS = {
     "missed": "Keep the daemon running: vivactl autostart enable",
     "overlap": "Wait for that task, or make the schedule fire less often: vivactl schedule edit {id}",
     "unmerged": "Merge those results, or give one up: vivactl task close TASK",
+    "condition": "If there was work to do, change the test: vivactl schedule edit {id} --if CMD",
     "error": "Remove the cause, then try it: vivactl schedule run {id}",
 }
 
@@ -52,48 +65,72 @@ class Answer(Struct):
     next: list[str] = []
 
 
-def why_execution(run: Execution) -> Answer:
+def why_execution(viva: Viva, run: Execution) -> Answer:
     read = f"Read its output: vivactl logs {run.id}"
     if not run.settled:
         doing = "is running" if run.status == "running" else "has ended, and its result is being checked"
         return Answer(run.id, "execution", f"It {doing}.", [f"It began {local_time(run.started_at)}."], [read])
     codes = [_CODES[code] for code in dict.fromkeys([run.failure_reason, *run.attention]) if code in _CODES]
     details = [*filter(None, [run.detail, run.question, _last_words(run)])]
-    steps = [step.format(id=run.id, tool=run.tool) for _, step in codes]
-    if not run.success:
-        steps = [read, *(steps or [f"Go on with the work: vivactl continue {run.id}"])]
+    remedies = [step.format(id=run.id, tool=run.tool) for _, step in codes]
+    remedies = _overtaken(viva, run) or remedies or [f"Go on with the work: vivactl continue {run.id}"]
+    steps = [] if run.success else [read, *remedies]
     if run.changed:
         steps.append(f"See its changes: vivactl diff {run.task_id}")
     return Answer(run.id, "execution", " ".join(meaning for meaning, _ in codes) or _ending(run), details, steps)
 
 
+def _overtaken(viva: Viva, run: Execution) -> list[str]:
+    """The next step where `continue` would be refused, or would do the work twice."""
+    if later := viva.store[Execution].first("task_id = ? AND continues = ?", run.task_id, run.id):
+        return [f"Another run went on with it: vivactl why {later.id}"]
+    if any(queued.continues == run.id for queued in viva[Queue].of_task(run.task_id)):
+        return [f"Another run is queued to go on with it: vivactl why {run.task_id}"]
+    return [_reopen(run.task_id)] if viva.store[Task].get(run.task_id).closed_at else []
+
+
+def _reopen(task_id: str) -> str:
+    return f"Its task is closed. To go on with it: vivactl task reopen {task_id}"
+
+
 def why_task(viva: Viva, task: Task) -> Answer:
-    latest, queued = viva[Runs].latest(task.id), viva[Queue].of_task(task.id)
-    again = f"vivactl dispatch --task {task.id} --to MEMBER"
+    queued, running = viva[Queue].of_task(task.id), [run.execution for run in viva[Runs].of_task(task.id)]
+    again = _reopen(task.id) if task.closed_at else f"vivactl dispatch --task {task.id} --to MEMBER"
     if queued:
-        reason, *others = (viva[Queue].why(dispatch) for dispatch in queued)
-        steps = [step for words, step in _WAITS.items() if words in reason] or [f"vivactl wait {task.id}"]
-        answer = Answer(task.id, "task", f"It is queued: {reason}.", [f"Also queued: {o}." for o in others], steps)
-    elif task.problem:
+        answer = _why_queued(viva, queued)
+        answer.details += [f"Meanwhile {run.id} is running." for run in running]
+    elif task.problem and not running:
         hint = viva.store.value("SELECT hint FROM notices WHERE id = ?", task.id)
         answer = Answer(task.id, "task", f"It did not start: {task.problem}", [], [*filter(None, [hint]), again])
-    elif latest:
-        answer = why_execution(latest)
+    elif run := running[-1] if running else viva[Runs].latest(task.id):
+        answer = why_execution(viva, run)
         answer.id, answer.kind = task.id, "task"
-        answer.details.append(f"That is its latest run, {latest.id}.")
+        answer.details.append(f"That is its {'current' if running else 'latest'} run, {run.id}.")
     else:
         answer = Answer(task.id, "task", "Nobody has been asked to do it.", [], [again])
     if task.closed_at:
         for event in viva.journal.where("task_id = ? AND +type = 'task.closed' ORDER BY seq DESC LIMIT 1", task.id):
             answer.details.append(f"It was closed {local_time(event.at)}: {event.data['reason']}.")
-        answer.next = [f"To go on with it: vivactl task reopen {task.id}"]
     return answer
+
+
+def _why_queued(viva: Viva, queued: list[Dispatch]) -> Answer:
+    id, (reason, *others) = queued[0].task_id, map(viva[Queue].why, queued)
+    fitting = ((step, found.groups()) for words, step in _WAITS.items() if (found := re.search(words, reason)))
+    step, gaps = next(fitting, ("vivactl wait {task}", ()))
+    details = [f"Also queued: {other}." for other in others]
+    return Answer(id, "task", f"It is queued: {reason}.", details, [step.format(*gaps, task=id)])
 
 
 def why_schedule(viva: Viva, schedule: Schedule) -> Answer:
     id = schedule.id
     if schedule.status == "paused":
         why, steps = f"It is paused: {schedule.paused_for or 'you paused it'}.", [f"vivactl schedule resume {id}"]
+    elif viva.settings[IMPORTED] and schedule.next_at:
+        why, steps = "It does not fire, since this home was imported and is still held.", ["vivactl queue resume"]
+    elif viva.settings[PAUSED] and schedule.next_at:
+        why = f"It fires next on {local_time(schedule.next_at)}, but nothing starts while the queue is paused."
+        steps = ["vivactl queue resume"]
     elif schedule.next_at:
         why, steps = f"It fires next on {local_time(schedule.next_at)}.", []
     else:
@@ -102,7 +139,7 @@ def why_schedule(viva: Viva, schedule: Schedule) -> Answer:
     for firing in viva.store[Firing].newest(1, {"schedule_id = ?": id}):
         last = why_firing(viva, firing)
         answer.details += [last.why, *last.details]
-        answer.next = last.next + answer.next
+        answer.next = list(dict.fromkeys(last.next + answer.next))
     return answer
 
 
@@ -126,7 +163,10 @@ def _ending(run: Execution) -> str:
     if run.status == "stopped" and not run.failure_reason:
         return f"It was stopped by {'you' if run.stopped_by == 'owner' else run.stopped_by}."
     if run.status == "failed" and not run.failure_reason:
-        return f"Its process failed with exit code {run.exit_code}."
+        killer = next((each.name for each in signal.Signals if each + 128 == run.exit_code), None)
+        return f"Its process failed with exit code {run.exit_code}" + (
+            f", which stands for {killer}." if killer else "."
+        )
     return f"It ended as {run.verdict}."
 
 

@@ -1,5 +1,6 @@
 """Time zones, and the instants at which a zone's clocks show a given face."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -8,13 +9,21 @@ from vivad.model.errors import VivaError
 
 def find_zone(name: str | None = None) -> ZoneInfo:
     """The zone of that IANA name, or this machine's."""
+    for spelling in (name, name.title(), name.upper()) if name else (None,):
+        with suppress(LookupError, ValueError, OSError):
+            return ZoneInfo(spelling) if spelling else _own_zone()
+    cause = f"{name[:80]!r} is not a time zone" if name else "this machine's time zone has no name"
+    raise VivaError("INVALID", cause, "Give --tz, or set TZ, to a name such as Asia/Shanghai, Europe/Berlin or UTC.")
+
+
+def _own_zone() -> ZoneInfo:
     import tzlocal
 
-    try:
-        return ZoneInfo(name or tzlocal.get_localzone_name() or "UTC")
-    except (LookupError, ValueError, OSError):
-        cause = f"{name[:80]!r} is not a time zone" if name else "this machine's time zone has no name"
-        raise VivaError("INVALID", cause, "Give --tz a name such as Asia/Shanghai, Europe/Berlin or UTC.") from None
+    zone, offset = ZoneInfo(tzlocal.get_localzone_name() or "UTC"), datetime.now().astimezone().utcoffset()
+    if offset is None or offset == datetime.now(zone).utcoffset():
+        return zone
+    # The name is not the clock's, as with TZ=CST-8 or a copied /etc/localtime. Etc zones have the sign reversed.
+    return ZoneInfo(f"Etc/GMT{-offset / timedelta(hours=1):+g}")
 
 
 def instants(face: datetime, zone: tzinfo) -> list[float]:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -10,6 +11,7 @@ import msgspec
 from vivad.address import home_folder
 from vivad.catalog.files import Catalogs
 from vivad.home import Home
+from vivad.model.errors import VivaError
 from vivad.places.disk import MIN_FREE
 from vivad.setup import environment
 from vivad.setup.checks import examine
@@ -19,11 +21,14 @@ def _do(job: str) -> object:
     home, shell = Home(Path(home_folder())), dict(os.environ)
     catalogs = Catalogs(home.config)
     if job == "check":
-        environment.adopt_saved(home)
+        with suppress(VivaError):  # one of the findings
+            environment.adopt_saved(home)
         return asyncio.run(examine(home, catalogs, os.environ, shell, [], MIN_FREE.default))
     home.create()
     if job == "save-keys":
-        return environment.save(home, environment.saved(home) | environment.keys_in(shell, catalogs.current()))
+        with suppress(VivaError):  # the start that follows reports a damaged file
+            environment.save(home, environment.saved(home) | environment.keys_in(shell, catalogs.current()))
+        return None
     return environment.save(home, environment.worth_saving(shell, catalogs.current()))
 
 

@@ -15,6 +15,7 @@ from vivad.catalog.files import Catalogs
 from vivad.catalog.probe import Probe, probe
 from vivad.catalog.records import Catalog, Worker
 from vivad.home import Home
+from vivad.model.errors import VivaError
 from vivad.setup.environment import drift
 
 OLDEST_GIT = [2, 38]
@@ -54,7 +55,7 @@ async def examine(
         *_workers(list(zip(workers, probes, strict=True)), used, shell.get("PATH", ""), take_path),
         *_optional_programs(environ.get("PATH")),
         _disk(home, min_free_mb << 20),
-        *_drift(home, shell, catalog),
+        *([_drift(home, shell, catalog)] if home.environment.exists() else []),
     ]
 
 
@@ -115,11 +116,12 @@ def _disk(home: Home, least: int) -> Finding:
     return Finding("disk", "problem" if free < least else "warning", detail, fix)
 
 
-def _drift(home: Home, shell: Mapping[str, str], catalog: Catalog) -> Iterator[Finding]:
-    if not home.environment.exists():
-        return
-    if names := drift(home, shell, catalog):
-        detail = f"This shell has drifted from what autostart saved, in {', '.join(names)}."
-        yield Finding("environment", "warning", detail, "If this shell is right, run `vivactl autostart enable` in it.")
-    else:
-        yield Finding("environment", "ok", "What autostart saved matches this shell.")
+def _drift(home: Home, shell: Mapping[str, str], catalog: Catalog) -> Finding:
+    try:
+        names = drift(home, shell, catalog)
+    except VivaError as error:
+        return Finding("environment", "problem", error.message, error.hint)
+    if not names:
+        return Finding("environment", "ok", "What autostart saved matches this shell.")
+    detail = f"This shell has drifted from what autostart saved, in {', '.join(names)}."
+    return Finding("environment", "warning", detail, "If this shell is right, run `vivactl autostart enable` in it.")

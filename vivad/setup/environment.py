@@ -3,11 +3,13 @@
 import os
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 from vivad.catalog.records import Catalog
 from vivad.confine.environment import allowed
 from vivad.confine.policy import NAMED
 from vivad.home import Home
+from vivad.model.errors import VivaError
 from vivad.repos.git import INHERITED
 from vivad.setup.private import read_private, write_private
 
@@ -35,15 +37,16 @@ def keys_in(shell: Mapping[str, str], catalog: Catalog) -> dict[str, str]:
 
 
 def saved(home: Home) -> dict[str, str]:
-    return read_private(home.environment, "vivactl autostart enable")
+    return read_private(home.environment, "Run `vivactl autostart enable` to write it anew.")
 
 
 def save(home: Home, variables: Mapping[str, str]) -> bool:
     """Whether that changed anything."""
-    changed = variables != saved(home)
-    if changed:
-        write_private(home.environment, variables)
-    return changed
+    with suppress(VivaError):  # a damaged file is replaced
+        if variables == saved(home):
+            return False
+    write_private(home.environment, variables)
+    return True
 
 
 def adopt_saved(home: Home) -> None:

@@ -11,13 +11,13 @@ import msgspec
 from vivad.model.errors import VivaError
 
 
-def read_private(path: Path, remedy: str) -> dict[str, str]:
+def read_private(path: Path, hint: str) -> dict[str, str]:
     try:
         return msgspec.convert(json.loads(path.read_bytes()), dict[str, str])
     except FileNotFoundError:
         return {}
     except (ValueError, msgspec.ValidationError) as error:
-        raise VivaError("UNAVAILABLE", f"{path} is damaged: {error}", f"Delete it, and run `{remedy}`.") from None
+        raise VivaError("UNAVAILABLE", f"{path} is damaged: {error}", hint) from None
 
 
 def write_private(path: Path, values: Mapping[str, str]) -> None:

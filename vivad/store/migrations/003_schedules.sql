@@ -1,7 +1,7 @@
 CREATE TABLE schedules (
     id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, member_id TEXT NOT NULL REFERENCES members, rule TEXT NOT NULL,
     status TEXT NOT NULL, paused_for TEXT, failures INTEGER NOT NULL, through TEXT NOT NULL, next_at TEXT,
-    created_at TEXT NOT NULL, kind TEXT NOT NULL, passed TEXT, terms TEXT NOT NULL
+    created_at TEXT NOT NULL, kind TEXT NOT NULL, project_id TEXT, passed TEXT, terms TEXT NOT NULL
 );
 CREATE INDEX schedules_next ON schedules (next_at) WHERE status = 'active';
 CREATE INDEX schedules_through ON schedules (through) WHERE status = 'active';
