@@ -8,6 +8,7 @@ import pytest
 from agents.recorded import result
 from agents.replaying import GATE, HANG, PRICES, emitting, ending, hire, open_gate, replaying, spending
 from support.harness import until
+from support.puppet import IDLE, Puppet
 from vivad.model.record import seconds_of
 
 PRICED = {"reader": "claude", "prices": PRICES}
@@ -112,3 +113,21 @@ signal.signal(signal.SIGUSR2, rezone)
     after = viva.finish(replaying("codex", "success"), "bob")
     assert seconds_of(after["started_at"]) >= midnight
     assert (after["success"], viva.call("spending")["today_usd"]) == (True, 0.24)
+
+
+def test_runs_that_tell_their_cost_late_do_not_spend_the_same_money(viva):
+    hire(viva, ann="claude")
+    boss = Puppet(viva, viva.run(IDLE, allow=["create_task", "dispatch"], max_cost=10))
+    share, rest, late = (boss.call("run", text=HANG, to="ann", max_cost=usd) for usd in (4, None, 3))
+    limits = [viva.call("show", id=each["execution_id"])["accounting"]["limit_usd"] for each in (share, rest)]
+    assert (limits, "hold its grant's money" in late["waiting"]) == ([4, 6], True)
+    viva.call("stop", id=rest["execution_id"])
+    until(lambda: viva.call("executions", task=late["task_id"]))
+
+
+def test_a_run_that_ends_unpriced_is_not_free(viva):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="daily_max_cost", value=2)
+    runs = [viva.finish(spending(100_000), "ann") for _ in range(2)]
+    assert [(run["cost_usd"], run["accounting"]["presumed_usd"]) for run in runs] == [(None, 1.5), (None, 0.5)]
+    assert "daily cost limit" in viva.run("true", "ann")["waiting"]

@@ -7,7 +7,6 @@ import typer
 
 from vivactl.client import Client
 from vivactl.declare import AsJson, RunId
-from vivactl.text import clean
 
 
 def command(
@@ -21,7 +20,7 @@ def command(
     pages = _pages(id, follow, raw=raw, check=check)
     if not as_json:
         for page in pages:
-            print(clean(page["text"]), end="", flush=True)
+            print(page["text"], end="", flush=True)  # the daemon has made it safe for a terminal
         return
     # One JSON value, written piece by piece, since a log can be larger than memory.
     first = next(pages)

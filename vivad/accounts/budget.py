@@ -4,6 +4,7 @@ from functools import partial
 
 from vivad.accounts.crews import Crews
 from vivad.accounts.prices import HOW_TO_PRICE, accounting_for, basis_of, implied_prices, unpriced_note
+from vivad.accounts.reserves import Reserves
 from vivad.accounts.spending import midnight, today
 from vivad.agents.outcome import Outcome
 from vivad.agents.readers import READERS
@@ -27,6 +28,9 @@ DAILY: Setting[float | None] = Setting(
     note=lambda viva, value: None if value is None else unpriced_note(viva.catalog()),
 )
 NOTICE = "spending"
+_SPENT_SINCE = """SELECT (SELECT total(cost_usd) FROM executions WHERE cost_usd > 0 AND settled AND finished_at >= ?1)
+    + total(json_extract(accounting, '$.presumed_usd')) FROM executions
+    WHERE json_extract(accounting, '$.presumed_usd') > 0 AND settled AND finished_at >= ?1"""
 
 
 @part
@@ -45,8 +49,7 @@ class Budget:
     def spent_today(self) -> float:
         """With what the live runs have reported so far."""
         if (day := today()) not in self._settled:
-            sql = "SELECT total(cost_usd) FROM executions WHERE cost_usd > 0 AND settled AND finished_at >= ?"
-            self._settled = {day: self._viva.store.value(sql, day)}
+            self._settled = {day: self._viva.store.value(_SPENT_SINCE, day)}
         live = (run for run in self._viva[Runs].live.values() if not run.execution.settled)
         return self._settled[day] + sum(run.execution.cost_usd or run.cost_usd or 0 for run in live)
 
@@ -87,6 +90,8 @@ class Budget:
             if (granted := self._viva[Ledger].cost_left(dispatch.id)) is not None and granted <= 0:
                 raise VivaError("FORBIDDEN", "its grant's cost limit is used up", "Revoke the grant, or issue another.")
             plan.max_cost = min(self._left(dispatch.id, dispatch.options).values(), default=None)
+            if plan.max_cost and (free := self._viva[Reserves].free(dispatch) or 0) > 0:
+                plan.max_cost = min(plan.max_cost, free)
         plan.execution.accounting = accounting_for(
             crew.engine, crew.worker, dispatch.options.interactive, plan.max_cost
         )
@@ -110,7 +115,7 @@ class Budget:
         self._viva.spawn(self._viva.store.persist(partial(self._viva[Runs].stop, run, "over_budget", detail)))
 
     def _count(self, execution: Execution) -> None:
-        if execution.cost_usd:
+        if execution.cost_usd or "presumed_usd" in execution.accounting:
             self._viva.store.after_commit(self._recount)
 
     def _recount(self) -> None:

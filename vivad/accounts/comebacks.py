@@ -33,7 +33,8 @@ class Comebacks:
         if execution.failure_reason not in CUT_OFF or not (asked or never_began) or stopped_on_request:
             return
         if options.max_cost is not None:
-            options = replace(options, max_cost=options.max_cost - (execution.cost_usd or 0))
+            spent = execution.cost_usd or execution.accounting.get("presumed_usd", 0)
+            options = replace(options, max_cost=options.max_cost - spent)
         try:
             with viva.store.transaction():
                 if not never_began:  # which is only waiting, however long the network is down

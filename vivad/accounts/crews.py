@@ -4,7 +4,7 @@ import asyncio
 
 from vivad.dispatch.crew import Crew, crew_of
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch
+from vivad.model.execution import Dispatch, Execution
 from vivad.model.team import Member
 from vivad.viva import Viva, part
 
@@ -15,7 +15,7 @@ class Crews:
         self._viva = viva
         self._known: dict[str, Crew | None] = {}  # for one turn of the loop
 
-    def of(self, dispatch: Dispatch) -> Crew | None:
+    def of(self, dispatch: Dispatch | Execution) -> Crew | None:
         """None if the catalog no longer fits the member, which the launch will report."""
         member_id = dispatch.member_id
         if member_id not in self._known:

@@ -16,6 +16,7 @@ Basis = Literal["free", "engine", "cli"]
 HOW_TO_PRICE = "Give the engine `prices` in config/engines.json in Viva's home."
 # What Anthropic's list prices are to one another, whatever the model.
 PROPORTIONS = {"input": 1, "output": 5, "cache_read": 0.1, "cache_write": 1.25}
+PRESUMED_INPUT_PRICE = 15  # USD per million tokens: on the high side, so that going unpriced never pays
 
 _LAST_PRICED = """SELECT usage, cost_usd FROM
     (SELECT * FROM executions WHERE cost_usd > 0 AND settled ORDER BY finished_at DESC LIMIT 200)
@@ -30,6 +31,13 @@ def basis_of(engine: Engine, worker: Worker, interactive: bool = False) -> Basis
     if reader is None:
         return None
     return "engine" if engine.prices else "cli" if reader.reports_cost else None
+
+
+def tells_cost_late(engine: Engine, worker: Worker) -> bool:
+    if basis_of(engine, worker) not in ("engine", "cli"):
+        return False
+    reader = READERS[worker.reader or ""]
+    return not (reader.live_usage if engine.prices else reader.live_cost)
 
 
 def accounting_for(engine: Engine, worker: Worker, interactive: bool, limit: float | None) -> dict[str, Any]:
@@ -62,6 +70,14 @@ def cost_of(execution: Execution, outcome: Outcome) -> float | None:
     if not (prices := execution.accounting.get("prices", implied)):
         return outcome.cost_usd
     return round(_at(prices, outcome.usage), 8) if outcome.usage else None
+
+
+def presumed_cost(execution: Execution, outcome: Outcome) -> float | None:
+    """What counts against its limits, for a run that used tokens and ended without a price."""
+    limit = execution.accounting.get("limit_usd")
+    if limit is None or outcome.cost_usd is not None or not outcome.usage:
+        return None
+    return round(min(PRESUMED_INPUT_PRICE * _at(PROPORTIONS, outcome.usage), float(limit)), 8)
 
 
 def _at(prices: Mapping[str, float], usage: Usage) -> float:

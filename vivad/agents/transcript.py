@@ -36,7 +36,7 @@ def page(
         return "", offset
     hidden = tuple(secrets)
     with path.open("rb") as log:
-        if not reader:
+        if not reader or (raw and not READERS[reader].in_pieces):
             text, end = _verbatim(log, offset, _page_end(log, offset, final), hidden)
             return escaped(text) if raw else plain(text, hidden), end
         passages = _passages(READERS[reader], lines(log, offset, final, PAGE if raw else LONGEST_LINE), final)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from viva_supervisor import Ending
-from vivad.accounts.prices import cost_of
+from vivad.accounts.prices import cost_of, presumed_cost
 from vivad.agents.outcome import Outcome, Spend
 from vivad.agents.readers import READERS
 from vivad.agents.stream import Stream
@@ -106,6 +106,8 @@ async def read_outcome(viva: Viva, run: Run, ending: Ending) -> dict[str, Any]:
     accounting: dict[str, Any] = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
     if execution.reader and not outcome.acted:
         accounting["untouched"] = True
+    if presumed := presumed_cost(execution, outcome):
+        accounting["presumed_usd"] = presumed
     if "limit_usd" in accounting:
         accounting["exceeded"] = (outcome.cost_usd or 0) > accounting["limit_usd"]
     return {

@@ -15,6 +15,7 @@ class Reader(Struct, frozen=True):
     reports_cost: bool = False
     live_usage: bool = False  # tokens are reported call by call
     live_cost: bool = False  # and so are dollars
+    in_pieces: bool = False  # a message comes over several lines
     waits_silently: bool = False  # it tells of a rate limit once, however long the service then has it wait
     keeps_idle_session: bool = True  # a session in which the model never answered can be resumed
     complaint: Callable[[str], list[Sign]] = lambda _: []  # for what a CLI tells only on stderr
@@ -35,7 +36,7 @@ class Reader(Struct, frozen=True):
 READERS = {
     "claude": Reader(claude.event, reports_cost=True, live_usage=True),
     "codex": Reader(codex.event, waits_silently=True, complaint=codex.complaint),
-    "gemini": Reader(gemini.event, keeps_idle_session=False, complaint=gemini.complaint),
+    "gemini": Reader(gemini.event, in_pieces=True, keeps_idle_session=False, complaint=gemini.complaint),
     "opencode": Reader(
         opencode.event,
         reports_cost=True,
@@ -44,6 +45,6 @@ READERS = {
         waits_silently=True,
         complaint=opencode.complaint,
     ),
-    "pi": Reader(pi.event, reports_cost=True, live_usage=True, live_cost=True),
+    "pi": Reader(pi.event, reports_cost=True, live_usage=True, live_cost=True, in_pieces=True),
     "qwen": Reader(qwen.event, live_usage=True, complaint=qwen.complaint),
 }

@@ -4,3 +4,4 @@ CREATE TABLE holds (
 );
 
 CREATE INDEX executions_paid ON executions (finished_at, cost_usd) WHERE cost_usd > 0 AND settled;
+CREATE INDEX executions_presumed ON executions (finished_at) WHERE json_extract(accounting, '$.presumed_usd') > 0 AND settled;
