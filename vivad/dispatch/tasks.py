@@ -10,6 +10,7 @@ from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
 from vivad.model.record import stamp
+from vivad.model.redaction import redact
 from vivad.model.work import Kind, Task, title_of
 from vivad.places.registry import file_under
 from vivad.viva import Viva
@@ -22,7 +23,8 @@ def open_task(
         raise VivaError("INVALID", "the task's text is empty", "Say what should be done.")
     task = Task(
         id=viva.store[Task].new_id(),
-        title=fields.pop("title", None) or title_of(text),
+        title=fields.pop("title", None)
+        or title_of(redact(text.lstrip()[:4000], viva.secrets)),  # a cut would hide a key
         intent=text,
         kind=kind,
         repositories=[str(path) for path in repositories],
