@@ -35,6 +35,11 @@ def test_one_repository_needs_no_thought_and_several_projects_must_be_named(viva
     viva.call("project.unbind", id="both", repo=str(repo))
     assert viva.call("task.add", text="x", repo=[str(repo)])["workspace_id"] == work["id"]
     assert viva.refused("project.remove", id="both").code == "CONFLICT"
+    for name in ("known", "bare"):
+        viva.call("project.add", name=name)
+    viva.call("knowledge.add", kind="project_knowledge", title="t", body="b", provenance="p", project="known")
+    assert "has knowledge" in viva.refused("project.remove", id="known").message
+    assert viva.call("project.remove", id="bare")["name"] == "bare"
 
 
 def test_a_worktree_is_made_ready_by_the_owners_settings(viva, tmp_path):

@@ -136,12 +136,13 @@ def unbind(call: Call, args: Binding) -> Project:
 
 @command("project.remove", changes=True, tool=False)
 def remove_project(call: Call, args: Id) -> Project:
-    """Forget a project that has never had a task."""
+    """Forget a project that no task, knowledge or schedule names."""
     store = call.viva.store
     project = store[Project].find(args.id)
-    if store.value("SELECT 1 FROM tasks WHERE project_id = ?", project.id):
-        hint = "To keep new tasks out of it, take its repositories out with `vivactl project unbind`."
-        raise VivaError("CONFLICT", f"the project {project.name} has tasks, whose history names it", hint)
+    for table in ("tasks", "knowledge", "schedules"):
+        if store.value(f"SELECT 1 FROM {table} WHERE project_id = ?", project.id):
+            hint = "To keep new tasks out of it, take its repositories out with `vivactl project unbind`."
+            raise VivaError("CONFLICT", f"the project {project.name} has {table}, which would be left without it", hint)
     store[Project].delete(project.id)
     call.viva.journal.append("project.removed", id=project.id, name=project.name)
     return project
