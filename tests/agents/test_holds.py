@@ -2,7 +2,9 @@
 
 import socket
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from agents.replaying import FINE, GATE, emitting, ending, hire, limited, open_gate, replaying
@@ -13,6 +15,12 @@ from vivad.model.record import seconds_of
 
 def account(viva, name):
     return next(each for each in viva.call("account.list") if each["id"] == name)
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def holds(viva):
@@ -36,6 +44,22 @@ def test_a_limit_holds_its_account_until_the_reset(viva):
     assert viva.wait(waiting)["success"]
     assert not holds(viva)
     assert len(viva.call("executions")) == 3  # the run that was cut off did not go on unasked
+
+
+def test_a_limit_met_while_the_daemon_was_down_holds_before_the_queue_moves(viva):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="max_running", value=2)
+    cut_off = viva.run(GATE + "seq 200000\n" + limited(int(time.time()) + 3600), "ann")
+    other, queued = viva.run(GATE), viva.run(FINE, "ann")
+    processes = [psutil.Process(viva.call("show", id=each["execution_id"])["pid"]) for each in (cut_off, other)]
+    viva.kill()
+    for answer in (cut_off, other):
+        open_gate(viva, answer)
+    until(lambda: all(has_ended(process) for process in processes))
+    viva.start()
+    assert ending(viva.wait(cut_off)) == ("failed", "rate_limited")
+    until(lambda: "on hold" in str(viva.call("status")["queued"]))
+    assert not viva.call("executions", task=queued["task_id"])
 
 
 def test_back_off_grows_and_continuations_are_bounded(viva):

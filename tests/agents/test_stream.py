@@ -205,3 +205,9 @@ def test_a_reset_that_is_near_is_kept(log):
 def test_the_cause_is_told_in_place_of_the_usage_help(log):
     printed = b"Unknown arguments: colour\nUsage: gemini [options]\n" + b"  -h, --help  Show help\n" * 40
     assert conclude(log, printed, "gemini", 1).detail.endswith(": Unknown arguments: colour.")
+
+
+def test_opencode_has_its_own_words_for_a_refused_edit(log):
+    state = {"status": "error", "error": "Unknown: FileSystem.writeFile (/demo/work/n.txt)"}
+    edit = jsonl({"type": "tool_use", "part": {"tool": "write", "state": state}})
+    assert conclude(log, edit + recording("opencode", "success"), "opencode").attention == ["permission_denied"]

@@ -62,6 +62,7 @@ class Holds:
         self._looking = False
         viva.hooks.ready.append(self._load)
         viva.hooks.admit.append(self._admit)
+        viva.hooks.preflight.append(self._preflight)
         viva.hooks.prepare.append(self._prepare)
         viva.hooks.status.append(lambda _: self._look_soon())
         viva[Readings].on_progress.append(self._progress)
@@ -112,6 +113,18 @@ class Holds:
         """The hold that a run puts to the test, having begun after it."""
         hold = self.by_account.get(execution.account)
         return hold if hold and execution.reader and execution.started_at > hold.since else None
+
+    async def _preflight(self, dispatch: Dispatch) -> bool:
+        """A run that ended while the daemon was down may have met a limit, so its log is read first."""
+        crew, runs = self._viva[Crews].of(dispatch), self._viva[Runs].live
+        if crew is None or not crew.worker.reader or dispatch.options.interactive:
+            return True
+        ended = [run.execution for run in runs.values() if run.adopted and not run.process.alive]
+        unread = [each for each in ended if each.account == crew.engine.account_id]
+        if unread:
+            await self._viva.store.until(lambda: all(each.status != "running" for each in unread), 60)
+        hold = self.by_account.get(crew.engine.account_id)
+        return not (hold and hold.active)
 
     async def _prepare(self, plan: Plan) -> None:
         if plan.execution.reader:

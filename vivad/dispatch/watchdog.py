@@ -69,6 +69,10 @@ class Watchdog:
         own_choice = dispatch.request.kind == "worker" and not dispatch.continues
         if asked and own_choice and parse_duration(asked) > parse_duration(longest):
             raise forbidden(f"a member may give a run {longest} at most", "Ask for less, or leave --timeout out.")
+        # Waiting for it would else keep the asker alive past every limit.
+        start = dispatch.options.not_before
+        if start and own_choice and seconds_of(start) > time.time() + parse_duration(longest):
+            raise forbidden(f"a member may put a run off by {longest} at most", "Give an earlier --not-before.")
 
     async def _prepare(self, plan: Plan) -> None:
         plan.execution.clock_skew = clock_skew()

@@ -9,6 +9,7 @@ from vivad.agents.outcome import Spend, tokens
 
 WRITING_TOOLS = ("write", "edit", "apply_patch", "bash")
 REFUSALS = ("The user has specified a rule", "The user rejected permission")
+UNWRITABLE = re.compile(r"(Unknown|PermissionDenied): FileSystem\.(writeFile|makeDirectory|remove)")  # EROFS is unknown
 LOGGED_FIELD = re.compile(r' ([\w.]+)=(?:"((?:[^"\\]|\\.)*+)"|(\S*))')
 
 
@@ -57,7 +58,7 @@ def _tool(part: Loose) -> Iterator[signs.Sign]:
     failed = state["status"].text == "error" or tool == "invalid" or state["metadata"]["exit"].number > 0
     yield signs.Called(call, tool, state["input"].fields)
     yield signs.Returned(call, state["output"].text or state["error"].text, failed)
-    if state["error"].text.startswith(REFUSALS):
+    if state["error"].text.startswith(REFUSALS) or UNWRITABLE.match(state["error"].text):
         yield signs.Denied(tool)
     wanted = state["input"]["tool"].text
     if tool == "invalid" and wanted in WRITING_TOOLS and "unavailable tool" in state["input"]["error"].text:
