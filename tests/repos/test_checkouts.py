@@ -7,12 +7,11 @@ from asyncio import run
 
 import pytest
 
+from support.machine import required
 from vivad.model.errors import VivaError
 from vivad.repos.checkouts import add_worktree
 from vivad.repos.evidence import gather
 from vivad.repos.snapshots import snapshot
-
-needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
 
 
 def test_twenty_at_once_are_ordinary_worktrees(repo):
@@ -137,8 +136,8 @@ def test_a_submodule_that_the_owner_lacks_is_fetched_unless_an_agent_named_it(re
         repo.task("after", repo.tip("viva/t/work"))
 
 
-@needs_lfs
 def test_large_files_are_real_and_can_be_committed(repo, home):
+    required(shutil.which("git-lfs"), "git-lfs")
     plain = (home / ".gitconfig").read_text()
     repo.sh("git lfs install; git lfs track '*.bin'")
     repo.commit("big.bin", "large")
