@@ -34,7 +34,7 @@ class Hub:
             case "GET", ["issues", _, "comments"]:
                 return self._page(self.comments, query)
             case "GET", ["pulls"]:
-                return 200, [pull for pull in self.pulls if pull["head"] == query["head"]], {}
+                return 200, [{**pull, "head": {"sha": pull.get("sha")}} for pull in self._pulls(query)], {}
             case "POST", ["pulls"]:
                 number = 100 + len(self.pulls)
                 self.pulls.append({**body, "number": number, "html_url": f"https://github.com/acme/shop/pull/{number}"})
@@ -43,6 +43,11 @@ class Hub:
                 self.pulls[int(number) - 100].update(body)
                 return 200, self.pulls[int(number) - 100], {}
         return 404, {"message": "Not Found"}, {}
+
+    def _pulls(self, query):
+        return [
+            pull for pull in self.pulls if (pull["head"], pull.get("state", "open")) == (query["head"], query["state"])
+        ]
 
     def _page(self, items, query):
         size, page = int(query["per_page"]), int(query["page"])

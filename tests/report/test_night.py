@@ -6,8 +6,6 @@ import shlex
 import shutil
 import subprocess
 
-import pytest
-
 from support.harness import git
 
 HOSTILE = '<img src=x onerror="document.title=1"></blockquote><script>document.title=1</script>\x1b[2J\nFailed'
@@ -75,8 +73,7 @@ def live_a_night(viva, repo):
 
 def in_browser(folder, *flags):
     browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not browser:
-        pytest.skip("Chromium is not installed")
+    assert browser, "this test needs Chromium"
     (folder / "probe.html").write_text(f'<meta charset="utf-8">{PROBE}')
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking", "--no-proxy-server"]
     local = ["--no-sandbox", "--allow-file-access-from-files", f"--user-data-dir={folder}/profile"]
@@ -117,6 +114,7 @@ def test_the_report_is_right_about_a_night(viva, repo, tmp_path):
     assert forecast["held"] == [ids["quick"], ids["stale"]] and {chosen, *forecast["alternatives"]} == {first, second}
 
     text = viva.ctl("report", env={"COLUMNS": "70"}).stdout
+    assert "7 ready to merge (2 held by a conflict, 2 with a warning)" in " ".join(text.split())
     headings = [line.split()[0] for line in text.split("\n\n", 1)[1].splitlines() if line[:1].isalpha()]
     assert headings == ["Needs", "Ready", "Conflict", "Failed", "Skipped", "Not", "Done,", "Cost"]
     assert "\x1b" not in text and max(map(len, text.splitlines())) <= 70
@@ -129,7 +127,9 @@ def test_the_report_is_right_about_a_night(viva, repo, tmp_path):
     assert {entry["id"] for entry in viva.call("report")["ready"]} == {second, ids["quick"], ids["stale"]}
     assert viva.call("report", since="0s")["ready"] == []
     repo.rename(tmp_path / "moved")
-    assert "git could not read it" in viva.call("report")["ready"][0]["changes"][0]["note"]
+    lost = viva.call("report")
+    assert lost["ready"] == [] and ids["idle"] in [entry["id"] for entry in lost["done"]]
+    assert "no git repository" in next(entry for entry in lost["questions"] if entry["id"] == ids["quick"])["why"]
 
     light, dark = in_browser(tmp_path), in_browser(tmp_path, "--blink-settings=preferredColorScheme=0")
     assert light["folded"] and light["opened"] and light["overflow"] <= 0 and light["bars"] == 10

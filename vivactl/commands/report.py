@@ -36,7 +36,7 @@ def command(
 def _folded(text: str) -> list[str]:
     """A long line goes on under its own start, and a quoted one stays behind its bar."""
     bar = text.find("│")
-    lead = " " * bar + "│ " if 0 < bar < 12 else " " * (len(text) - len(text.lstrip()) + 2)
+    lead = " " * bar + "│ " if 0 < bar <= 10 else " " * (len(text) - len(text.lstrip()) + 2)
     room, folded = max(columns(), 24), []
     while (head := fit(text[: room + 1], room)) != text:
         space = head.rfind(" ", room // 2)

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from vivad.commands.variants import Pick, pick
 from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.dispatch.intake import find_repositories
@@ -20,6 +21,7 @@ from vivad.model.execution import Execution
 from vivad.model.github import Delivery, FromIssue
 from vivad.model.places import Worktree
 from vivad.model.work import GitHubLink, Task
+from vivad.places.defaults import variant_name
 from vivad.places.worktrees import chosen_worktrees
 from vivad.viva import Viva
 
@@ -52,35 +54,56 @@ async def deliver(call: Call, args: Delivery) -> dict[str, Any]:
     if args.merge + args.no_pr + args.draft > 1:
         raise VivaError("USAGE", "--merge, --no-pr and --draft exclude each other", "Give one of them.")
     viva, deliveries, subject = call.viva, call.viva[Deliveries], call.subject(args.id)
-    variant = args.variant or (subject.options.variant if isinstance(subject, Execution) else None)
+    own = subject.options.variant if isinstance(subject, Execution) else None
+    variant = variant_name(args.variant) if args.variant else own
     async with deliveries.turn:
         task = viva.store[Task].get(subject.task_id if isinstance(subject, Execution) else subject.id)
         worktrees = chosen_worktrees(viva, task.id, variant)
-        writer = _last_writer(viva, task, worktrees)
+        writers = _writers(viva, task, worktrees)
         parcels = await pack(worktrees, args.into, args.uncommitted)
-        if args.merge:
-            results = await deliveries.merge(task, parcels, writer)
-        else:
-            results = [await deliveries.send(task, each, writer, not args.no_pr, args.draft) for each in parcels]
-        return call.commit(lambda: _record(viva, viva.store[Task].get(task.id), results))
+        results: list[Delivered] = []
+        sending = (await deliveries.send(task, each, writers, args) for each in parcels)
+        try:
+            async for result in deliveries.merge(task, parcels, writers) if args.merge else sending:
+                results.append(result)
+        except VivaError as error:
+            if not results:
+                raise
+            await viva.store.persist(lambda: _record(viva, task.id, results))
+            done = ", ".join(result.url or result.repository for result in results)
+            hint = f"{error.hint} Delivering again does the rest."
+            raise VivaError(error.code, f"{done} is delivered, but {error.message}", hint) from None
+        return call.commit(lambda: _conclude(call, task.id, results, worktrees[0].variant))
 
 
-def _last_writer(viva: Viva, task: Task, worktrees: list[Worktree]) -> Execution:
+def _writers(viva: Viva, task: Task, worktrees: list[Worktree]) -> list[Execution]:
     writes = f"{task.id}/{worktrees[0].variant or ''}" if worktrees else None
-    writer = viva.store[Execution].first("task_id = ? AND writes = ? ORDER BY rowid DESC", task.id, writes)
-    if writer is None:
-        raise VivaError("CONFLICT", f"task {task.id} has no branch to deliver", "Only a run in write mode makes one.")
-    if not writer.settled or any(each.writes == writes for each in viva[Queue].of_task(task.id)):
+    writers = viva.store[Execution].where("task_id = ? AND writes = ? ORDER BY rowid DESC LIMIT 30", task.id, writes)
+    if any(each.writes and each.writes == writes for each in viva[Queue].of_task(task.id)) or (
+        writers and not writers[0].settled
+    ):
         raise VivaError("CONFLICT", f"task {task.id} is still being worked on", f"First `vivactl wait {task.id}`.")
-    return writer
+    if not writers:
+        hint = "Only a run in write mode makes one, and `vivactl worktree clean` removes it."
+        raise VivaError("CONFLICT", f"task {task.id} has no branch to deliver", hint)
+    return writers[::-1]
 
 
-def _record(viva: Viva, task: Task, results: list[Delivered]) -> dict[str, Any]:
-    first, link = results[0], task.github or GitHubLink()
+def _record(viva: Viva, task_id: str, results: list[Delivered]) -> Task:
+    task, first = viva.store[Task].get(task_id), results[0]
     if first.pushed_to:
-        link = GitHubLink(link.repo or first.repo, link.issue, first.branch, first.pr or link.pr)
-        viva.store[Task].update(task, github=link)
+        link = task.github or GitHubLink()
+        pr = first.pr or (link.pr if link.branch == first.branch else None)
+        viva.store[Task].update(task, github=GitHubLink(link.repo or first.repo, link.issue, first.branch, pr))
     viva.journal.append("task.delivered", task, deliveries=msgspec.to_builtins(results))
-    if first.merged_into and not viva[Runs].of_task(task.id) and not viva[Queue].of_task(task.id):
-        close_task(viva, task, f"merged into {first.merged_into}")
-    return {"task_id": task.id, "status": task.status, "github": task.github, "deliveries": results}
+    return task
+
+
+def _conclude(call: Call, task_id: str, results: list[Delivered], variant: str | None) -> dict[str, Any]:
+    viva, into = call.viva, results[0].merged_into
+    task = _record(viva, task_id, results)
+    if into and variant:  # so that work which waits for the task goes on from this one
+        pick(call, Pick(id=task_id, variant=variant))
+    if into and not viva[Runs].of_task(task_id) and not viva[Queue].of_task(task_id):
+        close_task(viva, task, f"merged into {into}")
+    return {"task_id": task_id, "status": task.status, "github": task.github, "deliveries": results}

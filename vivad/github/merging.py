@@ -9,7 +9,9 @@ from vivad.github.parcels import Parcel
 from vivad.github.signing import owners_commit
 from vivad.model.errors import VivaError
 from vivad.model.work import Task
+from vivad.repos.config import read_config
 from vivad.repos.git import CHECKOUT_TIME_LIMIT, git, is_ancestor, resolve
+from vivad.repos.layout import common_dir, read_line
 from vivad.repos.merges import merge_trees
 
 
@@ -19,19 +21,28 @@ class Advance(Struct):
     parcel: Parcel
     old: str
     new: str
+    checkout: Path | None  # the owner's, if one is on that branch
 
 
-async def prepare_merge(task: Task, parcel: Parcel) -> Advance:
-    repository, into = parcel.repository, parcel.into
-    old = await resolve(repository, f"refs/heads/{into}")
+async def prepare_merge(task: Task, parcel: Parcel, vivas_home: Path) -> Advance:
+    repository, into, ref = parcel.repository, parcel.into, f"refs/heads/{parcel.into}"
+    if into.startswith("viva/"):
+        raise VivaError("INVALID", f"{into} is a task's branch", "Start a new task with --after for each of the two.")
+    old = await resolve(repository, ref)
     if old is None:
-        raise VivaError(
-            "NOT_FOUND", f"{repository} has no branch {into}", "Check it out once, or name one with --into."
-        )
-    if await is_ancestor(repository, parcel.commit, old):
-        return Advance(parcel, old, old)
+        hint = "Check it out once, or name one with --into."
+        raise VivaError("NOT_FOUND", f"{repository} has no branch {into}", hint)
+    # Its checkout is detached meanwhile, and aborting the rebase would take the merge off the branch again.
+    common = common_dir(repository)
+    if ref in map(read_line, (*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name"))):
+        raise VivaError("CONFLICT", f"{into} is being rebased in {repository}", "Finish that, then deliver again.")
+    return Advance(parcel, old, await _merged(task, parcel, old), await _checkout_on(repository, ref, vivas_home))
+
+
+async def _merged(task: Task, parcel: Parcel, old: str) -> str:
+    repository, into = parcel.repository, parcel.into
     if await is_ancestor(repository, old, parcel.commit):
-        return Advance(parcel, old, parcel.commit)
+        return parcel.commit
     merge = await merge_trees(repository, old, parcel.commit)
     if not merge.clean:
         raise VivaError(
@@ -40,18 +51,19 @@ async def prepare_merge(task: Task, parcel: Parcel) -> Advance:
             f'Nothing was merged. Try `vivactl continue {task.id} "Merge {into} and resolve the conflicts"`.',
         )
     message = f"Merge task {task.id}: {task.title}\n".encode()
-    return Advance(parcel, old, await owners_commit(repository, merge.tree, [old, parcel.commit], message))
+    return await owners_commit(repository, merge.tree, [old, parcel.commit], message)
 
 
-async def apply_merge(advance: Advance, vivas_home: Path) -> None:
+async def apply_merge(advance: Advance) -> None:
     """Move the branch, and the checkout that is on it. Git refuses to overwrite any file of the owner's."""
-    repository, ref = advance.parcel.repository, f"refs/heads/{advance.parcel.into}"
-    checkout = await _checkout_on(repository, ref, vivas_home)
+    repository, ref, checkout = advance.parcel.repository, f"refs/heads/{advance.parcel.into}", advance.checkout
     if checkout is None:
         await git(repository, "update-ref", "-m", f"deliver {advance.parcel.branch}", ref, advance.new, advance.old)
         return
     options = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet")
-    merged = await git(checkout, "merge", *options, advance.new, ok=None, seconds=CHECKOUT_TIME_LIMIT)
+    # Viva's git ignores sparse checkouts by default, which here would fill in what the owner left out.
+    sparse = {"core.sparseCheckout": (await read_config(checkout)).get("core.sparsecheckout") or "false"}
+    merged = await git(checkout, "merge", *options, advance.new, config=sparse, ok=None, seconds=CHECKOUT_TIME_LIMIT)
     if merged.code:
         hint = "Commit or stash your changes there, then deliver again."
         raise VivaError("CONFLICT", f"{checkout} cannot take the merge: {merged.cause}", hint)

@@ -4,23 +4,23 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from vivad.github.hosting import remotes
+from vivad.github.targets import has_landed, meant_for
 from vivad.model.errors import VivaError
 from vivad.model.github import Uncommitted
 from vivad.model.places import Worktree
-from vivad.repos.bases import default_branch
-from vivad.repos.config import read_config
 from vivad.repos.evidence import Commit, Diffstat, diffstat, head, own_commits, result_of
-from vivad.repos.git import resolve
 from vivad.repos.inspection import inspect
+from vivad.repos.removal import is_present
 from vivad.repos.snapshots import snapshot
 
 
 class Parcel(Struct):
     repository: Path
     branch: str
-    commit: str
+    result: str  # the task's own commit
+    commit: str  # the one to deliver, which is its twin once signed
     into: str  # the branch that it is meant for
+    base_ref: str
     commits: list[Commit]
     commits_total: int
     stat: Diffstat
@@ -28,24 +28,31 @@ class Parcel(Struct):
 
 
 async def pack(worktrees: list[Worktree], into: str | None, uncommitted: Uncommitted | None) -> list[Parcel]:
-    parcels = []
-    for worktree in worktrees:
-        repository, commit = Path(worktree.repository), await _result(worktree, uncommitted)
-        commits, total, start = await own_commits(repository, worktree.base, commit)
-        if total:
-            target = into or await _meant_for(repository, worktree.base_ref)
-            stat = await diffstat(repository, start, commit)
-            parcels.append(Parcel(repository, worktree.branch, commit, target, commits, total, stat, worktree.after))
+    parcels, landed = [], None
+    for each in worktrees:
+        repository, commit = Path(each.repository), await _result(each, uncommitted)
+        if commit == each.base and not each.after:  # with --after, its base holds the work that it builds on
+            continue
+        target = into or await meant_for(repository, each.base_ref)
+        if await has_landed(repository, each.base, commit, target):
+            landed = target
+            continue
+        commits, total, start = await own_commits(repository, each.base, commit, each.base_ref)
+        stat = await diffstat(repository, start, commit)
+        where = (repository, each.branch, commit, commit, target, each.base_ref)
+        parcels.append(Parcel(*where, commits, total, stat, each.after))
+    task_id = worktrees[0].task_id
+    if landed and not parcels:
+        hint = f"If you are done with it, `vivactl task close {task_id}`."
+        raise VivaError("CONFLICT", f"task {task_id} is already merged into {landed}", hint)
     if not parcels:
-        task_id = worktrees[0].task_id
-        message = f"task {task_id} has no commit that your own branches lack"
-        raise VivaError("CONFLICT", message, f"See `vivactl diff {task_id}`.")
+        raise VivaError("CONFLICT", f"task {task_id} has no commit to deliver", f"See `vivactl diff {task_id}`.")
     return parcels
 
 
 async def _result(worktree: Worktree, uncommitted: Uncommitted | None) -> str:
     repository, path, branch = worktree.place
-    if not path.is_dir():
+    if not is_present(repository, path):
         return await head(repository, branch)
     if uncommitted == "include":
         return await snapshot(repository, path, branch)
@@ -57,17 +64,3 @@ async def _result(worktree: Worktree, uncommitted: Uncommitted | None) -> str:
             hint = "Say `--uncommitted include` or `--uncommitted leave`."
             raise VivaError("CONFLICT", f"{path} has uncommitted changes: {names}{more}", hint)
         return (await result_of(view, branch))[0]
-
-
-async def _meant_for(repository: Path, base: str) -> str:
-    """The branch that the task was told to start from, or else the default branch."""
-    if not base.startswith("viva/"):
-        names = remotes(await read_config(repository))
-        remote, _, rest = base.partition("/")
-        name = rest if remote in names else base
-        for ref in (f"refs/heads/{name}", *(f"refs/remotes/{each}/{name}" for each in names)):
-            if name != "HEAD" and not {"~", "^", "@"} & set(name) and await resolve(repository, ref):
-                return name
-    if branch := await default_branch(repository):
-        return branch
-    raise VivaError("INVALID", f"{repository} has no default branch", "Name the branch with --into.")

@@ -5,6 +5,7 @@ from msgspec import Struct
 from vivad.github.gh import GitHub
 from vivad.github.markdown import fenced
 from vivad.github.parcels import Parcel
+from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.redaction import redact
 from vivad.model.team import Member
@@ -23,20 +24,37 @@ class Pull(Struct):
     body: str | None = None
 
 
-async def publish(github: GitHub, head: str, into: str, title: str, text: str, draft: bool) -> tuple[Pull, bool]:
-    """The open pull request for `head`, and whether it is new."""
+class _Head(Struct):
+    sha: str
+
+
+class _Closed(Struct):
+    number: int
+    head: _Head
+    merged_at: str | None = None
+
+
+async def refuse_merged(github: GitHub, head: str, commit: str) -> None:
+    """The owner's repository learns of a merge on GitHub only when it fetches."""
+    for pull in await github.request("GET", "pulls", list[_Closed], head=head, state="closed"):
+        if pull.merged_at and pull.head.sha == commit:
+            message = f"{github.hosted.name}#{pull.number} is already merged, and the task has nothing new"
+            raise VivaError("CONFLICT", message, "Run `git pull`, and close the task.")
+
+
+async def publish(github: GitHub, head: str, text: str, new: dict[str, object], base: str | None) -> tuple[Pull, bool]:
+    """The open pull request for `head`, and whether it is new. `new` is for a new one, and `base` moves an old one."""
     section = f"{_START}\n{text}\n{_END}"
     for pull in await github.request("GET", "pulls", list[Pull], head=head, state="open"):
         before, _, rest = (pull.body or "").partition(_START)
         body = f"{before.rstrip()}\n\n{section}{rest.rpartition(_END)[2]}".lstrip()
-        return await github.request("PATCH", f"pulls/{pull.number}", Pull, body=body), False
-    return await github.request(
-        "POST", "pulls", Pull, head=head, base=into, title=title, body=section, draft=draft
-    ), True
+        moved = {"base": base} if base else {}
+        return await github.request("PATCH", f"pulls/{pull.number}", Pull, body=body, **moved), False
+    return await github.request("POST", "pulls", Pull, head=head, body=section, **new), True
 
 
-def describe(viva: Viva, task: Task, parcel: Parcel, writer: Execution, hosted_as: str) -> str:
-    """`writer` is the last run that wrote the branch."""
+def describe(viva: Viva, task: Task, parcel: Parcel, checked: Execution, hosted_as: str) -> str:
+    """`checked` is the last run whose check saw the branch."""
 
     def block(text: str) -> str:
         return fenced(redact(text, viva.secrets).replace(_END, ""), BLOCK_LENGTH)
@@ -55,17 +73,17 @@ def describe(viva: Viva, task: Task, parcel: Parcel, writer: Execution, hosted_a
     parts += [
         "## What Viva measured",
         f"Commits: {parcel.commits_total}. Files changed: {stat.files_changed} (+{stat.insertions} -{stat.deletions}).",
-        block("\n".join(commit.subject for commit in reversed(parcel.commits))),
+        *([block("\n".join(commit.subject for commit in reversed(parcel.commits)))] if parcel.commits else []),
         *([f"Not counted here is the work that it builds on: {', '.join(parcel.after)}."] if parcel.after else []),
-        check_state(writer, parcel),
-        *([block(writer.check.command)] if writer.check else []),
+        check_state(checked, parcel),
+        *([block(checked.check.command)] if checked.check else []),
     ]
     return "\n\n".join(parts)
 
 
-def check_state(writer: Execution, parcel: Parcel) -> str:
-    if writer.check is None or writer.check.passed is None:
+def check_state(checked: Execution, parcel: Parcel) -> str:
+    if checked.check is None or checked.check.passed is None:
         return "No check ran."
-    verdict = "passed" if writer.check.passed else "FAILED"
-    seen = any(each["head"] == parcel.commits[0].id and not each["uncommitted_total"] for each in writer.evidence)
-    return f"The check {verdict}." if seen else f"The check {verdict}, on a worktree that differed from these commits."
+    verdict = "passed" if checked.check.passed else "FAILED"
+    seen = any(each["head"] == parcel.result and not each["uncommitted_total"] for each in checked.evidence)
+    return f"The check {verdict}." if seen else f"The check {verdict}, on files that may differ from these commits."

@@ -1,17 +1,22 @@
 """Pushing a task's branch with the owner's credentials."""
 
+import os
 from functools import partial
 from pathlib import Path
 
 from vivad.github.hosting import remotes
 from vivad.github.parcels import Parcel
+from vivad.github.targets import tips_of
 from vivad.model.errors import VivaError
 from vivad.repos.bases import main_remote
 from vivad.repos.config import Config, read_config
-from vivad.repos.git import CHECKOUT_TIME_LIMIT, git, is_ancestor, resolve
+from vivad.repos.git import CHECKOUT_TIME_LIMIT, git, holds_members_work, is_ancestor, resolve
+from vivad.repos.hooks import hooks_dir
+from vivad.repos.layout import common_dir
 from vivad.viva import Viva
 
 TIME_LIMIT = 600.0
+_OPTIONS = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 
 
 def push_remote(config: Config, repository: Path) -> str:
@@ -29,13 +34,37 @@ async def unpublished_before(parcel: Parcel) -> int:
     return max(0, int(count.text) - parcel.commits_total)
 
 
+async def added_by_others(viva: Viva, parcel: Parcel) -> list[str]:
+    """The fetched tips of the task's branch that Viva did not push."""
+    ours = (await resolve(parcel.repository, f"refs/heads/{parcel.branch}"), _last_pushed(viva, parcel))
+    return [tip for tip in await tips_of(parcel.repository, parcel.branch) if tip not in ours]
+
+
+async def ask_hook(parcel: Parcel, remote: str) -> str | None:
+    """Let the owner's pre-push hook object, as it could to their own `git push`. It returns why it was not asked."""
+    repository = parcel.repository
+    hooks = hooks_dir(await read_config(repository), common_dir(repository), repository)
+    if not os.access(hooks / "pre-push", os.X_OK):
+        return None
+    # A hook runs files of the checkout, so that must have none of the task's.
+    shared = (await git(repository, "merge-base", "HEAD", parcel.result, ok=None)).text
+    if shared in [commit.id for commit in parcel.commits] or (shared and await holds_members_work(repository, shared)):
+        return "Your pre-push hook did not run, because your checkout holds this task's files."
+    trial = ("push", "--dry-run", "--force", *_OPTIONS, "--", remote, f"{parcel.commit}:refs/heads/{parcel.branch}")
+    tried = await git(repository, *trial, config={"core.hooksPath": str(hooks)}, ok=None, seconds=TIME_LIMIT)
+    if tried.code:
+        said = " ".join(f"{tried.text} {tried.cause}".split())[-900:]
+        hint = "Put that right, or skip your pre-push hook with --no-verify."
+        raise VivaError("CONFLICT", f"the push was stopped in {repository}: {said}", hint)
+    return None
+
+
 async def push(viva: Viva, parcel: Parcel, remote: str) -> None:
     """A rebased branch replaces what Viva pushed before, and never what anybody else added."""
     repository, ref, key = parcel.repository, f"refs/heads/{parcel.branch}", (str(parcel.repository), parcel.branch)
-    last = viva.store.value("SELECT commit_id FROM pushed_branches WHERE repository = ? AND branch = ?", *key)
+    last = _last_pushed(viva, parcel)
     grows = not last or (await resolve(repository, last) and await is_ancestor(repository, last, parcel.commit))
-    options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
-    options += [] if grows else [f"--force-with-lease={ref}:{last}"]
+    options = _OPTIONS if grows else (*_OPTIONS, f"--force-with-lease={ref}:{last}")
     await _push_large_files(repository, remote, parcel.commit)
     pushed = await git(
         repository, "push", *options, "--", remote, f"{parcel.commit}:{ref}", ok=None, seconds=TIME_LIMIT
@@ -54,8 +83,14 @@ async def push(viva: Viva, parcel: Parcel, remote: str) -> None:
     )
 
 
+def _last_pushed(viva: Viva, parcel: Parcel) -> str | None:
+    sql = "SELECT commit_id FROM pushed_branches WHERE repository = ? AND branch = ?"
+    commit: str | None = viva.store.value(sql, str(parcel.repository), parcel.branch)
+    return commit
+
+
 async def _push_large_files(repository: Path, remote: str, commit: str) -> None:
-    """Git LFS does this in a hook, and no hook runs here."""
+    """Git LFS does this in a hook, which the push itself does not run."""
     if not (await read_config(repository)).get("filter.lfs.clean"):
         return
     uses = await git(repository, "grep", "-q", "-F", "filter=lfs", commit, "--", ":(glob)**/.gitattributes", ok=(0, 1))

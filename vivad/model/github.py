@@ -24,3 +24,4 @@ class Delivery(Arguments, kw_only=True):
     uncommitted: Annotated[Uncommitted | None, about("What to do with uncommitted files. Default: refuse.")] = None
     draft: Annotated[bool, about("Open the pull request as a draft.")] = False
     no_pr: Annotated[bool, about("Only push the branch.")] = False
+    no_verify: Annotated[bool, about("Skip your pre-push hook.")] = False

@@ -4,10 +4,15 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from vivad.model.execution import CheckResult, Notice
+from vivad.model.execution import CheckResult, Execution, Notice
 from vivad.model.options import Arguments, about
 
 Section = Literal["ready", "failed", "questions", "working", "done"]
+
+
+def last_checked(writers: list[Execution]) -> Execution:
+    """Of a worktree's runs, or else the last. One that had no check does not wipe out what the last check found."""
+    return next((run for run in reversed(writers) if run.check and run.check.passed is not None), writers[-1])
 
 
 class ReportArguments(Arguments):
@@ -32,7 +37,8 @@ class Change(Struct):
 
     repository: str
     branch: str
-    state: str = "unknown"  # unchanged, merged, unmerged, uncommitted or removed
+    state: str = "unknown"  # or unchanged, merged, unmerged, uncommitted or removed
+    only_uncommitted: bool = False  # its branch has no commit to merge
     files_changed: int = 0
     insertions: int = 0
     deletions: int = 0
@@ -61,10 +67,14 @@ class Entry(Struct, kw_only=True):
     unfinished: list[str] = []
     changes: list[Change] = []
     check: CheckResult | None = None
+    stale: bool = False  # its files changed after that check, or after its last run if it has none
+    warnings: list[str] = []
     conflicts: list[str] = []
+    pr: int | None = None
     cost_usd: float | None = None
     runs: list[Run] = []
     next: str | None = None
+    deliver: str | None = None  # the command that delivers all of it
 
 
 class Clash(Struct):
@@ -111,6 +121,7 @@ class Report(Struct, kw_only=True):
     working: list[Entry] = []
     done: list[Entry] = []
     omitted: int = 0  # tasks and notices beyond the limits
+    older_omitted: int = 0  # older open tasks with changes that were not looked at
     runs: int = 0
     cost_usd: float = 0  # an estimate, without the unpriced runs
     unpriced_runs: int = 0
@@ -119,3 +130,7 @@ class Report(Struct, kw_only=True):
     @property
     def entries(self) -> list[Entry]:
         return [*self.questions, *self.ready, *self.failed, *self.working, *self.done]
+
+    @property
+    def held(self) -> set[str]:
+        return {id for forecast in self.forecasts for id in forecast.held}

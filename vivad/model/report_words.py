@@ -8,6 +8,7 @@ from vivad.model.record import local_time
 from vivad.model.report import Change, Clash, Entry, Forecast, Report, Skipped
 
 QUOTED_LINES = 6
+QUOTED_LENGTH = 600
 BRIEFLY = 20
 Line = tuple[str, str | None]  # text, and its style
 
@@ -19,13 +20,28 @@ def count(number: int, noun: str) -> str:
 def headline(report: Report) -> str:
     tally = {
         "for you": len(report.attention) + len(report.questions),
-        "ready to merge": len(report.ready),
+        f"ready to merge{reservations(report)}": len(report.ready),
         "failed": len(report.failed),
         "skipped": sum(each.count for each in report.skipped),
         "not finished": len(report.working),
         "done": len(report.done),
+        "left out": report.omitted,
     }
     return ", ".join(f"{number:,} {what}" for what, number in tally.items() if number) or "Nothing happened"
+
+
+def reservations(report: Report) -> str:
+    held = report.held
+    warned = sum(bool(entry.warnings) for entry in report.ready if entry.id not in held)
+    said = [f"{n:,} {what}" for n, what in ((len(held), "held by a conflict"), (warned, "with a warning")) if n]
+    return f" ({', '.join(said)})" if said else ""
+
+
+def omissions(report: Report) -> Iterator[str]:
+    if report.omitted:
+        yield f"{report.omitted:,} more are left out. Narrow the report with --since."
+    if report.older_omitted:
+        yield f"{count(report.older_omitted, 'older open task')} not looked at: see `vivactl worktree list`."
 
 
 def period(report: Report) -> str:
@@ -39,18 +55,28 @@ def spent(cost: float, runs: int, unpriced: int) -> str:
 
 
 def change_words(change: Change) -> str:
-    if change.state == "unchanged":
-        return "changed nothing"
+    if change.state in ("unchanged", "unknown"):
+        return "changed nothing" if change.state == "unchanged" else "cannot be read"
     stat = f"{count(change.files_changed, 'file')}, +{change.insertions} -{change.deletions}"
     state = {"merged": "merged", "uncommitted": "not all committed", "removed": "worktree removed"}.get(change.state)
+    state = "uncommitted" if change.only_uncommitted else state
     return ", ".join(filter(None, (stat if change.files_changed else None, state))) or "no change in the files"
+
+
+def branch_words(entry: Entry, change: Change) -> str:
+    return change.branch + f" in {Path(change.repository).name}" * (len(entry.changes) > 1)
 
 
 def check_words(entry: Entry) -> str:
     if entry.check is None:
         return "no check"
     result = {True: "passed", False: "failed", None: "not run"}[entry.check.passed]
-    return f"check {result}: {entry.check.command}"
+    return f"check {result}{' on an earlier version' * entry.stale}: {entry.check.command}"
+
+
+def facts(entry: Entry) -> list[str]:
+    said = [dollars(entry.cost_usd), entry.schedule and f"schedule {entry.schedule}"]
+    return list(filter(None, [*said, f"pull request #{entry.pr}" if entry.pr else None, "closed" * entry.closed]))
 
 
 def clash_words(clash: Clash, base: str, seen_from: str) -> str:
@@ -63,11 +89,13 @@ def skipped_words(skipped: Skipped) -> str:
 
 
 def lines(report: Report) -> Iterator[Line]:
-    yield f"{headline(report)} ({period(report)})", "bold"
+    yield headline(report), "bold"
+    yield period(report), "dim"
     if report.attention or report.questions:
         yield from _heading("Needs you", "yellow")
     for notice in report.attention:
-        yield from ((f"  {_flat(notice.text)}", None), (f"    → {_flat(notice.hint)}", "dim"))
+        yield f"  {notice.task_id + '  ' if notice.task_id else ''}{_flat(notice.text)[:QUOTED_LENGTH]}", None
+        yield f"    → {_flat(notice.hint)}", "dim"
     yield from _entries(report.questions)
     if report.ready:
         yield from (*_heading("Ready to merge", "green"), *_entries(report.ready))
@@ -83,8 +111,8 @@ def lines(report: Report) -> Iterator[Line]:
             yield from (*_heading(heading, "cyan"), *_entries(entries[:BRIEFLY]))
         if len(entries) > BRIEFLY:
             yield f"  and {len(entries) - BRIEFLY} more: vivactl report --html FILE", "dim"
-    if report.omitted:
-        yield from (("", None), (f"{report.omitted:,} more are left out. Narrow it with --since.", "dim"))
+    for omission in omissions(report):
+        yield from _heading(omission, "dim")
     if report.runs:
         yield from _heading(f"Cost (estimate): {spent(report.cost_usd, report.runs, report.unpriced_runs)}", "cyan")
         yield from ((f"  {m.member}: {spent(m.cost_usd, m.runs, m.unpriced_runs)}", None) for m in report.members)
@@ -96,10 +124,9 @@ def _heading(text: str, style: str) -> tuple[Line, Line]:
 
 def _entries(entries: list[Entry]) -> Iterator[Line]:
     for entry in entries:
-        facts = [entry.member, entry.verdict, dollars(entry.cost_usd), entry.schedule and f"schedule {entry.schedule}"]
-        facts += [f"after {', '.join(entry.after)}" if entry.after else None, "closed" if entry.closed else None]
         yield f"  {entry.id}  {entry.title}", "bold"
-        yield f"    {' · '.join(filter(None, facts))}", "dim"
+        after = [f"after {id}" for id in entry.after]
+        yield f"    {' · '.join(filter(None, [entry.member, entry.verdict, *facts(entry), *after]))}", "dim"
         yield from _labelled("Task", entry.text if entry.text.strip() != entry.title else None)
         yield from _labelled("Why", entry.why)
         yield from _labelled("Agent", entry.summary)
@@ -108,7 +135,7 @@ def _entries(entries: list[Entry]) -> Iterator[Line]:
             if run.mode == "read_only" and run.id != entry.execution_id:
                 yield from _labelled("Read", f"by {run.member}, {run.verdict}: {run.summary or ''}")
         evidence = [
-            "; ".join(filter(None, (f"{change.branch}: {change_words(change)}", change.note)))
+            "; ".join(filter(None, (f"{branch_words(entry, change)}: {change_words(change)}", change.note)))
             for change in entry.changes
         ]
         evidence += [check_words(entry)] if entry.check or entry.changes else []
@@ -116,13 +143,14 @@ def _entries(entries: list[Entry]) -> Iterator[Line]:
         if entry.check and entry.check.passed is False:
             yield from _labelled("Check", "\n".join((entry.check.output_tail or "").splitlines()[-QUOTED_LINES:]))
         yield from _labelled("Clash", "\n".join(entry.conflicts), "yellow")
-        if entry.next:
-            yield f"    → {entry.next}", "dim"
+        yield from _labelled("Note", "\n".join(entry.warnings), "yellow")
+        yield from ((f"    → {step}", "dim") for step in (entry.next, entry.deliver) if step)
 
 
 def _labelled(label: str, text: str | None, style: str | None = None) -> Iterator[Line]:
     """Each line is marked, so that an agent's words cannot pass for the report's own."""
     quoted = [line for line in (text or "").splitlines() if line.strip()]
+    quoted = [line[:QUOTED_LENGTH] + "…" * (len(line) > QUOTED_LENGTH) for line in quoted]
     for number, line in enumerate(quoted[:QUOTED_LINES] + ["…"] * (len(quoted) > QUOTED_LINES)):
         yield f"    {'' if number else label:<5} │ {line}", style
 

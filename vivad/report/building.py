@@ -11,7 +11,9 @@ from vivad.model.moments import parse_duration, parse_moment
 from vivad.model.record import stamp
 from vivad.model.report import Report
 from vivad.report.branches import Branches
+from vivad.report.forecasts import forecasts
 from vivad.report.night import MAX_TASKS, entry_id, read_night
+from vivad.report.readiness import sort_out
 from vivad.schedule.zones import find_zone
 from vivad.viva import Viva
 
@@ -26,12 +28,14 @@ async def build_report(viva: Viva, since: float, carry_over: bool, patches: bool
     night = await asyncio.to_thread(read_night, viva.home.database, report, waiting, secrets, carry_over)
     branches = Branches(secrets, patches)
     await asyncio.gather(*(branches.look_at(work) for work in sorted(night, key=lambda work: work.section != "ready")))
-    report.forecasts = await branches.forecasts([work for work in night if work.section == "ready"])
+    sort_out(night)
+    report.forecasts = await forecasts(viva, [work for work in night if work.section == "ready"])
     for work in night:
         if work.section == "ready" or not work.older:
             getattr(report, work.section).append(work.entry)
     place = {id: number for number, id in enumerate(id for each in report.forecasts for id in each.order)}
-    report.ready.sort(key=lambda entry: place.get(entry.id, len(place)))
+    held = report.held
+    report.ready.sort(key=lambda entry: (entry.id in held, place.get(entry.id, len(place))))
     return report
 
 

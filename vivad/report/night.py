@@ -3,14 +3,15 @@
 import sqlite3
 from collections import defaultdict
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from vivad.model.execution import Execution, Notice
 from vivad.model.places import Worktree
+from vivad.model.record import seconds_of
 from vivad.model.redaction import redact
-from vivad.model.report import Entry, Report, Run, Section, Skipped, Spending
+from vivad.model.report import Entry, Report, Run, Section, Skipped, Spending, last_checked
 from vivad.model.work import Task
 from vivad.store.database import read_only
 from vivad.store.table import R, Table
@@ -18,7 +19,7 @@ from vivad.store.table import R, Table
 MAX_TASKS = 300
 MAX_RUNS = 30  # of one task
 MAX_NOTICES = 200
-CARRIED_OVER = 50
+CARRIED_OVER = 100
 TEXT_LENGTH = 4000
 
 _IN_PERIOD = (
@@ -34,7 +35,11 @@ _TASKS = f"""
         UNION ALL SELECT task_id, 0, '' FROM queue
     ) GROUP BY task_id ORDER BY max(notable) DESC, max(at) DESC LIMIT ?2"""
 _OLDER = """SELECT id FROM tasks WHERE status = 'open' AND outputs != '[]'
-    AND EXISTS (SELECT 1 FROM executions WHERE task_id = tasks.id AND changed) ORDER BY rowid DESC LIMIT ?"""
+    AND EXISTS (SELECT 1 FROM executions WHERE task_id = tasks.id AND changed) ORDER BY rowid DESC"""
+# However many runs came after it, the last one to write each worktree tells how that stands.
+_RUNS = """rowid IN (SELECT max(rowid) FROM executions WHERE task_id = ?1 GROUP BY writes
+    UNION SELECT * FROM (SELECT rowid FROM executions WHERE task_id = ?1 ORDER BY 1 DESC LIMIT ?2)) ORDER BY rowid"""
+_SETTLED_AT = "SELECT at FROM events WHERE task_id = ? AND +type = 'execution.finished' AND execution_id = ?"
 _SPENDING = f"""
     SELECT name, count(*), total(max(0, julianday(coalesce(finished_at, ?2)) - julianday(started_at))) * 86400,
         round(total(cost_usd), 8),
@@ -54,6 +59,10 @@ class Work:
     worktrees: list[Worktree]  # none unless a run has written to them
     outputs: list[dict[str, Any]]
     older: bool  # from before the period, so shown only if it is still to be merged
+    passed_over: bool = False  # for another variant
+    witnessed: list[dict[str, Any]] = field(default_factory=list)  # the worktrees as last checked, or else last left
+    witnessed_at: float = 0
+    results: dict[str, str] = field(default_factory=dict)  # the commit to merge, by repository
 
 
 def read_night(
@@ -64,7 +73,8 @@ def read_night(
         db.execute("BEGIN")
         rows = db.execute(_TASKS, (report.since, MAX_TASKS)).fetchall()
         recent = {id for id, _ in rows}
-        ids = recent | {id for (id,) in db.execute(_OLDER, (CARRIED_OVER * carry_over,))}
+        older = [id for (id,) in db.execute(_OLDER) if id not in recent] if carry_over else []
+        ids = recent | set(older[:CARRIED_OVER])
         tasks = _table(db, Task).where(f"id IN ({','.join('?' * len(ids))}) ORDER BY rowid", *ids)
         reader = _Reader(db, waiting, secrets)
         night = [work for task in tasks for work in reader.work_of(task, task.id not in recent)]
@@ -76,6 +86,7 @@ def read_night(
     notices = [notice for notice in notices if notice.id not in told or notice.kind not in ("failure", "question")]
     report.attention = notices[:MAX_NOTICES]
     report.omitted = (rows[0][1] - len(rows) if rows else 0) + len(notices[MAX_NOTICES:])
+    report.older_omitted = len(older[CARRIED_OVER:])
     report.runs = sum(member.runs for member in report.members)
     report.cost_usd = round(sum(member.cost_usd for member in report.members), 8)
     report.unpriced_runs = sum(member.unpriced_runs for member in report.members)
@@ -95,7 +106,7 @@ class _Reader:
 
     def work_of(self, task: Task, older: bool) -> list[Work]:
         variants: dict[str | None, list[Execution]] = defaultdict(list)
-        for run in reversed(self._executions.newest(MAX_RUNS, {"task_id = ?": task.id})):
+        for run in self._executions.where(_RUNS, task.id, MAX_RUNS):
             variants[run.options.variant].append(run)
         for (variant,) in self._db.execute(
             "SELECT json_extract(options, '$.variant') FROM queue WHERE task_id = ?", (task.id,)
@@ -125,10 +136,20 @@ class _Reader:
             entry.next = None
         all_made = self._worktrees.where("task_id = ? ORDER BY rowid", task.id)
         worktrees = list({each.path: each for each in all_made if writers and each.variant == variant}.values())
-        if section == "ready" and any(each.picked and each.variant != variant for each in all_made):
-            section, entry.why = "done", "Another variant was picked."
         entry.after = list(dict.fromkeys([*entry.after, *(id for each in worktrees for id in each.after)]))
-        return Work(entry, section, worktrees, task.outputs, older)
+        work = Work(entry, section, worktrees, task.outputs, older)
+        work.passed_over = any(each.picked and each.variant != variant for each in all_made)
+        if section == "ready" and work.passed_over:
+            work.section, entry.why = "done", "Another variant was picked."
+        elif section == "ready" and writers:
+            self._witness(work, last_checked(writers))
+        if task.github and task.github.pr and task.github.branch in [each.branch for each in worktrees]:
+            entry.pr = task.github.pr
+        return work
+
+    def _witness(self, work: Work, run: Execution) -> None:
+        (at,) = self._db.execute(_SETTLED_AT, (run.task_id, run.id)).fetchone() or (run.finished_at,)
+        work.entry.check, work.witnessed, work.witnessed_at = run.check, run.evidence, seconds_of(at)
 
     def _judge(self, entry: Entry, run: Execution) -> Section:
         entry.execution_id, entry.member, entry.verdict = run.id, self._members[run.member_id], run.verdict

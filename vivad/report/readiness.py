@@ -1,0 +1,69 @@
+"""Whether work that succeeded is really there to merge, and what the owner should know before merging it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from vivad.model.report import Entry
+from vivad.report.night import Work
+
+
+def sort_out(night: list[Work]) -> None:
+    """Call it once git has been asked."""
+    by_task: dict[str, list[Work]] = defaultdict(list)
+    for work in night:
+        by_task[work.entry.task_id].append(work)
+    for work in night:
+        if work.section == "ready":
+            _place(work, by_task[work.entry.task_id])
+    for work in night:
+        if work.section == "ready":
+            entry = work.entry
+            below = [each for id in entry.after for each in by_task[id] if not each.passed_over]
+            entry.warnings = [*_about_itself(entry), *_about_what_it_builds_on(entry, below)]
+            variant = f" --variant {entry.variant}" if entry.variant else ""
+            loose = " --uncommitted include" if "uncommitted" in _states(work) else ""
+            entry.next = f"vivactl diff {entry.task_id}{variant}"
+            entry.deliver = f"vivactl deliver {entry.task_id}{variant}{loose}"
+
+
+def _place(work: Work, variants: list[Work]) -> None:
+    entry, states = work.entry, _states(work)
+    if entry.closed or not states & {"unmerged", "uncommitted", "unknown"}:
+        work.section = "done"
+    elif "unknown" in states:
+        causes = "; ".join(change.note or "" for change in entry.changes if change.state == "unknown")
+        work.section, work.older, entry.why = "questions", False, f"It cannot be merged as it stands: {causes}"
+        entry.next = f"vivactl worktree list, or give it up: vivactl task close {entry.task_id}"
+    elif any(_states(other) - {"unchanged"} == {"merged"} for other in variants):
+        work.section, work.passed_over, entry.why = "done", True, "Another variant is merged."
+    elif entry.check and entry.check.passed is False and not entry.stale:
+        work.section, entry.why = "failed", "An earlier run's check failed, and nothing has changed since."
+        entry.next = f"vivactl executions --task {entry.task_id}"
+
+
+def _about_itself(entry: Entry) -> Iterator[str]:
+    if entry.stale and not entry.check:
+        yield "Its files were changed after its last run."
+    elif entry.stale:
+        yield "Its files were changed after its check, which has not run again."
+    if any(change.only_uncommitted for change in entry.changes):
+        yield "All that it has to merge is uncommitted: `git merge` would bring nothing."
+    elif any(change.state == "uncommitted" for change in entry.changes):
+        yield "Some of it is uncommitted, and `git merge` would leave that out."
+
+
+def _about_what_it_builds_on(entry: Entry, below: list[Work]) -> Iterator[str]:
+    for work in below:
+        other = work.entry
+        if work.section == "failed":
+            yield f"It holds work of {other.id}, which has failed since."
+        elif other.closed and "unmerged" in _states(work):
+            yield f"It holds work of {other.id}, which was closed without being merged."
+        elif other.stale or any(
+            run.mode == "write" and run.started_at > entry.runs[0].started_at for run in other.runs
+        ):
+            yield f"It started from {other.id}, which was worked on again."
+
+
+def _states(work: Work) -> set[str]:
+    return {change.state for change in work.entry.changes}
