@@ -46,10 +46,10 @@ async def ask_hook(parcel: Parcel, remote: str) -> str | None:
     hooks = hooks_dir(await read_config(repository), common_dir(repository), repository)
     if not os.access(hooks / "pre-push", os.X_OK):
         return None
-    # A hook runs files of the checkout, so that must have none of the task's.
+    # A hook runs files of the checkout, so none of those may be an agent's that the owner has not merged.
     shared = (await git(repository, "merge-base", "HEAD", parcel.result, ok=None)).text
-    if shared in [commit.id for commit in parcel.commits] or (shared and await holds_members_work(repository, shared)):
-        return "Your pre-push hook did not run, because your checkout holds this task's files."
+    if shared in [commit.id for commit in parcel.commits] or (shared and await holds_members_work(repository, "HEAD")):
+        return "Your pre-push hook did not run, because your checkout is on a task's commits."
     trial = ("push", "--dry-run", "--force", *_OPTIONS, "--", remote, f"{parcel.commit}:refs/heads/{parcel.branch}")
     tried = await git(repository, *trial, config={"core.hooksPath": str(hooks)}, ok=None, seconds=TIME_LIMIT)
     if tried.code:

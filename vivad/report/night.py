@@ -148,7 +148,7 @@ class _Reader:
         return work
 
     def _witness(self, work: Work, run: Execution) -> None:
-        (at,) = self._db.execute(_SETTLED_AT, (run.task_id, run.id)).fetchone() or (run.finished_at,)
+        (at,) = self._db.execute(_SETTLED_AT, (run.task_id, run.id)).fetchone() or (run.started_at,)
         work.entry.check, work.witnessed, work.witnessed_at = run.check, run.evidence, seconds_of(at)
 
     def _judge(self, entry: Entry, run: Execution) -> Section:
