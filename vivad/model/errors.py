@@ -19,4 +19,4 @@ class VivaError(Exception):
 def is_shortage(error: BaseException) -> bool:
     """The machine lacks space, memory or descriptors. That passes, so it is waited out and fails no work."""
     shortages = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
-    return isinstance(error, OSError) and error.errno in shortages
+    return getattr(error, "errno", None) in shortages  # ZeroMQ's errors have one too
