@@ -87,7 +87,7 @@ def test_a_restore_keeps_what_it_replaces_and_repeats_no_run(viva):
 
 def test_damage_that_a_backup_finds_stops_the_daemon_and_spares_older_backups(stopped):
     viva = stopped.start()
-    viva.call("daemon.stop")
+    viva.process.terminate()
     viva.process.wait()
     (good,) = Backups(Home(viva.home)).all()
     kept = good.read_bytes()
@@ -135,3 +135,13 @@ def test_a_backup_is_taken_each_day_of_work_and_three_are_kept(home, monkeypatch
     with time_machine.travel("2040-01-01T12:00:00Z") as clock:
         asyncio.run(days(clock))
     assert len(Backups(home).all()) == 3
+
+
+def test_a_large_database_is_read_through_at_a_start_only_under_suspicion(home, monkeypatch):
+    monkeypatch.setattr(database, "QUICK_SIZE", 0)
+    database.open_database(home).close()
+    scribble(home.database, "charges")
+    database.open_database(home).close()
+    Backups(home).suspicion.touch()
+    with pytest.raises(VivaError, match="is damaged"):
+        database.open_database(home)

@@ -5,15 +5,17 @@ import subprocess
 
 import pytest
 
+from support.machine import required
 from viva_supervisor import launcher_argv
 
 
-@pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 @pytest.mark.parametrize("sandbox", [True, False], ids=["confined", "unconfined"])
 def test_a_job_in_a_pane_has_a_whole_terminal_and_is_adopted(scenario, sandbox):
+    program = required(shutil.which("tmux"), "tmux")
+
     async def body(bench):
         def tmux(*arguments):
-            command = [shutil.which("tmux"), "-f", os.devnull, "-S", bench.root / "tmux", *arguments]
+            command = [program, "-f", os.devnull, "-S", bench.root / "tmux", *arguments]
             env = bench.env | {"OWNERS": "leak", "SHELL": "/bin/sh"}
             return subprocess.run(command, env=env, capture_output=True, text=True, check=False).stdout
 
