@@ -10,8 +10,8 @@ import time
 from contextlib import contextmanager, suppress
 
 import psutil
-from measure import batch, daemon, drain, report
 
+from measure import batch, daemon, drain, report
 from support.harness import BIN, make_repository, until
 
 WORKTREES, AGENTS, ROUNDS = 200, 50, 7
@@ -37,7 +37,7 @@ class Screen:
             assert select.select([self.fd], [], [], 30)[0], f"{text!r} never came"
             seen += os.read(self.fd, 1 << 16)
 
-    def settle(self, seconds=0.2):
+    def settle(self, seconds=0.35):
         while select.select([self.fd], [], [], seconds)[0]:
             os.read(self.fd, 1 << 16)
 
@@ -69,7 +69,8 @@ def processes(viva, screen):
     for each in psutil.process_iter(["cmdline"]):
         line = " ".join(each.info["cmdline"] or [])
         if f"frame-{screen.pid}" in line and str(viva.home) in line:
-            found |= {each, *each.children(recursive=True)}
+            with suppress(psutil.NoSuchProcess):
+                found |= {each, *each.children(recursive=True)}
     return found
 
 

@@ -52,6 +52,7 @@ def test_a_task_goes_from_a_form_through_a_question_and_a_review_to_cleaning_up(
     terminal.sidebar()
     terminal.type("ttouch by-hand\r")
     until((worktree / "by-hand").exists)
+    terminal.in_terminal()
     terminal.sidebar()
     terminal.see("+1 *1")
 

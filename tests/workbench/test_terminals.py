@@ -90,10 +90,15 @@ def test_attach_joins_follows_or_reopens_and_a_confined_run_keeps_to_its_pane(vi
 
     terminal.inner("send-keys", r"printf '\a'", "Enter")
     until(lambda: viva.call("workbench.board")["agents"][0]["state"] == "rang the bell")
-    terminal.inner("send-keys", "exit 3", "Enter")
+    terminal.inner("send-keys", r"printf '\033[?1004h'; exit 3", "Enter")  # it ends with focus reports on
     ended = viva.wait(id)
     assert (ended["status"], ended["exit_code"]) == ("failed", 3)
     assert "asked 2" in viva.ctl("logs", id).stdout
+
+    terminal.enter(f"clear; TMUX= tmux -S '{socket}' attach; echo left with $?")
+    terminal.see("asked 2", "Enter closes this pane")
+    terminal.press("C-]")
+    terminal.see("left with 0")  # on a dead pane, these changes of focus crash tmux 3.3
 
     reopened = viva.json("attach", id)
     assert viva.call("show", id=reopened["execution_id"])["continues"] == id

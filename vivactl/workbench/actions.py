@@ -67,11 +67,15 @@ async def dismiss(bench: "Bench", subject: Subject) -> None:
 
 
 async def review(bench: "Bench", subject: Subject) -> None:
-    await _in_a_tab(bench, subject, "diff", "on")
+    path, arguments = await _desk_for(bench, subject)
+    bench.terminals.view(path, "diff", " ".join(["diff", *arguments]), ["diff", *arguments])
+    await bench.open_place(path)
 
 
 async def edit(bench: "Bench", subject: Subject) -> None:
-    await _in_a_tab(bench, subject, "open", "failed")
+    path, arguments = await _desk_for(bench, subject)
+    bench.terminals.edit(path, arguments)
+    await bench.open_place(path)
 
 
 async def inspect(bench: "Bench", subject: Subject) -> None:
@@ -98,10 +102,9 @@ def variant_of(bench: "Bench", subject: Subject) -> str | None:
     return place.variant if place else None
 
 
-async def _in_a_tab(bench: "Bench", subject: Subject, command: str, remain: str) -> None:
+async def _desk_for(bench: "Bench", subject: Subject) -> tuple[str, list[str]]:
+    """The folder of the subject's work, with its terminals open, and the arguments that name that work."""
     task, variant = task_of(subject), variant_of(bench, subject)
     path = (await bench.ask("worktree.path", id=task, variant=variant))["path"]
     await bench.ask("terminal.open", path=path, env=owners_environment())
-    arguments = [command, task, *([f"--variant={variant}"] if variant else [])]
-    bench.terminals.view(path, command, " ".join(arguments), arguments, remain)
-    await bench.open_place(path)
+    return path, [task, *([f"--variant={variant}"] if variant else [])]

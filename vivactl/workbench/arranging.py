@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from vivactl.workbench.actions import Subject, confirm
 from vivactl.workbench.forms import Field, Values, fill
+from vivactl.workbench.terminals import EDITOR
 
 if TYPE_CHECKING:
     from vivactl.workbench.bench import Bench
@@ -52,11 +53,12 @@ async def rename_tab(bench: "Bench", subject: Subject) -> None:
 
 
 async def close_pane(bench: "Bench", subject: Subject) -> None:
-    """An agent is stopped on the record first. Only an idle shell, a view or a dead pane closes unasked."""
+    """An agent is stopped on the record first. Only an idle shell or a view closes unasked."""
     facts = bench.terminals.do(bench.shown, "display-message", "-p", "#{pane_id}\t#{@shows}\t#{pane_current_command}")
     pane, shows, program = facts.split("\t", 2)
     agent = next((each for each in bench.board.agents if each.id == shows and each.live and each.interactive), None)
-    busy = agent.member if agent else None if shows or program in _SHELLS else program
+    owners = "Your editor" if shows.startswith(EDITOR) else None if shows or program in _SHELLS else program
+    busy = agent.member if agent else owners
     verb = "stop and close" if agent else "close"
     if busy and not await confirm(bench, "Close the pane", verb, ("", f"{busy} is running in it.")):
         return

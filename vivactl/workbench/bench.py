@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 from textual import events
 from textual.app import App
+from textual.geometry import Size
 from textual.message import Message
 from textual.screen import Screen
 
@@ -67,7 +68,7 @@ class Bench(App[None], inherit_bindings=False):
             self.frame.bind(self.board.key, before.key)
         if not before.version:
             self.workspace = self.board.workspace
-            self.sidebar.call_after_refresh(self.perform, self.open_place(self.shown, stay=True))
+            self.perform(self.open_place(self.shown, stay=True))
         self.draw()
         for screen in self.screen_stack[1:]:
             screen.post_message(Changed())
@@ -146,11 +147,15 @@ class Bench(App[None], inherit_bindings=False):
         return await asyncio.to_thread(partial(call, command, **args))
 
     async def dialog(self, screen: Screen[T]) -> T:
-        if not self.sidebar.covering:
-            self.sidebar.cover(self.frame.cover)
         answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-        self.clear_notifications()
-        await self.push_screen(screen, answer.set_result)
+        with self.batch_update():
+            if not self.sidebar.covering:
+                size, picture = self.frame.cover()
+                self.sidebar.cover(picture)
+                # tmux holds back its signal of a new size for up to 250 ms.
+                self.post_message(events.Resize(Size(*size), Size(*size)))
+            self.clear_notifications()
+            await self.push_screen(screen, answer.set_result)
         screen.call_after_refresh(self.call_later, self.release)
         result: T = await answer
         self.set_timer(0.05, self._uncover)  # unless another dialog follows at once

@@ -14,7 +14,8 @@ from vivad.terminals.tmux import Command, Tmux, literal, target, terminals_serve
 SIDEBAR, TERMINALS = ":.0", ":.1"
 # -P and -E: the current folder may be a worktree, whose files must not pass for modules.
 PYTHON = [sys.executable, "-EP", "-m"]
-_EMPTY = "printf '\\033[H\\033[2J\\033[?25l\\n  No terminal is open here. Choose a worktree, and press Enter.\\n'"
+_EMPTY = r"printf '\033c\033[?25l\n  No terminal is open here.\n  Choose a worktree, and press Enter.\n'"
+_REST = "stty -isig -echo; exec sleep 2147483647"  # the frame ends with either of its panes
 
 
 class Frame:
@@ -22,6 +23,7 @@ class Frame:
         self.tmux = Tmux(home, name, Path(__file__).with_name("frame.conf"), os.environ)
         self._terminals = terminals_server(home, os.environ)
         self._home, self._name = home, name
+        self._tty = ""  # by which the terminals' server knows this frame's client
         self._top: tuple[str, ...] = ()
 
     def run(self, start: str) -> str:
@@ -29,7 +31,7 @@ class Frame:
         errors = self.tmux.socket.with_suffix(".errors")
         columns, lines = shutil.get_terminal_size()
         sidebar = [*PYTHON, "vivactl.workbench", str(self._home), self._name, start]
-        session = ["new-session", "-x", str(columns), "-y", str(lines), "/bin/sh", "-c", _EMPTY]
+        session = ["new-session", "-x", str(columns), "-y", str(lines), "/bin/sh", "-c", _REST]
         split = ["split-window", "-hb", "/bin/sh", "-c", 'exec "$@" 3>"$0"', str(errors), *sidebar]
         program, *arguments = self.tmux.argv(session, split, ["run", "-C", "resize-pane -x #{E:@sidebar}"])
         colour = ["-T", "RGB"] if os.environ.get("COLORTERM") in ("truecolor", "24bit") else []
@@ -64,40 +66,45 @@ class Frame:
 
     def show(self, path: str) -> bool:
         """Put a folder's terminals on the right. False if it has none open."""
-        dead, tty = self._ask(TERMINALS, "#{pane_dead} #{pane_tty}").split(" ", 1)
-        if dead == "0" and self._terminals.attempt(["switch-client", "-c", tty, "-t", target(path)]) is not None:
+        if self._tty and self._terminals.attempt(["switch-client", "-c", self._tty, "-t", target(path)]) is not None:
             return True
         if self._terminals.attempt(["has-session", "-t", target(path)]) is None:
             return False
-        script = f"TMUX= {shlex.join(self._terminals.argv(['attach-session', '-t', target(path)]))}; {_EMPTY}"
-        folder = literal(str(self.tmux.folder))
-        self.tmux.run(["respawn-pane", "-k", "-t", TERMINALS, "-c", folder, "/bin/sh", "-c", script])
+        attach = shlex.join(self._terminals.argv(["attach-session", "-t", target(path)]))
+        leave = shlex.join(self.tmux.argv(["select-pane", "-t", SIDEBAR]))
+        start = ["-c", literal(str(self.tmux.folder)), "/bin/sh", "-c", f"TMUX= {attach}; {_EMPTY}; {leave}; {_REST}"]
+        self._tty = self.tmux.run(
+            ["respawn-pane", "-k", "-t", TERMINALS, *start], ["display-message", "-p", "-t", TERMINALS, "#{pane_tty}"]
+        )
         return True
 
     def showing(self) -> str | None:
         """The folder on the right, which `vivactl attach` in a pane may have changed."""
         clients = self._terminals.attempt(["list-clients", "-F", "#{client_tty} #{session_path}"]) or ""
         paths = {tty: path for tty, _, path in (line.partition(" ") for line in clients.split("\n"))}
-        return paths.get(self._ask(TERMINALS, "#{pane_tty}"))
+        return paths.get(self._tty) or None
 
     def focus_terminals(self, alone: bool = False) -> None:
         self.tmux.run(["select-pane", "-t", TERMINALS], *([_zoom(TERMINALS)] if alone else []))
 
     def sidebar_has_focus(self) -> bool:
-        return self._ask(SIDEBAR, "#{pane_active}") == "1"
+        return self.tmux.run(["display-message", "-p", "-t", SIDEBAR, "#{pane_active}"]) == "1"
 
     def type(self, text: str) -> None:
         self.tmux.run(["send-keys", "-t", TERMINALS, "-l", "--", text])
 
-    def cover(self) -> str:
-        """Give the sidebar the whole frame, for a dialog. Gives the text of what it covers."""
-        return self.tmux.run(["select-pane", "-t", SIDEBAR], _zoom(SIDEBAR), ["capture-pane", "-p", "-t", TERMINALS])
+    def cover(self) -> tuple[list[int], str]:
+        """Give the sidebar the whole frame, for a dialog. Gives its new size, and the text of what it covers."""
+        size, _, picture = self.tmux.run(
+            ["select-pane", "-t", SIDEBAR],
+            _zoom(SIDEBAR),
+            ["display-message", "-p", "#{window_width} #{window_height}"],
+            ["capture-pane", "-p", "-t", TERMINALS],
+        ).partition("\n")
+        return [int(each) for each in size.split()], picture
 
     def uncover(self) -> None:
         self.tmux.run(["if", "-F", "-t", SIDEBAR, "#{pane_active}", f"resize-pane -t {SIDEBAR}"])
-
-    def _ask(self, pane: str, format: str) -> str:
-        return self.tmux.run(["display-message", "-p", "-t", pane, format])
 
 
 def _zoom(pane: str) -> Command:

@@ -1,7 +1,6 @@
 """The main screen: worktrees above, agents below, and the keys that apply."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -92,11 +91,11 @@ class Sidebar(Screen[None], inherit_bindings=False):
         elif not rows.step(key) and (run := keys.find(key, character)):
             self.bench.perform(run(self.bench, self.subject))
 
-    def cover(self, widen: Callable[[], str]) -> None:
+    def cover(self, picture: str) -> None:
         """The pane grows over the terminals. A picture of them stays behind the dialog."""
         self.covering = True
         self._column.styles.width = self._column.size.width
-        self._backdrop.update(Content(widen()))
+        self._backdrop.update(Content(picture))
         self._backdrop.display = True
 
     def uncover(self) -> None:

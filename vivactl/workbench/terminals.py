@@ -7,8 +7,9 @@ from pathlib import Path
 from vivactl.client import Refusal
 from vivactl.workbench.frame import PYTHON
 from vivad.address import home_folder
-from vivad.terminals.tmux import literal, showing, target, terminals_server
+from vivad.terminals.tmux import HOLD, desk_id, literal, showing, target, terminals_server
 
+EDITOR = "editor"
 # A daemon that started at boot has none of these, or stale ones.
 _OWNERS = """PATH SHELL EDITOR VISUAL PAGER LESS BROWSER LANG LC_ALL LC_CTYPE COLORTERM NO_COLOR DISPLAY WAYLAND_DISPLAY
     XAUTHORITY DBUS_SESSION_BUS_ADDRESS SSH_AUTH_SOCK SSH_CONNECTION VSCODE_IPC_HOOK_CLI"""
@@ -58,17 +59,26 @@ class Terminals:
             self.tmux.run(["select-window", "-t", pane], ["select-pane", "-t", pane])
         return pane
 
-    def view(self, path: str, name: str, subject: str, arguments: list[str], remain: str = "on") -> None:
-        """Run `vivactl` in a tab, or afresh in the pane that already shows the same subject.
-
-        It starts outside the worktree, where an editor might load settings that an agent wrote.
-        """
-        start = ["-c", literal(str(Path.home())), *PYTHON, "vivactl", *arguments]
+    def view(self, path: str, name: str, subject: str, arguments: list[str]) -> None:
+        """Show what `vivactl` prints in a tab, or afresh in the pane that already shows the same subject."""
+        start = _vivactl(arguments, f"; {HOLD}")
         if pane := self.reveal(subject):
             self.tmux.run(["respawn-pane", "-k", "-t", pane, *start])
         else:
-            here = target(path)
-            self.tmux.run(["new-window", "-t", here, "-n", literal(name), *start], *showing(here, subject, remain))
+            self._add(path, name, subject, start)
+
+    def edit(self, path: str, arguments: list[str]) -> None:
+        """An editor that is open is never started afresh. One with a window of its own leaves no tab behind."""
+        if not self.reveal(subject := f"{EDITOR} {desk_id(path)}"):
+            self._add(path, EDITOR, subject, _vivactl(["open", *arguments], f" || {{ {HOLD}; }}"))
+
+    def _add(self, path: str, name: str, subject: str, start: list[str]) -> None:
+        self.tmux.run(["new-window", "-t", target(path), "-n", literal(name), *start], showing(target(path), subject))
 
     def close(self, path: str) -> None:
         self.tmux.attempt(["kill-session", "-t", target(path)])
+
+
+def _vivactl(arguments: list[str], afterwards: str) -> list[str]:
+    """It starts outside the worktree, where an editor might load settings that an agent wrote."""
+    return ["-c", "/", "/bin/sh", "-c", f'trap : INT; "$@"{afterwards}', "sh", *PYTHON, "vivactl", *arguments]

@@ -1,6 +1,9 @@
 """Interactive executions: the same launcher as for any run, started in a pane and adopted."""
 
 import asyncio
+import shlex
+import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,10 +16,11 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.terminals.desks import Desks
 from vivad.terminals.sessions import sessions_of
-from vivad.terminals.tmux import showing, target
+from vivad.terminals.tmux import HOLD, Command, literal, showing, target
 from vivad.viva import Viva, part
 
 CLAIM_SECONDS = 30
+SCREEN = "screen"
 
 
 @part
@@ -36,7 +40,8 @@ class Interactive:
     async def _spawn(self, plan: Plan, job: Job) -> Process:
         execution, argv = plan.execution, launcher_argv(job, interactive=True)
         path, name = execution.work_location.path, plan.crew.member.name
-        await self._desks.add_tab(path, name, argv, showing(target(path), execution.id))
+        marks = [showing(target(path), execution.id), *_at_its_end(target(path), job.folder / SCREEN)]
+        await self._desks.add_tab(path, name, argv, marks)
         process = await self._viva.supervisor.await_claim(job.folder, CLAIM_SECONDS, job.env)
         if process is None:
             raise VivaError("UNAVAILABLE", "its terminal did not start", "Look at its tab in `vivactl ui`.")
@@ -61,12 +66,15 @@ class Interactive:
             await asyncio.to_thread(self._write_log, run.execution.id, Path(run.execution.output_path))
 
     def _write_log(self, id: str, log: Path) -> None:
-        """What the terminal showed, with its scrollback, is the run's log."""
+        """What the terminal showed, with its scrollback, is the run's log. A pane that was closed leaves none."""
         tmux = self._desks.tmux
-        pane = tmux.pane_showing(id)
-        if text := pane and tmux.attempt(["capture-pane", "-p", "-J", "-S", "-", "-t", pane]):
-            lines = (line.rstrip() for line in text.split("\n") if line.strip() != "── ended ──")
-            log.write_text("\n".join(lines).strip("\n") + "\n", "utf-8")
+        pane, deadline = tmux.pane_showing(id), time.monotonic() + 2
+        unsaved = ["display-message", "-p", "-t", pane or "", "#{?@saved,,not yet}"]
+        while pane and tmux.attempt(unsaved) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        with suppress(FileNotFoundError):
+            lines = log.with_name(SCREEN).read_bytes().split(b"\n")
+            log.write_bytes(b"\n".join(line.rstrip() for line in lines).strip(b"\n") + b"\n")
 
     async def _find_session(self, run: Run, outcome: Outcome, ending: Ending) -> None:
         """Where another run of the member shared its folder and its time, only a single candidate is certain."""
@@ -82,6 +90,24 @@ class Interactive:
             outcome.session_id = found[0]
         elif execution.resumed and execution.continues:
             outcome.session_id = executions.get(execution.continues).session_id
+
+
+def _at_its_end(pane: str, screen: Path) -> list[Command]:
+    """tmux itself saves the last screen and shows it again, on a new terminal that the run has never touched."""
+    steps = [
+        ["capture-pane", "-J", "-S", "-", "-b", "screen"],
+        ["respawn-pane", "/bin/sh", "-c", "read -r _"],  # saving takes a moment, and a dead pane must not last one
+        ["set-option", "-p", "remain-on-exit", "off"],
+        ["save-buffer", "-b", "screen", literal(str(screen))],
+        ["delete-buffer", "-b", "screen"],
+        ["clear-history"],
+        ["respawn-pane", "-k", "/bin/sh", "-c", f'printf "%s\\n" "$(cat "$0")"; {HOLD}', str(screen)],
+        ["set-option", "-p", "@saved", "1"],
+    ]
+    return [
+        ["set-option", "-p", "-t", pane, "remain-on-exit", "on"],
+        ["set-hook", "-p", "-t", pane, "pane-died", " ; ".join(map(shlex.join, steps))],
+    ]
 
 
 def _seat(execution: Execution) -> tuple[str, str, str]:

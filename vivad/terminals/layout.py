@@ -10,7 +10,7 @@ from vivad.terminals.tmux import Command, Tmux, desk_id, literal, target
 
 
 class Pane(Struct):
-    cwd: str
+    cwd: str  # empty for an agent or a view, whose shell starts in the desk's own folder
     active: bool
 
 
@@ -40,7 +40,7 @@ class Survey(Struct):
 
 
 _FIELDS = """session_name session_attached window_id ?@named,#{window_name}, window_layout window_active
-    window_zoomed_flag ?window_bell_flag,#{@shows}, pane_active pane_current_path""".split()  # noqa: SIM905
+    window_zoomed_flag ?window_bell_flag,#{@shows}, pane_active ?@shows,,#{pane_current_path}""".split()  # noqa: SIM905
 
 
 def survey(tmux: Tmux) -> Survey | None:

@@ -99,6 +99,6 @@ async def _changes_in(worktree: Worktree) -> Changes:
     async with inspect(*worktree.place) as view:
         uncommitted = await view.changes()
         result, _ = await result_of(view, worktree.branch)
-    _, _, start = await own_commits(view.repository, worktree.base, result)
+    _, _, start = await own_commits(view.repository, worktree.base, result, worktree.base_ref)
     stat = await diffstat(view.repository, start, result)
     return Changes(stat.insertions, stat.deletions, len(uncommitted))

@@ -14,6 +14,9 @@ from vivad.model.errors import VivaError
 Command = Sequence[str]
 OLDEST = (3, 3)  # before it, a program in a pane could send escape sequences past tmux to the terminal around it
 _PATH_LIMIT = 103
+# Shell code that keeps a pane's last screen in sight. tmux's own way is a dead pane, but up to 3.4 a change of focus or
+# a paste in one crashes the server, and with it every agent.
+HOLD = r"printf '\n\033[0;2m── ended; Enter closes this pane ──\033[0m'; read -r _"
 
 
 class Tmux:
@@ -87,12 +90,9 @@ def target(path: str) -> str:
     return f"={desk_id(path)}:"
 
 
-def showing(pane: str, subject: str, remain: str = "on") -> list[Command]:
-    """Mark a new pane, and keep its last screen when its program ends. No program in a pane can change the mark."""
-    return [
-        ["set-option", "-p", "-t", pane, "@shows", subject],
-        ["set-option", "-p", "-t", pane, "remain-on-exit", remain],
-    ]
+def showing(pane: str, subject: str) -> Command:
+    """Mark a new pane. No program in a confined pane can change the mark."""
+    return ["set-option", "-p", "-t", pane, "@shows", subject]
 
 
 def literal(text: str) -> str:
