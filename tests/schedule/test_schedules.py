@@ -4,8 +4,10 @@ import sqlite3
 import time
 from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 
 from support.harness import Viva, git, make_repository, until
+from viva_supervisor.system import sight
 from vivad.model.record import stamp
 
 COMMIT = 'echo $VIVA_TASK > "$VIVA_TASK.txt" && git add . && git commit -qm "Fix it" && cat "$VIVA_BRIEF"'
@@ -129,6 +131,21 @@ def test_each_firing_is_accounted_for_through_a_crash_a_suspend_and_a_pause(viva
     (once,) = history(viva, "once")
     assert (once["outcome"], once["reason"]) == ("caught_up", "the daemon was not running")
     assert viva.call("schedule.show", id="once")["status"] == "finished"
+
+
+def test_a_run_that_ended_while_the_daemon_was_down_does_not_cost_the_catch_up(viva, repo):
+    add(viva, "night", "until [ -e go ]; do sleep 0.05; done; rm go", repo, every="1h")
+    run = viva.call("show", id=viva.call("schedule.run", id="night")["execution_id"])
+    viva.kill()
+    Path(run["work_location"]["path"], "go").touch()
+    until(lambda: not (seen := sight(run["pid"])) or seen.zombie)
+    with closing(sqlite3.connect(viva.home / "vivad.db")) as db, db:  # as if an hour had gone by
+        db.execute(
+            "UPDATE schedules SET through = ?, next_at = ?", (stamp(time.time() - 3700), stamp(time.time() - 99))
+        )
+    viva.start()
+    _, late = until(lambda: len(firings := history(viva, "night")) == 2 and firings)
+    assert (late["outcome"], late["reason"]) == ("caught_up", "the daemon was not running")
 
 
 def test_no_tokens_are_spent_on_nothing(viva, repo):

@@ -32,7 +32,7 @@ def test_init_leads_to_a_first_run_and_is_safe_to_repeat(bare, repo):
     }
     bare.call("member.set", name="dev", engine="shell")
     again = bare.ctl("init", cwd=repo, env={"ANTHROPIC_API_KEY": "dummy-key"}).stdout
-    assert "--to dev --wait" in again and "$ANTHROPIC_API_KEY" in again and "dummy-key" not in again
+    assert '"echo hello" --to dev --wait' in again and "$ANTHROPIC_API_KEY" in again and "dummy-key" not in again
     assert len(bare.call("member.list")) == 5
     bare.ctl("run", "echo hello >new.txt", "--to", "dev", "--wait", cwd=repo)
     assert not bare.errors()

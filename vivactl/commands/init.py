@@ -1,4 +1,5 @@
 import os
+import shlex
 from typing import Any
 
 from vivactl.client import Refusal, call
@@ -21,10 +22,10 @@ def _print(result: dict[str, Any]) -> None:
         print_findings(result["checks"])
     say("\nNext", "cyan")
     place = "" if result["repository"] else " --no-repo"
-    if any(member["name"] == "dev" for member in result["members"]):
-        first = f'vivactl run "Find one small bug and fix it" --to dev{place} --wait'
-    else:
-        first = f'vivactl run "echo hello" --to shell{place} --wait'
+    starter = next((each for each in result["members"] if each["name"] == "dev"), None)
+    member = starter or result["members"][0]
+    text = "echo hello" if member["engine"] == "shell" else "Find one small bug and fix it"
+    first = f'vivactl run "{text}" --to {shlex.quote(member["name"])}{place} --wait'
     for line in (first, "vivactl autostart enable", "vivactl notify add desktop", "vivactl --install-completion"):
         say(f"  {line}")
 

@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 
 from vivad.archive.hold import IMPORTED
+from vivad.dispatch.runs import Runs
+from vivad.model.execution import Execution
 from vivad.model.record import local_time, seconds_of, stamp
 from vivad.schedule.accounting import CORRECTION, Missed, account, rewound
 from vivad.schedule.clockwork import Clockwork
@@ -34,7 +36,8 @@ class Schedules:
         self._clockwork = Clockwork(viva.alarms, lambda ids: self._later(partial(self._fire_all, ids)))
         self._started = time.monotonic()
         self._wound = False
-        viva.hooks.ready.append(self._wind)
+        self._settling: set[str] = set()  # schedules
+        viva.hooks.ready += [self._await_ended_runs, self._wind]
         viva.hooks.configured.append(self._wind)
         viva.hooks.status.append(self._add_upcoming)
         viva.alarms.on_wake(partial(self._later, self._follow_clock_back))
@@ -88,10 +91,25 @@ class Schedules:
 
     def _fire_all(self, ids: list[str]) -> None:
         for id in ids:
-            for schedule in self._table.where("id = ?", id):
+            for schedule in [] if id in self._settling else self._table.where("id = ?", id):
                 with self._viva.store.transaction(schedule.actor):
                     if not self.fire_due(schedule, time.time()) or schedule.status != "active":
                         self.rearm(id)
+
+    def _await_ended_runs(self) -> None:
+        """A run that ended while no daemon ran reads as running until it is settled, and would cost the catch-up."""
+        ended: dict[str, list[Execution]] = {}
+        for run in self._viva[Runs].live.values():
+            if run.execution.request.kind == "schedule" and run.execution.status == "running" and not run.process.alive:
+                ended.setdefault(run.execution.request.id, []).append(run.execution)
+        self._settling = set(ended)
+        for id, executions in ended.items():
+            self._viva.spawn(self._rearm_once_settled(id, executions))
+
+    async def _rearm_once_settled(self, id: str, executions: list[Execution]) -> None:
+        await self._viva.store.until(lambda: all(execution.settled for execution in executions))
+        self._settling.remove(id)
+        self._clockwork.set(*self._timing(id))
 
     def _wind(self) -> None:
         """Make the jobs from the table: at the start, and when the hold on an imported home is lifted."""
