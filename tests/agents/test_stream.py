@@ -63,6 +63,12 @@ def test_unknown_lines_and_line_endings_change_nothing(log, cli):
     assert conclude(log, b"\xef\xbb\xbf" + clean.strip().replace(b"\n", noise), cli) == conclude(log, clean, cli)
 
 
+@pytest.mark.parametrize("cli", NAMES)
+def test_stderr_without_a_line_end_hides_no_event(log, cli):
+    clean = recording(cli, "success")
+    assert conclude(log, clean.replace(b"\n{", b"\n\x1b[?25hworking...{"), cli) == conclude(log, clean, cli)
+
+
 def test_memory_stays_flat_on_a_huge_line(log):
     with log.open("wb") as output:
         output.writelines([b'{"type":"user","text":"', *[b"x" * 2**20] * 50, b'"}\n', jsonl(says("Done."), result())])
@@ -159,6 +165,7 @@ def test_reset_times_in_prose():
     assert reset_time(Trouble("Try again in 2 days 3 hours 5 minutes."), now) == now + 2 * 86400 + 3 * 3600 + 300
     assert reset_time(Trouble("Please retry in 1.5s."), now) == now + 1.5
     assert reset_time(Trouble("try again at Jan 3rd, 2030 9:04 AM."), now) == datetime(2030, 1, 3, 9, 5).timestamp()
+    assert reset_time(Trouble(f"Claude AI usage limit reached|{int(now) + 9}"), now) == now + 9
     assert reset_time(Trouble("try again at 99:99 PM"), now) is None
     assert reset_time(Trouble("", resets_at=now * 1000), now) is None
 

@@ -45,8 +45,7 @@ def accounting_for(engine: Engine, worker: Worker, interactive: bool, limit: flo
     basis = basis_of(engine, worker, interactive)
     accounting: dict[str, Any] = {"priced_by": basis}
     if basis in ("engine", "cli"):
-        reader = READERS[worker.reader or ""]
-        live = reader.live_usage if engine.prices else reader.live_cost or worker.cost_flag
+        live = not tells_cost_late(engine, worker) or (basis == "cli" and worker.cost_flag)
         accounting |= {"estimate": True} | ({"prices": asdict(engine.prices)} if engine.prices else {})
         if limit is not None:
             accounting |= {"limit_usd": round(limit, 8), "enforced": "live" if live else "between_runs"}

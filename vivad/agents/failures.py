@@ -27,6 +27,7 @@ _BY_WORDS = {
 _DELAY = re.compile(r"(?:again|retry|resets?) (?:in|after) ~?((?:[\d.]{1,12} ?[a-z]{1,12},? ?){1,4})", re.IGNORECASE)
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])", re.IGNORECASE)
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_EPOCH = re.compile(r"limit reached\|(\d{10})\b")  # as earlier releases of Claude Code put it
 _CLOCK = re.compile(r"again at (?:(\w{3} \d\d?)\w\w(, \d{4}) )?(\d\d?:\d\d [AP]M)")
 
 
@@ -53,6 +54,8 @@ def reset_time(trouble: Trouble, now: float) -> float | None:
 
 def _clock_time(message: str, now: float) -> float | None:
     """Codex gives local time without seconds, and leaves out the date when it is today."""
+    if told := _EPOCH.search(message):
+        return int(told[1])
     told = _CLOCK.search(message)
     if not told:
         return None

@@ -81,9 +81,10 @@ def _passages(reader: Reader, source: Iterator[Line], final: bool) -> Iterator[P
     end = size = 0
     for line in source:
         read = _read(reader, line)
-        piece = read[0] if read else None
+        piece = read[-1] if read else None
         if isinstance(piece, signs.Draft) or (isinstance(piece, signs.Said) and piece.piece):
             pieces.append(piece)
+            between += read[:-1]
         elif pieces and line.whole and isinstance(piece, signs.Printed | None):  # stderr does not end a message
             between += read
         else:

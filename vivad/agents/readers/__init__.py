@@ -22,14 +22,20 @@ class Reader(Struct, frozen=True):
 
     def read(self, line: bytes) -> list[Sign]:
         text = line.decode("utf-8-sig", "replace").rstrip()
-        if text.lstrip().startswith("{"):
-            try:
-                # msgspec would refuse the half surrogate pairs that JavaScript leaves where it cuts a string.
-                event = json.loads(text)
-            except (ValueError, RecursionError):
-                pass
-            else:
-                return list(self.event(Loose(event)))
+        # Both outputs go to one file, so words on stderr that lack a line end come just before an event.
+        before, brace, rest = text.partition("{")
+        if not (brace and rest.endswith("}")):
+            return self._printed(text)
+        try:
+            # msgspec would refuse the half surrogate pairs that JavaScript leaves where it cuts a string.
+            event = Loose(json.loads(brace + rest))
+        except (ValueError, RecursionError):
+            return self._printed(text)
+        if before.strip() and event["type"].text in ("", "error"):  # a service's answer, quoted in a message
+            return self._printed(text)
+        return [*self._printed(before.strip()), *self.event(event)]
+
+    def _printed(self, text: str) -> list[Sign]:
         return (self.complaint(text) or [Printed(text)]) if text else []
 
 
