@@ -16,6 +16,7 @@ Your last message is the summary that the owner reads: say what you did, what yo
 
 - `vivactl ask "QUESTION"` records a question that only the owner can settle. Then do what you still can, and end.
 - `vivactl unfinished "NOTE"` records what you leave undone, for whoever goes on.
+- End any server or watcher that you started before your last message.
 - You cannot push, merge or open a pull request. The owner does that."""
 
 
