@@ -33,6 +33,7 @@ CREATE TABLE knowledge_offers (
     via TEXT NOT NULL, at TEXT NOT NULL, PRIMARY KEY (entry_id, execution_id)
 ) WITHOUT ROWID;
 CREATE INDEX knowledge_offers_at ON knowledge_offers (entry_id, at);
+CREATE INDEX knowledge_offers_execution ON knowledge_offers (execution_id);
 CREATE TABLE knowledge_uses (
     entry_id TEXT NOT NULL REFERENCES knowledge (id), execution_id TEXT NOT NULL REFERENCES executions,
     via TEXT NOT NULL, at TEXT NOT NULL, PRIMARY KEY (entry_id, execution_id)

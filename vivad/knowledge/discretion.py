@@ -1,0 +1,62 @@
+"""What one run prints is retold to others, and may echo knowledge that is not theirs: `cat $VIVA_BRIEF` is enough.
+
+Text is compared clause by clause, which takes one pass and finds an entry however it was quoted, cut or listed.
+"""
+
+import json
+import re
+from functools import cached_property
+from typing import Any
+
+from vivad.knowledge.sight import Sight
+from vivad.model.execution import Execution
+from vivad.viva import Viva
+
+PRIVATE = "[private]"
+SHORTEST = 6  # bytes; a shorter clause is as likely to be anybody's
+COMPARED = 4000  # characters of a body
+_BREAK = re.compile(r"""(\s{2,}|\\[nrt"]|[\n\t"`.,;:!?()<>\[\]…。，、；：！？（）“”])""")
+_RETOLD = {"summary", "details", "output_tail"}  # the fields of an answer that quote a run's output
+_UNSEEN = f"""WITH RECURSIVE near(id) AS (
+        SELECT value FROM json_each(:tasks) UNION SELECT tasks.id FROM tasks JOIN near ON parent_id = near.id)
+    SELECT title, provenance, substr(body, 1, {COMPARED}) FROM knowledge WHERE id IN (
+        SELECT entry_id FROM near CROSS JOIN executions ON task_id = near.id
+        CROSS JOIN knowledge_offers ON execution_id = executions.id
+        WHERE member_id != :member OR project_id IS NOT :project)
+    AND +owner NOT IN (SELECT value FROM json_each(:owners))"""
+
+
+class Discretion:
+    """Keeps from `reader` the entries that reached the runs it hears of: in its task tree, and the tasks it follows."""
+
+    def __init__(self, viva: Viva, reader: Execution) -> None:
+        self._viva, self._reader = viva, reader
+
+    def text(self, text: str) -> str:
+        if not self._unseen:
+            return text
+        pieces = _BREAK.split(text)
+        return "".join(each.replace(each.strip(), PRIVATE) if each.strip() in self._unseen else each for each in pieces)
+
+    def answer(self, value: Any, retold: bool = False) -> Any:
+        """`value` is made of builtins."""
+        if isinstance(value, list | tuple):
+            return [self.answer(item, retold) for item in value]
+        if isinstance(value, dict):
+            if isinstance(value.get("attempted"), dict):  # A refused proposal is as private as a recorded one.
+                return value | {"attempted": value["attempted"] | {"args": {}}}
+            return {name: self.answer(item, name in _RETOLD) for name, item in value.items()}
+        return self.text(value) if retold and isinstance(value, str) else value
+
+    @cached_property
+    def _unseen(self) -> set[str]:
+        reader = self._reader
+        given = {
+            "tasks": json.dumps([reader.task_id, *reader.options.after]),
+            "owners": json.dumps(Sight(reader).owners),
+            "member": reader.member_id,
+            "project": reader.project_id,
+        }
+        text = "\n".join(field for row in self._viva.store.db.conn.execute(_UNSEEN, given) for field in row)
+        clauses = (clause.strip() for clause in _BREAK.split(text))
+        return {clause for clause in clauses if len(clause.encode()) >= SHORTEST}
