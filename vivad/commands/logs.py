@@ -14,6 +14,7 @@ from vivad.control.command import Id, command
 from vivad.dispatch.passed import read_passed
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
+from vivad.knowledge.discretion import Discretion
 from vivad.model.errors import VivaError
 from vivad.model.execution import CHECK_PENDING, Execution
 from vivad.model.grant import forbidden
@@ -87,8 +88,12 @@ async def _page(call: Call, execution: Execution, args: Page) -> dict[str, Any]:
         read_passed(viva, execution.passed)  # so that they are masked after a restart too
         reader, path, final = None, path.parent / "check" / path.name, execution.settled
     # An echoed brief or a tool's result can hold the member's personal memory.
-    foreign = bool(reader and call.caller and call.caller.member_id != execution.member_id)
-    if foreign and args.raw:
+    foreign = bool(call.caller and call.caller.member_id != execution.member_id)
+    if foreign and execution.options.interactive and not args.check:
+        raise forbidden("another member's terminal is private", f"See its changes: vivactl diff {execution.id}")
+    if foreign and reader and args.raw:
         raise forbidden("another member's raw stream is private", "Leave --raw out, to see what its agent said.")
     text, offset = await asyncio.to_thread(page, reader, path, args.offset, args.raw, viva.secrets, final, foreign)
+    if call.caller:
+        text = Discretion(viva, call.caller).text(text)
     return {"id": execution.id, "text": text, "offset": offset, "done": final and offset == args.offset}

@@ -20,6 +20,7 @@ from vivad.control.peers import unconfined_caller
 from vivad.control.replies import Replies
 from vivad.dispatch.plan import Plan, socket_of
 from vivad.dispatch.runs import Run, Runs
+from vivad.knowledge.discretion import Discretion
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.viva import Viva, part
@@ -85,7 +86,10 @@ class Server:
             reply["id"] = message.id
             if caller:  # It may call before its launch is on record.
                 await self._viva.store.until(lambda: caller.settled or caller.id in self._viva[Runs].live)
-            result = await self._serve(caller or await unconfined_caller(self._viva, frame), message)
+            caller = caller or await unconfined_caller(self._viva, frame)
+            result = await self._serve(caller, message)
+            if caller:
+                result = Discretion(self._viva, caller).answer(msgspec.json.decode(msgspec.json.encode(result)))
             return msgspec.json.encode(reply | {"result": result})
         except Exception as raised:
             error = _explained(raised)

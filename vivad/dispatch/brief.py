@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vivad.dispatch.plan import Plan, files_in
+from vivad.knowledge.discretion import Discretion
 from vivad.model.execution import Execution
 from vivad.model.team import Member
 from vivad.viva import Viva
@@ -70,7 +71,8 @@ def _place(execution: Execution) -> str:
 
 def _earlier(viva: Viva, plan: Plan) -> str | None:
     runs = viva.store[Execution].newest(EARLIER_RUNS, {"task_id = ?": plan.task.id})
-    accounts = [_account(viva, run) for run in reversed(runs)]
+    discretion = Discretion(viva, plan.execution)
+    accounts = [discretion.text(_account(viva, run)) for run in reversed(runs)]
     if plan.task.unfinished:
         accounts.append("### Left unfinished\n\n" + "\n".join(f"- {note}" for note in plan.task.unfinished))
     return "## Earlier runs of this task\n\n" + "\n\n".join(accounts) if accounts else None

@@ -14,6 +14,7 @@ from vivad.dispatch.crew import Crew
 from vivad.dispatch.plan import Plan
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
+from vivad.knowledge.discretion import Discretion
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.places import Worktree
@@ -141,7 +142,8 @@ class Dependencies:
             worktrees = choose(latest_worktrees(self._viva, task_id), task_id)
             lines = [f"### Task {task_id}: {self._viva.store[Task].get(task_id).title}"]
             if (run := self._decisive(task_id, worktrees)) and run.summary:
-                lines.append("\n".join(f"> {line}" for line in run.summary[:SUMMARY_LENGTH].splitlines()))
+                summary = Discretion(self._viva, plan.execution).text(run.summary)
+                lines.append("\n".join(f"> {line}" for line in summary[:SUMMARY_LENGTH].splitlines()))
             for each in worktrees:
                 if plan.task.has_worktree and each.repository in plan.task.repositories:
                     lines.append("Your branch starts from its result.")
