@@ -67,11 +67,6 @@ def test_what_needs_the_owner_arrives_redacted_and_the_url_stays_private(viva, h
     until(lambda: len(viva.events("notification.sent")) == 2)
     assert [each["type"] for each in hook.messages] == ["info", "failure", "success"]
 
-    doomed = {"name": "n", "text": "true", "to": "dev", "no_repo": True, "cron": "@yearly", "condition": "nonesuch"}
-    viva.call("schedule.add", **doomed)
-    viva.call("schedule.run", id="n")
-    until(lambda: hook.messages[-1]["title"] == "Viva: a schedule could not start")
-
     assert TOKEN not in json.dumps([viva.call("notify.list"), viva.call("config.list")])
     holders = [path for path in viva.home.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
     assert [(path.name, path.stat().st_mode & 0o777) for path in holders] == [("notify-targets.json", 0o600)]
@@ -107,6 +102,11 @@ def test_the_desktop_gets_text_as_text(viva):
     viva.finish('exit 1 # <b>"$(id)"')
     until(lambda: viva.events("notification.sent"))
     assert ('<b>"$(id)"' if sys.platform == "darwin" else '&lt;b&gt;"$(id)"') in shown.read_text()
+    viva.call("schedule.add", name="n", text="true", to="dev", no_repo=True, cron="@yearly", condition="nonesuch")
+    for title in ("could not start", "is paused"):
+        viva.call("schedule.run", id="n")
+        until(lambda title=title: f"Viva: a schedule {title}" in shown.read_text())
+        viva.call("schedule.edit", id="n", changes={"max_failures": 2})
     viva.program(program, "echo no session >&2; exit 1")
     assert viva.ctl("notify", "test", code=1).stdout == "desktop: no session\n"
 
