@@ -16,7 +16,7 @@ from vivactl.client import Client
 
 # The usual size: last night's branches, earlier runs, entries of knowledge, and lines in one log.
 BRANCHES, RUNS, ENTRIES, LINES = 10, 1000, 200, 10_000
-SECONDS = 1  # an action is repeated for this long
+SECONDS = 0.5  # an action is repeated for this long
 _WORK = "seq 300 > $VIVA_TASK.txt && git add . && git commit -qm Work"
 
 
@@ -28,7 +28,6 @@ def fill(viva, scale):
         text = {"title": prose("English", 6), "body": prose("English", 60), "provenance": "made up"}
         viva.call("knowledge.add", kind="team_knowledge", **text)
     drain(viva)
-    assert len(viva.call("report")["forecasts"][0]["order"]) == BRANCHES * scale
     return viva.finish(f"seq -f 'line %g of what a busy agent might print, at a usual length' {LINES * scale}")["id"]
 
 
@@ -53,8 +52,12 @@ def mcp(viva):
         yield lambda command, **arguments: ask("tools/call", name=command.replace(".", "_"), arguments=arguments)
 
 
-def actions(viva, tool, log):
+def actions(viva, tool, scale):
+    log = fill(viva, scale)
     folders, words = (str(viva.root / f"export{number}") for number in count()), prose("English", 3)
+
+    def whole_report(call):
+        assert len(call("report")["forecasts"][0]["order"]) == BRANCHES * scale
 
     def whole_log(call):
         page = {"offset": 0, "done": False}
@@ -62,10 +65,10 @@ def actions(viva, tool, log):
             page = call("logs", id=log, offset=page["offset"])
 
     return {
-        "report, socket": lambda: viva.call("report"),
+        "report, socket": lambda: whole_report(viva.call),
         "report, CLI": vivactl(viva, "report"),
         "report --html, CLI": vivactl(viva, "report", "--html", viva.root / "report.html"),
-        "report, MCP": lambda: tool("report"),
+        "report, MCP": lambda: whole_report(tool),
         "knowledge search, socket": lambda: viva.call("knowledge.search", words=words),
         "knowledge search, CLI": vivactl(viva, "knowledge", "search", words),
         "knowledge search, MCP": lambda: tool("knowledge.search", words=words),
@@ -75,6 +78,7 @@ def actions(viva, tool, log):
         "logs, CLI": vivactl(viva, "logs", log),
         "logs, MCP": lambda: whole_log(tool),
         "status, MCP": lambda: tool("status"),
+        "a pause, for comparison": lambda: time.sleep(SECONDS),
     }
 
 
@@ -105,17 +109,15 @@ def _milliseconds(action):
     return (time.perf_counter() - start) * 1000
 
 
-def measure(scale):
-    with daemon(4) as viva, mcp(viva) as tool:
-        listed = actions(viva, tool, fill(viva, scale)) | {"nothing, for comparison": lambda: time.sleep(SECONDS)}
-        return {name: timed(viva, action) for name, action in listed.items()}
+def main():
+    report("reading: the usual size", f"{BRANCHES} branches, {RUNS:,} runs, {ENTRIES} entries, {LINES:,} lines of log")
+    with daemon(4) as usual, daemon(4) as large, mcp(usual) as usual_tool, mcp(large) as large_tool:
+        few, many = actions(usual, usual_tool, 1), actions(large, large_tool, 10)
+        for name in few:  # The sizes take turns, so that a change in the machine's load meets both alike.
+            (small, one), (big, other) = timed(usual, few[name]), timed(large, many[name])
+            figure = f"{small:.1f} ms; at 10x {big:.1f} ms, {big / small:.1f}x; worst status {max(one, other):.0f} ms"
+            report(name, figure)
 
 
 if __name__ == "__main__":
-    usual, large = measure(1), measure(10)
-    report(
-        "reading: the usual size", f"{BRANCHES} branches, {RUNS:,} runs, {ENTRIES} entries, a log of {LINES:,} lines"
-    )
-    for name, (small, _) in usual.items():
-        big, wait = large[name][0], max(usual[name][1], large[name][1])
-        report(name, f"{small:.1f} ms; at 10x {big:.1f} ms, {big / small:.1f}x; worst status {wait:.0f} ms")
+    main()

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from support.harness import git, make_repository
+from support.harness import git, make_repository, until
 from vivad.model.report import Report
 from vivad.report import night
 
@@ -76,7 +76,11 @@ def test_what_is_merged_broken_or_built_on_sand(viva, repo, tmp_path):
         git(place, "commit", "-qm", "Meanwhile")
     git(repo, "merge", "--no-edit", f"viva/{task}-dev/work")
 
+    cancelled = viva.run("true", not_before="in 5h")["task_id"]
+    viva.call("stop", id=cancelled)
+
     found = entries(viva)
+    assert found[cancelled]["section"] == "working" and "12h" in viva.refused("report", since="junk").hint
     sections = [found[run["task_id"]]["section"] for run in (loose, halfway, gone, below, above)]
     assert sections == ["done", "questions", "questions", "failed", "ready"]
     assert found[above["task_id"]]["warnings"] == [f"It holds work of {below['task_id']}, which has failed since."]
@@ -84,6 +88,12 @@ def test_what_is_merged_broken_or_built_on_sand(viva, repo, tmp_path):
     assert found[tagged["task_id"]]["conflicts"] == ["conflicts with main in loose"]
     assert found[both["task_id"]]["conflicts"] == ["conflicts with main in x (second)"]
     assert "work in second: 1 file" in viva.ctl("report").stdout
+
+
+def test_a_question_is_shown_while_its_run_goes_on(viva):
+    task = viva.run("vivactl ask 'Which port?'; sleep 100")["task_id"]
+    until(lambda: viva.call("status")["attention"])
+    assert f"Needs you\n  {task}  Which port?" in viva.ctl("report").stdout
 
 
 def test_the_limits_hide_no_work_silently(viva, repo, monkeypatch):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import chain, islice
 
@@ -43,11 +44,12 @@ def start_of(since: str | None) -> float:
     """A duration counts back from now, and a time of day or a weekday means the last one."""
     if since is None:
         return time.time() - DAY
-    try:
+    with suppress(VivaError):
         return time.time() - parse_duration(since)
-    except VivaError:
-        now = datetime.now(find_zone())
+    now = datetime.now(find_zone())
+    with suppress(VivaError):
         for back in (0, 1, 7):
             if (start := parse_moment(since, now - timedelta(days=back)).timestamp()) <= now.timestamp():
                 return start
-    raise VivaError("INVALID", f"{since!r} has not come yet", "Give --since a duration such as 12h, or a past time.")
+    hint = "Give --since a duration of up to ten years, such as 12h, or a past time, such as 22:00 or 'fri 18:00'."
+    raise VivaError("INVALID", f"the report cannot start at {since!r:.80}", hint)

@@ -82,8 +82,12 @@ def read_night(
         report.skipped = [Skipped(*row) for row in db.execute(_SKIPPED, (report.since,))]
         notices = _table(db, Notice).where("1 ORDER BY kind = 'failure', at DESC LIMIT ?", MAX_NOTICES + MAX_TASKS)
     # A failure or a question that has an entry is not told a second time.
-    told = {work.entry.execution_id or work.entry.task_id for work in night if not work.older}
-    notices = [notice for notice in notices if notice.id not in told or notice.kind not in ("failure", "question")]
+    told = {
+        ("question" if work.section == "questions" else "failure", work.entry.execution_id or work.entry.task_id)
+        for work in night
+        if not work.older
+    }
+    notices = [notice for notice in notices if (notice.kind, notice.id) not in told]
     report.attention = notices[:MAX_NOTICES]
     report.omitted = (rows[0][1] - len(rows) if rows else 0) + len(notices[MAX_NOTICES:])
     report.older_omitted = len(older[CARRIED_OVER:])
@@ -114,11 +118,12 @@ class _Reader:
             variants.setdefault(variant, [])
         found = [self._work(task, variant, runs, older) for variant, runs in variants.items()]
         # A dispatch that could not start left no run, and must not hide behind one that went well.
-        if task.problem and not (found and task.problem.startswith("cancelled")):
+        cancelled = (task.problem or "").startswith("cancelled")
+        if task.problem and not (found and cancelled):
             entry = self._entry(task, None, [])
-            entry.verdict, entry.why = "did not start", task.problem
-            entry.next = f"vivactl why {task.id}"
-            found.append(Work(entry, "done" if task.problem.startswith("cancelled") else "failed", [], [], older))
+            entry.verdict, entry.why, entry.next = "did not start", task.problem, f"vivactl why {task.id}"
+            section: Section = "failed" if not cancelled else "done" if entry.closed else "working"
+            found.append(Work(entry, section, [], [], older))
         return found
 
     def _work(self, task: Task, variant: str | None, runs: list[Execution], older: bool) -> Work:
