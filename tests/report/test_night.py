@@ -9,6 +9,12 @@ import subprocess
 from support.harness import git
 
 HOSTILE = '<img src=x onerror="document.title=1"></blockquote><script>document.title=1</script>\x1b[2J\nFailed'
+BROWSERS = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
 # A shell script stands in for the agent, and answers as Claude Code does.
 AGENT = {"name": "agent", "command": "/bin/sh", "args": ["{prompt_file}"], "prompt": "text", "reader": "claude"}
 # Run in a frame around the page, since the page itself allows no script.
@@ -72,7 +78,7 @@ def live_a_night(viva, repo):
 
 
 def in_browser(folder, *flags):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    browser = next(filter(None, map(shutil.which, BROWSERS)), None)
     assert browser, "this test needs Chromium"
     (folder / "probe.html").write_text(f'<meta charset="utf-8">{PROBE}')
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking", "--no-proxy-server"]

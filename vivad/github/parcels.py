@@ -10,7 +10,6 @@ from vivad.model.github import Uncommitted
 from vivad.model.places import Worktree
 from vivad.repos.evidence import Commit, Diffstat, diffstat, head, own_commits, result_of
 from vivad.repos.inspection import inspect
-from vivad.repos.removal import is_present
 from vivad.repos.snapshots import snapshot
 
 
@@ -52,7 +51,7 @@ async def pack(worktrees: list[Worktree], into: str | None, uncommitted: Uncommi
 
 async def _result(worktree: Worktree, uncommitted: Uncommitted | None) -> str:
     repository, path, branch = worktree.place
-    if not is_present(repository, path):
+    if not path.is_dir():
         return await head(repository, branch)
     if uncommitted == "include":
         return await snapshot(repository, path, branch)

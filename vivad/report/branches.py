@@ -41,11 +41,12 @@ class Branches:
             change.state = "removed" if output.get("changed") else "unchanged"
             return change
         try:
-            await self._ask_git(work, worktree, change)
+            if output.get("uncommitted_total") and not is_present(*worktree.place[:2]):
+                change.note = f"it left uncommitted files in {worktree.path}, which git no longer finds"
+            else:
+                await self._ask_git(work, worktree, change)
         except (VivaError, OSError) as error:  # One repository that was moved must not cost the whole report.
             change.state, change.note = "unchanged" if output.get("changed") is False else "unknown", str(error)
-        if output.get("uncommitted_total") and not Path(worktree.path).exists():
-            change.state, change.note = "unknown", f"it left uncommitted files in {worktree.path}, which is gone"
         return change
 
     async def _ask_git(self, work: Work, worktree: Worktree, change: Change) -> None:
