@@ -11,6 +11,7 @@ import zmq
 from vivad.address import MESSAGE_LIMIT, PROTOCOL, endpoint, home_folder, owner_socket
 
 NOT_RUNNING = "DAEMON_NOT_RUNNING"
+_HANDSHAKE = 5  # seconds
 _GONE = zmq.EVENT_CLOSED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
 
 
@@ -42,13 +43,13 @@ class Client:
         given = {name: value for name, value in args.items() if value is not None}
         id = os.urandom(12).hex()
         request = _encode({"v": PROTOCOL, "id": id, "command": command, "args": given, "cwd": _cwd()})
-        deadline = None
+        asked, deadline = time.monotonic(), None
         # The id stays the same, so a daemon that has already acted on it only repeats its reply.
         while (reply := self._exchange(request, id)) is None:
             self.close()
             deadline = deadline or time.monotonic() + self.patience
             if not self._met or time.monotonic() >= deadline:
-                raise self._not_running()
+                raise self._not_running(silent=not self._met and time.monotonic() - asked >= _HANDSHAKE - 1)
             time.sleep(0.05)
         if "error" in reply:
             raise Refusal(**reply["error"])
@@ -85,7 +86,7 @@ class Client:
         stack.callback(socket.close, 0)
         # Never reconnect unseen, or a request that was reported as failed could still be delivered later.
         socket.setsockopt(zmq.RECONNECT_IVL, -1)
-        socket.setsockopt(zmq.HANDSHAKE_IVL, 5000)
+        socket.setsockopt(zmq.HANDSHAKE_IVL, _HANDSHAKE * 1000)
         monitor = socket.get_monitor_socket(_GONE | zmq.EVENT_HANDSHAKE_SUCCEEDED, f"inproc://{os.urandom(8).hex()}")
         stack.callback(monitor.close, 0)
         stack.callback(socket.disable_monitor)
@@ -95,7 +96,9 @@ class Client:
         poller.register(monitor, zmq.POLLIN)
         return socket, poller, stack
 
-    def _not_running(self) -> Refusal:
+    def _not_running(self, silent: bool) -> Refusal:
+        if silent:
+            return Refusal(NOT_RUNNING, "the daemon is there but does not answer", "Try `vivactl daemon restart`.")
         if os.environ.get("VIVA_SOCKET"):
             return Refusal(NOT_RUNNING, "the daemon is not running", "Try again in a minute.")
         message = f"the daemon is not running for {os.path.dirname(self.path)}"

@@ -63,7 +63,7 @@ def test_a_long_home_with_spaces_and_chinese(tmp_path):
 
 def test_a_dead_or_frozen_daemon_is_reported(viva):
     os.kill(viva.process.pid, signal.SIGSTOP)
-    assert "not" in viva.ctl("status", code=3).stderr
+    assert "does not answer" in viva.ctl("status", code=3).stderr
     viva.kill()
     assert (viva.home / "vivad.sock").exists()
     assert "not running" in viva.ctl("member", "add", "late", "--role", "developer", "--engine", "shell", code=3).stderr

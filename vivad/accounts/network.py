@@ -13,8 +13,9 @@ from vivad.accounts.holds import Holds
 from vivad.accounts.route import Hop, answers, first_hop
 from vivad.dispatch.crew import Crew
 from vivad.dispatch.queue import Queue
-from vivad.dispatch.watchdog import FROZEN, clock_skew
+from vivad.dispatch.watchdog import FROZEN
 from vivad.model.execution import Dispatch
+from vivad.schedule.alarms import clock_skew
 from vivad.viva import Viva, part
 from vivad.workers.invocation import endpoint
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
@@ -93,13 +94,17 @@ def commands(call: Call, args: Arguments) -> list[dict[str, Any]]:
             authorize(call, each, {})
         except VivaError:
             continue
-        _, schemas = msgspec.json.schema_components([each.arguments])
-        schema = schemas.pop(each.arguments.__name__) | ({"$defs": schemas} if schemas else {})
-        hidden = each.owners_options if call.caller else ()
-        schema["properties"] = {name: kind for name, kind in schema["properties"].items() if name not in hidden}
+        schema = _schema(each.arguments, each.owners_options if call.caller else frozenset())
         facts = {"needs": each.needs, "changes": each.changes, "tool": each.tool, "arguments": schema}
         usable.append({"name": each.name, "description": each.description, **facts})
     return usable
+
+
+@cache
+def _schema(arguments: type, hidden: frozenset[str]) -> dict[str, Any]:
+    _, schemas = msgspec.json.schema_components([arguments])
+    schema: dict[str, Any] = schemas.pop(arguments.__name__) | ({"$defs": schemas} if schemas else {})
+    return schema | {"properties": {name: kind for name, kind in schema["properties"].items() if name not in hidden}}
 
 
 def _glance(viva: Viva, execution: Execution) -> dict[str, Any]:

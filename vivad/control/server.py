@@ -79,14 +79,14 @@ class Server:
             self._shut(key)
         self._context.term()
 
-    async def _answer(self, caller: Execution | None, frame: zmq.Frame) -> bytes:
+    async def _answer(self, holder: Execution | None, frame: zmq.Frame) -> bytes:
         reply: dict[str, object] = {"v": PROTOCOL, "id": None}
         try:
             message = _decode(frame)
             reply["id"] = message.id
-            if caller:  # It may call before its launch is on record.
-                await self._viva.store.until(lambda: caller.settled or caller.id in self._viva[Runs].live)
-            caller = caller or await unconfined_caller(self._viva, frame)
+            if holder:  # It may call before its launch is on record.
+                await self._viva.store.until(lambda: holder.settled or holder.id in self._viva[Runs].live)
+            caller = holder or await unconfined_caller(self._viva, frame)
             result = await self._serve(caller, message)
             if caller:
                 result = Discretion(self._viva, caller).answer(msgspec.json.decode(msgspec.json.encode(result)))

@@ -36,7 +36,9 @@ async def find_repositories(call: Call, given: list[str], no_repo: bool) -> list
     for reference in given or ["."]:
         path = call.path(reference)
         if (repository := await discover(path)) is None:
-            raise VivaError("INVALID", f"{path} is not in a git repository", "Give --repo PATH, or --no-repo.")
+            raise VivaError(
+                "INVALID", f"{path} is not in a git repository", "Give --repo PATH. For a task without one, --no-repo."
+            )
         found.append(repository)
     return list(dict.fromkeys(found))
 

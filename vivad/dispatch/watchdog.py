@@ -23,6 +23,7 @@ from vivad.model.execution import Dispatch
 from vivad.model.grant import forbidden
 from vivad.model.moments import format_duration, parse_duration
 from vivad.model.record import seconds_of
+from vivad.schedule.alarms import clock_skew
 from vivad.store.settings import Setting
 from vivad.viva import Viva, part
 
@@ -45,11 +46,6 @@ class Deadline(NamedTuple):
     at: float  # in the run's working time
     reason: str | None  # None: it lingers after a good result
     detail: str | None
-
-
-def clock_skew() -> float:
-    """It grows by as long as the machine sleeps."""
-    return time.time() - time.monotonic()
 
 
 @part

@@ -50,7 +50,7 @@ class Alarms:
         self._on_wake: list[Callback] = []
         self._started = False
         self._timer: asyncio.TimerHandle | None = None
-        self._skew = _skew()
+        self._skew = clock_skew()
 
     def start(self) -> None:
         """Call on the running loop. Alarms may be set before."""
@@ -89,7 +89,7 @@ class Alarms:
     def watch(self) -> None:
         """Watch the clock for as long as anything waits. Whoever adds a job to `scheduler` calls this."""
         if self._started and not self._timer and (self._far or self._near or self._jobs.get_next_run_time()):
-            self._skew = _skew()
+            self._skew = clock_skew()
             self._timer = asyncio.get_running_loop().call_later(LOOK_EVERY, self._look)
 
     def _bring_near(self, key: str) -> None:
@@ -115,11 +115,12 @@ class Alarms:
             self.scheduler.wakeup()
 
     def _notice_jump(self) -> None:
-        before, self._skew = self._skew, _skew()
+        before, self._skew = self._skew, clock_skew()
         if abs(self._skew - before) > JUMP:
             for callback in self._on_wake:
                 callback()
 
 
-def _skew() -> float:
+def clock_skew() -> float:
+    """It grows by the time that the machine sleeps, and moves with the wall clock."""
     return time.time() - time.monotonic()
