@@ -112,7 +112,7 @@ def keys(viva, screen):
     places = viva.call("workbench.board")["places"]
     measure("move the cursor", [("j", place["branch"]) for place in places[1:41]])
     measure("open the palette", [(":", "Dismiss the notice")] * 15, undo=("\x03", "Worktrees"))
-    measure("open the form for a new task", [("n", "Default: the repository's")] * 15, undo=("\x03", "Worktrees"))
+    measure("open the form for a new task", [("n", "new line")] * 15, undo=("\x03", "Worktrees"))
     screen.answer("\r", "here$")
     measure("type in a terminal", [(letter, letter) for letter in "αβγδεζηθικλμνξοπρστυ"])
     screen.answer("\x1dk\r", "here$")

@@ -57,6 +57,7 @@ class Terminal:
         self.tmux("set-buffer", text, ";", "paste-buffer", "-p")
 
     def click(self, text):
+        time.sleep(0.5)  # tmux takes any two clicks within 300 ms for a double one
         lines = self.see(text).split("\n")
         row = next(number for number, line in enumerate(lines) if text in line)
         column = cell_len(lines[row].partition(text)[0])

@@ -59,7 +59,7 @@ def test_two_worktrees_a_split_and_claude_code_outlast_the_workbench_and_the_dae
         terminal.see("left in viva/", "right 42", "1 running")
         terminal.click("修复结账")
         terminal.see("second 48")
-        terminal.click("in a terminal")
+        terminal.click("alice idle")
         terminal.in_terminal("I made the file.")
         assert terminal.inner("list-panes", "-a", "-F", PANES) == before
         assert viva.call("show", id=run["id"])["pid"] == run["pid"] and viva.events("execution.adopted")

@@ -32,7 +32,7 @@ def test_a_full_screen_program_gets_colour_size_mouse_paste_and_chinese_inside_t
     terminal.see("No repository", "here$", without="OWNERS")
     terminal.press("Escape")
     terminal.in_terminal()
-    terminal.enter(f"echo before; {sys.executable} program.py")
+    terminal.enter(f"echo before; {sys.executable} program.py; stty sane")
     terminal.see("size 49x22", without="before")
     assert "\x1b[38;5;208m" in terminal.tmux("capture-pane", "-pe")
     terminal.type("中文输入")

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 from textual import events
 from textual.app import App
+from textual.filter import LineFilter
 from textual.geometry import Size
 from textual.message import Message
 from textual.screen import Screen
@@ -51,9 +52,14 @@ class Bench(App[None], inherit_bindings=False):
         self.sidebar = Sidebar(self)
         self._held: list[events.Key] | None = []  # keys typed ahead of what they are meant for
         self._latest: Awaitable[object] | None = None
+        self._covered: list[str] = []  # while a dialog fills the frame: the lines that it hides
         self.animation_level = "none"
         self.register_theme(THEME)
         self.theme = THEME.name
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """No ANSI colour is used here, so only NO_COLOR needs the filters, which cost time for every line."""
+        return super().get_line_filters() if self.no_color else ()
 
     def get_default_screen(self) -> Screen[None]:
         return self.sidebar
@@ -146,25 +152,31 @@ class Bench(App[None], inherit_bindings=False):
     async def ask(self, command: str, /, **args: object) -> Any:
         return await asyncio.to_thread(partial(call, command, **args))
 
-    async def dialog(self, screen: Screen[T]) -> T:
-        answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+    async def dialog(self, screen: Dialog[T]) -> T | None:
+        answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
         with self.batch_update():
-            if not self.sidebar.covering:
-                size, picture = self.frame.cover()
-                self.sidebar.cover(picture)
-                # tmux holds back its signal of a new size for up to 250 ms.
-                self.post_message(events.Resize(Size(*size), Size(*size)))
+            if not self._covered:
+                size, self._covered = self.frame.cover()
+                self._take_size(size)
+            screen.behind = self._covered
             self.clear_notifications()
             await self.push_screen(screen, answer.set_result)
         screen.call_after_refresh(self.call_later, self.release)
-        result: T = await answer
-        self.set_timer(0.05, self._uncover)  # unless another dialog follows at once
+        result = await answer
+        self.set_timer(0.03, self._uncover)  # unless another dialog follows at once
         return result
 
     def _uncover(self) -> None:
-        if self.sidebar.covering and len(self.screen_stack) == 1:
-            self.frame.uncover()
-            self.sidebar.uncover()
+        if self._covered and len(self.screen_stack) == 1:
+            self._covered = []
+            if self._driver:  # else tmux keeps what lies beyond the narrow pane, and shows it under the next dialog
+                self._driver.write("\x1b[2J")
+                self.sidebar.refresh()
+            self._take_size(self.frame.uncover())
+
+    def _take_size(self, size: list[int]) -> None:
+        """tmux holds back its own signal of a new size for up to 250 ms."""
+        self.post_message(events.Resize(Size(*size), Size(*size)))
 
     def to_terminals(self, alone: bool = False) -> None:
         self.frame.focus_terminals(alone)

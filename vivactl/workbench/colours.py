@@ -4,7 +4,7 @@ from textual.theme import Theme
 
 TEXT, DIM, ACCENT = "#d0d0d0", "#949494", "#5fafff"
 GOOD, WARN, BAD = "#87d787", "#ffd75f", "#ff8787"
-CURSOR, RESTING = "on #005f87", "on #303030"
+CURSOR, RESTING, FAINT = "on #005f87", "on #303030", "#585858 on #121212"
 
 THEME = Theme(
     name="viva",

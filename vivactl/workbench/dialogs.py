@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from vivactl.text import cell, clean
-from vivactl.workbench.colours import ACCENT
+from vivactl.workbench.colours import ACCENT, FAINT
 from vivactl.workbench.hints import Hint, Hints
 from vivactl.workbench.rows import Rows, plain_row
 
 T = TypeVar("T")
+BEHIND = Style.parse(FAINT)
 Section = tuple[str, object]  # a heading, and what stands below it
 
 
@@ -26,6 +30,7 @@ class Dialog(ModalScreen[T | None]):
     def __init__(self, title: str, *hints: Hint) -> None:
         super().__init__()
         self._heading = title
+        self.behind: list[str] = []
         self.hints = Hints(self.press, [*hints, ("escape", "close")])
 
     def parts(self) -> list[Widget]:
@@ -35,6 +40,11 @@ class Dialog(ModalScreen[T | None]):
         box = Vertical(*self.parts(), self.hints, classes="box")
         box.border_title = Content(cell(self._heading))
         yield box
+
+    def render_line(self, y: int) -> Strip:
+        """A faint picture of the workbench. A translucent screen would take three times as long to draw."""
+        text = self.behind[y] if y < len(self.behind) else ""
+        return Strip([Segment(text, BEHIND)]).adjust_cell_length(self.size.width, BEHIND)
 
     def on_key(self, event: events.Key) -> None:
         name = event.character if event.is_printable and event.character else event.key

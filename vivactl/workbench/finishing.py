@@ -54,7 +54,7 @@ async def clean(bench: "Bench", subject: Subject) -> None:
         raise Refusal("CONFLICT", f"Nothing to remove: {reason}.", "")
     losing = any(each["reason"] == "discarded" for each in plan["removed"])
     warning = "Its work is NOT merged. A ref in the repository will keep it." if losing else ""
-    listed = [f"{meant[each['id']].title} ({each['reason']})" for each in plan["removed"]]
+    listed = [meant[each["id"]].title for each in plan["removed"]]
     verb = "discard" if losing else "remove"
     if await confirm(bench, "Clean up", verb, ("Remove, with any terminals", listed), ("", warning)):
         await _remove(bench, [meant[each["id"]] for each in plan["removed"]], discard=bool(place.id))

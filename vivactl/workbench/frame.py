@@ -14,6 +14,7 @@ from vivad.terminals.tmux import Command, Tmux, literal, target, terminals_serve
 SIDEBAR, TERMINALS = ":.0", ":.1"
 # -P and -E: the current folder may be a worktree, whose files must not pass for modules.
 PYTHON = [sys.executable, "-EP", "-m"]
+_SIZE = ["display-message", "-p", "-t", SIDEBAR, "#{pane_width} #{pane_height}"]
 _EMPTY = r"printf '\033c\033[?25l\n  No terminal is open here.\n  Choose a worktree, and press Enter.\n'"
 _REST = "stty -isig -echo; exec sleep 2147483647"  # the frame ends with either of its panes
 
@@ -93,18 +94,27 @@ class Frame:
     def type(self, text: str) -> None:
         self.tmux.run(["send-keys", "-t", TERMINALS, "-l", "--", text])
 
-    def cover(self) -> tuple[list[int], str]:
-        """Give the sidebar the whole frame, for a dialog. Gives its new size, and the text of what it covers."""
-        size, _, picture = self.tmux.run(
+    def cover(self) -> tuple[list[int], list[str]]:
+        """Give the sidebar the whole frame, for a dialog. Gives its new size, and the lines that were on the screen."""
+        *lines, size = self.tmux.run(
             ["select-pane", "-t", SIDEBAR],
-            _zoom(SIDEBAR),
-            ["display-message", "-p", "#{window_width} #{window_height}"],
+            ["capture-pane", "-pN", "-t", SIDEBAR],
             ["capture-pane", "-p", "-t", TERMINALS],
-        ).partition("\n")
-        return [int(each) for each in size.split()], picture
+            _zoom(SIDEBAR),
+            _SIZE,
+        ).split("\n")
+        half = len(lines) // 2
+        return _numbers(size), [f"{left}│{right}" for left, right in zip(lines[:half], lines[half:], strict=False)]
 
-    def uncover(self) -> None:
-        self.tmux.run(["if", "-F", "-t", SIDEBAR, "#{pane_active}", f"resize-pane -t {SIDEBAR}"])
+    def uncover(self) -> list[int]:
+        """Gives the sidebar's new size."""
+        return _numbers(
+            self.tmux.run(["if", "-F", "-t", SIDEBAR, "#{pane_active}", f"resize-pane -t {SIDEBAR}"], _SIZE)
+        )
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(each) for each in text.split()]
 
 
 def _zoom(pane: str) -> Command:

@@ -9,7 +9,13 @@ from vivactl.workbench.rows import Line, Span
 from vivad.model.workbench import Agent, Board, Place
 from vivad.terminals.tmux import literal
 
-_MARKS = {"needs": ("!", WARN), "running": ("●", ACCENT), "queued": ("○", DIM), "success": ("✓", GOOD)}
+_MARKS = {
+    "needs": ("!", WARN),
+    "idle": ("●", WARN),
+    "running": ("●", ACCENT),
+    "queued": ("○", DIM),
+    "success": ("✓", GOOD),
+}
 
 
 def mark(agent: Agent) -> Span:
@@ -26,7 +32,7 @@ def repository_lines(place: Place, shown: bool, folded: bool, worktrees: int) ->
 
 
 def worktree_lines(place: Place, shown: bool, agent: Agent | None, roomy: bool) -> list[Line]:
-    busy = mark(agent) if agent and agent.standing in ("needs", "running") else (" ", "")
+    busy = mark(agent) if agent and agent.standing in ("needs", "idle", "running") else (" ", "")
     title = f"{place.variant}: {place.title}" if place.variant else place.title
     head = [_bar(shown), busy, (f" {title}", DIM if place.closed else "")]
     check = {True: ("✓ ", GOOD), False: ("✗ ", BAD), None: ("", "")}[place.check]

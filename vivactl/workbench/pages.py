@@ -38,7 +38,10 @@ def _sends(command: str, question: str | None = None) -> Handler:
 
 async def _notices(bench: "Bench") -> list[Row]:
     colours = {"question": WARN, "failure": BAD}
-    return [plain_row(n.id, n, n.text, age(n.at), colours.get(n.kind, "")) for n in bench.board.notices]
+    names = {each.id: f"{each.member}: {each.title}" for each in bench.board.agents}
+    return [
+        plain_row(n.id, n, names.get(n.id, n.text), age(n.at), colours.get(n.kind, "")) for n in bench.board.notices
+    ]
 
 
 async def _notice(bench: "Bench", notice: Notice) -> list[Section]:
@@ -120,7 +123,7 @@ async def _member(bench: "Bench", member: Record) -> list[Section]:
         ("Principles", [f"• {each['title']}" for each in principles]),
         ("Knowledge", [f"• {each['title']}: {each['body'][:300]}" for each in known] or "None yet."),
         ("Skills", [f"• {each['name']}: {each['description']}" for each in skills if not each["forgotten"]]),
-        ("History", [f"{age(each['at']):>4}  {each['text']}" for each in reversed(history)]),
+        ("History", [f"{age(each['at']):>4}  {each['type']}  {each['text']}" for each in reversed(history)]),
     ]
 
 

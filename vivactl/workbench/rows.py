@@ -51,6 +51,7 @@ class Rows(ScrollView, can_focus=False):
         self.lit: bool | None = True  # False dims the cursor, and None hides it
         self._lines: list[tuple[int, int]] = []  # for each line, its row and its number in that row
         self._tops: list[int] = []
+        self._canvas = 0, Style()
 
     @property
     def value(self) -> Any:
@@ -102,8 +103,12 @@ class Rows(ScrollView, can_focus=False):
     def on_resize(self) -> None:
         self._follow()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._canvas = self.scrollable_content_region.width, self.rich_style  # both are slow to work out
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        number, width, base = y + self.scroll_offset.y, self.scrollable_content_region.width, self.rich_style
+        number, (width, base) = y + self.scroll_offset.y, self._canvas
         if number >= len(self._lines):
             return strip(([(f" {self.empty}" if not number else "", DIM)], []), width, base)
         index, line = self._lines[number]

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
-from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 from textual.screen import Screen
@@ -32,19 +31,16 @@ class Sidebar(Screen[None], inherit_bindings=False):
     def __init__(self, bench: "Bench") -> None:
         super().__init__()
         self.bench = bench
-        self.covering = self._roomy = False
+        self._roomy = False
         self._places = Rows("None in this workspace.", id="places")
         self._agents = Rows("None yet. Press a or n.", id="agents")
         self._current = self._places
         self._folded: set[str] = set()
-        self._column, self._backdrop = Vertical(id="column"), Static(id="backdrop")
         self._about, self._hints = Static(id="about"), Hints(lambda key: self.press(key, key))
 
     def compose(self) -> ComposeResult:
         self._places.border_title, self._agents.border_title = "Worktrees", "Agents"
-        with self._column:
-            yield from (self._places, self._agents, self._about, self._hints)
-        yield self._backdrop
+        yield from (self._places, self._agents, self._about, self._hints)
 
     def on_mount(self) -> None:
         self.set_interval(60, self._agents.refresh)  # their ages
@@ -90,17 +86,6 @@ class Sidebar(Screen[None], inherit_bindings=False):
             self.draw()
         elif not rows.step(key) and (run := keys.find(key, character)):
             self.bench.perform(run(self.bench, self.subject))
-
-    def cover(self, picture: str) -> None:
-        """The pane grows over the terminals. A picture of them stays behind the dialog."""
-        self.covering = True
-        self._column.styles.width = self._column.size.width
-        self._backdrop.update(Content(picture))
-        self._backdrop.display = True
-
-    def uncover(self) -> None:
-        self.covering = self._backdrop.display = False
-        self._column.styles.width = "1fr"
 
     def on_rows_moved(self) -> None:
         self._describe()

@@ -43,7 +43,7 @@ class Agent(Struct, kw_only=True, omit_defaults=True):
     task_id: str
     member: str
     title: str
-    standing: Literal["needs", "running", "queued", "success", "ended"]
+    standing: Literal["needs", "idle", "running", "queued", "success", "ended"]
     state: str
     note: str | None = None
     since: str

@@ -32,7 +32,7 @@ KEY = Setting(
     "The key between the workbench's sidebar and its terminals, as tmux spells it: C-], C-q, M-a or F12.",
 )
 WORKTREES, NOTICES, QUEUED, RECENT = 1000, 100, 50, 20  # the most that are shown
-_ORDER = {"needs": 0, "running": 1, "queued": 2, "success": 3, "ended": 3}
+_ORDER = {"needs": 0, "idle": 1, "running": 2, "queued": 3, "success": 4, "ended": 4}
 _WORKTREES = """
 SELECT w.id, w.path, w.repository, w.branch, w.variant, w.task_id, t.title, t.status, t.workspace_id, t.project_id,
     (SELECT json_extract(value, '$.insertions', '$.deletions', '$.uncommitted_total') FROM json_each(t.outputs)
@@ -181,6 +181,8 @@ def _agent(viva: Viva, execution: Execution, member: str, title: str, notice: No
     if notice:
         state = {"question": "question", "bell": "rang the bell"}.get(notice.kind, agent.state)
         return replace(agent, standing="needs", state=state, note=notice.text.removeprefix(f"{execution.verdict}."))
+    if agent.interactive and execution.status == "running" and execution.id in viva[Desks].latest.idle:
+        return replace(agent, standing="idle", state="idle")
     return agent
 
 

@@ -1,12 +1,15 @@
 """A folder's tabs and panes as data: read from tmux, and built again in a new server."""
 
 import os
+import time
 from typing import ClassVar
 
 from msgspec import Struct
 
 from vivad.model.record import Record
 from vivad.terminals.tmux import Command, Tmux, desk_id, literal, target
+
+SILENCE_SECONDS = 5  # a CLI at work keeps a spinner turning
 
 
 class Pane(Struct):
@@ -36,11 +39,12 @@ class Survey(Struct):
     server: str
     tabs: dict[str, list[Tab]] = {}  # by desk
     watched: set[str] = set()  # the desks that a workbench shows
+    idle: set[str] = set()  # the executions whose tab is silent, and out of sight
     ringing: set[str] = set()  # the executions that rang the bell in a tab that nobody has looked at since
 
 
 _FIELDS = """session_name session_attached window_id ?@named,#{window_name}, window_layout window_active
-    window_zoomed_flag ?window_bell_flag,#{@shows}, pane_active ?@shows,,#{pane_current_path}""".split()  # noqa: SIM905
+    window_zoomed_flag window_bell_flag window_activity @shows pane_active ?@shows,,#{pane_current_path}""".split()  # noqa: SIM905
 
 
 def survey(tmux: Tmux) -> Survey | None:
@@ -56,13 +60,16 @@ def survey(tmux: Tmux) -> Survey | None:
     for row in (line.split("\t") for line in lines):
         if len(row) < len(_FIELDS):  # the rest of a folder's name, after a line break
             continue
-        desk, attached, window, name, layout, current, zoomed, ringing, active, cwd, *_ = row
+        desk, attached, window, name, layout, current, zoomed, bell, activity, shows, active, cwd, *_ = row
         if window not in tabs:
             tabs[window] = Tab(name or None, layout, current == "1", zoomed == "1", [])
             found.tabs.setdefault(desk, []).append(tabs[window])
         tabs[window].panes.append(Pane(cwd, active == "1"))
         found.watched.update([desk] if attached != "0" else [])
-        found.ringing.update([ringing] if ringing else [])
+        if shows and bell == "1":
+            found.ringing.add(shows)
+        if shows and "0" in (attached, current) and time.time() - int(activity) >= SILENCE_SECONDS:
+            found.idle.add(shows)
     return found
 
 
