@@ -1,11 +1,20 @@
-import asyncio
 import json
 import os
+import shutil
+import signal
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
+import psutil
 import pytest
 
+from support.clis import write_files
+from support.harness import until
 from vivad.catalog.records import Login
-from vivad.workers.logins import LoginRelay, share
+from vivad.workers.logins import Use, reclaim, settle, share
 
 LINKED, VETTED = Login(["auth.json"], hard_link=True), Login(["auth.json"], oauth_only=True)
 
@@ -22,40 +31,81 @@ def rename_over(path, text):
     path.with_name("draft").replace(path)
 
 
-def test_a_refresh_on_either_side_reaches_the_other(tmp_path, owner):
-    async def joined(text):
-        async with asyncio.timeout(30):
-            while not (owner.samefile(shared) and owner.read_text() == text):
-                await asyncio.sleep(0.01)
+@pytest.mark.skipif(sys.platform == "darwin", reason="Claude Code's login is in the Keychain")
+def test_a_refresh_reaches_every_side_without_polling_and_through_a_restart(stopped):
+    """The run stands in for Claude Code, and stays until it is stopped."""
+    owner = stopped.owner_home / ".claude/.credentials.json"
+    write_files(owner.parent, {owner.name: "first"})
+    stopped.program("claude", "exec sleep 100")
+    viva = stopped.start()
+    viva.member("ann", engine="claude")
+    viva.catalog(engines=[{"id": "claude", "env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}])  # no service to wait for
+    id = viva.run("Work.", "ann")["execution_id"]
+    own = viva.home / "runs" / id / "files/cli/CLAUDE_CONFIG_DIR" / owner.name
+    shared, pgid = own.readlink(), viva.call("show", id=id)["pgid"]
 
-    async def scenario():
-        relay = LoginRelay(tmp_path / "logins")
-        relay.started("a")
-        rename_over(shared, "by a run")
-        await joined("by a run")
-        rename_over(owner, "by the owner")
-        await joined("by the owner")
-        rename_over(shared, "last thing")
-        await relay.ended("a")
-        await asyncio.sleep(0)
-        assert owner.read_text() == "last thing" and len(asyncio.all_tasks()) == 1
+    def everywhere(text):
+        with suppress(FileNotFoundError):
+            return own.is_symlink() and own.read_text() == owner.read_text() == text
 
-    shared = share(tmp_path / "logins", owner, LINKED)
-    assert shared.samefile(owner)
-    asyncio.run(scenario())
-    assert owner.stat().st_mode & 0o777 == 0o600 and os.listdir(owner.parent) == ["auth.json"]
-
-    rename_over(shared, "while the daemon was down")
-    asyncio.run(LoginRelay(tmp_path / "logins").ended("b"))
-    assert owner.read_text() == "while the daemon was down"
-
-    rename_over(shared, "the old account")
-    rename_over(owner, "a new login")
-    assert share(tmp_path / "logins", owner, LINKED).read_text() == "a new login"
-
+    for side, text in (
+        (shared, "by a run"),
+        (owner, "by the owner"),
+        (own, "over the run's symlink"),
+        (owner, "again"),
+    ):
+        rename_over(side, text)
+        until(partial(everywhere, text))
     owner.unlink()
-    asyncio.run(LoginRelay(tmp_path / "logins").ended("c"))
-    assert not shared.exists() and not owner.exists()
+    until(lambda: not shared.exists())
+    owner.write_text("a new login")
+    until(partial(everywhere, "a new login"))
+
+    def stays_asleep():
+        before = psutil.Process(viva.process.pid).num_ctx_switches()
+        time.sleep(0.3)
+        return psutil.Process(viva.process.pid).num_ctx_switches() == before
+
+    until(stays_asleep)
+    viva.kill()
+    rename_over(shared, "while the daemon was down")
+    viva.start()
+    until(partial(everywhere, "while the daemon was down"))
+    viva.kill()
+    rename_over(own, "its last act")
+    os.killpg(pgid, signal.SIGKILL)
+    viva.start().wait(id)
+    assert owner.read_text() == "its last act" and not own.parent.exists()
+    assert owner.stat().st_mode & 0o777 == 0o600 and os.listdir(owner.parent) == [owner.name] and not viva.errors()
+
+
+def test_when_both_sides_changed_each_keeps_its_entry_and_the_owner_wins_a_conflict(tmp_path, owner):
+    owner.write_text(json.dumps({"a": 0, "b": 0, "c": 0}))
+    shared = share(tmp_path / "logins", owner, LINKED)
+    rename_over(shared, json.dumps({"a": "run", "b": 0, "c": "run"}))
+    rename_over(owner, json.dumps({"a": 0, "b": "owner", "c": "owner"}))
+    settle(shared)
+    assert json.loads(owner.read_text()) == {"a": "run", "b": "owner", "c": "owner"} and shared.samefile(owner)
+
+
+def test_a_stale_or_empty_file_of_a_runs_never_replaces_the_login(tmp_path, owner):
+    shared = share(tmp_path / "logins", owner, Login(["auth.json"]))
+    shared.write_text("")
+    os.utime(shared, (1, 1))
+    settle(shared)
+    assert shared.read_text() == "first"
+
+    write_files(tmp_path, {"run/own/auth.json": "stale", "other/auth.json": "another CLI's"})
+    use = Use(str(tmp_path / "run/own/auth.json"), str(owner), str(shared))
+    os.utime(use.symlink, (1, 1))
+    reclaim(use, tmp_path / "run")
+    assert Path(use.symlink).read_text() == "first"
+
+    shutil.rmtree(tmp_path / "run/own")
+    (tmp_path / "run/own").symlink_to(tmp_path / "other")
+    with pytest.raises(OSError, match="own"):
+        reclaim(use, tmp_path / "run")
+    assert (shared.read_text(), (tmp_path / "other/auth.json").read_text()) == ("first", "another CLI's")
 
 
 @pytest.mark.parametrize(

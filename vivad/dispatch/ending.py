@@ -1,7 +1,6 @@
 """The end of a run: its status, outcome, evidence and check."""
 
 import asyncio
-import shutil
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,6 @@ from vivad.model.work import Task
 from vivad.places.outputs import clear_after_check, gather_outputs, record_outputs
 from vivad.store.settings import Setting
 from vivad.viva import Viva, part
-from vivad.workers.logins import LoginRelay
 
 log = structlog.get_logger()
 CHECK_TIMEOUT = Setting("check_timeout", str, "30m", "How long a run's check may take.", parse_duration)
@@ -34,7 +32,6 @@ _GONE = "Its process is gone and recorded no result, as after a reboot."
 class Endings:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
-        self._logins = LoginRelay(viva.home.logins)
         viva.hooks.watch.append(self._watch)
 
     def settle(self, execution: Execution) -> None:
@@ -60,13 +57,11 @@ class Endings:
 
     def _watch(self, run: Run) -> None:
         self._viva.spawn(self._see_out(run))
-        if _cli_home(run.execution).exists():
-            self._logins.started(run.execution.id)
 
     async def _see_out(self, run: Run) -> None:
         viva, execution = self._viva, run.execution
         ending = await run.process.wait()
-        for ended in (self._put_cli_away, *viva.hooks.ended):
+        for ended in viva.hooks.ended:
             await _despite_failure(partial(ended, run), "run.cleanup_failed", None)
         if CHECK_PENDING not in execution.attention:
             unread = {"attention": ["outcome_unknown"], "detail": "Its output could not be read."}
@@ -80,11 +75,6 @@ class Endings:
             )
             await clear_after_check(execution)
             await viva.store.persist(partial(self._record_check, execution, result))
-
-    async def _put_cli_away(self, run: Run) -> None:
-        if (home := _cli_home(run.execution)).exists():
-            await self._logins.ended(run.execution.id)
-            await asyncio.to_thread(shutil.rmtree, home, True)
 
     def _conclude(self, run: Run, ending: Ending, changes: dict[str, Any], outputs: Any) -> None:
         viva, execution = self._viva, run.execution
@@ -134,10 +124,6 @@ class Endings:
 
 def _status(ending: Ending) -> Status:
     return "exited" if ending.exit_code is None else "failed" if ending.exit_code else "completed"
-
-
-def _cli_home(execution: Execution) -> Path:
-    return files_in(Path(execution.output_path).parent) / "cli"
 
 
 async def _despite_failure(step: Callable[[], Awaitable[Any]], event: str, fallback: Any) -> Any:

@@ -1,12 +1,16 @@
 """The owner's CLI logins, as launches meet them."""
 
 import asyncio
+import shutil
 import time
 from pathlib import Path
 
-from vivad.dispatch.plan import Plan
+from vivad.dispatch.plan import Plan, files_in
+from vivad.dispatch.runs import Run
 from vivad.viva import Viva, part
+from vivad.workers.order import cli_home
 from vivad.workers.owner import expiring_login, saved_secrets
+from vivad.workers.relay import LoginRelay
 
 TURN_SECONDS = 20
 
@@ -16,7 +20,10 @@ class Logins:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
         self._turn_ends: dict[Path, float] = {}
+        self._relay = LoginRelay()
         viva.hooks.prepare.append(self._take_turn)
+        viva.hooks.watch.append(self._watch)
+        viva.hooks.ended.insert(0, self._put_away)  # the others may read the login, and must find the new one
         viva.hooks.ready.append(self._recall_secrets)
 
     async def _take_turn(self, plan: Plan) -> None:
@@ -31,6 +38,14 @@ class Logins:
         while time.monotonic() < end and expiring_login(crew.worker, crew.engine, self._viva.environ):
             await asyncio.sleep(0.1)
 
+    def _watch(self, run: Run) -> None:
+        self._relay.started(_home(run))
+
+    async def _put_away(self, run: Run) -> None:
+        if (home := _home(run)).exists():
+            await self._relay.ended(home)
+            await asyncio.to_thread(shutil.rmtree, home, True)
+
     def _recall_secrets(self) -> None:
         """The logs of runs from before this daemon may hold a key from the owner's CLI settings."""
         viva, catalog = self._viva, self._viva.catalog()
@@ -38,3 +53,7 @@ class Logins:
         for engine in (engine for engine in catalog.engines.values() if engine.id in used):
             if worker := catalog.workers.get(engine.tool):
                 viva.keep_secret(saved_secrets(worker, engine, viva.environ))
+
+
+def _home(run: Run) -> Path:
+    return cli_home(files_in(Path(run.execution.output_path).parent))

@@ -9,11 +9,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from viva_supervisor.rules import Rule
 from vivad.catalog.records import Folder, Login, SettingsFile, Switch
 from vivad.workers import logins, settings
+from vivad.workers.named import imports
 from vivad.workers.order import Order
 from vivad.workers.owner import owner_environ, owner_folder, settings_sources
+
+_USES = "logins.json"
 
 
 class Home:
@@ -24,8 +29,11 @@ class Home:
         self._environ = owner_environ(order.engine, order.environ)
         self.env: dict[str, str] = {}
         self.rules: list[Rule] = []
+        self._uses: list[logins.Use] = []
         for folder in order.worker.folders:
             self._build(folder)
+        if self._uses:
+            _write(order.home / _USES, msgspec.json.encode(self._uses))
 
     def _build(self, folder: Folder) -> None:
         order, owners = self._order, owner_folder(folder, self._environ)
@@ -68,29 +76,43 @@ class Home:
         self.rules.append(Rule(lasting, "write"))
 
     def _link_owners(self, own: Path, owners: Path, patterns: Iterable[str]) -> None:
-        for path in (path for pattern in patterns for path in owners.glob(pattern) if path.exists()):
-            _link(own / path.relative_to(owners), path.resolve())
-            self.rules.append(Rule(path, "read"))
+        kept = [path for pattern in patterns for path in owners.glob(pattern) if path.exists()]
+        texts = [path for path in kept if path.suffix == ".md" and path.is_file()]
+        imported = imports(texts, owners, self._environ)
+        for path in kept:
+            if path not in texts or path.is_symlink():  # what a linked text imports may lie beside its target
+                _link(own / path.relative_to(owners), path.resolve())
+        for path in (*texts, *imported):  # copies, since Gemini CLI imports nothing through a symlink
+            if not (copy := own / path.relative_to(owners)).exists():
+                _write(copy, path.read_bytes())
+        self.rules += [Rule(path, "read") for path in (*kept, *imported)]
 
     def _link_login(self, folder: Folder, login: Login, own: Path, owners: Path) -> None:
         order = self._order
-        files = [path for name in login.files if (path := owners / name).is_file()]
-        for path in files:
-            self.rules.append(Rule(path, "read" if login.oauth_only else "write"))
         # On macOS the variable also picks the Keychain item, so it must stay as the owner has it.
-        if order.sandboxed and files and not (login.variable and sys.platform == "darwin"):
-            files = [logins.share(order.logins, path, login) for path in files]
-            location = str(files[0].parent)
-            self.rules.append(Rule(files[0].parent, "write"))
-        else:
-            location = str(owners) if self._environ.get(folder.variable) else ""
-            if sys.platform == "darwin":
-                self.rules += [Rule(owners / name, "write") for name in login.locks]
+        sharing = order.sandboxed and not (login.variable and sys.platform == "darwin")
+        location = str(owners) if self._environ.get(folder.variable) else ""
+        for path in (owners / name for name in login.files if (owners / name).is_file()):
+            self.rules.append(Rule(path, "read" if login.oauth_only else "write"))
+            target = logins.share(order.logins, path, login) if sharing else path
+            if sharing:
+                location = str(target.parent)
+                self.rules.append(Rule(target.parent, "write"))
+            for name in (path.name, *login.locks):
+                _link(own / name, target.parent / name)
+            self._uses.append(logins.Use(str(own / path.name), str(path), str(target) if sharing else None))
+        if not sharing:
+            self.rules += [Rule(owners / name, "write") for name in login.locks]
         if login.variable:
             self.env[login.variable] = location
-        for path in files:
-            for name in (path.name, *login.locks):
-                _link(own / name, path.parent / name)
+
+
+def login_uses(home: Path) -> list[logins.Use]:
+    """Of the run whose CLI folders are in `home`."""
+    try:
+        return msgspec.json.decode((home / _USES).read_bytes(), type=list[logins.Use])
+    except (FileNotFoundError, msgspec.DecodeError):  # a power cut can leave it empty
+        return []
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -100,6 +122,6 @@ def _write(path: Path, content: bytes) -> None:
 
 def _link(link: Path, target: Path) -> None:
     """The first to claim a name keeps it."""
-    link.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):
+        link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(target)

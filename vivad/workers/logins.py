@@ -2,30 +2,32 @@
 
 A CLI refreshes its token by renaming a new file over the old one, so it must be able to write in the folder. The
 owner's folder also holds hooks and settings, so runs get a shared folder with the login and nothing else: a hard link
-where the CLI bears one, else a twin. When either side replaces its file, the relay brings the other into step.
+where the CLI bears one, else a twin. When either side replaces its file, `settle` brings the other into step.
 
-    logins/ID-NAME.link    the two paths, and a digest of the content on which they last agreed
+    logins/ID-NAME.link    the two paths, and a digest of each entry as they last agreed on it
     logins/ID/NAME         what runs see; they can put anything there, so it is never followed or trusted
 """
 
-import asyncio
 import hashlib
 import os
 import shutil
 import stat
 import tempfile
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-import structlog
 
 from vivad.catalog.records import Login
 
 MAX_BYTES = 1 << 20
-RELAY_SECONDS = 0.1
+REWRITE_SECONDS = 5  # a file that has been empty for longer was left so by a crash
 
+_Entries = dict[str, object]
+_WHOLE = ""  # the one entry of a file that is not a JSON object
 _settling = threading.Lock()
 
 
@@ -34,76 +36,63 @@ class _Link(msgspec.Struct):
     shared: str
     hard: bool
     oauth_only: bool
-    agreed: str = ""
+    agreed: dict[str, str] = {}
+
+
+class Use(msgspec.Struct, frozen=True):
+    """How one run reaches one login file."""
+
+    symlink: str  # in its own folder
+    owner: str
+    shared: str | None  # None: the symlink leads straight to the owner's file
 
 
 def share(logins: Path, owner: Path, login: Login) -> Path:
     """The name under which runs use the owner's login file."""
-    shared = logins / _digest(os.fsencode(owner.parent)) / owner.name
-    record = logins / f"{shared.parent.name}-{owner.name}.link"
-    link = _Link(str(owner), str(shared), login.hard_link, login.oauth_only)
+    shared = logins / _digest(str(owner.parent)) / owner.name
     shared.parent.mkdir(0o700, parents=True, exist_ok=True)
     with _settling:
-        if not record.exists():
-            _replace(record, msgspec.json.encode(link), logins)
-    _settle(record)
+        if not _record(shared).exists():
+            link = _Link(str(owner), str(shared), login.hard_link, login.oauth_only)
+            _replace(_record(shared), msgspec.json.encode(link), logins)
+    settle(shared)
     return shared
 
 
-class LoginRelay:
-    """Carries a refreshed login between the owner and the runs, for as long as any run lives."""
-
-    def __init__(self, logins: Path) -> None:
-        self._logins = logins
-        self._live: set[str] = set()
-        self._task: asyncio.Task[None] | None = None
-
-    def started(self, execution_id: str) -> None:
-        self._live.add(execution_id)
-        if self._task:
-            self._task.cancel()  # this run may have brought another login to watch
-        self._task = asyncio.create_task(self._watch())
-
-    async def ended(self, execution_id: str) -> None:
-        self._live.discard(execution_id)
-        if self._task and not self._live:
-            self._task.cancel()
-            self._task = None
-        await asyncio.to_thread(self._settle_all)
-
-    async def _watch(self) -> None:
-        paths = await asyncio.to_thread(self._settle_all)
-        seen = None
-        while paths:
-            if (now := [_signature(path) for path in paths]) != seen:
-                seen = now
-                await asyncio.to_thread(self._settle_all)
-            await asyncio.sleep(RELAY_SECONDS)
-
-    def _settle_all(self) -> list[str]:
-        paths = []
-        for record in self._logins.glob("*.link"):
-            try:
-                link = _settle(record)
-            except (OSError, ValueError) as error:
-                structlog.get_logger().error("login not relayed", record=str(record), error=str(error))
-            else:
-                paths += [link.owner, link.shared]
-        return paths
-
-
-def _settle(record: Path) -> _Link:
+def settle(shared: Path) -> None:
+    record = _record(shared)
     with _settling:
         link = msgspec.json.decode(record.read_bytes(), type=_Link)
         content = _join(link, record.parent)
-        if content and _digest(content) != link.agreed:
-            link.agreed = _digest(content)
+        if content and (agreed := _digests(_entries(content))) != link.agreed:
+            link.agreed = agreed
             _replace(record, msgspec.json.encode(link), record.parent)
-        return link
+
+
+def reclaim(use: Use, home: Path) -> None:
+    """A CLI that does not follow its symlink renames the refreshed login over it. Move that to where it belongs."""
+    symlink, target = Path(use.symlink), Path(use.shared) if use.shared else Path(use.owner).resolve()
+    if symlink.is_symlink() or not symlink.exists():
+        return
+    with _settling, tempfile.TemporaryDirectory(dir=home) as aside:
+        stray = Path(aside, "stray")
+        folder = os.open(symlink.parent, os.O_DIRECTORY | os.O_NOFOLLOW)  # the run could have swapped it for a link
+        try:
+            os.rename(symlink.name, stray, src_dir_fd=folder)
+            with suppress(FileExistsError):
+                os.symlink(target, symlink.name, dir_fd=folder)
+        finally:
+            os.close(folder)
+        if (content := _read(stray)) and _written(stray) >= _written(target) > 0:
+            _replace(target, content, _record(target).parent if use.shared else target.parent)
+
+
+def _record(shared: Path) -> Path:
+    return shared.parent.with_name(f"{shared.parent.name}-{shared.name}.link")
 
 
 def _join(link: _Link, drafts: Path) -> bytes | None:
-    """Give both names the newer login, and return it. If both changed, the owner's wins."""
+    """Give both names the newer login, and return what they can now be taken to agree on."""
     owner, shared = Path(link.owner).resolve(), Path(link.shared)
     owners, runs = _read(owner), _read(shared)
     if owners is None:  # logged out
@@ -111,25 +100,63 @@ def _join(link: _Link, drafts: Path) -> bytes | None:
         return None
     if owners == runs:
         return owners
-    if not owners or (runs == b"" and _digest(owners) == link.agreed):  # being rewritten in place
+    if not owners or (runs == b"" and time.time() < _written(shared) + REWRITE_SECONDS):  # being rewritten in place
         return None
-    if runs and _digest(owners) == link.agreed and (not link.oauth_only or _only_oauth_changed(owners, runs)):
-        _replace(owner, runs, owner.parent)
-        owners = runs
+    newest = _merge(link, owners, runs) if runs else owners
+    # Either side may write again meanwhile. That write stands, and the next round sees it.
+    if newest != owners and not _replace(owner, newest, owner.parent, lambda: _read(owner) == owners):
+        return None
     if runs is None:
         _remove(shared, drafts)
-    _replace(shared, owners, drafts, same_as=owner if link.hard else None)
-    return owners
+    if newest == runs and not link.hard:
+        return newest
+    joined = _replace(shared, newest, drafts, lambda: _read(shared) == runs, owner if link.hard else None)
+    return newest if joined or newest == runs else None
 
 
-def _only_oauth_changed(before: bytes, after: bytes) -> bool:
-    """Other kinds of entry can name a command or remote settings, which the owner's CLI would then run."""
+def _merge(link: _Link, owners: bytes, runs: bytes) -> bytes:
+    """Entry by entry, since one file holds the logins of several services. Where both changed, the owner's wins."""
+    mine, theirs = _entries(owners), _entries(runs)
+    digests, merged = _digests(mine), dict(mine)
+    for name in mine | theirs:
+        if digests.get(name) != link.agreed.get(name):
+            continue
+        # Other kinds of entry can name a command or remote settings, which the owner's CLI would then run.
+        if link.oauth_only and not (_is_oauth(mine.get(name)) and _is_oauth(theirs.get(name))):
+            continue
+        if name in theirs:
+            merged[name] = theirs[name]
+        else:
+            del merged[name]
+    if merged == theirs:
+        return runs
+    return owners if merged == mine or _WHOLE in mine | theirs else msgspec.json.format(msgspec.json.encode(merged))
+
+
+def _is_oauth(entry: object) -> bool:
+    return isinstance(entry, dict) and entry.get("type") == "oauth"
+
+
+def _entries(content: bytes) -> _Entries:
     try:
-        old, new = (msgspec.json.decode(data, type=dict[str, dict[str, object]]) for data in (before, after))
+        return msgspec.json.decode(content, type=_Entries)
     except (ValueError, RecursionError):
-        return False
-    changed = [(old.get(name, {}), new.get(name, {})) for name in old | new if old.get(name) != new.get(name)]
-    return all(entry.get("type") == "oauth" for pair in changed for entry in pair)
+        return {_WHOLE: content}
+
+
+def _digests(entries: _Entries) -> dict[str, str]:
+    return {name: _digest(entry) for name, entry in entries.items()}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:24]
+
+
+def _written(path: Path) -> float:
+    try:
+        return path.lstat().st_mtime
+    except FileNotFoundError:
+        return 0
 
 
 def _read(path: Path) -> bytes | None:
@@ -145,8 +172,10 @@ def _open_unfollowed(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
-def _replace(path: Path, content: bytes, drafts: Path, same_as: Path | None = None) -> None:
-    """Put `content` at `path` in one step, from a draft in a folder that no run can write."""
+def _replace(
+    path: Path, content: bytes, drafts: Path, wanted: Callable[[], bool] | None = None, same_as: Path | None = None
+) -> bool:
+    """Put `content` at `path` in one step, if that is still `wanted`, from a folder that no run can write."""
     with tempfile.TemporaryDirectory(dir=drafts, prefix=".viva-") as folder:
         draft = Path(folder, "draft")
         if same_as:
@@ -158,7 +187,10 @@ def _replace(path: Path, content: bytes, drafts: Path, same_as: Path | None = No
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
+        if wanted and not wanted():
+            return False
         draft.replace(path)
+        return True
 
 
 def _remove(path: Path, drafts: Path) -> None:
@@ -167,15 +199,3 @@ def _remove(path: Path, drafts: Path) -> None:
         folder = tempfile.mkdtemp(dir=drafts)
         path.rename(Path(folder, "discarded"))
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _signature(path: str) -> tuple[int, ...] | None:
-    try:
-        info = os.stat(path)
-    except OSError:
-        return None
-    return info.st_ino, info.st_size, info.st_mtime_ns
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:24]

@@ -13,6 +13,11 @@ from vivad.catalog.records import Engine, Mode, Worker
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
+def cli_home(files: Path) -> Path:
+    """Holds the CLI's folders for one run alone."""
+    return files / "cli"
+
+
 class Order(Struct, frozen=True, kw_only=True):
     worker: Worker
     engine: Engine
@@ -32,8 +37,7 @@ class Order(Struct, frozen=True, kw_only=True):
 
     @property
     def home(self) -> Path:
-        """Holds the CLI's folders for this run alone."""
-        return self.files / "cli"
+        return cli_home(self.files)
 
     def fill(self, template: Any, **more: str) -> Any:
         """Replace the placeholders in catalog data. Other braces stay as they are."""
