@@ -26,47 +26,66 @@ def serve() -> None:
 
 
 async def _serve() -> None:
+    tools = _Tools()
     server = Server(
-        "viva", version=__version__, instructions=_INSTRUCTIONS, on_list_tools=_list_tools, on_call_tool=_call_tool
+        "viva", version=__version__, instructions=_INSTRUCTIONS, on_list_tools=tools.list, on_call_tool=tools.call
     )
     async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
 
 
-async def _list_tools(context: object, params: object) -> types.ListToolsResult:
-    try:
-        commands = await _request("commands", {})
-    except Refusal as refusal:
-        raise MCPError(types.INTERNAL_ERROR, _described(refusal)) from None
-    return types.ListToolsResult(tools=[_tool(command) for command in commands if command["tool"]])
+class _Tools:
+    def __init__(self) -> None:
+        self._commands: dict[str, dict[str, Any]] = {}  # by tool name
+
+    async def list(self, context: object, params: object) -> types.ListToolsResult:
+        try:
+            await self._refresh()
+        except Refusal as refusal:
+            raise MCPError(types.INTERNAL_ERROR, _described(refusal)) from None
+        return types.ListToolsResult(tools=[_tool(command) for command in self._commands.values() if command["tool"]])
+
+    async def call(self, context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            result = await _request(await self._command_of(_tool_name(params.name)), params.arguments or {})
+        except Refusal as refusal:
+            return types.CallToolResult(content=[types.TextContent(text=_described(refusal))], is_error=True)
+        return types.CallToolResult(content=[types.TextContent(text=json.dumps(result, ensure_ascii=False))])
+
+    async def _refresh(self) -> None:
+        self._commands = {_tool_name(command["name"]): command for command in await _request("commands", {})}
+
+    async def _command_of(self, tool: str) -> str:
+        if tool not in self._commands:
+            await self._refresh()
+        if tool not in self._commands:  # not the caller's to use, if it exists: the gate refuses it on record
+            return tool.replace("_", ".")
+        if not self._commands[tool]["tool"]:
+            raise Refusal("NOT_FOUND", f"{tool} is not offered as a tool", "Use `vivactl` for it.")
+        return str(self._commands[tool]["name"])
 
 
-async def _call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-    try:
-        result = await _request(await _command_of(params.name), params.arguments or {})
-    except Refusal as refusal:
-        return types.CallToolResult(content=[types.TextContent(text=_described(refusal))], is_error=True)
-    return types.CallToolResult(content=[types.TextContent(text=json.dumps(result, ensure_ascii=False))])
+def _tool_name(command: str) -> str:
+    return command.replace(".", "_")  # several model APIs refuse a dot
 
 
-async def _command_of(tool: str) -> str:
-    for command in await _request("commands", {}):
-        if _tool_name(command) == tool:
-            if not command["tool"]:
-                raise Refusal("NOT_FOUND", f"{tool} is not offered as a tool", "Use `vivactl` for it.")
-            return str(command["name"])
-    return tool.replace("_", ".")  # not the caller's to use, if it exists: the gate refuses it on record
-
-
-def _tool_name(command: dict[str, Any]) -> str:
-    return str(command["name"]).replace(".", "_")  # several model APIs refuse a dot
+def _portable(schema: Any) -> Any:
+    """A tuple as a plain array: OpenAI's API refuses every request that offers an array without `items`."""
+    if isinstance(schema, list):
+        return [_portable(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    portable = {key: _portable(value) for key, value in schema.items()}
+    if "prefixItems" in portable:
+        portable["items"] = {"anyOf": portable.pop("prefixItems")}
+    return portable
 
 
 def _tool(command: dict[str, Any]) -> types.Tool:
     return types.Tool(
-        name=_tool_name(command),
+        name=_tool_name(command["name"]),
         description=command["description"],
-        input_schema=command["arguments"],
+        input_schema=_portable(command["arguments"]),
         annotations=types.ToolAnnotations(read_only_hint=not command["changes"]),
     )
 

@@ -34,7 +34,9 @@ def test_the_owner_hands_off_work_and_a_run_gets_only_its_share(viva, repo):
                 *tools
             }
             assert all(tool.description and "." not in name for name, tool in tools.items())
-            assert (await use(owner, "daemon_stop")).startswith("NOT_FOUND")
+            assert "prefixItems" not in repr(tools)
+            for spelling in ("daemon_stop", "daemon.stop"):
+                assert (await use(owner, spelling)).startswith("NOT_FOUND")
             assert (await use(owner, "run", text="true", to="dev", tiemout="1m")).startswith("INVALID")
 
             id = (await use(owner, "run", text="sleep 100 # 好", to="dev"))["execution_id"]
@@ -48,5 +50,7 @@ def test_the_owner_hands_off_work_and_a_run_gets_only_its_share(viva, repo):
             assert "vivactl daemon start" in await use(owner, "status")
             with pytest.raises(MCPError, match="DAEMON_NOT_RUNNING"):
                 await owner.list_tools()
+            viva.start()
+            assert (await use(owner, "show", id=id))["status"] == "stopped"
 
     asyncio.run(as_the_owner())

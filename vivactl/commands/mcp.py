@@ -1,5 +1,15 @@
+import gc
+
+
 def command() -> None:
     """Offer these commands to an agent as MCP tools, over stdio."""
-    from vivactl.mcp import serve  # the SDK takes half a second to import, which `--help` should not pay
+    # Every agent run pays for importing the SDK, which defines hundreds of models and of which a server uses a few.
+    gc.disable()
+    from pydantic import BaseModel
 
+    BaseModel.model_config["defer_build"] = True
+    from vivactl.mcp import serve
+
+    gc.freeze()
+    gc.enable()
     serve()
