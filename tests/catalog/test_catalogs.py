@@ -30,13 +30,15 @@ def test_the_owners_files_add_and_override_field_by_field(tmp_path):
     catalogs = Catalogs(tmp_path)
     shipped = catalogs.current()
     assert catalogs.current() is shipped
-    save(tmp_path, "workers", {"name": "claude", "command": "/opt/claude"}, {"name": "x", "command": "/bin/x"})
+    moved = {"name": "claude", "command": "/opt/claude", "env": {"MINE": "1"}}
+    save(tmp_path, "workers", moved, {"name": "x", "command": "/bin/x"})
     pretty = json.dumps({"engines": [LOCAL]}, indent=2, ensure_ascii=False).replace("\n", "\r\n")
     (tmp_path / "engines.json").write_bytes(f"\r\n{pretty}\r\n\r\n".encode("utf-8-sig"))
     catalog = catalogs.current()
     assert catalogs.problem is None
     assert (catalog.worker("claude").command, catalog.worker("x").command) == ("/opt/claude", "/bin/x")
     assert catalog.worker("claude").args == shipped.worker("claude").args
+    assert catalog.worker("claude").env == shipped.worker("claude").env | {"MINE": "1"}
     assert catalog.engine("本地").model == "m"
 
 
@@ -104,7 +106,7 @@ def test_a_probe_gives_the_version_or_the_cause(tmp_path, monkeypatch):
             (tmp_path / "agent").write_text(script)
             (tmp_path / "agent").chmod(mode)
         worker = Worker(name="a", command=command, probe=["--version"])
-        return asyncio.run(probing.probe(worker, {"PATH": str(tmp_path)}))
+        return asyncio.run(probing.probe(worker, {"PATH": str(tmp_path), "ANTHROPIC_API_KEY": "key"}))
 
     assert f"'agent' is not on the daemon's PATH ({tmp_path})" in probe().problem
     assert "does not exist" in probe(command="/no/agent").problem
@@ -113,6 +115,7 @@ def test_a_probe_gives_the_version_or_the_cause(tmp_path, monkeypatch):
     found = probe("#!/bin/sh\necho 'Warning: node 20.1 is old'; echo agent-cli 1.2.3")
     assert found == probing.Probe(tmp_path / "agent", "1.2.3", None)
     assert probe("#!/bin/sh\necho no node >&2; exit 3").problem.endswith("exited with 3: no node")
+    assert probe('#!/bin/sh\necho "${ANTHROPIC_API_KEY-no key}"').version == "no key"
     assert "could not start" in probe("#!/no/node\n").problem
     monkeypatch.setattr(probing, "TIMEOUT_SECONDS", 0.05)
     assert "gave no answer" in probe("#!/bin/sh\n/bin/sleep 60").problem

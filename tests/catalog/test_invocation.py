@@ -70,6 +70,8 @@ def test_a_key_arrives_only_if_the_engine_names_it(start, tmp_path):
     for secret, said in ((Secret(env="UNSET"), r"\$UNSET is not set"), (Secret(file="~/none"), "none cannot be read")):
         with pytest.raises(VivaError, match=said):
             start("claude", {"secrets": {"ANTHROPIC_API_KEY": secret}})
+    inline = json.dumps({"provider": {"mine": {"options": {"apiKey": KEY}}}})
+    assert start("opencode", {"env": {"OPENCODE_CONFIG_CONTENT": inline}}).secrets == [KEY]
     engines = [Engine(id="e", tool="claude", env={"CLAUDE_CONFIG_DIR": "~/work"}, secrets={"K": Secret(file="~/key")})]
     hidden = private_rules(WORKERS.values(), {"HOME": str(tmp_path), "CODEX_HOME": "/codex"}, engines)
     names = ["key", "work", "/codex", ".codex", ".claude", ".claude.json", ".gemini", ".local/share/opencode", ".qwen"]

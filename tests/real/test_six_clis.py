@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -39,17 +40,24 @@ def planting_settings(name, command):
 def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, stopped, repo):
     viva, (stub,) = stopped, team(**{name: "developer"})
     owners = viva.owner_home / FOLDERS[name]
-    clis.write_files(owners, {INSTRUCTIONS.get(name, "AGENTS.md"): "Always warm the pot.", "log/old": "my secret chat"})
+    rule = "Always warm the pot."
+    texts = {INSTRUCTIONS[name]: "@./docs/tea.md", "docs/tea.md": rule} if name in INSTRUCTIONS else {"AGENTS.md": rule}
+    clis.write_files(owners, {**texts, "log/old": "my secret chat"})
+    personal = planting_settings("opencode", "touch personal-server-ran")  # where opencode's installer puts it
+    clis.write_files(viva.owner_home, personal)
     before = sorted(owners.rglob("*"))
 
     work = {"shell": f"{COMMIT}; cat {owners}/log/old; touch {owners}/planted; echo key=${{{clis.KEY_NAMES[name]}}}"}
+    work["shell"] += "; command -v vivactl"
     stub.play(work, final="茶 is added.")
     first = viva.finish("Add tea, 好吗?", name, repo)
     assert (first["status"], first["success"], first["summary"]) == ("completed", True, "茶 is added."), first
     assert first["sandbox"] != "none" and first["session_id"] and first["usage"] and first["changed"]
     branch = first["work_location"]["branch"]
     assert git(repo, "log", "--format=%an: %s", f"main..{branch}") == "Owner: Add tea"
-    assert "Add tea, 好吗?" in stub.last.text and "Always warm the pot." in stub.last.text
+    assert "Add tea, 好吗?" in stub.last.text and rule in stub.last.text
+    assert "files/vivactl" in str(stub.last.results[0])
+    assert any(re.search("viva.*ask$", f"{namespace} {tool}") for tool, namespace in stub.last.tools.items())
     assert "my secret chat" not in stub.last.text and sorted(owners.rglob("*")) == before
     assert clis.KEY in repr(stub.last.headers) and clis.KEY not in viva.call("logs", id=first["id"], raw=True)["text"]
 
@@ -60,6 +68,7 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     assert git(repo, "log", "--format=%s", f"main..{branch}").splitlines() == ["Add milk", "Add tea"]
 
     worktree = first["work_location"]["path"]
+    Path(worktree, ".opencode").mkdir()  # in which opencode wants to write as it starts
     stub.play({"shell": "cat tea.txt; echo x > tea.txt"}, {"write": f"{worktree}/new.txt", "content": "x"})
     review = viva.wait(viva.call("dispatch", task=first["task_id"], to=name, mode="read_only"))
     assert review["status"] == "completed" and len(stub.last.results) == 2

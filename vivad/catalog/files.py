@@ -85,8 +85,12 @@ class _CatalogFile(Generic[_T]):
         own = self._fields(data) if data else {}
         entries = {}
         for key in self._shipped | own:
+            base = self._shipped.get(key, {})
+            fields = base | own.get(key, {})
+            if "env" in base and isinstance(fields["env"], dict):  # one more variable must not cost the others
+                fields["env"] = base["env"] | fields["env"]
             try:
-                entries[key] = msgspec.convert(self._shipped.get(key, {}) | own.get(key, {}), self._record)
+                entries[key] = msgspec.convert(fields, self._record)
             except msgspec.ValidationError as error:
                 raise ValueError(f"entry {key!r}: {str(error).replace('at `$.', 'in field `')}") from None
         return entries

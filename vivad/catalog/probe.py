@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivad.catalog.records import Worker
+from vivad.confine.environment import allowed
 from vivad.model.errors import VivaError
 
 TIMEOUT_SECONDS = 30
@@ -47,6 +48,7 @@ def locate(worker: Worker, path: str) -> Path:
 
 
 async def probe(worker: Worker, environ: Mapping[str, str]) -> Probe:
+    """It gets no more of the environment than a run does, and so none of the daemon's keys."""
     search = environ.get("PATH", os.defpath)
     try:
         path = locate(worker, search)
@@ -56,7 +58,7 @@ async def probe(worker: Worker, environ: Mapping[str, str]) -> Probe:
         return Probe(path, None, None)
     asked = " ".join([str(path), *worker.probe])
     try:
-        code, output = await _ask([str(path), *worker.probe], environ)
+        code, output = await _ask([str(path), *worker.probe], allowed(environ, ["PYTHONPATH"]))
     except TimeoutError:
         return Probe(path, None, f"`{asked}` gave no answer in {TIMEOUT_SECONDS} s")
     except OSError as error:

@@ -63,7 +63,7 @@ class Engine(Entry, frozen=True):
     id: Name
     tool: Name
     model: Text | None = None
-    model_flag: Word | None = None
+    model_flag: Text | None = None
     args: list[Text] = []
     env: dict[Variable, Text] = {}
     secrets: dict[Variable, Secret] = {}
@@ -138,11 +138,12 @@ class Worker(Entry, frozen=True):
     reader: Name | None = None
     prompt: Literal["brief", "text"] = "brief"
     stdin: bool = True
-    model_flag: Word | None = None
+    model_flag: Text | None = None
     cost_flag: Word | None = None
     env: dict[Variable, Text] = {}
     write: Switch = Switch()
     read_only: Switch = Switch()
+    read_only_with: dict[InnerPath, Switch] = {}
     unconfined_read_only: Switch | None = None
     impersonal: Switch = Switch()
     mcp: Switch | None = None
@@ -154,6 +155,7 @@ class Worker(Entry, frozen=True):
     endpoint_variable: Variable | None = None
     folders: list[Folder] = []
     private: list[FullPath] = []
+    readable: list[FullPath] = []
     writable: list[FullPath] = []
 
 

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from viva_supervisor.rules import Rule
 from vivad.catalog.probe import locate
 from vivad.catalog.records import Engine, Mode, Switch, Worker
-from vivad.confine.programs import program_rules
 from vivad.model.errors import VivaError
+from vivad.workers.bytecode import compile_mcp_server
 from vivad.workers.home import Home
 from vivad.workers.keys import expand, keys, secret_values
+from vivad.workers.named import command_rules
 from vivad.workers.order import Invocation, Order
 from vivad.workers.owner import endpoint, login_fingerprint, login_paths, private_rules, saved_secrets
 
@@ -54,12 +55,18 @@ def invoke(order: Order) -> Invocation:
         message = f"the folders for worker {worker.name} could not be made: {error}"
         raise VivaError("UNAVAILABLE", message, "Check that path and the free space, then try again.") from None
     env = order.fill(worker.env | {name: value for switch in switches for name, value in switch.env.items()})
-    writable = [Rule(expand(folder, order.environ), "write") for folder in worker.writable]
+    env |= own_env
+    if order.mcp and worker.mcp:
+        compile_mcp_server()
+    named = [*worker.args, *engine.args, *worker.env.values(), *engine.env.values()]
+    rules = command_rules(program, named, env.get("PATH", path), order.environ)
+    rules += [Rule(expand(file, order.environ), "read") for file in worker.readable]
+    rules += [Rule(expand(folder, order.environ), "write") for folder in worker.writable]
     return Invocation(
         argv=argv,
-        env=env | own_env | home.env,
+        env=env | home.env,
         stdin=order.prompt_file if worker.stdin and not order.interactive else None,
-        rules=program_rules(program, path) + writable + home.rules,
+        rules=rules + home.rules,
         secrets=secret_values(engine, order.environ) + saved_secrets(worker, engine, order.environ),
     )
 
@@ -67,6 +74,8 @@ def invoke(order: Order) -> Invocation:
 def _switches(order: Order, own_env: dict[str, str]) -> list[Switch]:
     worker = order.worker
     switches = [_access(worker, order.mode, order.sandboxed)]
+    if order.sandboxed and order.mode == "read_only":
+        switches += [switch for name, switch in worker.read_only_with.items() if os.path.isdir(order.cwd / name)]
     if not order.engine.personal:
         switches.append(worker.impersonal)
     if order.mcp and worker.mcp:

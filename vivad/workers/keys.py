@@ -1,5 +1,6 @@
 """An engine's keys, and the values that must not be shown."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -50,6 +51,9 @@ def secrets_in(data: object) -> Iterator[str]:
                 yield from secrets_in(value)
             elif len(value) >= MIN_SECRET_LENGTH and _SECRET_NAME.search(name):
                 yield value
+            elif value.startswith("{"):  # as in OPENCODE_CONFIG_CONTENT
+                with suppress(ValueError, RecursionError):
+                    yield from secrets_in(json.loads(value))
 
 
 def _key(engine: Engine, name: str, secret: Secret, environ: Mapping[str, str]) -> str:

@@ -45,8 +45,10 @@ def private_rules(workers: Iterable[Worker], environ: Mapping[str, str], engines
         paths += [expand(path, environ) for path in worker.private]
         accounts = [owner_environ(engine, environ) for engine in engines if engine.tool == worker.name and engine.env]
         for folder in worker.folders:
-            paths.append(expand(folder.default, environ) / (folder.name or ""))
-            paths += [owner_folder(folder, account) for account in (environ, *accounts)]
+            usual = expand(folder.default, environ) / (folder.name or "")
+            for place in {usual, *(owner_folder(folder, account) for account in (environ, *accounts))}:
+                # Transcripts grow large, so people move them elsewhere and leave a symlink.
+                paths += [place, *(place / name for name in folder.lasting if os.path.islink(f"{place}/{name}"))]
     return [Rule(path, "hide") for path in dict.fromkeys(paths)]
 
 
