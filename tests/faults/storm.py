@@ -115,9 +115,18 @@ class Storm:
         self._kill_launchers(self.random.sample(found := self.world.launchers(), min(len(found), 1)))
 
     def reboot(self):
+        self.world.submit("sleep 0.5")
+        self.world.kill()
+        self._lose_power()
+
+    def reboot_at_every_step(self):
+        self.world.before_start = self._lose_power
+        self.kill_at_every_step()
+        self.world.before_start = None
+        assert self.world.rows("SELECT 1 FROM executions WHERE status = 'unknown'"), "no launch was cut in two"
+
+    def _lose_power(self):
         world = self.world
-        world.submit("sleep 0.5")
-        world.kill()
         while launchers := world.launchers():
             self._kill_launchers(launchers, with_descendants=True)
         for (launching,) in world.rows("SELECT launching FROM queue WHERE launching IS NOT NULL"):
@@ -195,6 +204,7 @@ class Storm:
         if sweep:
             self.kill_at_every_step(check=True)
             self.kill_at_every_step(work="sleep 60", stop=True)
+            self.reboot_at_every_step()
         if sweep > 1:
             self.kill_at_every_step(commits=True, check=False)
             self.kill_at_every_step(work="(sleep 60 &)", no_sandbox=True, code=3)
@@ -236,9 +246,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kills", type=int, default=20, help="random kills, beside those at chosen steps")
-    parser.add_argument(
-        "--sweep", type=int, default=2, help="0: no kills at chosen steps; 1: for two kinds of run; 2: all"
-    )
+    parser.add_argument("--sweep", type=int, default=2, help="0: no kills at chosen steps; 1: some; 2: all")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.inside:

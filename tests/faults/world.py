@@ -44,6 +44,7 @@ class World:
         self.cut_off = {}  # how those of both kinds ended that did not succeed
         self.tally = Counter()
         self.boot = 0
+        self.before_start = None
         self.pid = None
         (root / "dials").write_bytes(nursery.DIALS.pack(0, 0))
         with open(root / "dials", "r+b") as file:
@@ -73,6 +74,8 @@ class World:
 
     def revive(self):
         while not self.is_up():
+            if self.before_start:
+                self.before_start()
             self._nursery.stdin.write(f"boot-{self.boot}\n".encode())
             self.pid = int(self._nursery.stdout.readline())
             until(lambda: self.viva.answers() or not self.is_up())
