@@ -71,7 +71,7 @@ def queries(language, known):
     return {
         "a title": lambda: about(0),
         "a title in a task of 30 words": lambda: about(24),
-        "a task of 300 words": lambda: (prose(language, 300), None),
+        "a title in a task of 300 words": lambda: about(294),
         "1 of the 10 commonest words": lambda: (chance.choice(words[:10]), None),
         "3 of the 50 commonest words": lambda: (" ".join(chance.sample(words[:50], 3)), None),
     }

@@ -21,6 +21,9 @@ def test_search_finds_word_forms_and_chinese_words_and_ranks_them(viva):
     assert found("migrated") == [migrate, mention]
     assert found("the release migration")[0] == mention
     assert found("登录") == found("失效") == found("redis") == found("ＲＥＤＩＳ") == found("修复登录的问题") == [login]
+    forms = add(viva, "Deployment", "We wrote getUserName slowly; the children exceeded it, and added statuses.")
+    for form in ("deploying", "deployed", "writing", "user", "GetUserName", "slow", "child", "exceed", "add", "status"):
+        assert found(form) == [forms], form
     assert found("山") == [apart]
     for syntax in ['"', "a* NEAR(", "title: OR", "", "\0", "team", "\ue000team", "x " * 100_000]:
         assert found(syntax) == []

@@ -16,7 +16,9 @@ from vivad.knowledge.words import indexed, terms_of
 
 MOST_WEIGHED = 250  # terms of a query whose rarity is looked up
 MOST_SCORED = 16  # common terms that count toward a score
+ENOUGH_RARE = 32  # terms, beside which the common ones no longer change the order
 SAMPLE = 50  # matches from which a term's frequency is estimated
+REMEMBERED = 20_000  # terms whose sample is kept
 ROWS = 1000  # scored for the rare terms
 COMMON_ROWS = 200  # scored in each round for the common ones
 POSTINGS = 40_000  # BM25 counts every row of each term that it scores by
@@ -26,6 +28,7 @@ _OWNER = "\ue000"  # a letter to SQLite but not to `words`, so no text can pass 
 class Index(Struct, frozen=True):
     table: str
     join: str  # to the tables that a filter speaks of
+    sampled: dict[str, int] = {}  # the row at which a term's sample is full; rows are only added, so it stays true
 
     def add(self, db: sqlite3.Connection, seq: int, owner: str, title: str, body: str) -> None:
         row = (seq, _OWNER + owner, indexed(title), indexed(body))
@@ -53,7 +56,10 @@ class Index(Struct, frozen=True):
         sample = f"SELECT count(*), max(rowid) FROM (SELECT rowid FROM {self.table}(?) LIMIT {SAMPLE})"
         counts = {}
         for term in terms:
-            count, last = db.execute(sample, (f'"{term}"',)).fetchone()
+            last = self.sampled.get(term)
+            count, last = (SAMPLE, last) if last else db.execute(sample, (f'"{term}"',)).fetchone()
+            if count == SAMPLE and len(self.sampled) < REMEMBERED:
+                self.sampled[term] = last
             if count:
                 counts[term] = count if count < SAMPLE else count * rows // last
         return dict(sorted(counts.items(), key=lambda item: item[1]))
@@ -65,7 +71,9 @@ def _rounds(counts: dict[str, int]) -> Iterator[tuple[str, int]]:
     rare = terms[: sum(total <= ROWS for total in totals)]
     common = terms[len(rare) : max(min(sum(total <= POSTINGS for total in totals), len(rare) + MOST_SCORED), 2)]
     common = common or terms[len(rare) : len(rare) + 1]
-    if rare and common:  # the second group is there for the score: every row of the first is in it
+    if (
+        common and 0 < len(rare) < ENOUGH_RARE
+    ):  # the second group is there for the score: every row of the first is in it
         yield f"{_any(rare)} AND {_any(rare + common)}", ROWS
     elif rare:
         yield _any(rare), ROWS

@@ -1,7 +1,5 @@
 """Finding entries, always through a `Sight`."""
 
-import json
-
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.index import ENTRIES
 from vivad.knowledge.reading import read_aside
@@ -34,7 +32,3 @@ async def search_entries(viva: Viva, sight: Sight, words: str, limit: int, also:
     ranked = await read_aside(viva, lambda db: ENTRIES.search(db, words, sight.owners, filter, limit))
     # Filtered again, since an entry may have been retracted meanwhile.
     return [entry for seq in ranked for entry in visible(viva, sight, "seq = ?", seq)]
-
-
-def among(ids: list[str]) -> Filter:
-    return "id IN (SELECT value FROM json_each(?))", [json.dumps(ids)]

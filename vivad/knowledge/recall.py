@@ -1,6 +1,7 @@
 """What a run is given: its member's principles, the entries that fit its task, and its skills."""
 
 import asyncio
+import json
 import shutil
 import sqlite3
 from pathlib import Path
@@ -14,7 +15,7 @@ from vivad.dispatch.runs import Run
 from vivad.knowledge.briefing import line_for, sections_for
 from vivad.knowledge.engagement import at_launch
 from vivad.knowledge.entry import Entry
-from vivad.knowledge.lookup import among, principles_of, search_entries, visible
+from vivad.knowledge.lookup import principles_of, search_entries, visible
 from vivad.knowledge.reach import record_offers, record_use
 from vivad.knowledge.reading import read_aside
 from vivad.knowledge.sight import Engagement, Sight
@@ -114,8 +115,8 @@ class Recall:
 
     def _count_loaded_skills(self, run: Execution) -> None:
         if loaded := run.accounting.get("skills"):
-            clause, ids = among(run.offered)
-            offered = self._viva.store[Entry].where(f"{clause} ORDER BY seq", *ids)
+            given = "id IN (SELECT value FROM json_each(?)) ORDER BY seq"
+            offered = self._viva.store[Entry].where(given, json.dumps(run.offered))
             for skill in {entry.name: entry for entry in offered if entry.name in loaded}.values():
                 record_use(self._viva, run, skill, "stream")
 

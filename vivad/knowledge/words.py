@@ -4,9 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from vivad.knowledge.forms import base_of
+
 # Kana, Han and Hangul.
 _UNSPACED = "\u3005\u3007\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
 _PIECE = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_LONGEST_NAME = 40  # what is longer is data, not a name in camel case
 _READ = 20_000  # characters of a query
 _FILLERS = frozenset(
     re.findall(
@@ -20,14 +24,12 @@ _FILLERS = frozenset(
 
 def indexed(text: str) -> str:
     """Words, and of unspaced text each character and each neighbouring pair, so that no dictionary is needed."""
-    return " ".join(
-        f"{' '.join(piece[0])} {' '.join(_pairs(piece[0]))}" if piece[1] else piece[0] for piece in _cut(text)
-    )
+    return " ".join(" ".join([*piece[0], *_pairs(piece[0])] if piece[1] else _words(piece[0])) for piece in _cut(text))
 
 
 def terms_of(query: str) -> list[str]:
     """What to look for, once each. Words that tell nothing count only where there are no others."""
-    pieces = ((_pairs(piece[0]) if piece[1] else []) or [piece[0]] for piece in _cut(query[:_READ]))
+    pieces = ((_pairs(piece[0]) if piece[1] else []) or [base_of(piece[0].lower())] for piece in _cut(query[:_READ]))
     terms = list(dict.fromkeys(term for piece in pieces for term in piece))
     return [term for term in terms if term not in _FILLERS] or terms
 
@@ -41,7 +43,13 @@ def snippet(text: str, query: str, length: int = 240) -> str:
 
 
 def _cut(text: str) -> Iterator[re.Match[str]]:
-    return _PIECE.finditer(unicodedata.normalize("NFKC", text).lower())
+    return _PIECE.finditer(unicodedata.normalize("NFKC", text))
+
+
+def _words(word: str) -> Iterator[str]:
+    """It and, of one like getUserName, its parts."""
+    parts = _HUMP.split(word) if len(word) <= _LONGEST_NAME and not word.islower() else []
+    return (base_of(each.lower()) for each in dict.fromkeys([word, *parts]))
 
 
 def _pairs(characters: str) -> list[str]:
