@@ -2,8 +2,9 @@
 
 import base64
 import re
-from collections import defaultdict
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -31,43 +32,57 @@ _FACTS = ("id", "kind", "status", "provenance", "source", "created_at", "superse
 def write_pages(folder: Path, manifest: Manifest) -> None:
     whom = f"the member {_text(manifest.member)}" if manifest.member else "a whole home"
     (folder / "README.md").write_text(_ABOUT.format(manifest=manifest, whom=whom), "utf-8")
-    projects = {project["id"]: project["name"] for project in _rows(folder, "projects")}
-    sections: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    skills = {}
+    (folder / "members").mkdir()
+    with closing(sqlite3.connect("")) as items:  # a temporary file, which sorts them without holding them in memory
+        items.execute("CREATE TABLE items (owner, part, text)")
+        items.execute("CREATE INDEX sections ON items (owner, part)")
+        items.executemany("INSERT INTO items VALUES (?, ?, ?)", _items(folder))
+        owners = {"team": "The team"} | {
+            row["id"]: f"Project {_text(row['name'])}" for row in _rows(folder, "projects")
+        }
+        _write(folder / "knowledge.md", "# Knowledge", items, [(name, id, "Knowledge") for id, name in owners.items()])
+        for member in _rows(folder, "members"):
+            facts = _text(f"Role: {member['role']}. Engine: {member['engine']}. {member['notes']}")
+            sections = [(part, member["id"], part) for part in ("Principles", "Knowledge", "Skills", "Runs")]
+            name = "-".join([*re.findall(r"\w+", member["name"][:40]), member["id"]])
+            _write(folder / "members" / f"{name}.md", f"# {_text(member['name'])}\n\n{facts}", items, sections)
+    _write_skills(folder)
+
+
+def _items(folder: Path) -> Iterator[tuple[str, str, str]]:
+    """Each as its owner, the part of the page that it belongs in, and its text."""
     for entry in _rows(folder, "knowledge"):
         if entry["kind"] != "skill":
-            sections[entry["owner"], "Principles" if entry["kind"] == "principle" else "Knowledge"].append(
-                _entry(entry)
-            )
-        elif entry["status"] == "active":
-            skills[entry["id"]] = folder / "skills" / entry["name"]
+            yield entry["owner"], "Principles" if entry["kind"] == "principle" else "Knowledge", _entry(entry)
     for row in _rows(folder, "skill_sets"):
-        sections[row["member_id"], "Skills"].append(f"- {row['name']}: weight {row['weight']:.2f} at {row['at']}")
+        yield row["member_id"], "Skills", f"- {row['name']}: weight {row['weight']:.2f} at {row['at']}"
     titles = {task["id"]: task["title"] for task in _rows(folder, "tasks")}
     for run in _rows(folder, "executions"):
         told = f"{run['started_at']}, {run['id']} on {run['engine']['id']}, {run['status']}: {titles[run['task_id']]}"
-        sections[run["member_id"], "Runs"].append(f"- {_text(told)}")
-    owners = {"team": "The team"} | {id: f"Project {_text(name)}" for id, name in projects.items()}
-    _write(folder / "knowledge.md", "# Knowledge", {name: sections[id, "Knowledge"] for id, name in owners.items()})
-    for member in _rows(folder, "members"):
-        facts = _text(f"Role: {member['role']}. Engine: {member['engine']}. {member['notes']}")
-        parts = {name: sections[member["id"], name] for name in ("Principles", "Knowledge", "Skills", "Runs")}
-        name = "-".join([*re.findall(r"\w+", member["name"][:40]), member["id"]])
-        _write(folder / "members" / f"{name}.md", f"# {_text(member['name'])}\n\n{facts}", parts)
-    for row in (row for row in _rows(folder, "skill_files") if row["entry_id"] in skills):
-        file = SkillFile(row["path"], bool(row["executable"]), base64.b64decode(row["content"]))
-        write_skill(skills[row["entry_id"]], [file], writable=True)
+        yield run["member_id"], "Runs", f"- {_text(told)}"
+
+
+def _write(path: Path, opening: str, items: sqlite3.Connection, sections: list[tuple[str, str, str]]) -> None:
+    """A section is a heading, an owner and a part. An empty one is left out."""
+    with path.open("w", encoding="utf-8") as page:
+        page.write(f"{opening}\n")
+        for heading, *section in sections:
+            texts = items.execute("SELECT text FROM items WHERE owner = ? AND part = ? ORDER BY rowid", section)
+            for number, (text,) in enumerate(texts):
+                page.write(f"{text}\n" if number else f"\n## {heading}\n\n{text}\n")
+
+
+def _write_skills(folder: Path) -> None:
+    names = {row["id"]: row["name"] for row in _rows(folder, "knowledge") if row["name"] and row["status"] == "active"}
+    for row in _rows(folder, "skill_files"):
+        if name := names.get(row["entry_id"]):
+            file = SkillFile(row["path"], bool(row["executable"]), base64.b64decode(row["content"]))
+            write_skill(folder / "skills" / name, [file], writable=True)
 
 
 def _rows(folder: Path, table: str) -> Iterator[Row]:
     with file_of(folder, table).open("rb") as file:
         yield from map(msgspec.json.decode, file)
-
-
-def _write(path: Path, opening: str, sections: dict[str, list[str]]) -> None:
-    path.parent.mkdir(exist_ok=True)
-    parts = (f"## {heading}\n\n" + "\n".join(items).rstrip() for heading, items in sections.items() if items)
-    path.write_text("\n\n".join([opening, *parts]) + "\n", "utf-8")
 
 
 def _entry(entry: Row) -> str:
