@@ -15,6 +15,7 @@ from vivad.archive.lines import write_lines
 KEY = "plain-engine-secret"
 PASSED = "plain-passed-secret"
 TOKEN = "ghp_" + "b2" * 18
+GBK = f"# 密钥 {TOKEN}".encode("gbk")
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def fill(viva, repo):
     viva.catalog(engines=[{"id": "own", "tool": "shell", "env": {"MY_KEY": KEY, "REGION": "north"}}])
     viva.member("a/小李", engine="own")
     viva.call("principle.add", member="dev", text="先写测试")
-    viva.call("skill.import", path=str(skill_folder(viva.root, "sk-learn-pipelines-2024", logo=b"\xff\0")))
+    viva.call("skill.import", path=str(skill_folder(viva.root, "sk-learn-pipelines-2024", logo=b"\xff\0", gbk=GBK)))
     add(viva, "hers-alone", kind="personal_memory", member="a/小李")
     viva.call(
         "session.import", member="a/小李", paths=[str(claude_transcript(viva.root / "t.jsonl", "s", "hers-alone"))]

@@ -61,6 +61,25 @@ def test_transcripts_come_in_redacted_and_once_and_become_knowledge_only_by_cura
     assert viva.call("knowledge.show", id=id)["origin"]["session_id"] == claude["id"]
 
 
+def test_a_resumed_transcript_is_a_session_of_its_own_and_every_known_key_is_masked(stopped, tmp_path):
+    stopped.env["SOME_API_KEY"] = "from-the-environment"
+    stopped.env["DB_PASSWORD"] = "postgres"
+    viva = stopped.start()
+    viva.member("ada")
+    viva.catalog(engines=[{"id": "new", "tool": "shell", "env": {"MY_KEY": "just-configured"}}])
+    (viva.owner_home / ".codex").mkdir()
+    (viva.owner_home / ".codex" / "auth.json").write_text('{"tokens": {"refresh_token": "of-a-saved-login"}}')
+    asked = "Try postgres, from-the-environment, just-configured, of-a-saved-login"
+    first = claude_transcript(tmp_path / "s-1.jsonl", "s-1", asked, "x" * 900)
+    resumed = claude_transcript(tmp_path / "s-2.jsonl", "s-2", "Now the walrus")
+    resumed.write_text(first.read_text().splitlines()[1] + "\n" + resumed.read_text())
+
+    results = viva.call("session.import", member="ada", paths=[str(first), str(resumed)])
+    assert [each["result"] for each in results] == ["imported", "imported"]
+    assert ids(viva.call("session.search", words="walrus")) == [results[1]["id"]]
+    assert "Try postgres, [redacted], [redacted], [redacted]" in viva.call("session.show", id=results[0]["id"])["text"]
+
+
 def test_an_interactive_run_gives_its_own_transcript_or_its_screen(viva):
     session = "6575a4fc-b1d6-4d00-981c-46c4e4473a8f"
     sample = claude_transcript(viva.owner_home / "sample", session, "typed question", "hidden answer")

@@ -1,6 +1,5 @@
 """Writes an export from one snapshot of the database, while the daemon goes on."""
 
-import asyncio
 import shutil
 import sqlite3
 from collections import Counter
@@ -14,24 +13,20 @@ from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_line
 from vivad.archive.pages import write_pages
 from vivad.archive.policy import NAMING, OF_A_MEMBER, STRIPPED, on_its_own
 from vivad.archive.schema import Row, Shape, shapes
-from vivad.dispatch.passed import read_passed
 from vivad.knowledge.reading import read_aside
 from vivad.knowledge.recovery import Sessions
+from vivad.knowledge.secrets import every_secret
 from vivad.knowledge.skill_folder import without_secrets
 from vivad.model.errors import VivaError
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.team import Member
 from vivad.viva import Viva
-from vivad.workers.keys import secrets_in
 
 
 async def export(viva: Viva, folder: Path, member: Member | None) -> Manifest:
     await viva[Sessions].catch_up()
-    for file in await asyncio.to_thread(list, viva.home.passed.glob("*/*.json")):
-        read_passed(viva, f"{file.parent.name}/{file.name}")  # so that its values are masked
-    catalog = viva.catalog()
-    secrets = [*viva.secrets, *secrets_in([worker.env for worker in catalog.workers.values()])]
+    catalog, secrets = viva.catalog(), await every_secret(viva)
     tables = [shape for name, shape in shapes(viva.store).items() if not member or name in OF_A_MEMBER]
 
     def write(db: sqlite3.Connection) -> Manifest:

@@ -16,6 +16,7 @@ from vivad.knowledge.authoring import member_meant
 from vivad.knowledge.index import PASSAGES
 from vivad.knowledge.reading import read_aside
 from vivad.knowledge.recovery import Sessions
+from vivad.knowledge.secrets import every_secret
 from vivad.knowledge.session import LONGEST_SESSION, Session, find_session, visible_sessions
 from vivad.knowledge.sight import Sight
 from vivad.knowledge.words import snippet
@@ -52,10 +53,10 @@ class Page(Id):
 async def import_(call: Call, args: Import) -> list[dict[str, Any]]:
     """Bring in transcripts of Claude Code and Codex, from files or folders, as a member's. None comes in twice."""
     member = call.viva.store[Member].find(args.member)
-    results = []
+    results, secrets = [], await every_secret(call.viva)
     for file in await asyncio.to_thread(_files, [call.path(given) for given in args.paths]):
         try:
-            result = await call.viva[Sessions].bring_in(member, file)
+            result = await call.viva[Sessions].bring_in(member, file, secrets)
         except OSError as error:
             result = {"result": "failed", "id": None, "detail": error.strerror}
         results.append({"path": str(file)} | result)

@@ -13,6 +13,7 @@ from vivad.knowledge.curation import record
 from vivad.knowledge.entry import Entry, Remark, Tag
 from vivad.knowledge.lookup import find_entry, visible
 from vivad.knowledge.reading import read_aside
+from vivad.knowledge.secrets import every_secret
 from vivad.knowledge.sight import Sight, tag
 from vivad.knowledge.skill_folder import Skill, read_skills, stored_files, write_skill
 from vivad.knowledge.views import note_offers
@@ -45,7 +46,7 @@ class Carrying(Id):
 @command("skill.import", changes=True, tool=False)
 async def import_(call: Call, args: Import) -> list[dict[str, Any]]:
     """Import a SKILL.md folder, or a folder of them, whole or not at all. A changed skill supersedes its namesake."""
-    skills = await asyncio.to_thread(read_skills, call.path(args.path), list(call.viva.secrets))
+    skills = await asyncio.to_thread(read_skills, call.path(args.path), await every_secret(call.viva))
     return call.commit(lambda: [_import(call, skill, args) for skill in skills])
 
 

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
 from vivad.agents.transcript import page
 from vivad.control.views import member_name
 from vivad.dispatch.passed import read_passed
@@ -50,9 +52,9 @@ class Sessions:
                 pages = await asyncio.to_thread(list, ((session, *pager(session.offset)) for session, pager in small))
                 await store.persist(partial(self._finish, sessions, pages))
 
-    async def bring_in(self, member: Member, path: Path) -> dict[str, Any]:
+    async def bring_in(self, member: Member, path: Path, secrets: list[str]) -> dict[str, Any]:
         """Import one file. Of one that is already in, only what has been added since is read."""
-        viva, secrets = self._viva, tuple(self._viva.secrets)
+        viva = self._viva
         opening = await asyncio.to_thread(opening_of, path, secrets)
         if opening is None:
             return {"result": "skipped", "id": None, "detail": "not a transcript of Claude Code or Codex"}
@@ -63,7 +65,7 @@ class Sessions:
                 return {"result": "known", "id": session.id, "detail": detail}
             result = "extended" if session else "imported"
             if session is None:
-                facts = {name: getattr(opening, name) for name in opening.__struct_fields__}
+                facts = asdict(opening)
                 session = Session(id=viva.store[Session].new_id(), member_id=member.id, source=str(path), **facts)
                 with viva.store.transaction(OWNER):
                     viva.store[Session].insert(session)

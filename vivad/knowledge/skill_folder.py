@@ -80,13 +80,11 @@ def name_for(title: str, entry_id: str) -> str:
 
 def without_secrets(content: bytes, secrets: Sequence[str]) -> bytes:
     """Only unmistakable keys are masked: taking `sort_key=column_1` for one would break a script."""
-    try:
-        text = content.decode()
-    except UnicodeDecodeError:
-        return content
+    text = content.decode(errors="surrogateescape")  # a script in GBK may hold a key too
     for secret in secrets:
         text = text.replace(secret, MASK)
-    return _KEY_LIKE.sub(lambda found: found[0] if _WORDS.fullmatch(found[0]) else redact(found[0]), text).encode()
+    text = _KEY_LIKE.sub(lambda found: found[0] if _WORDS.fullmatch(found[0]) else redact(found[0]), text)
+    return text.encode(errors="surrogateescape")
 
 
 def _read_skill(folder: Path, secrets: Sequence[str]) -> Skill:

@@ -1,6 +1,8 @@
 """The session files that Claude Code and Codex keep for themselves."""
 
 import json
+import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -78,14 +80,22 @@ def _identify(event: Loose, path: Path) -> Opening | None:
     if event["type"].text == "session_meta":
         tool, id = "codex", event["payload"]["id"].text
     elif event["type"].text in ("user", "assistant") and event["sessionId"].text:
-        # A sub-agent's file carries the id of the session that started it.
-        tool, id = "claude", "/".join(filter(None, (event["sessionId"].text, event["agentId"].text)))
+        # A sub-agent's file carries the id of the session that started it. A resumed or forked one may open with
+        # lines of the session that it came from, and only its later lines have the id that it is named for.
+        session = path.stem if _goes_on_as_named(path) else event["sessionId"].text
+        tool, id = "claude", "/".join(filter(None, (session, event["agentId"].text)))
     else:
         return None
     started = path.stat().st_mtime
     with suppress(ValueError):
         started = seconds_of(event["timestamp"].text)
     return Opening(tool, excerpt(id, 200, ()), stamp(started), "(untitled)") if id else None
+
+
+def _goes_on_as_named(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - PAGE, 0))
+        return bool(re.search(rb'"sessionId": ?"%s"' % re.escape(os.fsencode(path.stem)), file.read(PAGE)))
 
 
 def _asked(event: Loose) -> str:
