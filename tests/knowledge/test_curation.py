@@ -14,7 +14,7 @@ def test_a_proposal_reaches_no_brief_until_it_is_accepted_and_is_then_traced(viv
     id = json.loads(viva.output(learning["id"]))["id"]
     viva.call("task.close", id=learning["task_id"])
     assert {n["id"]: n["kind"] for n in viva.call("status")["attention"]}[id] == "proposal"
-    assert ids(viva.json("knowledge", "proposals")) == [id]
+    assert ids(viva.json("knowledge", "proposals")) == [id] and f"knowledge show {id}" in viva.ctl("report").stdout
     with inside(viva, "flush the cache") as run:
         assert "Flush twice" not in run.brief and run.call("knowledge.search", words="flush") == []
         for command, args in [("accept", {"reason": "costly"}), ("retract", {"reason": "x"}), ("reject", {})]:
@@ -48,7 +48,7 @@ def test_a_proposal_reaches_no_brief_until_it_is_accepted_and_is_then_traced(viv
 def test_entries_are_append_only_and_proposals_are_bounded(viva):
     first = add(viva, "Port", "It is 8080. token=abcd1234efgh")
     assert "abcd1234" not in viva.call("knowledge.show", id=first)["body"]
-    for kind, more in [("personal_memory", {}), ("project_knowledge", {}), ("team_knowledge", {"member": "dev"})]:
+    for kind, more in [("personal_memory", {}), ("team_knowledge", {"member": "dev"})]:
         refusal = viva.refused("knowledge.add", kind=kind, title="t", body="b", provenance="p", **more)
         assert refusal.code == "INVALID" and "--" in refusal.hint
     candidate = add(viva, "I rush", kind="self_model_candidate", member="dev")
@@ -86,6 +86,14 @@ def test_entries_are_append_only_and_proposals_are_bounded(viva):
         with pytest.raises(sqlite3.IntegrityError, match="append-only"):
             db.execute(change)
     db.close()
+
+
+def test_project_knowledge_belongs_to_the_project_of_the_current_repository(viva, repo):
+    adding = ("knowledge", "add", "--kind", "project_knowledge", "--title", "t", "--body", "b", "--provenance", "p")
+    assert "--project" in viva.ctl(*adding, code=1).stderr
+    assert viva.json(*adding, cwd=repo)["owner_name"] == repo.name
+    viva.ctl("project", "add", "second", "--repo", repo)
+    assert "several projects" in viva.ctl(*adding, cwd=repo, code=1).stderr
 
 
 def test_history_tells_each_piece_of_work_and_each_change(viva):

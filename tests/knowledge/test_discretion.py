@@ -13,8 +13,9 @@ def test_what_a_run_echoes_of_private_knowledge_is_not_retold(viva, repo, tmp_pa
     add(viva, "Project", "THEIRS alone", kind="project_knowledge", project=repo.name)
     add(viva, "Team", "OURS in common")
     viva.program("echoing", "vivactl knowledge list --json; grep -E 'HERS|THEIRS|OURS' $VIVA_BRIEF")
-    viva.program("refused", "vivactl knowledge add --kind skill --title t --body HERS --provenance p --member dev")
-    done = viva.finish("refused; echoing", "ada", repo, mode="read_only")
+    propose = "vivactl knowledge add --kind personal_memory --title t --body 'HERS proposed' --provenance p --json"
+    viva.program("proposing", f"{propose} --member dev; {propose}")
+    done = viva.finish("proposing; echoing", "ada", repo, mode="read_only")
     task = done["task_id"]
     failed = viva.wait(viva.call("dispatch", task=task, to="ada", mode="read_only", prompt="echoing; exit 1"))
     assert "HERS second" in failed["summary"]  # the owner reads it all

@@ -36,7 +36,9 @@ def add(
     body: Body,
     provenance: Provenance,
     member: Annotated[str | None, typer.Option(help="For personal_memory and self_model_candidate.")] = None,
-    project: Annotated[str | None, typer.Option(help="For project_knowledge, or to tie a skill to it.")] = None,
+    project: Annotated[
+        str | None, typer.Option(help="For project_knowledge (default: this repository's), or to tie a skill to it.")
+    ] = None,
     source: Annotated[str | None, typer.Option("--from", help="The execution or session that it comes from.")] = None,
     reason: Annotated[Reason | None, typer.Option(help=f"{_WHY} Needed with --from.")] = None,
     domain: Mark = None,

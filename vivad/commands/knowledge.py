@@ -1,5 +1,6 @@
 """Knowledge: adding, finding and curating it."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -31,6 +32,8 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.options import Arguments, Limit, Text, about
 from vivad.model.work import title_of
+from vivad.places.registry import project_for
+from vivad.repos.discovery import discover
 
 Provenance = Annotated[Remark, about("How this is known: a file, a run, something the owner said.")]
 Few = Annotated[int, Meta(ge=1, le=1000, description="The most to list.")]
@@ -91,20 +94,11 @@ class Retraction(Id):
 
 
 @command("knowledge.add", needs="anyone", changes=True, owners_options=frozenset({"source", "reason"}))
-def add(call: Call, args: NewEntry) -> dict[str, Any]:
+async def add(call: Call, args: NewEntry) -> dict[str, Any]:
     """Add an entry. From inside a run it is a proposal, which reaches no brief until the owner accepts it."""
-    member, project = member_meant(call, args.member), project_meant(call, args.project)
-    if call.caller and args.kind == "project_knowledge" and not project:
-        raise VivaError("INVALID", "this task is part of no project", "Propose it as team_knowledge.")
-    entry = Entry(
-        **{name: getattr(args, name) for name in ("kind", "title", "body", "provenance")},
-        **{name: getattr(args, name) for name in ("domain", "counterpart", "activity")},
-        member_id=member if args.member or args.kind in MEMBERS_KINDS else None,
-        project_id=project if args.project or args.kind == "project_knowledge" else None,
-        author=call.actor,
-        source=source_named(call, args.source),
-    )
-    return entry_view(call, submit(call, entry, args.reason))
+    implied = args.kind == "project_knowledge" and args.project is None and not call.caller and call.cwd
+    repository = await discover(call.path(".")) if implied else None
+    return call.commit(lambda: entry_view(call, submit(call, _draft(call, args, repository), args.reason)))
 
 
 @command("knowledge.supersede", needs="anyone", changes=True)
@@ -180,6 +174,22 @@ def retract(call: Call, args: Retraction) -> dict[str, Any]:
     entry = find_entry(call.viva, Sight(None), args.id)
     curation.retract(call.viva, entry, args.reason)
     return entry_view(call, entry) | reach_of(call.viva, entry, args.limit)
+
+
+def _draft(call: Call, args: NewEntry, repository: Path | None) -> Entry:
+    member, project = member_meant(call, args.member), project_meant(call, args.project)
+    if call.caller and args.kind == "project_knowledge" and not project:
+        raise VivaError("INVALID", "this task is part of no project", "Propose it as team_knowledge.")
+    if repository and (around := project_for(call.viva, [str(repository)], None)):
+        project = around.id
+    return Entry(
+        **{name: getattr(args, name) for name in ("kind", "title", "body", "provenance")},
+        **{name: getattr(args, name) for name in ("domain", "counterpart", "activity")},
+        member_id=member if args.member or args.kind in MEMBERS_KINDS else None,
+        project_id=project if args.project or args.kind == "project_knowledge" else None,
+        author=call.actor,
+        source=source_named(call, args.source),
+    )
 
 
 def _selected(call: Call, args: Selection) -> Filter:

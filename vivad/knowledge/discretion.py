@@ -18,16 +18,17 @@ COMPARED = 4000  # characters of a body
 _BREAK = re.compile(r"""(\s{2,}|\\[nrt"]|[\n\t"`.,;:!?()<>\[\]…。，、；：！？（）“”])""")
 _RETOLD = {"summary", "details", "output_tail"}  # the fields of an answer that quote a run's output
 _UNSEEN = f"""WITH RECURSIVE near(id) AS (
-        SELECT value FROM json_each(:tasks) UNION SELECT tasks.id FROM tasks JOIN near ON parent_id = near.id)
-    SELECT title, provenance, substr(body, 1, {COMPARED}) FROM knowledge WHERE id IN (
-        SELECT entry_id FROM near CROSS JOIN executions ON task_id = near.id
-        CROSS JOIN knowledge_offers ON execution_id = executions.id
+        SELECT value FROM json_each(:tasks) UNION SELECT tasks.id FROM tasks JOIN near ON parent_id = near.id),
+    others(id) AS (
+        SELECT executions.id FROM near CROSS JOIN executions ON task_id = near.id
         WHERE member_id != :member OR project_id IS NOT :project)
+    SELECT title, provenance, substr(body, 1, {COMPARED}) FROM knowledge
+    WHERE (source IN others OR id IN (SELECT entry_id FROM knowledge_offers WHERE execution_id IN others))
     AND +owner NOT IN (SELECT value FROM json_each(:owners))"""
 
 
 class Discretion:
-    """Keeps from `reader` the entries that reached the runs it hears of: in its task tree, and the tasks it follows."""
+    """Keeps from `reader` what was given to, or proposed by, the runs of its task tree and of the tasks it follows."""
 
     def __init__(self, viva: Viva, reader: Execution) -> None:
         self._viva, self._reader = viva, reader
