@@ -140,7 +140,7 @@ def test_it_crosses_workspaces_has_its_screens_and_reconnects(viva, terminal, tm
     terminal.press("q", "?")
     terminal.see("Split to the right", "Quit; work goes on")
     terminal.resize(120, 30)
-    terminal.see(" " * 20 + "╭─ Keys")
+    terminal.see("─Worktrees──────────╭─ Keys")
     terminal.press("q")
     terminal.see("─Worktrees" + "─" * 28 + "│")
     terminal.quit()

@@ -56,6 +56,13 @@ def test_a_full_screen_program_gets_colour_size_mouse_paste_and_chinese_inside_t
     terminal.type("q")
     terminal.see("before", without="中文输入")
 
+    viva.call("config.set", key="workbench_key", value="C-q")
+    terminal.see("Ctrl-q for the sidebar")
+    terminal.press("C-q")
+    terminal.see("q quit")
+    viva.call("config.set", key="workbench_key", value="C-]")
+    terminal.press("Escape")
+    terminal.in_terminal()
     terminal.enter("vivactl ui")
     terminal.see("this terminal is inside the workbench")
     terminal.click("+")
@@ -97,7 +104,7 @@ def test_attach_joins_follows_or_reopens_and_a_confined_run_keeps_to_its_pane(vi
 
     terminal.enter(f"clear; TMUX= tmux -S '{socket}' attach; echo left with $?")
     terminal.see("asked 2", "Enter closes this pane")
-    terminal.press("C-]")
+    terminal.inner("detach-client")
     terminal.see("left with 0")  # on a dead pane, these changes of focus crash tmux 3.3
 
     reopened = viva.json("attach", id)

@@ -45,8 +45,10 @@ def _live(execution: dict[str, Any]) -> str:
 
 
 def _join(terminals: Terminals, pane: str) -> None:
-    """Until the owner leaves. A workbench takes the same key before this server sees it."""
+    """Until the owner leaves. A binding is the whole server's, so it passes the key on for any other client."""
     key, tmux = call("workbench.board")["key"], terminals.tmux
     notice = ["display-message", "-d", "3000", f" {key_label(key)} leaves, and the agent goes on"]
-    argv = tmux.argv(["bind", "-n", key, "detach-client"], ["attach-session", "-t", pane], notice)
+    leave = ["bind", "-n", key, "if", "-F", "#{m:* #{client_pid} *,#{@joined}}", "detach-client", "send-keys"]
+    joined = ["set-option", "-agF", "@joined", " #{client_pid} "]
+    argv = tmux.argv(leave, ["attach-session", "-t", pane], joined, notice)
     subprocess.run(argv, cwd=tmux.folder, env=tmux.environ, stdout=subprocess.DEVNULL)

@@ -131,15 +131,21 @@ class Bench(App[None], inherit_bindings=False):
         self.run_worker(self._perform(work))
 
     async def _perform(self, work: Awaitable[object]) -> None:
-        patience = self.set_timer(HOLD_SECONDS, partial(self._release_after, work))
+        patience = self.set_timer(HOLD_SECONDS, partial(self._drop_held, work))
         try:
             await work
         except (Refusal, VivaError) as refusal:
             self.notify(clean(f"{refusal.message}\n{refusal.hint}"), severity="error", timeout=10, markup=False)
+            self._drop_held(work)
         finally:
             patience.stop()
         self._uncover()
         self.call_later(self._release_after, work)
+
+    def _drop_held(self, work: Awaitable[object]) -> None:
+        """What they were typed for has not come, and here they would be taken for commands."""
+        if work is self._latest:
+            self._held = None
 
     async def _release_after(self, work: Awaitable[object]) -> None:
         if work is self._latest:
