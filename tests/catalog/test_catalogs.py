@@ -54,7 +54,15 @@ def test_the_owners_files_add_and_override_field_by_field(tmp_path):
         ("engines", [{"id": "claude", "env": {"A": "\0"}}], "in field `env"),
         ("engines", [{"id": "claude", "secrets": {"KEY": {}}}], "either `env` or `file`"),
         ("engines", [{"id": "claude"}, {"id": "claude"}], "entry 2: field `id` repeats"),
-        ("workers", [{"name": "../x", "command": "x"}], "in field `name`"),
+        ("workers", [{"name": "../x", "command": "x"}], "up to 64 characters - in field `name`"),
+        ("engines", "", 'expected {"engines": [...]}'),
+        ("engines", [{"id": "claude", "model": "\ud800"}], "entry 'claude': 'utf-8' codec"),
+        ("engines", [{"id": "claude", "prices": {"input": 1e999, "output": 1}}], "in field `prices.input`"),
+        (
+            "workers",
+            [{"name": "pi", "folders": [{"variable": "A", "default": "/", "keep": ["."]}]}],
+            "inside the folder",
+        ),
         ("roles", [{"id": "reviewer", "default_mode": "write"}], "entry 'reviewer': `default_mode`"),
         pytest.param("roles", "[" * 30 + "]" * 30, "nests deeper", id="deep"),
         pytest.param("roles", "[" * 100_000, "nests deeper", id="very deep"),
@@ -95,8 +103,10 @@ def test_engines_share_an_account_when_they_share_a_login():
         account(env=LOCAL["env"]),
         account(tool="pi", model="openai/a"),
         account(tool="pi", model="zai/a"),
+        account(args=["--profile", "local"]),
+        account(endpoint="http://elsewhere"),
     ]
-    assert len({"claude", *others}) == 7
+    assert len({"claude", *others}) == 9
     assert account(account="work", env=LOCAL["env"]) == "work"
 
 

@@ -5,7 +5,7 @@ from support.clis import write_files
 
 def test_a_worker_starts_through_a_wrapper_or_an_interpreter_and_sees_only_its_own(viva):
     root, home = viva.root, viva.owner_home
-    look = f'cat "$1" "$SETTINGS" {home}/.claude/projects/old {home}/moved/old {home}/.aws/credentials; helper'
+    look = 'cat "$1" "$SETTINGS" ~/.claude/projects/old ~/moved/old ~/.claude.json.* ~/.aws/credentials; helper'
     scripts = {
         "wrappers/agent": f'#!/bin/sh\n# not {home}/.aws/credentials\nPATH="{root}/tools/bin:$PATH"\n'
         'exec "$HOME/.claude/local/my cli" "$@"',
@@ -16,7 +16,7 @@ def test_a_worker_starts_through_a_wrapper_or_an_interpreter_and_sees_only_its_o
     write_files(root, {**scripts, "plain/agent.sh": "echo interpreted", "a/arg": "argued ", "b/settings": "set "})
     for name in scripts:
         (root / name).chmod(0o755)
-    write_files(home, {"moved/old": "PRIVATE", ".aws/credentials": "PRIVATE"})
+    write_files(home, dict.fromkeys(["moved/old", ".aws/credentials", ".claude.json.backup.17"], "PRIVATE"))
     (home / ".claude/projects").symlink_to(home / "moved")
     viva.catalog(
         workers=[

@@ -137,3 +137,14 @@ def test_the_fingerprint_follows_the_login_and_the_endpoint_is_never_guessed(tmp
     assert after({".claude/settings.json": {"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}})[1] is None
     assert endpoint(claude, replace(engine, env={"ANTHROPIC_BASE_URL": "http://e"}), environ) == "http://e"
     assert endpoint(WORKERS["shell"], engine, environ) is None
+
+
+def test_a_file_that_the_settings_name_is_kept_unless_a_rule_denies_it(start, tmp_path):
+    owners = tmp_path / ".config/opencode"
+    config = {"agent": {"a": {"prompt": "{file:./prompts/a.txt}"}}, "permission": {"bash": "cat ./private"}}
+    write_files(owners, {"opencode.json": config, "prompts/a.txt": "Be brief.", "private": ""})
+    run = start("opencode")
+    assert Path(run.env["XDG_CONFIG_HOME"], "opencode/prompts/a.txt").read_text() == "Be brief."
+    assert Rule(owners / "prompts/a.txt", "read") in run.rules and Rule(owners / "private", "read") not in run.rules
+    write_files(tmp_path / ".claude", {"settings.json": {"apiKeyHelper": "python3 $HOME/.claude/key.py"}, "key.py": ""})
+    assert Rule(tmp_path / ".claude/key.py", "read") in start("claude").rules

@@ -88,6 +88,18 @@ def test_when_both_sides_changed_each_keeps_its_entry_and_the_owner_wins_a_confl
     assert json.loads(owner.read_text()) == {"a": "run", "b": "owner", "c": "owner"} and shared.samefile(owner)
 
 
+def test_a_crash_in_mid_relay_does_not_lose_the_next_refresh(tmp_path, owner, monkeypatch):
+    shared = share(tmp_path / "logins", owner, LINKED)
+    rename_over(shared, "second")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(os, "link", lambda *paths: sys.exit())  # after the owner's file is written
+        settle(shared)
+    assert owner.read_text() == "second"
+    rename_over(shared, "third")
+    settle(shared)
+    assert owner.read_text() == "third"
+
+
 def test_a_stale_or_empty_file_of_a_runs_never_replaces_the_login(tmp_path, owner):
     shared = share(tmp_path / "logins", owner, Login(["auth.json"]))
     shared.write_text("")

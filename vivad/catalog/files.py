@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from vivad.catalog.records import Catalog, Engine, Entry, Role, Worker
+from vivad.catalog.records import IN_WORDS, Catalog, Engine, Entry, Role, Worker
 from vivad.model.errors import VivaError
 from vivad.shipped import shipped
 
@@ -43,10 +43,10 @@ class _CatalogFile(Generic[_T]):
         self._kind, self._key, self._record = kind, key, record
         self._path = folder / f"{kind}.json"
         self._last_good = folder / f".{kind}.last-good.json"
-        self._shipped = self._fields(_read(shipped("config") / self._path.name))
+        self._shipped = self._fields((shipped("config") / self._path.name).read_bytes())
         self._seen: tuple[int, ...] | None = None
         self.problem: VivaError | None = None
-        self.entries = self._entries(b"")
+        self.entries = self._entries(None)
         with suppress(OSError, ValueError):
             self.entries = self._entries(_read(self._last_good))
 
@@ -70,10 +70,10 @@ class _CatalogFile(Generic[_T]):
             self._remember(data)
         return True
 
-    def _remember(self, data: bytes) -> None:
+    def _remember(self, data: bytes | None) -> None:
         # The folder may be read-only, as when it comes from a dotfiles store; the catalog works all the same.
         with suppress(OSError):
-            if not data:
+            if data is None:
                 self._last_good.unlink(missing_ok=True)
                 return
             draft = self._last_good.with_suffix(".new")
@@ -81,8 +81,8 @@ class _CatalogFile(Generic[_T]):
             draft.write_bytes(data)
             draft.replace(self._last_good)
 
-    def _entries(self, data: bytes) -> dict[str, _T]:
-        own = self._fields(data) if data else {}
+    def _entries(self, data: bytes | None) -> dict[str, _T]:
+        own = {} if data is None else self._fields(data)
         entries = {}
         for key in self._shipped | own:
             base = self._shipped.get(key, {})
@@ -91,8 +91,9 @@ class _CatalogFile(Generic[_T]):
                 fields["env"] = base["env"] | fields["env"]
             try:
                 entries[key] = msgspec.convert(fields, self._record)
-            except msgspec.ValidationError as error:
-                raise ValueError(f"entry {key!r}: {str(error).replace('at `$.', 'in field `')}") from None
+                msgspec.json.encode(fields)  # JSON can spell half a surrogate pair, which no reply could carry
+            except (msgspec.ValidationError, UnicodeError) as error:
+                raise ValueError(f"entry {key!r}: {_plainly(str(error))}") from None
         return entries
 
     def _fields(self, data: bytes) -> _Fields:
@@ -109,12 +110,18 @@ class _CatalogFile(Generic[_T]):
         return fields
 
 
-def _read(path: Path) -> bytes:
+def _plainly(error: str) -> str:
+    for pattern, words in IN_WORDS.items():
+        error = error.replace(f"`str` matching regex {pattern!r}", words)
+    return error.replace("at `$.", "in field `").replace("in `$.", "in field `")
+
+
+def _read(path: Path) -> bytes | None:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except FileNotFoundError:
-        return b""
+        return None
     if len(data) > MAX_BYTES:
         raise ValueError(f"the file is larger than {MAX_BYTES >> 20} MiB")
     return data
@@ -123,7 +130,7 @@ def _read(path: Path) -> bytes:
 def _decode(data: bytes) -> object:
     too_deep = ValueError(f"the file nests deeper than {MAX_DEPTH} levels")
     try:
-        document = json.loads(data)
+        document = json.loads(data.strip() or "null")
     except RecursionError:
         raise too_deep from None
     level = [document]

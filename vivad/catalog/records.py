@@ -10,16 +10,26 @@ from msgspec import Meta, Struct
 from vivad.model.errors import VivaError
 
 Mode = Literal["read_only", "write"]
-# A name may become a folder's name, and no argument or variable can hold a NUL.
-Name = Annotated[str, Meta(pattern=r"^\w[\w.:@+-]*\Z", max_length=64)]
-Text = Annotated[str, Meta(pattern=r"^[^\x00]*\Z")]
-Word = Annotated[str, Meta(pattern=r"^[^\x00]+\Z")]
-Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*\Z")]
-FullPath = Annotated[str, Meta(pattern=r"^~?/[^\x00]*\Z")]
-InnerPath = Annotated[str, Meta(pattern=r"^(?!/)(?!.*\.\.)[^\x00]+\Z")]
-Url = Annotated[str, Meta(pattern=r"^https?://\S+\Z")]
-Usd = Annotated[float, Meta(ge=0)]
+IN_WORDS: dict[str, str] = {}  # what each pattern asks for
 
+
+def _like(pattern: str, words: str) -> Meta:
+    IN_WORDS[pattern] = words
+    return Meta(pattern=pattern)
+
+
+# A name may become a folder's name, and no argument or variable can hold a NUL.
+Name = Annotated[str, _like(r"^\w[\w.:@+-]{0,63}\Z", "a name of letters, digits and `_.:@+-`, up to 64 characters")]
+Text = Annotated[str, _like(r"^[^\x00]*\Z", "text without NUL")]
+Word = Annotated[str, _like(r"^[^\x00]+\Z", "text that is not empty and has no NUL")]
+Variable = Annotated[str, _like(r"^[A-Za-z_][A-Za-z0-9_]*\Z", "a variable's name")]
+FullPath = Annotated[str, _like(r"^~?/[^\x00]*\Z", "a path that starts with / or ~/")]
+InnerPath = Annotated[str, _like(r"^(?!/|[./]+\Z|.*(\.\.|\*\*))[^\x00]+\Z", "a path inside the folder, without **")]
+Url = Annotated[str, _like(r"^https?://\S+\Z", "an http or https URL")]
+Usd = Annotated[float, Meta(ge=0, le=1e9)]
+
+# Any of these may send a CLI somewhere other than its maker's service.
+REDIRECTS = re.compile(r"base_?url|provider|proxy|bedrock|vertex|foundry|--oss|--profile", re.IGNORECASE)
 _SELECTS_LOGIN = re.compile(r"KEY$|TOKEN$|URL$|HOME$|DIR$|PROFILE$|PROJECT$|CONFIG|_USE_")
 
 
@@ -81,6 +91,8 @@ class Engine(Entry, frozen=True):
         name = f"{self.tool}/{provider}" if provider else self.tool
         own = {variable: value for variable, value in self.env.items() if _SELECTS_LOGIN.search(variable)}
         own |= {variable: repr(secret) for variable, secret in self.secrets.items()}
+        if self.endpoint or any(map(REDIRECTS.search, self.args)):
+            own["route"] = repr((self.endpoint, self.args))
         return f"{name}-{hashlib.sha256(repr(sorted(own.items())).encode()).hexdigest()[:6]}" if own else name
 
 

@@ -5,7 +5,6 @@ comes from the owner, is a symlink to a path that a rule opens.
 """
 
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import msgspec
 from viva_supervisor.rules import Rule
 from vivad.catalog.records import Folder, Login, SettingsFile, Switch
 from vivad.workers import logins, settings
-from vivad.workers.named import imports
+from vivad.workers.named import imports, named_in
 from vivad.workers.order import Order
 from vivad.workers.owner import owner_environ, owner_folder, settings_sources
 
@@ -43,8 +42,11 @@ class Home:
         own.mkdir(parents=True)
         self.env[folder.variable] = str(root)
         self.rules += [Rule(root, "write"), *([] if folder.writable else [Rule(own, "read")])]
+        named: list[Path] = []
         for file in folder.settings:
-            _write(own / file.name, settings.encode(file.name, self._settings(folder, file)))
+            values = self._inherited(folder, file)
+            named += named_in(values, owners, self._environ)
+            _write(own / file.name, settings.encode(file.name, self._amended(file, values)))
         for name, text in folder.texts.items():
             _write(own / name, text.encode())
         for name in folder.lasting:
@@ -54,16 +56,22 @@ class Home:
         if folder.skills:
             for skill in order.skills:
                 _link(own / folder.skills / skill.name, skill)
-        self._link_owners(own, owners, folder.keep + (folder.personal if order.engine.personal else []))
+        patterns = folder.keep + (folder.personal if order.engine.personal else [])
+        self._keep(
+            own, owners, [path for pattern in patterns for path in owners.glob(pattern) if path.exists()] + named
+        )
         if folder.neighbours:  # the variable also steers the programs that the agent runs
             for neighbour in owners.parent.glob("*"):
                 _link(root / neighbour.name, neighbour)
 
-    def _settings(self, folder: Folder, file: SettingsFile) -> settings.Values:
+    def _inherited(self, folder: Folder, file: SettingsFile) -> settings.Values:
         engine = self._order.engine
         values = settings.inherit(file, settings_sources(folder, file, self._environ), engine.personal)
         for name in (*engine.env, *engine.secrets, *self._order.worker.env):  # or the file's value would win
             settings.remove(values, f"env.{name}")
+        return values
+
+    def _amended(self, file: SettingsFile, values: settings.Values) -> settings.Values:
         for layer in (file.values, *(switch.settings.get(file.name, {}) for switch in self._switches)):
             values = settings.merge(values, self._order.fill(layer))
         return values
@@ -75,8 +83,7 @@ class Home:
         _link(link, lasting)
         self.rules.append(Rule(lasting, "write"))
 
-    def _link_owners(self, own: Path, owners: Path, patterns: Iterable[str]) -> None:
-        kept = [path for pattern in patterns for path in owners.glob(pattern) if path.exists()]
+    def _keep(self, own: Path, owners: Path, kept: list[Path]) -> None:
         texts = [path for path in kept if path.suffix == ".md" and path.is_file()]
         imported = imports(texts, owners, self._environ)
         for path in kept:

@@ -51,7 +51,7 @@ def invoke(order: Order) -> Invocation:
     argv = [str(program), *flags, *engine.args, *_resume_args(order)]
     try:
         home = Home(order, switches)
-    except OSError as error:
+    except (OSError, TypeError) as error:  # TOML has no null
         message = f"the folders for worker {worker.name} could not be made: {error}"
         raise VivaError("UNAVAILABLE", message, "Check that path and the free space, then try again.") from None
     env = order.fill(worker.env | {name: value for switch in switches for name, value in switch.env.items()})

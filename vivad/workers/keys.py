@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from vivad.catalog.records import Engine, Secret
@@ -16,11 +17,12 @@ MIN_SECRET_LENGTH = 8
 _SECRET_NAME = re.compile(
     r"(?<!env_)(?<!env)key$|token$|secret|password|authorization|^access$|^refresh$", re.IGNORECASE
 )
+_path = lru_cache(maxsize=256)(Path)  # every launch names the same few dozen, and parsing them is slow
 
 
 def expand(path: str, environ: Mapping[str, str]) -> Path:
     """`path`, with a leading `~` read as the owner's home."""
-    return Path(environ.get("HOME") or Path.home(), path[2:]) if path.startswith("~/") else Path(path)
+    return _path(f"{environ.get('HOME') or Path.home()}{path[1:]}" if path.startswith("~/") else path)
 
 
 def key_files(engine: Engine, environ: Mapping[str, str]) -> list[Path]:

@@ -37,6 +37,9 @@ class _Link(msgspec.Struct):
     hard: bool
     oauth_only: bool
     agreed: dict[str, str] = {}
+    carrying: dict[str, str] | None = (
+        None  # the runs' entries, noted first: after a crash they are not the owner's change
+    )
 
 
 class Use(msgspec.Struct, frozen=True):
@@ -53,8 +56,7 @@ def share(logins: Path, owner: Path, login: Login) -> Path:
     shared.parent.mkdir(0o700, parents=True, exist_ok=True)
     with _settling:
         if not _record(shared).exists():
-            link = _Link(str(owner), str(shared), login.hard_link, login.oauth_only)
-            _replace(_record(shared), msgspec.json.encode(link), logins)
+            _save(_Link(str(owner), str(shared), login.hard_link, login.oauth_only))
     settle(shared)
     return shared
 
@@ -64,9 +66,9 @@ def settle(shared: Path) -> None:
     with _settling:
         link = msgspec.json.decode(record.read_bytes(), type=_Link)
         content = _join(link, record.parent)
-        if content and (agreed := _digests(_entries(content))) != link.agreed:
-            link.agreed = agreed
-            _replace(record, msgspec.json.encode(link), record.parent)
+        if content and (agreed := _digests(content), None) != (link.agreed, link.carrying):
+            link.agreed, link.carrying = agreed, None
+            _save(link)
 
 
 def reclaim(use: Use, home: Path) -> None:
@@ -91,6 +93,11 @@ def _record(shared: Path) -> Path:
     return shared.parent.with_name(f"{shared.parent.name}-{shared.name}.link")
 
 
+def _save(link: _Link) -> None:
+    record = _record(Path(link.shared))
+    _replace(record, msgspec.json.encode(link), record.parent)
+
+
 def _join(link: _Link, drafts: Path) -> bytes | None:
     """Give both names the newer login, and return what they can now be taken to agree on."""
     owner, shared = Path(link.owner).resolve(), Path(link.shared)
@@ -104,22 +111,25 @@ def _join(link: _Link, drafts: Path) -> bytes | None:
         return None
     newest = _merge(link, owners, runs) if runs else owners
     # Either side may write again meanwhile. That write stands, and the next round sees it.
-    if newest != owners and not _replace(owner, newest, owner.parent, lambda: _read(owner) == owners):
-        return None
+    if runs and newest != owners:
+        link.carrying = _digests(runs)
+        _save(link)
+        if not _replace(owner, newest, owner.parent, lambda: _read(owner) == owners):
+            return None
     if runs is None:
         _remove(shared, drafts)
     if newest == runs and not link.hard:
         return newest
     joined = _replace(shared, newest, drafts, lambda: _read(shared) == runs, owner if link.hard else None)
-    return newest if joined or newest == runs else None
+    return newest if joined else None
 
 
 def _merge(link: _Link, owners: bytes, runs: bytes) -> bytes:
     """Entry by entry, since one file holds the logins of several services. Where both changed, the owner's wins."""
     mine, theirs = _entries(owners), _entries(runs)
-    digests, merged = _digests(mine), dict(mine)
+    digests, merged = _digests(owners), dict(mine)
     for name in mine | theirs:
-        if digests.get(name) != link.agreed.get(name):
+        if digests.get(name) not in (link.agreed.get(name), (link.carrying or link.agreed).get(name)):
             continue
         # Other kinds of entry can name a command or remote settings, which the owner's CLI would then run.
         if link.oauth_only and not (_is_oauth(mine.get(name)) and _is_oauth(theirs.get(name))):
@@ -144,8 +154,8 @@ def _entries(content: bytes) -> _Entries:
         return {_WHOLE: content}
 
 
-def _digests(entries: _Entries) -> dict[str, str]:
-    return {name: _digest(entry) for name, entry in entries.items()}
+def _digests(content: bytes) -> dict[str, str]:
+    return {name: _digest(entry) for name, entry in _entries(content).items()}
 
 
 def _digest(value: object) -> str:

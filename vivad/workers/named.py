@@ -15,6 +15,7 @@ MAX_WRAPPERS = 16
 _SCRIPTS = (".js", ".cjs", ".mjs", ".ts", ".py", ".rb", ".sh", ".jar")
 _SHELL = re.compile(r"#!.*\b(ba|da|k|z)?sh\b")
 _SHELL_WORD = re.compile(r'"([^"\n]*)"|\'([^\'\n]*)\'|([^\s"\';=()]+)')
+_FILE_VALUE = re.compile(r"\{file:([^}]+)\}")  # opencode's
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
 
 
@@ -37,11 +38,27 @@ def imports(files: list[Path], folder: Path, environ: Mapping[str, str]) -> list
     """The other files in `folder` that these take in, as CLAUDE.md does with `@docs/style.md`."""
     found = list(files)
     for file in found:  # it grows
-        for name in _IMPORT.findall(_text(file)) if file.suffix == ".md" else ():
-            path = Path(os.path.normpath(file.parent / expand(name.replace("\\ ", " "), environ)))
-            if path.is_relative_to(folder) and path not in found and os.path.isfile(path):
-                found.append(path)
+        names = [name.replace("\\ ", " ") for name in _IMPORT.findall(_text(file))] if file.suffix == ".md" else []
+        found += [path for path in _files_in(folder, names, file.parent, environ) if path not in found]
     return found[len(files) :]
+
+
+def named_in(values: object, folder: Path, environ: Mapping[str, str]) -> list[Path]:
+    """The files in `folder` that settings name: a prompt, a list of models, a script that prints a key."""
+    if isinstance(values, str):
+        return _files_in(folder, [values, *values.split(), *_FILE_VALUE.findall(values)], folder, environ)
+    if isinstance(values, dict):  # a permission rule names what must not be read
+        values = [value for key, value in values.items() if not key.startswith("permission")]
+    return [path for value in values for path in named_in(value, folder, environ)] if isinstance(values, list) else []
+
+
+def _files_in(folder: Path, names: list[str], start: Path, environ: Mapping[str, str]) -> list[Path]:
+    paths = dict.fromkeys(Path(os.path.normpath(start / _expand(name, environ))) for name in names)
+    return [path for path in paths if path.is_relative_to(folder) and os.path.isfile(path)]
+
+
+def _expand(word: str, environ: Mapping[str, str]) -> Path:
+    return expand(re.sub(r"^\$(HOME|\{HOME\})/", "~/", word), environ)
 
 
 def _is_program(path: Path) -> bool:
@@ -53,7 +70,7 @@ def _mentioned(script: Path, environ: Mapping[str, str]) -> Iterator[Path]:
         return
     for match in _SHELL_WORD.finditer(_text(script)):
         for word in match[match.lastindex or 0].split(os.pathsep):
-            if (path := expand(re.sub(r"^\$(HOME|\{HOME\})/", "~/", word), environ)).is_absolute():
+            if (path := _expand(word, environ)).is_absolute():
                 yield path
 
 

@@ -4,25 +4,22 @@ import base64
 import hashlib
 import json
 import os
-import re
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from viva_supervisor.rules import Rule
-from vivad.catalog.records import Engine, Folder, Login, SettingsFile, Worker
+from vivad.catalog.records import REDIRECTS, Engine, Folder, Login, SettingsFile, Worker
 from vivad.model.errors import VivaError
 from vivad.workers import settings
 from vivad.workers.keys import expand, key_files, keys, secrets_in
 
-# Any of these may send a CLI somewhere other than its maker's service.
-_REDIRECTS = re.compile(r"base_?url|provider|proxy|bedrock|vertex|foundry|--oss|--profile", re.IGNORECASE)
 _REFRESHES_EARLY = 300  # seconds
 
 
 def owner_folder(folder: Folder, environ: Mapping[str, str]) -> Path:
-    return expand(environ.get(folder.variable) or folder.default, environ) / (folder.name or "")
+    return expand(f"{environ.get(folder.variable) or folder.default}/{folder.name or ''}", environ)
 
 
 def owner_environ(engine: Engine, environ: Mapping[str, str]) -> dict[str, str]:
@@ -39,14 +36,14 @@ def settings_sources(folder: Folder, file: SettingsFile, environ: Mapping[str, s
 
 def private_rules(workers: Iterable[Worker], environ: Mapping[str, str], engines: Iterable[Engine] = ()) -> list[Rule]:
     """Hide every CLI's folders, and every engine's key files, from a run."""
-    engines = list(engines)
+    engines, usual = list(engines), {"HOME": environ.get("HOME", "")}
     paths = [path for engine in engines for path in key_files(engine, environ)]
     for worker in workers:
-        paths += [expand(path, environ) for path in worker.private]
+        for path in (expand(name, environ) for name in worker.private):
+            paths += path.parent.glob(path.name) if "*" in path.name else [path]
         accounts = [owner_environ(engine, environ) for engine in engines if engine.tool == worker.name and engine.env]
         for folder in worker.folders:
-            usual = expand(folder.default, environ) / (folder.name or "")
-            for place in {usual, *(owner_folder(folder, account) for account in (environ, *accounts))}:
+            for place in {owner_folder(folder, account) for account in (usual, environ, *accounts)}:
                 # Transcripts grow large, so people move them elsewhere and leave a symlink.
                 paths += [place, *(place / name for name in folder.lasting if os.path.islink(f"{place}/{name}"))]
     return [Rule(path, "hide") for path in dict.fromkeys(paths)]
@@ -115,7 +112,7 @@ def endpoint(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> str 
     for values in files:
         if isinstance(url := settings.lookup(values, f"env.{variable}"), str):
             return url
-    redirected = _REDIRECTS.search(repr([files, engine.env, engine.args, list(engine.secrets)]))
+    redirected = REDIRECTS.search(repr([files, engine.env, engine.args, list(engine.secrets)]))
     dotenv = any(path.name == ".env" and os.path.exists(path) for path in login_paths(worker, engine, environ))
     return None if redirected or dotenv else worker.endpoint
 
