@@ -2,17 +2,19 @@
 
 import os
 import shutil
-from functools import lru_cache
 from itertools import chain, islice
 from os.path import dirname
 from pathlib import Path
 
 from viva_supervisor.job import Job
-from viva_supervisor.layout import Layout, Place, Standing, parents
+from viva_supervisor.layout import Layout, Place, parents
 from viva_supervisor.rules import Access, Rule
 
-_BASE: dict[str, Standing] = {os.path.realpath("/tmp"): "private", "/dev": "private", "/proc": "private"}
-_HOME_ENTRIES = 500  # the time grows with the square of the mounts, to about 0.4 s for these
+_Steps = dict[str, list[str]]  # the arguments that set up each path
+
+_TMP, _VAR_TMP = os.path.realpath("/tmp"), os.path.realpath("/var/tmp")
+_BASE: dict[str, Access] = {_TMP: "private", "/dev": "private", "/proc": "private"}
+_HOME_ENTRIES, _VAR_TMP_ENTRIES = 500, 20  # the time grows with the square of the mounts, to about 0.4 s for 500
 
 # The namespace's first process. With bubblewrap's own, bubblewrap returns while descendants are still dying; with
 # this one it returns after the kernel has ended them all. The shell's remarks ("Killed") stay out of the log.
@@ -27,14 +29,13 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
     else:
         isolation.append("--new-session")
     mounts = _mounts(Layout(rules, _BASE, keep_missing=False), temporary, job.env.get("HOME"))
-    program = _program(os.environ.get("PATH", os.defpath))
-    return [program, *isolation, *mounts, "--chdir", os.path.realpath(job.cwd), "/bin/sh", "-c", _INIT, "viva", *argv]
+    start = ["--chdir", os.path.realpath(job.cwd, strict=True), "/bin/sh", "-c", _INIT, "viva"]
+    return [program(), *isolation, *mounts, *start, *argv]
 
 
-@lru_cache(maxsize=1)
-def _program(path: str) -> str:
-    if found := shutil.which("bwrap", path=path):
-        return found
+def program() -> str:
+    if found := shutil.which("bwrap"):
+        return os.path.abspath(found)
     raise FileNotFoundError("bubblewrap (bwrap) is not on the daemon's PATH")
 
 
@@ -46,44 +47,61 @@ def _mounts(layout: Layout, temporary: str, home: str | None) -> list[str]:
     steps = {pin: ["--bind", pin, pin] for pin in layout.pins()}
     steps |= {link: ["--symlink", target, link] for link, target in links.items()}
     for place, access in changes:
-        # What the sandbox's own /tmp covers needs no hiding, unless something inside it is shown.
+        # What a private folder covers needs no hiding, unless something inside it is shown.
         if access != "hide" or layout.around(place.path) != "private" or place.path in leading:
             steps[place.path] = _mount(place, access)
+    # Some tools write there whatever TMPDIR says. People keep data there too, which stays readable.
+    steps |= _refilled(_VAR_TMP, _VAR_TMP_ENTRIES, layout, steps)
     if home:
-        steps |= _rebuilt(os.path.realpath(home), layout, steps)
+        steps |= _rebuilt_home(os.path.realpath(home), layout, steps)
+    private = {place.path: place.kind for place, access in changes if access == "private"}
+    for path, kind in private.items():
+        if kind == "missing" and steps.get(dirname(path), [])[:1] != ["--tmpfs"]:  # no mount point can be made
+            del steps[path]
     root = steps.pop("", ["--ro-bind", "/", "/"])
-    own = ["--dev", "/dev", "--proc", "/proc", "--bind", temporary, os.path.realpath("/tmp")]
+    own = ["--dev", "/dev", "--proc", "/proc", "--bind", temporary, _TMP]
     # Sealed last, since what is shown inside a hidden folder needs mount points there.
-    seals = [["--remount-ro", path] for path, step in steps.items() if step[:1] == ["--tmpfs"]]
-    return list(chain(root, own, *(steps[path] for path in sorted(steps)), *seals))
+    sealed = (path for path, step in steps.items() if step[:1] == ["--tmpfs"] and path not in (*private, _VAR_TMP))
+    return list(chain(root, own, *(steps[path] for path in sorted(steps)), *(["--remount-ro", s] for s in sealed)))
 
 
-def _rebuilt(home: str, layout: Layout, steps: dict[str, list[str]]) -> dict[str, list[str]]:
-    """The home as an empty folder with each entry put back, if a file in it is hidden.
+def _rebuilt_home(home: str, layout: Layout, steps: _Steps) -> _Steps:
+    """The home is refilled if a file in it is hidden, or a private folder in it needs a mount point.
 
     A mount over a file falls away when the file is replaced from outside, and git replaces ~/.git-credentials at
     every fetch, as zsh does its history at every exit. A file that was left out stays out.
     """
-    hidden = {p.path: p.kind for p, access in layout.changes if access == "hide" and dirname(p.path) == home}
-    if "file" not in hidden.values() or layout.around(f"{home}/") != "read":
+    within = [(place, access) for place, access in layout.changes if dirname(place.path) == home]
+    needed = any((access, place.kind) in (("hide", "file"), ("private", "missing")) for place, access in within)
+    if not (needed and (refilled := _refilled(home, _HOME_ENTRIES, layout, steps))):
         return {}
-    with os.scandir(home) as listing:
-        entries = list(islice(listing, _HOME_ENTRIES + 1))
-    if len(entries) > _HOME_ENTRIES:
+    hidden = (place for place, access in within if access == "hide")
+    return refilled | {place.path: ["--dir", place.path] if place.kind == "folder" else [] for place in hidden}
+
+
+def _refilled(folder: str, most: int, layout: Layout, steps: _Steps) -> _Steps:
+    """A read-only folder as an empty one with each entry put back. Nothing, if it cannot be done."""
+    if layout.around(f"{folder}/") != "read" or not os.access(folder, os.R_OK):
         return {}
-    rebuilt = {path: ["--dir", path] if kind == "folder" else [] for path, kind in hidden.items()}
+    with os.scandir(folder) as listing:
+        entries = list(islice(listing, most + 1))
+    if len(entries) > most:
+        return {}
+    refilled = {folder: ["--tmpfs", folder]}
     for entry in entries:
         if entry.is_symlink():
-            rebuilt[entry.path] = ["--symlink", os.readlink(entry), entry.path]
-        elif entry.path not in steps and os.access(entry, os.F_OK):  # not so a network folder that has gone away
-            rebuilt[entry.path] = ["--ro-bind-try", entry.path, entry.path]
-    return rebuilt | {home: ["--tmpfs", home]}
+            refilled[entry.path] = ["--symlink", os.readlink(entry), entry.path]
+        elif entry.path not in steps and os.access(entry, os.R_OK):  # not so a network folder that has gone away
+            refilled[entry.path] = ["--ro-bind-try", entry.path, entry.path]
+    return refilled
 
 
 def _mount(place: Place, access: Access) -> list[str]:
     path = place.path or "/"
     if access == "hide":  # a hidden file reads as empty: many tools give up on settings that they may not open
         return ["--tmpfs", path] if place.kind == "folder" else ["--dev-bind", "/dev/null", path]
+    if access == "private":
+        return ["--tmpfs", path]
     if access == "read":
         return ["--ro-bind", path, path]
     return ["--dev-bind" if path.startswith("/dev/") else "--bind", path, path]

@@ -12,7 +12,7 @@ from viva_supervisor.marks import mark
 from viva_supervisor.rules import Rule
 from viva_supervisor.sandbox import confined, sandbox_name
 from viva_supervisor.system import boot_id
-from viva_supervisor.temporary import make_temporary
+from viva_supervisor.temporary import make_temporary, temporary_variables
 
 ENVIRONMENT = "environment"
 
@@ -47,15 +47,25 @@ def launcher_argv(job: Job, interactive: bool = False) -> list[str]:
         _tool("cat"),
         _tool("sleep"),
     ]
-    seen_as = "/tmp" if sandbox == "bubblewrap" else temporary
-    argv = ["/bin/sh", "-c", f"export TMPDIR={shlex.quote(seen_as)}\n{_SCRIPT}", "viva-run", *settings, *command]
+    variables = temporary_variables("/tmp" if sandbox == "bubblewrap" else temporary)
+    argv = ["/bin/sh", "-c", _exported(variables) + _SCRIPT, "viva-run", *settings, *command]
     return _for_terminal(job, argv) if interactive else argv
+
+
+def launcher_cwd(job: Job) -> Path:
+    """Not the job's where it can be helped: the launcher is unconfined, and an empty entry in LD_LIBRARY_PATH would
+    have it load the libraries that an earlier job left there."""
+    return Path("/") if job.rules is not None and sandbox_name() == "bubblewrap" else job.cwd
 
 
 def exports(env: Mapping[str, str]) -> bytes:
     """An environment as an interactive launcher reads it. The terminal's type and TMPDIR are the launcher's to say."""
     names = (name for name in env if name.isascii() and name.isidentifier() and name not in ("TERM", "TMPDIR"))
-    return os.fsencode("".join(f"export {name}={shlex.quote(env[name])}\n" for name in names))
+    return os.fsencode(_exported({name: env[name] for name in names}))
+
+
+def _exported(env: Mapping[str, str]) -> str:
+    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
 
 
 def _for_terminal(job: Job, argv: list[str]) -> list[str]:
@@ -63,7 +73,7 @@ def _for_terminal(job: Job, argv: list[str]) -> list[str]:
     os.mkfifo(job.folder / ENVIRONMENT, 0o600)
     script = job.folder / "launch"
     start = f'exec {shlex.quote(_tool("env"))} -i TERM="$TERM" {shlex.join(argv)}'
-    script.write_bytes(os.fsencode(f"cd {shlex.quote(str(job.cwd))} && {start}\n"))
+    script.write_bytes(os.fsencode(f"cd {shlex.quote(str(launcher_cwd(job)))} && {start}\n"))
     return ["/bin/sh", str(script)]
 
 

@@ -7,8 +7,6 @@ from typing import Literal, NamedTuple
 
 from viva_supervisor.rules import Access, Rule
 
-Standing = Access | Literal["private"]  # private: the sandbox has a folder of its own there
-
 
 class Place(NamedTuple):
     path: str  # with no link in it; the root is ""
@@ -17,17 +15,20 @@ class Place(NamedTuple):
 
 
 class Layout:
-    def __init__(self, rules: Iterable[Rule], base: Mapping[str, Standing], keep_missing: bool) -> None:
+    def __init__(self, rules: Iterable[Rule], base: Mapping[str, Access], keep_missing: bool) -> None:
         self._base = base
         self._known = {"": Place("", "folder")}
         found = [(self._resolve(str(rule.path).rstrip("/")), rule.access) for rule in rules]
-        found = [(place, access) for place, access in found if keep_missing or place.kind != "missing"]
+        found = [
+            (place, access) for place, access in found if keep_missing or place.kind != "missing" or access == "private"
+        ]
         self._access = {place.path: access for place, access in found}
         # A link in a writable place may have been planted by an earlier run, to have its target opened up.
         self._rules = [
             (place, access)
             for place, access in found
             if access == "hide" or all(self.around(link) != "write" for link, _ in place.links)
+            if access != "private" or (place.kind != "file" and self.around(place.path) == "read")
         ]
         self._access = {place.path: access for place, access in self._rules}
         places = {place.path: place for place, _ in self._rules}
@@ -38,7 +39,7 @@ class Layout:
             if access != (base.get(path) or self.around(path))
         ]
 
-    def around(self, path: str) -> Standing:
+    def around(self, path: str) -> Access:
         """What holds for the folder that this path is in."""
         for parent in parents(path):
             if standing := self._access.get(parent) or self._base.get(parent):

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-Access = Literal["write", "read", "hide"]
+# private: an empty folder of the process's own, which ends with it. Seatbelt has no such thing, and leaves it as it is.
+Access = Literal["write", "read", "hide", "private"]
 
 
 class Rule(NamedTuple):

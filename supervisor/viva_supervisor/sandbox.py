@@ -1,6 +1,7 @@
 """The sandbox of this system, and whether it works."""
 
 import asyncio
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,14 +11,14 @@ from viva_supervisor.job import Job
 
 if sys.platform == "darwin":
     from viva_supervisor.seatbelt import command as confined
-    from viva_supervisor.seatbelt import remedy
+    from viva_supervisor.seatbelt import program, remedy
 else:
     from viva_supervisor.bubblewrap import command as confined
-    from viva_supervisor.bubblewrap import remedy
+    from viva_supervisor.bubblewrap import program, remedy
 
 __all__ = ["confined", "sandbox_name", "sandbox_problem"]
 
-_proven = False
+_proven: tuple[int, int] | None = None  # the program that last worked
 
 
 def sandbox_name() -> str:
@@ -25,11 +26,16 @@ def sandbox_name() -> str:
 
 
 async def sandbox_problem() -> tuple[str, str] | None:
-    """Why no job can be confined here, and the remedy. Only success is remembered, so a repair counts at once."""
+    """Why no job can be confined here, and the remedy. Only success is remembered, until the program changes."""
     global _proven
-    if not _proven and (cause := await asyncio.to_thread(_try_sandbox)):
+    try:
+        status = os.stat(program())
+    except OSError as error:
+        return str(error), remedy(str(error))
+    version = status.st_ino, status.st_ctime_ns
+    if version != _proven and (cause := await asyncio.to_thread(_try_sandbox)):
         return cause, remedy(cause)
-    _proven = True
+    _proven = version
     return None
 
 

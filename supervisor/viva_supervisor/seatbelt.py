@@ -1,5 +1,6 @@
 """Rules as a Seatbelt profile for macOS. It allows by default, since denying by default cuts off the Keychain."""
 
+import os
 from pathlib import Path
 
 from viva_supervisor.job import Job
@@ -19,8 +20,10 @@ _OPENING = r"""(version 1)
 
 
 def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> list[str]:
-    # /tmp holds the sockets of ssh-agent and tmux, and other runs' temporary folders.
-    layout = Layout([Rule(Path("/tmp"), "hide"), *rules, Rule(Path(temporary), "write")], {}, keep_missing=True)
+    # These hold the sockets of ssh-agent and tmux, and other runs' temporary folders.
+    shared = [Rule(Path("/tmp"), "hide"), Rule(Path(temporary).parent, "hide")]
+    rules = [*shared, *(rule for rule in rules if rule.access != "private"), Rule(Path(temporary), "write")]
+    layout = Layout(rules, {}, keep_missing=True)
     lines = [_OPENING]
     parameters: list[str] = []
 
@@ -31,6 +34,8 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
         return f'(param "{name}")'
 
     for place, access in layout.changes:
+        if place.path == os.devnull:  # where people link a history that they do not want
+            continue
         below = f"(subpath {parameter(place.path)})"
         reach = "deny" if access == "hide" else "allow"
         # Metadata stays readable, or no path could lead through a hidden folder to what is shown inside it.
@@ -38,7 +43,11 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
         lines.append(f"({reach} network-outbound (remote unix-socket {below}))")
         lines.append(f"({'allow' if access == 'write' else 'deny'} file-write* {below})")
     lines += [f"(deny file-write* (literal {parameter(pin)}))" for pin in layout.pins()]
-    return ["/usr/bin/sandbox-exec", *parameters, "-p", "\n".join(lines), "--", *job.argv]
+    return [program(), *parameters, "-p", "\n".join(lines), "--", *job.argv]
+
+
+def program() -> str:
+    return "/usr/bin/sandbox-exec"
 
 
 def remedy(cause: str) -> str:

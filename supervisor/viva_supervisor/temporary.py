@@ -4,8 +4,11 @@ import asyncio
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
+
+_CS_DARWIN_USER_TEMP_DIR = 65537  # <unistd.h>
 
 
 def make_temporary(folder: Path, mounted: bool) -> str:
@@ -15,10 +18,17 @@ def make_temporary(folder: Path, mounted: bool) -> str:
         if mounted:
             os.mkdir(place, 0o700)
         else:
-            short = f"/tmp/viva-{os.urandom(6).hex()}"
+            shared = os.confstr(_CS_DARWIN_USER_TEMP_DIR) if sys.platform == "darwin" else None
+            short = os.path.join(shared or "/tmp", f"viva-{os.urandom(6).hex()}")
             os.symlink(short, place)  # first, so that no crash leaves a folder that nothing names
             os.mkdir(short, 0o700)
     return place if mounted else os.readlink(place)
+
+
+def temporary_variables(path: str) -> dict[str, str]:
+    """zsh has a variable of its own. Apple's `mktemp`, `xcrun` and frameworks take only a name in the user's folder."""
+    variables = {"TMPDIR": path, "TMPPREFIX": f"{path}/zsh"}
+    return variables | {"DIRHELPER_USER_DIR_SUFFIX": os.path.basename(path)} if sys.platform == "darwin" else variables
 
 
 async def remove_temporary(folder: Path) -> None:

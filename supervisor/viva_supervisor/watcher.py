@@ -11,7 +11,7 @@ from circus.process import DEAD_OR_ZOMBIE, RUNNING, Process
 from circus.watcher import Watcher
 
 from viva_supervisor.job import Job
-from viva_supervisor.launcher import launcher_argv
+from viva_supervisor.launcher import launcher_argv, launcher_cwd
 
 
 class _Launcher(Process):  # type: ignore[misc]
@@ -66,7 +66,7 @@ def _spawn(job: Job) -> subprocess.Popen[bytes]:
             stdin=stdin,
             stdout=writing,
             stderr=reading,
-            cwd=job.cwd,
+            cwd=launcher_cwd(job),
             env=job.env,
             start_new_session=True,
         )

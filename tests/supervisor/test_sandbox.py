@@ -126,7 +126,7 @@ def test_a_job_has_no_capabilities_and_its_tmp_is_on_the_jobs_disk(scenario):
 
 @linux
 def test_a_missing_or_refused_sandbox_comes_with_its_remedy(bench, monkeypatch):
-    monkeypatch.setattr(sandbox, "_proven", False)
+    monkeypatch.setattr(sandbox, "_proven", None)
     with monkeypatch.context() as patch:
         patch.setenv("PATH", str(bench.root / "bin"))
         assert "apt install bubblewrap" in asyncio.run(sandbox_problem())[1]

@@ -54,12 +54,16 @@ _CACHES = {
     "DOTNET_CLI_HOME": "dotnet",
     "BUNDLE_USER_CACHE": "bundler",
     "COMPOSER_CACHE_DIR": "composer",
+    "COURSIER_CACHE": "coursier",
+    "PUB_CACHE": "pub",
+    "HEX_HOME": "hex",
+    "PUPPETEER_CACHE_DIR": "puppeteer",
     "CCACHE_DIR": "ccache",
     "CLANG_MODULE_CACHE_PATH": "clang",
 }
 
 
-def allowed(environ: Mapping[str, str], extra_names: Iterable[str]) -> dict[str, str]:
+def allowed(environ: Mapping[str, str], extra_names: Iterable[str] = ()) -> dict[str, str]:
     """The part of the owner's environment that a run gets. A mirror's address is left out if it holds a login."""
     kept = {name: environ[name] for name in _INHERITED if name in environ}
     kept |= {

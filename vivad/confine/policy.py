@@ -1,14 +1,17 @@
 """What of the owner's is kept from every run: credentials, histories, and sockets that act with the owner's powers."""
 
 import os
+import pwd
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from viva_supervisor.rules import Rule
 from vivad.confine.environment import CERTIFICATES
-from vivad.confine.settings import holds_secret
+from vivad.confine.settings import holds_secret, linked_files
 
 # A path starts from the home, or from a variable. A variable with a default stands for both places.
 _DEFAULTS = {
@@ -19,6 +22,7 @@ _DEFAULTS = {
     "CARGO_HOME": ".cargo",
     "GRADLE_USER_HOME": ".gradle",
     "HF_HOME": ".cache/huggingface",
+    "COMPOSER_HOME": ".composer",
     "ZDOTDIR": "",
 }
 
@@ -29,15 +33,17 @@ _GIT = """.git-credentials .git-credential-cache .gcm .netrc $NETRC $GH_CONFIG_D
     $XDG_CONFIG_HOME/{git,gh,hub,glab-cli,tea,github-copilot} $XDG_CACHE_HOME/git"""
 _REGISTRIES = """.npmrc $NPM_CONFIG_USERCONFIG $npm_config_userconfig .pypirc .gem/credentials .m2 .ivy2/.credentials
     $CARGO_HOME/{credentials,credentials.toml} $GRADLE_USER_HOME/gradle.properties .sbt/.credentials .nuget/NuGet
-    .composer/auth.json .hex/hex.config .pub-cache/credentials.json $HF_HOME/{token,stored_tokens} .huggingface
+    $COMPOSER_HOME/auth.json .hex/hex.config .pub-cache/credentials.json $HF_HOME/{token,stored_tokens} .huggingface
     $XDG_CONFIG_HOME/{pypoetry/auth.toml,composer/auth.json,NuGet,pnpm/rc,pnpm/auth.ini,dart,containers/auth.json}
-    $XDG_DATA_HOME/{uv/credentials,gem/credentials} $REGISTRY_AUTH_FILE .docker $DOCKER_CONFIG .dockercfg"""
+    $XDG_DATA_HOME/{uv/credentials,gem/credentials} $REGISTRY_AUTH_FILE .docker $DOCKER_CONFIG .dockercfg
+    $DOCKER_CERT_PATH $XDG_CONFIG_HOME/npm/npmrc"""
 _CLOUDS = """.aws $AWS_SHARED_CREDENTIALS_FILE $AWS_CONFIG_FILE $AWS_WEB_IDENTITY_TOKEN_FILE .azure $AZURE_CONFIG_DIR
     $CLOUDSDK_CONFIG $GOOGLE_APPLICATION_CREDENTIALS .boto .gsutil .s3cfg .kube $KUBECONFIG .minikube .oci .aliyun
     .ossutilconfig .tccli .cos.conf .hcloud .terraformrc .terraform.d/credentials.tfrc.json .pulumi/credentials.json
     .fly/config.yml .wrangler .cloudflared .databrickscfg .kaggle .pgpass .my.cnf .mylogin.cnf .railway/config.json
     $XDG_CONFIG_HOME/{gcloud,doctl,hcloud,rclone,helm,netlify,.wrangler,configstore,stripe,heroku}
-    $XDG_DATA_HOME/com.vercel.cli"""
+    $XDG_DATA_HOME/com.vercel.cli $CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE $BOTO_CONFIG $TF_CLI_CONFIG_FILE $PGPASSFILE
+    $RCLONE_CONFIG"""
 _BROWSERS = """.mozilla .thunderbird .librewolf .var/app snap/{firefox,chromium,thunderbird}
     $XDG_CONFIG_HOME/{google-chrome,google-chrome-beta,chromium,BraveSoftware,microsoft-edge,vivaldi,opera,mozilla}
     $XDG_CONFIG_HOME/{Slack,discord,Signal,Code,Cursor}"""
@@ -45,7 +51,8 @@ _HISTORIES = """$HISTFILE .bash_history $ZDOTDIR/{.zsh_history,.zhistory,.zsh_se
     .bash_sessions .python_history .node_repl_history .psql_history .mysql_history .sqlite_history .rediscli_history
     .viminfo $XDG_DATA_HOME/{fish/fish_history,atuin} $XDG_STATE_HOME/{bash,zsh}"""
 _SOCKETS = """/run /var/run/docker.sock /var/snap/lxd/common/lxd /var/lib/incus $XDG_RUNTIME_DIR $SSH_AUTH_SOCK
-    .viva .colima .lima .orbstack .rd/docker.sock .keychain $XDG_DATA_HOME/containers/podman/machine"""
+    .viva .colima .lima .orbstack .rd/docker.sock .keychain $XDG_DATA_HOME/containers/podman/machine
+    $XDG_RUNTIME_DIR/{bus,docker.sock,podman,gnupg,keyring,systemd}"""
 _MACOS = """Library/{Cookies,Safari,Mail,Messages,Containers,Group?Containers}
     Library/Application?Support/{Google/Chrome,Chromium,Firefox,BraveSoftware,Microsoft?Edge,Arc,Slack,Code,Cursor}
     Library/Application?Support/{com.vercel.cli,doctl,pypoetry/auth.toml} Library/Preferences/{netlify,.wrangler}"""
@@ -57,31 +64,40 @@ _SETTINGS = """.bashrc .bash_profile .profile $ZDOTDIR/{.zshrc,.zshenv,.zprofile
     $CARGO_HOME/{config,config.toml} $UV_CONFIG_FILE
     $XDG_CONFIG_HOME/{pip/pip.conf,uv/uv.toml,go/env,nix/nix.conf,fish/config.fish,fish/fish_variables}"""
 
+# Folders whose files a dotfile manager links one by one to somewhere else.
+_LINKING = """.ssh .gnupg $GNUPGHOME .aws .azure .kube .docker $DOCKER_CONFIG .m2 $GH_CONFIG_DIR
+    $XDG_CONFIG_HOME/{git,gh,gcloud}"""
+
 # What is needed from /run: name lookup, removable disks, and the programs of NixOS and Guix.
 _SHOWN = "/etc/resolv.conf /run/{systemd/resolve,nscd,media,current-system,opengl-driver}"
+# These may lie under /tmp or ~/.cache, which a run does not otherwise see.
+_INSTALLED = [*CERTIFICATES, "PLAYWRIGHT_BROWSERS_PATH", "UV_PYTHON_INSTALL_DIR", "RUSTUP_HOME", "JAVA_HOME", "GOROOT"]
 
-NAMED = sorted({*re.findall(r"\$(\w+)", _HIDDEN + _SETTINGS), *CERTIFICATES})
+NAMED = sorted({*re.findall(r"\$(\w+)", _HIDDEN + _SETTINGS), *_INSTALLED})
 _ADDRESSES = ["DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS", "TMUX", "TMUX_TMPDIR"]
 
 
 def owner_rules(owner_home: Path, environ: Mapping[str, str]) -> list[Rule]:
     """Call it for each launch: whether a settings file holds a secret can change."""
     variables = tuple((name, value) for name in (*NAMED, *_ADDRESSES) if (value := environ.get(name)))
-    fixed, settings = _rules(owner_home, variables)
-    return [*fixed, *(Rule(path, "hide") for path in settings if holds_secret(path))]
+    fixed, settings, linking = _rules(owner_home, variables)
+    hidden = [*filter(holds_secret, settings), *(link for folder in linking for link in linked_files(folder))]
+    return [*fixed, *(Rule(path, "hide") for path in hidden)]
 
 
 @lru_cache(maxsize=4)
-def _rules(home: Path, variables: tuple[tuple[str, str], ...]) -> tuple[list[Rule], list[Path]]:
+def _rules(home: Path, variables: tuple[tuple[str, str], ...]) -> tuple[list[Rule], list[Path], list[Path]]:
     environ = dict(variables)
-    # The home and certificates are named because they may lie under /tmp, which a run does not otherwise see.
-    shown = [home, *_expand(" ".join([_SHOWN, *(f"${name}" for name in CERTIFICATES)]), home, environ)]
+    shown = [home, *_expand(" ".join([_SHOWN, *(f"${name}" for name in _INSTALLED)]), home, environ)]
     hidden = [*_expand(_HIDDEN, home, environ), *_addressed_sockets(environ)]
+    with suppress(KeyError):  # ssh asks the account for the home, and ignores $HOME
+        hidden.append(Path(pwd.getpwuid(os.getuid()).pw_dir, ".ssh"))
     # A variable may name something far too wide, as in XDG_RUNTIME_DIR=/tmp or HISTFILE=/dev/null.
     wide = {Path("/tmp"), Path("/dev/null"), *home.parents}
-    rules = [Rule(path, "read") for path in shown if path not in wide]
+    # For tools that ignore XDG_CACHE_HOME. It cannot last: a later run's mounts would follow the links left in it.
+    rules = [Rule(home / ".cache", "private"), *(Rule(path, "read") for path in shown if path not in wide)]
     rules += [Rule(path, "hide") for path in dict.fromkeys(hidden) if path not in wide and path != home]
-    return rules, list(dict.fromkeys(_expand(_SETTINGS, home, environ)))
+    return rules, list(_expand(_SETTINGS, home, environ)), list(_expand(_LINKING, home, environ))
 
 
 def _expand(patterns: str, home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
@@ -95,13 +111,15 @@ def _expand(patterns: str, home: Path, environ: Mapping[str, str]) -> Iterator[P
             name, _, rest = path[1:].partition("/")
             if name in _DEFAULTS:
                 yield home / _DEFAULTS[name] / rest
-            for value in filter(None, environ.get(name, "").split(os.pathsep)):
+            whole = environ.get(name, "")  # a list, or one path with a colon in it
+            for value in filter(None, dict.fromkeys([whole, *whole.split(os.pathsep)])):
                 yield home / value.removeprefix("~/") / rest
 
 
 def _addressed_sockets(environ: Mapping[str, str]) -> Iterator[Path]:
     for name in ("DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS"):
-        yield from map(Path, re.findall(r"(?:unix://|path=)(/[^,;]+)", environ.get(name, "")))
+        for path in re.findall(r"(?:unix://|path=)(/[^,;]+)", environ.get(name, "")):
+            yield from (Path(path), Path(unquote(path)))
     if environ.get("TMUX", "").startswith("/"):
         yield Path(environ["TMUX"].rsplit(",", 2)[0])
     if environ.get("TMUX_TMPDIR", "").startswith("/"):

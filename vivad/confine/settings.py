@@ -28,6 +28,20 @@ def npm_settings(path: Path) -> dict[str, str]:
     return {} if version is None else _npm_settings(path, version)
 
 
+def linked_files(folder: Path) -> list[Path]:
+    """A folder's links to files. Hiding the folder does not hide those where they really lie."""
+    if not os.access(folder, os.R_OK):
+        return []
+    return [link for link in _links(folder, os.stat(folder).st_ctime_ns) if not os.path.isdir(link)]
+
+
+@lru_cache(maxsize=32)
+def _links(folder: Path, _version: int) -> list[Path]:
+    """Not those to the system's own files, such as its certificates."""
+    system = tuple(f"{os.path.realpath(top)}/" for top in ("/etc", "/usr"))
+    return [link for link in folder.glob("*") if link.is_symlink() and not os.path.realpath(link).startswith(system)]
+
+
 @lru_cache(maxsize=128)
 def _holds_secret(path: Path, _version: tuple[int, int]) -> bool:
     return any(_SECRET.search(line) or URL_LOGIN.search(line) for line in _lines(path) if not _is_prose(line))

@@ -13,7 +13,7 @@ from vivad.confine.programs import own_rules, program_rules
 from vivad.dispatch.passed import read_passed
 from vivad.model.options import RunOptions
 from vivad.model.work import Checkout, WorkLocation
-from vivad.repos.access import access
+from vivad.repos.access import access, access_without_repository
 from vivad.viva import Viva
 from vivad.workers.invocation import private_rules
 
@@ -42,28 +42,30 @@ async def enclose(
     program: Path = Path("/bin/sh"),
 ) -> Enclosure:
     """`files` is a folder that the process can read and not write."""
-    env = allowed(viva.environ, ()) | read_passed(viva, passed)
+    env = allowed(viva.environ) | read_passed(viva, passed)
     env.setdefault("PATH", os.defpath)
     catalog = viva.catalog()
-    cache = _cache_folder(viva, checkouts)
+    cache = _cache_folder(viva, checkouts, sandboxed)
     rules = [
         *program_rules(program, env["PATH"]),
         *own_rules(),
         *owner_rules(Path.home(), viva.environ),
         *private_rules(catalog.workers.values(), viva.environ, catalog.engines.values()),
-        Rule(viva.home.path, "hide"),
         Rule(files, "read"),
         Rule(cache, "write"),
     ]
     write = location.mode == "write"
     if not checkouts:
-        rules.append(Rule(Path(location.path), "write" if write else "read"))
+        git = await access_without_repository(files)
+        rules += [*git.rules, Rule(Path(location.path), "write" if write else "read")]
+        env |= git.env
     for checkout in reversed(checkouts):  # the first is where the run starts, so its settings go on top
         worktree = Path(checkout.worktree) if checkout.worktree else None
         git = await access(Path(checkout.repository), worktree, checkout.branch, write, files)
         rules += git.rules
         env |= git.env
     rules += [Rule(Path(path), "write") for path in options.allow_write]
+    rules.append(Rule(viva.home.path, "hide"))  # last, since the owner may keep that very folder in git
     sockets = [Path(path) for path in options.allow_socket]
     return Enclosure(Path(location.path), caches(cache) | env | {"PWD": location.path}, rules, sockets, sandboxed)
 
@@ -78,9 +80,11 @@ def own_caches(viva: Viva, worktree: str) -> Path:
     return viva.home.caches / "-".join(Path(worktree).parts[-2:])
 
 
-def _cache_folder(viva: Viva, checkouts: list[Checkout]) -> Path:
-    if checkouts and checkouts[0].worktree and (own := own_caches(viva, checkouts[0].worktree)).is_dir():
+def _cache_folder(viva: Viva, checkouts: list[Checkout], sandboxed: bool) -> Path:
+    """Caches hold programs and settings, so what runs unconfined never gets those that a confined run could write."""
+    if sandboxed and checkouts and checkouts[0].worktree and (own := own_caches(viva, checkouts[0].worktree)).is_dir():
         return own.resolve()
-    folder = viva.home.caches / (folder_name(checkouts[0].repository) if checkouts else "scratch")
+    name = folder_name(checkouts[0].repository) if checkouts else "scratch"
+    folder = viva.home.caches / (name if sandboxed else f"unconfined/{name}")
     folder.mkdir(parents=True, exist_ok=True)
     return folder

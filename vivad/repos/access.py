@@ -46,8 +46,9 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     """
     config, common = await read_config(repository), common_dir(repository)
     admin = existing_admin_dir(repository, worktree) if worktree else None
-    readable = [repository, common, *_borrowed(common), *_named_files(config), *filter(None, [worktree])]
+    readable = [repository, common, *_borrowed(common), *filter(None, [worktree])]
     rules = [Rule(path.resolve(), "read") for path in dict.fromkeys(readable) if path.exists()]
+    rules += _named_files(config)
     settings = [*_IN_THE_REPOSITORY, *config.identity().items()]
     # pushInsteadOf passes over a remote that has a push address of its own.
     settings += [(f"url.{_NO_PUSH}.insteadOf", without_logins(e.value)) for e in config.entries if e.name == "pushurl"]
@@ -60,10 +61,26 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     else:  # git-lfs needs a place to write even for `git status`
         settings.append(("lfs.storage", "/tmp/viva-lfs"))
     secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
-    hidden = {path.resolve() for path in (*secret, *_owners_files(config)) if path.exists() and not path.is_dir()}
-    rules += [Rule(path, "hide") for path in sorted(hidden) if not path.is_char_device()]
-    settings[:0] = _hidden_settings(config, secret)
-    return Access(rules, _environment(config, common, settings, files))
+    listing = _write_settings(common, [*_hidden_settings(config, secret), *settings], files)
+    return Access(rules + _hidden(config, secret), _environment(config, files, {"include.path": str(listing)}))
+
+
+async def access_without_repository(files: Path) -> Access:
+    """A run in a scratch folder can clone and commit too, and must find no login either."""
+    try:
+        config = await read_config(None)
+    except VivaError:  # such a run needs no git, nor settings that git can read
+        config = Config(())
+    files.mkdir(parents=True, exist_ok=True)
+    secret = {entry.file for entry in config.entries if is_secret(entry)}
+    return Access(_named_files(config) + _hidden(config, secret), _environment(config, files, {}))
+
+
+def _hidden(config: Config, secret: set[Path]) -> list[Rule]:
+    """The owner's settings, also those included for other repositories than this one. The run gets a cleaned copy."""
+    included = [entry.included for entry in config.entries if entry.scope == "global" and entry.included]
+    paths = [*secret, *user_files(), *included, *filter(Path.is_absolute, credential_files(config))]
+    return [Rule(path, "hide") for path in paths if not os.path.isdir(path)]
 
 
 def _to_commit(repository: Path, worktree: Path, admin: Path, branch: str) -> list[Rule]:
@@ -87,20 +104,14 @@ def _borrowed(common: Path) -> list[Path]:
     return [common / "objects" / line for line in read_line(common / "objects/info/alternates").splitlines() if line]
 
 
-def _named_files(config: Config) -> list[Path]:
+def _named_files(config: Config) -> list[Rule]:
     """The owner's ignore list, attributes and hooks, which may lie in a hidden folder."""
     names = [
         config.get("core.excludesfile") or user_folder() / "ignore",
         config.get("core.attributesfile") or user_folder() / "attributes",
         config.get("core.hookspath") or "",
     ]
-    return [path for name in names if (path := Path(os.path.expanduser(name))).is_absolute()]
-
-
-def _owners_files(config: Config) -> list[Path]:
-    """Settings for all repositories, also those included for others than this one. The run gets a cleaned copy."""
-    included = [entry.included for entry in config.entries if entry.scope == "global" and entry.included]
-    return [*user_files(), *included, *filter(Path.is_absolute, credential_files(config))]
+    return [Rule(path, "read") for name in names if (path := Path(os.path.expanduser(name))).is_absolute()]
 
 
 def _secret_files(repository: Path, config: Config, modules: list[Path]) -> set[Path]:
@@ -126,20 +137,24 @@ def _hidden_settings(config: Config, hidden: set[Path]) -> list[tuple[str, str]]
     return [(e.key, e.value) for e in cleaned if is_ordinary(e) and e.key not in ("core.bare", "core.worktree")]
 
 
-def _environment(config: Config, common: Path, settings: list[tuple[str, str]], files: Path) -> dict[str, str]:
-    everywhere = [(entry.key, entry.value) for entry in config.entries if entry.shared and is_ordinary(entry)]
-    _write_config(files / "gitconfig", [*everywhere, *config.identity().items()])
-    # A task may span several repositories. Each has a file of its own, and adds itself to one list.
+def _write_settings(common: Path, settings: list[tuple[str, str]], files: Path) -> Path:
+    """A task may span several repositories. Each has a file of its own, and adds itself to the list returned."""
     own, listing = files / f"gitconfig-{zlib.crc32(bytes(common)):08x}", files / "gitconfig-repositories"
     listed = own.exists()
     _write_config(own, settings)
     pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(common))
     if not listed:
         _write_config(listing, [(f"includeIf.gitdir:{pattern}{below}.path", str(own)) for below in ("", "/")], "ab")
+    return listing
+
+
+def _environment(config: Config, files: Path, above_all: dict[str, str]) -> dict[str, str]:
+    everywhere = [(entry.key, entry.value) for entry in config.entries if entry.shared and is_ordinary(entry)]
+    _write_config(files / "gitconfig", [*everywhere, *config.identity().items()])
     env = {
         # As the system's file and not the user's, so that a test with a HOME of its own can set --global.
         "GIT_CONFIG_SYSTEM": str(files / "gitconfig"),
-        "GIT_CONFIG_PARAMETERS": config_parameters({"credential.helper": "", "include.path": str(listing)}),
+        "GIT_CONFIG_PARAMETERS": config_parameters({"credential.helper": "", **above_all}),
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_ASKPASS": "",
     }

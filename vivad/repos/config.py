@@ -76,7 +76,7 @@ class Config(msgspec.Struct, frozen=True):
 
 
 _Stamps = dict[Path, tuple[int, int, int] | None]
-_known: dict[Path, tuple[_Stamps, Config]] = {}
+_known: dict[Path | None, tuple[_Stamps, Config]] = {}
 
 
 def user_folder() -> Path:
@@ -88,19 +88,22 @@ def user_files() -> list[Path]:
     return [Path.home() / ".gitconfig", user_folder() / "config", *named]
 
 
-async def read_config(repository: Path) -> Config:
+async def read_config(repository: Path | None) -> Config:
+    """For None, the settings that hold outside any repository."""
     stamps, config = _known.get(repository, ({}, None))
     if config and all(_stamp(file) == stamp for file, stamp in stamps.items()):
         return config
     # Stamped before the read, so that an edit during it is noticed next time.
-    before = {file: _stamp(file) for file in (*stamps, *user_files(), common_dir(repository) / "config")}
+    own = [common_dir(repository) / "config"] if repository else []
+    before = {file: _stamp(file) for file in (*stamps, *user_files(), *own)}
     listing = await git(repository, "config", "--list", "-z", "--show-scope", "--show-origin")
     fields = os.fsdecode(listing.stdout).split("\0")
     entries = []
     for scope, origin, setting in zip(fields[0::3], fields[1::3], fields[2::3], strict=False):
         key, has_value, value = setting.partition("\n")
         if origin.startswith("file:"):
-            entries.append(Entry(scope, repository / origin.removeprefix("file:"), key, value if has_value else "true"))
+            file = Path(repository or "/", origin.removeprefix("file:"))
+            entries.append(Entry(scope, file, key, value if has_value else "true"))
     files = {entry.included or entry.file for entry in entries} | {entry.file for entry in entries}
     config = Config(tuple(entries))
     _known[repository] = ({file: _stamp(file) for file in files} | before, config)

@@ -78,7 +78,7 @@ def without_logins(text: str) -> str:
 
 
 async def git(
-    repository: Path,
+    repository: Path | None,
     *args: str | Path,
     ok: Sequence[int] | None = (0,),
     stdin: bytes = b"",
@@ -92,12 +92,15 @@ async def git(
 
     `keep` cuts the output at that many bytes. `holding` names locks that must last as long as git does.
     """
-    common_dir(repository)  # or git would look for a repository in the folders above
+    if repository:
+        common_dir(repository)  # or git would look for a repository in the folders above
+    else:
+        env = {"GIT_DIR": os.devnull, **env}
     try:
         process = await asyncio.create_subprocess_exec(
             "git",
             *args,
-            cwd=env.get("GIT_WORK_TREE", repository),
+            cwd=env.get("GIT_WORK_TREE", repository or "/"),
             env=_environment({**_SETTINGS, **config}) | dict(env),
             stdin=asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
@@ -161,8 +164,9 @@ def config_parameters(config: Mapping[str, str]) -> str:
 
 def _environment(config: Mapping[str, str]) -> dict[str, str]:
     env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(INHERITED)}
-    # A relative entry would find programs in the worktree.
-    env["PATH"] = os.pathsep.join(folder for folder in os.get_exec_path() if os.path.isabs(folder))
+    # A relative or empty entry would find programs and libraries in the worktree.
+    for name in env.keys() & {"PATH", "LD_LIBRARY_PATH"}:
+        env[name] = os.pathsep.join(filter(os.path.isabs, env[name].split(os.pathsep)))
     return env | _UNATTENDED | {"GIT_CONFIG_PARAMETERS": config_parameters(config)}
 
 
