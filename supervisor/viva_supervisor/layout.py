@@ -20,7 +20,10 @@ class Layout:
         self._known = {"": Place("", "folder")}
         found = [(self._resolve(str(rule.path).rstrip("/")), rule.access) for rule in rules]
         found = [
-            (place, access) for place, access in found if keep_missing or place.kind != "missing" or access == "private"
+            (place, access)
+            for place, access in found
+            if keep_missing or place.kind != "missing" or access == "private"
+            if place.path != os.devnull  # where people point a history, a hook folder or a setting to be rid of it
         ]
         self._access = {place.path: access for place, access in found}
         # A link in a writable place may have been planted by an earlier run, to have its target opened up.

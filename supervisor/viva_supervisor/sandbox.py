@@ -4,7 +4,6 @@ import asyncio
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from viva_supervisor.job import Job
@@ -40,11 +39,10 @@ async def sandbox_problem() -> tuple[str, str] | None:
 
 
 def _try_sandbox() -> str | None:
+    job = Job(Path("/"), ["/bin/sh", "-c", ":"], {}, Path("/"), None, [], 0)
     try:
-        with tempfile.TemporaryDirectory(prefix="viva-") as temporary:
-            job = Job(Path(temporary), ["/bin/sh", "-c", ":"], {}, Path("/"), None, [], 0)
-            argv = confined(job, [], temporary, interactive=False)
-            trial = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=False)
+        argv = confined(job, [], "/tmp", interactive=False)
+        trial = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=False)
     except subprocess.TimeoutExpired:
         return f"{sandbox_name()} did not start within 30 s"
     except OSError as error:

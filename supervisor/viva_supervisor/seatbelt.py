@@ -1,6 +1,5 @@
 """Rules as a Seatbelt profile for macOS. It allows by default, since denying by default cuts off the Keychain."""
 
-import os
 from pathlib import Path
 
 from viva_supervisor.job import Job
@@ -21,7 +20,7 @@ _OPENING = r"""(version 1)
 
 def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> list[str]:
     # These hold the sockets of ssh-agent and tmux, and other runs' temporary folders.
-    shared = [Rule(Path("/tmp"), "hide"), Rule(Path(temporary).parent, "hide")]
+    shared = [Rule(folder, "hide") for folder in (Path("/tmp"), Path(temporary).parent) if folder.name]
     rules = [*shared, *(rule for rule in rules if rule.access != "private"), Rule(Path(temporary), "write")]
     layout = Layout(rules, {}, keep_missing=True)
     lines = [_OPENING]
@@ -34,8 +33,6 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
         return f'(param "{name}")'
 
     for place, access in layout.changes:
-        if place.path == os.devnull:  # where people link a history that they do not want
-            continue
         below = f"(subpath {parameter(place.path)})"
         reach = "deny" if access == "hide" else "allow"
         # Metadata stays readable, or no path could lead through a hidden folder to what is shown inside it.

@@ -140,6 +140,19 @@ def test_commit_hooks_run_confined_and_skipping_them_shows(repo):
     assert "pre-commit hook was skipped" in run(gather(*place, first.head)).note
 
 
+def test_settings_that_name_the_null_device_leave_it_usable(repo):
+    repo.sh("git config core.hooksPath /dev/null; git config --global core.excludesFile /dev/null")
+    repo.run(repo.task("t"), "git commit --allow-empty -m x >/dev/null")
+
+
+def test_no_link_or_pipe_stays_among_the_objects(repo):
+    place, objects = repo.task("t"), repo.path / ".git/objects"
+    plant = f'cd "$(git rev-parse --git-common-dir)/objects"; rm -rf ee ef; ln -s /tmp ee; mkdir ef; mkfifo ef/{0:038}'
+    repo.run(place, plant)
+    run(gather(*place, repo.tip()))
+    assert not os.path.lexists(objects / "ee") and not os.listdir(objects / "ef")
+
+
 def test_what_a_run_leaves_in_its_git_folder_is_harmless_to_the_owner(repo):
     place, ran, victim = repo.task("t"), repo.root / "ran", repo.root / "victim"
     victim.write_text("intact")

@@ -139,6 +139,8 @@ def test_a_missing_or_refused_sandbox_comes_with_its_remedy(bench, monkeypatch):
 def test_the_seatbelt_profile_goes_from_outer_to_inner_and_quotes_no_path(bench):
     odd = bench.work / 'a") (allow default'
     rules = [Rule(odd / "deep/hook", "read"), Rule(odd, "write"), Rule(bench.root, "read")]
+    rules += [Rule(bench.root / ".cache", "private"), Rule(bench.root / "history", "hide")]
+    (bench.root / "history").symlink_to(os.devnull)
     argv = seatbelt.command(bench.job(["true"]), rules, str(bench.root / "tmp"), interactive=False)
     profile = argv[argv.index("-p") + 1]
     assert argv[-2:] == ["--", "true"] and profile.count("(") == profile.count(")") and str(odd) not in profile

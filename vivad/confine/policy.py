@@ -92,8 +92,8 @@ def _rules(home: Path, variables: tuple[tuple[str, str], ...]) -> tuple[list[Rul
     hidden = [*_expand(_HIDDEN, home, environ), *_addressed_sockets(environ)]
     with suppress(KeyError):  # ssh asks the account for the home, and ignores $HOME
         hidden.append(Path(pwd.getpwuid(os.getuid()).pw_dir, ".ssh"))
-    # A variable may name something far too wide, as in XDG_RUNTIME_DIR=/tmp or HISTFILE=/dev/null.
-    wide = {Path("/tmp"), Path("/dev/null"), *home.parents}
+    # A variable may name something far too wide, as in XDG_RUNTIME_DIR=/tmp.
+    wide = {Path("/tmp"), *home.parents}
     # For tools that ignore XDG_CACHE_HOME. It cannot last: a later run's mounts would follow the links left in it.
     rules = [Rule(home / ".cache", "private"), *(Rule(path, "read") for path in shown if path not in wide)]
     rules += [Rule(path, "hide") for path in dict.fromkeys(hidden) if path not in wide and path != home]

@@ -67,13 +67,12 @@ async def gather(
     `began` is the run's start by the file system's clock, in nanoseconds. What lay uncommitted then is no change.
     """
     await clear_leftovers(repository, worktree, branch, since)
+    await pack_loose_objects(repository)
     async with inspect(repository, worktree, branch) as view:
         uncommitted = await view.changes() + await view.changes_in_submodules()
         result, note = await result_of(view, branch)
     commits, total, start = await own_commits(repository, since, result, base_ref)
     stat = await diffstat(repository, start, result)
-    if result != since:
-        await pack_loose_objects(repository)
     if commits and await skipped_pre_commit(repository, worktree, {since, *(commit.id for commit in commits)}):
         note = "; ".join(filter(None, (note, "the repository's pre-commit hook was skipped")))
     return Evidence(

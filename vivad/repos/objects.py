@@ -7,6 +7,7 @@ moved into a pack before a run starts and after it ends. Git prefers a packed ob
 import asyncio
 import contextlib
 import os
+import re
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -42,11 +43,18 @@ async def pack_loose_objects(repository: Path) -> None:
 
 
 def _loose(objects: Path) -> list[str]:
+    """It also removes the links and pipes that a run left: git would store objects through one, or hang on it."""
     names = []
-    for folder in list(os.scandir(objects)):
-        if len(folder.name) == 2 and folder.is_dir(follow_symlinks=False):
-            with contextlib.suppress(OSError):  # the owner's gc removes empty folders
-                names += [folder.name + file.name for file in os.scandir(folder) if file.is_file(follow_symlinks=False)]
+    for folder in [entry for entry in os.scandir(objects) if re.fullmatch("[0-9a-f]{2}", entry.name)]:
+        with contextlib.suppress(OSError):  # the owner's gc removes empty folders
+            if not folder.is_dir(follow_symlinks=False):
+                os.unlink(folder)
+                continue
+            for file in list(os.scandir(folder)):
+                if file.is_file(follow_symlinks=False):
+                    names.append(folder.name + file.name)
+                elif not file.is_dir(follow_symlinks=False):
+                    os.unlink(file)
     return [name for name in names if OBJECT_ID.fullmatch(name)]
 
 
