@@ -130,3 +130,23 @@ def test_without_tmux_it_says_how_to_get_it(stopped):
     stopped.program("tmux", "echo tmux 3.2a")
     assert "3.2a is too old" in stopped.ctl("ui", code=1).stderr
     assert not stopped.call("executions") and not stopped.errors()
+
+
+def test_runs_that_end_at_once_keep_their_screens_and_leave_no_dead_pane(viva, terminal):
+    viva.catalog(workers=[{"name": "shell", "interactive": ["-c", "echo on screen"]}])
+    for answer in [viva.run("Quick", interactive=True) for _ in range(8)]:
+        assert viva.output(viva.wait(answer)["id"]) == "on screen\n"
+    assert terminal.inner("list-panes", "-a", "-F", "#{pane_dead}").split() == ["0"] * 8
+
+
+def test_a_launcher_whose_daemon_died_before_the_hand_over_is_stopped(viva, terminal):
+    viva.call("config.set", key="stop_grace_seconds", value=0)
+    kill = f'case "$*" in *pane-died*) kill -9 {viva.process.pid};; esac'
+    viva.program("tmux", f'{shutil.which("tmux")} "$@" && {kill}')
+    viva.refused("run", text="Pair", to="dev", no_repo=True, interactive=True)
+    until(lambda: any(claim.read_text() for claim in viva.home.glob("runs/*/claim")))
+    (viva.bin / "tmux").unlink()
+    viva.restart()
+    (execution,) = viva.call("executions")
+    ended = viva.wait(execution["id"])
+    assert ended["status"] == "stopped" and "before its CLI had started" in ended["detail"]

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from viva_supervisor import Ending, Job, Process, launcher_argv
+from viva_supervisor.claim import read_claim
 from vivad.agents.outcome import Outcome
 from vivad.dispatch.plan import Plan
-from vivad.dispatch.runs import Run
+from vivad.dispatch.runs import Run, Runs
 from vivad.dispatch.verdict import Readings
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
@@ -30,6 +31,7 @@ class Interactive:
         self._viva = viva
         self._desks = viva[Desks]
         viva.hooks.prepare.append(self._prepare)
+        viva.hooks.watch.append(self._end_if_stranded)
         viva.hooks.ended.append(self._keep_screen)
         viva[Readings].on_outcome.append(self._find_session)
 
@@ -51,6 +53,14 @@ class Interactive:
             await asyncio.to_thread(self._take_place, execution.id, execution.continues)
         return process
 
+    def _end_if_stranded(self, run: Run) -> None:
+        """A launcher waits for its environment, which died with the daemon that was about to hand it over."""
+        if run.adopted and run.execution.options.interactive and run.process.alive:
+            claim = read_claim(Path(run.execution.output_path).parent)
+            if claim and claim.copier is None:
+                stop = partial(self._viva[Runs].stop, run, detail="The daemon ended before its CLI had started.")
+                self._viva.spawn(self._viva.store.persist(stop))
+
     def _take_place(self, new: str, earlier: str) -> None:
         """A continuation moves into the pane that showed the earlier run, so that the layout holds."""
         tmux = self._desks.tmux
@@ -71,10 +81,11 @@ class Interactive:
     def _write_log(self, id: str, log: Path) -> None:
         """What the terminal showed, with its scrollback, is the run's log. A pane that was closed leaves none."""
         tmux = self._desks.tmux
-        pane, deadline = tmux.pane_showing(id), time.monotonic() + 2
+        pane, deadline = tmux.pane_showing(id), time.monotonic() + 10
         unsaved = ["display-message", "-p", "-t", pane or "", "#{?@saved,,not yet}"]
         while pane and tmux.attempt(unsaved) and time.monotonic() < deadline:
-            time.sleep(0.01)
+            tmux.attempt(["run-shell", "-b", "true"])  # any child's exit makes tmux look for those that it missed
+            time.sleep(0.02)
         with suppress(FileNotFoundError):
             lines = log.with_name(SCREEN).read_bytes().split(b"\n")
             log.write_bytes(b"\n".join(line.rstrip() for line in lines).strip(b"\n") + b"\n")
@@ -101,6 +112,7 @@ def _at_its_end(pane: str, screen: Path) -> list[Command]:
         ["capture-pane", "-J", "-S", "-", "-b", "screen"],
         ["respawn-pane", "/bin/sh", "-c", "read -r _"],  # saving takes a moment, and a dead pane must not last one
         ["set-option", "-p", "remain-on-exit", "off"],
+        ["pipe-pane"],
         ["save-buffer", "-b", "screen", literal(str(screen))],
         ["delete-buffer", "-b", "screen"],
         ["clear-history"],
@@ -108,6 +120,9 @@ def _at_its_end(pane: str, screen: Path) -> list[Command]:
         ["set-option", "-p", "@saved", "1"],
     ]
     return [
+        # tmux up to 3.4 can lose the signal of an exit while it closes a terminal, and then never runs the hook.
+        # This holds the terminal open, so that the signal comes first.
+        ["pipe-pane", "-t", pane, "exec cat 3>#{pane_tty} >/dev/null"],
         ["set-option", "-p", "-t", pane, "remain-on-exit", "on"],
         ["set-hook", "-p", "-t", pane, "pane-died", " ; ".join(map(shlex.join, steps))],
     ]
