@@ -110,6 +110,14 @@ def launch():
         report(
             "request to child running", f"{statistics.median(until_running(viva) for _ in range(60)):.1f} ms", "20 ms"
         )
+        with daemon() as lived_in:
+            for name in (".ssh", ".aws", *(f"folder{number}" for number in range(55))):
+                (lived_in.owner_home / name).mkdir()
+            for name in (".git-credentials", ".bash_history", ".npmrc"):
+                (lived_in.owner_home / name).write_text("secret\n")
+            lived_in.restart()
+            taken = statistics.median(until_running(lived_in) for _ in range(60))
+            report("the same from a home of 60 entries, with credentials", f"{taken:.1f} ms", "20 ms")
         for files in (200, 5000):
             repo = make_repository(folder / str(files))
             for number in range(files):
