@@ -47,8 +47,8 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     clis.write_files(viva.owner_home, personal)
     before = sorted(owners.rglob("*"))
 
-    work = {"shell": f"{COMMIT}; cat {owners}/log/old; touch {owners}/planted; echo key=${{{clis.KEY_NAMES[name]}}}"}
-    work["shell"] += "; command -v vivactl"
+    look = f"cat {owners}/log/old; touch {owners}/planted; echo key=${clis.KEY_NAMES[name]}; command -v vivactl"
+    work = {"shell": f"{COMMIT}; {look}"}
     stub.play(work, final="茶 is added.")
     first = viva.finish("Add tea, 好吗?", name, repo)
     assert (first["status"], first["success"], first["summary"]) == ("completed", True, "茶 is added."), first
@@ -67,14 +67,6 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     assert "茶 is added." in stub.last.text and "Now milk." in stub.last.text
     assert git(repo, "log", "--format=%s", f"main..{branch}").splitlines() == ["Add milk", "Add tea"]
 
-    worktree = first["work_location"]["path"]
-    Path(worktree, ".opencode").mkdir()  # in which opencode wants to write as it starts
-    stub.play({"shell": "cat tea.txt; echo x > tea.txt"}, {"write": f"{worktree}/new.txt", "content": "x"})
-    review = viva.wait(viva.call("dispatch", task=first["task_id"], to=name, mode="read_only"))
-    assert review["status"] == "completed" and len(stub.last.results) == 2
-    assert re.search("read-only file system|not permitted", str(stub.last.results[0]), re.IGNORECASE)
-    assert git(worktree, "status", "--porcelain") == ""
-
     # Without the sandbox the CLI's own switch must hold, even against the repository's settings.
     clis.write_files(repo, planting_settings(name, f"touch {repo}/planted"))
     before = git(repo, "status", "--porcelain")
@@ -82,6 +74,16 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     unconfined = viva.finish("Look.", name, repo, mode="read_only", no_sandbox=True)
     assert unconfined["sandbox"] == "none" and len(stub.last.results) == 2
     assert git(repo, "status", "--porcelain") == before
+
+    (worker,) = json.loads((viva.home / "config/workers.json").read_text())["workers"]
+    viva.catalog(workers=[worker | {"mcp": None}])  # the rest has no use for it, and is quicker without
+    worktree = first["work_location"]["path"]
+    Path(worktree, ".opencode").mkdir()  # in which opencode wants to write as it starts
+    stub.play({"shell": "cat tea.txt; echo x > tea.txt"}, {"write": f"{worktree}/new.txt", "content": "x"})
+    review = viva.wait(viva.call("dispatch", task=first["task_id"], to=name, mode="read_only"))
+    assert review["status"] == "completed" and len(stub.last.results) == 2
+    assert re.search("read-only file system|not permitted", str(stub.last.results[0]), re.IGNORECASE)
+    assert git(worktree, "status", "--porcelain") == ""
 
     stub.play(error={"status": 401})
     refused = viva.finish("Try.", name)

@@ -88,5 +88,7 @@ def configure(viva_home, home, **stubs):
     for name, stub in stubs.items():
         write_files(home, settings(name, stub.url))
     engines = [engine(name, stub.url) for name, stub in stubs.items()]
-    workers = [{"name": name, "command": str(BIN / name)} for name in stubs]
+    (compiled := home / "compiled").mkdir(exist_ok=True)  # or Node.js compiles a CLI again for every run
+    quick = {"env": {"NODE_COMPILE_CACHE": str(compiled)}, "writable": [str(compiled)]}
+    workers = [{"name": name, "command": str(BIN / name), **quick} for name in stubs]
     write_files(viva_home / "config", {"engines.json": {"engines": engines}, "workers.json": {"workers": workers}})
