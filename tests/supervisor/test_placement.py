@@ -120,10 +120,24 @@ def test_a_repository_is_widened_and_a_sockets_folder_outlasts_its_server(viva, 
         assert not viva.finish(f'test -w {out} || test -e {service} || test "$EXTRA"')["success"]
 
 
+def test_a_wide_opening_leaves_credentials_and_viva_closed(viva, repo, tmp_path):
+    write(viva.owner_home / ".ssh/key")
+    closed = [viva.home, viva.owner_home / ".ssh", repo / ".git", viva.bin]
+    script = "".join(f"touch '{path}/new' || mv '{path}' '{path}.old' && echo '{path}'\n" for path in closed)
+    script = f"exec 2>/dev/null; {script}cat ~/.ssh/key; touch {tmp_path}/new ~/new"
+    run = viva.finish(script, repo=repo, allow_write=[str(tmp_path), str(viva.owner_home)])
+    assert run["success"] and viva.output(run["id"]) == "" and (viva.owner_home / "new").exists()
+
+
 def test_a_sandbox_that_breaks_later_is_noticed(stopped):
     bwrap = stopped.program("bwrap", f'exec {shutil.which("bwrap")} "$@"')
     stopped.start().member("dev")
     assert stopped.finish("mkdir ~/.cache/tool")["success"] and not (stopped.owner_home / ".cache").exists()
+    stopped.call("queue.pause")
+    queued = stopped.run("true")
     bwrap.write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1")
     refusal = stopped.refused("run", text="true", to="dev", no_repo=True)
     assert "No permissions" in refusal.message and "sandbox off" in refusal.hint
+    stopped.call("queue.resume")
+    assert "sandbox off" in until(lambda: str(stopped.json("status")["attention"]).strip("[]"))
+    assert not stopped.json("executions", "--task", queued["task_id"])

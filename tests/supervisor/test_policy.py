@@ -25,7 +25,7 @@ def test_the_owners_credentials_are_hidden_and_toolchains_are_not(scenario):
             bench.write(home / name, "CANARY")
         (home / ".azure").symlink_to("dotfiles/azure")
         bench.write(home / ".bashrc", "export GITHUB_TOKEN=CANARY")
-        ordinary = [".cargo/bin/cargo", ".config/pip/pip.conf", ".profile", ".nvm/nvm.sh"]
+        ordinary = [".cargo/bin/cargo", ".config/pip/pip.conf", ".profile", ".nvm/nvm.sh", ".cache/uv/a/python"]
         for name in ordinary:
             bench.write(home / name, "ORDINARY")
         environ = {

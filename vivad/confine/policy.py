@@ -69,7 +69,9 @@ _LINKING = """.ssh .gnupg $GNUPGHOME .aws .azure .kube .docker $DOCKER_CONFIG .m
     $XDG_CONFIG_HOME/{git,gh,gcloud}"""
 
 # What is needed from /run: name lookup, removable disks, and the programs of NixOS and Guix.
-_SHOWN = "/etc/resolv.conf /run/{systemd/resolve,nscd,media,current-system,opengl-driver}"
+# From ~/.cache: the environments of Poetry and uvx, whose Python a hook of pre-commit's names.
+_SHOWN = """/etc/resolv.conf /run/{systemd/resolve,nscd,media,current-system,opengl-driver}
+    .cache/{pypoetry/virtualenvs,uv}"""
 # These may lie under /tmp or ~/.cache, which a run does not otherwise see.
 _INSTALLED = [*CERTIFICATES, "PLAYWRIGHT_BROWSERS_PATH", "UV_PYTHON_INSTALL_DIR", "RUSTUP_HOME", "JAVA_HOME", "GOROOT"]
 

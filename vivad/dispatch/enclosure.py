@@ -6,11 +6,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from viva_supervisor import Job, Rule
+from viva_supervisor import Job, Rule, sandbox_problem
 from vivad.confine.environment import allowed, caches
 from vivad.confine.policy import owner_rules
 from vivad.confine.programs import own_rules, program_rules
+from vivad.dispatch.crew import sandboxed as wants_sandbox
 from vivad.dispatch.passed import read_passed
+from vivad.model.errors import VivaError
 from vivad.model.options import RunOptions
 from vivad.model.work import Checkout, WorkLocation
 from vivad.repos.access import access, access_without_repository
@@ -42,6 +44,8 @@ async def enclose(
     program: Path = Path("/bin/sh"),
 ) -> Enclosure:
     """`files` is a folder that the process can read and not write."""
+    if sandboxed:  # asked again, since work may have waited in the queue or come from a schedule
+        await require_sandbox(viva, options)
     env = allowed(viva.environ) | read_passed(viva, passed)
     env.setdefault("PATH", os.defpath)
     catalog = viva.catalog()
@@ -68,6 +72,13 @@ async def enclose(
     rules.append(Rule(viva.home.path, "hide"))  # last, since the owner may keep that very folder in git
     sockets = [Path(path) for path in options.allow_socket]
     return Enclosure(Path(location.path), caches(cache) | env | {"PWD": location.path}, rules, sockets, sandboxed)
+
+
+async def require_sandbox(viva: Viva, options: RunOptions) -> None:
+    if wants_sandbox(viva, options) and (problem := await sandbox_problem()):
+        cause, remedy = problem
+        hint = f"{remedy} Or run unconfined: `vivactl config set sandbox off`."
+        raise VivaError("UNAVAILABLE", f"no sandbox works here: {cause}", hint)
 
 
 def folder_name(repository: str) -> str:

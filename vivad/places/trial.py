@@ -5,8 +5,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivad.dispatch.chores import Chore, run_chore
+from vivad.dispatch.enclosure import require_sandbox
 from vivad.dispatch.ending import CHECK_TIMEOUT
-from vivad.dispatch.intake import require_sandbox
 from vivad.model.errors import VivaError
 from vivad.model.moments import parse_duration
 from vivad.model.options import RunOptions
