@@ -140,7 +140,7 @@ class Dependencies:
         accounts = []
         for task_id in plan.dispatch.options.after:
             worktrees = choose(latest_worktrees(self._viva, task_id), task_id)
-            lines = [f"### Task {task_id}: {self._viva.store[Task].get(task_id).title}"]
+            lines = [f"### Task {task_id}: {_subject(self._viva.store[Task].get(task_id))}"]
             if (run := self._decisive(task_id, worktrees)) and run.summary:
                 summary = Discretion(self._viva, plan.execution).text(run.summary)
                 lines.append("\n".join(f"> {line}" for line in summary[:SUMMARY_LENGTH].splitlines()))
@@ -153,3 +153,8 @@ class Dependencies:
             accounts.append("\n\n".join(lines))
         if accounts:
             plan.sections.append("## Work that this builds on\n\n" + "\n\n".join(accounts))
+
+
+def _subject(task: Task) -> str:
+    """A stranger may have written an issue's title, so it is left out."""
+    return f"GitHub issue {task.github.repo}#{task.github.issue}" if task.github and task.github.issue else task.title
