@@ -20,6 +20,7 @@ from vivactl.workbench.hints import Hint, Hints
 from vivactl.workbench.rows import Rows, plain_row
 
 T = TypeVar("T")
+CHOICES_IN_SIGHT = 14
 BEHIND = Style.parse(FAINT)
 Section = tuple[str, object]  # a heading, and what stands below it
 
@@ -67,7 +68,8 @@ class Picker(Dialog[Any]):
         self._choices = choices
         self._input, self._rows = Input(placeholder="Type to filter", compact=True), Rows("Nothing matches.")
         self._input.cursor_blink = False
-        self._rows.styles.height = max(min(len(choices), 14), 1)
+        self._rows.styles.height = max(min(len(choices), CHOICES_IN_SIGHT), 1)
+        self._rows.show_vertical_scrollbar = len(choices) > CHOICES_IN_SIGHT  # found out later, it costs a second paint
         self._query: str | None = None
         self._filter()
 
