@@ -15,7 +15,8 @@ from vivad.control.command import Id, command
 from vivad.control.gate import convert, refuse_owners_options
 from vivad.dispatch.continuation import continue_execution
 from vivad.dispatch.crew import Crew, crew_of
-from vivad.dispatch.intake import checked_options, find_repositories, kind_for, require_sandbox, submit
+from vivad.dispatch.enclosure import require_sandbox
+from vivad.dispatch.intake import checked_options, find_repositories, kind_for, submit
 from vivad.dispatch.passed import keep_passed
 from vivad.dispatch.queue import Queue
 from vivad.model.errors import VivaError

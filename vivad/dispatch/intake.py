@@ -6,9 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from viva_supervisor import sandbox_problem
 from vivad.control.call import Call
-from vivad.dispatch.crew import Crew, check_fit, sandboxed
+from vivad.dispatch.crew import Crew, check_fit
 from vivad.dispatch.queue import Queue
 from vivad.grants.ledger import Ledger
 from vivad.model.errors import VivaError
@@ -71,13 +70,6 @@ def _opening(call: Call, given: str) -> Path:
     if not path.exists():
         raise VivaError("INVALID", f"{path} does not exist", "Create it first, or name the folder around it.")
     return path
-
-
-async def require_sandbox(viva: Viva, options: RunOptions) -> None:
-    if sandboxed(viva, options) and (problem := await sandbox_problem()):
-        cause, remedy = problem
-        hint = f"{remedy} Or run unconfined: `vivactl config set sandbox off`."
-        raise VivaError("UNAVAILABLE", f"no sandbox works here: {cause}", hint)
 
 
 def kind_for(crew: Crew, options: RunOptions, given: Kind | None) -> Kind:

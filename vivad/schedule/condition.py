@@ -6,8 +6,7 @@ from pathlib import Path
 
 from vivad.dispatch.chores import Chore, run_chore
 from vivad.dispatch.crew import sandboxed
-from vivad.dispatch.enclosure import enclose
-from vivad.dispatch.intake import require_sandbox
+from vivad.dispatch.enclosure import enclose, require_sandbox
 from vivad.model.errors import VivaError
 from vivad.model.moments import parse_duration
 from vivad.model.redaction import redact
