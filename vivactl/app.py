@@ -12,23 +12,34 @@ from vivactl.client import Refusal
 from vivad import __version__
 from vivad.model.errors import VivaError
 
+_PANELS = {
+    "Hand over work": "run dispatch continue wait stop task schedule queue issue grant",
+    "See what happened": "status report why show logs executions events spending dismiss ui attach",
+    "Review and merge": "diff open deliver variants worktree",
+    "The team": "member knowledge skill principle session episode",
+    "Inside a run": "ask unfinished engage",
+}
+
 
 def build(only: str | None = None) -> typer.Typer:
     """A module has `app`, a group, or else the function `command`. A trailing `_` keeps its name clear of Python's."""
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback()(_viva)
     files = sorted(os.listdir(Path(__file__).parent / "commands"))
     modules = {file[:-3].rstrip("_"): file[:-3] for file in files if file.endswith(".py") and file[0] != "_"}
-    if only not in modules:  # as for --install-completion
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_viva)
+    if only not in modules:  # the overview, and --install-completion
         from vivactl.setup.completion import use_own_scripts
 
         use_own_scripts()
-    for name in [only] if only in modules else modules:
+        app.rich_markup_mode = "markdown"  # which draws the panels
+    order = [*" ".join(_PANELS.values()).split(), *modules]
+    for name in [only] if only in modules else dict.fromkeys(order):
         module = importlib.import_module(f"vivactl.commands.{modules[name]}")
+        panel = next((title for title, names in _PANELS.items() if name in names.split()), "Setup")
         if hasattr(module, "app"):
-            app.add_typer(module.app, name=name, help=module.__doc__, no_args_is_help=True)
+            app.add_typer(module.app, name=name, help=module.__doc__, no_args_is_help=True, rich_help_panel=panel)
         else:
-            app.command(name)(module.command)
+            app.command(name, rich_help_panel=panel)(module.command)
     return app
 
 
