@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import sqlite3
 from collections.abc import Callable, Coroutine
+from contextlib import closing
 from typing import Any, TypeVar
 
 import structlog
@@ -14,6 +16,7 @@ from vivad.home import Home
 from vivad.hooks import Hooks
 from vivad.model.record import stamp
 from vivad.schedule.alarms import Alarms
+from vivad.store.database import read_only
 from vivad.store.journal import Journal
 from vivad.store.notices import Notices
 from vivad.store.settings import Settings
@@ -39,7 +42,7 @@ class Viva:
         self.environ = dict(os.environ)
         self.secrets: list[str] = []  # every value that must be redacted
         self.hooks = Hooks()
-        self.journal = Journal(store, lambda: self.secrets)
+        self.journal = Journal(store, self.secrets)
         self.notices = Notices(store, self.journal, self.hooks.noticed, self.secrets)
         self.settings = Settings(store)
         self.catalogs = Catalogs(home.config)
@@ -75,6 +78,25 @@ class Viva:
         self._tasks.add(task)
         task.add_done_callback(self._reap)
         return task
+
+    def persist_soon(self, change: Callable[[], object]) -> None:
+        """`store.persist`, for a caller that cannot wait."""
+        self.spawn(self.store.persist(change))
+
+    async def read_aside(self, read: Callable[[sqlite3.Connection], T]) -> T:
+        """Call `read` in a thread, on one snapshot of the database."""
+
+        def work() -> T:
+            with closing(read_only(self.home.database)) as db:
+                db.execute("BEGIN")
+                return read(db)
+
+        return await asyncio.to_thread(work)
+
+    def reconfigure(self) -> None:
+        """In the transaction that changes a setting or a member."""
+        for configured in self.hooks.configured:
+            self.store.after_commit(configured)
 
     def _reap(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

@@ -1,11 +1,13 @@
 """Work that succeeded and still is not what it seems."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 from support.harness import git, make_repository, until
 from vivad.model.report import Report
 from vivad.report import night
+from vivad.store.database import read_only
 
 SECTIONS = ("questions", "ready", "failed", "working", "done")
 COMMIT = "git add . && git commit -qm Work"
@@ -103,6 +105,7 @@ def test_the_limits_hide_no_work_silently(viva, repo, monkeypatch):
     monkeypatch.setattr(night, "CARRIED_OVER", 2)
     monkeypatch.setattr(night, "MAX_RUNS", 1)
     report = Report(since=new["started_at"], until=new["finished_at"])
-    found = night.read_night(viva.home / "vivad.db", report, {}, [], carry_over=True)
+    with closing(read_only(viva.home / "vivad.db")) as db:
+        found = night.read_night(db, report, {}, [], carry_over=True)
     assert [work.entry.id for work in found if work.worktrees] == [run["task_id"] for run in (*old[1:], new)]
     assert report.older_omitted == 1

@@ -2,13 +2,12 @@
 
 from functools import partial
 
-from vivad.accounts.crews import Crews
 from vivad.accounts.prices import HOW_TO_PRICE, accounting_for, basis_of, implied_prices, unpriced_note
 from vivad.accounts.reserves import Reserves
 from vivad.accounts.spending import midnight, today
 from vivad.agents.outcome import Outcome
 from vivad.agents.readers import READERS
-from vivad.dispatch.crew import Crew
+from vivad.dispatch.crew import Crew, Crews
 from vivad.dispatch.plan import Plan
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
@@ -112,7 +111,7 @@ class Budget:
             detail = f"It reached {tightest}."
         else:
             return
-        self._viva.spawn(self._viva.store.persist(partial(self._viva[Runs].stop, run, "over_budget", detail)))
+        self._viva.persist_soon(partial(self._viva[Runs].stop, run, "over_budget", detail))
 
     def _count(self, execution: Execution) -> None:
         if execution.cost_usd or "presumed_usd" in execution.accounting:
@@ -123,7 +122,7 @@ class Budget:
         self._review()
 
     def _review(self) -> None:
-        self._viva.spawn(self._viva.store.persist(self._tell_owner))
+        self._viva.persist_soon(self._tell_owner)
 
     def _tell_owner(self) -> None:
         viva, cap = self._viva, self._viva.settings[DAILY]

@@ -3,12 +3,11 @@
 import asyncio
 import time
 from functools import partial
-from pathlib import Path
 from typing import ClassVar
 
 from viva_supervisor import Ending
-from vivad.accounts.crews import Crews
 from vivad.agents.outcome import Outcome
+from vivad.dispatch.crew import Crews
 from vivad.dispatch.plan import Plan
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
@@ -90,7 +89,7 @@ class Holds:
 
     def _run_out(self, hold: Hold) -> None:
         if self.by_account.get(hold.id) is hold:
-            self._viva.spawn(self._viva.store.persist(partial(self._viva.notices.clear, _subject(hold.id))))
+            self._viva.persist_soon(partial(self._viva.notices.clear, _subject(hold.id)))
             self._viva[Queue].wake()
 
     def _admit(self, dispatch: Dispatch) -> str | None:
@@ -132,7 +131,7 @@ class Holds:
 
     def _progress(self, run: Run, live: Outcome) -> None:
         if live.acted and not (live.failure_reason or live.retrying) and self._tries(run.execution):
-            self._viva.spawn(self._viva.store.persist(partial(self._proven, run.execution)))
+            self._viva.persist_soon(partial(self._proven, run.execution))
 
     def _proven(self, execution: Execution) -> None:
         if self._tries(execution):
@@ -183,7 +182,7 @@ class Holds:
 
     async def _failed_login(self, execution: Execution) -> str | None:
         """None if the login has changed since the launch: waiting for another change could be for ever."""
-        now, record = await self._login(execution.engine.id), Path(execution.output_path).with_name(LOGIN)
+        now, record = await self._login(execution.engine.id), execution.folder / LOGIN
         return None if record.exists() and record.read_text() != now else now
 
     async def _login(self, engine_id: str) -> str | None:

@@ -8,10 +8,9 @@ import asyncio
 import time
 from functools import partial
 
-from vivad.accounts.crews import Crews
 from vivad.accounts.holds import Holds
 from vivad.accounts.route import Hop, answers, first_hop
-from vivad.dispatch.crew import Crew
+from vivad.dispatch.crew import Crew, Crews
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.watchdog import FROZEN
 from vivad.model.execution import Dispatch

@@ -2,8 +2,8 @@
 
 import math
 
-from vivad.accounts.crews import Crews
 from vivad.accounts.prices import tells_cost_late
+from vivad.dispatch.crew import Crews
 from vivad.dispatch.queue import Queue
 from vivad.grants.ledger import Ledger
 from vivad.model.execution import Dispatch, Execution

@@ -4,18 +4,18 @@ import sqlite3
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
+from vivad.model.execution import UNPRICED
 from vivad.model.record import stamp
 
-_BY_ENGINE = """SELECT json_extract(engine, '$.id'), count(*), total(cost_usd),
-    count(*) FILTER (WHERE cost_usd IS NULL AND json_extract(accounting, '$.priced_by') IS NOT 'free')
-    FROM executions WHERE finished_at >= ? AND finished_at < ? AND +settled GROUP BY 1 ORDER BY 3 DESC, 1"""
+_BY_ENGINE = f"""SELECT json_extract(engine, '$.id'), count(*), total(cost_usd), sum({UNPRICED})
+    FROM executions WHERE finished_at >= ? AND +settled GROUP BY 1 ORDER BY 3 DESC, 1"""
 
 
-def totals(database: sqlite3.Connection, since: str, until: str | None = None) -> dict[str, Any]:
+def totals(database: sqlite3.Connection, since: str) -> dict[str, Any]:
     """Runs without a price are counted apart, since they are not free. This reads every run of the period."""
     engines = [
         {"engine": engine, "runs": runs, "cost_usd": round(cost, 8), "unpriced_runs": unpriced}
-        for engine, runs, cost, unpriced in database.execute(_BY_ENGINE, (since, until or "9"))
+        for engine, runs, cost, unpriced in database.execute(_BY_ENGINE, (since,))
     ]
     sums = {name: round(sum(each[name] for each in engines), 8) for name in ("runs", "cost_usd", "unpriced_runs")}
     return {"since": since, "estimate": True, **sums, "engines": engines}

@@ -13,7 +13,6 @@ from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_line
 from vivad.archive.pages import write_pages
 from vivad.archive.policy import NAMING, OF_A_MEMBER, STRIPPED, on_its_own
 from vivad.archive.schema import Row, Shape, shapes
-from vivad.knowledge.reading import read_aside
 from vivad.knowledge.recovery import Sessions
 from vivad.knowledge.secrets import every_secret
 from vivad.knowledge.skill_folder import without_secrets
@@ -47,7 +46,7 @@ async def export(viva: Viva, folder: Path, member: Member | None) -> Manifest:
 
     _claim(folder)
     try:
-        return await read_aside(viva, write)
+        return await viva.read_aside(write)
     except Exception:
         shutil.rmtree(folder, ignore_errors=True)
         raise

@@ -30,5 +30,4 @@ class Hold:
             with viva.store.transaction():
                 viva.settings.put(IMPORTED, False)
                 viva.notices.clear(_NOTICE)
-                for configured in viva.hooks.configured:
-                    viva.store.after_commit(configured)
+                viva.reconfigure()

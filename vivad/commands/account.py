@@ -1,8 +1,7 @@
 """Accounts, their holds, and what has been spent."""
 
-import asyncio
 import time
-from contextlib import closing
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Annotated, Any
@@ -20,7 +19,6 @@ from vivad.model.errors import VivaError
 from vivad.model.moments import parse_duration
 from vivad.model.options import Arguments, about
 from vivad.model.record import stamp
-from vivad.store.database import read_only
 from vivad.viva import Viva
 
 
@@ -52,12 +50,8 @@ async def spending(call: Call, args: Period) -> dict[str, Any]:
     viva = call.viva
     since = stamp(time.time() - parse_duration(args.since)) if args.since else today()
 
-    def add_up() -> dict[str, Any]:
-        with closing(read_only(viva.home.database)) as database:
-            return totals(database, since)
-
     daily = {"daily_max_cost": viva.settings[DAILY], "today_usd": round(viva[Budget].spent_today(), 8)}
-    return await asyncio.to_thread(add_up) | daily
+    return await viva.read_aside(partial(totals, since=since)) | daily
 
 
 def _accounts(viva: Viva) -> dict[str, list[Engine]]:

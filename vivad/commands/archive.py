@@ -12,7 +12,6 @@ from vivad.model.options import Arguments
 from vivad.model.record import random_id
 from vivad.model.team import Member
 from vivad.setup.upgrade import Upgrade
-from vivad.viva import Viva
 
 _REPLY_SECONDS = 0.1
 
@@ -42,11 +41,5 @@ def import_(call: Call, args: Folder) -> dict[str, Any]:
     """Read an export into this home, which must be empty. The daemon then starts afresh, with its queue paused."""
     viva = call.viva
     result = import_export(viva, call.path(args.path))
-    viva.store.after_commit(lambda: asyncio.get_running_loop().call_later(_REPLY_SECONDS, _start_afresh, viva))
+    viva.store.after_commit(lambda: asyncio.get_running_loop().call_later(_REPLY_SECONDS, viva[Upgrade].start_afresh))
     return result | {"started_at": viva.started_at}
-
-
-def _start_afresh(viva: Viva) -> None:
-    """In the same process, as after an upgrade. Every part then builds its state from the database."""
-    viva[Upgrade].due = not viva.stopping.is_set()
-    viva.stopping.set()

@@ -50,8 +50,7 @@ def set_(call: Call, args: Assignment) -> dict[str, Any]:
 def change_setting(viva: Viva, setting: Setting[Any], value: object) -> dict[str, Any]:
     viva.journal.append("config.changed", key=setting.key, **{"from": viva.settings[setting], "to": value})
     viva.settings.put(setting, value)
-    for configured in viva.hooks.configured:
-        viva.store.after_commit(configured)
+    viva.reconfigure()
     note = setting.note(viva, value) if setting.note else None
     return _view(viva, setting) | {"value": value, "note": note}
 

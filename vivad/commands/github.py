@@ -10,7 +10,6 @@ from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.dispatch.intake import find_repositories
 from vivad.dispatch.queue import Queue
-from vivad.dispatch.runs import Runs
 from vivad.dispatch.tasks import close_task
 from vivad.github.delivery import Delivered, Deliveries
 from vivad.github.hosting import hosted_at
@@ -20,7 +19,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.github import Delivery, FromIssue
 from vivad.model.places import Worktree
-from vivad.model.work import GitHubLink, Task
+from vivad.model.work import GitHubLink, Task, worktree_key
 from vivad.places.defaults import variant_name
 from vivad.places.worktrees import chosen_worktrees
 from vivad.viva import Viva
@@ -77,7 +76,7 @@ async def deliver(call: Call, args: Delivery) -> dict[str, Any]:
 
 
 def _writers(viva: Viva, task: Task, worktrees: list[Worktree]) -> list[Execution]:
-    writes = f"{task.id}/{worktrees[0].variant or ''}" if worktrees else None
+    writes = worktree_key(task.id, worktrees[0].variant) if worktrees else None
     writers = viva.store[Execution].where("task_id = ? AND writes = ? ORDER BY rowid DESC LIMIT 30", task.id, writes)
     if any(each.writes and each.writes == writes for each in viva[Queue].of_task(task.id)) or (
         writers and not writers[0].settled
@@ -104,6 +103,6 @@ def _conclude(call: Call, task_id: str, results: list[Delivered], variant: str |
     task = _record(viva, task_id, results)
     if into and variant:  # so that work which waits for the task goes on from this one
         pick(call, Pick(id=task_id, variant=variant))
-    if into and not viva[Runs].of_task(task_id) and not viva[Queue].of_task(task_id):
+    if into and not viva[Queue].is_busy(task_id):
         close_task(viva, task, f"merged into {into}")
     return {"task_id": task_id, "status": task.status, "github": task.github, "deliveries": results}

@@ -86,7 +86,7 @@ async def _page(call: Call, execution: Execution, args: Page) -> dict[str, Any]:
         if execution.check is None:
             raise VivaError("NOT_FOUND", f"{execution.id} has no check", "Give a run one with --check.")
         read_passed(viva, execution.passed)  # so that they are masked after a restart too
-        reader, path, final = None, path.parent / "check" / path.name, execution.settled
+        reader, path, final = None, execution.folder / "check" / path.name, execution.settled
     # An echoed brief or a tool's result can hold the member's personal memory.
     foreign = bool(call.caller and call.caller.member_id != execution.member_id)
     if foreign and execution.options.interactive and not args.check:

@@ -71,8 +71,7 @@ def set_(call: Call, args: Amendment) -> Member:
             call.viva.journal.append(f"member.{field}_changed", member, **change)
             members.update(member, **{field: value})
     _check(call.viva, member)
-    for configured in call.viva.hooks.configured:
-        call.viva.store.after_commit(configured)
+    call.viva.reconfigure()
     return member
 
 

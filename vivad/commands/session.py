@@ -14,7 +14,6 @@ from vivad.control.command import Id, command
 from vivad.control.views import member_name
 from vivad.knowledge.authoring import member_meant
 from vivad.knowledge.index import PASSAGES
-from vivad.knowledge.reading import read_aside
 from vivad.knowledge.recovery import Sessions
 from vivad.knowledge.secrets import every_secret
 from vivad.knowledge.session import LONGEST_SESSION, Session, find_session, visible_sessions
@@ -88,7 +87,7 @@ async def search(call: Call, args: Search) -> list[dict[str, Any]]:
         return found
 
     await viva[Sessions].catch_up()
-    return [_view(call, viva.store[Session].get(id)) | hit for id, hit in (await read_aside(viva, best)).items()]
+    return [_view(call, viva.store[Session].get(id)) | hit for id, hit in (await viva.read_aside(best)).items()]
 
 
 @command("session.show", needs="anyone")

@@ -12,7 +12,6 @@ from vivad.knowledge.authoring import approve, member_meant, project_named
 from vivad.knowledge.curation import record
 from vivad.knowledge.entry import Entry, Remark, Tag
 from vivad.knowledge.lookup import find_entry, visible
-from vivad.knowledge.reading import read_aside
 from vivad.knowledge.secrets import every_secret
 from vivad.knowledge.sight import Sight, tag
 from vivad.knowledge.skill_folder import Skill, read_skills, stored_files, write_skill
@@ -61,7 +60,7 @@ async def export(call: Call, args: Export) -> dict[str, Any]:
     def write(db: sqlite3.Connection) -> None:
         write_skill(folder, stored_files(db, skill.id), writable=True)
 
-    await read_aside(call.viva, write)
+    await call.viva.read_aside(write)
     return _view(skill) | {"path": str(folder)}
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -56,8 +56,8 @@ def stop(call: Call, args: Arguments) -> dict[str, Any]:
 def status(call: Call, args: Arguments) -> dict[str, Any]:
     """What runs, what waits and why, what needs the owner, and what fires next."""
     viva, queue = call.viva, call.viva[Queue]
-    recent = viva.store[Execution].where("finished_at > '' AND +settled ORDER BY finished_at DESC LIMIT 3")
-    queued = islice(chain(queue.starting.values(), queue.waiting), SHOWN)
+    recent = viva[Runs].recent(3)
+    queued = queue.first(SHOWN)
     result: dict[str, Any] = {
         "daemon": info(call, args) | {"max_running": viva.settings[MAX_RUNNING], "paused": viva.settings[PAUSED]},
         "counts": dict(viva.store.execute("SELECT id, n FROM counts").fetchall()) | {"queued": len(queue)},

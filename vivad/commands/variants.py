@@ -18,7 +18,7 @@ from vivad.model.execution import Dispatch, Execution
 from vivad.model.options import OWNERS_OPTIONS, RunArguments
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of, stamp
-from vivad.model.work import READING_KINDS
+from vivad.model.work import READING_KINDS, worktree_key
 from vivad.places.defaults import variant_name
 from vivad.places.dependencies import Dependencies
 from vivad.places.worktrees import choose, latest_worktrees
@@ -97,7 +97,7 @@ def pick(call: Call, args: Pick) -> Worktree:
 
 def _runs(viva: Viva, task_id: str, variant: str | None) -> dict[str, Any]:
     runs = viva.store[Execution].where(
-        "task_id = ? AND writes = ? ORDER BY rowid", task_id, f"{task_id}/{variant or ''}"
+        "task_id = ? AND writes = ? ORDER BY rowid", task_id, worktree_key(task_id, variant)
     )
     last = runs[-1] if runs else None
     costs = [run.cost_usd for run in runs if run.cost_usd is not None]

@@ -14,12 +14,11 @@ from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Awaited, Runs
 from vivad.dispatch.waiting import outstanding, refuse_endless
 from vivad.model.errors import VivaError
-from vivad.model.execution import Execution
+from vivad.model.execution import SUCCEEDED, Execution
 from vivad.model.options import Arguments, about
 
 LISTED = 100
 _ONE_OF = "IN (SELECT value FROM json_each(?))"
-_UNWELL = "NOT ((status = 'completed' OR lingered) AND failure_reason IS NULL AND attention = '[]')"
 _LAST_END = """SELECT type FROM events WHERE task_id = ? AND +type IN ('execution.finished', 'dispatch.cancelled')
     ORDER BY seq DESC LIMIT 1"""
 
@@ -98,7 +97,7 @@ def _tally(call: Call, last_row: int, last_event: int) -> dict[str, Any]:
         count, last_event = len(shown), 0
         scope |= {f"json_extract(data, '$.request.id') {_ONE_OF}": selves}
     else:
-        shown = viva.store[Execution].where(f"rowid > ? AND {_UNWELL} LIMIT {LISTED}", last_row)
+        shown = viva.store[Execution].where(f"rowid > ? AND NOT {SUCCEEDED} LIMIT {LISTED}", last_row)
         count = viva.store.value("SELECT count(*) FROM executions WHERE rowid > ?", last_row)
     dropped = [
         {"task_id": event.task_id, "reason": event.data["reason"]}

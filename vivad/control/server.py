@@ -4,7 +4,6 @@ import difflib
 import errno
 import sqlite3
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -60,7 +59,7 @@ class Server:
         self._open_for(plan.execution)
 
     def _open_for(self, execution: Execution) -> None:
-        path = socket_of(Path(execution.output_path).parent)
+        path = socket_of(execution.folder)
         if execution.dispatch_id not in self._doors and path.parent.exists():
             self._doors[execution.dispatch_id] = Door(self._context, path, partial(self._answer, execution))
 

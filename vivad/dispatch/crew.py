@@ -1,14 +1,15 @@
 """A member, with the role, engine and worker that the catalog gives it now."""
 
+import asyncio
 from dataclasses import dataclass
 
 from vivad.catalog.records import Engine, Role, Worker
 from vivad.model.errors import VivaError
-from vivad.model.execution import EngineUsed, Execution
+from vivad.model.execution import Dispatch, EngineUsed, Execution
 from vivad.model.options import RunOptions
 from vivad.model.team import Member, Mode
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.viva import Viva, part
 from vivad.workers.invocation import check
 
 SANDBOX = Setting("sandbox", bool, True, "Whether runs are confined: on or off.")
@@ -58,3 +59,24 @@ def check_fit(viva: Viva, crew: Crew, mode: Mode, options: RunOptions) -> None:
             f"Use --mode {crew.role.default_mode}, or another member.",
         )
     check(crew.worker, crew.engine, mode, sandboxed(viva, options), viva.environ)
+
+
+@part
+class Crews:
+    """The queue asks of every dispatch at each pass who would run it, so the answer is kept."""
+
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._known: dict[str, Crew | None] = {}  # for one turn of the loop
+
+    def of(self, dispatch: Dispatch | Execution) -> Crew | None:
+        """None if the catalog no longer fits the member, which the launch will report."""
+        member_id = dispatch.member_id
+        if member_id not in self._known:
+            if not self._known:
+                asyncio.get_running_loop().call_soon(self._known.clear)
+            try:
+                self._known[member_id] = crew_of(self._viva, self._viva.store[Member].get(member_id))
+            except VivaError:
+                self._known[member_id] = None
+        return self._known[member_id]

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import structlog
@@ -94,7 +93,7 @@ class Endings:
             self.settle(execution)
 
     async def _check(self, run: Run, command: str) -> CheckResult:
-        execution, folder = run.execution, Path(run.execution.output_path).parent
+        execution, folder = run.execution, run.execution.folder
         if run.cut_short:
             return CheckResult(command, False, output_tail="It was stopped before the check.")
         enclosure = await enclose(

@@ -17,7 +17,7 @@ from vivad.model.moments import parse_duration, parse_moment
 from vivad.model.options import RunOptions, options_in
 from vivad.model.record import random_id, stamp
 from vivad.model.team import Mode
-from vivad.model.work import READING_KINDS, Kind, Task
+from vivad.model.work import READING_KINDS, Kind, Task, worktree_key
 from vivad.repos.discovery import discover
 from vivad.schedule.zones import find_zone
 from vivad.viva import Viva
@@ -104,7 +104,7 @@ def submit(viva: Viva, task: Task, crew: Crew, options: RunOptions, request: Req
         **fields,
     )
     if dispatch.mode == "write" and task.has_worktree:
-        dispatch.writes = f"{task.id}/{options.variant or ''}"
+        dispatch.writes = worktree_key(task.id, options.variant)
     viva[Ledger].accept(dispatch)  # first, so that a request past its grant is always journalled as that
     check_fit(viva, crew, mode_for(crew, options, task.kind, bool(task.repositories)), options)
     for accept in viva.hooks.accept:

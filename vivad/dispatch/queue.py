@@ -6,6 +6,7 @@ import resource
 from collections import Counter
 from collections.abc import Iterable
 from functools import partial
+from itertools import chain, islice
 from typing import Annotated
 
 import structlog
@@ -74,6 +75,13 @@ class Queue:
 
     def all(self) -> list[Dispatch]:
         return [*self.starting.values(), *self.waiting]
+
+    def first(self, limit: int) -> list[Dispatch]:
+        return list(islice(chain(self.starting.values(), self.waiting), limit))
+
+    def is_busy(self, task_id: str) -> bool:
+        """Whether anything of the task runs or waits."""
+        return bool(self._viva[Runs].of_task(task_id) or self.of_task(task_id))
 
     def of_task(self, task_id: str) -> list[Dispatch]:
         rows = self._viva.store.execute("SELECT id FROM queue WHERE task_id = ?", task_id)

@@ -1,12 +1,10 @@
 """Takes over from the last daemon. Recovery only reads: it may change a status, and never starts a process."""
 
-import asyncio
 import os
 import re
 import shutil
-from contextlib import closing
+import sqlite3
 from functools import partial
-from pathlib import Path
 
 from viva_supervisor import Identity, boot_id
 from viva_supervisor.claim import read_claim
@@ -16,7 +14,6 @@ from vivad.dispatch.runs import Run, Runs
 from vivad.home import Home
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import stamp
-from vivad.store.database import read_only
 from vivad.viva import Viva
 
 _UNKNOWN = "The machine went down while it was being launched, so nothing tells whether it ran."
@@ -27,7 +24,7 @@ def recover(viva: Viva) -> None:
     with viva.store.transaction():
         for execution in unsettled:
             identity = Identity(execution.pid or 0, execution.pid_start or "", execution.boot_id)
-            process = viva.supervisor.adopt(Path(execution.output_path).parent, identity)
+            process = viva.supervisor.adopt(execution.folder, identity)
             assert process, "a known identity is always adopted"
             if process.alive:
                 viva[Runs].count_wait(execution)
@@ -37,13 +34,12 @@ def recover(viva: Viva) -> None:
             _settle_launch(viva, dispatch)
     viva[Queue].load()
     # The names are taken before the queue moves, so that no launch of this daemon's is among them.
-    viva.spawn(asyncio.to_thread(_remove_unlaunched, viva.home, os.listdir(viva.home.runs)))
+    viva.spawn(viva.read_aside(partial(_remove_unlaunched, viva.home, os.listdir(viva.home.runs))))
 
 
-def _remove_unlaunched(home: Home, names: list[str]) -> None:
+def _remove_unlaunched(home: Home, names: list[str], db: sqlite3.Connection) -> None:
     """A crash may leave the folder of a launch that was only prepared, with a CLI's login in it."""
-    with closing(read_only(home.database)) as db:
-        strays = [name for name in names if not db.execute("SELECT 1 FROM executions WHERE id = ?", [name]).fetchone()]
+    strays = [name for name in names if not db.execute("SELECT 1 FROM executions WHERE id = ?", [name]).fetchone()]
     for folder in (home.runs / name for name in strays):
         # One with a claim did run: after a restore from a backup, its folder is the only record of that.
         if re.fullmatch(r"x[2-9a-z]{6}", folder.name) and read_claim(folder) is None:
@@ -54,7 +50,7 @@ def _settle_launch(viva: Viva, dispatch: Dispatch) -> None:
     """The last daemon died between deciding to launch and recording a pid."""
     execution = dispatch.launching
     assert execution
-    folder = Path(execution.output_path).parent
+    folder = execution.folder
     if process := viva.supervisor.adopt(folder, None) if folder.exists() else None:
         viva[Runs].begin(execution, process, adopted=True)
     elif execution.boot_id == boot_id():  # It never started, and now cannot, so it is still just queued.

@@ -50,6 +50,12 @@ class Runs:
         found = self._viva.store[Execution].first("task_id = ? ORDER BY rowid DESC", task_id)
         return self.current(found) if found else None
 
+    def recent(self, limit: int) -> list[Execution]:
+        """The last to be settled."""
+        return self._viva.store[Execution].where(
+            "finished_at > '' AND +settled ORDER BY finished_at DESC LIMIT ?", limit
+        )
+
     def of_task(self, task_id: str) -> list[Run]:
         return [run for run in self.live.values() if run.execution.task_id == task_id and not run.execution.settled]
 

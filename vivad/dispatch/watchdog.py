@@ -135,7 +135,7 @@ class _Watch:
             self._set_timer(deadline.at - worked)
         else:
             stop = partial(self._viva[Runs].stop, run, deadline.reason, deadline.detail, deadline.reason is None)
-            self._viva.spawn(self._viva.store.persist(stop))
+            self._viva.persist_soon(stop)
 
     def _worked(self) -> float:
         execution = self._run.execution

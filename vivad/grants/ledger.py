@@ -232,7 +232,7 @@ class Ledger:
 
     def _expire(self, grant: Grant) -> None:
         cancel = partial(self._cancel_queued, grant.id, f"grant {grant.id} has expired")
-        self._viva.spawn(self._store.persist(cancel))
+        self._viva.persist_soon(cancel)
 
 
 def _require(grant: Grant, action: str) -> None:

@@ -2,7 +2,6 @@
 
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.index import ENTRIES
-from vivad.knowledge.reading import read_aside
 from vivad.knowledge.sight import Filter, Sight
 from vivad.store.table import only
 from vivad.viva import Viva
@@ -29,6 +28,6 @@ async def search_entries(viva: Viva, sight: Sight, words: str, limit: int, also:
     """The best first."""
     seen, given = sight.entries()
     filter = f"{seen} AND {also[0]}", given + also[1]
-    ranked = await read_aside(viva, lambda db: ENTRIES.search(db, words, sight.owners, filter, limit))
+    ranked = await viva.read_aside(lambda db: ENTRIES.search(db, words, sight.owners, filter, limit))
     # Filtered again, since an entry may have been retracted meanwhile.
     return [entry for seq in ranked for entry in visible(viva, sight, "seq = ?", seq)]

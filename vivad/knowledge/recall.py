@@ -17,7 +17,6 @@ from vivad.knowledge.engagement import at_launch
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.lookup import principles_of, search_entries, visible
 from vivad.knowledge.reach import record_offers, record_use
-from vivad.knowledge.reading import read_aside
 from vivad.knowledge.sight import Engagement, Sight
 from vivad.knowledge.skill_folder import stored_files, write_skill
 from vivad.knowledge.skill_set import FORGOTTEN, weights
@@ -79,7 +78,7 @@ class Recall:
                 write_skill(folder, stored_files(db, id), writable=False)
 
         if wanted or root.exists():
-            await read_aside(self._viva, write)
+            await self._viva.read_aside(write)
         return list(wanted)
 
     async def _brief(self, plan: Plan) -> None:
@@ -122,7 +121,7 @@ class Recall:
 
 
 def skills_folder(run: Execution) -> Path:
-    return files_in(Path(run.output_path).parent) / "skills"
+    return files_in(run.folder) / "skills"
 
 
 def _within(budget: int, entries: list[Entry]) -> list[Entry]:

@@ -1,5 +1,6 @@
 """A dispatch that waits in the queue, and the execution that it becomes."""
 
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
@@ -11,6 +12,10 @@ from vivad.model.work import Checkout, WorkLocation
 
 Status = Literal["running", "completed", "failed", "stopped", "exited", "unknown"]
 CHECK_PENDING = "check_pending"
+
+# For queries on settled executions: `Execution.success`, and a cost that is unknown rather than nothing.
+SUCCEEDED = "((status = 'completed' OR lingered) AND failure_reason IS NULL AND attention = '[]')"
+UNPRICED = "(cost_usd IS NULL AND json_extract(accounting, '$.priced_by') IS NOT 'free')"
 
 
 class Request(Struct, frozen=True):
@@ -101,6 +106,10 @@ class Execution(Record, kw_only=True):
     evidence: list[dict[str, Any]] = []
     changed: bool | None = None  # None where there is no worktree to change
     check: CheckResult | None = None
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.output_path).parent
 
     @property
     def ended_well(self) -> bool:

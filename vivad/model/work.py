@@ -66,3 +66,8 @@ class Task(Record, kw_only=True):
 def title_of(text: str) -> str:
     first = " ".join(text.lstrip()[:400].splitlines()[0].split())
     return first if len(first) <= 100 else first[:99] + "…"
+
+
+def worktree_key(task_id: str, variant: str | None) -> str:
+    """What a dispatch or an execution `writes`: the worktrees of one variant of a task."""
+    return f"{task_id}/{variant or ''}"

@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import chain, islice
 
 from vivad.dispatch.queue import Queue
 from vivad.model.errors import VivaError
@@ -24,9 +23,9 @@ DAY = 86400
 async def build_report(viva: Viva, since: float, carry_over: bool, patches: bool = False) -> Report:
     """With `carry_over`, older work that is still to be merged is included."""
     report, queue, secrets = Report(since=stamp(since), until=stamp()), viva[Queue], list(viva.secrets)
-    queued = islice(chain(queue.starting.values(), queue.waiting), MAX_TASKS)
+    queued = queue.first(MAX_TASKS)
     waiting = {entry_id(each.task_id, each.options.variant): queue.why(each) for each in queued}
-    night = await asyncio.to_thread(read_night, viva.home.database, report, waiting, secrets, carry_over)
+    night = await viva.read_aside(lambda db: read_night(db, report, waiting, secrets, carry_over))
     branches = Branches(secrets, patches)
     await asyncio.gather(*(branches.look_at(work) for work in sorted(night, key=lambda work: work.section != "ready")))
     sort_out(night)

@@ -1,19 +1,17 @@
-"""The report's facts from the database. It reads one snapshot on a connection of its own, so it runs in a thread."""
+"""The report's facts from the database. They are read in a thread, from one snapshot."""
 
 import sqlite3
 from collections import defaultdict
-from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from vivad.model.execution import Execution, Notice
+from vivad.model.execution import SUCCEEDED, UNPRICED, Execution, Notice
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of
 from vivad.model.redaction import redact
 from vivad.model.report import Entry, Report, Run, Section, Skipped, Spending, last_checked
 from vivad.model.work import Task
-from vivad.store.database import read_only
+from vivad.store.notices import MOST_URGENT
 from vivad.store.table import R, Table
 
 MAX_TASKS = 300
@@ -28,8 +26,8 @@ _IN_PERIOD = (
 # What went wrong or changed something is the last to be left out.
 _TASKS = f"""
     SELECT task_id, count(*) OVER () FROM (
-        SELECT task_id, status != 'completed' OR failure_reason IS NOT NULL OR attention != '[]' OR changed IS 1
-            AS notable, started_at AS at FROM executions WHERE rowid IN {_IN_PERIOD}
+        SELECT task_id, NOT {SUCCEEDED} OR changed IS 1 AS notable, started_at AS at
+            FROM executions WHERE rowid IN {_IN_PERIOD}
         UNION ALL SELECT id, 1, created_at FROM tasks WHERE problem IS NOT NULL AND
             (created_at >= ?1 OR id IN (SELECT task_id FROM notices WHERE at >= ?1))
         UNION ALL SELECT task_id, 0, '' FROM queue
@@ -42,8 +40,7 @@ _RUNS = """rowid IN (SELECT max(rowid) FROM executions WHERE task_id = ?1 GROUP 
 _SETTLED_AT = "SELECT at FROM events WHERE task_id = ? AND +type = 'execution.finished' AND execution_id = ?"
 _SPENDING = f"""
     SELECT name, count(*), total(max(0, julianday(coalesce(finished_at, ?2)) - julianday(started_at))) * 86400,
-        round(total(cost_usd), 8),
-        sum(settled AND cost_usd IS NULL AND json_extract(accounting, '$.priced_by') IS NOT 'free')
+        round(total(cost_usd), 8), sum(settled AND {UNPRICED})
     FROM executions JOIN members ON members.id = member_id WHERE executions.rowid IN {_IN_PERIOD}
     GROUP BY member_id ORDER BY 4 DESC, 1"""
 _SKIPPED = """SELECT schedule, cause, sum(count), max(coalesce(last_due_at, due_at)), reason FROM firings
@@ -66,21 +63,19 @@ class Work:
 
 
 def read_night(
-    database: Path, report: Report, waiting: dict[str, str], secrets: list[str], carry_over: bool
+    db: sqlite3.Connection, report: Report, waiting: dict[str, str], secrets: list[str], carry_over: bool
 ) -> list[Work]:
     """Fill in the report's totals, and return its work, oldest first. `waiting` is why each queued entry waits."""
-    with closing(read_only(database)) as db:
-        db.execute("BEGIN")
-        rows = db.execute(_TASKS, (report.since, MAX_TASKS)).fetchall()
-        recent = {id for id, _ in rows}
-        older = [id for (id,) in db.execute(_OLDER) if id not in recent] if carry_over else []
-        ids = recent | set(older[:CARRIED_OVER])
-        tasks = _table(db, Task).where(f"id IN ({','.join('?' * len(ids))}) ORDER BY rowid", *ids)
-        reader = _Reader(db, waiting, secrets)
-        night = [work for task in tasks for work in reader.work_of(task, task.id not in recent)]
-        report.members = [Spending(*row) for row in db.execute(_SPENDING, (report.since, report.until))]
-        report.skipped = [Skipped(*row) for row in db.execute(_SKIPPED, (report.since,))]
-        notices = _table(db, Notice).where("1 ORDER BY kind = 'failure', at DESC LIMIT ?", MAX_NOTICES + MAX_TASKS)
+    rows = db.execute(_TASKS, (report.since, MAX_TASKS)).fetchall()
+    recent = {id for id, _ in rows}
+    older = [id for (id,) in db.execute(_OLDER) if id not in recent] if carry_over else []
+    ids = recent | set(older[:CARRIED_OVER])
+    tasks = _table(db, Task).where(f"id IN ({','.join('?' * len(ids))}) ORDER BY rowid", *ids)
+    reader = _Reader(db, waiting, secrets)
+    night = [work for task in tasks for work in reader.work_of(task, task.id not in recent)]
+    report.members = [Spending(*row) for row in db.execute(_SPENDING, (report.since, report.until))]
+    report.skipped = [Skipped(*row) for row in db.execute(_SKIPPED, (report.since,))]
+    notices = _table(db, Notice).where(MOST_URGENT, MAX_NOTICES + MAX_TASKS)
     # A failure or a question that has an entry is not told a second time.
     told = {
         ("question" if work.section == "questions" else "failure", work.entry.execution_id or work.entry.task_id)

@@ -10,12 +10,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from vivad.dispatch.crew import Crews
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import local_time, stamp
-from vivad.model.team import Member
 from vivad.schedule.hours import next_opening, parse_hours
 from vivad.schedule.zones import find_zone
 from vivad.store.settings import Setting
@@ -49,22 +49,21 @@ HOURS = Named("working_hours", str | None, None, "When queued work may start, su
 class Limits:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
-        # The queue asks about every dispatch that waits, so what they share is kept for one turn of the loop.
-        self._members: dict[str, tuple[str, str]] = {}
+        # The queue asks about every dispatch that waits, so the counts are kept for one turn of the loop.
         self._busy: dict[tuple[int, int], tuple[Counter[str], Counter[str]]] = {}
         viva.hooks.admit += [self._after_hours, self.crowded]
-        viva.hooks.settled.append(lambda _: self._forget())
+        viva.hooks.settled.append(lambda _: self._busy.clear())
         viva.alarms.on_wake(viva[Queue].wake)
 
     def crowded(self, dispatch: Dispatch) -> str | None:
         settings = self._viva.settings
         limits = settings[PER_MEMBER], settings[PER_ACCOUNT], settings[MEMBERS], settings[ACCOUNTS]
-        if dispatch.options.interactive or not any(limits):
+        if dispatch.options.interactive or not any(limits) or not (crew := self._viva[Crews].of(dispatch)):
             return None
-        member, account = self._names(dispatch)
+        member, account = crew.member.name, crew.engine.account_id
         by_member, by_account = self._counts()
         limit = _named_limits(settings[MEMBERS]).get(member, settings[PER_MEMBER])
-        if limit and by_member[member] >= limit:
+        if limit and by_member[dispatch.member_id] >= limit:
             return f"{member} is at its limit of {limit} at once"
         limit = _named_limits(settings[ACCOUNTS]).get(account, settings[PER_ACCOUNT])
         if limit and by_account[account] >= limit:
@@ -84,23 +83,15 @@ class Limits:
     def _counts(self) -> tuple[Counter[str], Counter[str]]:
         queue = self._viva[Queue]
         if (admitted := (len(queue.starting), len(self._viva[Runs].live))) not in self._busy:
-            names = [self._names(item) for item in queue.active()]
-            self._busy = {admitted: (Counter(name for name, _ in names), Counter(account for _, account in names))}
+            active = queue.active()
+            self._busy = {admitted: (Counter(item.member_id for item in active), Counter(map(self._account, active)))}
+            asyncio.get_running_loop().call_soon(self._busy.clear)
         return self._busy[admitted]
 
-    def _names(self, item: Dispatch | Execution) -> tuple[str, str]:
-        """Its member and its account."""
-        if not self._members:
-            asyncio.get_running_loop().call_soon(self._forget)
-        if item.member_id not in self._members:
-            member = self._viva.store[Member].get(item.member_id)
-            engine = self._viva.catalog().engines.get(member.engine)
-            self._members[member.id] = member.name, engine.account_id if engine else member.engine
-        name, account = self._members[item.member_id]
-        return name, item.account if isinstance(item, Execution) else account
-
-    def _forget(self) -> None:
-        self._members, self._busy = {}, {}
+    def _account(self, item: Dispatch | Execution) -> str:
+        if isinstance(item, Execution):
+            return item.account
+        return crew.engine.account_id if (crew := self._viva[Crews].of(item)) else ""
 
 
 @lru_cache(1)

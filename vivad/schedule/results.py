@@ -77,7 +77,7 @@ class Results:
 
     def _goes_on(self, task_id: str) -> bool:
         subtask = self._store.value("SELECT 1 FROM tasks WHERE parent_id = ? AND +status = 'open'", task_id)
-        return bool(subtask or self._viva[Runs].of_task(task_id) or self._viva[Queue].of_task(task_id))
+        return bool(subtask) or self._viva[Queue].is_busy(task_id)
 
     def _close(self, task_id: str, reason: str) -> None:
         if not self._goes_on(task_id):

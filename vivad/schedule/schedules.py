@@ -1,7 +1,7 @@
 """Fires the schedules. A firing's record, its task and the schedule's next time are one transaction."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -33,14 +33,14 @@ def starting(rule: Rule, now: float) -> dict[str, Any]:
 class Schedules:
     def __init__(self, viva: Viva) -> None:
         self._viva, self._table = viva, viva.store[Schedule]
-        self._clockwork = Clockwork(viva.alarms, lambda ids: self._later(partial(self._fire_all, ids)))
+        self._clockwork = Clockwork(viva.alarms, lambda ids: viva.persist_soon(partial(self._fire_all, ids)))
         self._started = time.monotonic()
         self._wound = False
         self._settling: set[str] = set()  # schedules
         viva.hooks.ready += [self._await_ended_runs, self._wind]
         viva.hooks.configured.append(self._wind)
         viva.hooks.status.append(self._add_upcoming)
-        viva.alarms.on_wake(partial(self._later, self._follow_clock_back))
+        viva.alarms.on_wake(partial(viva.persist_soon, self._follow_clock_back))
 
     def rearm(self, schedule_id: str) -> None:
         """In the transaction that changes when it fires."""
@@ -86,9 +86,6 @@ class Schedules:
         span = {"count": missed.count, "last_due_at": stamp(missed.last) if missed.count > 1 else None}
         skip(self._viva, new_firing(self._viva, schedule, missed.first, outcome="skipped", **span), cause, reason)
 
-    def _later(self, change: Callable[[], None]) -> None:
-        self._viva.spawn(self._viva.store.persist(change))
-
     def _fire_all(self, ids: list[str]) -> None:
         for id in ids:
             for schedule in [] if id in self._settling else self._table.where("id = ?", id):
@@ -115,7 +112,7 @@ class Schedules:
         """Make the jobs from the table: at the start, and when the hold on an imported home is lifted."""
         was, self._wound = self._wound, not self._viva.settings[IMPORTED]
         if self._wound and not was:
-            self._later(self._follow_clock_back)
+            self._viva.persist_soon(self._follow_clock_back)
             self._viva.spawn(self._clockwork.rebuild(self._active()))
 
     def _active(self) -> Iterator[tuple[str, Rule | None, float | None]]:

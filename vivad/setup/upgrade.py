@@ -35,6 +35,11 @@ class Upgrade:
         self._reap_inherited()
         viva.hooks.ready.append(self._watch)
 
+    def start_afresh(self) -> None:
+        """In the same process. Every part then builds its state from the database."""
+        self.due = not self._viva.stopping.is_set()
+        self._viva.stopping.set()
+
     def _reap_inherited(self) -> None:
         """What the old version launched is still this process's child, and would stay a zombie."""
         for child in psutil.Process().children():
@@ -78,8 +83,7 @@ class Upgrade:
     async def _hand_over(self, version: str | None) -> None:
         viva, change = self._viva, {"from": __version__, "to": version}
         await viva.store.persist(lambda: viva.journal.append("daemon.upgraded", **change))
-        self.due = not viva.stopping.is_set()
-        viva.stopping.set()
+        self.start_afresh()
 
     def _clear_notice(self) -> None:
         with self._viva.store.transaction():

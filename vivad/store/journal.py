@@ -1,6 +1,6 @@
 """The append-only journal of events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -30,7 +30,7 @@ class Event(msgspec.Struct):
 
 
 class Journal:
-    def __init__(self, store: Store, secrets: Callable[[], Sequence[str]]) -> None:
+    def __init__(self, store: Store, secrets: Sequence[str]) -> None:
         self._store = store
         self._secrets = secrets
 
@@ -45,7 +45,7 @@ class Journal:
             about.id if isinstance(about, Task) else getattr(about, "task_id", None),
             about.id if isinstance(about, Execution) else None,
             about.id if isinstance(about, Member) else getattr(about, "member_id", None),
-            msgspec.json.encode(_redacted(msgspec.to_builtins(data), self._secrets())).decode(),
+            msgspec.json.encode(_redacted(msgspec.to_builtins(data), self._secrets)).decode(),
         )
 
     def where(self, clause: str, *parameters: object) -> list[Event]:

@@ -9,6 +9,9 @@ from vivad.model.work import Task
 from vivad.store.journal import Journal
 from vivad.store.store import Store
 
+# Plain failures come last, so that many of them cannot bury a question or a hold.
+MOST_URGENT = "1 ORDER BY kind = 'failure', at DESC LIMIT ?"
+
 
 class Notices:
     """Its changes belong in a transaction."""
@@ -48,5 +51,4 @@ class Notices:
         return cleared
 
     def first(self, limit: int) -> list[Notice]:
-        """Plain failures come last, so that many of them cannot bury a question or a hold."""
-        return self._store[Notice].where("1 ORDER BY kind = 'failure', at DESC LIMIT ?", limit)
+        return self._store[Notice].where(MOST_URGENT, limit)

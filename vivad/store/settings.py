@@ -43,14 +43,11 @@ class Setting(Generic[T]):
 class Settings:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.reload()
+        self._values = {key: msgspec.json.decode(value) for key, value in self._store.execute("SELECT * FROM settings")}
 
     def __getitem__(self, setting: Setting[T]) -> T:
         value: T = self._values.get(setting.key, setting.default)
         return value
-
-    def reload(self) -> None:
-        self._values = {key: msgspec.json.decode(value) for key, value in self._store.execute("SELECT * FROM settings")}
 
     def put(self, setting: Setting[T], value: T) -> None:
         self._store.execute("REPLACE INTO settings VALUES (?, ?)", setting.key, msgspec.json.encode(value).decode())
