@@ -10,6 +10,8 @@ import zmq
 
 from vivad.address import MESSAGE_LIMIT, PROTOCOL, endpoint, home_folder, owner_socket
 
+Record = dict[str, Any]  # as the daemon answers
+
 NOT_RUNNING = "DAEMON_NOT_RUNNING"
 _HANDSHAKE = 5  # seconds
 _GONE = zmq.EVENT_CLOSED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED

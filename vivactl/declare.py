@@ -46,6 +46,7 @@ MemberName = Annotated[str, typer.Argument(metavar="NAME", autocompletion=member
 TaskOption = Annotated[str | None, typer.Option(help="Only this task's.", autocompletion=tasks)]
 Limit = Annotated[int | None, typer.Option(help="The most to list.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result, and exit 0 only for success.")]
+SpentGrant = Annotated[str | None, typer.Option(help="Inside a run: which grant to spend.")]
 Project = Annotated[str | None, typer.Option(help="Only this project's.")]
 Workspace = Annotated[str | None, typer.Option(help="Only this workspace's.")]
 

@@ -1,13 +1,13 @@
 """Entries of knowledge, for people."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from vivactl.client import Record
 from vivactl.declare import completer, members
 from vivactl.text import details, say, table, when
 
-Record = dict[str, Any]
 EntryId = Annotated[str, typer.Argument(metavar="ID", autocompletion=completer("knowledge.list", "id"))]
 MemberOption = Annotated[str | None, typer.Option(help="The member.", autocompletion=members)]
 Words = Annotated[list[str], typer.Argument(metavar="WORDS")]

@@ -1,11 +1,8 @@
 """How executions are printed and waited for."""
 
-from typing import Any
-
-from vivactl.client import Client, Refusal
-from vivactl.text import counted, details, dollars, elapsed, say, table, when
-
-Record = dict[str, Any]
+from vivactl.client import Client, Record, Refusal
+from vivactl.text import details, elapsed, say, table, when
+from vivad.model.wording import counted, dollars, size_of_change
 
 
 def wait_for(id: str | None, dispatch: str | None = None) -> Record:
@@ -111,7 +108,7 @@ def _output_text(evidence: Record) -> str:
     notes = [note for note in (evidence.get("note"), evidence.get("base_note")) if note]
     if not evidence["changed"]:
         return "\n".join(["It changed nothing." if evidence["changed"] is False else "Unknown.", *notes])
-    stat = f"{counted(evidence['files_changed'], 'file')}, +{evidence['insertions']} -{evidence['deletions']}"
+    stat = size_of_change(evidence["files_changed"], evidence["insertions"], evidence["deletions"])
     lines = [f"{counted(evidence['commits_total'], 'commit')}: {stat}" if evidence["commits_total"] else "No commit."]
     lines += [f"  {commit['id'][:8]} {commit['subject']}" for commit in evidence["commits"][:10]]
     if evidence["uncommitted"]:

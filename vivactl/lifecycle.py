@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 from typing import IO, Any
 
 import psutil
@@ -19,7 +18,7 @@ from vivactl.setup.launchd import Launchd
 from vivactl.setup.service import PATIENCE, Platform, Service
 from vivactl.setup.systemd import Systemd
 from vivad.address import home_folder
-from vivad.home import Home
+from vivad.home import current_home
 
 SERVICES: dict[Platform, Callable[[], Service]] = {"systemd": Systemd, "launchd": Launchd}
 _STAND_IN_PATIENCE = 2
@@ -86,7 +85,7 @@ def stop_daemon() -> bool:
 
 def log_entries(count: int) -> list[dict[str, Any]]:
     """The last entries of the daemon's own log. One that a crash or a full disk cut short is passed over."""
-    log = Home(Path(home_folder())).log
+    log = current_home().log
     entries = []
     for line in log.read_text("utf-8", "replace").split("\n")[-count - 1 : -1] if log.exists() else []:
         with suppress(ValueError):
@@ -102,7 +101,7 @@ def _is_service(pid: int) -> bool:
 
 def _lock_holder() -> psutil.Process | None:
     """Looked for among the processes, since trying the lock could make a daemon that is just starting give up."""
-    lock = os.path.realpath(Path(home_folder(), "vivad.lock"))
+    lock = os.path.realpath(current_home().lock_file)
     for process in psutil.process_iter(["cmdline", "status"]):
         if any(os.path.basename(word) == "vivad" for word in (process.info["cmdline"] or [])[:4]):
             with suppress(psutil.Error):

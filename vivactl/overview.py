@@ -15,7 +15,7 @@ def print_status(status: dict[str, Any]) -> None:
     if status["attention"]:
         say("\nNeeds you", "yellow")
         for notice in status["attention"][: ROWS // 2]:
-            about = f"{notice['id']}  {cell(notice['title'])}" if notice.get("title") else notice["id"]
+            about = f"{notice['id']}  {cell(notice['title'])}" if notice["title"] else notice["id"]
             say(fit(f"  {about}", columns()))
             say(fit(f"    {cell(notice['text'])}", columns()))
             say(fit(f"    → {cell(notice['hint'])}", columns()), "dim")
@@ -24,8 +24,8 @@ def print_status(status: dict[str, Any]) -> None:
     _section("Running", running, counts["running"], "executions --status running")
     queued = [(each["task_id"], each["member"], each["title"], each["waiting"]) for each in status["queued"]]
     _section("Waiting", queued, counts["queued"], "queue list")
-    upcoming = [(each["name"], when(each["next_at"]), each.get("rule")) for each in status["upcoming"]]
-    _section("Next", upcoming, counts.get("schedules", 0), "schedule list")
+    upcoming = [(each["name"], when(each["next_at"]), each["rule"]) for each in status["upcoming"]]
+    _section("Next", upcoming, counts["schedules"], "schedule list")
     recent = [(run["id"], run["member"], run["verdict"], run["title"]) for run in status["recent"]]
     _section("Finished last", recent, 0, "executions")
     if not any(status[part] for part in ("attention", "running", "queued", "upcoming", "recent")):

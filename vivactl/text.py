@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from unicodedata import combining, east_asian_width
 
-from vivad.model.money import dollars as dollars
+from vivad.model.wording import counted as counted
+from vivad.model.wording import dollars as dollars
 
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
@@ -108,7 +109,3 @@ def elapsed(start: str, end: str | None = None) -> str:
     if hours >= 48:
         return f"{hours // 24}d"
     return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -4,7 +4,7 @@ import fcntl
 import os
 from pathlib import Path
 
-from vivad.address import owner_socket
+from vivad.address import home_folder, owner_socket
 from vivad.model.errors import VivaError
 
 
@@ -13,6 +13,7 @@ class Home:
         self.path = path
         self.database = path / "vivad.db"
         self.socket = Path(owner_socket(str(path)))
+        self.lock_file = path / "vivad.lock"
         self.log = path / "logs" / "vivad.log"
         self.backups = path / "backups"
         self.config = path / "config"
@@ -34,7 +35,7 @@ class Home:
 
     def lock(self) -> None:
         """Held until this process ends. Without it a second bind would silently take the socket."""
-        descriptor = os.open(self.path / "vivad.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        descriptor = os.open(self.lock_file, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -43,3 +44,8 @@ class Home:
                 f"a daemon is already running for {self.path}",
                 "Use that one, or end it with `vivactl daemon stop`.",
             ) from None
+
+
+def current_home() -> Home:
+    """The one that $VIVA_HOME names."""
+    return Home(Path(home_folder()))

@@ -16,12 +16,11 @@ from typing import NoReturn
 import structlog
 
 from vivad import __version__
-from vivad.address import home_folder
 from vivad.control.command import load_commands
 from vivad.control.server import Server
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.recovery import recover
-from vivad.home import Home
+from vivad.home import Home, current_home
 from vivad.model.errors import VivaError
 from vivad.setup.environment import adopt_saved
 from vivad.setup.upgrade import Upgrade, become_new_version
@@ -46,7 +45,7 @@ def main() -> None:
 
 def _run(service: bool) -> bool:
     """Whether it ended to make way for a new version."""
-    home = Home(Path(home_folder()))
+    home = current_home()
     try:
         home.create()
         home.lock()

@@ -2,6 +2,7 @@ import pytest
 
 from support.harness import git, until
 from support.knowledge import add, ids, inside, skill_folder
+from vivactl.client import Refusal
 from vivad.knowledge.skill_folder import read_skills
 from vivad.model.errors import VivaError
 
@@ -67,6 +68,8 @@ def test_disuse_forgets_a_skill_and_engagement_narrows_what_is_mounted(viva, rep
     viva.member("new")
     assert [skill["name"] for skill in viva.call("skill.list", member="new") if skill["weight"]] == ["till"]
     viva.ctl("skill", "sync", "css", "--to", "ada")
+    with pytest.raises(Refusal, match="longer than zero"):  # every launch would divide by it
+        viva.call("config.set", key="skill_half_life", value="0s")
     viva.call("config.set", key="skill_half_life", value="1s")
     until(lambda: weight(viva, "ada", "css")["forgotten"])
     with inside(viva, "css", "ada") as run:

@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import completer, shown
 from vivactl.text import say, table, when
 
 app = typer.Typer()
 
 
-def _print(accounts: list[dict[str, Any]]) -> None:
+def _print(accounts: list[Record]) -> None:
     rows = ((a["id"], a["engines"], a["reason"] or "ready", when(a["until"]), a["detail"]) for a in accounts)
     table(rows, ("account", "engines", "state", "until", "why"))
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from vivactl.client import Record
 from vivactl.declare import shown
 from vivactl.setup import autostart
 from vivactl.setup.service import Platform
@@ -13,7 +14,7 @@ app = typer.Typer()
 Chosen = Annotated[Platform | None, typer.Option(help="Default: this system's.")]
 
 
-def _print(state: dict[str, Any]) -> None:
+def _print(state: Record) -> None:
     finding = autostart.assess(state)
     say(finding["detail"])
     if finding["fix"] and state["installed"]:

@@ -5,30 +5,29 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import Refusal, call
+from vivactl.client import Record, Refusal, call
 from vivactl.declare import shown
 from vivactl.text import say
-from vivad.address import home_folder
 from vivad.backups import Backups
-from vivad.home import Home
+from vivad.home import current_home
 from vivad.model.record import local_time, stamp
 
 app = typer.Typer()
 
 
-def _print_list(backups: list[dict[str, Any]]) -> None:
+def _print_list(backups: list[Record]) -> None:
     for backup in backups:
         say(f"{local_time(backup['at'])}  {backup['bytes'] / 2**20:7.1f} MiB  {backup['name']}")
     if not backups:
         say("There is no backup yet. Take one with `vivactl backup take`.")
 
 
-def _print_restored(result: dict[str, Any]) -> None:
+def _print_restored(result: Record) -> None:
     say(f"Restored {result['name']}, of {local_time(result['at'])}. What it replaced is in {result['replaced']}.")
     say("Next: `vivactl daemon start`. The queue will be paused, since what it holds may have run since.")
 
 
-def _view(backup: Path) -> dict[str, Any]:
+def _view(backup: Path) -> Record:
     status = backup.stat()
     return {"name": backup.name, "path": str(backup), "at": stamp(status.st_mtime), "bytes": status.st_size}
 
@@ -37,7 +36,7 @@ def _view(backup: Path) -> dict[str, Any]:
 @shown(_print_list)
 def list_() -> Any:
     """The backups, newest first."""
-    return [_view(backup) for backup in Backups(Home(Path(home_folder()))).all()]
+    return [_view(backup) for backup in Backups(current_home()).all()]
 
 
 @app.command()
@@ -53,7 +52,7 @@ def restore(
     name: Annotated[str | None, typer.Argument(help="A backup's name or path. Default: the newest.")] = None,
 ) -> Any:
     """Put a backup in the database's place, while the daemon is stopped. What it replaces is kept."""
-    home = Home(Path(home_folder()))
+    home = current_home()
     backups = Backups(home)
     candidates = [home.backups / name, Path(name).absolute()] if name else backups.all()
     backup = next(filter(Path.is_file, candidates), None)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import completer, shown
 from vivactl.text import say, table
 
@@ -12,7 +12,7 @@ app = typer.Typer()
 Key = Annotated[str, typer.Argument(autocompletion=completer("config.list", "key"))]
 
 
-def _value(setting: dict[str, Any]) -> str:
+def _value(setting: Record) -> str:
     value = setting["value"]
     return "none" if value is None else ("on" if value else "off") if isinstance(value, bool) else str(value)
 

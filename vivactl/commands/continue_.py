@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from vivactl.client import call
-from vivactl.declare import RunId, Wait, shown, text_of
+from vivactl.declare import RunId, SpentGrant, Wait, shown, text_of
 from vivactl.executions import print_started, started, succeeded
 
 
@@ -11,7 +11,7 @@ from vivactl.executions import print_started, started, succeeded
 def command(
     id: RunId,
     text: Annotated[str | None, typer.Argument(help="An answer, or what to do next.")] = None,
-    grant: Annotated[str | None, typer.Option(help="Inside a run: which grant to spend.")] = None,
+    grant: SpentGrant = None,
     wait: Wait = False,
 ) -> Any:
     """Go on with an execution's work in a new one, resuming its session."""

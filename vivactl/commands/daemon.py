@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from vivactl.client import Record
 from vivactl.declare import shown
 from vivactl.lifecycle import installed_service, log_entries, start_daemon, stop_daemon
 from vivactl.setup.offline import offline
@@ -12,11 +13,11 @@ from vivactl.text import say
 app = typer.Typer()
 
 
-def _print_running(daemon: dict[str, Any]) -> None:
+def _print_running(daemon: Record) -> None:
     say(f"The daemon is running: version {daemon['version']}, pid {daemon['pid']}.")
 
 
-def _print_log(entries: list[dict[str, Any]]) -> None:
+def _print_log(entries: list[Record]) -> None:
     for entry in entries:
         head = [entry.pop(name, "") for name in ("timestamp", "level", "event")]
         say(" ".join([*head, *(f"{key}={value}" for key, value in entry.items())]))

@@ -1,12 +1,12 @@
 from typing import Any
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import TaskId, shown, with_options
 from vivactl.text import say
 from vivad.model.github import Delivery
 
 
-def _print(result: dict[str, Any]) -> None:
+def _print(result: Record) -> None:
     for each in result["deliveries"]:
         what = f"{each['branch']}{', signed,' if each['signed'] else ''}"
         if each["merged_into"]:
@@ -23,6 +23,6 @@ def _print(result: dict[str, Any]) -> None:
 
 @shown(_print)
 @with_options(Delivery, without=("id",))
-def command(options: dict[str, Any], id: TaskId) -> Any:
+def command(options: Record, id: TaskId) -> Any:
     """Push a task's branch and open or update its pull request, or merge it locally."""
     return call("deliver", id=id, **options)

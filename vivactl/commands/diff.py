@@ -8,16 +8,17 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import RunId, shown
-from vivactl.text import clean, counted, styled
+from vivactl.text import clean, styled
+from vivad.model.wording import size_of_change
 
 Variant = Annotated[str | None, typer.Option(help="Default: the one picked, or the only one.")]
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def _lines(change: dict[str, Any]) -> Iterator[str]:
-    counts = f"{counted(change['files_changed'], 'file')}, +{change['insertions']} -{change['deletions']}"
+def _lines(change: Record) -> Iterator[str]:
+    counts = size_of_change(change["files_changed"], change["insertions"], change["deletions"])
     heading = f"# {change['branch']} in {change['repository']}: {counts if change['files_changed'] else 'no change'}"
     yield styled(clean(heading), "dim")
     if change["note"]:
@@ -32,7 +33,7 @@ def _lines(change: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _page(changes: list[dict[str, Any]]) -> None:
+def _page(changes: list[Record]) -> None:
     text = "".join(f"{line}\n" for change in changes for line in _lines(change))
     pager = os.environ.get("PAGER", "less" if shutil.which("less") else "")
     if not pager or not sys.stdout.isatty() or text.count("\n") < shutil.get_terminal_size().lines:

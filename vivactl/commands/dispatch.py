@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import Wait, shown, tasks, usage, with_options
 from vivactl.executions import print_started, started, succeeded
 from vivad.model.options import DispatchArguments
@@ -11,7 +11,7 @@ from vivad.model.options import DispatchArguments
 @shown(print_started, succeeded)
 @with_options(DispatchArguments)
 def command(
-    options: dict[str, Any],
+    options: Record,
     task: Annotated[str, typer.Option(help="The task to work on.", autocompletion=tasks)],
     wait: Wait = False,
 ) -> Any:

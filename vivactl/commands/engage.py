@@ -2,9 +2,8 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import executions, shown
-from vivactl.entries import Record
 from vivactl.text import details, say
 
 Part = Annotated[str | None, typer.Option(help='Left out, it stays; "" clears it.')]

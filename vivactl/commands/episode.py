@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import Limit, TaskOption, shown
-from vivactl.entries import MemberOption, Record
-from vivactl.text import details, dollars, say, table, when
+from vivactl.entries import MemberOption
+from vivactl.text import details, say, table, when
+from vivad.model.wording import dollars
 
 app = typer.Typer()
 _TELLING = ("id", "mode", "tool", "status", "reason", "command", "passed", "question", "text", "domain", "activity")

@@ -1,9 +1,9 @@
 import json
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from vivactl.client import Client
+from vivactl.client import Client, Record
 from vivactl.declare import AsJson, Limit, TaskOption
 from vivactl.text import columns, fit, print_json, say, when
 
@@ -31,7 +31,7 @@ def command(
             events = client.call("events", type=type, task=task, after=newest, seconds=50)
 
 
-def _print(event: dict[str, Any]) -> None:
+def _print(event: Record) -> None:
     data = {name: value for name, value in event["data"].items() if value not in (None, [], "")}
     facts = " ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in data.items())
     subject = event["execution_id"] or event["task_id"] or event["member_id"] or "-"

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import shown
 from vivactl.text import say
 
@@ -19,7 +19,7 @@ def tally(records: dict[str, int]) -> str:
     return ", ".join(f"{name} {records.get(table, 0)}" for table, name in _TELLING.items())
 
 
-def print_exported(export: dict[str, Any]) -> None:
+def print_exported(export: Record) -> None:
     say(f"Exported to {export['path']}: {tally(export['records'])}.")
     if export["masked"]:
         say("Records with a secret masked: " + ", ".join(f"{table} {n}" for table, n in export["masked"].items()) + ".")

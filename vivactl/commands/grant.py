@@ -4,15 +4,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import Limit, TaskOption, completer, members, shown, split, tasks
-from vivactl.text import details, dollars, table, when
+from vivactl.text import details, table, when
+from vivad.model.wording import dollars
 
 app = typer.Typer()
 GrantId = Annotated[str, typer.Argument(metavar="ID", autocompletion=completer("grant.list", "id"))]
 
 
-def _facts(grant: dict[str, Any]) -> dict[str, object]:
+def _facts(grant: Record) -> dict[str, object]:
     return {
         "Id": grant["id"],
         "State": grant["state"],
@@ -27,11 +28,11 @@ def _facts(grant: dict[str, Any]) -> dict[str, object]:
     }
 
 
-def _print(grant: dict[str, Any]) -> None:
+def _print(grant: Record) -> None:
     details(_facts(grant) | {"Reason": grant["reason"], "Note": grant.get("note")})
 
 
-def _print_list(grants: list[dict[str, Any]]) -> None:
+def _print_list(grants: list[Record]) -> None:
     table((list(_facts(grant).values()) for grant in grants), list(_facts(grants[0])) if grants else (), "No grants.")
 
 

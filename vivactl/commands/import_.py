@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import Refusal, call
+from vivactl.client import Record, Refusal, call
 from vivactl.commands.export import tally
 from vivactl.declare import shown
 from vivactl.lifecycle import ask_daemon, start_daemon
@@ -12,7 +12,7 @@ from vivactl.setup.service import PATIENCE
 from vivactl.text import say
 
 
-def _print(imported: dict[str, Any]) -> None:
+def _print(imported: Record) -> None:
     say(f"Imported {tally(imported['records'])}.")
     for secret in imported["lacking"]:
         say(f"An export holds no secrets. Give this home {secret}.", "yellow")

@@ -2,14 +2,14 @@ import os
 import shlex
 from typing import Any
 
-from vivactl.client import Refusal, call
+from vivactl.client import Record, Refusal, call
 from vivactl.declare import shown
 from vivactl.lifecycle import start_daemon
 from vivactl.setup.findings import gather, print_findings
 from vivactl.text import say, table
 
 
-def _print(result: dict[str, Any]) -> None:
+def _print(result: Record) -> None:
     say(f"The daemon is running for {result['daemon']['home']}.")
     say(f"Repository: {result['repository'] or 'none, as ' + result['repository_problem']}")
     say("\nYour team", "cyan")

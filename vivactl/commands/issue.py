@@ -2,14 +2,14 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import Refusal, call
+from vivactl.client import Record, Refusal, call
 from vivactl.declare import members, shown, text_of, with_options
 from vivactl.executions import print_started
 from vivactl.text import say
 from vivad.model.github import FromIssue
 
 
-def _print(task: dict[str, Any]) -> None:
+def _print(task: Record) -> None:
     say(f"Task {task['id']}: {task['title']}")
     if "execution_id" in task:
         print_started({name: task[name] for name in ("task_id", "execution_id", "waiting")})
@@ -20,7 +20,7 @@ def _print(task: dict[str, Any]) -> None:
 @shown(_print)
 @with_options(FromIssue, without=("issue", "text"))
 def command(
-    options: dict[str, Any],
+    options: Record,
     issue: Annotated[str, typer.Argument(help="The issue's number or URL.")],
     text: Annotated[str | None, typer.Argument(help="What to do about it. Default: resolve it.")] = None,
     to: Annotated[str | None, typer.Option(help="Also dispatch it to this member.", autocompletion=members)] = None,

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import Limit, Project, shown, text_of
-from vivactl.entries import EntryId, Mark, MemberOption, Reason, Record, Words, print_entries, print_entry, print_stored
+from vivactl.entries import EntryId, Mark, MemberOption, Reason, Words, print_entries, print_entry, print_stored
 from vivactl.text import say
 
 app = typer.Typer()

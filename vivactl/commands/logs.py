@@ -1,11 +1,11 @@
 import json
 from collections.abc import Iterator
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from vivactl.client import Client
+from vivactl.client import Client, Record
 from vivactl.declare import AsJson, RunId
 
 
@@ -30,7 +30,7 @@ def command(
     print('"}')
 
 
-def _pages(id: str, follow: bool, **view: bool) -> Iterator[dict[str, Any]]:
+def _pages(id: str, follow: bool, **view: bool) -> Iterator[Record]:
     offset = 0
     with Client(patience=60) as client:
         while True:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.commands.export import print_exported
 from vivactl.declare import Limit, MemberName, shown, split
 from vivactl.text import details, table, when
@@ -14,7 +14,7 @@ Tools = Annotated[str | None, typer.Option(metavar="A,B", help="The workers it m
 _FIELDS = ("id", "name", "role", "engine", "tools", "notes")
 
 
-def _print(member: dict[str, Any]) -> None:
+def _print(member: Record) -> None:
     details({name.capitalize(): member[name] for name in _FIELDS})
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import completer, shown, text_of
 from vivactl.text import say, table
 
@@ -12,14 +12,14 @@ app = typer.Typer()
 _NAME = typer.Argument(autocompletion=completer("notify.list", "name"))
 
 
-def _print_targets(targets: list[dict[str, Any]]) -> None:
+def _print_targets(targets: list[Record]) -> None:
     columns = ("name", "service", "unsent", "problem")
     table(
         ([target[name] for name in columns] for target in targets), columns, "None. Try `vivactl notify add desktop`."
     )
 
 
-def _print_trials(trials: list[dict[str, Any]]) -> None:
+def _print_trials(trials: list[Record]) -> None:
     for trial in trials:
         say(f"{trial['name']}: {trial['problem'] or 'sent'}", "green" if trial["sent"] else "red")
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import Workspace, completer, shown
 from vivactl.text import say, table
 
@@ -13,12 +13,12 @@ Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=completer("p
 RepositoryPath = Annotated[str, typer.Argument(metavar="PATH", help="Default: the repository around this folder.")]
 
 
-def _print(projects: list[dict[str, Any]]) -> None:
+def _print(projects: list[Record]) -> None:
     rows = ((each["id"], each["name"], each["workspace"], each["repositories"]) for each in projects)
     table(rows, ("id", "name", "workspace", "repositories"), "No projects. A repository gets one with its first task.")
 
 
-def _print_one(project: dict[str, Any]) -> None:
+def _print_one(project: Record) -> None:
     say(f"The project {project['name']} ({project['id']}) has {', '.join(project['repositories']) or 'no repository'}.")
 
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import Limit, shown
 from vivactl.text import say, table
 
 app = typer.Typer()
 
 
-def _print(queued: list[dict[str, Any]]) -> None:
+def _print(queued: list[Record]) -> None:
     rows = ((each["task_id"], each["member"], each["mode"], each["title"], each["waiting"]) for each in queued)
     table(rows, ("task", "member", "mode", "title", "why it waits"), "The queue is empty.")
 

@@ -4,14 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.commands.project import RepositoryPath
 from vivactl.declare import Project, Workspace, shown, variables, with_options
 from vivactl.text import details, say, table
 from vivad.model.places import RepositorySettings
 
 app = typer.Typer()
-Record = dict[str, Any]
 _VERDICTS = {True: ("ok", "green"), False: ("FAILED", "red"), None: ("-", "dim")}
 
 

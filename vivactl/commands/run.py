@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import Refusal, call
+from vivactl.client import Record, Refusal, call
 from vivactl.declare import Wait, shown, text_of, usage, variables, with_options
 from vivactl.executions import one_of_many, print_started, started, succeeded
 from vivad.address import MESSAGE_LIMIT
@@ -14,7 +14,7 @@ from vivad.model.options import RunArguments
 @shown(print_started, succeeded)
 @with_options(RunArguments, without=("text",))
 def command(
-    options: dict[str, Any],
+    options: Record,
     text: Annotated[str | None, typer.Argument(help="The task, or - for standard input.")] = None,
     batch: Annotated[str | None, typer.Option(metavar="FILE", help="JSON Lines: one run a line.")] = None,
     variants: Annotated[str | None, typer.Option(metavar="A,B", help="Give it to each, in its own worktree.")] = None,
@@ -39,7 +39,7 @@ def command(
     return [one_of_many(answer, wait) for answer in answers]
 
 
-def _read_batch(name: str) -> dict[int, dict[str, Any]]:
+def _read_batch(name: str) -> dict[int, Record]:
     try:
         with open(sys.stdin.fileno() if name == "-" else name, encoding="utf-8-sig") as file:
             content = file.read(MESSAGE_LIMIT + 1)
@@ -53,7 +53,7 @@ def _read_batch(name: str) -> dict[int, dict[str, Any]]:
     return runs
 
 
-def _run_on(line: str, name: str, number: int) -> dict[str, Any]:
+def _run_on(line: str, name: str, number: int) -> Record:
     try:
         run = json.loads(line)
         if not isinstance(run, dict):

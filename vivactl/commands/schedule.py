@@ -5,14 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import AsJson, Limit, Wait, completer, shown, text_of, usage, with_options
 from vivactl.executions import print_execution, started, succeeded
 from vivactl.text import details, print_json, say, table, when
 from vivad.model.schedule import NOT_SCHEDULED, NewSchedule, Preview
 
 app = typer.Typer()
-Record = dict[str, Any]
 names = completer("schedule.list", "name")
 Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=names)]
 Condition = Annotated[

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import Limit, members, shown
-from vivactl.entries import MemberOption, Record, Words
+from vivactl.entries import MemberOption, Words
 from vivactl.text import say, table, when
 
 app = typer.Typer()

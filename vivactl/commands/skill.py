@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import completer, members, shown, split
-from vivactl.entries import Mark, MemberOption, Record, print_entry
+from vivactl.entries import Mark, MemberOption, print_entry
 from vivactl.text import say, table
 
 app = typer.Typer()

@@ -2,12 +2,13 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import shown
-from vivactl.text import dollars, say, table, when
+from vivactl.text import say, table, when
+from vivad.model.wording import dollars
 
 
-def _print(spent: dict[str, Any]) -> None:
+def _print(spent: Record) -> None:
     unpriced = f", and {spent['unpriced_runs']} without a price" if spent["unpriced_runs"] else ""
     priced = spent["runs"] - spent["unpriced_runs"]
     say(f"Since {when(spent['since'])}: an estimated {dollars(spent['cost_usd'])} for {priced} runs{unpriced}.")

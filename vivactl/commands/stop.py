@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from vivactl.client import call
-from vivactl.declare import MaybeRunId, shown
+from vivactl.declare import MaybeRunId, SpentGrant, shown
 from vivactl.executions import print_executions
 from vivactl.text import say
 
@@ -22,7 +22,7 @@ def command(
     id: MaybeRunId = None,
     all: Annotated[bool, typer.Option("--all", help="Stop every run, and empty the queue.")] = False,
     keep_children: Annotated[bool, typer.Option("--keep-children", help="Let the work it handed out go on.")] = False,
-    grant: Annotated[str | None, typer.Option(help="Inside a run: which grant to spend.")] = None,
+    grant: SpentGrant = None,
 ) -> Any:
     """Stop an execution, or everything that runs or waits for a task."""
     return call("stop", id=id, all=all, keep_children=keep_children, grant=grant)

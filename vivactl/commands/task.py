@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import Limit, Project, TaskId, Workspace, shown, text_of, with_options
 from vivactl.executions import evidence_text
-from vivactl.text import columns, details, dollars, fit, say, table, when
+from vivactl.text import columns, details, fit, say, table, when
 from vivad.model.options import NewTask
+from vivad.model.wording import dollars
 
 app = typer.Typer()
-Record = dict[str, Any]
 
 
 def _print_state(task: Record) -> None:

@@ -4,15 +4,16 @@ from typing import Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import TaskId, shown
-from vivactl.text import dollars, say, table
+from vivactl.text import say, table
 from vivad.model.moments import format_duration
+from vivad.model.wording import dollars
 
 app = typer.Typer()
 
 
-def _print(variants: list[dict[str, Any]]) -> None:
+def _print(variants: list[Record]) -> None:
     rows = (
         (
             f"{each['variant'] or '-'}{' (picked)' if each['picked'] else ''}",

@@ -2,12 +2,13 @@ from typing import Annotated, Any
 
 import typer
 
+from vivactl.client import Record
 from vivactl.declare import MaybeRunId, shown, usage
 from vivactl.executions import print_execution, print_executions, succeeded, wait_for
 from vivactl.text import say
 
 
-def _print(result: dict[str, Any]) -> None:
+def _print(result: Record) -> None:
     if "count" not in result:
         return print_execution(result)
     say(f"All done. Runs: {result['count']}{'' if result['success'] else ', and not all succeeded'}.")

@@ -3,12 +3,12 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import shown, tasks
 from vivactl.text import say
 
 
-def _print(answer: dict[str, Any]) -> None:
+def _print(answer: Record) -> None:
     say(answer["why"], "bold")
     for detail in answer["details"]:
         first, _, quoted = detail.partition("\n")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import completer, shown
 from vivactl.text import say, table
 
@@ -12,7 +12,7 @@ app = typer.Typer()
 Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=completer("workspace.list", "name"))]
 
 
-def _print(workspaces: list[dict[str, Any]]) -> None:
+def _print(workspaces: list[Record]) -> None:
     rows = ((w["id"], w["name"] + (" (in use)" if w["current"] else ""), w["path"], w["projects"]) for w in workspaces)
     table(rows, ("id", "name", "folder", "projects"), "No workspaces. One is made with the first task in a repository.")
 

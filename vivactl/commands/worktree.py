@@ -5,12 +5,11 @@ from typing import Annotated, Any
 import typer
 from humanize import naturalsize
 
-from vivactl.client import call
+from vivactl.client import Record, call
 from vivactl.declare import Limit, Project, TaskOption, Workspace, shown, tasks
 from vivactl.text import say, table
 
 app = typer.Typer()
-Record = dict[str, Any]
 
 
 def _name(worktree: Record) -> str:

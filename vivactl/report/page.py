@@ -9,9 +9,9 @@ from msgspec import Struct
 from vivactl.report.timeline import timeline
 from vivactl.text import clean, elapsed
 from vivad.model import report_words
-from vivad.model.money import dollars
 from vivad.model.record import local_time
 from vivad.model.report import Report
+from vivad.model.wording import counted, dollars
 
 
 class FileDiff(Struct):
@@ -38,6 +38,7 @@ def render(report: Report) -> str:
         entries={entry.id: entry for entry in report.ready},
         words=report_words,
         files_in=files_in,
+        counted=counted,
         dollars=dollars,
         elapsed=elapsed,
         local_time=local_time,

@@ -12,9 +12,8 @@ from vivad.dispatch.plan import Plan
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
 from vivad.dispatch.verdict import Readings
-from vivad.dispatch.watchdog import positive_duration
 from vivad.model.execution import Dispatch, Execution
-from vivad.model.moments import parse_duration
+from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.record import Record, local_time, seconds_of, stamp
 from vivad.store.settings import Setting
 from vivad.viva import Viva, part

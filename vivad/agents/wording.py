@@ -17,9 +17,13 @@ TELLING_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url
 
 
 def describe(shown: list[signs.Sign], secrets: Collection[str], before: str) -> str:
-    """Each entry has its label in the margin. Further lines are indented, so that none can pass for an entry."""
     entries = (entry for entry, _ in groupby(_entries(shown, secrets, before)) if entry[1])  # CLIs repeat their errors
-    return "".join(f"{label:<7}" + text.replace("\n", "\n       ") + "\n" for label, text in entries)
+    return "".join(labelled(label, text) for label, text in entries)
+
+
+def labelled(label: str, text: str) -> str:
+    """An entry has its label in the margin. Further lines are indented, so that none can pass for an entry."""
+    return f"{label:<7}" + text.replace("\n", "\n       ") + "\n"
 
 
 def _entries(shown: list[signs.Sign], secrets: Collection[str], before: str) -> Iterator[tuple[str, str]]:
@@ -42,9 +46,8 @@ def _entry(sign: signs.Sign, secrets: Collection[str]) -> tuple[str, str] | None
         case signs.Returned(_, text, failed):
             kept = excerpt(text, LONGEST_RESULT, secrets).split("\n")[:RESULT_LINES]
             more = text.strip().count("\n") + 1 - len(kept)
-            return "failed" if failed else "result", "\n".join(
-                kept + [f"… {more} more lines"] * (more > 0)
-            ) or "(empty)"
+            kept += [f"… {more} more lines"] if more > 0 else []
+            return "failed" if failed else "result", "\n".join(kept) or "(empty)"
         case signs.Trouble(message):
             return "retry" if sign.retrying else "error", excerpt(message, LONGEST_CALL, secrets)
         case signs.Denied(tool):

@@ -11,6 +11,7 @@ from vivad.catalog.files import Catalogs
 from vivad.catalog.records import Catalog, Engine, Role, Worker
 from vivad.model.redaction import redact
 from vivad.model.team import Member
+from vivad.private import replace_privately
 
 _KINDS: dict[str, tuple[str, type]] = {"roles": ("id", Role), "engines": ("id", Engine), "workers": ("name", Worker)}
 
@@ -55,10 +56,7 @@ def add_entries(config: Path, entries: list[tuple[str, dict[str, Any]]]) -> None
         known = {entry[key] for entry in document.setdefault(kind, [])}
         if new := [entry for its_kind, entry in entries if its_kind == kind and entry[key] not in known]:
             document[kind] += new
-            draft = path.with_suffix(".imported")
-            draft.touch(0o600)
-            draft.write_text(json.dumps(document, ensure_ascii=False, indent=2) + "\n", "utf-8")
-            draft.replace(path)
+            replace_privately(path, (json.dumps(document, ensure_ascii=False, indent=2) + "\n").encode())
 
 
 def _keyless(engine: Engine, secrets: Sequence[str]) -> dict[str, Any]:

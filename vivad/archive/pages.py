@@ -12,6 +12,7 @@ import msgspec
 from vivad.archive.lines import Manifest, file_of
 from vivad.archive.schema import Row
 from vivad.knowledge.skill_folder import SkillFile, write_skill
+from vivad.model.markdown import fenced
 
 _ABOUT = """# Viva export
 
@@ -87,8 +88,7 @@ def _rows(folder: Path, table: str) -> Iterator[Row]:
 
 def _entry(entry: Row) -> str:
     facts = "\n".join(f"- {name}: {_text(entry[name])}" for name in _FACTS if entry[name])
-    fence = "`" * (max(map(len, re.findall("``+", entry["body"])), default=2) + 1)
-    return f"### {_text(entry['title'])}\n\n{facts}\n\n{fence}text\n{entry['body']}\n{fence}\n"
+    return f"### {_text(entry['title'])}\n\n{facts}\n\n{fenced(entry['body'])}\n"
 
 
 def _text(text: str) -> str:

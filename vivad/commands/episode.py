@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from vivad.commands.knowledge import Few
 from vivad.control.call import Call
 from vivad.control.command import Id, command
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.episodes import episode, request_of, requests
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
-from vivad.model.options import Arguments
+from vivad.model.options import Arguments, Few
 from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.store.journal import Event

@@ -11,7 +11,7 @@ from vivad.control.views import member_name
 from vivad.dispatch.plan import Plan
 from vivad.grants.ledger import Ledger
 from vivad.model.grant import Grant, forbidden
-from vivad.model.options import Action, Arguments, Dollars, Limit, Runs, about
+from vivad.model.options import Action, Arguments, Count, Dollars, Limit, about
 from vivad.model.record import local_time, stamp
 from vivad.model.team import Member, Mode, Note
 from vivad.viva import Viva, part
@@ -32,7 +32,7 @@ class Terms(Arguments):
     task: str
     actions: Annotated[list[Action], msgspec.Meta(min_length=1)]
     mode: Annotated[Mode, about("The highest mode that the grantee may dispatch.")]
-    max_runs: Runs | None = None
+    max_runs: Count | None = None
     max_cost: Dollars | None = None
     expires: Annotated[str | None, about("How long it lasts, such as 8h.")] = None
     reason: Note = ""

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta
 from msgspec.structs import replace
 
 from vivad.control.call import Call
@@ -30,13 +29,12 @@ from vivad.knowledge.sight import Filter, Sight
 from vivad.knowledge.views import entry_view, listed, note_offers
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
-from vivad.model.options import Arguments, Limit, Text, about
+from vivad.model.options import Arguments, Few, Limit, Text, about
 from vivad.model.work import title_of
 from vivad.places.registry import project_for
 from vivad.repos.discovery import discover
 
 Provenance = Annotated[Remark, about("How this is known: a file, a run, something the owner said.")]
-Few = Annotated[int, Meta(ge=1, le=1000, description="The most to list.")]
 
 
 class NewEntry(Arguments, kw_only=True):

@@ -4,13 +4,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from vivad.commands.knowledge import Few
 from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.dispatch.crew import crew_of
 from vivad.knowledge import episodes, skill_set
 from vivad.model.errors import VivaError
-from vivad.model.options import Arguments
+from vivad.model.options import Arguments, Few
 from vivad.model.record import stamp
 from vivad.model.team import Member, Note, check_name
 from vivad.viva import Viva

@@ -4,19 +4,15 @@ from typing import Annotated, Any
 
 from vivad.control.call import Call
 from vivad.control.command import command
-from vivad.knowledge.authoring import member_meant, submit
+from vivad.knowledge.authoring import Whose, member_meant, submit
 from vivad.knowledge.curation import stated
 from vivad.knowledge.entry import Body, Entry, Remark
 from vivad.knowledge.lookup import visible
 from vivad.knowledge.sight import Sight
 from vivad.knowledge.views import entry_view, listed
-from vivad.model.options import Arguments, about
+from vivad.model.options import about
 from vivad.model.redaction import redact
 from vivad.model.work import title_of
-
-
-class Whose(Arguments, kw_only=True):
-    member: Annotated[str | None, about("Inside a run: its own member.")] = None
 
 
 class NewPrinciple(Whose, kw_only=True):

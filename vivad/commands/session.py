@@ -7,12 +7,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from vivad.commands.knowledge import Few
-from vivad.commands.principle import Whose
 from vivad.control.call import Call
 from vivad.control.command import Id, command
 from vivad.control.views import member_name
-from vivad.knowledge.authoring import member_meant
+from vivad.knowledge.authoring import Whose, member_meant
 from vivad.knowledge.index import PASSAGES
 from vivad.knowledge.recovery import Sessions
 from vivad.knowledge.secrets import every_secret
@@ -20,7 +18,7 @@ from vivad.knowledge.session import LONGEST_SESSION, Session, find_session, visi
 from vivad.knowledge.sight import Sight
 from vivad.knowledge.words import snippet
 from vivad.model.errors import VivaError
-from vivad.model.options import Arguments, Text
+from vivad.model.options import Arguments, Few, Text
 from vivad.model.team import Member
 
 PAGE = 20  # passages

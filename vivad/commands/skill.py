@@ -4,11 +4,10 @@ import asyncio
 import sqlite3
 from typing import Any
 
-from vivad.commands.principle import Whose
 from vivad.control.call import Call
 from vivad.control.command import Id, command
 from vivad.knowledge import skill_set
-from vivad.knowledge.authoring import approve, member_meant, project_named
+from vivad.knowledge.authoring import Whose, approve, member_meant, project_named
 from vivad.knowledge.curation import record
 from vivad.knowledge.entry import Entry, Remark, Tag
 from vivad.knowledge.lookup import find_entry, visible

@@ -5,6 +5,7 @@ from pathlib import Path
 from vivad.dispatch.plan import Plan, files_in
 from vivad.knowledge.discretion import Discretion
 from vivad.model.execution import Execution
+from vivad.model.markdown import quoted
 from vivad.model.team import Member
 from vivad.viva import Viva
 
@@ -81,7 +82,7 @@ def _earlier(viva: Viva, plan: Plan) -> str | None:
 def _account(viva: Viva, run: Execution) -> str:
     lines = [f"### {run.id}, by {viva.store[Member].get(run.member_id).name}: {run.verdict}", run.detail]
     if run.summary:
-        lines.append("\n".join(f"> {line}" for line in run.summary[:SUMMARY_LENGTH].splitlines()))
+        lines.append(quoted(run.summary[:SUMMARY_LENGTH]))
     if run.question:
         lines.append(f"It asked: {run.question}")
     if run.changed is False:

@@ -15,7 +15,7 @@ from vivad.dispatch.runs import Run, Runs
 from vivad.dispatch.verdict import read_outcome
 from vivad.model.errors import is_shortage
 from vivad.model.execution import CHECK_PENDING, CheckResult, Execution, Status
-from vivad.model.moments import parse_duration
+from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.record import stamp
 from vivad.model.work import Task
 from vivad.places.outputs import clear_after_check, gather_outputs, record_outputs
@@ -23,7 +23,7 @@ from vivad.store.settings import Setting
 from vivad.viva import Viva, part
 
 log = structlog.get_logger()
-CHECK_TIMEOUT = Setting("check_timeout", str, "30m", "How long a run's check may take.", parse_duration)
+CHECK_TIMEOUT = Setting("check_timeout", str, "30m", "How long a run's check may take.", positive_duration)
 _GONE = "Its process is gone and recorded no result, as after a reboot."
 
 

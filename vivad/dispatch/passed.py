@@ -1,15 +1,14 @@
 """The values of `--pass-env`. They may be secrets, so they wait in private files and never in the database."""
 
-import os
 import re
 import shutil
 from collections.abc import Mapping
 
-import msgspec
-
 from vivad.model.errors import VivaError
 from vivad.model.record import random_id
+from vivad.private import read_private, write_private
 from vivad.viva import Viva
+from vivad.workers.keys import MIN_SECRET_LENGTH
 
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|KEY", re.IGNORECASE)
 
@@ -23,18 +22,14 @@ def keep_passed(viva: Viva, holder: str, names: list[str], given: Mapping[str, s
         raise VivaError("INVALID", f"{missing[0]} is not set, so it cannot be passed", "Export it, then try again.")
     path = viva.home.passed / holder / f"{random_id('')}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(msgspec.json.encode({name: known[name] for name in names}))
-        file.flush()
-        os.fsync(file.fileno())
+    write_private(path, {name: known[name] for name in names})
     return f"{holder}/{path.name}"
 
 
 def read_passed(viva: Viva, name: str | None) -> dict[str, str]:
-    if name is None or not (viva.home.passed / name).exists():
-        return {}
-    values = msgspec.json.decode((viva.home.passed / name).read_bytes(), type=dict[str, str])
-    viva.keep_secret([value for variable, value in values.items() if _SECRET_NAME.search(variable) and len(value) >= 8])
+    values = read_private(viva.home.passed / name, "Delete it, and give --pass-env again.") if name else {}
+    secrets = (value for variable, value in values.items() if _SECRET_NAME.search(variable))
+    viva.keep_secret([value for value in secrets if len(value) >= MIN_SECRET_LENGTH])
     return values
 
 

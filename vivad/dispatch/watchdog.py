@@ -18,10 +18,9 @@ from vivad.dispatch.crew import Crew
 from vivad.dispatch.plan import Plan
 from vivad.dispatch.runs import Run, Runs
 from vivad.dispatch.verdict import Readings
-from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.grant import forbidden
-from vivad.model.moments import format_duration, parse_duration
+from vivad.model.moments import format_duration, parse_duration, positive_duration
 from vivad.model.record import seconds_of
 from vivad.schedule.alarms import clock_skew
 from vivad.store.settings import Setting
@@ -29,11 +28,6 @@ from vivad.viva import Viva, part
 
 SETTLING = 1.0  # seconds for a CLI to end by itself after a fatal error, or to repeat its `wait` to a new daemon
 FROZEN = 2.0  # a timer this late means that the machine stood still, as a paused virtual one does
-
-
-def positive_duration(text: str) -> None:
-    if parse_duration(text) <= 0:
-        raise VivaError("INVALID", "the duration must be longer than zero", "Give one such as 90s or 1h30m.")
 
 
 TIMEOUT = Setting("timeout", str, "4h", "How long a run may take, unless it has --timeout.", positive_duration)

@@ -1,9 +1,7 @@
 """GitHub's REST API, through the owner's `gh` and its login."""
 
-import asyncio
 import email
 import json
-import subprocess
 import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -16,6 +14,7 @@ import msgspec
 from vivad.github.hosting import Hosted
 from vivad.model.errors import VivaError
 from vivad.model.record import local_time, stamp
+from vivad.programs import Output, run_program
 
 TIME_LIMIT = 60
 MAX_PAGES = 100
@@ -36,7 +35,7 @@ class GitHub:
 
     async def require_login(self) -> None:
         """It asks no server, so a host that is not GitHub at all hears nothing."""
-        if (await self._gh("auth", "token", "--hostname", self.hosted.host)).returncode:
+        if (await self._gh("auth", "token", "--hostname", self.hosted.host)).code:
             raise self._no_login("is not logged in to")
 
     async def request(self, method: str, path: str, shape: type[T], **fields: object) -> T:
@@ -62,13 +61,13 @@ class GitHub:
                 json.dump(fields, body)
                 body.flush()
                 done = await self._gh(*api, url, "--input", body.name)
-        status_line, _, rest = done.stdout.partition("\n")
+        status_line, _, rest = done.stdout.replace("\r\n", "\n").partition("\n")
         if not status_line.startswith("HTTP/"):
             cause = " ".join(done.stderr.split())[:300]
             raise VivaError("UNAVAILABLE", f"gh did not reach {self.hosted.host}: {cause}", "Check the network.")
         head, _, content = rest.partition("\n\n")
         headers = email.message_from_string(head)
-        if done.returncode:
+        if done.code:
             raise self._refusal(int(status_line.split()[1]), headers, path, " ".join(done.stderr.split())[:400])
         try:
             return msgspec.json.decode(content, type=shape), headers
@@ -98,15 +97,11 @@ class GitHub:
         host = self.hosted.host
         return VivaError("UNAVAILABLE", f"gh {state} {host}", f"Run `gh auth login --hostname {host}`.")
 
-    async def _gh(self, *args: str) -> "subprocess.CompletedProcess[str]":
-        def run() -> "subprocess.CompletedProcess[str]":
-            options: dict[str, Any] = {"env": self._env, "cwd": "/", "timeout": TIME_LIMIT, "input": ""}
-            return subprocess.run(["gh", *args], capture_output=True, encoding="utf-8", errors="replace", **options)
-
+    async def _gh(self, *args: str) -> Output:
         try:
-            return await asyncio.to_thread(run)
+            return await run_program("gh", *args, seconds=TIME_LIMIT, env=self._env)
+        except TimeoutError:
+            raise VivaError("UNAVAILABLE", f"gh gave no answer in {TIME_LIMIT} s", "Check the network.") from None
         except OSError as error:
             hint = "Install the GitHub CLI, 2.17 or later, on the daemon's PATH."
             raise VivaError("UNAVAILABLE", f"gh cannot be run: {error.strerror}", hint) from None
-        except subprocess.TimeoutExpired:
-            raise VivaError("UNAVAILABLE", f"gh gave no answer in {TIME_LIMIT} s", "Check the network.") from None

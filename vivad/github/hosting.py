@@ -1,13 +1,12 @@
 """Which repository on GitHub a local one belongs to, by its remotes."""
 
-import asyncio
 import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
+from vivad.programs import run_program
 from vivad.repos.config import Config, read_config
 
 _URL = re.compile(
@@ -54,10 +53,8 @@ async def home_of(repository: Path) -> Hosted | None:
 async def _behind_alias(host: str) -> str:
     """People with two accounts name the host `github-work` or the like in their ssh settings."""
     if host != "github.com":
-        with suppress(OSError, subprocess.TimeoutExpired):
-            shown = await asyncio.to_thread(
-                lambda: subprocess.run(["ssh", "-G", host], capture_output=True, timeout=10)
-            )
-            if found := re.search(rb"^hostname ([\w.-]+)", shown.stdout, re.MULTILINE):
-                return found[1].decode()
+        with suppress(OSError):
+            shown = await run_program("ssh", "-G", host, seconds=10)
+            if found := re.search(r"^hostname ([\w.-]+)", shown.stdout, re.MULTILINE):
+                return found[1]
     return host

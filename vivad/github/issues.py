@@ -10,9 +10,9 @@ from vivad.dispatch.plan import Plan
 from vivad.dispatch.tasks import open_task
 from vivad.github.gh import GitHub
 from vivad.github.hosting import Hosted, home_of
-from vivad.github.markdown import fenced
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
+from vivad.model.markdown import fenced_excerpt
 from vivad.model.work import GitHubLink, Kind, Task, title_of
 from vivad.viva import Viva, part
 
@@ -90,7 +90,7 @@ def task_of(viva: Viva, hosted: Hosted, number: int) -> str | None:
 def open_issue_task(
     viva: Viva, issue: Issue, text: str, kind: Kind, repositories: list[Path], project: str | None, **fields: Any
 ) -> Task:
-    quoted = fenced(f"Title: {issue.title}\n\n{issue.thread}", QUOTED_LENGTH)
+    quoted = fenced_excerpt(f"Title: {issue.title}\n\n{issue.thread}", QUOTED_LENGTH)
     intent = f"{text}\n\nThis task is for GitHub issue {issue.hosted.name}#{issue.number}. {_WARNING}\n\n{quoted}"
     title = title_of("".join(filter(str.isprintable, f"{' '.join(issue.title.split())} (#{issue.number})")))
     link = GitHubLink(repo=issue.hosted.name, issue=issue.number)

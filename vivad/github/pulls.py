@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from vivad.github.gh import GitHub
-from vivad.github.markdown import fenced
 from vivad.github.parcels import Parcel
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.markdown import fenced_excerpt
 from vivad.model.redaction import redact
 from vivad.model.team import Member
 from vivad.model.work import Task
@@ -57,7 +57,7 @@ def describe(viva: Viva, task: Task, parcel: Parcel, checked: Execution, hosted_
     """`checked` is the last run whose check saw the branch."""
 
     def block(text: str) -> str:
-        return fenced(redact(text, viva.secrets).replace(_END, ""), BLOCK_LENGTH)
+        return fenced_excerpt(redact(text, viva.secrets).replace(_END, ""), BLOCK_LENGTH)
 
     link, stat = task.github, parcel.stat
     parts = [f"Closes {'' if link.repo == hosted_as else link.repo}#{link.issue}"] if link and link.issue else []

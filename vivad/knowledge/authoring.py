@@ -1,5 +1,7 @@
 """Who may write what: the owner adds, and a run only proposes."""
 
+from typing import Annotated
+
 from vivad.control.call import Call
 from vivad.knowledge.curation import accept, propose, record
 from vivad.knowledge.entry import Entry, Reason
@@ -8,8 +10,13 @@ from vivad.knowledge.sight import Sight
 from vivad.knowledge.skill_set import give
 from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
+from vivad.model.options import Arguments, about
 from vivad.model.places import Project
 from vivad.model.team import Member
+
+
+class Whose(Arguments, kw_only=True):
+    member: Annotated[str | None, about("Inside a run: its own member.")] = None
 
 
 def submit(call: Call, entry: Entry, reason: Reason | None = None) -> Entry:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vivad.knowledge.entry import Entry
+from vivad.model.markdown import quoted
 
 LONGEST_EXCERPT = 1500
 LONGEST_LABEL = 200
@@ -36,9 +37,8 @@ def sections_for(principles: list[Entry], entries: list[Entry], skills: list[Ent
 
 
 def line_for(entry: Entry) -> str:
-    """The body is quoted, so that none of it can pass for a section of the brief."""
     lines = [f"### [{entry.id}] {_label(entry.title)}", f"({_KINDS[entry.kind]}; from: {_label(entry.provenance)})"]
-    lines += [f"> {line}" for line in entry.body[:LONGEST_EXCERPT].splitlines()]
+    lines.append(quoted(entry.body[:LONGEST_EXCERPT]))
     if len(entry.body) > LONGEST_EXCERPT:
         lines.append(f"The rest: `vivactl knowledge show {entry.id}`")
     return "\n".join(lines)

@@ -71,9 +71,8 @@ def _rounds(counts: dict[str, int]) -> Iterator[tuple[str, int]]:
     rare = terms[: sum(total <= ROWS for total in totals)]
     common = terms[len(rare) : max(min(sum(total <= POSTINGS for total in totals), len(rare) + MOST_SCORED), 2)]
     common = common or terms[len(rare) : len(rare) + 1]
-    if (
-        common and 0 < len(rare) < ENOUGH_RARE
-    ):  # the second group is there for the score: every row of the first is in it
+    if common and 0 < len(rare) < ENOUGH_RARE:
+        # The second group is there for the score: every row of the first is in it
         yield f"{_any(rare)} AND {_any(rare + common)}", ROWS
     elif rare:
         yield _any(rare), ROWS

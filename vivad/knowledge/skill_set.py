@@ -2,14 +2,14 @@
 
 import time
 
-from vivad.model.moments import parse_duration
+from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.record import seconds_of, stamp
 from vivad.model.team import Member
 from vivad.store.settings import Setting
 from vivad.viva import Viva
 
 HALF_LIFE = Setting(
-    "skill_half_life", str, "30d", "How long an unused skill takes to lose half its weight.", parse_duration
+    "skill_half_life", str, "30d", "How long an unused skill takes to lose half its weight.", positive_duration
 )
 FRESH = 1.0  # also what each run that uses it adds
 HEAVIEST = 8.0

@@ -16,7 +16,7 @@ from vivad.agents.lines import Line, lines
 from vivad.agents.loose import Loose
 from vivad.agents.readers.claude import blocks
 from vivad.agents.transcript import PAGE
-from vivad.agents.wording import LONGEST_MESSAGE, describe
+from vivad.agents.wording import LONGEST_MESSAGE, describe, labelled
 from vivad.model.record import seconds_of, stamp
 from vivad.model.work import title_of
 
@@ -62,7 +62,7 @@ def transcript_page(path: Path, offset: int, secrets: Collection[str]) -> tuple[
             if line.whole and not event and not line.data.endswith(b"\n"):
                 break  # still being written
             if asked := excerpt(_asked(event), LONGEST_MESSAGE, secrets):
-                shown.append("user   " + asked.replace("\n", "\n       ") + "\n")
+                shown.append(labelled("user", asked))
             shown.append(describe(list(_signs(event)), secrets, ""))
             end = line.end
             if end - offset >= PAGE:

@@ -53,6 +53,11 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
+def positive_duration(text: str) -> None:
+    if parse_duration(text) <= 0:
+        raise VivaError("INVALID", "the duration must be longer than zero", "Give one such as 90s or 1h30m.")
+
+
 def format_duration(seconds: float) -> str:
     """`5400` as `1h30m`, which `parse_duration` reads back. From a minute up, it rounds to whole seconds."""
     if seconds < 60:

@@ -11,8 +11,9 @@ Action = Literal["dispatch", "stop", "delegate", "create_task"]
 Text = Annotated[str, Meta(max_length=2**20)]
 Command = Annotated[str, Meta(max_length=10_000)]
 Dollars = Annotated[float, Meta(gt=0, le=1e9)]
-Runs = Annotated[int, Meta(ge=0, le=100_000)]
+Count = Annotated[int, Meta(ge=0, le=100_000)]
 Limit = Annotated[int, Meta(ge=1, le=100_000, description="The most records to list.")]
+Few = Annotated[int, Meta(ge=1, le=1000, description="The most to list.")]
 
 
 def about(description: str) -> Meta:
@@ -38,7 +39,7 @@ class RunOptions(Arguments, kw_only=True):
     not_before: Annotated[str | None, about("Do not start before this time, such as 02:00.")] = None
     allow: Annotated[list[Action], about("Grant the member: dispatch, stop, delegate, create_task.")] = []
     allow_mode: Annotated[Mode | None, about("The highest mode that the member may dispatch.")] = None
-    max_runs: Annotated[Runs | None, about("With allow: the most runs that may be delegated.")] = None
+    max_runs: Annotated[Count | None, about("With allow: the most runs that may be delegated.")] = None
     expires: Annotated[str | None, about("With allow: how long the grant lasts.")] = None
     grant: Annotated[str | None, about("Which grant to use, where the member holds several.")] = None
     allow_write: Annotated[list[str], about("Let the run write this path too.")] = []

@@ -3,18 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from vivad.model.money import dollars
 from vivad.model.record import local_time
 from vivad.model.report import Change, Clash, Entry, Forecast, Report, Skipped
+from vivad.model.wording import counted, dollars, size_of_change
 
 QUOTED_LINES = 6
 QUOTED_LENGTH = 600
 BRIEFLY = 20
 Line = tuple[str, str | None]  # text, and its style
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def headline(report: Report) -> str:
@@ -41,7 +37,7 @@ def omissions(report: Report) -> Iterator[str]:
     if report.omitted:
         yield f"{report.omitted:,} more are left out. Narrow the report with --since."
     if report.older_omitted:
-        yield f"{count(report.older_omitted, 'older open task')} not looked at: see `vivactl worktree list`."
+        yield f"{counted(report.older_omitted, 'older open task')} not looked at: see `vivactl worktree list`."
 
 
 def period(report: Report) -> str:
@@ -50,14 +46,14 @@ def period(report: Report) -> str:
 
 def spent(cost: float, runs: int, unpriced: int) -> str:
     if unpriced and not cost:
-        return f"{count(runs, 'run')}, cost unknown"
-    return f"{dollars(cost)} for {count(runs, 'run')}" + (f", {unpriced:,} unpriced" if unpriced else "")
+        return f"{counted(runs, 'run')}, cost unknown"
+    return f"{dollars(cost)} for {counted(runs, 'run')}" + (f", {unpriced:,} unpriced" if unpriced else "")
 
 
 def change_words(change: Change) -> str:
     if change.state in ("unchanged", "unknown"):
         return "changed nothing" if change.state == "unchanged" else "cannot be read"
-    stat = f"{count(change.files_changed, 'file')}, +{change.insertions} -{change.deletions}"
+    stat = size_of_change(change.files_changed, change.insertions, change.deletions)
     state = {"merged": "merged", "uncommitted": "not all committed", "removed": "worktree removed"}.get(change.state)
     state = "uncommitted" if change.only_uncommitted else state
     return ", ".join(filter(None, (stat if change.files_changed else None, state))) or "no change in the files"
@@ -85,7 +81,7 @@ def clash_words(clash: Clash, base: str, seen_from: str) -> str:
 
 
 def skipped_words(skipped: Skipped) -> str:
-    return f"{count(skipped.count, 'firing')}, the last on {local_time(skipped.last_at)}: {skipped.reason}"
+    return f"{counted(skipped.count, 'firing')}, the last on {local_time(skipped.last_at)}: {skipped.reason}"
 
 
 def lines(report: Report) -> Iterator[Line]:

@@ -9,7 +9,7 @@ from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.notify.courier import deliver
 from vivad.notify.letters import REPORT, Bundle, next_bundle
-from vivad.setup.private import read_private, write_private
+from vivad.private import read_private, write_private
 from vivad.store.settings import Setting
 from vivad.viva import Viva, part
 

@@ -4,13 +4,11 @@ import asyncio
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
-from vivad.address import home_folder
 from vivad.catalog.files import Catalogs
-from vivad.home import Home
+from vivad.home import current_home
 from vivad.model.errors import VivaError
 from vivad.places.disk import MIN_FREE
 from vivad.setup import environment
@@ -18,7 +16,7 @@ from vivad.setup.checks import examine
 
 
 def _do(job: str) -> object:
-    home, shell = Home(Path(home_folder())), dict(os.environ)
+    home, shell = current_home(), dict(os.environ)
     catalogs = Catalogs(home.config)
     if job == "check":
         with suppress(VivaError):  # one of the findings

@@ -10,8 +10,8 @@ from vivad.confine.environment import allowed
 from vivad.confine.policy import NAMED
 from vivad.home import Home
 from vivad.model.errors import VivaError
+from vivad.private import read_private, write_private
 from vivad.repos.git import INHERITED
-from vivad.setup.private import read_private, write_private
 
 _GITHUB = ("GH_", "GITHUB_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _OTHERS = ("EMAIL", "DOCKER_HOST", "CONTAINER_HOST", "TMUX_TMPDIR")
