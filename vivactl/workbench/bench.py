@@ -160,6 +160,7 @@ class Bench(App[None], inherit_bindings=False):
 
     async def dialog(self, screen: Dialog[T]) -> T | None:
         answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
+        self._held = self._held or []
         with self.batch_update():
             if not self._covered:
                 size, self._covered = self.frame.cover()

@@ -101,7 +101,8 @@ class Form(Dialog[Values]):
 
     def press(self, key: str) -> None:
         if key == "enter":
-            self.call_after_refresh(self._submit)  # once every field has taken in its keys
+            # Once every field has taken in its keys. Those that edit act only when they have bubbled up to the app.
+            self.app.call_later(self.call_after_refresh, self._submit)
         else:
             super().press(key)
 

@@ -7,8 +7,10 @@ from contextlib import suppress
 from functools import partial
 from subprocess import DEVNULL
 
+from vivad.dispatch.queue import Queue
+from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
-from vivad.terminals.layout import Desk, Survey, new_desk, restore, survey
+from vivad.terminals.layout import SILENCE_SECONDS, Desk, Survey, new_desk, restore, survey
 from vivad.terminals.tmux import Command, desk_id, literal, target, terminals_server
 from vivad.viva import Viva, part
 
@@ -76,16 +78,27 @@ class Desks:
         )
         try:
             await asyncio.sleep(SETTLE_SECONDS)
-            async with self._opening:  # never half a restoration
-                found = await asyncio.to_thread(survey, self.tmux)
-            self.latest = found or Survey("")
-            await self._viva.store.persist(partial(self._save, self.latest))
-            if found:
-                await waiter.wait()
-            return found is not None
+            while found := await self._survey():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(waiter.wait(), SILENCE_SECONDS if self._at_work(found) else None)
+                    return True
+            return False
         finally:
             with suppress(ProcessLookupError):
                 waiter.kill()
+
+    async def _survey(self) -> Survey | None:
+        async with self._opening:  # never half a restoration
+            found = await asyncio.to_thread(survey, self.tmux)
+        self.latest = found or Survey("")
+        await self._viva.store.persist(partial(self._save, self.latest))
+        return found
+
+    def _at_work(self, found: Survey) -> bool:
+        """Whether an agent may yet fall silent out of sight. tmux tells of a tab's silence only once for each visit."""
+        live = self._viva[Runs].live
+        starting = any(each.options.interactive for each in self._viva[Queue].starting.values())
+        return starting or any(live[id].execution.options.interactive for id in found.busy & live.keys())
 
     def _save(self, found: Survey) -> None:
         desks = self._viva.store[Desk]

@@ -16,7 +16,6 @@ from vivad.dispatch.verdict import Readings
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.terminals.desks import Desks
-from vivad.terminals.layout import SILENCE_SECONDS
 from vivad.terminals.sessions import sessions_of
 from vivad.terminals.tmux import HOLD, Command, literal, showing, target
 from vivad.viva import Viva, part
@@ -44,7 +43,6 @@ class Interactive:
         execution, argv = plan.execution, launcher_argv(job, interactive=True)
         path, name = execution.work_location.path, plan.crew.member.name
         marks = [showing(target(path), execution.id), *_at_its_end(target(path), job.folder / SCREEN)]
-        marks.append(["set-option", "-w", "-t", target(path), "monitor-silence", str(SILENCE_SECONDS)])
         await self._desks.add_tab(path, name, argv, marks)
         process = await self._viva.supervisor.await_claim(job.folder, CLAIM_SECONDS, job.env)
         if process is None:
@@ -69,7 +67,6 @@ class Interactive:
             tmux.attempt(
                 ["swap-pane", "-s", pane, "-t", old],
                 ["kill-pane", "-t", old],
-                ["set-option", "-w", "-t", pane, "monitor-silence", str(SILENCE_SECONDS)],
                 ["select-window", "-t", pane],
                 ["select-pane", "-t", pane],
             )

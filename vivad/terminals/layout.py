@@ -40,6 +40,7 @@ class Survey(Struct):
     tabs: dict[str, list[Tab]] = {}  # by desk
     watched: set[str] = set()  # the desks that a workbench shows
     idle: set[str] = set()  # the executions whose tab is silent, and out of sight
+    busy: set[str] = set()  # the others out of sight
     ringing: set[str] = set()  # the executions that rang the bell in a tab that nobody has looked at since
 
 
@@ -68,8 +69,8 @@ def survey(tmux: Tmux) -> Survey | None:
         found.watched.update([desk] if attached != "0" else [])
         if shows and bell == "1":
             found.ringing.add(shows)
-        if shows and "0" in (attached, current) and time.time() - int(activity) >= SILENCE_SECONDS:
-            found.idle.add(shows)
+        if shows and "0" in (attached, current):
+            (found.idle if time.time() - int(activity) > SILENCE_SECONDS else found.busy).add(shows)
     return found
 
 
