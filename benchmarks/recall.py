@@ -102,7 +102,7 @@ async def main():
         home = Home(root)
         home.create()
         with closing(open_database(home)) as db:
-            viva = Viva(home, Store(db))
+            viva = Viva(home, Store(db), [Recall])
             known = fill(viva)
             unused = dict.fromkeys(Execution.__struct_fields__)
             run = Execution(**unused | {"member_id": "m0", "options": RunOptions()})

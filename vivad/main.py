@@ -22,6 +22,7 @@ from vivad.dispatch.queue import Queue
 from vivad.dispatch.recovery import recover
 from vivad.home import Home, current_home
 from vivad.model.errors import VivaError
+from vivad.parts import PARTS
 from vivad.setup.environment import adopt_saved
 from vivad.setup.upgrade import Upgrade, become_new_version
 from vivad.store.database import open_database
@@ -71,7 +72,7 @@ def _refuse(error: VivaError, exit_code: int) -> NoReturn:
 
 async def _serve(home: Home, store: Store) -> bool:
     load_commands()
-    viva = Viva(home, store)
+    viva = Viva(home, store, PARTS)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, viva.stopping.set)
     viva.alarms.start()

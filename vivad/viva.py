@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -21,21 +21,14 @@ from vivad.store.journal import Journal
 from vivad.store.notices import Notices
 from vivad.store.settings import Settings
 from vivad.store.store import Store
-from vivad.workers.invocation import secret_values
+from vivad.workers.keys import secret_values
 
 T = TypeVar("T")
 log = structlog.get_logger()
-_PARTS: list[Callable[["Viva"], object]] = []
-
-
-def part(cls: type[T]) -> type[T]:
-    """Mark a class of which the daemon holds one, as `viva[cls]`. It is made with `viva`, and joins its hooks."""
-    _PARTS.append(cls)
-    return cls
 
 
 class Viva:
-    def __init__(self, home: Home, store: Store) -> None:
+    def __init__(self, home: Home, store: Store, parts: Iterable[Callable[["Viva"], object]]) -> None:
         self.home = home
         self.store = store
         self.started_at = stamp()
@@ -53,11 +46,11 @@ class Viva:
         self._parts: dict[object, Any] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self.catalog()
-        for make in _PARTS:
-            self._part(make)
+        for make in parts:
+            self._parts[make] = make(self)
 
     def __getitem__(self, cls: type[T]) -> T:
-        found: T = self._part(cls)
+        found: T = self._parts[cls]
         return found
 
     def catalog(self) -> Catalog:
@@ -102,8 +95,3 @@ class Viva:
         self._tasks.discard(task)
         if not task.cancelled() and task.exception():
             log.error("background.failed", exc_info=task.exception())
-
-    def _part(self, make: Callable[["Viva"], object]) -> Any:
-        if make not in self._parts:
-            self._parts[make] = make(self)
-        return self._parts[make]

@@ -12,7 +12,9 @@ from viva_supervisor.rules import Rule
 from vivad.catalog.files import Catalogs
 from vivad.catalog.records import Engine, Secret, Worker
 from vivad.model.errors import VivaError
-from vivad.workers.invocation import Order, check, endpoint, invoke, login_fingerprint, private_rules
+from vivad.workers.invocation import check, invoke
+from vivad.workers.order import Order
+from vivad.workers.owner import endpoint, login_fingerprint, private_rules
 
 WORKERS = {name: replace(w, command="/bin/sh") for name, w in Catalogs(Path("/nowhere")).current().workers.items()}
 KEY = "key-0123456789-abcdefghijklmnop"

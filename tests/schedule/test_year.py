@@ -13,6 +13,7 @@ from vivad.control.gate import perform
 from vivad.dispatch.queue import Queue
 from vivad.home import Home
 from vivad.model.record import seconds_of
+from vivad.parts import PARTS
 from vivad.schedule import schedules
 from vivad.schedule.records import Firing
 from vivad.store.database import open_database
@@ -45,7 +46,7 @@ class Crash(BaseException):
 
 
 def boot(home):
-    viva = Viva(home, Store(open_database(home)))
+    viva = Viva(home, Store(open_database(home)), PARTS)
     viva.store.execute("PRAGMA synchronous = OFF")  # only the process dies here, not the machine
     viva.alarms.start()
     viva[Queue].load()

@@ -17,7 +17,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Notice
 from vivad.model.options import Dollars, RunOptions
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 DAILY: Setting[float | None] = Setting(
     "daily_max_cost",
@@ -32,7 +32,6 @@ _SPENT_SINCE = """SELECT (SELECT total(cost_usd) FROM executions WHERE cost_usd 
     WHERE json_extract(accounting, '$.presumed_usd') > 0 AND settled AND finished_at >= ?1"""
 
 
-@part
 class Budget:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

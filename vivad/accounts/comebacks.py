@@ -10,7 +10,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.team import VIVA
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 ALWAYS = Setting("continue_after_limit", bool, False, "Whether every run goes on after a usage limit has reset.")
 MOST = Setting(
@@ -19,7 +19,6 @@ MOST = Setting(
 CUT_OFF = ("rate_limited", "network_unreachable")
 
 
-@part
 class Comebacks:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

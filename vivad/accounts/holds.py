@@ -16,8 +16,8 @@ from vivad.model.execution import Dispatch, Execution
 from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.record import Record, local_time, seconds_of, stamp
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
-from vivad.workers.invocation import login_fingerprint
+from vivad.viva import Viva
+from vivad.workers.owner import login_fingerprint
 
 BACKOFF = Setting(
     "limit_backoff", str, "2m", "The first hold of an account that gives no reset time.", positive_duration
@@ -52,7 +52,6 @@ class Hold(Record, kw_only=True):
         return f"account {self.id} is on hold after {CAUSES[self.reason]} ({self.reason}), until {end}"
 
 
-@part
 class Holds:
     def __init__(self, viva: Viva) -> None:
         self._viva, self._table = viva, viva.store[Hold]
@@ -185,11 +184,8 @@ class Holds:
         return None if record.exists() and record.read_text() != now else now
 
     async def _login(self, engine_id: str) -> str | None:
-        catalog = self._viva.catalog()
-        engine = catalog.engines.get(engine_id)
-        if engine is None or engine.tool not in catalog.workers:
-            return None
-        return await asyncio.to_thread(login_fingerprint, catalog.workers[engine.tool], engine, self._viva.environ)
+        fitting = self._viva.catalog().runnable.get(engine_id)
+        return await asyncio.to_thread(login_fingerprint, *fitting, self._viva.environ) if fitting else None
 
     def _look_soon(self) -> None:
         if self.by_account and not self._looking:

@@ -15,8 +15,8 @@ from vivad.dispatch.queue import Queue
 from vivad.dispatch.watchdog import FROZEN
 from vivad.model.execution import Dispatch
 from vivad.schedule.alarms import clock_skew
-from vivad.viva import Viva, part
-from vivad.workers.invocation import endpoint
+from vivad.viva import Viva
+from vivad.workers.owner import endpoint
 
 FRESH = 2.0  # seconds for which an answer stands
 WAIVED = 3600.0  # or the owner's word
@@ -24,7 +24,6 @@ SLOWEST_RETRY = 10.0
 TELL_AFTER = 300.0
 
 
-@part
 class Network:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -83,8 +83,11 @@ def _at(prices: Mapping[str, float], usage: Usage) -> float:
     return sum(price * usage.get(f"{kind}_tokens", 0) for kind, price in prices.items()) / 1e6
 
 
+def unpriced_engines(catalog: Catalog) -> list[str]:
+    return [id for id, (worker, engine) in catalog.runnable.items() if basis_of(engine, worker) is None]
+
+
 def unpriced_note(catalog: Catalog) -> str | None:
     """For whoever sets a limit."""
-    engines = [engine for engine in catalog.engines.values() if engine.tool in catalog.workers]
-    names = [engine.id for engine in engines if basis_of(engine, catalog.workers[engine.tool]) is None]
+    names = unpriced_engines(catalog)
     return f"These engines have no `prices`, and do not run under a limit: {', '.join(names)}." if names else None

@@ -7,10 +7,9 @@ from vivad.dispatch.crew import Crews
 from vivad.dispatch.queue import Queue
 from vivad.grants.ledger import Ledger
 from vivad.model.execution import Dispatch, Execution
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 
-@part
 class Reserves:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -17,7 +17,7 @@ from vivad.dispatch.passed import read_passed
 from vivad.dispatch.runs import Run
 from vivad.dispatch.verdict import Readings
 from vivad.model.redaction import MASK, forms_of
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 from vivad.workers.keys import MIN_SECRET_LENGTH
 from vivad.workers.owner import saved_secrets
 
@@ -25,7 +25,6 @@ CHUNK = 1 << 20
 SMALL = 1 << 14  # bytes that take less time to search than a thread takes to start
 
 
-@part
 class RunSecrets:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

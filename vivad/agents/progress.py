@@ -13,6 +13,7 @@ from vivad.agents.models import is_substitute
 from vivad.agents.outcome import Spend
 from vivad.agents.refusals import Refusals
 from vivad.agents.skills import loaded_by
+from vivad.model.execution import SESSION_ID
 
 LONGEST_ANSWER = 100_000
 LONGEST_ERROR = 10_000
@@ -21,7 +22,6 @@ LOGIN_TRIES = 2  # the second comes after the CLI's attempt to refresh its token
 LONGEST_WAIT = 60  # seconds that a CLI may spend waiting out a rate limit, before Viva does the waiting instead
 
 _COMPLAINT = re.compile(r"(?:\w*error|fatal|unknown|invalid)\b", re.IGNORECASE)
-_SESSION_ID = re.compile(r"\w[\w.:-]{0,199}", re.ASCII)  # it becomes an argument on resuming, so never an option
 
 
 class Problem(Struct):
@@ -73,7 +73,7 @@ class Progress:
 
     def _note(self, sign: signs.Sign) -> None:
         match sign:
-            case signs.Session(id) if _SESSION_ID.fullmatch(id):
+            case signs.Session(id) if SESSION_ID.fullmatch(id):
                 self.session_id = id
             case signs.Denied(tool):
                 self.refusals.deny(tool)

@@ -2,7 +2,7 @@
 
 from vivad.dispatch.queue import PAUSED
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 IMPORTED = Setting(
     "held_after_import", bool, False, "Whether schedules wait for `vivactl queue resume` after an import."
@@ -10,8 +10,7 @@ IMPORTED = Setting(
 _NOTICE = "imported"
 
 
-@part
-class Hold:
+class ImportHold:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
         viva.hooks.configured.append(self._lift_if_resumed)

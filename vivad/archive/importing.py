@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from vivad.archive.catalogs import add_entries, checked_entry, shipped_catalog
-from vivad.archive.hold import Hold
+from vivad.archive.hold import ImportHold
 from vivad.archive.lines import CATALOG, FORMAT, MANIFEST, Manifest, file_of, read_lines
 from vivad.archive.policy import PLACES
 from vivad.archive.schema import Row, Shape, shapes
@@ -48,7 +48,7 @@ def import_export(viva: Viva, folder: Path) -> dict[str, Any]:
         for name, secret in (entry.get("secrets", {}) if kind == "engines" else {}).items()
         if secret.get("env") and not viva.environ.get(secret["env"])
     ]
-    viva[Hold].impose()
+    viva[ImportHold].impose()
     viva.journal.append("home.imported", path=str(folder), member=manifest.member, exported_at=manifest.created_at)
     add_entries(viva.home.config, entries)
     return {"member": manifest.member, "records": manifest.records, "lacking": lacking, "paused": True}

@@ -9,6 +9,7 @@ import msgspec
 
 from vivad.catalog.records import IN_WORDS, Catalog, Engine, Entry, Role, Worker
 from vivad.model.errors import VivaError
+from vivad.private import replace_privately
 from vivad.shipped import shipped
 
 MAX_BYTES = 1 << 20
@@ -75,11 +76,8 @@ class _CatalogFile(Generic[_T]):
         with suppress(OSError):
             if data is None:
                 self._last_good.unlink(missing_ok=True)
-                return
-            draft = self._last_good.with_suffix(".new")
-            draft.touch(0o600)  # an engine's `env` may hold a key
-            draft.write_bytes(data)
-            draft.replace(self._last_good)
+            else:
+                replace_privately(self._last_good, data)  # an engine's `env` may hold a key
 
     def _entries(self, data: bytes | None) -> dict[str, _T]:
         own = {} if data is None else self._fields(data)

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import Meta, Struct
 
 from vivad.model.errors import VivaError
+from vivad.model.team import Mode
 
-Mode = Literal["read_only", "write"]
 IN_WORDS: dict[str, str] = {}  # what each pattern asks for
 
 
@@ -175,6 +175,11 @@ class Catalog(Struct, frozen=True):
     roles: dict[str, Role]
     engines: dict[str, Engine]
     workers: dict[str, Worker]
+
+    @property
+    def runnable(self) -> dict[str, tuple[Worker, Engine]]:
+        """By id, the engines whose tool the catalog has, each after that worker."""
+        return {id: (self.workers[each.tool], each) for id, each in self.engines.items() if each.tool in self.workers}
 
     def role(self, id: str) -> Role:
         return _pick("role", self.roles, id)

@@ -6,11 +6,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Annotated, Any
 
-from vivad.accounts import comebacks, secrets  # noqa: F401  (parts that no command names)
 from vivad.accounts.budget import DAILY, Budget
 from vivad.accounts.holds import Holds
 from vivad.accounts.network import Network
-from vivad.accounts.prices import basis_of
+from vivad.accounts.prices import unpriced_engines
 from vivad.accounts.spending import today, totals
 from vivad.catalog.records import Engine
 from vivad.control.call import Call
@@ -62,12 +61,12 @@ def _accounts(viva: Viva) -> dict[str, list[Engine]]:
 
 
 def _view(viva: Viva, account: str, engines: list[Engine]) -> dict[str, Any]:
-    workers, hold = viva.catalog().workers, viva[Holds].by_account.get(account)
+    hold = viva[Holds].by_account.get(account)
     state = dict.fromkeys(("reason", "until", "detail", "execution_id"))
     if hold and hold.active:
         state = {name: getattr(hold, name) for name in state}
     elif hop := next((viva[Network].down[each.id] for each in engines if each.id in viva[Network].down), None):
         state |= {"reason": "network_unreachable", "detail": f"No answer from {hop}."}
-    unpriced = [each.id for each in engines if each.tool in workers and basis_of(each, workers[each.tool]) is None]
     names = [each.id for each in engines]
+    unpriced = [id for id in unpriced_engines(viva.catalog()) if id in names]
     return {"id": account, "engines": names, "unpriced": unpriced, "held": bool(state["reason"]), **state}

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,16 +10,16 @@ from msgspec import Meta
 from vivad.agents.transcript import page
 from vivad.control.call import Call
 from vivad.control.command import Id, command
+from vivad.dispatch.followers import Followers
 from vivad.dispatch.passed import read_passed
 from vivad.dispatch.queue import Queue
-from vivad.dispatch.runs import Run, Runs
+from vivad.dispatch.runs import Runs
 from vivad.knowledge.discretion import Discretion
 from vivad.model.errors import VivaError
 from vivad.model.execution import CHECK_PENDING, Execution
 from vivad.model.grant import forbidden
 from vivad.model.options import about
 from vivad.model.work import Task
-from vivad.viva import Viva, part
 
 
 class Page(Id):
@@ -28,28 +27,6 @@ class Page(Id):
     raw: Annotated[bool, about("The CLI's own stream, in place of a transcript.")] = False
     check: Annotated[bool, about("The output of the run's check.")] = False
     seconds: Annotated[float, Meta(ge=0, le=50), about("How long to wait if there is nothing new.")] = 0
-
-
-@part
-class Followers:
-    """Wakes whoever waits for a run's output. A run that nobody follows costs nothing."""
-
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        self._news: dict[str, asyncio.Event] = {}
-        viva.hooks.settled.append(lambda execution: viva.store.after_commit(partial(self._announce, execution.id)))
-
-    def next_news(self, run: Run) -> asyncio.Event:
-        if run.execution.id not in self._news:
-            self._news[run.execution.id] = asyncio.Event()
-            run.process.on_output(partial(self._announce, run.execution.id))
-        return self._news[run.execution.id]
-
-    def _announce(self, execution_id: str) -> None:
-        if news := self._news.pop(execution_id, None):
-            news.set()
-            if execution_id in self._viva[Runs].live:
-                self._news[execution_id] = asyncio.Event()
 
 
 @command("logs", needs="anyone")

@@ -1,6 +1,5 @@
 """The morning report."""
 
-import vivad.report.daily  # noqa: F401 (loads its part)
 from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.model.report import Report, ReportArguments

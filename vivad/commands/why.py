@@ -4,8 +4,8 @@ from vivad.control.call import Call
 from vivad.control.command import Id, command
 from vivad.model.execution import Dispatch, Execution, Notice
 from vivad.model.work import Task
+from vivad.report.why import Answer, why_execution, why_firing, why_schedule, why_task
 from vivad.schedule.records import Firing, Schedule
-from vivad.schedule.why import Answer, why_execution, why_firing, why_schedule, why_task
 from vivad.store.table import only
 
 

@@ -10,10 +10,8 @@ from vivad.model.options import Arguments, about
 from vivad.model.workbench import Board
 from vivad.terminals.board import build_board, choices
 from vivad.terminals.desks import Desks
-from vivad.terminals.interactive import Interactive
 from vivad.terminals.pulse import Pulse
 
-__all__ = ["Interactive"]  # imported, it joins the daemon
 HOLD_SECONDS = 50
 Value = Annotated[str, Meta(max_length=8000, pattern="^[^\0]*$")]
 

@@ -22,7 +22,7 @@ from vivad.dispatch.runs import Run, Runs
 from vivad.knowledge.discretion import Discretion
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 log = structlog.get_logger()
 _SEE_PROTOCOL = 'Send {"v": 1, "id": "…", "command": "…", "args": {…}}, as docs/protocol.md describes.'
@@ -36,7 +36,6 @@ class Message(msgspec.Struct):
     cwd: str | None = None
 
 
-@part
 class Server:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

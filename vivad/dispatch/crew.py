@@ -9,7 +9,7 @@ from vivad.model.execution import Dispatch, EngineUsed, Execution
 from vivad.model.options import RunOptions
 from vivad.model.team import Member, Mode
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 from vivad.workers.invocation import check
 
 SANDBOX = Setting("sandbox", bool, True, "Whether runs are confined: on or off.")
@@ -61,7 +61,6 @@ def check_fit(viva: Viva, crew: Crew, mode: Mode, options: RunOptions) -> None:
     check(crew.worker, crew.engine, mode, sandboxed(viva, options), viva.environ)
 
 
-@part
 class Crews:
     """The queue asks of every dispatch at each pass who would run it, so the answer is kept."""
 

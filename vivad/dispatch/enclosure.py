@@ -17,7 +17,7 @@ from vivad.model.options import RunOptions
 from vivad.model.work import Checkout, WorkLocation
 from vivad.repos.access import access, access_without_repository
 from vivad.viva import Viva
-from vivad.workers.invocation import private_rules
+from vivad.workers.owner import private_rules
 
 
 class Enclosure(Struct):

@@ -20,14 +20,13 @@ from vivad.model.record import stamp
 from vivad.model.work import Task
 from vivad.places.outputs import clear_after_check, gather_outputs, record_outputs
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 log = structlog.get_logger()
 CHECK_TIMEOUT = Setting("check_timeout", str, "30m", "How long a run's check may take.", positive_duration)
 _GONE = "Its process is gone and recorded no result, as after a reboot."
 
 
-@part
 class Endings:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -16,7 +16,6 @@ from typing import Annotated
 from msgspec import Meta
 
 from viva_supervisor import OUTPUT, Job, boot_id, sandbox_name
-from vivad.dispatch import logins  # noqa: F401
 from vivad.dispatch.brief import write_brief
 from vivad.dispatch.crew import Crew, check_fit, crew_of, sandboxed, session_to_resume
 from vivad.dispatch.enclosure import enclose
@@ -30,7 +29,8 @@ from vivad.model.work import Checkout, Task, WorkLocation
 from vivad.places.preparation import prepare_place
 from vivad.store.settings import Setting
 from vivad.viva import Viva
-from vivad.workers.invocation import Order, invoke
+from vivad.workers.invocation import invoke
+from vivad.workers.order import Order
 
 OUTPUT_LIMIT = Setting(
     "max_output_mb", Annotated[int, Meta(ge=1)], 2048, "The most output that a run may write, in MiB."

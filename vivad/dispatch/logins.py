@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vivad.dispatch.plan import Plan, files_in
 from vivad.dispatch.runs import Run
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 from vivad.workers.order import cli_home
 from vivad.workers.owner import expiring_login, saved_secrets
 from vivad.workers.relay import LoginRelay
@@ -15,7 +15,6 @@ from vivad.workers.relay import LoginRelay
 TURN_SECONDS = 20
 
 
-@part
 class Logins:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
@@ -23,7 +22,7 @@ class Logins:
         self._relay = LoginRelay()
         viva.hooks.prepare.append(self._take_turn)
         viva.hooks.watch.append(self._watch)
-        viva.hooks.ended.insert(0, self._put_away)  # the others may read the login, and must find the new one
+        viva.hooks.ended.append(self._put_away)
         viva.hooks.ready.append(self._recall_secrets)
 
     async def _take_turn(self, plan: Plan) -> None:
@@ -48,12 +47,12 @@ class Logins:
 
     def _recall_secrets(self) -> None:
         """The logs of runs from before this daemon may hold a key from the owner's CLI settings."""
-        viva, catalog = self._viva, self._viva.catalog()
+        viva = self._viva
         used = {row[0] for row in viva.store.execute("SELECT DISTINCT engine FROM members")}
-        for engine in (engine for engine in catalog.engines.values() if engine.id in used):
-            if worker := catalog.workers.get(engine.tool):
+        for worker, engine in viva.catalog().runnable.values():
+            if engine.id in used:
                 viva.keep_secret(saved_secrets(worker, engine, viva.environ))
 
 
 def _home(run: Run) -> Path:
-    return cli_home(files_in(Path(run.execution.output_path).parent))
+    return cli_home(files_in(run.execution.folder))

@@ -3,13 +3,12 @@
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
 from vivad.model.execution import Dispatch, Execution
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 # A run that a usage limit or a login cut off may be continued, and would then want its children's results.
 _FINAL = ("timeout", "stalled", "over_budget")
 
 
-@part
 class Offspring:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -18,7 +18,7 @@ from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import local_time, seconds_of, stamp
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 log = structlog.get_logger()
 MAX_RUNNING = Setting("max_running", Annotated[int, Meta(ge=1, le=2000)], 4, "How many runs go on at once, 1 to 2000.")
@@ -26,7 +26,6 @@ PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see 
 QUEUE_LIMIT = 50_000
 
 
-@part
 class Queue:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

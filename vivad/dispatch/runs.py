@@ -13,7 +13,7 @@ from vivad.model.execution import Dispatch, Execution, Request
 from vivad.model.record import stamp
 from vivad.model.work import Task
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 log = structlog.get_logger()
 GRACE = Setting(
@@ -37,7 +37,6 @@ class Run:
     check: Process | None = None
 
 
-@part
 class Runs:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

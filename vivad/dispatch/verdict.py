@@ -14,7 +14,7 @@ from vivad.agents.readers import READERS
 from vivad.agents.stream import Stream
 from vivad.dispatch.runs import Run
 from vivad.model.execution import Execution
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 SLICE = 4 << 20  # bytes read in one go, so that the daemon can stop in the middle of a long log
 PAUSE = 0.1  # seconds between readings of a talkative run
@@ -27,7 +27,6 @@ class _Reading:
     due: bool = False
 
 
-@part
 class Readings:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -24,7 +24,7 @@ from vivad.model.moments import format_duration, parse_duration, positive_durati
 from vivad.model.record import seconds_of
 from vivad.schedule.alarms import clock_skew
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 SETTLING = 1.0  # seconds for a CLI to end by itself after a fatal error, or to repeat its `wait` to a new daemon
 FROZEN = 2.0  # a timer this late means that the machine stood still, as a paused virtual one does
@@ -42,7 +42,6 @@ class Deadline(NamedTuple):
     detail: str | None
 
 
-@part
 class Watchdog:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

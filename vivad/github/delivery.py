@@ -22,7 +22,7 @@ from vivad.model.report import last_checked
 from vivad.model.work import Task
 from vivad.repos.bases import merge_targets
 from vivad.repos.config import read_config
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 
 class Delivered(Struct):
@@ -41,7 +41,6 @@ class Delivered(Struct):
     opened: bool = False
 
 
-@part
 class Deliveries:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -14,7 +14,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.markdown import fenced_excerpt
 from vivad.model.work import GitHubLink, Kind, Task, title_of
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 AT_ONCE = 20
 QUOTED_LENGTH = 100_000
@@ -108,7 +108,6 @@ def refuse_shell(crew: Crew) -> None:
         )
 
 
-@part
 class IssueGuard:
     """It asks again at launch, since a member's engine can change while its work waits."""
 

@@ -14,7 +14,7 @@ from vivad.model.record import seconds_of, stamp
 from vivad.model.team import OWNER, Actor
 from vivad.model.work import Task
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 DEFAULT_RUNS = Setting("grant_max_runs", Count, 30, "How many runs a grant allows, unless it says otherwise.")
 MAX_DEPTH = Setting("max_delegation_depth", Count, 4, "How long a chain of members asking members may be.")
@@ -23,7 +23,6 @@ _FAMILY = """(WITH RECURSIVE family(id) AS (SELECT ? UNION ALL
     SELECT grants.id FROM grants JOIN family ON delegated_from = family.id) SELECT id FROM family)"""
 
 
-@part
 class Ledger:
     def __init__(self, viva: Viva) -> None:
         self._viva, self._store = viva, viva.store

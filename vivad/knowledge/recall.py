@@ -23,7 +23,7 @@ from vivad.knowledge.skill_set import FORGOTTEN, weights
 from vivad.model.execution import Execution
 from vivad.model.work import Task
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 BUDGET = Setting(
     "recall_budget", Annotated[int, Meta(ge=0, le=200_000)], 8000, "The most characters of knowledge in one brief."
@@ -44,7 +44,6 @@ class Recalled(Struct):
         return [entry.id for entry in (*self.principles, *self.entries, *self.skills)]
 
 
-@part
 class Recall:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

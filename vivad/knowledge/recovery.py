@@ -17,7 +17,7 @@ from vivad.knowledge.session import LONGEST_SESSION, Session, extend
 from vivad.knowledge.transcripts import opening_of, transcript_page
 from vivad.model.execution import Execution
 from vivad.model.team import OWNER, Member
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 DELAY = 5  # seconds, so that a burst of short runs is read in one go
 BATCH = 50
@@ -25,7 +25,6 @@ SMALL = 16 << 10  # bytes of log that are read together with others
 Pager = Callable[[int], tuple[str, int]]
 
 
-@part
 class Sessions:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -16,7 +16,7 @@ async def every_secret(viva: Viva) -> list[str]:
         read_passed(viva, f"{file.parent.name}/{file.name}")
     catalog = viva.catalog()
     configured = secrets_in([worker.env for worker in catalog.workers.values()])
-    fitting = [(catalog.workers[each.tool], each) for each in catalog.engines.values() if each.tool in catalog.workers]
+    fitting = catalog.runnable.values()
     logins = await asyncio.to_thread(lambda: [key for pair in fitting for key in saved_secrets(*pair, viva.environ)])
     # A variable such as SSH_KEY may only say where the secret is.
     inherited = (value for value in secrets_in(viva.environ) if len(value) >= SHORTEST and value[0] not in "/~")

@@ -1,5 +1,6 @@
 """A dispatch that waits in the queue, and the execution that it becomes."""
 
+import re
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -12,6 +13,8 @@ from vivad.model.work import Checkout, WorkLocation
 
 Status = Literal["running", "completed", "failed", "stopped", "exited", "unknown"]
 CHECK_PENDING = "check_pending"
+# A CLI's session id comes from a run's own output and becomes an argument, so it must not pass for a flag or a path.
+SESSION_ID = re.compile(r"\w[\w.:-]{0,199}", re.ASCII)
 
 # For queries on settled executions: `Execution.success`, and a cost that is unknown rather than nothing.
 SUCCEEDED = "((status = 'completed' OR lingered) AND failure_reason IS NULL AND attention = '[]')"

@@ -11,7 +11,7 @@ from vivad.notify.courier import deliver
 from vivad.notify.letters import REPORT, Bundle, next_bundle
 from vivad.private import read_private, write_private
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 SUCCESSES = Setting("notify_successes", bool, False, "Whether successful runs are notified too: on or off.")
 BODY_LIMIT = 16_000
@@ -37,7 +37,6 @@ _TITLES = {
 }
 
 
-@part
 class Outbox:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -30,7 +30,7 @@ from vivad.repos.removal import (
     size_of,
     state_of,
 )
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 _WORK = {"unmerged": "it has commits that are not merged", "uncommitted": "it has uncommitted changes"}
 
@@ -79,7 +79,6 @@ async def retire_if_unchanged(viva: Viva, task_id: str) -> bool:
     return True
 
 
-@part
 class Cleaner:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -14,7 +14,7 @@ from vivad.model.work import Task
 from vivad.places.registry import repository_at
 from vivad.places.setup import values_of
 from vivad.places.worktrees import choose, place_of, worktrees_of
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 
 def variant_name(text: str) -> str:
@@ -22,7 +22,6 @@ def variant_name(text: str) -> str:
     return re.sub(r"[^\w-]", "-", text.lower())[:40]
 
 
-@part
 class Defaults:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

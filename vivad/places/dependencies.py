@@ -19,20 +19,17 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.places import Worktree
 from vivad.model.work import Task
-from vivad.places.defaults import Defaults
 from vivad.places.worktrees import choose, latest_worktrees, worktrees_of
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 AFTER_LIMIT = 100
 _UNFINISHED = "which has not finished"
 
 
-@part
 class Dependencies:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
         self._obstacles: dict[str, str | None] = {}  # by the task waited for; the queue asks very often
-        viva[Defaults]  # its hook settles the variant, so it must come first
         viva.hooks.accept.append(self._accept)
         viva.hooks.admit.append(self._admit)
         viva.hooks.prepare.append(self._brief)

@@ -19,7 +19,7 @@ from vivad.model.moments import parse_duration
 from vivad.model.record import stamp
 from vivad.repos.layout import remove_tree
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 MIN_FREE = Setting("min_free_mb", Annotated[int, Meta(ge=0)], 512, "The queue waits while less disk is free, in MiB.")
 RETENTION: Setting[str | None] = Setting(
@@ -35,7 +35,6 @@ _AT_A_TIME = 500
 _HINT = "Free some: `vivactl worktree clean --artifacts`. The limit is the setting min_free_mb."
 
 
-@part
 class Room:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
@@ -72,7 +71,6 @@ class Room:
             self._viva.notices.clear("disk")
 
 
-@part
 class Retention:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

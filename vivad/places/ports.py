@@ -8,13 +8,12 @@ from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
 from vivad.places.registry import repository_at
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 POOL = range(10_000, 32_000)  # below the ports that Linux and macOS hand out themselves
 DEFAULT_COUNT = 10
 
 
-@part
 class Ports:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

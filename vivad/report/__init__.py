@@ -1,1 +1,1 @@
-"""The morning report: what the night left, from the records and from git."""
+"""Telling the owner: the morning report, from the records and from git, and why things stand as they do."""

@@ -12,7 +12,7 @@ from vivad.report.building import DAY, build_report
 from vivad.schedule.cron import Cron
 from vivad.schedule.zones import find_zone
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 
 def _rule(clock: str | None) -> Cron:
@@ -30,7 +30,6 @@ def _note(viva: Viva, clock: str | None) -> str | None:
 AT = Setting[str | None]("daily_report", str | None, None, "When to send the report, such as 07:30.", _rule, _note)
 
 
-@part
 class DailyReport:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

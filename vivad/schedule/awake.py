@@ -9,7 +9,7 @@ import structlog
 
 from vivad.dispatch.runs import Runs
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 KEEP_AWAKE = Setting("keep_awake", bool, True, "Whether active runs keep the machine from idle sleep.")
 # The hold outlasts the last run by this long, so that a draining queue needs one inhibitor and not one for each run.
@@ -22,7 +22,6 @@ INHIBITOR = (
 )
 
 
-@part
 class Awake:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

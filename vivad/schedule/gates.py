@@ -15,7 +15,7 @@ from vivad.schedule.condition import ask_condition
 from vivad.schedule.firing import give_up, new_firing, skip, start
 from vivad.schedule.records import Cause, Firing, Schedule
 from vivad.schedule.results import Results, results_section
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 AT_ONCE = 8
 
@@ -30,7 +30,6 @@ class Go(Struct):
     issues: list[Issue] = []
 
 
-@part
 class Gates:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

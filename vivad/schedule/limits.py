@@ -19,7 +19,7 @@ from vivad.model.record import local_time, stamp
 from vivad.schedule.hours import next_opening, parse_hours
 from vivad.schedule.zones import find_zone
 from vivad.store.settings import Setting
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 
 @lru_cache(2)
@@ -45,7 +45,6 @@ ACCOUNTS = Named("account_limits", _Named, None, "Limits for single accounts: cl
 HOURS = Named("working_hours", str | None, None, "When queued work may start, such as 22:00-07:00.", _check_hours)
 
 
-@part
 class Limits:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

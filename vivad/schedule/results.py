@@ -14,13 +14,12 @@ from vivad.places.cleaning import retire_if_unchanged, standing
 from vivad.places.worktrees import worktrees_of
 from vivad.schedule.firing import count_failure
 from vivad.schedule.records import Firing, Schedule
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 LOOKED_AT = 100
 SUMMARY_LENGTH = 500
 
 
-@part
 class Results:
     def __init__(self, viva: Viva) -> None:
         self._viva, self._store = viva, viva.store

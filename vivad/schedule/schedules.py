@@ -17,7 +17,7 @@ from vivad.schedule.firing import new_firing, overlap, skip, start
 from vivad.schedule.gates import Gates
 from vivad.schedule.records import Cause, Firing, Schedule
 from vivad.schedule.rules import At, Rule
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 UPCOMING = 10
 WAS_PAUSED = "the schedule was paused"
@@ -29,7 +29,6 @@ def starting(rule: Rule, now: float) -> dict[str, Any]:
     return {"rule": rule, "through": stamp(now), "next_at": stamp(first) if first else None}
 
 
-@part
 class Schedules:
     def __init__(self, viva: Viva) -> None:
         self._viva, self._table = viva, viva.store[Schedule]

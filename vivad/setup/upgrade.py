@@ -14,7 +14,7 @@ from viva_supervisor.system import Events, sight
 from vivad import __version__
 from vivad.catalog.probe import probe
 from vivad.catalog.records import Worker
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 _DAEMON = ["-P", "-m", "vivad"]
 _SITE = Path(__file__).parents[2]
@@ -24,7 +24,6 @@ _LOOKS_TO_NOTICE = 40
 _SUBJECT = "upgrade"
 
 
-@part
 class Upgrade:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -12,13 +12,12 @@ from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
 from vivad.terminals.layout import SILENCE_SECONDS, Desk, Survey, new_desk, restore, survey
 from vivad.terminals.tmux import Command, desk_id, literal, target, terminals_server
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 # Changes come in bursts. At a shutdown, this also lets the server go before its dying panes are taken for closed.
 SETTLE_SECONDS = 0.3
 
 
-@part
 class Desks:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -18,13 +18,12 @@ from vivad.model.execution import Execution
 from vivad.terminals.desks import Desks
 from vivad.terminals.sessions import sessions_of
 from vivad.terminals.tmux import HOLD, Command, literal, showing, target
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 CLAIM_SECONDS = 30
 SCREEN = "screen"
 
 
-@part
 class Interactive:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -16,13 +16,12 @@ from vivad.repos.evidence import diffstat, own_commits, result_of
 from vivad.repos.inspection import inspect
 from vivad.terminals.desks import Desks
 from vivad.terminals.layout import Desk
-from vivad.viva import Viva, part
+from vivad.viva import Viva
 
 GATHER_SECONDS = 0.1  # news comes in bursts
 REST = 10  # after looking at a worktree, wait this many times as long as it took
 
 
-@part
 class Pulse:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva

@@ -20,7 +20,7 @@ from vivad.workers.owner import owner_environ, owner_folder, settings_sources
 _USES = "logins.json"
 
 
-class Home:
+class CliHome:
     """Building it yields the variables and rules that go with it."""
 
     def __init__(self, order: Order, switches: list[Switch]) -> None:

@@ -1,36 +1,24 @@
 """From an order to the arguments, variables and rules of a process."""
 
 import os
-import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from viva_supervisor.rules import Rule
 from vivad.catalog.probe import locate
-from vivad.catalog.records import Engine, Mode, Switch, Worker
+from vivad.catalog.records import Engine, Switch, Worker
 from vivad.model.errors import VivaError
+from vivad.model.execution import SESSION_ID
+from vivad.model.team import Mode
 from vivad.workers.bytecode import compile_mcp_server
-from vivad.workers.home import Home
+from vivad.workers.home import CliHome
 from vivad.workers.keys import expand, keys, secret_values
 from vivad.workers.named import command_rules
 from vivad.workers.order import Invocation, Order
-from vivad.workers.owner import endpoint, login_fingerprint, login_paths, private_rules, saved_secrets
+from vivad.workers.owner import private_rules, saved_secrets
 
-__all__ = [
-    "Invocation",
-    "Order",
-    "check",
-    "endpoint",
-    "invoke",
-    "login_fingerprint",
-    "login_paths",
-    "private_rules",
-    "secret_values",
-]
-
-# A session id comes from a run's own output, and must not pass for a flag or a path.
-_SESSION_ID = re.compile(r"\w[\w.:-]{0,199}")
+__all__ = ["check", "invoke", "private_rules"]
 
 
 def check(worker: Worker, engine: Engine, mode: Mode, sandboxed: bool, environ: Mapping[str, str]) -> None:
@@ -50,7 +38,7 @@ def invoke(order: Order) -> Invocation:
     flags += _model_args(worker, engine) + _cost_args(order)
     argv = [str(program), *flags, *engine.args, *_resume_args(order)]
     try:
-        home = Home(order, switches)
+        home = CliHome(order, switches)
     except (OSError, TypeError) as error:  # TOML has no null
         message = f"the folders for worker {worker.name} could not be made: {error}"
         raise VivaError("UNAVAILABLE", message, "Check that path and the free space, then try again.") from None
@@ -128,7 +116,7 @@ def _resume_args(order: Order) -> list[str]:
         return []
     if order.worker.resume is None:
         raise _lacks(order.worker, "resume", "resume a session")
-    if not _SESSION_ID.fullmatch(order.resume):
+    if not SESSION_ID.fullmatch(order.resume):
         raise VivaError("INVALID", f"{order.resume[:80]!r} is not a session id", "Dispatch the task afresh.")
     return list(order.fill(order.worker.resume))
 

@@ -65,11 +65,8 @@ def _key(engine: Engine, name: str, secret: Secret, environ: Mapping[str, str]) 
         hint = "Export it and run `vivactl daemon restart`, or take the secret from a file."
     else:
         path = expand(secret.file, environ)
-        value, cause, hint = (
-            _read_key(path),
-            f"{path} cannot be read or holds no key",
-            "Save the key alone in that file.",
-        )
+        value = _read_key(path)
+        cause, hint = f"{path} cannot be read or holds no key", "Save the key alone in that file."
     if not value:
         raise VivaError("UNAVAILABLE", f"engine {engine.id} needs {name}, but {cause}", hint)
     return value

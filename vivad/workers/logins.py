@@ -37,9 +37,8 @@ class _Link(msgspec.Struct):
     hard: bool
     oauth_only: bool
     agreed: dict[str, str] = {}
-    carrying: dict[str, str] | None = (
-        None  # the runs' entries, noted first: after a crash they are not the owner's change
-    )
+    # The runs' entries, noted first: after a crash they are not the owner's change.
+    carrying: dict[str, str] | None = None
 
 
 class Use(msgspec.Struct, frozen=True):

@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from viva_supervisor.rules import Rule
-from vivad.catalog.records import Engine, Mode, Worker
+from vivad.catalog.records import Engine, Worker
+from vivad.model.team import Mode
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
