@@ -21,6 +21,8 @@ class Home:
         self.worktrees = path / "worktrees"
         self.scratch = path / "scratch"
         self.caches = path / "caches"
+        self.setups = path / "setups"
+        self.exports = path / "exports"
         self.members = path / "members"
         self.passed = path / "passed"
         self.logins = path / "logins"

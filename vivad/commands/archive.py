@@ -30,7 +30,7 @@ async def export_(call: Call, args: Export) -> dict[str, Any]:
     """Write the whole home, or one member, to a new folder as JSON Lines and Markdown, without secrets."""
     member = None if args.member is None else call.viva.store[Member].find(args.member)
     # Runs cannot read the home, as they can the current folder.
-    private = call.viva.home.path / "exports" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{random_id('')}"
+    private = call.viva.home.exports / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{random_id('')}"
     folder = call.path(args.path) if args.path else private
     manifest = await export(call.viva, folder, member)
     return {"path": str(folder), "member": manifest.member, "records": manifest.records, "masked": manifest.masked}

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivad.programs import run_program
-from vivad.repos.config import Config, read_config
+from vivad.repos.config import read_config
 
 _URL = re.compile(
     r"(?:(?P<scheme>[a-z+]+)://)?(?:[^/]*@)?(?P<host>\w[\w.-]*)(?(scheme)(?::\d+)?/|:/?)"
@@ -27,10 +27,6 @@ class Hosted(Struct, frozen=True):
         return f"{self.host}/{self.owner}/{self.repo}".removeprefix("github.com/")
 
 
-def remotes(config: Config) -> list[str]:
-    return [entry.subsection for entry in config.entries if entry.section == "remote" and entry.name == "url"]
-
-
 async def hosted_at(url: str) -> Hosted | None:
     """None for an address that cannot be GitHub's, such as a path."""
     if not (match := _URL.fullmatch(url)):
@@ -42,7 +38,7 @@ async def hosted_at(url: str) -> Hosted | None:
 async def home_of(repository: Path) -> Hosted | None:
     """Where its issues and pull requests are: what `gh repo set-default` chose, else upstream, else origin."""
     config = await read_config(repository)
-    names = remotes(config)
+    names = config.remotes
     chosen = [name for name in names if config.get(f"remote.{name}.gh-resolved") == "base"]
     for name in (*chosen, "upstream", "origin", *names):
         if hosted := await hosted_at(config.get(f"remote.{name}.url") or ""):

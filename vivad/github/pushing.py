@@ -4,7 +4,6 @@ import os
 from functools import partial
 from pathlib import Path
 
-from vivad.github.hosting import remotes
 from vivad.github.parcels import Parcel
 from vivad.github.targets import tips_of
 from vivad.model.errors import VivaError
@@ -21,7 +20,7 @@ _OPTIONS = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 
 def push_remote(config: Config, repository: Path) -> str:
     chosen = config.get("remote.pushdefault")
-    if remote := (chosen if chosen in remotes(config) else main_remote(config)):
+    if remote := (chosen if chosen in config.remotes else main_remote(config)):
         return remote
     raise VivaError("INVALID", f"{repository} has no remote", "Add one, or merge locally with --merge.")
 

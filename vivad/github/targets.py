@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
-from vivad.github.hosting import remotes
 from vivad.model.errors import VivaError
-from vivad.repos.bases import default_branch
+from vivad.repos.bases import commits_at, default_branch
 from vivad.repos.config import read_config
-from vivad.repos.git import git, is_ancestor
-from vivad.repos.merges import is_merged
+from vivad.repos.git import is_ancestor
+from vivad.repos.merges import is_merged_into_any
 
 
 async def meant_for(repository: Path, base_ref: str) -> str:
     """The branch that the task was told to start from, or else the default branch."""
     remote, _, rest = base_ref.partition("/")
-    name = rest if remote in remotes(await read_config(repository)) else base_ref
+    name = rest if remote in (await read_config(repository)).remotes else base_ref
     if name != "HEAD" and not name.startswith("viva/") and await tips_of(repository, name):
         return name
     if branch := await default_branch(repository):
@@ -23,11 +22,9 @@ async def meant_for(repository: Path, base_ref: str) -> str:
 
 async def tips_of(repository: Path, branch: str) -> list[str]:
     """Its commit here, and then as last fetched from each remote."""
-    names = remotes(await read_config(repository))
+    names = (await read_config(repository)).remotes
     refs = [f"refs/heads/{branch}", *(f"refs/remotes/{remote}/{branch}" for remote in names)]
-    listing = await git(repository, "for-each-ref", "--format=%(refname) %(objectname)", *refs)
-    found = (line.split(" ") for line in listing.text.splitlines())
-    return list(dict.fromkeys(commit for ref, commit in found if ref in refs))
+    return list(dict.fromkeys((await commits_at(repository, *refs)).values()))
 
 
 async def newest_tip(repository: Path, branch: str) -> str:
@@ -43,7 +40,4 @@ async def newest_tip(repository: Path, branch: str) -> str:
 
 async def has_landed(repository: Path, base: str, commit: str, branch: str) -> bool:
     """Whether the branch has the work that leads from `base` to `commit`, by a merge or a squash."""
-    # Commits that change no file would pass for squashed into any branch.
-    hollow = commit != base and (await git(repository, "diff-tree", "--quiet", base, commit, ok=(0, 1))).code == 0
-    holds = is_ancestor if hollow else is_merged
-    return any([await holds(repository, commit, tip) for tip in await tips_of(repository, branch)])
+    return await is_merged_into_any(repository, base, commit, await tips_of(repository, branch))

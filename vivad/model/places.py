@@ -1,7 +1,7 @@
 """Where work happens: workspaces, projects, repositories, and the worktrees of tasks."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta
 
@@ -88,3 +88,7 @@ class Worktree(Record, kw_only=True):
     @property
     def place(self) -> tuple[Path, Path, str]:
         return Path(self.repository), Path(self.path), self.branch
+
+    def among(self, outputs: list[dict[str, Any]]) -> dict[str, Any]:
+        """Its part of a task's outputs or a run's evidence."""
+        return next((output for output in outputs if output["worktree"] == self.path), {})

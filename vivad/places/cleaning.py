@@ -86,7 +86,7 @@ class Cleaner:
         viva.hooks.admit.append(lambda each: "its worktree is being cleaned" if each.task_id in self._held else None)
 
     def in_use(self, task_id: str) -> str | None:
-        if self._viva[Runs].of_task(task_id) or self._viva[Queue].of_task(task_id):
+        if self._viva[Queue].is_busy(task_id):
             return "its task is running or queued"
         for run in self._viva[Runs].live.values():
             if task_id in run.execution.options.after and not run.execution.writes:

@@ -10,7 +10,7 @@ from vivad.dispatch.passed import keep_passed, read_passed
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.places import Repository, Worktree
-from vivad.model.work import Task
+from vivad.model.work import Task, worktree_key
 from vivad.places.registry import repository_at
 from vivad.places.setup import values_of
 from vivad.places.worktrees import choose, place_of, worktrees_of
@@ -54,7 +54,7 @@ class Defaults:
         elif known and None not in known:
             variant = _meant(dispatch, crew, known, worktrees)
         dispatch.options = replace(dispatch.options, variant=variant)
-        dispatch.writes = dispatch.writes and f"{dispatch.task_id}/{variant or ''}"
+        dispatch.writes = dispatch.writes and worktree_key(dispatch.task_id, variant)
         own, base = next((each for each in worktrees if each.variant == variant), None), dispatch.options.base
         if own and base and base not in (own.asked_base, own.base_ref, own.base):
             hint = "Leave --base out, or start a new task."

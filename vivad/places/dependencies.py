@@ -17,8 +17,9 @@ from vivad.dispatch.runs import Runs
 from vivad.knowledge.discretion import Discretion
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.markdown import quoted
 from vivad.model.places import Worktree
-from vivad.model.work import Task
+from vivad.model.work import Task, worktree_key
 from vivad.places.worktrees import choose, latest_worktrees, worktrees_of
 from vivad.viva import Viva
 
@@ -129,7 +130,7 @@ class Dependencies:
         """The last run that wrote the result. A later review does not turn its failure into a success."""
         if not worktrees:
             return self._viva[Runs].latest(task_id)
-        writes = f"{task_id}/{worktrees[0].variant or ''}"
+        writes = worktree_key(task_id, worktrees[0].variant)
         last = "task_id = ? ORDER BY writes IS ? DESC, rowid DESC"
         return self._viva.store[Execution].first(last, task_id, writes)
 
@@ -140,7 +141,7 @@ class Dependencies:
             lines = [f"### Task {task_id}: {_subject(self._viva.store[Task].get(task_id))}"]
             if (run := self._decisive(task_id, worktrees)) and run.summary:
                 summary = Discretion(self._viva, plan.execution).text(run.summary)
-                lines.append("\n".join(f"> {line}" for line in summary[:SUMMARY_LENGTH].splitlines()))
+                lines.append(quoted(summary[:SUMMARY_LENGTH]))
             for each in worktrees:
                 if plan.task.has_worktree and each.repository in plan.task.repositories:
                     lines.append("Your branch starts from its result.")

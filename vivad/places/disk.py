@@ -52,7 +52,7 @@ class Room:
         full = shutil.disk_usage(folder).free < viva.settings[MIN_FREE] << 20
         if full != self._full:
             self._full = full
-            viva.spawn(viva.store.persist(partial(self._tell, full)))
+            viva.persist_soon(partial(self._tell, full))
             if full:
                 self._watch()
         return full

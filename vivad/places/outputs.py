@@ -77,7 +77,7 @@ async def clear_after_check(execution: Execution) -> None:
 def _began(execution: Execution) -> int:
     """A file that was written just before the launch has the same coarse clock as the worktree's."""
     try:
-        return (files_in(Path(execution.output_path).parent) / "vivactl").stat().st_mtime_ns
+        return (files_in(execution.folder) / "vivactl").stat().st_mtime_ns
     except OSError:
         return 0
 

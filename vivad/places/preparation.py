@@ -153,5 +153,4 @@ async def _result(viva: Viva, worktree: Worktree) -> str | None:
 
 
 def _output(viva: Viva, worktree: Worktree) -> dict[str, Any]:
-    outputs = viva.store[Task].get(worktree.task_id).outputs
-    return next((each for each in outputs if each["worktree"] == worktree.path), {})
+    return worktree.among(viva.store[Task].get(worktree.task_id).outputs)

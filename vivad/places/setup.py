@@ -17,7 +17,7 @@ from vivad.dispatch.enclosure import Enclosure, enclose, own_caches
 from vivad.dispatch.passed import read_passed
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
-from vivad.model.moments import parse_duration
+from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository, Worktree
 from vivad.model.work import Checkout, WorkLocation
@@ -27,12 +27,13 @@ from vivad.repos.git import holds_members_work
 from vivad.repos.layout import remove_tree
 from vivad.store.settings import Setting
 from vivad.viva import Viva
+from vivad.workers.keys import MIN_SECRET_LENGTH
 
-SETUP_TIMEOUT = Setting("setup_timeout", str, "30m", "How long a worktree's setup command may take.", parse_duration)
+SETUP_TIMEOUT = Setting("setup_timeout", str, "30m", "How long a worktree's setup command may take.", positive_duration)
 
 
 def setup_folder(viva: Viva, holder: str) -> Path:
-    return viva.home.path / "setups" / holder
+    return viva.home.setups / holder
 
 
 async def clear_setup(viva: Viva, holder: str, worktree: str) -> None:
@@ -76,7 +77,7 @@ async def setup_secrets(viva: Viva, repository: Repository, checkouts: list[Chec
         caches = own_caches(viva, str(checkouts[0].worktree))
         await asyncio.to_thread(remove_tree, caches)
         caches.mkdir(parents=True)
-    viva.keep_secret([value for value in secrets.values() if len(value) >= 8])
+    viva.keep_secret([value for value in secrets.values() if len(value) >= MIN_SECRET_LENGTH])
     return secrets
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from pathlib import Path
-from typing import Any
 
 from vivad.github.targets import has_landed, meant_for
 from vivad.model.errors import VivaError
@@ -34,7 +33,7 @@ class Branches:
                 work.entry.changes = [await self._change(work, worktree) for worktree in work.worktrees]
 
     async def _change(self, work: Work, worktree: Worktree) -> Change:
-        output = _about(worktree, work.outputs)
+        output = worktree.among(work.outputs)
         change = Change(worktree.repository, worktree.branch, note=output.get("note"))
         change.commits = [redact(commit["subject"], self._secrets) for commit in output.get("commits", [])]
         if worktree.removed_at:
@@ -80,7 +79,7 @@ async def _weigh(work: Work, worktree: Worktree, change: Change, result: str) ->
             return
         change.only_uncommitted = tip == worktree.base or await has_landed(repository, worktree.base, tip, into)
     work.results[worktree.repository] = result
-    if seen := _about(worktree, work.witnessed):
+    if seen := worktree.among(work.witnessed):
         # Committing a file, or what the check itself wrote, changes nothing that the check saw.
         now, then = await _differing(repository, seen["head"], result), set(seen["uncommitted"])
         work.entry.stale |= await asyncio.to_thread(_touched, worktree.path, now, then, work.witnessed_at)
@@ -103,7 +102,3 @@ def _touched(folder: str, now: set[str], then: set[str], since: float) -> bool:
             if (name in now) != (name in then):
                 return True
     return False
-
-
-def _about(worktree: Worktree, outputs: list[dict[str, Any]]) -> dict[str, Any]:
-    return next((output for output in outputs if output["worktree"] == worktree.path), {})

@@ -6,7 +6,7 @@ from pathlib import Path
 from vivad.github.signing import with_twins
 from vivad.github.targets import meant_for, newest_tip
 from vivad.model.errors import VivaError
-from vivad.model.report import Clash, Forecast
+from vivad.model.report import Forecast
 from vivad.model.report_words import clash_words
 from vivad.report.night import Work
 from vivad.repos.forecast import forecast
@@ -45,7 +45,7 @@ async def _forecast(viva: Viva, repository: str, base: str, group: list[Work]) -
             tried = await forecast(path, target, {id: commit for id, commit in commits.items() if id not in others})
     except VivaError as error:
         return Forecast(repository, base, note=f"No forecast: {error.message}")
-    clashes = [Clash(c.name, c.other, c.files) for c in found.clashes if tasks[c.name] != tasks.get(c.other or "")]
+    clashes = [clash for clash in found.clashes if tasks[clash.id] != tasks.get(clash.other or "")]
     held = [id for id in tried.held if id not in others]
     for entry in (work.entry for work in group):
         own = [clash_words(clash, base, entry.id) for clash in clashes if entry.id in (clash.id, clash.other)]

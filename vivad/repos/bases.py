@@ -74,7 +74,7 @@ async def default_branch(repository: Path) -> str | None:
     usual = [name for name in (config.get("init.defaultbranch"), "main", "master", "trunk") if name]
     if current in usual:
         return current
-    tips = await _tips(repository, *(prefix + name for name in usual for prefix in prefixes))
+    tips = await commits_at(repository, *(prefix + name for name in usual for prefix in prefixes))
     return next((name for name in usual for prefix in prefixes if prefix + name in tips), current)
 
 
@@ -86,7 +86,7 @@ async def merge_targets(repository: Path, base_ref: str | None) -> list[str]:
     refs = [ref for name in branches for ref in _refs_of(remote, name)]
     if base_ref and "/" in base_ref and base_ref == base:  # perhaps a branch of another remote
         refs.append(f"refs/remotes/{base_ref}")
-    return list(dict.fromkeys((await _tips(repository, *refs)).values()))
+    return list(dict.fromkeys((await commits_at(repository, *refs)).values()))
 
 
 def checked_out(repository: Path) -> str | None:
@@ -95,8 +95,7 @@ def checked_out(repository: Path) -> str | None:
 
 
 def main_remote(config: Config) -> str | None:
-    remotes = [entry.subsection for entry in config.entries if entry.section == "remote" and entry.name == "url"]
-    return "origin" if "origin" in remotes else next(iter(remotes), None)
+    return "origin" if "origin" in config.remotes else next(iter(config.remotes), None)
 
 
 async def _requested(repository: Path, remote: str | None, name: str, asked_at: float | None) -> Base:
@@ -109,7 +108,7 @@ async def _requested(repository: Path, remote: str | None, name: str, asked_at: 
     if remote and name.startswith(f"{remote}/") and name != f"{remote}/HEAD":
         failure = await _fetch(repository, remote, name.removeprefix(f"{remote}/"), asked_at)
         return Base(name, (await _revision(repository, name)).commit, failure and f"{failure}; started from {name}")
-    is_branch = f"refs/heads/{name}" in await _tips(repository, f"refs/heads/{name}")
+    is_branch = f"refs/heads/{name}" in await commits_at(repository, f"refs/heads/{name}")
     if not is_branch and (commit := await resolve(repository, name)):
         return Base(name.removeprefix("refs/heads/"), commit)
     return await _freshest(repository, remote, name, asked_at) or await _revision(repository, name)
@@ -130,7 +129,7 @@ async def _freshest(repository: Path, remote: str | None, branch: str, asked_at:
     """The remote's branch, unless the local one has commits of its own: the task may well speak of those."""
     failure = await _fetch(repository, remote, branch, asked_at) if remote else None
     tracking = f"{remote}/{branch}"
-    tips = await _tips(repository, *_refs_of(remote, branch))
+    tips = await commits_at(repository, *_refs_of(remote, branch))
     local, fetched = tips.get(f"refs/heads/{branch}"), tips.get(f"refs/remotes/{tracking}")
     ahead = behind = 0
     if local and fetched and local != fetched:
@@ -150,7 +149,7 @@ def _refs_of(remote: str | None, branch: str) -> list[str]:
     return [f"refs/heads/{branch}", *([f"refs/remotes/{remote}/{branch}"] if remote else [])]
 
 
-async def _tips(repository: Path, *refs: str) -> dict[str, str]:
+async def commits_at(repository: Path, *refs: str) -> dict[str, str]:
     loose = {ref: commit for ref in refs if (commit := loose_ref(repository, ref))}
     if loose.keys() == set(refs):
         return loose

@@ -49,6 +49,10 @@ class Config(msgspec.Struct, frozen=True):
     def get(self, key: str) -> str | None:
         return next((entry.value for entry in reversed(self.entries) if entry.key == key), None)
 
+    @property
+    def remotes(self) -> list[str]:
+        return [entry.subsection for entry in self.entries if entry.section == "remote" and entry.name == "url"]
+
     def identity(self) -> dict[str, str]:
         """The owner's name and address as settings, from the account where git has none."""
         login, name = _account()

@@ -1,11 +1,10 @@
 """From any path to the main checkout of the repository around it."""
 
-import re
 from pathlib import Path
 
 from vivad.model.errors import VivaError
 from vivad.repos.config import read_config
-from vivad.repos.git import git
+from vivad.repos.git import git, is_recent_enough
 from vivad.repos.layout import ADMIN_NAME, common_dir, git_dir, read_line
 
 _usable: set[tuple[Path, int]] = set()
@@ -52,7 +51,7 @@ async def _main_checkout(path: Path) -> Path | None:
 
 async def _check(repository: Path) -> None:
     version = (await git(repository, "version")).text
-    if [int(number) for number in re.findall(r"\d+", version)[:2]] < [2, 38]:
+    if not is_recent_enough(version):
         raise VivaError("UNAVAILABLE", f"{version} is too old", "Install git 2.38 or later on the daemon's PATH.")
     if (await git(repository, "rev-parse", "-q", "--verify", "HEAD", ok=(0, 1))).code:
         raise VivaError(

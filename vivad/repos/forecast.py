@@ -7,18 +7,12 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from vivad.model.report import Clash
 from vivad.repos.git import git
 from vivad.repos.merges import commit_tree, merge_trees
 
 PAIR_LIMIT = 1000
 _LISTED = 20
-
-
-class Clash(msgspec.Struct, frozen=True):
-    name: str
-    other: str | None
-    """None for the base."""
-    files: list[str]
 
 
 class Forecast(msgspec.Struct, frozen=True):
@@ -49,7 +43,7 @@ async def forecast(repository: Path, base: str, branches: Mapping[str, str]) -> 
             clashes.append(Clash(a, b, merge.conflicts[:_LISTED]))
     # Those with the fewest clashes go first, which holds the fewest back. A branch has at least the clashes of one
     # that it builds on, so given in order of age it follows that one.
-    count = Counter(name for clash in clashes for name in (clash.name, clash.other))
+    count = Counter(name for clash in clashes for name in (clash.id, clash.other))
     order, tip = [], base
     for name in sorted(landed, key=lambda name: count[name]):
         merged, _ = await _land(repository, tip, branches[name])

@@ -73,6 +73,11 @@ class Output(msgspec.Struct, frozen=True):
         return without_logins("; ".join(lines))[:600] or f"exit code {self.code}"
 
 
+def is_recent_enough(version: str) -> bool:
+    """`merge-tree --write-tree` came with git 2.38."""
+    return [int(number) for number in re.findall(r"\d+", version)[:2]] >= [2, 38]
+
+
 def without_logins(text: str) -> str:
     return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
 

@@ -4,10 +4,10 @@ import hashlib
 import os
 import re
 import shutil
-import stat
 from pathlib import Path
 
 from vivad.model.errors import VivaError
+from vivad.untrusted import read_regular
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # In a branch's folder while a run may commit, or `git pack-refs` would remove the emptied folder from under it. Git
@@ -17,16 +17,8 @@ ADMIN_NAME = re.compile(r"viva-[0-9a-f]{12}")
 
 
 def read_line(path: Path, limit: int = 8192) -> str:
-    """A small file's text, or "" if it is missing. A run may have left a link or a pipe in its place."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    except OSError:
-        return ""
-    try:
-        regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
-        return os.fsdecode(os.read(descriptor, limit)).rstrip("\r\n") if regular else ""
-    finally:
-        os.close(descriptor)
+    """A small file's text, or "" if it is missing."""
+    return os.fsdecode(read_regular(path, limit) or b"").rstrip("\r\n")
 
 
 def git_dir(folder: Path) -> Path | None:

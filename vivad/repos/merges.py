@@ -86,6 +86,14 @@ async def is_merged(repository: Path, commit: str, target: str) -> bool:
     return False
 
 
+async def is_merged_into_any(repository: Path, base: str, commit: str, targets: list[str]) -> bool:
+    """Whether one of `targets` has the work that leads from `base` to `commit`."""
+    # Commits that are empty or undo each other would pass for squashed into any branch.
+    hollow = commit != base and (await git(repository, "diff-tree", "--quiet", base, commit, ok=(0, 1))).code == 0
+    holds = is_ancestor if hollow else is_merged
+    return any([await holds(repository, commit, target) for target in targets])
+
+
 async def _adds_nothing(repository: Path, commit: str, target: str) -> bool:
     # A merge driver such as `ours` would drop the changes and call that clean.
     config = await read_config(repository)

@@ -21,7 +21,7 @@ from vivad.repos.layout import (
     remove_tree,
     unfinished_marker,
 )
-from vivad.repos.merges import commit_tree, is_merged
+from vivad.repos.merges import commit_tree, is_merged_into_any
 from vivad.repos.snapshots import working_tree
 
 State = Literal["unchanged", "merged", "unmerged", "uncommitted"]
@@ -43,10 +43,7 @@ async def state_of(repository: Path, worktree: Path, branch: str, base_ref: str,
         return "unchanged"
     targets = await merge_targets(repository, base_ref)
     for commit in commits:
-        # Commits that are empty or undo each other would pass for squashed into any branch.
-        hollow = (await git(repository, "diff-tree", "--quiet", base_commit, commit, ok=(0, 1))).code == 0
-        holds = is_ancestor if hollow else is_merged
-        if not any([await holds(repository, commit, target) for target in targets]):
+        if not await is_merged_into_any(repository, base_commit, commit, targets):
             return "unmerged"
     return "merged"
 

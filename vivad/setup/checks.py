@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal
@@ -16,9 +15,9 @@ from vivad.catalog.probe import Probe, probe
 from vivad.catalog.records import Catalog, Worker
 from vivad.home import Home
 from vivad.model.errors import VivaError
+from vivad.repos.git import is_recent_enough
 from vivad.setup.environment import drift
 
-OLDEST_GIT = [2, 38]
 LOW_DISK = 2 << 30
 _OPTIONAL = {"gh": "GitHub issues and pull requests", "tmux": "interactive runs"}
 
@@ -66,7 +65,7 @@ async def _sandbox() -> Finding:
 
 
 def _git(git: Probe) -> Finding:
-    if [int(number) for number in re.findall(r"\d+", git.version or "")[:2]] >= OLDEST_GIT:
+    if is_recent_enough(git.version or ""):
         return Finding("git", "ok", f"{git.version} at {git.path}")
     detail = (git.problem or f"{git.version} is too old.") if git.path else "It is not on the daemon's PATH."
     return Finding("git", "problem", detail, "Install git 2.38 or later.")

@@ -16,9 +16,7 @@ from vivad.workers.home import CliHome
 from vivad.workers.keys import expand, keys, secret_values
 from vivad.workers.named import command_rules
 from vivad.workers.order import Invocation, Order
-from vivad.workers.owner import private_rules, saved_secrets
-
-__all__ = ["check", "invoke", "private_rules"]
+from vivad.workers.owner import saved_secrets
 
 
 def check(worker: Worker, engine: Engine, mode: Mode, sandboxed: bool, environ: Mapping[str, str]) -> None:

@@ -11,7 +11,6 @@ where the CLI bears one, else a twin. When either side replaces its file, `settl
 import hashlib
 import os
 import shutil
-import stat
 import tempfile
 import threading
 import time
@@ -22,6 +21,7 @@ from pathlib import Path
 import msgspec
 
 from vivad.catalog.records import Login
+from vivad.untrusted import read_regular
 
 MAX_BYTES = 1 << 20
 REWRITE_SECONDS = 5  # a file that has been empty for longer was left so by a crash
@@ -170,15 +170,8 @@ def _written(path: Path) -> float:
 
 def _read(path: Path) -> bytes | None:
     """The content of a regular file of a login's size. Anything else counts as missing."""
-    with suppress(OSError), open(path, "rb", opener=_open_unfollowed) as file:
-        info = os.fstat(file.fileno())
-        if stat.S_ISREG(info.st_mode) and info.st_size <= MAX_BYTES:
-            return file.read(MAX_BYTES)
-    return None
-
-
-def _open_unfollowed(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    content = read_regular(path, MAX_BYTES + 1)
+    return None if len(content or b"") > MAX_BYTES else content
 
 
 def _replace(
