@@ -8,7 +8,7 @@ import msgspec
 from vivad.commands.variants import Pick, pick
 from vivad.control.call import Call
 from vivad.control.command import command
-from vivad.dispatch.intake import find_repositories
+from vivad.control.vetting import find_repositories
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.tasks import close_task
 from vivad.github.delivery import Delivered, Deliveries

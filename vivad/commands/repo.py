@@ -9,7 +9,7 @@ import msgspec
 from vivad.commands.workspace import projects_in
 from vivad.control.call import Call
 from vivad.control.command import command
-from vivad.dispatch.intake import checked_options, find_repositories
+from vivad.control.vetting import checked_options, find_repositories
 from vivad.dispatch.passed import drop_passed, keep_passed, read_passed
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments, RunOptions

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import replace
 
 from vivad.accounts.prices import unpriced_note
@@ -13,10 +13,10 @@ from vivad.commands.task import task_for
 from vivad.control.call import Call
 from vivad.control.command import Id, command
 from vivad.control.gate import convert, refuse_owners_options
+from vivad.control.vetting import Vetted, find_repositories, vet
 from vivad.dispatch.continuation import continue_execution
-from vivad.dispatch.crew import Crew, crew_of
 from vivad.dispatch.enclosure import require_sandbox
-from vivad.dispatch.intake import checked_options, find_repositories, kind_for, submit
+from vivad.dispatch.intake import kind_for, submit
 from vivad.dispatch.passed import keep_passed
 from vivad.dispatch.queue import Queue
 from vivad.model.errors import VivaError
@@ -26,14 +26,11 @@ from vivad.model.options import (
     Arguments,
     DispatchArguments,
     RunArguments,
-    RunOptions,
     Text,
     about,
 )
-from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.places.worktrees import worktrees_of
-from vivad.repos.bases import pin_head
 
 BATCH_LIMIT = 10_000
 _LISTS = ("repo", "after", "allow", "allow_write", "allow_socket", "pass_env")
@@ -54,14 +51,6 @@ class Continuation(Id):
     text: Annotated[Text | None, about("An answer, or what to do next.")] = None
     interactive: bool = False
     grant: str | None = None
-
-
-class Vetted(Struct):
-    """A request with all its slow checks behind it."""
-
-    crew: Crew
-    options: RunOptions
-    env: dict[str, str]
 
 
 @command("run", needs="dispatch", changes=True, owners_options=OWNERS_OPTIONS)
@@ -115,15 +104,6 @@ async def continue_(call: Call, args: Continuation) -> Answer:
         call, lambda: [continue_execution(call.viva, earlier, call.request, args.text, options)], single=True
     )
     return answer
-
-
-async def vet(call: Call, args: DispatchArguments) -> Vetted:
-    crew = crew_of(call.viva, call.viva.store[Member].find(args.to))
-    options = checked_options(call, args)
-    if isinstance(args, RunArguments) and len(args.repo) < 2 and options.base and not call.caller:
-        options.base = pin_head(call.path(next(iter(args.repo), ".")), options.base)
-    await require_sandbox(call.viva, options)
-    return Vetted(crew, options, args.env)
 
 
 def queue_run(call: Call, task: Task, vetted: Vetted, **fields: Any) -> Dispatch:

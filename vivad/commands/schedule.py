@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from vivad.commands.run import vet
 from vivad.control.call import Call
 from vivad.control.command import Id, command
 from vivad.control.gate import convert
-from vivad.dispatch.intake import find_repositories, kind_for
+from vivad.control.vetting import find_repositories, vet
+from vivad.dispatch.intake import kind_for
 from vivad.dispatch.passed import drop_passed, keep_passed, read_passed
 from vivad.dispatch.queue import Queue
 from vivad.github.issues import refuse_shell, require_home

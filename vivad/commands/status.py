@@ -13,7 +13,7 @@ from vivad.address import PROTOCOL
 from vivad.control.call import Call
 from vivad.control.command import COMMANDS, command
 from vivad.control.gate import authorize
-from vivad.control.views import dispatch_view, execution_view
+from vivad.control.views import dispatch_view, execution_view, task_title
 from vivad.dispatch.queue import MAX_RUNNING, PAUSED, Queue
 from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
@@ -64,7 +64,7 @@ def status(call: Call, args: Arguments) -> dict[str, Any]:
         "running": [_glance(viva, run.execution) for run in islice(viva[Runs].live.values(), SHOWN)],
         "recent": [_glance(viva, execution) for execution in recent],
         "queued": [dispatch_view(viva, dispatch) for dispatch in queued],
-        "attention": _attention(viva, SHOWN),
+        "attention": _attention(viva),
         "upcoming": [],
     }
     result["counts"]["attention"] += viva.catalogs.problem is not None
@@ -112,10 +112,12 @@ def _glance(viva: Viva, execution: Execution) -> dict[str, Any]:
     return {name: view[name] for name in _OF_A_RUN}
 
 
-def _attention(viva: Viva, limit: int) -> list[dict[str, Any]]:
-    notices = viva.notices.first(limit)
+def _attention(viva: Viva) -> list[dict[str, Any]]:
+    notices = viva.notices.first(SHOWN)
     viva.catalog()
     if problem := viva.catalogs.problem:
         notices.insert(0, Notice(id="catalog", kind="catalog", text=problem.message, hint=problem.hint, at=stamp()))
-    title = "SELECT title FROM tasks WHERE id = ?"
-    return [msgspec.structs.asdict(each) | {"title": viva.store.value(title, each.task_id)} for each in notices[:limit]]
+    return [
+        msgspec.structs.asdict(each) | {"title": each.task_id and task_title(viva, each.task_id)}
+        for each in notices[:SHOWN]
+    ]

@@ -7,8 +7,8 @@ import msgspec
 
 from vivad.control.call import Call
 from vivad.control.command import Id, command
+from vivad.control.vetting import find_repositories
 from vivad.control.views import dispatch_view, execution_view
-from vivad.dispatch.intake import find_repositories
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
 from vivad.dispatch.tasks import close_task, open_task

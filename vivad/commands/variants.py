@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from vivad.commands.run import Answer, dispatched, queue_run, vet
+from vivad.commands.run import Answer, dispatched, queue_run
 from vivad.commands.task import task_for
 from vivad.commands.worktree import changes_in
 from vivad.control.call import Call
 from vivad.control.command import Id, command
+from vivad.control.vetting import find_repositories, vet
 from vivad.control.views import member_name
-from vivad.dispatch.intake import find_repositories
 from vivad.dispatch.queue import Queue
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution

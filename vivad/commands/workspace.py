@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from vivad.control.call import Call
 from vivad.control.command import Id, command
-from vivad.dispatch.intake import find_repositories
+from vivad.control.vetting import find_repositories
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments, about
 from vivad.model.places import Project, Workspace

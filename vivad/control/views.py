@@ -16,6 +16,11 @@ def member_name(viva: Viva, member_id: str) -> str:
     return name
 
 
+def task_title(viva: Viva, task_id: str) -> str:
+    title: str = viva.store.value("SELECT title FROM tasks WHERE id = ?", task_id)
+    return title
+
+
 def execution_view(viva: Viva, execution: Execution) -> dict[str, Any]:
     title, status = viva.store.execute("SELECT title, status FROM tasks WHERE id = ?", execution.task_id).fetchone()
     view = {name: value for name, value in msgspec.structs.asdict(execution).items() if name not in _INTERNAL}
@@ -32,7 +37,7 @@ def dispatch_view(viva: Viva, dispatch: Dispatch) -> dict[str, Any]:
     return {
         "id": dispatch.id,
         "task_id": dispatch.task_id,
-        "title": viva.store.value("SELECT title FROM tasks WHERE id = ?", dispatch.task_id),
+        "title": task_title(viva, dispatch.task_id),
         "member_id": dispatch.member_id,
         "member": member_name(viva, dispatch.member_id),
         "mode": dispatch.mode,

@@ -25,19 +25,12 @@ def continue_execution(
         raise VivaError("CONFLICT", f"the work of {earlier.id} is already running or queued", hint)
     crew = crew_of(viva, viva.store[Member].get(earlier.member_id))
     # The member still holds the grant that it was given; a fresh one would reset its limits.
-    once: dict[str, object] = {
-        "allow": [],
-        "allow_mode": None,
-        "max_runs": None,
-        "expires": None,
-        "grant": None,
-        "not_before": None,
-    }
-    prompt = text or (None if session_to_resume(earlier, crew) else options.prompt)
-    options = replace(options, mode=earlier.work_location.mode, prompt=prompt, **once)
+    once = {"allow", "allow_mode", "max_runs", "expires", "grant", "not_before"}
     if request.kind == "worker":  # What the owner allowed one run is not a member's to give again.
-        names = OWNERS_OPTIONS.intersection(options.__struct_fields__)
-        options = replace(options, **{name: getattr(RunOptions(), name) for name in names})
+        once |= OWNERS_OPTIONS.intersection(options.__struct_fields__)
+    defaults = {name: getattr(RunOptions(), name) for name in once}
+    prompt = text or (None if session_to_resume(earlier, crew) else options.prompt)
+    options = replace(options, mode=earlier.work_location.mode, prompt=prompt, **defaults)
     passed = earlier.passed if options.pass_env else None
     return submit(
         viva, viva.store[Task].get(earlier.task_id), crew, options, request, passed=passed, continues=earlier.id

@@ -31,7 +31,7 @@ class Ledger:
         viva.hooks.settled.append(self._cancel_unaffordable)
         viva.hooks.ready.append(self._watch_queued)
 
-    def issue(self, request: Request, grantee: str, task: Task, expires: str | None = None, **terms: Any) -> Grant:
+    def issue(self, request: Request, grantee: str, task: Task, expires: str | None, **terms: Any) -> Grant:
         """A grant from whoever made `request`. A member's is a delegation of the grant that it spends."""
         grant = Grant(
             id=self._grants.new_id(),

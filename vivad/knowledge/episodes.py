@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vivad.control.views import member_name
+from vivad.control.views import member_name, task_title
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.store.journal import Event
@@ -43,7 +43,7 @@ def episode(viva: Viva, request: Event) -> tuple[dict[str, Any], list[Event]]:
     return {
         "id": id,
         "task_id": request.task_id,
-        "title": viva.store.value("SELECT title FROM tasks WHERE id = ?", request.task_id),
+        "title": task_title(viva, request.task_id or ""),
         "execution_id": started and started.execution_id,
         "member_id": request.member_id,
         "member": member_name(viva, request.member_id or ""),

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from vivad.agents.transcript import page
-from vivad.control.views import member_name
+from vivad.control.views import member_name, task_title
 from vivad.dispatch.passed import read_passed
 from vivad.knowledge.session import LONGEST_SESSION, Session, extend
 from vivad.knowledge.transcripts import opening_of, transcript_page
@@ -82,7 +82,7 @@ class Sessions:
             tool=run.tool,
             execution_id=run.id,
             cli_session=run.session_id,
-            title=store.value("SELECT title FROM tasks WHERE id = ?", run.task_id),
+            title=task_title(self._viva, run.task_id),
             started_at=run.started_at,
             pending=True,
         )

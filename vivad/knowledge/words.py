@@ -11,6 +11,7 @@ _UNSPACED = "\u3005\u3007\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9
 _PIECE = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _LONGEST_NAME = 40  # what is longer is data, not a name in camel case
+_SNIPPET = 240  # characters
 _READ = 20_000  # characters of a query
 _FILLERS = frozenset(
     re.findall(
@@ -34,12 +35,12 @@ def terms_of(query: str) -> list[str]:
     return [term for term in terms if term not in _FILLERS] or terms
 
 
-def snippet(text: str, query: str, length: int = 240) -> str:
+def snippet(text: str, query: str) -> str:
     """The part of `text` around the first word that begins as one of the query's does."""
     stems = [re.escape(term[: max(len(term) - 3, 4)]) for term in terms_of(query)]
     found = re.search("|".join(stems), text, re.IGNORECASE)
-    start = max(found.start() - length // 6, 0) if found else 0
-    return "…" * (start > 0) + " ".join(text[start : start + length].split()) + "…" * (start + length < len(text))
+    start = max(found.start() - _SNIPPET // 6, 0) if found else 0
+    return "…" * (start > 0) + " ".join(text[start : start + _SNIPPET].split()) + "…" * (start + _SNIPPET < len(text))
 
 
 def _cut(text: str) -> Iterator[re.Match[str]]:

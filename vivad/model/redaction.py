@@ -54,7 +54,7 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     return redact_part(text, 0, len(text), secrets)
 
 
-def redact_part(text: str, start: int, end: int, secrets: Iterable[str] = ()) -> str:
+def redact_part(text: str, start: int, end: int, secrets: Iterable[str]) -> str:
     """`text[start:end]`, redacted. The text around it shows up secrets that reach over either end."""
     parts = []
     for first, last in sorted(_spans(text, secrets)):

@@ -4,6 +4,7 @@ import asyncio
 import time
 from functools import partial
 
+from vivad.control.views import member_name, task_title
 from vivad.model.execution import Execution, Notice
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
@@ -85,9 +86,8 @@ class Outbox:
             self._tell(execution.id, "success", execution, execution.summary or "Done.", f"vivactl show {execution.id}")
 
     def _tell(self, subject: str, kind: str, about: Notice | Execution, text: str, hint: str) -> None:
-        store = self._viva.store
-        member = store.value("SELECT name FROM members WHERE id = ?", about.member_id)
-        task = store.value("SELECT title FROM tasks WHERE id = ?", about.task_id)
+        member = about.member_id and member_name(self._viva, about.member_id)
+        task = about.task_id and task_title(self._viva, about.task_id)
         lines = (": ".join(filter(None, (member, task))), redact(text, self._viva.secrets)[:1000], f"→ {hint}")
         # The title is Viva's own words, since some services put it in a header.
         self._write(subject, kind, f"Viva: {_TITLES.get(kind, f'needs you ({kind})')}", "\n".join(filter(None, lines)))

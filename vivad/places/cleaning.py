@@ -64,19 +64,18 @@ async def standing(worktree: Worktree) -> tuple[State | Literal["missing"], str 
     return "missing", f"its folder was moved or deleted; the branch is {state}"
 
 
-async def retire_if_unchanged(viva: Viva, task_id: str) -> bool:
+async def retire_if_unchanged(viva: Viva, task_id: str) -> None:
     """Close a task that changed nothing, and remove its worktrees and branches."""
     cleaner = viva[Cleaner]
     if cleaner.in_use(task_id):
-        return False
+        return
     with cleaner.holding(task_id):
         worktrees = worktrees_of(viva, task_id)
         if any([(await standing(each))[0] != "unchanged" for each in worktrees]) or viva[Queue].of_task(task_id):
-            return False
+            return
         await viva.store.persist(lambda: close_task(viva, viva.store[Task].get(task_id), "it changed nothing"))
     for each in worktrees:
         await cleaner.clean(each)
-    return True
 
 
 class Cleaner:

@@ -96,7 +96,7 @@ def current_workspace(viva: Viva) -> Workspace | None:
     return viva.store[Workspace].first('"current"')
 
 
-def place_filters(viva: Viva, project: str | None, workspace: str | None, owner: bool = False) -> dict[str, object]:
+def place_filters(viva: Viva, project: str | None, workspace: str | None, owner: bool) -> dict[str, object]:
     """Filters for `Table.newest`, on tasks or executions. The owner's lists default to the workspace in use."""
     if workspace is None:
         within = current_workspace(viva) if owner and project is None else None

@@ -19,8 +19,7 @@ FETCH_LIFE = 60.0
 class Base(msgspec.Struct, frozen=True):
     ref: str
     commit: str
-    note: str | None = None
-    """Why this is not simply the freshly fetched branch."""
+    note: str | None = None  # why this is not simply the freshly fetched branch
 
 
 class _Fetch(msgspec.Struct):

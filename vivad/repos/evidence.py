@@ -44,8 +44,7 @@ class Evidence(msgspec.Struct, frozen=True):
     uncommitted: list[str]
     uncommitted_total: int
     changed: bool
-    note: str | None = None
-    """An unusual state that the worktree was left in, or a commit hook that did not run."""
+    note: str | None = None  # an unusual state that the worktree was left in, or a commit hook that did not run
 
 
 async def head(repository: Path, branch: str) -> str:
@@ -131,9 +130,7 @@ async def diffstat(repository: Path, old: str, new: str) -> Diffstat:
     return Diffstat(counts.get("file", 0), counts.get("insertion", 0), counts.get("deletion", 0))
 
 
-async def own_commits(
-    repository: Path, since: str, result: str, base_ref: str | None = None
-) -> tuple[list[Commit], int, str]:
+async def own_commits(repository: Path, since: str, result: str, base_ref: str | None) -> tuple[list[Commit], int, str]:
     """The run's commits, their number, and the commit to measure them from.
 
     What a merge or rebase brought in from the default branch or `base_ref` is not the run's work. Other branches and

@@ -16,13 +16,10 @@ _LISTED = 20
 
 
 class Forecast(msgspec.Struct, frozen=True):
-    order: list[str]
-    """These were really merged, one after another, without a conflict."""
-    held: list[str]
-    """These conflict with the base, or with it once `order` is merged."""
+    order: list[str]  # these were really merged, one after another, without a conflict
+    held: list[str]  # these conflict with the base, or with it once `order` is merged
     clashes: list[Clash]
-    complete: bool
-    """False if more than `PAIR_LIMIT` pairs touch the same files, so that some clashes are not named."""
+    complete: bool  # False if more than `PAIR_LIMIT` pairs touch the same files, so that some clashes are not named
 
 
 async def forecast(repository: Path, base: str, branches: Mapping[str, str]) -> Forecast:

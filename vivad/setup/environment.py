@@ -23,7 +23,7 @@ _AGENT = "SSH_AUTH_SOCK"
 def worth_saving(shell: Mapping[str, str], catalog: Catalog) -> dict[str, str]:
     """What runs inherit, what git and gh read, and what tells where the CLIs and the credentials to hide lie."""
     folders = [folder for worker in catalog.workers.values() for folder in worker.folders]
-    names = {*allowed(shell, ()), *NAMED, *_OTHERS, *(folder.variable for folder in folders)}
+    names = {*allowed(shell), *NAMED, *_OTHERS, *(folder.variable for folder in folders)}
     names |= {folder.login.variable for folder in folders if folder.login and folder.login.variable}
     names |= {name for name in shell if name.startswith((*INHERITED, *_GITHUB))}
     kept = {name: shell[name] for name in sorted(names - _OF_THE_SESSION) if name in shell}

@@ -34,7 +34,7 @@ def settings_sources(folder: Folder, file: SettingsFile, environ: Mapping[str, s
     return [owner_folder(folder, environ) / expand(name, environ) for name in names]
 
 
-def private_rules(workers: Iterable[Worker], environ: Mapping[str, str], engines: Iterable[Engine] = ()) -> list[Rule]:
+def private_rules(workers: Iterable[Worker], environ: Mapping[str, str], engines: Iterable[Engine]) -> list[Rule]:
     """Hide every CLI's folders, and every engine's key files, from a run."""
     engines, usual = list(engines), {"HOME": environ.get("HOME", "")}
     paths = [path for engine in engines for path in key_files(engine, environ)]
