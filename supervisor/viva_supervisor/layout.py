@@ -18,7 +18,11 @@ class Layout:
     def __init__(self, rules: Iterable[Rule], base: Mapping[str, Access], keep_missing: bool) -> None:
         self._base = base
         self._known = {"": Place("", "folder")}
-        found = [(self._resolve(str(rule.path).rstrip("/")), rule.access) for rule in rules]
+        found = [
+            (self._resolve(str(path).rstrip("/")), access)
+            for path, access in rules
+            if keep_missing or access == "private" or os.access(str(path), os.F_OK)  # most rules name nothing
+        ]
         found = [
             (place, access)
             for place, access in found
@@ -85,7 +89,6 @@ class Layout:
         if name == "..":
             return folder._replace(path=folder.path.rpartition("/")[0])
         path = f"{folder.path}/{name}"
-        # Most rules name nothing, and `access` says so without the cost of an exception.
         if folder.kind != "folder" or not os.access(path, os.F_OK, follow_symlinks=False):
             return Place(path, "missing", folder.links)
         try:
