@@ -44,13 +44,13 @@ from vivad.terminals.pulse import Pulse
 PARTS = (
     Runs,
     Logins,  # before those that read the login when a run has ended
+    Comebacks,  # before those that must see a continued task as still under way
     Queue,
     Ledger,
     Server,
     Readings,
     Endings,
     Upgrade,
-    Comebacks,
     RunSecrets,
     Crews,
     Reserves,

@@ -22,7 +22,7 @@ CUT_OFF = ("rate_limited", "network_unreachable")
 class Comebacks:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
-        viva.hooks.settled.insert(0, self._settled)  # so that the others see the task as still under way
+        viva.hooks.settled.append(self._settled)
 
     def _settled(self, execution: Execution) -> None:
         viva, options = self._viva, execution.options
