@@ -40,6 +40,8 @@ def test_two_worktrees_a_split_and_claude_code_outlast_the_workbench_and_the_dae
         terminal.sidebar()
         terminal.type("aalice\r")
         terminal.in_terminal("Claude Code", "bypass permissions", "alice in a terminal")
+        terminal.press("C-z")
+        terminal.see("cannot suspend an agent")
         terminal.type("请创建文件")
         terminal.see("❯\xa0请创建文件")
         terminal.press("Enter")
@@ -85,7 +87,7 @@ def test_after_a_reboot_the_layout_returns_with_fresh_shells_and_no_agent(termin
     viva.env["VIVA_HOME"], viva.client.path = str(viva.home), str(viva.home / "vivad.sock")
     terminal.enter(f"export VIVA_HOME='{viva.home}'")
     viva.start().member("dev")
-    repo = make_repository(tmp_path / "a #{pid} #(touch ran);")
+    repo = make_repository(tmp_path / "a #[b] ##[c] #{pid} #(touch ran);")
     answer = viva.run("Pair on it", repo=repo, interactive=True)
     path = viva.call("show", id=answer["execution_id"])["work_location"]["path"]
     terminal.open()
@@ -96,8 +98,8 @@ def test_after_a_reboot_the_layout_returns_with_fresh_shells_and_no_agent(termin
         terminal.type(keys)
         terminal.in_terminal(sign)
     terminal.sidebar()
-    terminal.type(",服务 #S;\r")
-    terminal.in_terminal("2 服务 #S;")
+    terminal.type(",服务 #[bold]#S##;\r")
+    terminal.in_terminal("2 服务 #[bold]#S##;")
     terminal.sidebar()
     terminal.type("1")
     terminal.in_terminal("in-2")
@@ -113,8 +115,10 @@ def test_after_a_reboot_the_layout_returns_with_fresh_shells_and_no_agent(termin
         return [(tab["name"], tab["active"], len(tab["panes"])) for tab in tabs]
 
     before = layout()
+    assert path in terminal.inner("list-panes", "-a", "-F", "#{pane_current_path}").split("\n")
+    assert str(repo) in terminal.inner("list-panes", "-a", "-F", "#{pane_current_path}").split("\n")
     assert "sub" in before and len(before.splitlines()) == 4
-    until(lambda: saved() == [(None, True, 3), ("服务 #S;", False, 1)])
+    until(lambda: saved() == [(None, True, 3), ("服务 #[bold]#S##;", False, 1)])
     terminal.quit()
 
     viva.kill()
@@ -127,7 +131,7 @@ def test_after_a_reboot_the_layout_returns_with_fresh_shells_and_no_agent(termin
     viva.start()
     assert viva.wait(answer)["status"] == "exited"
     terminal.open()
-    terminal.see("2 服务 #S;", "here$", without="in-2")
+    terminal.see("2 服务 #[bold]#S##;", "here$", without="in-2")
     until(lambda: layout() == before)
     assert set(terminal.inner("list-panes", "-a", "-F", "#{pane_start_command}").split()) == set()
     assert len(viva.call("executions")) == 1 and not list(tmp_path.rglob("ran"))

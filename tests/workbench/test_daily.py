@@ -1,5 +1,6 @@
 """The day's work, done from the keyboard at 80×24."""
 
+import shutil
 from pathlib import Path
 
 from support.harness import git, make_repository, until
@@ -146,3 +147,40 @@ def test_it_crosses_workspaces_has_its_screens_and_reconnects(viva, terminal, tm
     terminal.press("q")
     terminal.see("─Worktrees" + "─" * 28 + "│")
     terminal.quit()
+
+
+def test_keys_typed_during_a_slow_start_reach_the_agent_and_are_never_commands(viva, terminal, repo):
+    gate = viva.root / "go"
+    wait = f"""case "$*" in *pane-died*) until [ -e '{gate}' ]; do sleep 0.05; done;; esac"""
+    viva.program("tmux", f'{wait}; exec {shutil.which("tmux")} "$@"')
+    viva.call("repo.add", path=str(repo))
+    terminal.open()
+    terminal.press("v")
+    terminal.see("This needs a worktree")
+    terminal.press("x")
+    terminal.see("Nothing to remove", without="This needs a worktree")
+
+    terminal.type("/no such\r thing")
+    terminal.see("no such thing", "Nothing matches")
+    terminal.press("C-u")
+    terminal.see("Type to filter")
+    terminal.type("my\recho after $((3*3))\r")
+    terminal.in_terminal("after 9")
+
+    terminal.sidebar()
+    terminal.type("APair\recho and")
+    until(lambda: terminal.type(" ") or "Still working" in terminal.text)
+    terminal.enter("again $((5*5))")
+    gate.touch()
+    terminal.in_terminal("and again 25")
+    assert [task["intent"] for task in viva.call("task.list")] == ["Pair"]
+
+    gate.unlink()
+    terminal.sidebar()
+    terminal.press("a")
+    until(lambda: terminal.type("a") or "Still working" in terminal.text)
+    terminal.press("C-c", "?")
+    terminal.see("Split to the right")
+    gate.touch()
+    terminal.see("2 running")
+    assert len(viva.call("task.list")) == 2

@@ -6,7 +6,6 @@ from vivactl.client import Refusal
 from vivactl.executions import evidence_text
 from vivactl.text import dollars, elapsed, when
 from vivactl.workbench.dialogs import Reader, Section, document
-from vivactl.workbench.terminals import owners_environment
 from vivad.model.workbench import Agent, Place
 
 if TYPE_CHECKING:
@@ -106,5 +105,5 @@ async def _desk_for(bench: "Bench", subject: Subject) -> tuple[str, list[str]]:
     """The folder of the subject's work, with its terminals open, and the arguments that name that work."""
     task, variant = task_of(subject), variant_of(bench, subject)
     path = (await bench.ask("worktree.path", id=task, variant=variant))["path"]
-    await bench.ask("terminal.open", path=path, env=owners_environment())
+    await bench.open_terminals(path)
     return path, [task, *([f"--variant={variant}"] if variant else [])]

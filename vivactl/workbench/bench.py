@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -28,7 +29,7 @@ from vivad.model.errors import VivaError
 from vivad.model.workbench import Agent, Board, Place
 
 T = TypeVar("T")
-HOLD_SECONDS = 2
+PATIENCE_SECONDS = 2
 
 
 class News(Message):
@@ -51,7 +52,8 @@ class Bench(App[None], inherit_bindings=False):
         self.failure: BaseException | None = None
         self.sidebar = Sidebar(self)
         self._held: list[events.Key] | None = []  # keys typed ahead of what they are meant for
-        self._latest: Awaitable[object] | None = None
+        self._held_since = time.monotonic()
+        self._holder: object = None  # the task whose end releases them
         self._covered: list[str] = []  # while a dialog fills the frame: the lines that it hides
         self.animation_level = "none"
         self.register_theme(THEME)
@@ -93,21 +95,30 @@ class Bench(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         """Keys are routed here, in the order typed, so that none meant for a dialog or a shell runs as a command."""
         if isinstance(event, events.Key) and not event.is_forwarded:
-            if self._held is not None:
-                self._held.append(event)
-            else:
-                await self._route(event)
+            await (self._route(event) if self._held is None else self._keep(self._held, event))
             return
+        if isinstance(event, events.AppBlur) and not self.away and self._overdue:
+            self._held = None  # the owner has given up on the sidebar, and its keys are not for the terminal
         if isinstance(event, events.AppFocus | events.AppBlur | events.MouseDown):
             self._notice_focus(away=isinstance(event, events.AppBlur))
         await super().on_event(event)
 
+    async def _keep(self, held: list[events.Key], key: events.Key) -> None:
+        held.append(key)
+        if self._overdue and key.key in ("escape", "ctrl+c"):
+            self._held = None
+            self.clear_notifications()
+        elif self._overdue:
+            self.say("Still working. Your keys wait; Esc drops them.")
+
     async def _route(self, key: events.Key) -> None:
-        if isinstance(self.screen, Dialog):
-            if self.screen.focused:
+        if isinstance(screen := self.screen, Dialog):
+            if screen.focused:
                 await super().on_event(key)
             else:
-                self.screen.on_key(key)
+                screen.on_key(key)
+            if screen is not self.screen or (screen.focused and key.key in ("enter", "escape")):
+                self._hold()
         elif self.away and not self.frame.sidebar_has_focus():
             self.frame.type(key.character or "")
         else:
@@ -126,41 +137,47 @@ class Bench(App[None], inherit_bindings=False):
         for key in held:
             await self.on_event(key)
 
+    async def on_dialog_stays(self) -> None:
+        await self.release()
+
+    def _hold(self) -> None:
+        if self._held is None:
+            self._held, self._held_since = [], time.monotonic()
+
+    @property
+    def _overdue(self) -> bool:
+        return time.monotonic() - self._held_since > PATIENCE_SECONDS
+
     def perform(self, work: Awaitable[object]) -> None:
-        self._held, self._latest = self._held or [], work
+        self._hold()
+        self._holder = None
         self.run_worker(self._perform(work))
 
     async def _perform(self, work: Awaitable[object]) -> None:
-        patience = self.set_timer(HOLD_SECONDS, partial(self._drop_held, work))
+        task = self._holder = asyncio.current_task()
         try:
             await work
         except (Refusal, VivaError) as refusal:
-            self.notify(clean(f"{refusal.message}\n{refusal.hint}"), severity="error", timeout=10, markup=False)
-            self._drop_held(work)
-        finally:
-            patience.stop()
+            self.say(f"{refusal.message}\n{refusal.hint}", error=True)
+            if task is self._holder:  # what they were typed for has not come, and here they would be commands
+                self._held = None
         self._uncover()
-        self.call_later(self._release_after, work)
+        self.call_later(self._release_after, task)
 
-    def _drop_held(self, work: Awaitable[object]) -> None:
-        """What they were typed for has not come, and here they would be taken for commands."""
-        if work is self._latest:
-            self._held = None
-
-    async def _release_after(self, work: Awaitable[object]) -> None:
-        if work is self._latest:
+    async def _release_after(self, task: object) -> None:
+        if task is self._holder:
             await self.release()
 
-    def say(self, text: str) -> None:
+    def say(self, text: str, error: bool = False) -> None:
         self.clear_notifications()
-        self.notify(clean(text), timeout=3, markup=False)
+        self.notify(clean(text), severity="error" if error else "information", timeout=10 if error else 3, markup=False)
 
     async def ask(self, command: str, /, **args: object) -> Any:
         return await asyncio.to_thread(partial(call, command, **args))
 
     async def dialog(self, screen: Dialog[T]) -> T | None:
         answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
-        self._held = self._held or []
+        self._hold()
         with self.batch_update():
             if not self._covered:
                 size, self._covered = self.frame.cover()
@@ -170,6 +187,8 @@ class Bench(App[None], inherit_bindings=False):
             await self.push_screen(screen, answer.set_result)
         screen.call_after_refresh(self.call_later, self.release)
         result = await answer
+        self._hold()
+        self._holder = asyncio.current_task()
         self.set_timer(0.03, self._uncover)  # unless another dialog follows at once
         return result
 
@@ -192,10 +211,13 @@ class Bench(App[None], inherit_bindings=False):
     def place(self, path: str | None) -> Place | None:
         return next((place for place in self.board.places if place.path == path), None)
 
+    async def open_terminals(self, path: str) -> None:
+        await self.ask("terminal.open", path=path, env=owners_environment())
+
     async def open_place(self, path: str, stay: bool = False) -> None:
         """Terminals that are open are shown without the daemon, so switching works while it is down."""
         if not self.frame.show(path):
-            await self.ask("terminal.open", path=path, env=owners_environment())
+            await self.open_terminals(path)
             self.frame.show(path)
         self.shown, place = path, self.place(path)
         self.enter((self.workspace and place and place.workspace_id) or self.workspace)
@@ -214,7 +236,7 @@ class Bench(App[None], inherit_bindings=False):
     async def open_run(self, id: str, path: str, member: str) -> None:
         path = path if Path(path).is_dir() else self.shown  # the log outlasts the worktree
         if not self.terminals.reveal(id):
-            await self.ask("terminal.open", path=path, env=owners_environment())
+            await self.open_terminals(path)
             self.terminals.view(path, f"{member} log", id, ["logs", id, "--follow"])
         await self.open_place(path)
 

@@ -9,6 +9,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
+from textual.message import Message
 from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widget import Widget
@@ -27,6 +28,9 @@ Section = tuple[str, object]  # a heading, and what stands below it
 
 class Dialog(ModalScreen[T | None]):
     """Escape gives None. One in which nothing has the focus is handed its keys directly, by `on_key`."""
+
+    class Stays(Message):
+        """Enter has not closed it, so the keys typed since are its own."""
 
     def __init__(self, title: str, *hints: Hint) -> None:
         super().__init__()
@@ -86,6 +90,8 @@ class Picker(Dialog[Any]):
         self._filter()
         if key == "enter" and self._rows.rows:
             self.close(self._rows.value)
+        elif key == "enter":
+            self.post_message(self.Stays())
         elif key in ("up", "down", "pageup", "pagedown"):
             self._rows.step(key)
         else:

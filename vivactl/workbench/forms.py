@@ -111,6 +111,7 @@ class Form(Dialog[Values]):
         if missing := next((each for each in self._fields if each.required and not values[each.name]), None):
             self._problem.update(f"{missing.label} is needed.")
             self._problem.display = True
+            self.post_message(self.Stays())
         else:
             self.close(values)
 

@@ -3,11 +3,10 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from vivactl.text import cell, dollars, fit
+from vivactl.text import cell, counted, dollars, fit
 from vivactl.workbench.colours import ACCENT, BAD, DIM, GOOD, WARN
 from vivactl.workbench.rows import Line, Span
 from vivad.model.workbench import Agent, Board, Place
-from vivad.terminals.tmux import literal
 
 _MARKS = {
     "needs": ("!", WARN),
@@ -45,10 +44,10 @@ def agent_lines(agent: Agent, roomy: bool) -> list[Line]:
     glyph, colour = mark(agent)
     head = [(f" {glyph} ", colour), (agent.member, "bold")]
     cost = f" {dollars(agent.cost_usd)}" if agent.cost_usd else ""
+    aside = [(f"{age(agent.since)}{cost} ", DIM)]
     if not roomy:
-        return [([*head, (f" {agent.title}", "")], [(f"{age(agent.since)}{cost} ", DIM)])]
-    state = (f" {agent.state}", colour)
-    return [([*head, state], [(f"{age(agent.since)}{cost} ", DIM)]), ([(f"   {agent.title}", "")], [])]
+        return [([*head, (f" {agent.title}", "")], aside)]
+    return [([*head, (f" {agent.state}", colour)], aside), ([(f"   {agent.title}", "")], [])]
 
 
 def changes(place: Place) -> list[Span]:
@@ -77,18 +76,22 @@ def age(moment: str) -> str:
 
 def top_bar(board: Board, workspace: str, connected: bool) -> tuple[str, ...]:
     """The workspace, the counts, how much needs the owner, and the first of that."""
-    left = f"#[bg=colour75,fg=colour234,bold] {literal(fit(cell(workspace), 20))} ▾ #[default]"
+    left = f"#[bg=colour75,fg=colour234,bold] {_unstyled(workspace, 20)} ▾ #[default]"
     if not connected:
         return left, "", "#[bg=colour210,fg=colour234,bold] The daemon is not running: vivactl daemon start ", ""
     worktrees = sum(place.kind == "worktree" for place in board.places)
-    counts = [f"{board.running} running", f"{board.queued} queued" + (" (paused)" if board.paused else "")]
-    counts.append(f"{worktrees} worktree{'' if worktrees == 1 else 's'}")
+    queued = f"{board.queued} queued" + (" (paused)" if board.paused else "")
+    counts = [f"{board.running} running", queued, counted(worktrees, "worktree")]
     middle = "  " + "#[fg=colour242] · #[default]".join(counts)
     if not board.needs:
         return left, middle, "#[fg=colour246]nothing needs you ", ""
     verb = "needs" if board.needs == 1 else "need"
-    first = f"{literal(fit(cell(board.notices[0].text), 48))} " if board.notices else ""
+    first = f"{_unstyled(board.notices[0].text, 48)} " if board.notices else ""
     return left, middle, f"#[bg=colour221,fg=colour234,bold] {board.needs} {verb} you #[nobold]", first
+
+
+def _unstyled(text: str, room: int) -> str:
+    return fit(cell(text), room).replace("#", "##")
 
 
 def _bar(shown: bool) -> Span:
@@ -96,4 +99,4 @@ def _bar(shown: bool) -> Span:
 
 
 def _tabs(place: Place) -> list[Span]:
-    return [(f"{place.tabs} tab{'' if place.tabs == 1 else 's'} ", DIM)] if place.tabs else []
+    return [(f"{counted(place.tabs, 'tab')} ", DIM)] if place.tabs else []

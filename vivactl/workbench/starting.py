@@ -59,7 +59,7 @@ async def new_task(bench: "Bench", subject: Subject) -> None:
         Field("text", "Task", hint="What should be done?", lines=5, required=True),
         member,
         where_field(bench, subject),
-        Field("check", "Check", hint="A command that must pass. Default: the repository's"),
+        _check_field(),
     ]
     await fill(bench, "New task", "hand over", fields, send)
 
@@ -78,7 +78,7 @@ async def dispatch_task(bench: "Bench", task: str, title: str, variant: str | No
         Field("prompt", "Prompt", hint="What this run should do, beside the task's own text", lines=3),
         member_field(bench, bench.board.members),
         Field("way", "Run", options=_WAYS),
-        Field("check", "Check", hint="A command that must pass. Default: the repository's"),
+        _check_field(),
     ]
     await fill(bench, f"Dispatch: {title}", "dispatch", fields, send)
 
@@ -127,6 +127,10 @@ def where_field(bench: "Bench", subject: Subject, lead: str = "") -> Field:
 def where_arguments(where: str) -> dict[str, Any]:
     project, _, repository = where.partition(" ")
     return {"repo": [repository], "project": project or None} if where else {"no_repo": True}
+
+
+def _check_field() -> Field:
+    return Field("check", "Check", hint="A command that must pass. Default: the repository's")
 
 
 def _where(place: Place) -> str:

@@ -41,8 +41,9 @@ class Interactive:
     async def _spawn(self, plan: Plan, job: Job) -> Process:
         execution, argv = plan.execution, launcher_argv(job, interactive=True)
         path, name = execution.work_location.path, plan.crew.member.name
-        marks = [showing(target(path), execution.id), *_at_its_end(target(path), job.folder / SCREEN)]
-        await self._desks.add_tab(path, name, argv, marks)
+        pane = target(path)
+        marks = [showing(pane, execution.id), ["set-option", "-p", "-t", pane, "@agent", "1"]]
+        await self._desks.add_tab(path, name, argv, [*marks, *_at_its_end(pane, job.folder / SCREEN)])
         process = await self._viva.supervisor.await_claim(job.folder, CLAIM_SECONDS, job.env)
         if process is None:
             raise VivaError("UNAVAILABLE", "its terminal did not start", "Look at its tab in `vivactl ui`.")

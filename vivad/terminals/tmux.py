@@ -96,8 +96,8 @@ def showing(pane: str, subject: str) -> Command:
 
 
 def literal(text: str) -> str:
-    """For where tmux expands formats, which can run commands: names, folders and the status line."""
-    return text.replace("#", "##")
+    """For where tmux expands formats, which can run commands: names and folders. It never touches `#[`."""
+    return re.sub(r"#+\[?", lambda run: run[0] if run[0].endswith("[") else run[0] * 2, text)
 
 
 def _word(text: str) -> str:
