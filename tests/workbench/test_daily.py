@@ -172,7 +172,7 @@ def test_keys_typed_during_a_slow_start_reach_the_agent_and_are_never_commands(v
     until(lambda: terminal.type(" ") or "Still working" in terminal.text)
     terminal.enter("again $((5*5))")
     gate.touch()
-    terminal.in_terminal("and again 25")
+    terminal.in_terminal("and again 25", without="Still working")
     assert [task["intent"] for task in viva.call("task.list")] == ["Pair"]
 
     gate.unlink()
