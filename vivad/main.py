@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import os
 import resource
@@ -83,6 +84,7 @@ async def _serve(home: Home, store: Store) -> bool:
         ready()
     viva[Server].open()
     viva[Queue].open()
+    gc.freeze()  # What the start has loaded stays, so collections need not look at it again.
     log.info("daemon.ready", version=__version__)
     _tell_systemd_ready()
     await viva.stopping.wait()

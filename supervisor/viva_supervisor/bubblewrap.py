@@ -61,8 +61,15 @@ def _mounts(layout: Layout, temporary: str, home: str | None) -> list[str]:
     root = steps.pop("", ["--ro-bind", "/", "/"])
     own = ["--dev", "/dev", "--proc", "/proc", "--bind", temporary, _TMP]
     # Sealed last, since what is shown inside a hidden folder needs mount points there.
-    sealed = (path for path, step in steps.items() if step[:1] == ["--tmpfs"] and path not in (*private, _VAR_TMP))
-    return list(chain(root, own, *(steps[path] for path in sorted(steps)), *(["--remount-ro", s] for s in sealed)))
+    sealed = {path for path, step in steps.items() if step[:1] == ["--tmpfs"] and path not in (*private, _VAR_TMP)}
+    holders = {parent for path in steps for parent in parents(path)}
+    for path in sealed - holders:  # For an empty one its mode does as well, and a remount costs more than a mount.
+        steps[path] = ["--perms", "0555", *steps[path]]
+    if _TMP not in steps:  # Mount points in the temporary folder would have to be made on disk, and removed again.
+        steps |= {path: ["--tmpfs", path] for path in holders - steps.keys() if dirname(path) == _TMP}
+    return list(
+        chain(root, own, *(steps[path] for path in sorted(steps)), *(["--remount-ro", s] for s in sealed & holders))
+    )
 
 
 def _rebuilt_home(home: str, layout: Layout, steps: _Steps) -> _Steps:

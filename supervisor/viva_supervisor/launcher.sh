@@ -29,7 +29,7 @@ else
     (
         trap '' HUP INT QUIT TERM XFSZ
         ulimit -f "$_v_blocks"
-        exec "$_v_cat" <&3 3<&- >>"$_v_folder/output.log"
+        LC_ALL=C exec "$_v_cat" <&3 3<&- >>"$_v_folder/output.log"
     ) &
     _v_copier=$!
 fi
