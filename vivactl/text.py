@@ -8,9 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from unicodedata import combining, east_asian_width
 
-from vivad.model.wording import counted as counted
-from vivad.model.wording import dollars as dollars
-
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _NARROWEST = 12  # a column is cut no further than this, so ids stay whole

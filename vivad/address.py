@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 PROTOCOL = 1
 MESSAGE_LIMIT = 16 * 2**20
-_PATH_LIMIT = 103  # sun_path holds 104 bytes on macOS and 108 on Linux
+SOCKET_PATH_LIMIT = 103  # sun_path holds 104 bytes on macOS and 108 on Linux
 
 
 def home_folder() -> str:
@@ -20,7 +20,7 @@ def owner_socket(home: str) -> str:
 @contextmanager
 def endpoint(socket: str) -> Iterator[str]:
     """A ZeroMQ address for a socket file, however long its path: a long one goes through a private symlink."""
-    if len(os.fsencode(socket)) <= _PATH_LIMIT:
+    if len(os.fsencode(socket)) <= SOCKET_PATH_LIMIT:
         yield f"ipc://{socket}"
         return
     from tempfile import TemporaryDirectory, gettempdir

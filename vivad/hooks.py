@@ -8,6 +8,8 @@ from vivad.model.execution import Dispatch, Execution, Notice
 from vivad.model.work import Task
 
 if TYPE_CHECKING:
+    from viva_supervisor import Ending
+    from vivad.agents.outcome import Outcome
     from vivad.dispatch.crew import Crew
     from vivad.dispatch.plan import Plan
     from vivad.dispatch.runs import Run
@@ -30,7 +32,10 @@ class Hooks:
     preflight: list[Callable[[Dispatch], Awaitable[bool]]] = field(default_factory=list)
     prepare: list[Callable[["Plan"], Awaitable[None]]] = field(default_factory=list)  # raising fails the dispatch
     watch: list[Callable[["Run"], None]] = field(default_factory=list)  # a run was launched or adopted
+    progressed: list[Callable[["Run", "Outcome"], None]] = field(default_factory=list)  # its log is read to the end
     ended: list[Callable[["Run"], Awaitable[None]]] = field(default_factory=list)  # its processes are gone
+    # Its output has been judged, and the outcome is not yet on record.
+    concluded: list[Callable[["Run", "Outcome", "Ending"], Awaitable[None]]] = field(default_factory=list)
 
     status: list[Callable[[dict[str, Any]], None]] = field(default_factory=list)
     configured: list[Callable[[], None]] = field(default_factory=list)  # a setting changed

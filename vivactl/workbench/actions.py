@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 from vivactl.client import Refusal
 from vivactl.executions import evidence_text
-from vivactl.text import dollars, elapsed, when
+from vivactl.text import elapsed, when
 from vivactl.workbench.dialogs import Reader, Section, document
+from vivad.model.wording import dollars
 from vivad.model.workbench import Agent, Place
 
 if TYPE_CHECKING:

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from vivactl.client import Refusal
-from vivactl.text import counted
 from vivactl.workbench.actions import Subject, confirm, place_of, task_of, variant_of
 from vivactl.workbench.dialogs import Reader, Section, document
 from vivactl.workbench.forms import Field, Values, fill
+from vivad.model.wording import size_of_change
 from vivad.model.workbench import Place
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ async def deliver(bench: "Bench", subject: Subject) -> None:
 
     which = {"id": task_of(subject), "variant": variant_of(bench, subject)}
     intro = "\n".join(
-        f"{each['branch']}: {counted(each['files_changed'], 'file')}, +{each['insertions']} -{each['deletions']}"
+        f"{each['branch']}: {size_of_change(each['files_changed'], each['insertions'], each['deletions'])}"
         for each in await bench.ask("diff", **which, stat=True)
     )
     fields = [Field("way", "How", options=_WAYS), Field("uncommitted", "Uncommitted", options=_UNCOMMITTED)]

@@ -3,9 +3,10 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from vivactl.text import cell, counted, dollars, fit
+from vivactl.text import cell, fit
 from vivactl.workbench.colours import ACCENT, BAD, DIM, GOOD, WARN
 from vivactl.workbench.rows import Line, Span
+from vivad.model.wording import counted, dollars
 from vivad.model.workbench import Agent, Board, Place
 
 _MARKS = {

@@ -1,8 +1,9 @@
 """The screens for what needs the owner, tasks, members, schedules and proposals."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from vivactl.client import Record
 from vivactl.text import when
 from vivactl.workbench.actions import confirm, task_sections
 from vivactl.workbench.browser import Handler, Page, Verb
@@ -17,7 +18,6 @@ from vivad.model.execution import Notice
 if TYPE_CHECKING:
     from vivactl.workbench.bench import Bench
 
-Record = dict[str, Any]
 LISTED = 500
 _REASONS = {
     "recurred": "It came up more than once",

@@ -11,7 +11,6 @@ from vivad.dispatch.crew import Crew, Crews
 from vivad.dispatch.plan import Plan
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
-from vivad.dispatch.verdict import Readings
 from vivad.grants.ledger import Ledger
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Notice
@@ -42,7 +41,7 @@ class Budget:
         viva.hooks.settled.append(self._count)
         viva.hooks.configured.append(self._review)
         viva.hooks.ready.append(self._review)
-        viva[Readings].on_progress.append(self._progress)
+        viva.hooks.progressed.append(self._progress)
 
     def spent_today(self) -> float:
         """With what the live runs have reported so far."""

@@ -11,7 +11,6 @@ from vivad.dispatch.crew import Crews
 from vivad.dispatch.plan import Plan
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Run, Runs
-from vivad.dispatch.verdict import Readings
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.record import Record, local_time, seconds_of, stamp
@@ -62,8 +61,8 @@ class Holds:
         viva.hooks.preflight.append(self._preflight)
         viva.hooks.prepare.append(self._prepare)
         viva.hooks.status.append(lambda _: self._look_soon())
-        viva[Readings].on_progress.append(self._progress)
-        viva[Readings].on_outcome.append(self._outcome)
+        viva.hooks.progressed.append(self._progress)
+        viva.hooks.concluded.append(self._outcome)
 
     def lift(self, account: str, why: str) -> bool:
         """In the open transaction."""

@@ -15,7 +15,6 @@ from vivad.agents.outcome import Outcome
 from vivad.catalog.records import Engine, Worker
 from vivad.dispatch.passed import read_passed
 from vivad.dispatch.runs import Run
-from vivad.dispatch.verdict import Readings
 from vivad.model.redaction import MASK, forms_of
 from vivad.viva import Viva
 from vivad.workers.keys import MIN_SECRET_LENGTH
@@ -30,7 +29,7 @@ class RunSecrets:
         self._viva = viva
         viva.hooks.watch.append(self._adopt)
         viva.hooks.ended.append(self._ended)
-        viva[Readings].on_outcome.append(self._strike)
+        viva.hooks.concluded.append(self._strike)
 
     def _adopt(self, run: Run) -> None:
         if run.adopted:

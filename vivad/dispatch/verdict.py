@@ -1,7 +1,6 @@
 """What a run's own output says of it, while it lives and when it has ended."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -31,8 +30,6 @@ class Readings:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
         self._readings: dict[str, _Reading] = {}
-        self.on_progress: list[Callable[[Run, Outcome], None]] = []  # of a live run, once its log is read to the end
-        self.on_outcome: list[Callable[[Run, Outcome, Ending], Awaitable[None]]] = []  # before it is recorded
         viva.hooks.watch.append(self._watch)
         viva.hooks.settled.append(self._forget)
 
@@ -46,7 +43,7 @@ class Readings:
         else:
             outcome = self._stream(execution).conclude(code)
         outcome.cost_usd = run.cost_usd = cost_of(execution, outcome)
-        for hear in self.on_outcome:
+        for hear in self._viva.hooks.concluded:
             await hear(run, outcome, ending)
         return outcome
 
@@ -72,7 +69,7 @@ class Readings:
             await _catch_up(reading.stream)
             live = reading.stream.live
             live.cost_usd = run.cost_usd = cost_of(run.execution, live)
-        for hear in self.on_progress:
+        for hear in self._viva.hooks.progressed:
             hear(run, live)
 
     def _stream(self, execution: Execution) -> Stream:

@@ -17,7 +17,6 @@ from vivad.agents.readers import READERS
 from vivad.dispatch.crew import Crew
 from vivad.dispatch.plan import Plan
 from vivad.dispatch.runs import Run, Runs
-from vivad.dispatch.verdict import Readings
 from vivad.model.execution import Dispatch
 from vivad.model.grant import forbidden
 from vivad.model.moments import format_duration, parse_duration, positive_duration
@@ -51,7 +50,7 @@ class Watchdog:
         viva.hooks.watch.append(self._watch)
         viva.hooks.ended.append(self._ended)
         viva.hooks.configured.append(self._reconsider)
-        viva[Readings].on_progress.append(self._progress)
+        viva.hooks.progressed.append(self._progress)
 
     def _accept(self, dispatch: Dispatch, crew: Crew) -> None:
         asked, longest = dispatch.options.timeout, self._viva.settings[TIMEOUT]

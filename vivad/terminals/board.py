@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
 from typing import Annotated, Any
 
 import msgspec
@@ -142,12 +141,12 @@ def _agents(viva: Viva, notices: dict[str, Notice]) -> Iterator[Agent]:
     names = dict(store.execute("SELECT id, name FROM members").fetchall())
     task = "SELECT title, workspace_id FROM tasks WHERE id = ?"
     noticed = store[Execution].where("id IN (SELECT value FROM json_each(?))", msgspec.json.encode([*notices]).decode())
-    recent = store[Execution].where("finished_at > '' AND +settled ORDER BY finished_at DESC LIMIT ?", RECENT)
+    recent = viva[Runs].recent(RECENT)
     live = [run.execution for run in reversed(viva[Runs].live.values())]
     for execution in {each.id: viva[Runs].current(each) for each in (*live, *recent, *noticed)}.values():
         title = store.value(task, execution.task_id)
         yield _agent(viva, execution, names[execution.member_id], title, notices.get(execution.id))
-    for dispatch in islice(chain(queue.starting.values(), queue.waiting), QUEUED):
+    for dispatch in queue.first(QUEUED):
         title, workspace_id = store.execute(task, dispatch.task_id).fetchone()
         yield Agent(
             id=dispatch.id,

@@ -12,7 +12,6 @@ from viva_supervisor.claim import read_claim
 from vivad.agents.outcome import Outcome
 from vivad.dispatch.plan import Plan
 from vivad.dispatch.runs import Run, Runs
-from vivad.dispatch.verdict import Readings
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.terminals.desks import Desks
@@ -31,7 +30,7 @@ class Interactive:
         viva.hooks.prepare.append(self._prepare)
         viva.hooks.watch.append(self._end_if_stranded)
         viva.hooks.ended.append(self._keep_screen)
-        viva[Readings].on_outcome.append(self._find_session)
+        viva.hooks.concluded.append(self._find_session)
 
     async def _prepare(self, plan: Plan) -> None:
         if plan.execution.options.interactive:
@@ -54,10 +53,10 @@ class Interactive:
     def _end_if_stranded(self, run: Run) -> None:
         """A launcher waits for its environment, which died with the daemon that was about to hand it over."""
         if run.adopted and run.execution.options.interactive and run.process.alive:
-            claim = read_claim(Path(run.execution.output_path).parent)
+            claim = read_claim(run.execution.folder)
             if claim and claim.copier is None:
                 stop = partial(self._viva[Runs].stop, run, detail="The daemon ended before its CLI had started.")
-                self._viva.spawn(self._viva.store.persist(stop))
+                self._viva.persist_soon(stop)
 
     def _take_place(self, new: str, earlier: str) -> None:
         """A continuation moves into the pane that showed the earlier run, so that the layout holds."""

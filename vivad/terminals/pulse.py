@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from vivad.agents.outcome import Outcome
 from vivad.dispatch.runs import Run
-from vivad.dispatch.verdict import Readings
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.places import Worktree
@@ -32,7 +31,7 @@ class Pulse:
         self._listeners = 0
         self._measuring: asyncio.Task[None] | None = None
         viva[Desks].surveyed.append(self._surveyed)
-        viva[Readings].on_progress.append(self._progressed)
+        viva.hooks.progressed.append(self._progressed)
         viva.hooks.settled.append(self._settled)
 
     @property

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from vivad.model.execution import Execution
 from vivad.model.record import seconds_of
+from vivad.untrusted import read_regular
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _HEAD = 256 << 10
@@ -30,9 +31,7 @@ def sessions_of(execution: Execution, state: Path) -> list[str]:
 
 
 def _session_in(path: Path, marks: tuple[str, ...]) -> str | None:
-    # Another run of the member can write here, and could put a link or a pipe in the file's place.
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        head = (file.read(_HEAD) or b"").decode(errors="replace")
+    head = (read_regular(path, _HEAD) or b"").decode(errors="replace")  # another run of the member can write here
     named = re.search(rf"({_UUID})\.jsonl$", path.name)
     if path.name.startswith("session-"):
         named = re.search(rf'"sessionId": ?"({_UUID})"', head)

@@ -9,11 +9,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from vivad.address import SOCKET_PATH_LIMIT
 from vivad.model.errors import VivaError
 
 Command = Sequence[str]
 OLDEST = (3, 3)  # before it, a program in a pane could send escape sequences past tmux to the terminal around it
-_PATH_LIMIT = 103
 # Shell code that keeps a pane's last screen in sight. tmux's own way is a dead pane, but up to 3.4 a change of focus or
 # a paste in one crashes the server, and with it every agent.
 HOLD = r"printf '\n\033[0;2m── ended; Enter closes this pane ──\033[0m'; read -r _"
@@ -29,7 +29,7 @@ class Tmux:
 
     def argv(self, *commands: Command) -> list[str]:
         """To be run in `folder`: a socket whose whole path is too long is named from there."""
-        socket = str(self.socket) if len(os.fsencode(self.socket)) <= _PATH_LIMIT else self.socket.name
+        socket = str(self.socket) if len(os.fsencode(self.socket)) <= SOCKET_PATH_LIMIT else self.socket.name
         words = [word for command in commands for word in (";", *map(_word, command))]
         return [self._program(), "-u", "-f", str(self._config), "-S", socket, *words[1:]]
 
