@@ -14,8 +14,8 @@ from vivad.dispatch.followers import Followers
 from vivad.dispatch.logins import Logins
 from vivad.dispatch.offspring import Offspring
 from vivad.dispatch.queue import Queue
+from vivad.dispatch.readings import Readings
 from vivad.dispatch.runs import Runs
-from vivad.dispatch.verdict import Readings
 from vivad.dispatch.watchdog import Watchdog
 from vivad.github.delivery import Deliveries
 from vivad.github.issues import IssueGuard

@@ -11,8 +11,8 @@ from viva_supervisor import Ending
 from vivad.dispatch.chores import run_chore
 from vivad.dispatch.enclosure import enclose
 from vivad.dispatch.plan import files_in
+from vivad.dispatch.readings import read_outcome
 from vivad.dispatch.runs import Run, Runs
-from vivad.dispatch.verdict import read_outcome
 from vivad.model.errors import is_shortage
 from vivad.model.execution import CHECK_PENDING, CheckResult, Execution, Status
 from vivad.model.moments import parse_duration, positive_duration
