@@ -165,7 +165,7 @@ def _script(name):
     return lambda: subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
 
 
-BENCHMARKS = {each.__name__: each for each in (status, queue, launch, idle, restart)}
+BENCHMARKS = {each.__name__: each for each in (queue, launch, status, idle, restart)}
 BENCHMARKS |= {name: _script(name) for name in ("schedules", "reading", "recall", "workbench")}
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from vivad.dispatch.queue import Queue
 from vivad.dispatch.runs import Runs
 from vivad.dispatch.tasks import close_task, open_task
 from vivad.grants.ledger import Ledger
-from vivad.model.execution import Execution
+from vivad.model.execution import UNPRICED, Execution
 from vivad.model.options import Arguments, Limit, NewTask
 from vivad.model.work import Kind, Task
 from vivad.places.registry import place_filters
@@ -78,7 +78,7 @@ def reopen(call: Call, args: Id) -> Task:
 def _tree(viva: Viva, task: Task) -> dict[str, Any]:
     runs = viva.store[Execution].newest(RUNS_SHOWN, {"task_id = ?": task.id})
     subtasks = [_tree(viva, subtask) for subtask in viva.store[Task].where("parent_id = ? ORDER BY rowid", task.id)]
-    sums = "SELECT total(cost_usd), total(cost_usd IS NULL AND reader IS NOT NULL) FROM executions WHERE task_id = ?"
+    sums = f"SELECT total(cost_usd), total(settled AND {UNPRICED}) FROM executions WHERE task_id = ?"
     cost, unpriced = viva.store.execute(sums, task.id).fetchone()
     return msgspec.structs.asdict(task) | {
         "executions": [execution_view(viva, viva[Runs].current(run)) for run in reversed(runs)],
