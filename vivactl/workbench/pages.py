@@ -80,7 +80,7 @@ NOTICES = Page(
 
 
 async def _tasks(bench: "Bench") -> list[Row]:
-    tasks = await bench.ask("task.list", status="open", workspace=bench.workspace or None, limit=LISTED)
+    tasks = await bench.ask("task.list", status="open", workspace=bench.workspace or "all", limit=LISTED)
     return [plain_row(t["id"], t, t["title"], age(t["created_at"]) if t["assignees"] else "new") for t in tasks]
 
 
