@@ -1,9 +1,14 @@
 """Members, tasks, the queue and the places where work runs."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from support.harness import git, until
+from vivad.model.errors import is_shortage
 
 HOLD = "until [ -e go ]; do sleep 0.02; done"
 
@@ -192,3 +197,11 @@ def test_output_fits_the_terminal_and_cannot_drive_it(viva):
     viva.call("dismiss", all=True)
     assert viva.call("status")["counts"]["attention"] == 0
     assert set(viva.call("member.show", name="dev")) == {"id", "name", "role", "engine", "tools", "notes", "created_at"}
+
+
+def test_a_database_that_cannot_be_opened_is_waited_out_like_any_shortage(tmp_path):
+    with pytest.raises(sqlite3.OperationalError) as unopened:
+        sqlite3.connect(tmp_path / "no such folder" / "vivad.db")
+    with closing(sqlite3.connect(":memory:")) as db, pytest.raises(sqlite3.OperationalError) as mistaken:
+        db.execute("SELECT nothing")
+    assert (is_shortage(unopened.value), is_shortage(mistaken.value)) == (True, False)

@@ -19,4 +19,6 @@ class VivaError(Exception):
 def is_shortage(error: BaseException) -> bool:
     """The machine lacks space, memory or descriptors. That passes, so it is waited out and fails no work."""
     shortages = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
-    return getattr(error, "errno", None) in shortages  # ZeroMQ's errors have one too
+    of_sqlite = ("SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_NOMEM")
+    # ZeroMQ's errors have an errno too, and SQLite's have names in its place.
+    return getattr(error, "errno", None) in shortages or getattr(error, "sqlite_errorname", "").startswith(of_sqlite)
