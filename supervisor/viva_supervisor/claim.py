@@ -41,7 +41,9 @@ def read_claim(folder: Path) -> Claim | None:
     if not (won := _WON.match(text)):
         return None
     started, ended = _STARTED.search(text), _ENDED.search(text)
-    ending = Ending(int(ended[1]), written, overflowed=ended[2] == "1") if ended else NO_RESULT
+    # However the copier failed, output was lost. Without a pid namespace the launcher itself kills one that idles on.
+    harmless = ("0",) if won[3] == "bubblewrap" else ("0", "137")
+    ending = Ending(int(ended[1]), written, overflowed=ended[2] not in harmless) if ended else NO_RESULT
     return Claim(int(won[1]), won[2], won[3], int(started[1]) if started else None, ending)
 
 

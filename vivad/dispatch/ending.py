@@ -81,7 +81,7 @@ class Endings:
             changes |= {"status": _status(ending), "finished_at": stamp(ending.at)}
             changes |= {"detail": _GONE} if ending.exit_code is None else {}
         if ending.overflowed:
-            detail = "Its output passed max_output_mb, or the disk was full."
+            detail = "Some of its output was lost: it passed max_output_mb, or could not be written."
             changes |= {"failure_reason": execution.failure_reason or "output_limit", "detail": detail}
         viva[Runs].update(execution, exit_code=ending.exit_code, **changes)
         record_outputs(viva, viva.store[Task].get(execution.task_id), execution, outputs)
