@@ -14,8 +14,7 @@ def team(stopped):
         def team(**roles):
             stubs = {name: stack.enter_context(ModelStub()) for name in roles}
             clis.configure(stopped.home, stopped.owner_home, **stubs)
-            stopped.env["PATH"] = f"{stopped.bin}:{clis.PATH}"
-            stopped.start()
+            clis.start(stopped)
             for name, role in roles.items():
                 stopped.member(name, role, name)
             return stubs.values()

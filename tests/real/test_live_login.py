@@ -81,8 +81,8 @@ def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name
         engine["env"]["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{proxy['HTTPS_PROXY']}/token"
         stopped.catalog(engines=[engine])
         # The key in the daemon's environment must not be used in place of the subscription.
-        stopped.env |= {**proxy, "PATH": f"{stopped.bin}:{clis.PATH}", "ANTHROPIC_API_KEY": clis.KEY}
-        viva = stopped.start()
+        stopped.env |= {**proxy, "ANTHROPIC_API_KEY": clis.KEY}
+        viva = clis.start(stopped)
         started = [viva.run("Hello.", viva.member(member, engine=name)["id"]) for member in ("ann", "bob", "cai")]
 
         assert [viva.wait(run)["success"] for run in started] == [True] * 3

@@ -26,7 +26,7 @@ def test_a_schedule_starts_claude_code_which_commits_on_its_own_branch(stopped, 
             engines=[clis.engine("claude", stub.url) | {"id": "local"}],
             workers=[{"name": "claude", "command": str(stopped.root / "my tools/claude")}],
         )
-        viva = stopped.start()
+        viva = clis.start(stopped)
         viva.member("alice", engine="local")
         viva.ctl("schedule", "add", "nightly", "Add tea.", "--to", "alice", "--every", "1s", "--repo", repo)
         started = until(lambda: viva.call("executions"))[-1]

@@ -21,6 +21,8 @@ MODELS = {
     "pi": "stub/stub-model",
     "qwen": "stub-model",
 }
+# Qwen Code and Gemini CLI parse commands with WebAssembly. V8 spends seconds optimising it, and exit waits for that.
+UNOPTIMISED = "--import=data:text/javascript,process.getBuiltinModule(`v8`).setFlagsFromString(`--liftoff-only`)"
 KEY_NAMES = dict.fromkeys(NAMES, "STUB_API_KEY")
 KEY_NAMES |= {"claude": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY", "qwen": "OPENAI_API_KEY"}
 
@@ -89,6 +91,13 @@ def configure(viva_home, home, **stubs):
         write_files(home, settings(name, stub.url))
     engines = [engine(name, stub.url) for name, stub in stubs.items()]
     (compiled := home / "compiled").mkdir(exist_ok=True)  # or Node.js compiles a CLI again for every run
-    quick = {"env": {"NODE_COMPILE_CACHE": str(compiled)}, "writable": [str(compiled)]}
+    quick = {"env": {"NODE_COMPILE_CACHE": str(compiled), "NODE_OPTIONS": UNOPTIMISED}, "writable": [str(compiled)]}
     workers = [{"name": name, "command": str(BIN / name), **quick} for name in stubs]
     write_files(viva_home / "config", {"engines.json": {"engines": engines}, "workers.json": {"workers": workers}})
+
+
+def start(viva):
+    """Start the daemon with the pinned CLIs on its PATH, and let them take as long to exit as the machine needs."""
+    viva.env["PATH"] = f"{viva.bin}:{PATH}"
+    viva.start().call("config.set", key="linger", value="5m")
+    return viva
