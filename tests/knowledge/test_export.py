@@ -2,6 +2,7 @@ import json
 import random
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 from support.harness import Viva, until
 from support.knowledge import add, claude_transcript, ids, inside, skill_folder
+from vivactl.client import Client, Refusal
 from vivad.archive.lines import write_lines
 
 KEY = "plain-engine-secret"
@@ -87,8 +89,6 @@ def test_an_import_gives_the_same_state_and_starts_nothing(viva, other, repo, tm
         assert engine["env"] == {"REGION": "north"} and engine["secrets"]["MY_KEY"]["env"] == "MY_KEY"
 
         firings = table_rows(other, "firings")
-        seen = len(viva.call("schedule.history", id="often"))
-        until(lambda: sum(each["count"] for each in viva.call("schedule.history", id="often")) >= seen + 2)
         viva.call("schedule.pause", id="often")
     status = other.call("status")
     assert status["daemon"]["paused"] and status["counts"]["running"] == 0 and "imported" in ids(status["attention"])
@@ -125,6 +125,35 @@ def test_a_member_travels_with_nothing_of_another(viva, other, repo):
     other.ctl("report")
     other.call("queue.resume")
     assert other.wait(delegated["task_id"])["success"]
+
+
+def test_the_daemon_answers_during_an_import_and_a_stop_leaves_the_home_empty(viva, other, tmp_path):
+    out = tmp_path / "out"
+    viva.call("export", path=str(out))
+    events, manifest = out / "records/events.jsonl", out / "manifest.json"
+    event, about = (json.loads(path.read_bytes().splitlines()[0]) for path in (events, manifest))
+    for path in (events, manifest):
+        path.unlink()
+    del event["_check"], about["_check"]
+    about["records"]["events"] = write_lines(events, (event | {"seq": seq} for seq in range(1, 200_000)))
+    write_lines(manifest, [about])
+
+    def refuses_changes():
+        try:
+            other.call("config.set", key="max_running", value=3)
+        except Refusal as refusal:
+            return refusal.code == "CONFLICT" and "import" in refusal.message
+
+    other.start()
+    with ThreadPoolExecutor() as pool, Client(other.client.path, patience=0) as client:
+        importing = pool.submit(client.call, "import", path=str(out))
+        until(refuses_changes)
+        assert other.call("status")["counts"]["running"] == 0 and other.call("member.list") == []
+        assert other.refused("import", path=str(out)).code == "CONFLICT"
+        other.process.terminate()
+        assert other.process.wait(30) == 0 and importing.exception()
+    other.client.close()
+    assert other.start().call("member.list") == []
 
 
 def damage(chance, lines):

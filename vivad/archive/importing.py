@@ -1,7 +1,7 @@
-"""Reads an export into an empty home, in one transaction. It holds up the loop, which has nothing else to do there."""
+"""Reads an export into an empty home, in one transaction, while the daemon goes on answering."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -13,6 +13,7 @@ from vivad.archive.hold import ImportHold
 from vivad.archive.lines import CATALOG, FORMAT, MANIFEST, Manifest, file_of, read_lines
 from vivad.archive.policy import PLACES
 from vivad.archive.schema import Row, Shape, shapes
+from vivad.archive.writing import write_aside
 from vivad.dispatch.ending import Endings
 from vivad.dispatch.queue import Queue
 from vivad.knowledge.curation import index_entry
@@ -28,30 +29,38 @@ _IN_ANY_HOME = {"events", "settings", "notices"}
 _UNDER_WAY = "It was under way when its home was exported, so its result is not known here."
 
 
-def import_export(viva: Viva, folder: Path) -> dict[str, Any]:
-    """In the open transaction."""
+Summary = dict[str, Any]
+
+
+async def import_export(viva: Viva, folder: Path, commit: Callable[[Callable[[], Summary]], Summary]) -> Summary:
+    """`commit` is the request's own, and runs the last step."""
     tables = shapes(viva.store)
     _require_empty(viva, tables)
-    manifest = _manifest(folder, {*tables, CATALOG})
-    loader = _Loader(viva, manifest)
-    with _journal_set_aside(viva):
-        viva.store.execute("DELETE FROM notices")
-        for name in (name for name in tables if name in manifest.records):
-            loader.load(file_of(folder, name), tables[name])
-    entries, shipped = [], shipped_catalog(viva.home.config)
-    expected = manifest.records.get(CATALOG, 0)
-    read_lines(file_of(folder, CATALOG), expected, lambda row: entries.append(checked_entry(row, shipped)))
+
+    def read(db: sqlite3.Connection) -> _Loader:
+        loader = _Loader(viva, db, folder, _manifest(folder, {*tables, CATALOG}))
+        loader.load_all(tables)
+        return loader
+
+    return await write_aside(viva, read, lambda loaded: commit(lambda: _take_over(viva, loaded)))
+
+
+def _take_over(viva: Viva, loaded: "_Loader") -> Summary:
+    manifest = loaded.manifest
     _end_what_was_under_way(viva, manifest)
-    lacking = loader.lacking + [
+    lacking = loaded.lacking + [
         f"{name} for engine {entry['id']}"
-        for kind, entry in entries
+        for kind, entry in loaded.catalog
         for name, secret in (entry.get("secrets", {}) if kind == "engines" else {}).items()
         if secret.get("env") and not viva.environ.get(secret["env"])
     ]
     viva[ImportHold].impose()
-    viva.journal.append("home.imported", path=str(folder), member=manifest.member, exported_at=manifest.created_at)
-    add_entries(viva.home.config, entries)
-    return {"member": manifest.member, "records": manifest.records, "lacking": lacking, "paused": True}
+    viva.journal.append(
+        "home.imported", path=str(loaded.folder), member=manifest.member, exported_at=manifest.created_at
+    )
+    add_entries(viva.home.config, loaded.catalog)
+    summary = {"member": manifest.member, "records": manifest.records, "lacking": lacking}
+    return summary | {"paused": True, "started_at": viva.started_at}
 
 
 def _require_empty(viva: Viva, tables: dict[str, Shape]) -> None:
@@ -79,16 +88,15 @@ def _manifest(folder: Path, known: set[str]) -> Manifest:
 
 
 @contextmanager
-def _journal_set_aside(viva: Viva) -> Iterator[None]:
+def _journal_set_aside(db: sqlite3.Connection) -> Iterator[None]:
     """The imported events keep their numbers, and the few that this home has are put after them."""
-    store, columns = viva.store, ", ".join(Event.__struct_fields__[1:])
-    own = store.execute(f"SELECT {columns} FROM events ORDER BY seq").fetchall()
-    guard = store.value("SELECT sql FROM sqlite_schema WHERE name = 'events_stay'")
+    columns = Event.__struct_fields__[1:]
+    own = db.execute(f"SELECT {', '.join(columns)} FROM events ORDER BY seq").fetchall()
+    (guard,) = db.execute("SELECT sql FROM sqlite_schema WHERE name = 'events_stay'").fetchone()
     for statement in ("DROP TRIGGER events_stay", "DELETE FROM events", guard):
-        store.execute(statement)
+        db.execute(statement)
     yield
-    for event in own:
-        store.execute(f"INSERT INTO events ({columns}) VALUES ({', '.join('?' * len(event))})", *event)
+    db.executemany(f"INSERT INTO events ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", own)
 
 
 def _end_what_was_under_way(viva: Viva, manifest: Manifest) -> None:
@@ -106,11 +114,24 @@ def _end_what_was_under_way(viva: Viva, manifest: Manifest) -> None:
 
 
 class _Loader:
-    def __init__(self, viva: Viva, manifest: Manifest) -> None:
-        self._viva, self._db, self._manifest = viva, viva.store.db.conn, manifest
-        self.lacking: list[str] = []
+    """It works in a thread, so it has a connection of its own and leaves `viva.store` alone."""
 
-    def load(self, path: Path, shape: Shape) -> None:
+    def __init__(self, viva: Viva, db: sqlite3.Connection, folder: Path, manifest: Manifest) -> None:
+        self._viva, self._db, self.folder, self.manifest = viva, db, folder, manifest
+        self.lacking: list[str] = []
+        self.catalog: list[tuple[str, dict[str, Any]]] = []
+
+    def load_all(self, tables: dict[str, Shape]) -> None:
+        with _journal_set_aside(self._db):
+            self._db.execute("DELETE FROM notices")
+            for name in (name for name in tables if name in self.manifest.records):
+                self._load(file_of(self.folder, name), tables[name])
+        shipped, expected = shipped_catalog(self._viva.home.config), self.manifest.records.get(CATALOG, 0)
+        read_lines(
+            file_of(self.folder, CATALOG), expected, lambda row: self.catalog.append(checked_entry(row, shipped))
+        )
+
+    def _load(self, path: Path, shape: Shape) -> None:
         verb = "REPLACE" if shape.table == "settings" else "INSERT"
         insert = f"{verb} INTO {shape.table} VALUES ({', '.join('?' * len(shape.columns))})"
 
@@ -123,7 +144,7 @@ class _Loader:
             except sqlite3.IntegrityError as error:
                 raise ValueError(f"the record does not fit the others: {error}") from None
 
-        read_lines(path, self._manifest.records[shape.table], take)
+        read_lines(path, self.manifest.records[shape.table], take)
 
     def _lacks_variables(self, table: str, row: Row) -> None:
         row["passed"] = None
@@ -135,16 +156,16 @@ class _Loader:
             return {name: self._moved(item, name) for name, item in value.items()}
         if isinstance(value, list):
             return [self._moved(item) for item in value]
-        if key in PLACES and isinstance(value, str) and value.startswith(f"{self._manifest.home}/"):
-            return f"{self._viva.home.path}{value.removeprefix(self._manifest.home)}"
+        if key in PLACES and isinstance(value, str) and value.startswith(f"{self.manifest.home}/"):
+            return f"{self._viva.home.path}{value.removeprefix(self.manifest.home)}"
         return value
 
     def _follow(self, table: str, row: Row) -> None:
         """Index a row, or check what the schema cannot."""
         if table == "knowledge":
-            index_entry(self._viva, msgspec.convert(row["seq"], int), msgspec.convert(row, Entry))
+            index_entry(self._db, msgspec.convert(row["seq"], int), msgspec.convert(row, Entry))
         elif table == "passages":
-            owner = self._viva.store.value("SELECT member_id FROM sessions WHERE id = ?", row["session_id"])
+            (owner,) = self._db.execute("SELECT member_id FROM sessions WHERE id = ?", [row["session_id"]]).fetchone()
             PASSAGES.add(self._db, msgspec.convert(row["seq"], int), owner, "", row["text"])
         elif table == "events":
             msgspec.convert(row, Event)

@@ -1,6 +1,5 @@
 """Export and import."""
 
-import asyncio
 import time
 from typing import Any
 
@@ -11,9 +10,6 @@ from vivad.control.command import command
 from vivad.model.options import Arguments
 from vivad.model.record import random_id
 from vivad.model.team import Member
-from vivad.setup.upgrade import Upgrade
-
-_REPLY_SECONDS = 0.1
 
 
 class Folder(Arguments):
@@ -37,9 +33,6 @@ async def export_(call: Call, args: Export) -> dict[str, Any]:
 
 
 @command("import", changes=True, tool=False)
-def import_(call: Call, args: Folder) -> dict[str, Any]:
+async def import_(call: Call, args: Folder) -> dict[str, Any]:
     """Read an export into this home, which must be empty. The daemon then starts afresh, with its queue paused."""
-    viva = call.viva
-    result = import_export(viva, call.path(args.path))
-    viva.store.after_commit(lambda: asyncio.get_running_loop().call_later(_REPLY_SECONDS, viva[Upgrade].start_afresh))
-    return result | {"started_at": viva.started_at}
+    return await import_export(call.viva, call.path(args.path), call.commit)
