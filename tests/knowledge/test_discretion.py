@@ -1,8 +1,46 @@
+import json
+import re
+import textwrap
+
 import pytest
 
 from support.harness import make_repository
 from support.knowledge import Inside, add, inside
 from vivactl.client import Refusal
+from vivad.knowledge.quotes import Quotes
+
+MEMORY = """The staging password is kept in the blue notebook on the owner's desk, under walrus.
+The vault pin
+is 4471. 部署之前必须先通知值班的同事小王，密码在抽屉里。"""
+
+
+@pytest.mark.parametrize(
+    "retell",
+    [
+        str.upper,
+        json.dumps,
+        lambda text: " ".join(text.split()),
+        lambda text: text.replace(" ", "  ").replace("\n", "\r\n"),
+        lambda text: text.replace(" ", "\xa0").replace("，", ", ").replace("'", "’").replace("4471", "４４７１"),
+        lambda text: textwrap.indent(textwrap.fill(text, 14), "> "),
+        lambda text: "\n".join(re.findall(".{1,7}", text)),
+        lambda text: text.replace("blue", "\x1b[1m**blue**\x1b[0m"),
+        lambda text: text[12:63],
+    ],
+    ids=range(9),
+)
+def test_a_quote_is_found_however_it_is_laid_out(retell):
+    told = Quotes([MEMORY]).replace(f"So: {retell(MEMORY)}; done", "#")
+    assert re.findall(r"\w+", re.sub(r"\\(n|uff0c|u3002)", "", told)) == ["So", "done"], told
+
+
+def test_only_what_is_quoted_is_masked():
+    quotes = Quotes([MEMORY, "Deploy", "See src/payments/webhook_handler first"])
+    assert (
+        quotes.replace("I recall the vault PIN is 4471 today. 注意密码在抽屉里哦", "#") == "I recall # today. 注意#哦"
+    )
+    own = "I will deploy src/payments/webhook_handler to staging; the password is kept.\n\n同事 said so"
+    assert quotes.replace(own, "#") == own
 
 
 def test_what_a_run_echoes_of_private_knowledge_is_not_retold(viva, repo, tmp_path):
@@ -21,13 +59,14 @@ def test_what_a_run_echoes_of_private_knowledge_is_not_retold(viva, repo, tmp_pa
     assert "HERS second" in failed["summary"]  # the owner reads it all
 
     def heard_by(member):
-        started = viva.call("dispatch", task=task, to=member, mode="read_only", prompt="exec sleep 100")
+        started = viva.call("dispatch", task=task, to=member, mode="read_only", prompt="exec sleep 600")
         run = Inside(viva, started["execution_id"])
         asked = [run.call(command, id=failed["id"]) for command in ("show", "why", "logs", "wait")]
         asked += [run.call("logs", id=done["id"], raw=True), run.call("task.show", id=task)]
         heard = [run.brief, *map(repr, asked), repr(run.call("events")), repr(run.call("executions"))]
         run.client.close()
         viva.call("stop", id=run.id)
+        viva.wait(run.id)
         return heard
 
     assert all("HERS second" in text for text in heard_by("ada"))
@@ -44,7 +83,7 @@ def test_a_terminal_is_its_members_own(viva):
     viva.program("pi", "echo onscreen")
     viva.member("ada", engine="pi")
     hers = viva.finish("talk", "ada", interactive=True)
-    started = viva.call("dispatch", task=hers["task_id"], to="dev", prompt="exec sleep 100")
+    started = viva.call("dispatch", task=hers["task_id"], to="dev", prompt="exec sleep 600")
     run = Inside(viva, started["execution_id"])
     with pytest.raises(Refusal, match="terminal is private"):
         run.call("logs", id=hers["id"])

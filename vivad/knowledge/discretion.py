@@ -1,21 +1,17 @@
-"""What one run prints is retold to others, and may echo knowledge that is not theirs: `cat $VIVA_BRIEF` is enough.
+"""What one run prints is retold to others, and may echo knowledge that is not theirs: `cat $VIVA_BRIEF` will do."""
 
-Text is compared clause by clause, which takes one pass and finds an entry however it was quoted, cut or listed.
-"""
-
+import asyncio
 import json
-import re
 from functools import cached_property
 from typing import Any
 
+from vivad.knowledge.quotes import Quotes
 from vivad.knowledge.sight import Sight
 from vivad.model.execution import Execution
 from vivad.viva import Viva
 
 PRIVATE = "[private]"
-SHORTEST = 6  # bytes; a shorter clause is as likely to be anybody's
 COMPARED = 4000  # characters of a body
-_BREAK = re.compile(r"""(\s{2,}|\\[nrt"]|[\n\t"`.,;:!?()<>\[\]…。，、；：！？（）“”])""")
 _RETOLD = {"summary", "details", "output_tail"}  # the fields of an answer that quote a run's output
 _UNSEEN = f"""WITH RECURSIVE near(id) AS (
         SELECT value FROM json_each(:tasks) UNION SELECT tasks.id FROM tasks JOIN near ON parent_id = near.id),
@@ -34,10 +30,11 @@ class Discretion:
         self._viva, self._reader = viva, reader
 
     def text(self, text: str) -> str:
-        if not self._unseen:
-            return text
-        pieces = _BREAK.split(text)
-        return "".join(each.replace(each.strip(), PRIVATE) if each.strip() in self._unseen else each for each in pieces)
+        return self._unseen.replace(text, PRIVATE)
+
+    async def page(self, text: str) -> str:
+        """`text`, for one that is too long to work through on the loop."""
+        return await asyncio.to_thread(self._unseen.replace, text, PRIVATE)
 
     def answer(self, value: Any, retold: bool = False) -> Any:
         """`value` is made of builtins."""
@@ -50,7 +47,7 @@ class Discretion:
         return self.text(value) if retold and isinstance(value, str) else value
 
     @cached_property
-    def _unseen(self) -> set[str]:
+    def _unseen(self) -> Quotes:
         reader = self._reader
         given = {
             "tasks": json.dumps([reader.task_id, *reader.options.after]),
@@ -58,6 +55,4 @@ class Discretion:
             "member": reader.member_id,
             "project": reader.project_id,
         }
-        text = "\n".join(field for row in self._viva.store.db.conn.execute(_UNSEEN, given) for field in row)
-        clauses = (clause.strip() for clause in _BREAK.split(text))
-        return {clause for clause in clauses if len(clause.encode()) >= SHORTEST}
+        return Quotes({field for row in self._viva.store.db.conn.execute(_UNSEEN, given) for field in row})

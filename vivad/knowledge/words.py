@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from vivad.knowledge.forms import base_of
 
 # Kana, Han and Hangul.
-_UNSPACED = "\u3005\u3007\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
-_PIECE = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+UNSPACED = "\u3005\u3007\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+_PIECE = re.compile(rf"([{UNSPACED}]+)|[^\W_{UNSPACED}]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _LONGEST_NAME = 40  # what is longer is data, not a name in camel case
 _SNIPPET = 240  # characters
