@@ -1,6 +1,6 @@
 """Entries of knowledge, for people."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -12,7 +12,6 @@ EntryId = Annotated[str, typer.Argument(metavar="ID", autocompletion=completer("
 MemberOption = Annotated[str | None, typer.Option(help="The member.", autocompletion=members)]
 Words = Annotated[list[str], typer.Argument(metavar="WORDS")]
 Mark = Annotated[str | None, typer.Option(help="Leave it out of runs that are engaged in another.")]
-Reason = Literal["recurred", "surprised", "stressed", "costly"]
 
 
 def print_entries(entries: list[Record], empty: str = "No entries.") -> None:

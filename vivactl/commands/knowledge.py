@@ -1,19 +1,16 @@
 """What the team knows, and where it came from."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from vivactl.client import Record, call
-from vivactl.declare import Limit, Project, shown, text_of
-from vivactl.entries import EntryId, Mark, MemberOption, Reason, Words, print_entries, print_entry, print_stored
+from vivactl.declare import Limit, shown, text_of, with_options
+from vivactl.entries import EntryId, Mark, Words, print_entries, print_entry, print_stored
 from vivactl.text import say
+from vivad.model.knowledge import KnowledgeKind, Reason, Selection
 
 app = typer.Typer()
-Kind = Literal["personal_memory", "self_model_candidate", "project_knowledge", "team_knowledge", "skill"]
-Status = Annotated[
-    Literal["active", "proposed", "rejected", "superseded", "retracted"] | None, typer.Option(help="Default: active.")
-]
 Body = Annotated[str, typer.Option(metavar="TEXT", help="The entry itself, or - for standard input.")]
 Provenance = Annotated[str, typer.Option(help="How this is known: a file, a run, something that was said.")]
 _WHY = "It recurred, surprised, was stressed, or is costly to work out again."
@@ -31,7 +28,7 @@ def _print_found(entries: list[Record]) -> None:
 @app.command()
 @shown(print_stored)
 def add(
-    kind: Annotated[Kind, typer.Option()],
+    kind: Annotated[KnowledgeKind, typer.Option()],
     title: Annotated[str, typer.Option()],
     body: Body,
     provenance: Provenance,
@@ -66,30 +63,18 @@ def supersede(
 
 @app.command("list")
 @shown(print_entries)
-def list_(
-    kind: Kind | None = None,
-    member: MemberOption = None,
-    project: Project = None,
-    status: Status = None,
-    limit: Limit = None,
-) -> Any:
+@with_options(Selection)
+def list_(options: Record, limit: Limit = None) -> Any:
     """List entries, newest first."""
-    return call("knowledge.list", kind=kind, member=member, project=project, status=status, limit=limit)
+    return call("knowledge.list", limit=limit, **options)
 
 
 @app.command()
 @shown(_print_found)
-def search(
-    words: Words,
-    kind: Kind | None = None,
-    member: MemberOption = None,
-    project: Project = None,
-    status: Status = None,
-    limit: Limit = None,
-) -> Any:
+@with_options(Selection)
+def search(options: Record, words: Words, limit: Limit = None) -> Any:
     """Find entries, the best first."""
-    selection = {"kind": kind, "member": member, "project": project, "status": status}
-    return call("knowledge.search", words=" ".join(words), limit=limit, **selection)
+    return call("knowledge.search", words=" ".join(words), limit=limit, **options)
 
 
 @app.command()

@@ -10,18 +10,7 @@ from vivad.control.command import Id, command
 from vivad.knowledge import curation
 from vivad.knowledge.authoring import approve, member_meant, project_meant, source_named, submit
 from vivad.knowledge.engagement import engaged_sight
-from vivad.knowledge.entry import (
-    MEMBERS_KINDS,
-    Body,
-    Entry,
-    EntryKind,
-    KnowledgeKind,
-    Reason,
-    Remark,
-    Status,
-    Tag,
-    Title,
-)
+from vivad.knowledge.entry import MEMBERS_KINDS, Body, Entry, Remark, Tag, Title
 from vivad.knowledge.lookup import find_entry, search_entries, visible
 from vivad.knowledge.reach import offered_entry, reach_of, record_use, run_glance
 from vivad.knowledge.session import Session
@@ -29,6 +18,7 @@ from vivad.knowledge.sight import Filter, Sight
 from vivad.knowledge.views import entry_view, listed, note_offers
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.knowledge import KnowledgeKind, Reason, Selection
 from vivad.model.options import Arguments, Few, Limit, Text, about
 from vivad.model.work import title_of
 from vivad.places.registry import project_for
@@ -56,13 +46,6 @@ class Correction(Id, kw_only=True):
     body: Body
     provenance: Provenance
     title: Title | None = None
-
-
-class Selection(Arguments, kw_only=True):
-    kind: EntryKind | None = None
-    member: str | None = None
-    project: str | None = None
-    status: Annotated[Status, about("A run sees only active entries.")] = "active"
 
 
 class Listing(Selection, kw_only=True):

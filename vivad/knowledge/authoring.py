@@ -4,12 +4,13 @@ from typing import Annotated
 
 from vivad.control.call import Call
 from vivad.knowledge.curation import accept, propose, record
-from vivad.knowledge.entry import Entry, Reason
+from vivad.knowledge.entry import Entry
 from vivad.knowledge.session import find_session
 from vivad.knowledge.sight import Sight
 from vivad.knowledge.skill_set import give
 from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
+from vivad.model.knowledge import Reason
 from vivad.model.options import Arguments, about
 from vivad.model.places import Project
 from vivad.model.team import Member

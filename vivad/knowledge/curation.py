@@ -3,15 +3,17 @@
 Events and notices about an entry are filed under no task: other members' runs read a task's events.
 """
 
+import sqlite3
 from collections.abc import Sequence
 
-from vivad.knowledge.entry import MEMBERS_KINDS, TEAM, Entry, Reason, Status
+from vivad.knowledge.entry import MEMBERS_KINDS, TEAM, Entry
 from vivad.knowledge.index import ENTRIES
 from vivad.knowledge.lookup import principles_of
 from vivad.knowledge.sight import Sight, tag
 from vivad.knowledge.skill_folder import SkillFile, name_for, rewritten, stored_files
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.knowledge import Reason, Status
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.team import Member
@@ -33,14 +35,14 @@ def record(viva: Viva, entry: Entry, files: Sequence[SkillFile] = ()) -> Entry:
         files = files or rewritten(stored_files(store.db.conn, entry.supersedes or ""), entry)
     store[Entry].insert(entry)
     seq = store.value("SELECT seq FROM knowledge WHERE id = ?", entry.id)
-    index_entry(viva, seq, entry)
+    index_entry(store.db.conn, seq, entry)
     for file in files:
         store.execute("INSERT INTO skill_files VALUES (?, ?, ?, ?)", entry.id, file.path, file.executable, file.content)
     return entry
 
 
-def index_entry(viva: Viva, seq: int, entry: Entry) -> None:
-    ENTRIES.add(viva.store.db.conn, seq, entry.owner, f"{entry.name or ''} {entry.title}", entry.body)
+def index_entry(db: sqlite3.Connection, seq: int, entry: Entry) -> None:
+    ENTRIES.add(db, seq, entry.owner, f"{entry.name or ''} {entry.title}", entry.body)
 
 
 def propose(viva: Viva, entry: Entry, run: Execution) -> Entry:

@@ -1,16 +1,12 @@
 """An entry of knowledge. A principle is kept as one too, since it is proposed, approved and retracted alike."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from vivad.model.knowledge import EntryKind, Reason, Status
 from vivad.model.record import Record
 from vivad.model.team import Actor
-
-KnowledgeKind = Literal["personal_memory", "self_model_candidate", "project_knowledge", "team_knowledge", "skill"]
-EntryKind = Literal[KnowledgeKind, "principle"]
-Status = Literal["proposed", "active", "rejected", "superseded", "retracted"]
-Reason = Literal["recurred", "surprised", "stressed", "costly"]
 
 TEAM = "team"
 MEMBERS_KINDS = ("personal_memory", "self_model_candidate", "principle")
