@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
-from vivactl.client import Record, call
+from vivactl.client import NOT_RUNNING, Record, Refusal, call
 from vivactl.declare import AsJson, Limit, Wait, completer, shown, text_of, usage, with_options
 from vivactl.executions import print_execution, started, succeeded
 from vivactl.text import details, print_json, say, table, when
@@ -80,6 +81,21 @@ def _print_fired(fired: Record) -> None:
         say(f"Task {fired['task_id']}: {fired['result']}." if fired["task_id"] else f"Skipped: {fired['reason']}")
 
 
+def _preview(options: Record) -> Any:
+    """A daemon is asked first, since `add` will use its time zone, which need not be this shell's."""
+    try:
+        return call("schedule.preview", **options)
+    except Refusal as refusal:
+        if refusal.code != NOT_RUNNING:
+            raise
+    from vivad.schedule.rules import preview_rule
+
+    try:
+        return preview_rule(msgspec.convert(options, Preview))
+    except msgspec.ValidationError as error:
+        raise Refusal("INVALID", str(error), "See `vivactl schedule preview --help`.") from None
+
+
 @app.command()
 @shown(_print)
 @with_options(NewSchedule, without=_BY_HAND)
@@ -120,7 +136,7 @@ def preview(
     as_json: AsJson = False,
 ) -> None:
     """Show a rule in words, with its next times, and save nothing."""
-    answer = call("schedule.preview", start=start, **options)
+    answer = _preview(options | {"start": start})
     if as_json:
         print_json(answer["next"])
     else:

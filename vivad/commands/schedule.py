@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,7 +18,6 @@ from vivad.dispatch.passed import drop_passed, keep_passed, read_passed
 from vivad.dispatch.queue import Queue
 from vivad.github.issues import refuse_shell, require_home
 from vivad.model.errors import VivaError
-from vivad.model.moments import parse_moment
 from vivad.model.options import Arguments, Limit, about
 from vivad.model.record import stamp
 from vivad.model.schedule import NOT_SCHEDULED, TIMING, NewSchedule, Preview, Terms
@@ -30,9 +28,9 @@ from vivad.schedule import firing
 from vivad.schedule.awake import is_laptop
 from vivad.schedule.cron import Cron
 from vivad.schedule.records import Firing, Schedule
-from vivad.schedule.rules import next_times, parse_rule
+from vivad.schedule.rules import parse_rule, preview_rule
 from vivad.schedule.schedules import WAS_PAUSED, Schedules, starting
-from vivad.schedule.views import firing_view, schedule_view, zoned
+from vivad.schedule.views import firing_view, schedule_view
 from vivad.schedule.zones import find_zone
 from vivad.viva import Viva
 
@@ -110,9 +108,7 @@ async def edit(call: Call, args: Edit) -> View:
 @command("schedule.preview")
 def preview(call: Call, args: Preview) -> dict[str, Any]:
     """A rule in words, with its next times. Nothing is saved."""
-    start = parse_moment(args.start or "now", datetime.now(find_zone(args.tz))).timestamp()
-    rule = parse_rule(args.cron, args.every, args.at, args.tz, start)
-    return {"rule": rule.words(), "next": [zoned(rule, time) for time in next_times(rule, start, args.count)]}
+    return preview_rule(args)
 
 
 @command("schedule.list")

@@ -1,6 +1,7 @@
 """What holds queued work back beside `max_running`: working hours, and limits for each member and account."""
 
 import asyncio
+import difflib
 import re
 import time
 from collections import Counter
@@ -24,10 +25,27 @@ from vivad.viva import Viva
 
 @lru_cache(2)
 def _named_limits(text: str | None) -> dict[str, int]:
-    items = [re.fullmatch(r"\s*(\S.*?)\s*=\s*([1-9]\d{0,3})\s*", item) for item in text.split(",")] if text else []
+    parts = filter(str.strip, re.split("[,，]", text or ""))
+    items = [re.fullmatch(r"\s*(\S.*?)\s*[=＝]\s*([1-9]\d{0,3})\s*", part) for part in parts]
     if not all(items):
         raise VivaError("INVALID", f"{text!r:.80} is not a list of limits", "Write it as alice=1,bob=2.")
     return {item[1]: int(item[2]) for item in items if item}
+
+
+def _require_members(viva: Viva, text: str | None) -> None:
+    _require_known(text, "member", {name for (name,) in viva.store.execute("SELECT name FROM members")})
+
+
+def _require_accounts(viva: Viva, text: str | None) -> None:
+    _require_known(text, "account", {engine.account_id for engine in viva.catalog().engines.values()})
+
+
+def _require_known(text: str | None, noun: str, known: set[str]) -> None:
+    """A misspelt name would limit nothing."""
+    for name in _named_limits(text):
+        if name not in known:
+            like = "".join(f"Did you mean {each}? " for each in difflib.get_close_matches(name, known, 1))
+            raise VivaError("NOT_FOUND", f"there is no {noun} {name[:80]!r}", f"{like}See `vivactl {noun} list`.")
 
 
 def _check_hours(text: str | None) -> None:
@@ -40,8 +58,8 @@ _Named = Annotated[str, Meta(max_length=2000)] | None
 Most, Named = Setting[int | None], Setting[str | None]
 PER_MEMBER = Most("max_running_per_member", _Most, None, "How many runs one member has at once.")
 PER_ACCOUNT = Most("max_running_per_account", _Most, None, "How many runs one account has at once.")
-MEMBERS = Named("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.", _named_limits)
-ACCOUNTS = Named("account_limits", _Named, None, "Limits for single accounts: claude=2.", _named_limits)
+MEMBERS = Named("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.", note=_require_members)
+ACCOUNTS = Named("account_limits", _Named, None, "Limits for single accounts: claude=2.", note=_require_accounts)
 HOURS = Named("working_hours", str | None, None, "When queued work may start, such as 22:00-07:00.", _check_hours)
 
 

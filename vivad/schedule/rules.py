@@ -1,12 +1,14 @@
 """When a schedule fires: by cron, on a grid, or once. Times are seconds since the epoch."""
 
 from datetime import datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
 
 from vivad.model.errors import VivaError
 from vivad.model.moments import format_duration, parse_duration, parse_moment
+from vivad.model.schedule import Preview
 from vivad.schedule.cron import Cron, parse_cron
 from vivad.schedule.zones import find_zone
 
@@ -72,6 +74,13 @@ def parse_rule(cron: str | None, every: str | None, at: str | None, tz: str | No
     return At(round(moment.timestamp(), 3), zone.key)
 
 
+def preview_rule(args: Preview) -> dict[str, Any]:
+    """It needs nothing of a daemon, so `vivactl` calls it itself when none runs."""
+    start = parse_moment(args.start or "now", datetime.now(find_zone(args.tz))).timestamp()
+    rule = parse_rule(args.cron, args.every, args.at, args.tz, start)
+    return {"rule": rule.words(), "next": [zoned(rule, time) for time in next_times(rule, start, args.count)]}
+
+
 def next_times(rule: Rule, after: float, count: int) -> list[float]:
     times: list[float] = []
     while len(times) < count and (firing := rule.after(times[-1] if times else after)) is not None:
@@ -81,3 +90,7 @@ def next_times(rule: Rule, after: float, count: int) -> list[float]:
 
 def local(rule: Rule, moment: float) -> datetime:
     return datetime.fromtimestamp(moment, ZoneInfo(rule.zone))
+
+
+def zoned(rule: Rule, moment: float) -> str:
+    return local(rule, moment).isoformat(timespec="milliseconds" if moment % 1 else "seconds")

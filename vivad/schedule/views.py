@@ -7,7 +7,7 @@ import msgspec
 from vivad.control.views import member_name
 from vivad.model.record import seconds_of
 from vivad.schedule.records import Firing, Schedule
-from vivad.schedule.rules import Rule, local, next_times
+from vivad.schedule.rules import next_times, zoned
 from vivad.viva import Viva
 
 
@@ -48,7 +48,3 @@ def firing_view(viva: Viva, firing: Firing) -> dict[str, Any]:
     elif stage == "working":
         view["result"] = "running" if run else "queued"
     return view
-
-
-def zoned(rule: Rule, moment: float) -> str:
-    return local(rule, moment).isoformat(timespec="milliseconds" if moment % 1 else "seconds")
