@@ -70,7 +70,7 @@ def test_disuse_forgets_a_skill_and_engagement_narrows_what_is_mounted(viva, rep
     viva.ctl("skill", "sync", "css", "--to", "ada")
     with pytest.raises(Refusal, match="longer than zero"):  # every launch would divide by it
         viva.call("config.set", key="skill_half_life", value="0s")
-    viva.call("config.set", key="skill_half_life", value="1s")
+    viva.call("config.set", key="skill_half_life", value="10ms")
     until(lambda: weight(viva, "ada", "css")["forgotten"])
     with inside(viva, "css", "ada") as run:
         assert run.skills == set() and [found["name"] for found in run.call("knowledge.search", words="css")] == ["css"]

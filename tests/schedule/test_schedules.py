@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 import sqlite3
@@ -8,7 +9,8 @@ from pathlib import Path
 
 from support.harness import Viva, git, make_repository, until
 from viva_supervisor.system import sight
-from vivad.model.record import stamp
+from vivad.archive.lines import write_lines
+from vivad.model.record import seconds_of, stamp
 
 COMMIT = 'echo $VIVA_TASK > "$VIVA_TASK.txt" && git add . && git commit -qm "Fix it" && cat "$VIVA_BRIEF"'
 
@@ -32,17 +34,39 @@ def notices(viva):
     return {notice["id"]: notice for notice in viva.call("status")["attention"]}
 
 
+def aged(schedule, seconds):
+    """The columns of a schedule on a grid or for one time, had it been added that much earlier."""
+    rule = {name: value - seconds if name in ("start", "moment") else value for name, value in schedule["rule"].items()}
+    return {"rule": rule, **{name: stamp(seconds_of(schedule[name]) - seconds) for name in ("through", "next_at")}}
+
+
+def age(viva, name, seconds):
+    """While the daemon is down. Returns the time that is now due first."""
+    with closing(sqlite3.connect(viva.home / "vivad.db")) as db, db:
+        rule, through, next_at = db.execute(
+            "SELECT rule, through, next_at FROM schedules WHERE name = ?", [name]
+        ).fetchone()
+        row = aged({"rule": json.loads(rule), "through": through, "next_at": next_at}, seconds)
+        update = "UPDATE schedules SET rule = :rule, through = :through, next_at = :next_at WHERE name = :name"
+        db.execute(update, row | {"rule": json.dumps(row["rule"]), "name": name})
+    return row["next_at"]
+
+
 def test_the_commands(viva, repo):
-    night = ("--to", "dev", "--cron", "0 2 * * mon-fri", "--tz", "Asia/Shanghai")
+    hour = (time.gmtime().tm_hour + 20) % 24  # in Shanghai, and half a day away
+    night = ("--to", "dev", "--cron", f"0 {hour} * * mon-fri", "--tz", "Asia/Shanghai")
     said = viva.ctl("schedule", "add", "夜间", "echo $WORD", *night, "--pass-env", "WORD", cwd=repo, env={"WORD": "hi"})
-    assert "At 02:00 on Monday through Friday (Asia/Shanghai)" in said.stdout
-    assert said.stdout.count("02:00:00 +0800") == 3
+    assert f"At {hour:02}:00 on Monday through Friday (Asia/Shanghai)" in said.stdout
+    assert said.stdout.count(f"{hour:02}:00:00 +0800") == 3
     assert "夜间" in viva.ctl("status").stdout and "夜间" in viva.ctl("schedule", "list").stdout
     assert viva.call("task.list") == []
 
     start = ("--tz", "America/New_York", "--from", "2027-03-13T12:00", "--count", "2")
     times = viva.json("schedule", "preview", "--cron", "30 2 * * *", *start)
     assert times == ["2027-03-14T03:00:00-04:00", "2027-03-15T02:30:00-04:00"]
+    nowhere = {"VIVA_HOME": str(viva.root / "no daemon")}
+    assert viva.json("schedule", "preview", "--cron", "30 2 * * *", *start, env=nowhere) == times
+    assert "never fire" in viva.ctl("schedule", "preview", "--cron", "0 0 30 2 *", env=nowhere, code=1).stderr
 
     edited = viva.json("schedule", "edit", "夜间", "--name", "night", "--cron", "@yearly", "--if", "false")
     assert edited["tz"] == "Asia/Shanghai" and edited["repositories"] == [str(repo)]
@@ -87,27 +111,27 @@ def test_a_schedule_keeps_its_project_and_zone_and_says_when_it_cannot_start(viv
 
 def test_what_a_pause_holds_back_is_accounted_for_through_an_edit(viva):
     viva.call("queue.pause")
-    first = add(viva, "tick", every="1s")["next_at"]
-    viva.call("schedule.pause", id="tick")
-    due = datetime.fromisoformat(add(viva, "once", at="in 2s")["next_at"]).timestamp()
-    viva.call("schedule.pause", id="once")
-    until(lambda: time.time() > due)
-    viva.restart()
+    for name, timing in {"tick": {"every": "20m"}, "once": {"at": "in 30m"}}.items():
+        add(viva, name, **timing)
+        viva.call("schedule.pause", id=name)
+    viva.kill()
+    first, _ = (age(viva, name, 3600) for name in ("tick", "once"))
+    viva.start()
     viva.call("schedule.edit", id="tick", changes={"every": "1h"})
     viva.call("schedule.edit", id="once", changes={"tz": "Asia/Tokyo"})
     for name in ("tick", "once"):
         viva.call("schedule.resume", id=name)
-    ticks, (once,) = history(viva, "tick"), history(viva, "once")
-    assert datetime.fromisoformat(ticks[0]["due_at"]) == datetime.fromisoformat(first)
-    assert ticks[-1]["cause"] == "paused" and sum(firing["count"] for firing in ticks) >= 2
+    (ticks,), (once,) = history(viva, "tick"), history(viva, "once")
+    assert (ticks["due_at"], ticks["cause"], ticks["count"]) == (first, "paused", 3)
     assert (once["outcome"], once["reason"]) == ("caught_up", "the schedule was paused")
 
 
 def test_each_firing_is_accounted_for_through_a_crash_a_suspend_and_a_pause(viva):
     first = {name: add(viva, name, every="1s", no_catch_up=name == "strict")["next_at"] for name in ("lax", "strict")}
     until(lambda: any(firing["result"] == "completed" for firing in history(viva, "lax")))
-    add(viva, "once", at="in 1s")
+    add(viva, "once", at="in 30m")
     viva.kill()
+    age(viva, "once", 3600)
     time.sleep(2.1)
     viva.start()
     until(lambda: any(firing["result"] == "completed" for firing in history(viva, "once")))
@@ -116,9 +140,9 @@ def test_each_firing_is_accounted_for_through_a_crash_a_suspend_and_a_pause(viva
     viva.process.send_signal(signal.SIGCONT)
     until(lambda: any("asleep" in (firing["reason"] or "") for firing in history(viva, "lax")))
     viva.call("schedule.pause", id="lax")
-    before = len(history(viva, "lax")), len(history(viva, "strict"))
-    until(lambda: len(history(viva, "strict")) > before[1] + 1)
-    assert len(history(viva, "lax")) == before[0]
+    before, paused = len(history(viva, "lax")), time.time()
+    until(lambda: seconds_of(history(viva, "strict")[-1]["due_at"]) > paused + 1)
+    assert len(history(viva, "lax")) == before
     viva.call("schedule.resume", id="lax")
 
     for name, start in first.items():
@@ -139,10 +163,7 @@ def test_a_run_that_ended_while_the_daemon_was_down_does_not_cost_the_catch_up(v
     viva.kill()
     Path(run["work_location"]["path"], "go").touch()
     until(lambda: not (seen := sight(run["pid"])) or seen.zombie)
-    with closing(sqlite3.connect(viva.home / "vivad.db")) as db, db:  # as if an hour had gone by
-        db.execute(
-            "UPDATE schedules SET through = ?, next_at = ?", (stamp(time.time() - 3700), stamp(time.time() - 99))
-        )
+    age(viva, "night", 3700)
     viva.start()
     _, late = until(lambda: len(firings := history(viva, "night")) == 2 and firings)
     assert (late["outcome"], late["reason"]) == ("caught_up", "the daemon was not running")
@@ -152,7 +173,7 @@ def test_no_tokens_are_spent_on_nothing(viva, repo):
     add(viva, "idle", repo=repo)
     idle = fire(viva, "idle")
     until(lambda: not git(repo, "branch", "--list", "viva/*"))
-    assert viva.call("task.show", id=idle["task_id"])["status"] == "closed"
+    until(lambda: viva.call("task.show", id=idle["task_id"])["status"] == "closed")
     assert len(git(repo, "worktree", "list").splitlines()) == 1
 
     fixer = add(viva, "fixer", COMMIT, repo, condition="touch mark; cat todo", max_unmerged=2)
@@ -198,13 +219,17 @@ def test_limits_hours_fairness_and_staying_awake(stopped, tmp_path):
     for name in ("systemd-inhibit", "caffeinate"):
         viva.program(name, f"echo held >> {log}; cat; echo released >> {log}")
     (tmp_path / "sitecustomize.py").write_text("import psutil; psutil.sensors_battery = object")  # a laptop
-    viva.env["PYTHONPATH"] = str(tmp_path)
+    viva.env |= {"PYTHONPATH": str(tmp_path), "TZ": "UTC"}
     viva.start()
     for name in ("dev", "ann", "bob"):
         viva.member(name)
     viva.call("config.set", key="max_running_per_member", value=1)
     viva.call("config.set", key="account_limits", value="shell=2")
-    answers = [viva.run("sleep 60", to) for to in ("dev", "dev", "ann", "bob")]
+    viva.call("config.set", key="member_limits", value="ann＝3，bob = 3,")
+    for key, typo, meant in [("member_limits", "dev=1,Ann=1", "ann"), ("account_limits", "claud=1", "claude")]:
+        assert meant in viva.refused("config.set", key=key, value=typo).hint
+    assert viva.call("config.get", key="account_limits")["value"] == "shell=2"
+    answers = [viva.run("sleep 600", to) for to in ("dev", "dev", "ann", "bob")]
     assert [answer["waiting"] for answer in answers] == [
         None,
         "dev is at its limit of 1 at once",
@@ -223,28 +248,30 @@ def test_limits_hours_fairness_and_staying_awake(stopped, tmp_path):
     viva.call("stop", all=True)
     until(lambda: log.exists() and log.read_text() == "held\nreleased\n")
 
-    opens, closes = (time.strftime("%H:%M:%S", time.localtime(time.time() + ahead)) for ahead in (3600, 7200))
+    opens, closes = (time.strftime("%H:%M:%S", time.gmtime(time.time() + ahead)) for ahead in (3600, 7200))
     viva.call("config.set", key="working_hours", value=f"{opens}-{closes}")
     answer = viva.run("true")
     assert "outside working hours" in answer["waiting"]
-    viva.call(
-        "config.set", key="working_hours", value=f"{time.strftime('%T', time.localtime(time.time() + 2))}-{closes}"
-    )
+    viva.call("config.set", key="working_hours", value=f"{time.strftime('%T', time.gmtime(time.time() + 2))}-{closes}")
     assert viva.wait(answer)["success"] and not viva.errors()
 
 
 def test_an_imported_schedule_waits_for_the_queue_to_be_resumed(viva, tmp_path):
-    add(viva, "tick", every="1s")
-    viva.ctl("export", tmp_path / "out")
+    add(viva, "tick", every="1h")
+    viva.call("export", path=str(tmp_path / "out"))
+    path = tmp_path / "out/records/schedules.jsonl"
+    row = json.loads(path.read_bytes())
+    del row["_check"]
+    path.unlink()
+    write_lines(path, [row | aged(row, 3700)])
     other = Viva(tmp_path / "other")
     try:
         other.start().ctl("import", tmp_path / "out")
         other.client.close()  # the daemon has restarted
-        before = history(other, "tick")
-        until(lambda: len(history(viva, "tick")) > len(before) + 1)
-        assert history(other, "tick") == before and other.call("status")["counts"]["schedules"] == 1
+        assert "No firings" in other.ctl("schedule", "history").stdout
+        assert other.call("status")["counts"]["schedules"] == 1
         other.call("queue.resume")
-        until(lambda: any(firing["outcome"] == "caught_up" for firing in history(other, "tick")[len(before) :]))
+        assert [firing["outcome"] for firing in until(lambda: history(other, "tick"))] == ["caught_up"]
         assert not other.errors()
     finally:
         other.close()

@@ -21,7 +21,7 @@ def test_why_gives_the_cause_and_the_next_step(viva):
     assert "SIGKILL" in why(later["id"]) and "reopen" in why(later["id"]) and "continue" not in why(later["id"])
     checked = viva.finish("true", check="echo 2 tests fail; false")
     assert "Its check failed" in why(checked["id"]) and "2 tests fail" in why(checked["id"])
-    running = viva.run("sleep 60")["execution_id"]
+    running = viva.run("sleep 600")["execution_id"]
     assert "is running" in why(running)
     viva.call("stop", id=running)
     assert "stopped by you" in why(viva.wait(running)["id"])

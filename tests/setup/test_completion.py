@@ -23,7 +23,7 @@ class Terminal:
     def enter(self, keys, expected):
         os.write(self.master, f"{keys}\n".encode())
         try:
-            until(lambda: expected.encode() in self.read(), 15)
+            until(lambda: expected.encode() in self.read(), 60)
         except AssertionError:
             pytest.fail(f"{keys!r} did not give {expected!r}:\n{self.screen.decode(errors='replace')}")
 

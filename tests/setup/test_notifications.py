@@ -18,6 +18,7 @@ from vivad.store.database import open_database
 from vivad.store.store import Store
 
 TOKEN = "hook-token-93f1c2"
+PATIENT = "cto=50&rto=50"  # Apprise gives up after 4 s
 KEY = "ghp_" + "a1B2" * 9
 
 
@@ -39,7 +40,7 @@ def hook():
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hook)
     server.status, server.messages, server.open = 200, [], threading.Event()
     server.open.set()
-    server.url = f"json://127.0.0.1:{server.server_port}/{TOKEN}"
+    server.url = f"json://127.0.0.1:{server.server_port}/{TOKEN}?{PATIENT}"
     threading.Thread(target=server.serve_forever, args=(0.05,)).start()
     yield server
     server.open.set()
@@ -81,15 +82,16 @@ def test_a_storm_is_grouped_retried_through_a_crash_and_delays_nothing(viva, hoo
     for run in [viva.run(f"exit {number}") for number in range(1, 13)]:
         viva.wait(run)
     hook.open.set()
-    until(lambda: any(each["id"] == "notify:phone" for each in viva.call("status")["attention"]))
-    (target,) = viva.call("notify.list")
-    assert target["unsent"] == 12 and "500" in target["problem"]
+    until(lambda: any(each["id"] == "notify:phone" for each in viva.call("status")["attention"]), 90)
+    until(lambda: "500" in viva.call("notify.list")[0]["problem"], 60)
+    assert viva.call("notify.list")[0]["unsent"] == 12
 
     viva.kill()
     hook.status = 200
     viva.start()
-    until(lambda: viva.events("notification.sent"))
-    (message,) = hook.messages
+    (sent,) = until(lambda: viva.events("notification.sent"))
+    message = hook.messages[-1]  # a delivery that outlived the first daemon may have come too
+    assert sent["data"]["count"] == 12
     assert message["title"] == "Viva: 12 updates (failure × 12)" and "And 4 more" in message["message"]
     assert viva.call("notify.list")[0]["unsent"] == 0 and viva.call("status")["counts"]["attention"] == 12
 
@@ -129,8 +131,8 @@ def test_ntfy_a_chat_webhook_and_mail_get_the_text(hook):
     with TCPServer((host, 0), Mailbox) as smtp:
         threading.Thread(target=smtp.handle_request, daemon=True).start()
         for url in (
-            f"ntfy://{host}:{hook.server_port}/viva?mode=private",
-            f"mmost://{host}:{hook.server_port}/{TOKEN}",
+            f"ntfy://{host}:{hook.server_port}/viva?mode=private&{PATIENT}",
+            f"mmost://{host}:{hook.server_port}/{TOKEN}?{PATIENT}",
             f"mailto://{host}:{smtp.server_address[1]}?smtp={host}&from=viva@example.com&to=me@example.com",
         ):
             assert asyncio.run(deliver(url, message)) is None

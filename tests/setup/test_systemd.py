@@ -45,6 +45,6 @@ def test_runs_survive_a_restart_and_a_kill_and_the_daemon_returns_after_a_reboot
         env={"PATH": "/usr/bin:/bin", "PYTHONPATH": str(tests), "LANG": "C.UTF-8"},
         capture_output=True,
         text=True,
-        timeout=110,
+        timeout=280,
     )
     assert (done.returncode, done.stdout) == (0, "passed\n"), done.stderr

@@ -105,14 +105,14 @@ def test_it_does_its_job_and_moves_to_a_new_version_with_a_run_in_flight(stopped
     (user.home / "source/vivad/__init__.py").write_text('__version__ = "98.0.0"\n')
     user.sh("git -C source commit -qam Broken")
     user.install(UPGRADE[installer], source)
-    (notice,) = until(lambda: viva.call("status")["attention"], 120)
-    assert f"stays on {__version__}" in notice["text"] and "'missing'" in notice["text"]
+    (notice,) = until(lambda: [each for each in viva.call("status")["attention"] if "'missing'" in each["text"]], 240)
+    assert f"stays on {__version__}" in notice["text"]
 
     user.sh("git -C source checkout HEAD~ -- .")
     (user.home / "source/vivad/__init__.py").write_text(f'__version__ = "{NEXT}"\n')
     user.sh("git -C source commit -qam Next")
     user.install(UPGRADE[installer], source)
-    assert until(lambda: (now := viva.answers()) and now["version"] == NEXT and now, 120)["pid"] == daemon.pid
+    assert until(lambda: (now := viva.answers()) and now["version"] == NEXT and now, 240)["pid"] == daemon.pid
     assert [event["data"] for event in viva.events("daemon.upgraded")] == [{"from": __version__, "to": NEXT}]
     assert not viva.call("status")["attention"]
 

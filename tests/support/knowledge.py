@@ -48,8 +48,10 @@ class Inside:
 
 @contextmanager
 def inside(viva, text, to="dev", **options):
-    started = viva.run(text, to, prompt="exec sleep 100", **options)
-    run = Inside(viva, started["execution_id"] or until(lambda: viva.call("show", id=started["task_id"]))["id"])
+    started = viva.run(text, to, prompt="exec sleep 600", **options)
+    run = Inside(
+        viva, started["execution_id"] or until(lambda: viva.call("executions", task=started["task_id"]))[0]["id"]
+    )
     try:
         yield run
     finally:

@@ -59,10 +59,12 @@ class Upgrade:
     async def _await_installation(self) -> None:
         """The old version serves until the new one has stopped changing and is known to load."""
         seen: tuple[Path, int, int] | None = None
-        told = False
+        problem: str | None = None
+        told: str | None = None
         for looks, pause in enumerate(_PAUSES):
             await asyncio.sleep(pause)
-            before, seen, problem = seen, _installation(), None
+            before, seen, earlier = seen, _installation(), problem
+            problem = "it is not installed any more" if not seen and looks >= _LOOKS_TO_NOTICE else None
             if seen == self._installed:  # the installer took its change back
                 return self._clear_notice()
             if seen and seen == before:
@@ -70,9 +72,10 @@ class Upgrade:
                 if not new.problem and _installation() == seen:
                     return await self._hand_over(new.version)
                 problem = new.problem
-            if not told and (problem or looks == _LOOKS_TO_NOTICE):
-                told = True
-                await self._viva.store.persist(partial(self._tell, problem or "it is not installed any more"))
+            # A problem that is seen only once may be the installer still at work on the dependencies.
+            if problem and problem == earlier != told:
+                told = problem
+                await self._viva.store.persist(partial(self._tell, problem))
         return None
 
     def _tell(self, problem: str) -> None:
