@@ -8,7 +8,7 @@ from typing import Any
 
 import zmq
 
-from vivad.address import MESSAGE_LIMIT, PROTOCOL, endpoint, home_folder, owner_socket
+from vivad.address import MESSAGE_LIMIT, PROTOCOL, home_folder, owner_socket, short_path
 
 Record = dict[str, Any]  # as the daemon answers
 
@@ -92,7 +92,7 @@ class Client:
         monitor = socket.get_monitor_socket(_GONE | zmq.EVENT_HANDSHAKE_SUCCEEDED, f"inproc://{os.urandom(8).hex()}")
         stack.callback(monitor.close, 0)
         stack.callback(socket.disable_monitor)
-        socket.connect(stack.enter_context(endpoint(self.path)))
+        socket.connect(f"ipc://{stack.enter_context(short_path(self.path))}")
         poller = zmq.Poller()
         poller.register(socket, zmq.POLLIN)
         poller.register(monitor, zmq.POLLIN)

@@ -18,14 +18,14 @@ def owner_socket(home: str) -> str:
 
 
 @contextmanager
-def endpoint(socket: str) -> Iterator[str]:
-    """A ZeroMQ address for a socket file, however long its path: a long one goes through a private symlink."""
+def short_path(socket: str) -> Iterator[str]:
+    """A path to bind or connect to, however long the socket's own: a long one goes through a private symlink."""
     if len(os.fsencode(socket)) <= SOCKET_PATH_LIMIT:
-        yield f"ipc://{socket}"
+        yield socket
         return
     from tempfile import TemporaryDirectory, gettempdir
 
     folder, name = os.path.split(socket)
     with TemporaryDirectory(prefix="viva", dir=None if len(os.fsencode(gettempdir())) < 64 else "/tmp") as short:
         os.symlink(folder, f"{short}/d")
-        yield f"ipc://{short}/d/{name}"
+        yield f"{short}/d/{name}"

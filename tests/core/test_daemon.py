@@ -2,10 +2,12 @@
 
 import json
 import os
+import resource
 import signal
 import sqlite3
 import stat
 import subprocess
+import sys
 from contextlib import closing
 
 import psutil
@@ -14,6 +16,7 @@ import zmq
 
 from support.harness import BIN, Viva, until
 from vivad.address import MESSAGE_LIMIT
+from vivad.control.porch import CONNECTIONS
 
 
 @pytest.fixture
@@ -148,3 +151,28 @@ def test_a_newer_database_is_refused_untouched(viva, change):
     before = (viva.home / "vivad.db").read_bytes()
     assert "newer Viva" in viva.ctl("daemon", "start", code=1).stderr
     assert (viva.home / "vivad.db").read_bytes() == before
+
+
+FLOOD = """
+import os, socket
+held = []
+for _ in range(600):
+    held.append(connection := socket.socket(socket.AF_UNIX))
+    connection.connect(os.environ["VIVA_SOCKET"])
+print(sum(bool(connection.recv(1)) for connection in held))
+"""
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs prlimit")
+def test_a_run_that_leaks_connections_cannot_exhaust_the_daemon(tmp_path_factory):
+    viva = Viva(tmp_path_factory.mktemp("v"))  # short, so that the socket's path needs no link
+    try:
+        viva.start().member("dev")
+        script = f"ulimit -Sn 1000; {sys.executable} -c '{FLOOD}' && vivactl show $VIVA_EXECUTION >/dev/null"
+        assert viva.finish(script)["summary"] == str(CONNECTIONS)
+        resource.prlimit(viva.process.pid, resource.RLIMIT_NOFILE, (150, 1000))
+        scarce = viva.finish(script)
+        assert scarce["success"] and 0 < int(scarce["summary"]) < CONNECTIONS
+        assert viva.process.poll() is None and not viva.errors()
+    finally:
+        viva.close()

@@ -11,7 +11,7 @@ import zmq
 
 from vivactl.client import Refusal
 from vivactl.commands.run import _read_batch
-from vivad.address import MESSAGE_LIMIT, endpoint
+from vivad.address import MESSAGE_LIMIT, short_path
 from vivad.control.command import COMMANDS, load_commands
 
 ROUNDS = int(os.environ.get("VIVA_FUZZ_ROUNDS", 1))
@@ -53,9 +53,9 @@ VALUES = [None, True, False, 0, 1, -1, 2**31, 2**63, -(2**70), 0.5, 1e308, [], {
 
 
 def ask(viva, *frames):
-    with zmq.Context.instance().socket(zmq.DEALER) as socket, endpoint(str(viva.home / "vivad.sock")) as address:
+    with zmq.Context.instance().socket(zmq.DEALER) as socket, short_path(str(viva.home / "vivad.sock")) as address:
         socket.setsockopt(zmq.LINGER, 0)
-        socket.connect(address)
+        socket.connect(f"ipc://{address}")
         socket.send_multipart(frames)
         assert socket.poll(30_000), f"no answer to {frames[-1][:200]}"
         return json.loads(socket.recv_multipart()[-1])

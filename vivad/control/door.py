@@ -7,7 +7,7 @@ from pathlib import Path
 
 import zmq
 
-from vivad.address import MESSAGE_LIMIT, endpoint
+from vivad.address import MESSAGE_LIMIT, short_path
 
 _AT_ONCE = 64  # requests in progress; further ones wait in the socket
 _BURST = 16  # requests taken in one turn of the loop, so that no caller can keep the others out
@@ -28,8 +28,8 @@ class Door:
         self._socket.setsockopt(zmq.SNDHWM, _AT_ONCE)  # replies kept for a caller that does not read
         self._socket.setsockopt(zmq.LINGER, 200)
         try:
-            with endpoint(str(path)) as address:
-                self._socket.bind(address)
+            with short_path(str(path)) as address:
+                self._socket.bind(f"ipc://{address}")
         except zmq.ZMQError as error:
             self._socket.close()
             raise OSError(error.errno, error.strerror, str(path)) from None

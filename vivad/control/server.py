@@ -16,6 +16,7 @@ from vivad.control.command import COMMANDS
 from vivad.control.door import Door
 from vivad.control.gate import perform
 from vivad.control.peers import unconfined_caller
+from vivad.control.porch import Porch
 from vivad.control.replies import Replies
 from vivad.dispatch.plan import Plan, socket_of
 from vivad.dispatch.runs import Run, Runs
@@ -42,7 +43,7 @@ class Server:
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, 4096)
         self._replies = Replies(viva.store)
-        self._doors: dict[str | None, Door] = {}  # by dispatch; None is the owner's
+        self._doors: dict[str | None, Door | Porch] = {}  # by dispatch; None is the owner's
         viva.hooks.prepare.append(self._before_launch)
         viva.hooks.watch.append(lambda run: self._open_for(run.execution))
         viva.hooks.ended.append(self._after_end)
@@ -50,8 +51,8 @@ class Server:
         viva.hooks.closing.append(self._close)
 
     def open(self) -> None:
-        self._doors[None] = Door(self._context, self._viva.home.socket, partial(self._answer, None))
-        self._doors[None].capacity = 1024
+        self._doors[None] = door = Door(self._context, self._viva.home.socket, partial(self._answer, None))
+        door.capacity = 1024
 
     async def _before_launch(self, plan: Plan) -> None:
         self._shut(plan.execution.dispatch_id)
@@ -60,7 +61,8 @@ class Server:
     def _open_for(self, execution: Execution) -> None:
         path = socket_of(execution.folder)
         if execution.dispatch_id not in self._doors and path.parent.exists():
-            self._doors[execution.dispatch_id] = Door(self._context, path, partial(self._answer, execution))
+            open_door = partial(Door, self._context, answer=partial(self._answer, execution))
+            self._doors[execution.dispatch_id] = Porch(path, execution.folder / "door", open_door)
 
     async def _after_end(self, run: Run) -> None:
         self._shut(run.execution.dispatch_id)
