@@ -20,6 +20,7 @@ NO_RESULT = Ending(None, None)
 _WON = re.compile(r"claim (\d+) (\S+) (\w+)\n")
 _STARTED = re.compile(r"\nstarted (\d+)\n")
 _ENDED = re.compile(r"\nexit (\d+) (\d+)\n")
+_COPIED_ALL = ("0", "142")  # 142 is the launcher's own ALRM, to a copier that a stray descendant keeps waiting
 
 
 class Claim(NamedTuple):
@@ -41,9 +42,7 @@ def read_claim(folder: Path) -> Claim | None:
     if not (won := _WON.match(text)):
         return None
     started, ended = _STARTED.search(text), _ENDED.search(text)
-    # However the copier failed, output was lost. Without a pid namespace the launcher itself kills one that idles on.
-    harmless = ("0",) if won[3] == "bubblewrap" else ("0", "137")
-    ending = Ending(int(ended[1]), written, overflowed=ended[2] not in harmless) if ended else NO_RESULT
+    ending = Ending(int(ended[1]), written, overflowed=ended[2] not in _COPIED_ALL) if ended else NO_RESULT
     return Claim(int(won[1]), won[2], won[3], int(started[1]) if started else None, ending)
 
 

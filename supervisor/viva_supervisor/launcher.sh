@@ -44,7 +44,7 @@ exec >&-
 if [ "$_v_sandbox" != bubblewrap ]; then
     # No pid namespace has ended the descendants, and one that left the group may hold the pipe open for ever.
     kill -s TERM -- -$$
-    [ "$_v_copier" = 0 ] || { "$_v_sleep" 2 && kill -s KILL "$_v_copier"; } &
+    [ "$_v_copier" = 0 ] || { "$_v_sleep" 2 && kill -s ALRM "$_v_copier"; } &
 fi
 if [ "$_v_copier" != 0 ]; then
     wait "$_v_copier"

@@ -8,8 +8,10 @@ import time
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from viva_supervisor import OUTPUT, Ending, boot_id
+from viva_supervisor.claim import read_claim
 
 both = pytest.mark.parametrize("sandbox", [True, False], ids=["confined", "unconfined"])
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs setsid and /proc")
@@ -83,6 +85,26 @@ def test_output_is_announced_and_bounded(scenario, sandbox):
     scenario(body)
 
 
+@both
+def test_output_that_dies_with_its_copier_is_known_to_be_lost(bench, sandbox):
+    async def body():
+        job = bench.job("until [ -e go ]; do sleep 0.01; done; echo result; echo >said; read _", sandbox=sandbox)
+        os.mkfifo(answer := bench.root / "answer")
+        with open(answer, "r+b", buffering=0) as stdin:
+            process = bench.supervisor.launch(replace(job, stdin=answer))
+            await bench.until(lambda: (claim := read_claim(job.folder)) and claim.copier)
+            copier = psutil.Process(read_claim(job.folder).copier)
+            copier.suspend()
+            (bench.work / "go").touch()
+            await bench.until((bench.work / "said").exists)
+            copier.kill()
+            stdin.write(b"\n")
+            ending = await process.wait()
+        assert (ending.exit_code, bench.output(job), ending.overflowed) == (0, "", True)
+
+    asyncio.run(body())
+
+
 @linux
 @both
 def test_stopping_and_ending_reach_every_descendant(scenario, sandbox):
@@ -126,7 +148,13 @@ def test_a_stop_straight_after_the_launch_does_not_wait_out_the_grace(scenario, 
 @linux
 def test_an_escaped_holder_of_the_output_cannot_keep_an_unconfined_job_open(bench):
     script = "(env -i setsid sh -c 'echo >ready; exec sleep 300' &); until [ -e ready ]; do sleep 0.01; done; echo end"
-    assert asyncio.run(bench.run(script, sandbox=False)) == (0, "end\n")
+    job = bench.job(script, sandbox=False)
+
+    async def body():
+        return await bench.supervisor.launch(job).wait()
+
+    ending = asyncio.run(body())
+    assert (ending.exit_code, ending.overflowed, bench.output(job)) == (0, False, "end\n")
     assert bench.survivors() == []
 
 
