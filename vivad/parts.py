@@ -16,6 +16,7 @@ from vivad.dispatch.offspring import Offspring
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.readings import Readings
 from vivad.dispatch.runs import Runs
+from vivad.dispatch.starter import Starter
 from vivad.dispatch.watchdog import Watchdog
 from vivad.github.delivery import Deliveries
 from vivad.github.issues import IssueGuard
@@ -46,6 +47,7 @@ PARTS = (
     Logins,  # before those that read the login when a run has ended
     Comebacks,  # before those that must see a continued task as still under way
     Queue,
+    Starter,
     Ledger,
     Server,
     Readings,

@@ -1,15 +1,10 @@
-"""From an admitted dispatch to a running process.
-
-The intent to launch is durable before the launcher starts, and the execution is recorded after. Recovery settles a
-crash in between by the launcher's claim, so a run is neither lost nor started twice.
-"""
+"""From an admitted dispatch to the job that runs it."""
 
 import asyncio
 import os
 import shlex
 import shutil
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +15,7 @@ from vivad.dispatch.brief import write_brief
 from vivad.dispatch.crew import Crew, check_fit, crew_of, sandboxed, session_to_resume
 from vivad.dispatch.enclosure import enclose
 from vivad.dispatch.plan import Plan, files_in, socket_of
-from vivad.dispatch.runs import Runs
+from vivad.dispatch.starter import Starter
 from vivad.model.execution import Authority, CheckResult, Dispatch, EngineUsed, Execution
 from vivad.model.grant import Grant
 from vivad.model.record import stamp
@@ -52,15 +47,11 @@ async def launch(viva: Viva, dispatch: Dispatch) -> None:
         files_in(plan.folder).mkdir()
         for prepare in viva.hooks.prepare:
             await prepare(plan)
-        job = await _job(viva, plan)
-        execution.started_at = stamp()
-        await store.persist(partial(store[Dispatch].update, dispatch, launching=execution))
-        process = await plan.spawn(job) if plan.spawn else viva.supervisor.launch(job)
+        await viva[Starter].start(plan, await _job(viva, plan))
     except BaseException:
         if not dispatch.launching or not viva.stopping.is_set():  # else the next daemon looks for a claim in it
             shutil.rmtree(plan.folder, ignore_errors=True)
         raise
-    await store.persist(partial(viva[Runs].begin, execution, process))
 
 
 def _draft(

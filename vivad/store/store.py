@@ -44,7 +44,7 @@ class Store:
         effects, undos, before = len(self._effects), len(self._undos), self.actor
         self.actor = actor or before
         try:
-            with self.db.atomic():
+            with self.db.atomic() if outermost else self._savepoint():
                 yield
         except BaseException:
             del self._effects[effects:]
@@ -79,6 +79,20 @@ class Store:
         except TimeoutError:
             return False
         return True
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        """sqlite-utils names each one afresh, so SQLite would have to compile each."""
+        self.execute("SAVEPOINT part")
+        try:
+            yield
+        except BaseException:
+            if self.db.conn.in_transaction:  # A full disk undoes the whole.
+                self.execute("ROLLBACK TO part")
+            raise
+        finally:
+            if self.db.conn.in_transaction:
+                self.execute("RELEASE part")
 
     def _on_rollback(self, undo: Callable[[], None]) -> None:
         if self.db.conn.in_transaction:
