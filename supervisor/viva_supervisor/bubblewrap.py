@@ -28,7 +28,8 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
         argv = ["/usr/bin/env", "--default-signal=INT,QUIT", "/bin/sh", "-c", 'exec "$@"', "viva", *argv]
     else:
         isolation.append("--new-session")
-    mounts = _mounts(Layout(rules, _BASE, keep_missing=False), temporary, job.env.get("HOME"))
+    sources = {os.path.realpath(rule.path): str(rule.source) for rule in rules if rule.source}
+    mounts = _mounts(Layout(rules, _BASE, keep_missing=False), sources, temporary, job.env.get("HOME"))
     start = ["--chdir", os.path.realpath(job.cwd, strict=True), "/bin/sh", "-c", _INIT, "viva"]
     return [program(), *isolation, *mounts, *start, *argv]
 
@@ -39,7 +40,7 @@ def program() -> str:
     raise FileNotFoundError("bubblewrap (bwrap) is not on the daemon's PATH")
 
 
-def _mounts(layout: Layout, temporary: str, home: str | None) -> list[str]:
+def _mounts(layout: Layout, sources: dict[str, str], temporary: str, home: str | None) -> list[str]:
     changes = layout.changes
     links = layout.covered_links()
     shown = [*links, *(place.path for place, access in changes if access != "hide")]
@@ -49,7 +50,7 @@ def _mounts(layout: Layout, temporary: str, home: str | None) -> list[str]:
     for place, access in changes:
         # What a private folder covers needs no hiding, unless something inside it is shown.
         if access != "hide" or layout.around(place.path) != "private" or place.path in leading:
-            steps[place.path] = _mount(place, access)
+            steps[place.path] = _mount(place, access, sources.get(place.path))
     # Some tools write there whatever TMPDIR says. People keep data there too, which stays readable.
     steps |= _refilled(_VAR_TMP, _VAR_TMP_ENTRIES, layout, steps)
     if home:
@@ -103,7 +104,7 @@ def _refilled(folder: str, most: int, layout: Layout, steps: _Steps) -> _Steps:
     return refilled
 
 
-def _mount(place: Place, access: Access) -> list[str]:
+def _mount(place: Place, access: Access, source: str | None) -> list[str]:
     path = place.path or "/"
     if access == "hide":  # a hidden file reads as empty: many tools give up on settings that they may not open
         return ["--tmpfs", path] if place.kind == "folder" else ["--dev-bind", "/dev/null", path]
@@ -111,7 +112,7 @@ def _mount(place: Place, access: Access) -> list[str]:
         return ["--tmpfs", path]
     if access == "read":
         return ["--ro-bind", path, path]
-    return ["--dev-bind" if path.startswith("/dev/") else "--bind", path, path]
+    return ["--dev-bind" if path.startswith("/dev/") else "--bind", source or path, path]
 
 
 def remedy(cause: str) -> str:

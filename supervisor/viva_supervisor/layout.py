@@ -20,7 +20,7 @@ class Layout:
         self._known = {"": Place("", "folder")}
         found = [
             (self._resolve(str(path).rstrip("/")), access)
-            for path, access in rules
+            for path, access, _ in rules
             if keep_missing or access == "private" or os.access(str(path), os.F_OK)  # most rules name nothing
         ]
         found = [
@@ -89,14 +89,14 @@ class Layout:
         if name == "..":
             return folder._replace(path=folder.path.rpartition("/")[0])
         path = f"{folder.path}/{name}"
-        if folder.kind != "folder" or not os.access(path, os.F_OK, follow_symlinks=False):
+        if folder.kind != "folder":
             return Place(path, "missing", folder.links)
         try:
             mode = os.lstat(path).st_mode
             if not stat.S_ISLNK(mode):
                 return Place(path, "folder" if stat.S_ISDIR(mode) else "file", folder.links)
             target = os.readlink(path)
-        except FileNotFoundError:
+        except OSError:
             return Place(path, "missing", folder.links)
         end = self._resolve(os.path.join(f"{folder.path}/", target))
         return end._replace(links=(*folder.links, (path, target), *end.links))

@@ -15,3 +15,4 @@ class Rule(NamedTuple):
 
     path: Path
     access: Access
+    source: Path | None = None  # a folder to write in place of `path`. It takes a mount, so Seatbelt has no such thing
