@@ -118,9 +118,8 @@ def _flag(name: str, annotation: Any) -> inspect.Parameter:
     help = next(note.description for note in notes if note.description)
     while get_origin(kind) not in (None, list, Literal):  # through `| None` and `Annotated`
         kind = get_args(kind)[0]
-    option = typer.Option(
-        f"--{name.replace('_', '-')}", help=help, autocompletion={"to": members, "after": tasks}.get(name)
-    )
+    completion = {"to": members, "member": members, "after": tasks}.get(name)
+    option = typer.Option(f"--{name.replace('_', '-')}", help=help, autocompletion=completion)
     kind = bool if kind is bool else (list[str] if get_origin(kind) is list else kind) | None
     return inspect.Parameter(
         name, _KEYWORD, default=False if kind is bool else None, annotation=Annotated[kind, option]

@@ -72,5 +72,5 @@ async def _page(call: Call, execution: Execution, args: Page) -> dict[str, Any]:
         raise forbidden("another member's raw stream is private", "Leave --raw out, to see what its agent said.")
     text, offset = await asyncio.to_thread(page, reader, path, args.offset, args.raw, viva.secrets, final, foreign)
     if call.caller:
-        text = Discretion(viva, call.caller).text(text)
+        text = await Discretion(viva, call.caller).page(text)
     return {"id": execution.id, "text": text, "offset": offset, "done": final and offset == args.offset}
