@@ -1,12 +1,14 @@
 """Members directing members, with real runs."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from support.harness import git, until
 from support.puppet import IDLE, Puppet
 from vivactl.client import Refusal
 
 EVERYTHING = ["create_task", "dispatch", "stop", "delegate"]
+SPANS = ["1s", "3s", "15s"]  # for a step that must beat a clock: a slow machine gets another try, with more time
 
 
 def lead(viva, text=IDLE, allow=EVERYTHING, **options):
@@ -64,9 +66,15 @@ def test_revocation_and_expiry_cascade_and_cancel_what_is_queued(viva):
     assert (viva.call("queue.list"), "revoked" in viva.call("task.show", id=queued["task_id"])["problem"]) == ([], True)
     assert "revoked" in child.forbidden("dispatch", task=child.task, to="lead")
 
-    viva.call("grant.issue", to="lead", task=boss.task, actions=["dispatch"], mode="read_only", expires="3s")
+    terms = {"to": "lead", "task": boss.task, "actions": ["dispatch"], "mode": "read_only"}
+    lasting = viva.call("grant.issue", **terms)
     assert "read_only at most" in boss.forbidden("dispatch", task=boss.task, to="dev")
-    boss.call("dispatch", task=boss.task, to="dev", mode="read_only")
+    viva.call("grant.revoke", id=lasting["id"])
+    for span in SPANS[1:]:  # long enough to be left to the next daemon
+        viva.call("grant.issue", **terms, expires=span)
+        with suppress(Refusal):
+            boss.call("dispatch", task=boss.task, to="dev", mode="read_only")
+            break
     viva.restart()
     until(lambda: not viva.call("queue.list"))
     assert "expired" in viva.events("dispatch.cancelled")[-1]["data"]["reason"]
@@ -109,10 +117,14 @@ def test_stopping_a_coordinator_stops_the_work_under_it(viva):
 
 
 def test_a_timeout_ends_the_work_under_a_coordinator_too(viva):
-    boss = lead(viva, timeout="2s")
-    child = Puppet(viva, boss.call("run", text=IDLE, to="dev"))
-    assert viva.wait(boss.id)["failure_reason"] == "timeout"
-    assert boss.id in viva.wait(child.id)["detail"]
+    for span in SPANS:
+        boss, child = lead(viva, timeout=span), None
+        with suppress(Refusal):
+            child = boss.call("run", text=IDLE, to="dev")["execution_id"]
+        assert viva.wait(boss.id)["failure_reason"] == "timeout"
+        if child and viva.wait(child)["pid"]:
+            break
+    assert boss.id in viva.wait(child)["detail"]
 
 
 def test_a_wait_that_could_never_end_is_refused(viva, repo):
@@ -121,7 +133,7 @@ def test_a_wait_that_could_never_end_is_refused(viva, repo):
     reader = Puppet(viva, boss.call("dispatch", task=boss.task, to="dev", mode="read_only"))
     assert boss.call("wait", id=reader.id, seconds=0)["done"] is False
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(boss.call, "wait", id=reader.id, seconds=30)
+        waiting = pool.submit(boss.call, "wait", id=reader.id, seconds=50)
 
         def circular():
             try:

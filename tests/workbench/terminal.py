@@ -1,12 +1,11 @@
 """A real terminal to type into and read: a tmux server that stands for the owner's own."""
 
-import re
 import subprocess
 import time
 
 from rich.cells import cell_len
 
-from support.harness import BIN
+from support.harness import BIN, until
 
 
 def tmux_at(socket, *arguments, env=None):
@@ -31,18 +30,27 @@ class Terminal:
         """Ask the server that holds Viva's terminals."""
         return tmux_at(self.viva.home / "terminals" / "tmux.sock", *arguments)
 
+    def in_sidebar(self):
+        """Where the keyboard really is. The hints on the screen follow a moment later."""
+        (frame,) = self.viva.home.glob("terminals/frame-*.sock")
+        return tmux_at(frame, "display", "-p", "#{pane_index}") == "0"
+
+    def told(self, text):
+        """Wait for a message of the terminals' server. On the screen it lasts only a moment."""
+        until(lambda: any("message: " in line and text in line for line in self.inner("show-messages").split("\n")))
+
     @property
     def text(self):
         return self.tmux("capture-pane", "-p")
 
-    def see(self, *wanted, without=None, seconds=30):
-        deadline = time.monotonic() + seconds
+    def see(self, *wanted, without=None, when=lambda: True):
+        deadline, pause = time.monotonic() + 90, 0.02
         while True:
             text = self.text
-            if all(each in text for each in wanted) and not (without and without in text):
+            if all(each in text for each in wanted) and not (without and without in text) and when():
                 return text
             assert time.monotonic() < deadline, f"wanted {wanted} without {without!r}:\n{text}"
-            time.sleep(0.04)
+            time.sleep(pause := min(pause * 1.3, 0.3))  # each look is a process, which a slow machine feels
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)
@@ -72,12 +80,13 @@ class Terminal:
 
     def sidebar(self):
         """Take the keyboard to the sidebar, unless it is there."""
-        if re.search(r"Ctrl-\] ", self.see("? keys")):
+        self.see("? keys")
+        if not self.in_sidebar():
             self.press("C-]")
-        self.see("? keys", without="Ctrl-] ")
+        self.see("? keys", without="Ctrl-] ", when=self.in_sidebar)
 
     def in_terminal(self, *wanted, without=None):
-        return self.see("Ctrl-] ", *wanted, without=without)
+        return self.see("Ctrl-] ", *wanted, without=without, when=lambda: not self.in_sidebar())
 
     def quit(self):
         self.sidebar()

@@ -41,7 +41,7 @@ def test_two_worktrees_a_split_and_claude_code_outlast_the_workbench_and_the_dae
         terminal.type("aalice\r")
         terminal.in_terminal("Claude Code", "bypass permissions", "alice in a terminal")
         terminal.press("C-z")
-        terminal.see("cannot suspend an agent")
+        terminal.told("cannot suspend an agent")
         terminal.type("请创建文件")
         terminal.see("❯\xa0请创建文件")
         terminal.press("Enter")
@@ -60,7 +60,7 @@ def test_two_worktrees_a_split_and_claude_code_outlast_the_workbench_and_the_dae
         terminal.open()
         terminal.see("left in viva/", "right 42", "1 running")
         terminal.click("修复结账")
-        terminal.see("second 48")
+        terminal.in_terminal("second 48")
         terminal.click("alice idle")
         terminal.in_terminal("I made the file.")
         assert terminal.inner("list-panes", "-a", "-F", PANES) == before

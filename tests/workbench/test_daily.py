@@ -28,8 +28,9 @@ def test_a_task_goes_from_a_form_through_a_question_and_a_review_to_cleaning_up(
     terminal.click("1 needs you")
     terminal.see("What needs you", "#[bg=red]Which tone?", "Next step")
     terminal.press("c")
-    terminal.see("Answer dev")
-    terminal.enter("echo warm $((2*2)); sleep 300")
+    terminal.paste("echo warm $((2*2)); sleep 300")  # ahead of the form
+    terminal.see("Answer dev", "sleep 300")
+    terminal.press("Enter")
     terminal.see("nothing needs you", "1 running", "● dev")
     terminal.click("● dev")
     terminal.in_terminal("dev log", "warm 4")
@@ -73,7 +74,8 @@ def test_a_task_goes_from_a_form_through_a_question_and_a_review_to_cleaning_up(
     terminal.press("q", "x")
     terminal.see("NOT merged", "y discard")
     terminal.press("y")
-    terminal.see("0 worktrees", "Removed 1")
+    terminal.see("Removed 1")
+    terminal.see("0 worktrees")
     assert not worktree.exists() and viva.call("task.show", id=task["id"])["status"] == "closed"
     assert "by-hand" in git(repo, "log", "--all", "--name-only")
     assert terminal.inner("list-sessions", "-F", "#{session_path}") == str(repo)
@@ -81,6 +83,7 @@ def test_a_task_goes_from_a_form_through_a_question_and_a_review_to_cleaning_up(
 
 
 def test_it_crosses_workspaces_has_its_screens_and_reconnects(viva, terminal, tmp_path):
+    viva.call("config.set", key="stop_grace_seconds", value=0)  # an interactive shell ignores SIGTERM
     runs = {}
     for name in ("home", "work"):
         repository = make_repository(tmp_path / name / f"{name}-repo")
@@ -119,12 +122,10 @@ def test_it_crosses_workspaces_has_its_screens_and_reconnects(viva, terminal, tm
     terminal.see("No schedules")
     terminal.type("nnightly\ttrue\t\t61 2 * * *\r")
     terminal.see("New schedule", "nightly", "61 2 * * *", "minute")
-    terminal.type("\t\t\t")
-    terminal.press("C-a", "Delete")
-    terminal.see("When         1 2 * * *")
-    terminal.press("Enter")
-    terminal.see("At 02:01")
-    terminal.press("p")
+    terminal.press("x", "BSpace", "Tab", "Tab", "Down", "C-a", "Delete", "Delete", "7", "Enter")  # all in one burst
+    terminal.see("At 02:07")
+    terminal.press("p", "p", "p")
+    until(lambda: len(viva.events("schedule.paused")) == 2)
     terminal.see("dev, paused")
     assert viva.call("schedule.show", id="nightly")["status"] == "paused"
 
@@ -143,7 +144,7 @@ def test_it_crosses_workspaces_has_its_screens_and_reconnects(viva, terminal, tm
     terminal.press("q", "?")
     terminal.see("Split to the right", "Quit; work goes on")
     terminal.resize(120, 30)
-    until(lambda: any(line[20:].startswith("╭─ Keys") for line in terminal.text.split("\n")))  # centred anew
+    terminal.see(when=lambda: any(line[20:].startswith("╭─ Keys") for line in terminal.text.split("\n")))  # centred
     terminal.press("q")
     terminal.see("─Worktrees" + "─" * 28 + "│")
     terminal.quit()
@@ -169,18 +170,20 @@ def test_keys_typed_during_a_slow_start_reach_the_agent_and_are_never_commands(v
 
     terminal.sidebar()
     terminal.type("APair\recho and")
-    until(lambda: terminal.type(" ") or "Still working" in terminal.text)
+    terminal.see(when=lambda: terminal.type(" ") or "Still working" in terminal.text)
     terminal.enter("again $((5*5))")
     gate.touch()
     terminal.in_terminal("and again 25", without="Still working")
     assert [task["intent"] for task in viva.call("task.list")] == ["Pair"]
 
+    first = terminal.inner("list-clients", "-F", "#{session_path}")
     gate.unlink()
     terminal.sidebar()
     terminal.press("a")
-    until(lambda: terminal.type("a") or "Still working" in terminal.text)
+    terminal.see(when=lambda: terminal.type("a") or "Still working" in terminal.text)
     terminal.press("C-c", "?")
     terminal.see("Split to the right")
     gate.touch()
     terminal.see("2 running")
-    assert len(viva.call("task.list")) == 2
+    terminal.see(when=lambda: terminal.inner("list-clients", "-F", "#{session_path}") != first)
+    assert len(viva.call("task.list")) == 2 and terminal.in_sidebar() and "Split to the right" in terminal.text

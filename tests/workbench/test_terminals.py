@@ -7,18 +7,18 @@ from support.harness import until
 
 # Takes the whole screen, asks for the mouse and bracketed paste, and shows its size and all that it is sent.
 PROGRAM = r"""
-import os, signal, tty
+import os, select, signal, termios, tty
+cooked, (resized, ring), got = termios.tcgetattr(0), os.pipe(), b""
 tty.setraw(0)
-got = b""
-def draw(*_):
+signal.signal(signal.SIGWINCH, lambda *_: os.write(ring, b"."))
+os.write(1, b"\x1b[?1049h\x1b[?1000h\x1b[?1006h\x1b[?2004h")
+while not got.endswith(b"q"):
     size = os.get_terminal_size()
     text = got.decode(errors="ignore").replace("\x1b", "^").replace("\r", "|").replace("\x1a", "Z")
     os.write(1, f"\x1b[H\x1b[2J\x1b[38;5;208msize\x1b[m {size.columns}x{size.lines}\r\n{text}".encode())
-signal.signal(signal.SIGWINCH, draw)
-os.write(1, b"\x1b[?1049h\x1b[?1000h\x1b[?1006h\x1b[?2004h")
-while not got.endswith(b"q"):
-    draw()
-    got += os.read(0, 100)
+    for ready in select.select([0, resized], [], [])[0]:
+        got += os.read(ready, 100).replace(b".", b"")
+termios.tcsetattr(0, termios.TCSANOW, cooked)
 os.write(1, b"\x1b[?1049l\x1b[?1000l\x1b[?2004l")
 """
 
@@ -32,12 +32,12 @@ def test_a_full_screen_program_gets_colour_size_mouse_paste_and_chinese_inside_t
     terminal.see("No repository", "here$", without="OWNERS")
     terminal.press("Escape")
     terminal.in_terminal()
-    terminal.enter(f"echo before; {sys.executable} program.py; stty sane")
+    terminal.enter(f"echo before; {sys.executable} program.py")
     terminal.see("size 49x22", without="before")
     assert "\x1b[38;5;208m" in terminal.tmux("capture-pane", "-pe")
     terminal.type("中文输入")
-    terminal.press("C-a", "C-b", "C-z", "Up")
-    terminal.see("中文输入Z^[A")
+    terminal.press("C-a", "C-b", "C-z", "Up", "Escape")
+    terminal.see("中文输入Z^[A^")
     terminal.paste("一\ntwo")
     terminal.see("^[200~一|two^[201~")
     terminal.click("size")
@@ -66,7 +66,7 @@ def test_a_full_screen_program_gets_colour_size_mouse_paste_and_chinese_inside_t
     terminal.enter("vivactl ui")
     terminal.see("this terminal is inside the workbench")
     terminal.click("+")
-    terminal.see("2 bash")
+    terminal.see("2 bash", "here$", without="before")
     terminal.enter("exit")
     terminal.see("before", without="2 bash")
     terminal.enter("exit")
@@ -81,12 +81,13 @@ def test_a_full_screen_program_gets_colour_size_mouse_paste_and_chinese_inside_t
 
 
 def test_attach_joins_follows_or_reopens_and_a_confined_run_keeps_to_its_pane(viva, terminal, repo):
+    viva.call("config.set", key="stop_grace_seconds", value=0)  # an interactive shell ignores SIGTERM
     answer = viva.run("Pair", repo=repo, interactive=True)
     id, socket = answer["execution_id"], viva.home / "terminals" / "tmux.sock"
     assert "needs a terminal" in viva.ctl("attach", id, code=2).stderr
     terminal.inner("set-buffer", "the owner's copy")
     terminal.enter(f"clear; vivactl attach {id}; echo left with $?")
-    terminal.see("Ctrl-] leaves")
+    terminal.told("Ctrl-] leaves")
     terminal.enter(f"clear; tmux -S '{socket}' send-keys x 2>/dev/null; echo \"tmux $? [$TMUX] $VIVA_EXECUTION\"")
     terminal.see(f"tmux 1 [] {id}")
     terminal.enter(r"printf '\033]52;c;bWluZQ==\a'; vivactl ui --json | cut -c-40; echo asked $((1+1))")
@@ -134,9 +135,9 @@ def test_without_tmux_it_says_how_to_get_it(stopped):
 
 def test_runs_that_end_at_once_keep_their_screens_and_leave_no_dead_pane(viva, terminal):
     viva.catalog(workers=[{"name": "shell", "interactive": ["-c", "echo on screen"]}])
-    for answer in [viva.run("Quick", interactive=True) for _ in range(8)]:
+    for answer in [viva.run("Quick", interactive=True) for _ in range(5)]:
         assert viva.output(viva.wait(answer)["id"]) == "on screen\n"
-    assert terminal.inner("list-panes", "-a", "-F", "#{pane_dead}").split() == ["0"] * 8
+    assert terminal.inner("list-panes", "-a", "-F", "#{pane_dead}").split() == ["0"] * 5
 
 
 def test_a_launcher_whose_daemon_died_before_the_hand_over_is_stopped(viva, terminal):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from vivactl.client import Refusal
 from vivactl.executions import evidence_text
 from vivactl.text import elapsed, when
-from vivactl.workbench.dialogs import Reader, Section, document
+from vivactl.workbench.dialogs import Section, confirm, document, read
 from vivad.model.wording import dollars
 from vivad.model.workbench import Agent, Place
 
@@ -32,10 +32,6 @@ def run_of(bench: "Bench", subject: Subject) -> str:
 
 def place_of(bench: "Bench", subject: Subject) -> Place | None:
     return bench.place(subject.path) if isinstance(subject, Agent) else subject
-
-
-async def confirm(bench: "Bench", title: str, verb: str, *sections: Section) -> bool:
-    return bool(await bench.dialog(Reader(title, document(*sections), verb)))
 
 
 async def choose(bench: "Bench", subject: Subject) -> None:
@@ -80,7 +76,7 @@ async def edit(bench: "Bench", subject: Subject) -> None:
 
 async def inspect(bench: "Bench", subject: Subject) -> None:
     task = await bench.ask("task.show", id=task_of(subject))
-    await bench.dialog(Reader(f"Task {task['id']}, {task['status']}", document(*task_sections(task))))
+    await read(bench, f"Task {task['id']}, {task['status']}", document(*task_sections(task)))
 
 
 def task_sections(task: dict[str, Any]) -> list[Section]:

@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from vivactl.workbench.actions import Subject, confirm
+from vivactl.workbench.actions import Subject
+from vivactl.workbench.dialogs import confirm
 from vivactl.workbench.forms import Field, Values, fill
 from vivactl.workbench.terminals import EDITOR
 
@@ -17,7 +18,7 @@ _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "nu")
 def tmux(command: str, *arguments: str, part: str = "") -> Run:
     async def run(bench: "Bench", subject: Subject) -> None:
         bench.terminals.do(bench.shown, command, *arguments, part=part)
-        bench.to_terminals()
+        bench.keyboard.to_terminals()
 
     return run
 
@@ -25,29 +26,29 @@ def tmux(command: str, *arguments: str, part: str = "") -> Run:
 def split(direction: str) -> Run:
     async def run(bench: "Bench", subject: Subject) -> None:
         bench.terminals.split(bench.shown, direction)
-        bench.to_terminals()
+        bench.keyboard.to_terminals()
 
     return run
 
 
 async def new_tab(bench: "Bench", subject: Subject) -> None:
-    if bench.frame.showing():
+    if bench.terminals.tmux.has_desk(bench.shown):
         bench.terminals.new_tab(bench.shown)
     await bench.open_place(bench.shown)
 
 
 async def back(bench: "Bench", subject: Subject) -> None:
-    bench.to_terminals()
+    bench.keyboard.to_terminals()
 
 
 async def hide_sidebar(bench: "Bench", subject: Subject) -> None:
-    bench.to_terminals(alone=True)
+    bench.keyboard.to_terminals(alone=True)
 
 
 async def rename_tab(bench: "Bench", subject: Subject) -> None:
     async def send(values: Values) -> None:
         bench.terminals.rename(bench.shown, " ".join(values["name"].split()))
-        bench.to_terminals()
+        bench.keyboard.to_terminals()
 
     await fill(bench, "Rename the tab", "rename", [Field("name", "Name", required=True)], send)
 
@@ -65,5 +66,5 @@ async def close_pane(bench: "Bench", subject: Subject) -> None:
     if agent:
         await bench.ask("stop", id=agent.id)
     bench.terminals.tmux.run(["kill-pane", "-t", pane])
-    if bench.frame.showing():
-        bench.to_terminals()
+    if bench.terminals.tmux.has_desk(bench.shown):
+        bench.keyboard.to_terminals()

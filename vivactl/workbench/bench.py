@@ -1,8 +1,7 @@
-"""The Textual application: what it knows, how it asks the daemon, and where the keyboard is."""
+"""The Textual application: what it knows, how it asks the daemon, and how an action runs."""
 
 import asyncio
 import threading
-import time
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,23 +12,25 @@ import msgspec
 from textual import events
 from textual.app import App
 from textual.filter import LineFilter
-from textual.geometry import Size
 from textual.message import Message
 from textual.screen import Screen
 
 from vivactl.client import Refusal, call
 from vivactl.text import clean
 from vivactl.workbench import feed, lines
+from vivactl.workbench.browser import Browser
 from vivactl.workbench.colours import THEME
-from vivactl.workbench.dialogs import Dialog
+from vivactl.workbench.dialogs import Dialog, Picker, Reader
+from vivactl.workbench.forms import Form
 from vivactl.workbench.frame import Frame
-from vivactl.workbench.sidebar import Changed, Sidebar
+from vivactl.workbench.keyboard import Keyboard
+from vivactl.workbench.sidebar import Sidebar
+from vivactl.workbench.stage import Stage
 from vivactl.workbench.terminals import Terminals, owners_environment
 from vivad.model.errors import VivaError
 from vivad.model.workbench import Agent, Board, Place
 
 T = TypeVar("T")
-PATIENCE_SECONDS = 2
 
 
 class News(Message):
@@ -48,13 +49,10 @@ class Bench(App[None], inherit_bindings=False):
         self.board, self.connected = Board(), False
         self.workspace = ""  # an id, or nothing for all
         self.shown = start  # the folder whose terminals are on the right
-        self.away = False  # whether the keyboard is with the terminals
         self.failure: BaseException | None = None
-        self.sidebar = Sidebar(self)
-        self._held: list[events.Key] | None = []  # keys typed ahead of what they are meant for
-        self._held_since = time.monotonic()
-        self._holder: object = None  # the task whose end releases them
-        self._covered: list[str] = []  # while a dialog fills the frame: the lines that it hides
+        self.keyboard, self.sidebar = Keyboard(self), Sidebar(self)
+        self.stage = Stage(self.frame, self.sidebar, Picker(), Reader(), Form(), Browser(self))
+        self._said = ""
         self.animation_level = "none"
         self.register_theme(THEME)
         self.theme = THEME.name
@@ -64,7 +62,7 @@ class Bench(App[None], inherit_bindings=False):
         return super().get_line_filters() if self.no_color else ()
 
     def get_default_screen(self) -> Screen[None]:
-        return self.sidebar
+        return self.stage
 
     def on_mount(self) -> None:
         deliver = lambda board: self.post_message(News(board))  # noqa: E731
@@ -78,8 +76,8 @@ class Bench(App[None], inherit_bindings=False):
             self.workspace = self.board.workspace
             self.perform(self.open_place(self.shown, stay=True))
         self.draw()
-        for screen in self.screen_stack[1:]:
-            screen.post_message(Changed())
+        for dialog in self.stage.dialogs:
+            dialog.hear_news()
 
     async def catch_up(self) -> None:
         """Take in what an action has just changed, ahead of the feed."""
@@ -93,120 +91,53 @@ class Bench(App[None], inherit_bindings=False):
         self.frame.top(*lines.top_bar(self.board, name, self.connected))
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys are routed here, in the order typed, so that none meant for a dialog or a shell runs as a command."""
-        if isinstance(event, events.Key) and not event.is_forwarded:
-            await (self._route(event) if self._held is None else self._keep(self._held, event))
-            return
-        if isinstance(event, events.AppBlur) and not self.away and self._overdue:
-            self._held = None  # the owner has given up on the sidebar, and its keys are not for the terminal
-        if isinstance(event, events.AppFocus | events.AppBlur | events.MouseDown):
-            self._notice_focus(away=isinstance(event, events.AppBlur))
-        await super().on_event(event)
-
-    async def _keep(self, held: list[events.Key], key: events.Key) -> None:
-        held.append(key)
-        if self._overdue and key.key in ("escape", "ctrl+c"):
-            self._held = None
-            self.clear_notifications()
-        elif self._overdue:
-            self.say("Still working. Your keys wait; Esc drops them.")
-
-    async def _route(self, key: events.Key) -> None:
-        if isinstance(screen := self.screen, Dialog):
-            if screen.focused:
-                await super().on_event(key)
-            else:
-                screen.on_key(key)
-            if screen is not self.screen or (screen.focused and key.key in ("enter", "escape")):
-                self._hold()
-        elif self.away and not self.frame.sidebar_has_focus():
-            self.frame.type(key.character or "")
+        if isinstance(event, events.Key | events.Paste):
+            await self.keyboard.take(event)
+        elif isinstance(event, events.AppFocus | events.AppBlur):  # Textual would restyle every widget
+            self.keyboard.notice(away=isinstance(event, events.AppBlur))
+        elif isinstance(event, events.Resize):
+            await super().on_event(self.stage.checked(event))
         else:
-            self._notice_focus(away=False)
-            self.sidebar.press(key.key, key.character)
-
-    def _notice_focus(self, away: bool) -> None:
-        if away != self.away:
-            self.away = away
-            self.shown = self.shown if away else self.frame.showing() or self.shown
-            self.sidebar.draw()
-
-    async def release(self) -> None:
-        """Pass on the keys that were typed ahead. One of them may start another action, which holds the rest."""
-        held, self._held = self._held or [], None
-        for key in held:
-            await self.on_event(key)
-
-    async def on_dialog_stays(self) -> None:
-        await self.release()
-
-    def _hold(self) -> None:
-        if self._held is None:
-            self._held, self._held_since = [], time.monotonic()
-
-    @property
-    def _overdue(self) -> bool:
-        return time.monotonic() - self._held_since > PATIENCE_SECONDS
+            if isinstance(event, events.MouseDown):
+                self.keyboard.notice(away=False)
+            await super().on_event(event)
 
     def perform(self, work: Awaitable[object]) -> None:
-        self._hold()
-        self._holder = None
+        self.keyboard.hold(None)
         self.run_worker(self._perform(work))
 
     async def _perform(self, work: Awaitable[object]) -> None:
-        task = self._holder = asyncio.current_task()
+        self.keyboard.hold(task := asyncio.current_task())
         try:
             await work
         except (Refusal, VivaError) as refusal:
             self.say(f"{refusal.message}\n{refusal.hint}", error=True)
-            if task is self._holder:  # what they were typed for has not come, and here they would be commands
-                self._held = None
-        self._uncover()
-        self.call_later(self._release_after, task)
-
-    async def _release_after(self, task: object) -> None:
-        if task is self._holder:
-            await self.release()
+            self.keyboard.drop(task)  # what they were typed for has not come, and here they would be commands
+        self.stage.settle()
+        self.call_later(self.keyboard.release, task)
 
     def say(self, text: str, error: bool = False) -> None:
+        self._said = text
         self.clear_notifications()
-        self.notify(clean(text), severity="error" if error else "information", timeout=10 if error else 3, markup=False)
+        self.notify(clean(text), severity="error" if error else "information", timeout=15 if error else 6, markup=False)
+
+    def unsay(self, text: str) -> None:
+        if text == self._said:
+            self.clear_notifications()
 
     async def ask(self, command: str, /, **args: object) -> Any:
         return await asyncio.to_thread(partial(call, command, **args))
 
-    async def dialog(self, screen: Dialog[T]) -> T | None:
-        answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
-        self._hold()
-        with self.batch_update():
-            if not self._covered:
-                size, self._covered = self.frame.cover()
-                self._take_size(size)
-            screen.behind = self._covered
-            self.clear_notifications()
-            await self.push_screen(screen, answer.set_result)
-        screen.call_after_refresh(self.call_later, self.release)
+    async def dialog(self, dialog: Dialog[T]) -> T | None:
+        task = asyncio.current_task()
+        self.clear_notifications()
+        self.keyboard.hold(task)
+        answer = self.stage.open(dialog)
+        self.call_later(self.keyboard.release, task)
         result = await answer
-        self._hold()
-        self._holder = asyncio.current_task()
-        self.set_timer(0.03, self._uncover)  # unless another dialog follows at once
+        self.keyboard.hold(task)
+        self.set_timer(0.02, self.stage.settle)  # unless the action ends, or opens another dialog, at once
         return result
-
-    def _uncover(self) -> None:
-        if self._covered and len(self.screen_stack) == 1:
-            self._covered = []
-            if self._driver:  # else tmux keeps what lies beyond the narrow pane, and shows it under the next dialog
-                self._driver.write("\x1b[2J")
-                self.sidebar.refresh()
-            self._take_size(self.frame.uncover())
-
-    def _take_size(self, size: list[int]) -> None:
-        """tmux holds back its own signal of a new size for up to 250 ms."""
-        self.post_message(events.Resize(Size(*size), Size(*size)))
-
-    def to_terminals(self, alone: bool = False) -> None:
-        self.frame.focus_terminals(alone)
-        self._notice_focus(away=True)
 
     def place(self, path: str | None) -> Place | None:
         return next((place for place in self.board.places if place.path == path), None)
@@ -223,7 +154,7 @@ class Bench(App[None], inherit_bindings=False):
         self.enter((self.workspace and place and place.workspace_id) or self.workspace)
         self.sidebar.seek_place(path)
         if not stay:
-            self.to_terminals()
+            self.keyboard.to_terminals()
         self.remember(path=path)
 
     async def open_agent(self, agent: Agent) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from textual.containers import Horizontal
-from textual.widget import Widget
 
 from vivactl.client import Refusal
 from vivactl.workbench.dialogs import Dialog, Section, Text, document
@@ -35,32 +34,36 @@ class Page:
     verbs: list[Verb] = field(default_factory=list)
 
     async def open(self, bench: "Bench") -> None:
-        if chosen := await bench.dialog(Browser(bench, self, await self.load(bench))):
+        if chosen := await bench.dialog(await bench.query_one(Browser).begin(self)):
             verb, item = chosen
             await verb.run(bench, item)
 
 
 class Browser(Dialog[tuple[Verb, Any]]):
-    AUTO_FOCUS = ""
+    def __init__(self, bench: "Bench") -> None:
+        self._bench, self._rows, self._text = bench, Rows("None."), Text()
+        self._page: Page
+        self._listed = ""  # the version of the board that the list is at least as new as
+        self._described: tuple[str, object] | None = None  # the same for the text, and the row that it is of
+        self._renewing = False
+        super().__init__(Horizontal(self._rows, self._text))
 
-    def __init__(self, bench: "Bench", page: Page, rows: list[Row]) -> None:
-        super().__init__(page.title, *((verb.key, verb.label) for verb in page.verbs), ("pagedown", "read on"))
-        self._bench, self._page = bench, page
-        self._rows, self._text = Rows("None."), Text(document())
-        self._rows.fill(rows)
-
-    def parts(self) -> list[Widget]:
-        return [Horizontal(self._rows, self._text)]
-
-    def on_mount(self) -> None:
-        self.on_rows_moved()
+    async def begin(self, page: Page) -> "Browser":
+        self._listed, rows = self._bench.board.version, await page.load(self._bench)
+        self._page, self._described = page, None
+        self.frame(page.title, *((verb.key, verb.label) for verb in page.verbs), ("pagedown", "read on"))
+        self._rows.fill(rows, keep=False)
+        self._text.show(document())
+        self.hear_news()
+        return self
 
     def on_rows_moved(self) -> None:
-        self._text.scroll_home(animate=False)
-        self.run_worker(self._show(reload=False), exclusive=True, group="item")
+        self.hear_news()
 
-    def on_changed(self) -> None:
-        self.run_worker(self._show(reload=True), exclusive=True, group="list")
+    def hear_news(self) -> None:
+        if not self._renewing:
+            self._renewing = True
+            self.run_worker(self._renew())
 
     def press(self, key: str) -> None:
         verb, item = next((verb for verb in self._page.verbs if verb.key == key), None), self._rows.value
@@ -68,20 +71,38 @@ class Browser(Dialog[tuple[Verb, Any]]):
             if verb.leaves:
                 self.close((verb, item))
             else:
-                self._bench.perform(verb.run(self._bench, item))
+                self._bench.perform(self._apply(verb, item))
         elif key in ("pageup", "pagedown", " "):
             self._text.step(key)
         elif not self._rows.step(key):
             super().press("escape" if key == "q" else key)
 
-    async def _show(self, reload: bool) -> None:
-        item = self._rows.value
-        try:
-            if reload:
-                self._rows.fill(await self._page.load(self._bench))
-                item = self._rows.value
-            sections = await self._page.describe(self._bench, item) if item else [("", self._page.empty)]
-        except Refusal as refusal:
-            sections = [("", f"{refusal.message}\n{refusal.hint}")]
-        if item is self._rows.value:
-            self._text.body.update(document(*sections))
+    async def _apply(self, verb: Verb, item: Any) -> None:
+        """The next key must find the list as this one has left it."""
+        await verb.run(self._bench, item)
+        await self._list()
+        self._described = None
+        self.hear_news()
+
+    async def _list(self) -> None:
+        page, version = self._page, self._bench.board.version
+        rows = await page.load(self._bench)
+        if page is self._page:
+            self._listed = version
+            self._rows.fill(rows)
+
+    async def _renew(self) -> None:
+        """One round at a time, however fast the news comes."""
+        while self.answer and self._described != (self._bench.board.version, self._rows.key):
+            page, version, key = self._page, self._bench.board.version, self._rows.key
+            try:
+                if self._listed != version:
+                    await self._list()
+                key, item = self._rows.key, self._rows.value
+                sections = await self._page.describe(self._bench, item) if item else [("", self._page.empty)]
+            except Refusal as refusal:
+                sections = [("", f"{refusal.message}\n{refusal.hint}")]
+            if page is self._page and key == self._rows.key:
+                self._text.show(document(*sections), keep_place=bool(self._described and self._described[1] == key))
+                self._described = version, key
+        self._renewing = False

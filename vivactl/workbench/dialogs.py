@@ -1,133 +1,145 @@
 """Dialogs that choose from a list, confirm, or show a text."""
 
+import asyncio
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.message import Message
-from textual.screen import ModalScreen
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
 from vivactl.text import cell, clean
 from vivactl.workbench.colours import ACCENT, FAINT
+from vivactl.workbench.entry import Entry, Typed
 from vivactl.workbench.hints import Hint, Hints
 from vivactl.workbench.rows import Rows, plain_row
+
+if TYPE_CHECKING:
+    from vivactl.workbench.bench import Bench
 
 T = TypeVar("T")
 CHOICES_IN_SIGHT = 14
 BEHIND = Style.parse(FAINT)
 Section = tuple[str, object]  # a heading, and what stands below it
+Option = tuple[str, str, Any]  # its text, a note beside it, and the value to give
 
 
-class Dialog(ModalScreen[T | None]):
-    """Escape gives None. One in which nothing has the focus is handed its keys directly, by `on_key`."""
+class Dialog(Widget, Generic[T]):
+    """Escape gives None. There is one of each kind, used over and over: building one takes longer than a key may."""
 
-    class Stays(Message):
-        """Enter has not closed it, so the keys typed since are its own."""
-
-    def __init__(self, title: str, *hints: Hint) -> None:
-        super().__init__()
-        self._heading = title
+    def __init__(self, *parts: Widget) -> None:
+        self._hints = Hints(self.press)
+        self.box = Vertical(*parts, self._hints, classes="box")
+        super().__init__(self.box)
         self.behind: list[str] = []
-        self.hints = Hints(self.press, [*hints, ("escape", "close")])
+        self.answer: asyncio.Future[T | None] | None = None  # while it is open
 
-    def parts(self) -> list[Widget]:
-        raise NotImplementedError
+    def frame(self, title: str, *hints: Hint) -> None:
+        self.box.border_title = Content(cell(title))
+        self._hints.show([*hints, ("escape", "close")])
 
-    def compose(self) -> ComposeResult:
-        box = Vertical(*self.parts(), self.hints, classes="box")
-        box.border_title = Content(cell(self._heading))
-        yield box
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """A faint picture of the workbench. A translucent layer would take three times as long to draw."""
+        lines = (self.behind[y] if y < len(self.behind) else "" for y in crop.line_range)
+        return [Strip([Segment(line, BEHIND)]).crop_extend(crop.x, crop.right, BEHIND) for line in lines]
 
-    def render_line(self, y: int) -> Strip:
-        """A faint picture of the workbench. A translucent screen would take three times as long to draw."""
-        text = self.behind[y] if y < len(self.behind) else ""
-        return Strip([Segment(text, BEHIND)]).adjust_cell_length(self.size.width, BEHIND)
-
-    def on_key(self, event: events.Key) -> None:
-        name = event.character if event.is_printable and event.character else event.key
-        self.press("escape" if name == "ctrl+c" else name)
+    async def take(self, typed: Typed) -> None:
+        if isinstance(typed, events.Key):
+            name = typed.character if typed.is_printable and typed.character else typed.key
+            self.press("escape" if name == "ctrl+c" else name)
 
     def press(self, key: str) -> None:
         if key == "escape":
             self.close(None)
 
     def close(self, result: T | None) -> None:
-        if self.is_active:
-            self.dismiss(result)
+        if self.answer and not self.answer.done():
+            self.answer.set_result(result)
+        self.answer = None
+
+    def hear_news(self) -> None:
+        pass
 
 
 class Picker(Dialog[Any]):
-    """A choice is its text, a note beside it, and the value to give. Typing keeps those that hold every word."""
+    """Typing keeps the options that hold every word."""
 
-    def __init__(self, title: str, choices: Sequence[tuple[str, str, Any]]) -> None:
-        super().__init__(title, ("↑↓", "move"), ("enter", "choose"))
-        self._choices = choices
-        self._input, self._rows = Input(placeholder="Type to filter", compact=True), Rows("Nothing matches.")
-        self._input.cursor_blink = False
-        self._rows.styles.height = max(min(len(choices), CHOICES_IN_SIGHT), 1)
-        self._rows.show_vertical_scrollbar = len(choices) > CHOICES_IN_SIGHT  # found out later, it costs a second paint
-        self._query: str | None = None
+    def __init__(self) -> None:
+        self._entry, self._rows = Entry(), Rows("Nothing matches.")
+        self._options: Sequence[Option] = ()
+        super().__init__(self._entry, self._rows)
+
+    def on_mount(self) -> None:
+        self._entry.has_focus = True
+
+    def begin(self, title: str, options: Sequence[Option]) -> "Picker":
+        self.frame(title, ("↑↓", "move"), ("enter", "choose"))
+        self._options = options
+        self._entry.begin("", "Type to filter")
+        self._rows.styles.height = max(min(len(options), CHOICES_IN_SIGHT), 1)
         self._filter()
+        return self
 
-    def parts(self) -> list[Widget]:
-        return [self._input, self._rows]
-
-    def on_input_changed(self) -> None:
-        self._filter()
+    async def take(self, typed: Typed) -> None:
+        if isinstance(typed, events.Key) and typed.key in ("up", "down", "pageup", "pagedown"):
+            self._rows.step(typed.key)
+        elif isinstance(typed, events.Key) and typed.key in ("enter", "escape", "ctrl+c"):
+            await super().take(typed)
+        else:
+            await self._entry.take(typed)
+            self._filter()
 
     def on_rows_clicked(self) -> None:
         self.press("enter")
 
     def press(self, key: str) -> None:
-        self._filter()
         if key == "enter" and self._rows.rows:
             self.close(self._rows.value)
-        elif key == "enter":
-            self.post_message(self.Stays())
-        elif key in ("up", "down", "pageup", "pagedown"):
-            self._rows.step(key)
-        else:
-            super().press(key)
+        super().press(key)
 
     def _filter(self) -> None:
-        if (query := self._input.value.casefold()) != self._query:
-            self._query = query
-            found = [c for c in self._choices if all(word in f"{c[0]} {c[1]}".casefold() for word in query.split())]
-            found.sort(key=lambda choice: not choice[0].casefold().startswith(query))
-            self._rows.fill([plain_row(text, value, text, note) for text, note, value in found], keep=False)
+        query = self._entry.value.casefold()
+        found = [o for o in self._options if all(word in f"{o[0]} {o[1]}".casefold() for word in query.split())]
+        found.sort(key=lambda option: not option[0].casefold().startswith(query))
+        self._rows.fill([plain_row(text, value, text, note) for text, note, value in found], keep=False)
 
 
 class Text(VerticalScroll, can_focus=False):
-    def __init__(self, content: Content) -> None:
-        self.body = Static(content)
-        super().__init__(self.body)
+    def __init__(self) -> None:
+        self._body = Static()
+        super().__init__(self._body)
+
+    def show(self, content: Content, keep_place: bool = False) -> None:
+        if content != self._body.content:
+            self._body.update(content)
+        if not keep_place:
+            self.scroll_y = self.scroll_target_y = 0
 
     def step(self, key: str) -> None:
         page = self.size.height - 1
         if lines := {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -page, "pagedown": page, " ": page}.get(key):
-            self.scroll_relative(y=lines, animate=False)
+            self.scroll_relative(y=lines, animate=False, immediate=True)
 
 
 class Reader(Dialog[bool]):
     """With `verb` it asks, and only `y` agrees: a stray Enter must not."""
 
-    AUTO_FOCUS = ""
+    def __init__(self) -> None:
+        self._text, self._asks = Text(), False
+        super().__init__(self._text)
 
-    def __init__(self, title: str, content: Content, verb: str | None = None, wide: bool = False) -> None:
-        super().__init__(title, *([("y", verb)] if verb else []))
-        self.set_class(wide, "wide")
-        self._text, self._asks = Text(content), verb is not None
-
-    def parts(self) -> list[Widget]:
-        return [self._text]
+    def begin(self, title: str, content: Content, verb: str | None, wide: bool) -> "Reader":
+        self.frame(title, *([("y", verb)] if verb else []))
+        self.box.styles.width, self.box.styles.margin = (80, 0) if wide else (None, None)
+        self._text.show(content)
+        self._asks = verb is not None
+        return self
 
     def press(self, key: str) -> None:
         if key == "y" and self._asks:
@@ -136,6 +148,18 @@ class Reader(Dialog[bool]):
             self.close(None)
         else:
             self._text.step(key)
+
+
+async def pick(bench: "Bench", title: str, options: Sequence[Option]) -> Any:
+    return await bench.dialog(bench.query_one(Picker).begin(title, options))
+
+
+async def read(bench: "Bench", title: str, content: Content, verb: str | None = None, wide: bool = False) -> bool:
+    return bool(await bench.dialog(bench.query_one(Reader).begin(title, content, verb, wide)))
+
+
+async def confirm(bench: "Bench", title: str, verb: str, *sections: Section) -> bool:
+    return await read(bench, title, document(*sections), verb)
 
 
 def document(*sections: Section) -> Content:

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from vivactl.client import Refusal
-from vivactl.workbench.actions import Subject, confirm, place_of, task_of, variant_of
-from vivactl.workbench.dialogs import Reader, Section, document
+from vivactl.workbench.actions import Subject, place_of, task_of, variant_of
+from vivactl.workbench.dialogs import Section, confirm, document, read
 from vivactl.workbench.forms import Field, Values, fill
 from vivad.model.wording import size_of_change
 from vivad.model.workbench import Place
@@ -34,7 +34,7 @@ async def deliver(bench: "Bench", subject: Subject) -> None:
     )
     fields = [Field("way", "How", options=_WAYS), Field("uncommitted", "Uncommitted", options=_UNCOMMITTED)]
     if result := await fill(bench, f"Deliver: {subject and subject.title}", "deliver", fields, send, intro):
-        await bench.dialog(Reader("Delivered", document(*map(_delivery, result["deliveries"]))))
+        await read(bench, "Delivered", document(*map(_delivery, result["deliveries"])))
 
 
 def _delivery(each: dict[str, Any]) -> Section:

@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from textual import events
-from textual.binding import Binding
-from textual.containers import Horizontal
+from textual.containers import Horizontal, Vertical
 from textual.content import Content
-from textual.widget import Widget
-from textual.widgets import Static, TextArea
+from textual.widgets import Static
 
 from vivactl.client import Refusal
-from vivactl.text import cell, clean
+from vivactl.text import clean
 from vivactl.workbench.colours import ACCENT, DIM
 from vivactl.workbench.dialogs import Dialog
+from vivactl.workbench.entry import Choice, Entry, Typed
 
 if TYPE_CHECKING:
     from vivactl.workbench.bench import Bench
 
 Values = dict[str, str]
+MOST_FIELDS = 6
 
 
 @dataclass
@@ -33,87 +33,77 @@ class Field:
     required: bool = False
 
 
-class Entry(TextArea):
-    """A paste keeps its line breaks. Enter is left to the form."""
-
-    def __init__(self, declared: Field) -> None:
-        super().__init__(declared.value, placeholder=declared.hint, compact=True, highlight_cursor_line=False)
-        self.cursor_blink = False
-        self.styles.height = declared.lines
-        self.move_cursor(self.document.end)
-
-    @property
-    def value(self) -> str:
-        return self.text.strip()
-
-    def on_key(self, event: events.Key) -> None:
-        if event.key in ("ctrl+j", "shift+enter"):
-            self.insert("\n")
-        elif event.key == "enter":
-            event.prevent_default()
-
-
-class Choice(Widget, can_focus=True):
-    def __init__(self, declared: Field) -> None:
-        super().__init__()
-        self._options = declared.options
-        self.value = declared.value if declared.value in declared.options else next(iter(declared.options))
-
-    def render(self) -> Content:
-        count = f"  {list(self._options).index(self.value) + 1}/{len(self._options)}"
-        return Content.assemble(("‹ ", ACCENT), cell(self._options[self.value]), (" ›", ACCENT), (count, DIM))
-
-    def on_key(self, event: events.Key) -> None:
-        if step := {"left": -1, "right": 1, "space": 1}.get(event.key):
-            self._turn(step)
-
-    def on_click(self, click: events.Click) -> None:
-        self._turn(-1 if click.x < 2 else 1)
-
-    def _turn(self, step: int) -> None:
-        values = list(self._options)
-        self.value = values[(values.index(self.value) + step) % len(values)]
-        self.refresh()
-
-
 class Form(Dialog[Values]):
-    # With priority, the text typed right after a Tab cannot overtake it.
-    BINDINGS = [Binding("tab", "move(1)", priority=True), Binding("shift+tab", "move(-1)", priority=True)]
+    def __init__(self) -> None:
+        self._pool = [(Entry(), Choice()) for _ in range(MOST_FIELDS)]
+        self._intro, self._labels, self._problem = Static(id="intro"), Static(id="labels"), Static(id="problem")
+        self._table = Horizontal(self._labels, Vertical(*(widget for pair in self._pool for widget in pair)))
+        self._fields: list[Field] = []
+        self._inputs: list[Entry | Choice] = []
+        self._current = 0
+        super().__init__(self._intro, self._table, self._problem)
 
-    def __init__(self, title: str, verb: str, fields: list[Field], intro: str, problem: str) -> None:
+    def begin(self, title: str, verb: str, fields: list[Field], intro: str, problem: str) -> "Form":
         hints = [("enter", verb), *([("tab", "next")] if fields[1:] else [])]
         hints += [("←→", "change")] if any(each.options for each in fields) else []
         hints += [("Ctrl-J", "new line")] if any(each.lines > 1 for each in fields) else []
-        super().__init__(title, *hints)
-        self._fields, self._intro = fields, intro
-        self._problem = Static(Content(clean(problem)), classes="problem")
-        self._problem.display = bool(problem)
-        self._inputs: dict[str, Choice | Entry] = {}
+        self.frame(title, *hints)
+        self._fields, self._inputs = fields, [_input(each, *self._pool[n]) for n, each in enumerate(fields)]
+        for widget in (widget for pair in self._pool for widget in pair):
+            widget.display = widget in self._inputs
+        self._table.styles.height = sum(each.lines + 1 for each in fields)
+        _tell(self._intro, intro)
+        _tell(self._problem, problem)
+        self._go(0)
+        return self
 
-    def parts(self) -> list[Widget]:
-        self._inputs = {each.name: Choice(each) if each.options else Entry(each) for each in self._fields}
-        rows = [Horizontal(Static(each.label, classes="label"), self._inputs[each.name]) for each in self._fields]
-        intro = [Static(Content(clean(self._intro)), classes="intro")] if self._intro else []
-        return [*intro, *rows, self._problem]
-
-    def action_move(self, step: int) -> None:
-        (self.focus_next if step > 0 else self.focus_previous)()
+    async def take(self, typed: Typed) -> None:
+        key = typed.key if isinstance(typed, events.Key) else ""
+        own = ("up", "down") if self._fields[self._current].lines == 1 else ()
+        if key in (*own, "enter", "escape", "ctrl+c", "tab", "shift+tab"):
+            await super().take(typed)
+        else:
+            await self._inputs[self._current].take(typed)
 
     def press(self, key: str) -> None:
-        if key == "enter":
-            # Once every field has taken in its keys. Those that edit act only when they have bubbled up to the app.
-            self.app.call_later(self.call_after_refresh, self._submit)
-        else:
-            super().press(key)
+        if step := {"tab": 1, "down": 1, "shift+tab": -1, "up": -1}.get(key):
+            self._go((self._current + step) % len(self._fields))
+        elif key == "enter":
+            self._submit()
+        super().press(key)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if event.widget in self._inputs:
+            self._go(self._inputs.index(event.widget))
+
+    def _go(self, index: int) -> None:
+        self._current = index
+        for widget in (widget for pair in self._pool for widget in pair):
+            widget.has_focus = widget is self._inputs[index]
+        styles = (f"bold {ACCENT}" if n == index else DIM for n in range(len(self._fields)))
+        labels = (each.label + "\n" * (each.lines + 1) for each in self._fields)
+        self._labels.update(Content.assemble(*zip(labels, styles, strict=True)), layout=False)
 
     def _submit(self) -> None:
-        values = {name: widget.value for name, widget in self._inputs.items()}
+        values = {each.name: widget.value for each, widget in zip(self._fields, self._inputs, strict=True)}
         if missing := next((each for each in self._fields if each.required and not values[each.name]), None):
-            self._problem.update(f"{missing.label} is needed.")
-            self._problem.display = True
-            self.post_message(self.Stays())
+            _tell(self._problem, f"{missing.label} is needed.")
+            self._go(self._fields.index(missing))
         else:
             self.close(values)
+
+
+def _input(declared: Field, entry: Entry, choice: Choice) -> Entry | Choice:
+    if declared.options:
+        choice.begin(declared.value, declared.options)
+        return choice
+    entry.begin(declared.value, declared.hint, declared.lines)
+    return entry
+
+
+def _tell(place: Static, text: str) -> None:
+    place.update(Content(clean(text)))
+    place.display = bool(text)
 
 
 async def fill(
@@ -125,8 +115,8 @@ async def fill(
     intro: str = "",
 ) -> Any:
     """What `send` gives, or None if the owner closed the form."""
-    problem = ""
-    while (values := await bench.dialog(Form(title, verb, fields, intro, problem))) is not None:
+    form, problem = bench.query_one(Form), ""
+    while (values := await bench.dialog(form.begin(title, verb, fields, intro, problem))) is not None:
         try:
             return await send(values)
         except Refusal as refusal:

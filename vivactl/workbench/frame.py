@@ -37,7 +37,7 @@ class Frame:
         program, *arguments = self.tmux.argv(session, split, ["run", "-C", "resize-pane -x #{E:@sidebar}"])
         colour = ["-T", "RGB"] if os.environ.get("COLORTERM") in ("truecolor", "24bit") else []
         self.tmux.folder.mkdir(exist_ok=True)
-        signal.signal(signal.SIGHUP, lambda *_: sys.exit(129))  # a dropped connection, after which to tidy up too
+        signal.signal(signal.SIGHUP, _hang_up)
         try:
             done = subprocess.run(
                 [program, *colour, *arguments], cwd=self.tmux.folder, env=self.tmux.environ, capture_output=True
@@ -47,6 +47,7 @@ class Frame:
                 raise VivaError("UNAVAILABLE", f"tmux: {problem}", "Check that TERM names this terminal.")
             return errors.read_text("utf-8", "replace") if errors.exists() else ""
         finally:
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
             self.tmux.attempt(["kill-server"])
             errors.unlink(missing_ok=True)
             self.tmux.socket.unlink(missing_ok=True)
@@ -69,7 +70,7 @@ class Frame:
         """Put a folder's terminals on the right. False if it has none open."""
         if self._tty and self._terminals.attempt(["switch-client", "-c", self._tty, "-t", target(path)]) is not None:
             return True
-        if self._terminals.attempt(["has-session", "-t", target(path)]) is None:
+        if not self._terminals.has_desk(path):
             return False
         attach = shlex.join(self._terminals.argv(["attach-session", "-t", target(path)]))
         leave = shlex.join(self.tmux.argv(["select-pane", "-t", SIDEBAR]))
@@ -85,14 +86,15 @@ class Frame:
         paths = {tty: path for tty, _, path in (line.partition(" ") for line in clients.split("\n"))}
         return paths.get(self._tty) or None
 
-    def focus_terminals(self, alone: bool = False) -> None:
-        self.tmux.run(["select-pane", "-t", TERMINALS], *([_zoom(TERMINALS)] if alone else []))
+    def focus_terminals(self, alone: bool, ahead: list[Command]) -> None:
+        """What was typed `ahead` goes in the same step, so that no later key gets there first."""
+        self.tmux.attempt(["select-pane", "-t", TERMINALS], *([_zoom(TERMINALS)] if alone else []), *ahead)
 
     def sidebar_has_focus(self) -> bool:
         return self.tmux.run(["display-message", "-p", "-t", SIDEBAR, "#{pane_active}"]) == "1"
 
-    def type(self, text: str) -> None:
-        self.tmux.run(["send-keys", "-t", TERMINALS, "-l", "--", text])
+    def size(self) -> list[int]:
+        return _numbers(self.tmux.run(_SIZE))
 
     def cover(self) -> tuple[list[int], list[str]]:
         """Give the sidebar the whole frame, for a dialog. Gives its new size, and the lines that were on the screen."""
@@ -111,6 +113,12 @@ class Frame:
         return _numbers(
             self.tmux.run(["if", "-F", "-t", SIDEBAR, "#{pane_active}", f"resize-pane -t {SIDEBAR}"], _SIZE)
         )
+
+
+def _hang_up(*_: object) -> None:
+    """A dropped connection, after which to tidy up too. The shell and the kernel may each say so."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    sys.exit(129)
 
 
 def _numbers(text: str) -> list[int]:

@@ -19,9 +19,10 @@ def key_name(key: str) -> str:
 
 
 class Hints(Widget):
-    def __init__(self, press: Callable[[str], object], hints: Sequence[Hint] = ()) -> None:
+    def __init__(self, press: Callable[[str], object]) -> None:
         super().__init__()
-        self._press, self._hints = press, hints
+        self._press = press
+        self._hints: Sequence[Hint] = ()
 
     def show(self, hints: Sequence[Hint]) -> None:
         if hints != self._hints:

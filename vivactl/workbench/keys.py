@@ -9,7 +9,7 @@ from vivactl.workbench.actions import Subject
 from vivactl.workbench.arranging import Run
 from vivactl.workbench.browser import Page
 from vivactl.workbench.colours import ACCENT, DIM
-from vivactl.workbench.dialogs import Picker, Reader
+from vivactl.workbench.dialogs import pick, read
 from vivactl.workbench.hints import Hint, key_name
 from vivactl.workbench.terminals import key_label
 from vivad.model.workbench import Agent
@@ -30,7 +30,7 @@ async def switch_workspace(bench: "Bench", subject: Subject) -> None:
         (name, ", ".join(each.title for each in places if each.workspace_id == id), id)
         for id, name in bench.board.workspaces.items()
     ]
-    if (chosen := await bench.dialog(Picker("Workspace", [*choices, ("All workspaces", "", "")]))) is not None:
+    if (chosen := await pick(bench, "Workspace", [*choices, ("All workspaces", "", "")])) is not None:
         bench.enter(chosen)
         bench.sidebar.point_at_places()
 
@@ -39,12 +39,12 @@ async def go_to(bench: "Bench", subject: Subject) -> None:
     board = bench.board
     choices: list[tuple[str, str, Subject]] = [(p.title, p.branch or p.project or p.path, p) for p in board.places]
     choices += [(f"{each.member}: {each.title}", f"{each.state} {each.id}", each) for each in board.agents]
-    await actions.choose(bench, await bench.dialog(Picker("Go to", choices)))
+    await actions.choose(bench, await pick(bench, "Go to", choices))
 
 
 async def palette(bench: "Bench", subject: Subject) -> None:
     choices = [(each.title, key_name(each.key), each) for group in GROUPS.values() for each in group]
-    if action := await bench.dialog(Picker("Commands", choices)):
+    if action := await pick(bench, "Commands", choices):
         await action.run(bench, subject)
 
 
@@ -60,7 +60,7 @@ async def show_keys(bench: "Bench", subject: Subject) -> None:
         parts.append("\n")
         for key, title, style in (column[row] if row < len(column) else ("", "", "") for column in columns):
             parts += [(f"{key:<3} ", style), f"{title:<21}"] if title else [(f"{key:<25}", style)]
-    await bench.dialog(Reader("Keys", Content.assemble(*parts), wide=True))
+    await read(bench, "Keys", Content.assemble(*parts), wide=True)
 
 
 async def quit_(bench: "Bench", subject: Subject) -> None:
@@ -134,7 +134,7 @@ def find(key: str, character: str | None) -> Run | None:
 
 
 def hints(bench: "Bench", subject: Subject) -> list[Hint]:
-    if bench.away:
+    if bench.keyboard.away:
         return [(key_label(bench.board.key), "for the sidebar, then"), ("t", "tab"), ("|", "split"), ("?", "keys")]
     new = [("a", starting.usual_member(bench) or "agent"), ("n", "task")]
     rest = [(":", "palette"), ("?", "keys")]

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from vivactl.client import Record
 from vivactl.text import when
-from vivactl.workbench.actions import confirm, task_sections
+from vivactl.workbench.actions import task_sections
 from vivactl.workbench.browser import Handler, Page, Verb
 from vivactl.workbench.colours import BAD, DIM, WARN
-from vivactl.workbench.dialogs import Picker, Section
+from vivactl.workbench.dialogs import Section, confirm, pick
 from vivactl.workbench.forms import Field, Values, fill
 from vivactl.workbench.lines import age
 from vivactl.workbench.rows import Row, plain_row
@@ -195,7 +195,7 @@ async def _proposal(bench: "Bench", entry: Record) -> list[Section]:
 
 async def _accept(bench: "Bench", entry: Record) -> None:
     reasons = [(text, reason, reason) for reason, text in _REASONS.items()]
-    if reason := await bench.dialog(Picker("Why keep it?", reasons)):
+    if reason := await pick(bench, "Why keep it?", reasons):
         await bench.ask("knowledge.accept", id=entry["id"], reason=reason)
 
 

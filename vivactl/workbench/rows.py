@@ -34,7 +34,7 @@ def plain_row(key: str, value: object, text: str, aside: str = "", style: str = 
 
 
 class Rows(ScrollView, can_focus=False):
-    """Its screen gives it the keys, by `step`."""
+    """Its parent gives it the keys, by `step`."""
 
     class Moved(Message):
         pass
@@ -57,16 +57,22 @@ class Rows(ScrollView, can_focus=False):
     def value(self) -> Any:
         return self.rows[self.index].value if self.rows else None
 
+    @property
+    def key(self) -> str | None:
+        return self.rows[self.index].key if self.rows else None
+
     def fill(self, rows: list[Row], keep: bool = True) -> None:
         """The cursor stays on its row, wherever that has moved: a key must act on what the owner chose."""
-        key = self.rows[self.index].key if self.rows and keep else None
+        key = self.key if keep else None
         before, self.rows = self.index, rows
         self._lines = [(index, line) for index, row in enumerate(rows) for line in range(row.height)]
         self._tops = [number for number, (_, line) in enumerate(self._lines) if not line]
         self.virtual_size = Size(0, len(self._lines))
         fallback = max(min(before, len(rows) - 1), 0) if keep else 0
         self.index = next((index for index, row in enumerate(rows) if row.key == key), fallback)
-        if self.index != before:
+        if not keep:
+            self.scroll_y = self.scroll_target_y = 0
+        elif self.index != before:
             self._follow()
         self.refresh()
 

@@ -1,4 +1,4 @@
-"""The main screen: worktrees above, agents below, and the keys that apply."""
+"""The sidebar: worktrees above, agents below, and the keys that apply."""
 
 from collections import Counter
 from functools import partial
@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.message import Message
-from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Static
 
 from vivactl.text import cell
@@ -23,11 +22,7 @@ if TYPE_CHECKING:
 ROOMY = 32  # from this many lines on, a row has two
 
 
-class Changed(Message, bubble=False):
-    """Tells a screen that the daemon has news."""
-
-
-class Sidebar(Screen[None], inherit_bindings=False):
+class Sidebar(Widget):
     def __init__(self, bench: "Bench") -> None:
         super().__init__()
         self.bench = bench
@@ -46,7 +41,7 @@ class Sidebar(Screen[None], inherit_bindings=False):
         self.set_interval(60, self._agents.refresh)  # their ages
 
     def on_resize(self) -> None:
-        if self._roomy != (self.size.height >= ROOMY):
+        if self._roomy != (self.app.size.height >= ROOMY):
             self.draw()
 
     @property
@@ -55,7 +50,7 @@ class Sidebar(Screen[None], inherit_bindings=False):
         return found
 
     def draw(self) -> None:
-        roomy = self._roomy = self.size.height >= ROOMY
+        roomy = self._roomy = self.app.size.height >= ROOMY
         self._places.fill(self._place_rows(roomy))
         agents = self.bench.board.agents
         self._agents.fill([Row(each.id, each, partial(lines.agent_lines, each, roomy), 1 + roomy) for each in agents])
@@ -100,7 +95,7 @@ class Sidebar(Screen[None], inherit_bindings=False):
 
     def _describe(self) -> None:
         for rows in (self._places, self._agents):
-            rows.light(None if rows is not self._current else not self.bench.away)
+            rows.light(None if rows is not self._current else not self.bench.keyboard.away)
         spans = [(cell(text) + " ", style) for text, style in lines.about(self.subject) if text]
         self._about.update(Content.assemble(*spans), layout=False)
         self._hints.show(keys.hints(self.bench, self.subject))

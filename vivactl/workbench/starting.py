@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from vivactl.client import Refusal
 from vivactl.workbench.actions import Subject, place_of, run_of, task_of, variant_of
-from vivactl.workbench.dialogs import Picker
+from vivactl.workbench.dialogs import pick
 from vivactl.workbench.forms import Field, Values, fill
 from vivad.model.workbench import Colleague, Place
 
@@ -24,7 +24,7 @@ def usual_member(bench: "Bench") -> str | None:
 
 async def quick_agent(bench: "Bench", subject: Subject) -> None:
     choices = [(each.name, each.about, each.name) for each in _some(_writers(bench))]
-    if member := usual_member(bench) or await bench.dialog(Picker("Start an agent in a new worktree", choices)):
+    if member := usual_member(bench) or await pick(bench, "Start an agent in a new worktree", choices):
         await _open_agent(bench, {"to": member, "text": "", "where": where_field(bench, subject).value}, None)
 
 
@@ -173,6 +173,7 @@ async def _report(bench: "Bench", answer: dict[str, Any], interactive: bool = Fa
     elif interactive:
         run = await bench.ask("show", id=answer["execution_id"])
         await bench.catch_up()
+        bench.clear_notifications()
         await bench.open_run(run["id"], run["work_location"]["path"], run["member"])
         bench.sidebar.point_at_places()
     else:

@@ -51,7 +51,7 @@ class Desks:
         self._watch()
 
     async def _is_open(self, path: str) -> bool:
-        return await asyncio.to_thread(self.tmux.attempt, ["has-session", "-t", target(path)]) is not None
+        return await asyncio.to_thread(self.tmux.has_desk, path)
 
     def _desk(self, path: str) -> Desk:
         if not os.path.isdir(path):

@@ -18,7 +18,7 @@ from vivad.terminals.layout import Desk
 from vivad.viva import Viva
 
 GATHER_SECONDS = 0.1  # news comes in bursts
-REST = 10  # after looking at a worktree, wait this many times as long as it took
+REST, LONGEST_REST = 10, 10  # after a look at a worktree: wait this many times as long as it took, up to these seconds
 
 
 class Pulse:
@@ -28,6 +28,7 @@ class Pulse:
         self._beats = 0
         self._cents: dict[str, int] = {}
         self._stale: dict[str, None] = {}
+        self._looking_at: str | None = None
         self._listeners = 0
         self._measuring: asyncio.Task[None] | None = None
         viva[Desks].surveyed.append(self._surveyed)
@@ -56,7 +57,9 @@ class Pulse:
 
     def _surveyed(self) -> None:
         watched = self._viva[Desks].latest.watched
-        self._doubt(desk.path for id in watched for desk in self._viva.store[Desk].where("id = ?", id))
+        in_sight = (desk.path for id in watched for desk in self._viva.store[Desk].where("id = ?", id))
+        self._stale = dict.fromkeys(in_sight) | self._stale  # ahead of the worktrees of busy agents
+        self._doubt([])
         self._beat()
 
     def _progressed(self, run: Run, live: Outcome) -> None:
@@ -70,6 +73,8 @@ class Pulse:
         for path in _written(execution):
             self.changes.pop(path, None)
             self._stale.pop(path, None)
+            if path == self._looking_at:  # what that finds may be older than the run's evidence
+                self._looking_at = None
 
     def _doubt(self, paths: Iterable[str]) -> None:
         """Git is asked only while a workbench listens."""
@@ -81,12 +86,14 @@ class Pulse:
         while self._stale and self._listeners:
             path, began = next(iter(self._stale)), time.monotonic()
             del self._stale[path]
+            self._looking_at = path
             if worktree := self._viva.store[Worktree].first("path = ? AND removed_at IS NULL", path):
                 with suppress(VivaError, OSError):  # it is being made, or removed
-                    if (changes := await _changes_in(worktree)) != self.changes.get(path):
+                    changes = await _changes_in(worktree)
+                    if self._looking_at and changes != self.changes.get(path):
                         self.changes[path] = changes
                         self._beat()
-                await asyncio.sleep(min(REST * (time.monotonic() - began), 30))
+                await asyncio.sleep(min(REST * (time.monotonic() - began), LONGEST_REST))
 
 
 def _written(execution: Execution) -> list[str]:

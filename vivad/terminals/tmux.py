@@ -59,6 +59,9 @@ class Tmux:
         except VivaError:
             return None
 
+    def has_desk(self, path: str) -> bool:
+        return self.attempt(["has-session", "-t", target(path)]) is not None
+
     def pane_showing(self, subject: str) -> str | None:
         """The pane that `showing` has marked. An execution's terminal and its log both bear its id."""
         listing = self.attempt(["list-panes", "-a", "-F", "#{@shows} #{pane_id}"]) or ""
