@@ -23,7 +23,7 @@ def print_entries(entries: list[Record], empty: str = "No entries.") -> None:
 
 def print_stored(entry: Record) -> None:
     state = "proposed, and waits for the owner" if entry["status"] == "proposed" else entry["status"]
-    say(f"{entry['id']} ({entry['kind']}, {entry['owner_name']}) is {state}: {entry['title']}")
+    say(f"{entry['id']} ({entry['kind']}, {entry['owner_name']}) is {state}: {entry['name'] or entry['title']}")
     if entry["supersedes"] and entry["status"] == "active":
         say(f"It supersedes {entry['supersedes']}.")
     if "runs" in entry:

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from support.harness import git, until
@@ -24,6 +26,7 @@ def test_a_skill_goes_in_and_out_with_its_files_and_is_mounted_read_only(viva, r
     for name in ("SKILL.md", "go", "logo"):
         assert (tmp_path / "out" / "deploy" / name).read_bytes() == (folder / name).read_bytes()
     assert viva.refused("skill.export", id="deploy", path=str(tmp_path / "out")).code == "CONFLICT"
+    assert "cannot be written" in viva.refused("skill.export", id="deploy", path=str(folder / "go")).message
 
     probe = 'cd "$(dirname "$VIVA_BRIEF")/skills/deploy" && ./go && cat notes && ! chmod u+w go && ! touch new'
     run = viva.finish(probe, repo=repo)
@@ -97,8 +100,8 @@ def test_a_skill_file_as_people_save_it_reads_the_same(tmp_path):
         (b"# No header", "no header"),
         (b"---\nname: a\n---\nText", "`description`"),
         (b"---\nname: ../a\ndescription: d\n---\n", "letters, digits"),
-        (b"---\nname: a\ndescription: Use when: x\n---\n", "line 3"),
-        (b"---\nname: a\ndescription: " + b"[" * 7000 + b"\n---\n", "not YAML"),
+        (b"---\nname: a\ndescription: Use when: x\n  or y\n---\n", "line 3"),
+        (b"---\nname: a\ndescription:\n " + b"[" * 7000 + b"\n---\n", "not YAML"),
         ("---\nname: a\ndescription:\xa0d\n---\n".encode(), "line 3.*invisible"),
         ("---\nname: a\ndescription: 中文\n---\n".encode("gbk"), "not UTF-8"),
     ],
@@ -107,6 +110,16 @@ def test_a_skill_file_as_people_save_it_reads_the_same(tmp_path):
 def test_a_bad_skill_file_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "SKILL.md").write_bytes(text)
     with pytest.raises(VivaError, match=cause):
+        read_skills(tmp_path, [])
+
+
+def test_a_header_that_only_claude_code_would_read_is_made_yaml_and_twins_are_refused(tmp_path):
+    skill_folder(tmp_path, "a", 'Use when: "发布"\nargument-hint: [file] [page]\ntools: [a, b]', "Note: this: stays")
+    (skill,) = read_skills(tmp_path, [])
+    assert (skill.description, skill.instructions) == ('Use when: "发布"', "Note: this: stays")
+    assert b'argument-hint: "[file] [page]"\ntools: [a, b]\n' in skill.files[0].content
+    shutil.copytree(tmp_path / "a", tmp_path / "a copy")
+    with pytest.raises(VivaError, match="both named a"):
         read_skills(tmp_path, [])
 
 

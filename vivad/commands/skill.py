@@ -59,7 +59,12 @@ async def export(call: Call, args: Export) -> dict[str, Any]:
     def write(db: sqlite3.Connection) -> None:
         write_skill(folder, stored_files(db, skill.id), writable=True)
 
-    await call.viva.read_aside(write)
+    try:
+        await call.viva.read_aside(write)
+    except OSError as error:
+        raise VivaError(
+            "UNAVAILABLE", f"{folder} cannot be written: {error.strerror}", "Name another folder."
+        ) from None
     return _view(skill) | {"path": str(folder)}
 
 

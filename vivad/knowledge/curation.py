@@ -95,7 +95,8 @@ def require_status(entry: Entry, status: Status) -> None:
 
 def stated(name: str, text: str) -> str:
     if not text.strip():
-        raise VivaError("INVALID", f"the {name} is empty", f"Give a {name}.")
+        hint = "Say how it is known, with --provenance." if name == "provenance" else f"Give a {name}."
+        raise VivaError("INVALID", f"the {name} is empty", hint)
     return text.strip()
 
 

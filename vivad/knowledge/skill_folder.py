@@ -20,6 +20,8 @@ LONGEST_HEADER = 8000  # which also bounds how deep its YAML can nest
 _LITTER = {".git", ".DS_Store", "__pycache__", "__MACOSX", "node_modules", ".venv", "Thumbs.db", ".env"}
 _KEY_LIKE = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[^-]{0,6}-----[^-]*+(?:-----END)?|[\w.-]{20,}", re.ASCII)
 _WORDS = re.compile(r"(?:[a-z0-9]{1,15}(?:[-._]|\Z))+")  # such as sk-learn-pipelines-2
+_HEADER = re.compile(rf"(?s)\A---.{{0,{LONGEST_HEADER}}}?\n---")
+_ONE_LINE_FIELD = re.compile(r"""(?m)^([\w-]+): +([^\s"'|>].*)(?=\n++[\w#-])""")
 _FORMAT = "Start it with `---`, a `name:` line, a `description:` line and `---`; the instructions follow."
 
 
@@ -46,7 +48,13 @@ def read_skills(path: Path, secrets: Sequence[str]) -> list[Skill]:
         mains = [path / MAIN] if (path / MAIN).is_file() else sorted(path.glob(f"[!.]*/{MAIN}"))
     if not mains:
         raise VivaError("NOT_FOUND", f"there is no {MAIN} in {path}", "Give a skill's folder, or a folder of skills.")
-    return [_read_skill(main.parent.resolve(), secrets) for main in mains]
+    skills: dict[str, Skill] = {}
+    for folder in dict.fromkeys(main.parent.resolve() for main in mains):
+        skill = _read_skill(folder, secrets)
+        if (twin := skills.setdefault(skill.name, skill)) is not skill:
+            hint = f"Change the `name` in one {MAIN}, or import only one of them."
+            raise VivaError("CONFLICT", f"{twin.folder} and {folder} are both named {skill.name}", hint)
+    return list(skills.values())
 
 
 def stored_files(db: sqlite3.Connection, entry_id: str) -> list[SkillFile]:
@@ -94,6 +102,7 @@ def _read_skill(folder: Path, secrets: Sequence[str]) -> Skill:
     try:
         # The CLIs want the header on the very first line.
         text = re.sub(r"\r\n?", "\n", clean[MAIN].decode("utf-8-sig")).strip() + "\n"
+        text = _HEADER.sub(lambda header: _ONE_LINE_FIELD.sub(_quoted_if_need_be, header[0]), text)
         name, description, instructions = _parse(text)
     except UnicodeDecodeError:
         raise VivaError("INVALID", f"{folder / MAIN} is not UTF-8", "Save it as UTF-8.") from None
@@ -104,8 +113,19 @@ def _read_skill(folder: Path, secrets: Sequence[str]) -> Skill:
     return Skill(folder, name, description, instructions, files, masked)
 
 
-def _parse(text: str) -> tuple[str, str, str]:
+def _quoted_if_need_be(field: re.Match[str]) -> str:
+    """Claude Code takes `argument-hint: [file] [page]` and `description: Use when: x`, though they are not YAML."""
     import yaml  # type: ignore[import-untyped]
+
+    try:
+        yaml.load(field[0], yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        return f"{field[1]}: {msgspec.json.encode(field[2].strip()).decode()}"
+    return field[0]
+
+
+def _parse(text: str) -> tuple[str, str, str]:
+    import yaml
     from frontmatter.default_handlers import YAMLHandler
 
     handler = YAMLHandler()
