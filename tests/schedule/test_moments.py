@@ -45,6 +45,8 @@ MOMENTS = {
     "01-03T12:00": ["noon", "12pm", "明天中午十二点", "周日 12:00"],
     "01-04T14:30": ["mon 14:30", "on Monday, 2:30pm", "下周一14点30分", "2027-01-04T14:30", "2027/1/4 2:30pm"],
     "01-05T23:25": ["tue 23:25", "tuesday 11:25pm", "2027年1月5日 二十三点二十五分"],
+    "01-05T09:15": ["Jan 5 9:15am", "5th January 2027, 9:15", "on jan. 5 at 9:15", "1月5号上午九点一刻", "礼拜二 9:15"],
+    "01-05T09:00": ["2027年1月5号9点钟", "1月5日 9点整", "68 hours from now"],
     "01-09T13:00": ["sat 13:00"],
 }
 
@@ -63,6 +65,8 @@ def test_moments(text, moment):
         "mon",
         "next mon 9am",
         "3/4 9am",
+        "feb 30 9am",
+        "may 9am",
         "25:00",
         "13pm",
         "monkey 9am",
@@ -78,6 +82,10 @@ def test_ambiguous_or_impossible_moments_are_refused(text):
     with pytest.raises(VivaError) as refusal:
         parse_moment(text, SATURDAY)
     assert refusal.value.code == "INVALID" and refusal.value.hint
+
+
+def test_a_date_without_a_year_is_the_next_one():
+    assert parse_moment("jan 1 9am", SATURDAY).isoformat() == "2028-01-01T09:00:00-05:00"
 
 
 def test_clock_changes():

@@ -97,6 +97,8 @@ def test_clock_changes_agree_with_cron_by_the_minute(zone, days):
         ({"cron": "0 0 */31 * 1#2"}, "never fire"),
         ({"cron": "0 0 9 * * *"}, "five"),
         ({"cron": ""}, "five"),
+        ({"cron": "0 9 ? * mon"}, "not part of cron"),
+        ({"cron": "CRON_TZ=UTC 0 9 * * *"}, "time zone"),
         ({"cron": "@often"}, "macro"),
         ({"cron": "@reboot"}, "no time"),
         ({"cron": "60 * * * *"}, "bad minute"),

@@ -73,6 +73,7 @@ def test_what_needs_the_owner_arrives_redacted_and_the_url_stays_private(viva, h
     assert [(path.name, path.stat().st_mode & 0o777) for path in holders] == [("notify-targets.json", 0o600)]
     viva.call("notify.remove", name="json")
     assert viva.call("notify.list") == []
+    assert viva.call("notify.add", url=f"https://open.feishu.cn/open-apis/bot/v2/hook/{TOKEN}")["id"] == "feishu"
 
 
 def test_a_storm_is_grouped_retried_through_a_crash_and_delays_nothing(viva, hook):

@@ -59,6 +59,8 @@ class Service(ABC):
             return subprocess.run(
                 argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=PATIENCE, check=False
             )
+        except FileNotFoundError:
+            return subprocess.CompletedProcess(argv, 127, "", f"there is no {argv[0]} on the PATH")
         except (OSError, subprocess.TimeoutExpired) as error:
             return subprocess.CompletedProcess(argv, 127, "", str(error))
 

@@ -16,7 +16,7 @@ class Systemd(Service):
     home_entry = '"VIVA_HOME={}"'
     remedy = (
         "See `journalctl --user -u 'vivad*'`. systemd's user instance needs a real login, by ssh or a desktop; "
-        "`su`, `sudo` and most containers give none. `vivactl autostart disable` does without it."
+        "`su`, `sudo` and most containers give none. With autostart disabled, `vivactl daemon start` does without it."
     )
 
     def __init__(self) -> None:

@@ -19,8 +19,10 @@ from vivad.notify.outbox import Outbox
 MOST_TARGETS = 20
 _TEST = Message("Viva: a test", "Failures, questions, holds and paused schedules will arrive here.", "info")
 _FORMS = (
-    "Give `desktop`, or an Apprise URL such as ntfys://TOPIC or tgram://TOKEN/CHAT; https://appriseit.com lists all."
+    "Give `desktop`, or an Apprise URL such as ntfy://TOPIC, tgram://TOKEN/CHAT or, for a webhook of your own, "
+    "jsons://HOST/PATH. https://appriseit.com lists all."
 )
+_FEISHU_HOOK = "https://open.feishu.cn/open-apis/bot/v2/hook/"  # what Feishu gives to copy, and Apprise does not take
 
 
 class Choice(Arguments):
@@ -39,6 +41,7 @@ class Named(Arguments):
 async def add(call: Call, args: NewTarget) -> dict[str, Any]:
     """Add a target, or give the one of that name a new URL."""
     outbox, url = call.viva[Outbox], args.url.removeprefix("\ufeff").strip()
+    url = url.replace(_FEISHU_HOOK, "feishu://")
     if not re.fullmatch(r"desktop|\w+://[^\r\n]*", url):
         raise VivaError("INVALID", "that is not one notification URL", _FORMS)
     if problem := await deliver(url, None):
@@ -47,7 +50,7 @@ async def add(call: Call, args: NewTarget) -> dict[str, Any]:
     if name not in outbox.targets and len(outbox.targets) >= MOST_TARGETS:
         raise VivaError("TOO_LARGE", f"there can be {MOST_TARGETS} targets", "Remove one with `vivactl notify remove`.")
     outbox.set_target(name, url)
-    call.commit(lambda: call.viva.journal.append("notify.added", name=name, service=_scheme(url)))
+    call.commit(lambda: call.viva.journal.append("notify.added", name=name, service=_service(url)))
     return _view(outbox, name)
 
 
@@ -85,7 +88,7 @@ async def test(call: Call, args: Choice) -> list[dict[str, Any]]:
 def _name_for(url: str, targets: dict[str, str]) -> str:
     """The name that this URL already has, or else a free one."""
     taken = next((name for name, known in targets.items() if known == url), None)
-    names = (_scheme(url) if number == 1 else f"{_scheme(url)}-{number}" for number in count(1))
+    names = (_service(url) if number == 1 else f"{_service(url)}-{number}" for number in count(1))
     return taken or next(name for name in names if name not in targets)
 
 
@@ -95,10 +98,12 @@ def _known(outbox: Outbox, name: str) -> str:
     return name
 
 
-def _scheme(url: str) -> str:
-    return url.partition("://")[0]
+def _service(url: str) -> str:
+    """The scheme, or the site where the URL is a service's own, as with https://hooks.slack.com/…."""
+    site = re.match(r"https?://(?:[\w-]+\.)*([a-z]+)\.[a-z]+/", url)
+    return site[1] if site else url.partition("://")[0]
 
 
 def _view(outbox: Outbox, name: str) -> dict[str, Any]:
-    service, problem = _scheme(outbox.targets[name]), outbox.problems.get(name)
+    service, problem = _service(outbox.targets[name]), outbox.problems.get(name)
     return {"id": name, "name": name, "service": service, "unsent": outbox.unsent(name), "problem": problem}

@@ -10,6 +10,10 @@ MAX_TEXT = 100
 MAX_DURATION = 3650 * 86400
 YEARS = range(1970, 2200)
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 
 _UNITS = {
     name: seconds
@@ -26,7 +30,25 @@ _UNITS = {
 _AMOUNT = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(sorted(_UNITS, key=len, reverse=True))}) ?")
 _DURATION = re.compile(f"(?:{_AMOUNT.pattern})+")
 _DAYS_AHEAD = {"today": 0, "tomorrow": 1, "今天": 0, "明天": 1, "后天": 2}
-_CONTRACTIONS = {"tonight": "今天晚上", "今晚": "今天晚上", "明晚": "明天晚上", "明早": "明天早上"}
+_SYNONYMS = {
+    "tonight": "今天晚上",
+    "今晚": "今天晚上",
+    "明晚": "明天晚上",
+    "明早": "明天早上",
+    "礼拜": "周",
+    "号": "日",
+}
+_PAST_THE_HOUR = {"点半": "点30", "点一刻": "点15", "点三刻": "点45", "点钟": "点", "点整": "点"}
+_MONTH = "|".join(dict.fromkeys(name[:size] for size in (9, 4, 3) for name in MONTHS))
+# `jan 5`, `5th january 2027` or `1月5日`. With the month in words, nobody could read it another way.
+_NAMED_DATES = [
+    re.compile(rf"(?:on )?{date}(?:,? (?P<year>\d{{4}}))?(?=[, ]|(?<=日))")
+    for date in (
+        rf"(?P<month>{_MONTH})\.? (?P<day>\d\d?)(?:st|nd|rd|th)?",
+        rf"(?P<day>\d\d?)(?:st|nd|rd|th)? (?P<month>{_MONTH})",
+        r"(?P<month>\d\d?)月(?P<day>\d\d?)日",
+    )
+]
 _DIGITS = "零一二三四五六七八九"
 _NUMERAL = f"[十两{_DIGITS}]+"
 _DAY_AND_CLOCK = re.compile(
@@ -76,7 +98,7 @@ def parse_moment(text: str, now: datetime) -> datetime:
     datetimes of one zone by their clock faces, so compare the result by `timestamp()`.
     """
     words = _tidy(text)
-    span = re.sub(r"^(in |\+)|[以之]?后$", "", re.sub(r"^in an? ", "1", words))
+    span = re.sub(r"^(in |\+)|[以之]?后$| from now$", "", re.sub(r"^in an? ", "1", words))
     span = re.sub(_NUMERAL, _arabic, re.sub("^半个?小时", "30分", span))
     if words in ("now", "现在"):
         return now
@@ -94,7 +116,8 @@ def parse_moment(text: str, now: datetime) -> datetime:
 def parse_clock(text: str) -> time:
     """A time of day: `14:30`, `9am`, `noon` or `下午三点半`. Raises ValueError with the cause."""
     words = re.sub(r"(?<=\d)\.(?=\d\d ?[ap]m)", ":", re.sub(r"([ap])\.m\.?", r"\1m", text))  # 9.30 a.m.
-    words = words.replace("noon", "12pm").replace("midnight", "12am").replace("点半", "点30")
+    words = words.replace("noon", "12pm").replace("midnight", "12am")
+    words = re.sub("|".join(_PAST_THE_HOUR), lambda part: _PAST_THE_HOUR[part[0]], words)
     found = _CLOCK.fullmatch(re.sub(_NUMERAL, _arabic, words))
     if not found:
         raise ValueError("it has no time of day that Viva can read")
@@ -147,12 +170,13 @@ def _iso(words: str) -> list[datetime]:
 
 def _spoken(words: str, now: datetime) -> list[datetime]:
     """The clock faces that `words` may mean, in order."""
-    for short, long in _CONTRACTIONS.items():
+    for short, long in _SYNONYMS.items():
         words = words.replace(short, long)
     # Both `9am tomorrow` and `tomorrow 9am` are usual.
     words = re.sub(r"^(?:at )?([\d:]+ ?(?:[ap]m)?|noon) ((?:on )?[a-z]{3,}|今天晚上)$", r"\2 \1", words)
     if re.match(r"(next|this) ", words):
         raise ValueError("people disagree on which week 'next' and 'this' mean")
+    words = _with_iso_date(words, now.date())
     found = _DAY_AND_CLOCK.fullmatch(words)
     assert found
     clock = parse_clock(found["clock"])
@@ -162,6 +186,17 @@ def _spoken(words: str, now: datetime) -> list[datetime]:
             raise ValueError("that night spans two dates")
         days.append(days[0] + timedelta(days=1))
     return [datetime.combine(day, clock) for day in days]
+
+
+def _with_iso_date(words: str, today: date) -> str:
+    """A date without a year is the next one, today included."""
+    found = next(filter(None, (pattern.match(words) for pattern in _NAMED_DATES)), None)
+    if not found:
+        return words
+    name, day = found["month"], int(found["day"])
+    month = int(name) if name.isdigit() else [each[:3] for each in MONTHS].index(name[:3]) + 1
+    year = found["year"] or today.year + ((month, day) < (today.month, today.day))
+    return f"{year}-{month}-{day} {words[found.end() :].lstrip(', ')}"
 
 
 def _days(found: re.Match[str], today: date) -> list[date]:

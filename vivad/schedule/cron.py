@@ -15,7 +15,7 @@ import msgspec
 from cronsim import CronSim, CronSimError
 
 from vivad.model.errors import VivaError
-from vivad.model.moments import WEEKDAYS
+from vivad.model.moments import MONTHS, WEEKDAYS
 from vivad.schedule.zones import instants, reached
 
 MAX_EXPRESSION = 500
@@ -37,8 +37,7 @@ _VALUES = {
     "month": "1-12 or jan-dec",
     "day-of-week": "0-7 or sun-sat",
 }
-_MONTHS = "january february march april may june july august september october november december"
-_SHORT_NAMES = {name[:size]: name[:3] for name in (*WEEKDAYS, *_MONTHS.split()) for size in range(4, 10)}
+_SHORT_NAMES = {name[:size]: name[:3] for name in (*WEEKDAYS, *MONTHS) for size in range(4, 10)}
 _DAY = timedelta(days=1)
 _ANY_FACE = datetime(2000, 1, 1)
 
@@ -101,6 +100,10 @@ def parse_cron(text: str, zone: str, now: float) -> Cron:
     cron = Cron(" ".join(unicodedata.normalize("NFKC", text).split()), zone)  # a Chinese keyboard's comma and digits
     if text.strip().lower() == "@reboot":
         raise VivaError("INVALID", "@reboot names no time", "Use --every, or a cron expression with a time.")
+    if re.match("(CRON_)?TZ=", cron.expression):
+        raise VivaError("INVALID", "a cron expression cannot name its time zone", "Give that with --tz.")
+    if "?" in cron.expression:
+        raise VivaError("INVALID", "`?` is not part of cron", "Write * in its place.")
     fields = _read(cron.expression)[0].split()
     if len(fields) != 5:
         hint = f"{_HINT} For seconds, use --every." if len(fields) == 6 else _HINT
