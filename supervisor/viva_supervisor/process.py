@@ -59,7 +59,7 @@ class Process:
         # Straight after the launch there is no command to signal yet.
         while self.alive and not await self._signal_command(SIGTERM) and time.monotonic() < deadline:
             await self._exit_within(0.01)
-        await self._exit_within(deadline - time.monotonic())
+        await self._exit_within(grace)
         deadline = time.monotonic() + _PATIENCE
         while self.alive and time.monotonic() < deadline:
             await self._signal_command(SIGKILL)

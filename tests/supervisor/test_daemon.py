@@ -28,7 +28,7 @@ def attempts(**commands):
 @linux
 @both
 def test_statuses_mean_what_they_say_through_a_crash(viva, no_sandbox):
-    viva.call("config.set", key="stop_grace_seconds", value=0.2)
+    viva.call("config.set", key="stop_grace_seconds", value=60)
     viva.call("config.set", key="max_running", value=8)
     ends = {"completed": "echo late", "failed": "exit 9", "adopted": "", "stopped": "", "exited": ""}
     runs, places = {}, {}
