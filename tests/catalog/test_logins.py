@@ -36,7 +36,7 @@ def test_a_refresh_reaches_every_side_without_polling_and_through_a_restart(stop
     """The run stands in for Claude Code, and stays until it is stopped."""
     owner = stopped.owner_home / ".claude/.credentials.json"
     write_files(owner.parent, {owner.name: "first"})
-    stopped.program("claude", "exec sleep 100")
+    stopped.program("claude", "exec sleep 600")
     viva = stopped.start()
     viva.member("ann", engine="claude")
     viva.catalog(engines=[{"id": "claude", "env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}])  # no service to wait for
@@ -98,6 +98,19 @@ def test_a_crash_in_mid_relay_does_not_lose_the_next_refresh(tmp_path, owner, mo
     rename_over(shared, "third")
     settle(shared)
     assert owner.read_text() == "third"
+
+
+def test_a_login_by_the_owner_in_mid_relay_does_not_lose_the_next_refresh(tmp_path, owner, monkeypatch):
+    shared, link = share(tmp_path / "logins", owner, LINKED), os.link
+    rename_over(shared, "second")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "link", lambda *paths: (rename_over(owner, "third"), link(*paths)))
+        settle(shared)
+    while shared.read_text() != "third":
+        settle(shared)
+    rename_over(shared, "fourth")
+    settle(shared)
+    assert owner.read_text() == "fourth"
 
 
 def test_a_stale_or_empty_file_of_a_runs_never_replaces_the_login(tmp_path, owner):

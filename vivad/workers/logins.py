@@ -189,7 +189,7 @@ def _replace(
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-        if wanted and not wanted():
+        if _read(draft) != content or (wanted and not wanted()):  # `same_as` may have been replaced meanwhile
             return False
         draft.replace(path)
         return True
