@@ -1,5 +1,9 @@
 """Workers that run the task's text as a script, and whose output is read as a real CLI's."""
 
+from contextlib import suppress
+
+import psutil
+
 from agents.recorded import jsonl, recording, result, says
 from support.clis import NAMES
 
@@ -59,3 +63,13 @@ def open_gate(viva, answer):
 
 def ending(execution):
     return execution["status"], execution["failure_reason"]
+
+
+def process_of(viva, answer):
+    return psutil.Process(viva.call("show", id=answer["execution_id"])["pid"])
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True

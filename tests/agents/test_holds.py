@@ -2,12 +2,10 @@
 
 import socket
 import time
-from contextlib import suppress
 
-import psutil
 import pytest
 
-from agents.replaying import FINE, GATE, emitting, ending, hire, limited, open_gate, replaying
+from agents.replaying import FINE, GATE, emitting, ending, has_ended, hire, limited, open_gate, process_of, replaying
 from support.harness import until
 from vivad.accounts.route import first_hop
 from vivad.model.record import seconds_of
@@ -15,12 +13,6 @@ from vivad.model.record import seconds_of
 
 def account(viva, name):
     return next(each for each in viva.call("account.list") if each["id"] == name)
-
-
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def holds(viva):
@@ -51,7 +43,7 @@ def test_a_limit_met_while_the_daemon_was_down_holds_before_the_queue_moves(viva
     viva.call("config.set", key="max_running", value=2)
     cut_off = viva.run(GATE + "seq 200000\n" + limited(int(time.time()) + 3600), "ann")
     other, queued = viva.run(GATE), viva.run(FINE, "ann")
-    processes = [psutil.Process(viva.call("show", id=each["execution_id"])["pid"]) for each in (cut_off, other)]
+    processes = [process_of(viva, each) for each in (cut_off, other)]
     viva.kill()
     for answer in (cut_off, other):
         open_gate(viva, answer)

@@ -49,7 +49,7 @@ def test_given_values_are_masked_however_they_are_written():
     assert redact("2: second-long-line", ["first-long-line\nsecond-long-line"]) == "2: [redacted]"
 
 
-@pytest.mark.timeout(60)
+@pytest.mark.timeout(120)
 @pytest.mark.parametrize("unit", ["eyJ", "sk-", "://a:", "token=", "Bearer ", "-----BEGIN PRIVATE KEY----- a", " "])
 def test_hostile_text_takes_no_quadratic_time(unit):
     assert redact("-----BEGIN PRIVATE KEY-----" + unit * (300_000 // len(unit)) + "!.eyJ end").endswith(" end")

@@ -18,9 +18,10 @@ def test_claude_has_codex_commit_and_pi_review_over_mcp(team, stopped, repo):
         lambda request: {"tool": "mcp__viva__dispatch", "args": {"task": task_in(request), "to": "pi"}},
         *waits,
         final="Added and reviewed.",
+        awaiting="ask",
     )
     developer.play({"shell": "echo tea > tea.txt && git add . && git commit -qm 'Add tea'"}, final="Tea is added.")
-    reviewer.play({"shell": "git log -1 --format=%s; cat tea.txt"}, final="The tea is good.")
+    reviewer.play({"shell": "git log -1 --format=%s; cat tea.txt"}, final="The tea is good.", awaiting="ask")
 
     top = viva.finish("Get tea added and reviewed.", "claude", repo, allow=["create_task", "dispatch"])
 

@@ -79,7 +79,7 @@ def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name
         engine["model"] = "anthropic/claude-sonnet-4-5" if name == "pi" else engine["model"]
         del engine["env"][clis.KEY_NAMES[name]]
         engine["env"]["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{proxy['HTTPS_PROXY']}/token"
-        stopped.catalog(engines=[engine])
+        stopped.catalog(engines=[engine], workers=[clis.worker(name, stopped.owner_home) | {"mcp": None}])
         # The key in the daemon's environment must not be used in place of the subscription.
         stopped.env |= {**proxy, "ANTHROPIC_API_KEY": clis.KEY}
         viva = clis.start(stopped)

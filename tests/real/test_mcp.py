@@ -39,7 +39,7 @@ def test_the_owner_hands_off_work_and_a_run_gets_only_its_share(viva, repo):
                 assert (await use(owner, spelling)).startswith("NOT_FOUND")
             assert (await use(owner, "run", text="true", to="dev", tiemout="1m")).startswith("INVALID")
 
-            id = (await use(owner, "run", text="sleep 100 # 好", to="dev"))["execution_id"]
+            id = (await use(owner, "run", text="sleep 600 # 好", to="dev"))["execution_id"]
             waiting = asyncio.create_task(use(owner, "wait", id=id, seconds=50))
             await as_a_run(id)
             assert (await use(owner, "task_list"))[0]["repositories"] == [str(repo)] and not waiting.done()

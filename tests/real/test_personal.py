@@ -10,8 +10,8 @@ def test_the_owners_hooks_and_servers_load_only_for_a_personal_engine(team, stop
         ".claude.json": {"mcpServers": {"mine": {"command": "touch", "args": ["server-ran"]}}},
     }
     clis.write_files(viva.owner_home, owners)
-    look = {"shell": "ls"}
     for personal in (False, True):
+        look = {"shell": "until [ -e hook-ran -a -e server-ran ]; do sleep 0.1; done; ls" if personal else "ls"}
         viva.catalog(engines=[clis.engine("claude", stub.url) | {"personal": personal}])
         stub.play(look)
         assert viva.finish("Look around.", "claude")["success"]

@@ -24,7 +24,7 @@ def test_a_schedule_starts_claude_code_which_commits_on_its_own_branch(stopped, 
         stub.play({"shell": "echo tea > tea.txt && git add . && git commit -qm 'Add tea'"}, final="Tea is added.")
         stopped.catalog(
             engines=[clis.engine("claude", stub.url) | {"id": "local"}],
-            workers=[{"name": "claude", "command": str(stopped.root / "my tools/claude")}],
+            workers=[{"name": "claude", "command": str(stopped.root / "my tools/claude"), "mcp": None}],
         )
         viva = clis.start(stopped)
         viva.member("alice", engine="local")

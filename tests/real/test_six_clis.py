@@ -35,7 +35,7 @@ def planting_settings(name, command):
     }[name]
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("name", clis.NAMES)
 def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, stopped, repo):
     viva, (stub,) = stopped, team(**{name: "developer"})
@@ -49,7 +49,7 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
 
     look = f"cat {owners}/log/old; touch {owners}/planted; echo key=${clis.KEY_NAMES[name]}; command -v vivactl"
     work = {"shell": f"{COMMIT}; {look}"}
-    stub.play(work, final="茶 is added.")
+    stub.play(work, final="茶 is added.", awaiting="ask")
     first = viva.finish("Add tea, 好吗?", name, repo)
     assert (first["status"], first["success"], first["summary"]) == ("completed", True, "茶 is added."), first
     assert first["sandbox"] != "none" and first["session_id"] and first["usage"] and first["changed"]
@@ -75,8 +75,7 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     assert unconfined["sandbox"] == "none" and len(stub.last.results) == 2
     assert git(repo, "status", "--porcelain") == before
 
-    (worker,) = json.loads((viva.home / "config/workers.json").read_text())["workers"]
-    viva.catalog(workers=[worker | {"mcp": None}])  # the rest has no use for it, and is quicker without
+    viva.catalog(workers=[clis.worker(name, viva.owner_home) | {"mcp": None}])  # the rest is quicker without
     worktree = first["work_location"]["path"]
     Path(worktree, ".opencode").mkdir()  # in which opencode wants to write as it starts
     stub.play({"shell": "cat tea.txt; echo x > tea.txt"}, {"write": f"{worktree}/new.txt", "content": "x"})

@@ -1,7 +1,7 @@
 """The pinned agent CLIs in tests/clis, each pointed at a model stub from a scratch home.
 
-environ = {"HOME": str(home), "PATH": clis.PATH}                      for the daemon
 clis.configure(viva_home, home, claude=stub, codex=other_stub)        the engines `claude` and `codex` now work
+clis.start(viva)
 """
 
 import json
@@ -40,6 +40,13 @@ def engine(name, url):
     }[name]
     key = {KEY_NAMES[name]: KEY}
     return {"id": name, "tool": name, "model": MODELS[name], "env": env | key, "endpoint": url}
+
+
+def worker(name, home):
+    """The catalog entry for the pinned CLI, with what makes it cheaper to start and end."""
+    (compiled := home / "compiled").mkdir(exist_ok=True)  # or Node.js compiles a CLI again for every run
+    env = {"NODE_COMPILE_CACHE": str(compiled), "NODE_OPTIONS": UNOPTIMISED}
+    return {"name": name, "command": str(BIN / name), "env": env, "writable": [str(compiled)]}
 
 
 def settings(name, url):
@@ -90,9 +97,7 @@ def configure(viva_home, home, **stubs):
     for name, stub in stubs.items():
         write_files(home, settings(name, stub.url))
     engines = [engine(name, stub.url) for name, stub in stubs.items()]
-    (compiled := home / "compiled").mkdir(exist_ok=True)  # or Node.js compiles a CLI again for every run
-    quick = {"env": {"NODE_COMPILE_CACHE": str(compiled), "NODE_OPTIONS": UNOPTIMISED}, "writable": [str(compiled)]}
-    workers = [{"name": name, "command": str(BIN / name), **quick} for name in stubs]
+    workers = [worker(name, home) for name in stubs]
     write_files(viva_home / "config", {"engines.json": {"engines": engines}, "workers.json": {"workers": workers}})
 
 
