@@ -1,13 +1,15 @@
 """Usage limits, failed logins and a dead network hold an account's work, and no other's."""
 
 import socket
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
 from agents.replaying import FINE, GATE, emitting, ending, has_ended, hire, limited, open_gate, process_of, replaying
 from support.harness import until
-from vivad.accounts.route import first_hop
+from vivad.accounts.route import Hop, first_hop
 from vivad.model.record import seconds_of
 
 
@@ -105,7 +107,7 @@ def test_a_reset_that_is_always_near_does_not_burn_the_queue(viva):
     assert [ends[run["id"]] - seconds_of(run["finished_at"]) for run in runs] == pytest.approx([0.25, 1, 4], abs=0.1)
 
 
-def test_a_built_in_address_is_tested_after_sleep(stopped):
+def test_a_built_in_address_is_tested_after_sleep_and_always_once_a_run_has_used_it(stopped):
     # The daemon's wall clock runs ahead of its monotonic one by as many seconds as this file is long.
     slept = stopped.root / "slept"
     slept.touch()
@@ -116,7 +118,8 @@ def test_a_built_in_address_is_tested_after_sleep(stopped):
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         worker = {"name": "claude", "command": "/bin/sh", "args": ["{prompt_file}"], "prompt": "text", "folders": []}
-        viva.catalog(workers=[worker | {"endpoint": f"http://127.0.0.1:{server.getsockname()[1]}"}])
+        port = server.getsockname()[1]
+        viva.catalog(workers=[worker | {"endpoint": f"http://127.0.0.1:{port}"}])
         viva.member("ann", engine="claude")
         assert viva.finish(FINE, "ann")["success"]
         slept.write_bytes(b"z" * 600)
@@ -124,6 +127,16 @@ def test_a_built_in_address_is_tested_after_sleep(stopped):
         assert "waiting for the network" in waiting["waiting"]
         server.listen()
         assert viva.wait(waiting)["success"]
+
+        connected = viva.run(f"exec bash <<'BASH'\nexec 3<>/dev/tcp/127.0.0.1/{port}\n{FINE}{GATE}BASH", "ann")
+        with closing(sqlite3.connect(viva.home / "vivad.db")) as database:
+            until(lambda: database.execute("SELECT * FROM addresses").fetchall())
+        open_gate(viva, connected)
+        assert viva.wait(connected)["success"]
+    waiting = viva.restart().run(FINE, "ann")
+    assert "waiting for the network" in waiting["waiting"]
+    viva.call("account.resume", id="claude")  # the owner knows better
+    assert viva.wait(waiting)["success"] and viva.restart().finish(FINE, "ann")["success"]
 
 
 def test_work_waits_for_its_service_or_proxy(viva):
@@ -157,10 +170,10 @@ def test_a_run_that_could_not_connect_is_tried_again_only_if_it_did_nothing(viva
 
 def test_the_first_hop():
     proxied = {"https_proxy": "socks5://me:pw@proxy.test", "NO_PROXY": ".corp.test"}
-    assert first_hop("https://api.test/v1", {}) == ("service", "api.test", 443)
-    assert first_hop("https://api.test", proxied) == first_hop(None, proxied) == ("proxy", "proxy.test", 1080)
-    assert first_hop("https://llm.corp.test:8443", proxied) == ("service", "llm.corp.test", 8443)
-    assert first_hop("http://[::1]:8080", {"ALL_PROXY": "proxy.test:1"}) == ("service", "::1", 8080)
+    assert first_hop("https://api.test/v1", {}) == Hop("service", "api.test", 443)
+    assert first_hop("https://api.test", proxied) == first_hop(None, proxied) == Hop("proxy", "proxy.test", 1080)
+    assert first_hop("https://llm.corp.test:8443", proxied) == Hop("service", "llm.corp.test", 8443)
+    assert first_hop("http://[::1]:8080", {"ALL_PROXY": "proxy.test:1"}) == Hop("service", "::1", 8080)
     assert first_hop(None, {}) is first_hop("http://api.test:port", {}) is None
 
 

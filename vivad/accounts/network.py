@@ -1,22 +1,23 @@
 """Work waits while its engine's proxy or service is out of reach.
 
 An address that the owner set is tried before a run starts. A CLI's built-in one is Viva's inference, and a wrong one
-would hold work for ever, so it is tried only on suspicion: after the machine has slept, or a run could not connect.
+would hold work for ever. So until a run has been seen to connect to it, it is tried only on suspicion: after the
+machine has slept, or a run could not connect.
 """
 
 import asyncio
 import time
 from functools import partial
 
+from vivad.accounts.addresses import Addresses
 from vivad.accounts.holds import Holds
-from vivad.accounts.route import Hop, answers, first_hop
+from vivad.accounts.route import Hop, answers, hop_of
 from vivad.dispatch.crew import Crew, Crews
 from vivad.dispatch.queue import Queue
 from vivad.dispatch.watchdog import FROZEN
 from vivad.model.execution import Dispatch
 from vivad.schedule.alarms import clock_skew
 from vivad.viva import Viva
-from vivad.workers.owner import endpoint
 
 FRESH = 2.0  # seconds for which an answer stands
 WAIVED = 3600.0  # or the owner's word
@@ -31,14 +32,16 @@ class Network:
         self._trusted: dict[str, float] = {}  # until when, on the wall clock
         self._skews: dict[str, float] = {}  # at the last answer
         self._first_skew = clock_skew()
+        self._addresses = Addresses(viva)
         viva.hooks.admit.append(self._admit)
         viva.hooks.preflight.append(self._preflight)
         viva.hooks.ready.append(self._forget_notices)
 
     def waive(self, engine_id: str) -> bool:
-        """Let its work start although nothing answers."""
+        """In the open transaction: let its work start although nothing answers."""
         if engine_id not in self.down:
             return False
+        self._addresses.forget(engine_id)
         self._trust(engine_id, WAIVED)
         return True
 
@@ -59,16 +62,15 @@ class Network:
         return False
 
     async def _dead_hop(self, crew: Crew) -> Hop | None:
-        engine, environ = crew.engine, self._viva.environ
-        url = await asyncio.to_thread(endpoint, crew.worker, engine, environ)
-        hop = first_hop(url, environ | engine.env)
-        inferred = hop and hop.kind == "service" and url == crew.worker.endpoint and not engine.endpoint
-        if hop and (not inferred or self._suspect(crew)) and not await answers(hop):
+        hop = await asyncio.to_thread(hop_of, crew.worker, crew.engine, self._viva.environ)
+        if hop and self._worth_trying(crew, hop) and not await answers(hop):
             return hop
-        self._trust(engine.id, FRESH)
+        self._trust(crew.engine.id, FRESH)
         return None
 
-    def _suspect(self, crew: Crew) -> bool:
+    def _worth_trying(self, crew: Crew, hop: Hop) -> bool:
+        if not hop.inferred or self._addresses.known(crew.engine.id, hop):
+            return True
         hold = self._viva[Holds].by_account.get(crew.engine.account_id)
         slept = clock_skew() - self._skews.get(crew.engine.id, self._first_skew) > FROZEN
         return slept or bool(hold and hold.reason == "network_unreachable")
@@ -97,7 +99,7 @@ class Network:
         await viva.store.persist(partial(viva.notices.clear, subject))
 
     def _waiting_for(self, engine_id: str) -> Crew | None:
-        crews = map(self._viva[Crews].of, self._viva[Queue].waiting)
+        crews = map(self._viva[Crews].of, self._viva[Queue].all())
         return next((crew for crew in crews if crew and crew.engine.id == engine_id), None)
 
     def _forget_notices(self) -> None:

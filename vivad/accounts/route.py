@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from vivad.catalog.records import Engine, Worker
+from vivad.workers.owner import endpoint
+
 PATIENCE = 4.0
 _PORTS = {"http": 80, "https": 443}
 
@@ -14,20 +17,28 @@ class Hop(NamedTuple):
     kind: str
     host: str
     port: int
+    inferred: bool = False  # the CLI's built-in address, as against one that the owner set
 
     def __str__(self) -> str:
         return f"the {self.kind} at {self.host}:{self.port}"
 
 
-def first_hop(endpoint: str | None, environ: Mapping[str, str]) -> Hop | None:
-    """The proxy if one applies, or else the service. An unknown `endpoint` is taken to be some HTTPS service."""
+def hop_of(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> Hop | None:
+    """It reads the owner's settings."""
+    url = endpoint(worker, engine, environ)
+    hop = first_hop(url, {**environ, **engine.env})
+    return hop and hop._replace(inferred=hop.kind == "service" and url == worker.endpoint and not engine.endpoint)
+
+
+def first_hop(url: str | None, environ: Mapping[str, str]) -> Hop | None:
+    """The proxy if one applies, or else the service. An unknown `url` is taken to be some HTTPS service."""
     from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
     def variable(name: str) -> str:
         return environ.get(name) or environ.get(name.upper()) or ""
 
-    service = _hop("service", endpoint or "")
-    proxy = variable("http_proxy" if (endpoint or "").startswith("http:") else "https_proxy") or variable("all_proxy")
+    service = _hop("service", url or "")
+    proxy = variable("http_proxy" if (url or "").startswith("http:") else "https_proxy") or variable("all_proxy")
     if service and (_is_local(service.host) or proxy_bypass_environment(service.host, {"no": variable("no_proxy")})):
         return service
     return _hop("proxy", proxy) if proxy else service

@@ -3,5 +3,7 @@ CREATE TABLE holds (
     since TEXT NOT NULL, until TEXT, strikes INTEGER NOT NULL, login TEXT
 );
 
+CREATE TABLE addresses (id TEXT PRIMARY KEY, hop TEXT NOT NULL);
+
 CREATE INDEX executions_paid ON executions (finished_at, cost_usd) WHERE cost_usd > 0 AND settled;
 CREATE INDEX executions_presumed ON executions (finished_at) WHERE json_extract(accounting, '$.presumed_usd') > 0 AND settled;
