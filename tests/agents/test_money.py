@@ -92,6 +92,23 @@ def test_claude_without_prices_goes_by_what_it_charged_before(viva):
     assert (viva.wait(alone)["success"], viva.wait(alone)["cost_usd"]) == (True, 0.2)  # its own figures prevail
 
 
+def test_claude_goes_alone_under_the_daily_cap_until_it_has_a_price(viva):
+    hire(viva, ann="claude", bob=PRICED, cy="claude")
+    viva.call("config.set", key="daily_max_cost", value=10)
+    shares = [viva.run(HANG, "cy", max_cost=4) for _ in range(3)]
+    assert [bool(each["execution_id"]) for each in shares] == [True, True, False]
+    for each in reversed(shares):
+        viva.call("stop", id=each["task_id"])
+    until(lambda: viva.call("wait", all=True)["done"])
+
+    bill = emitting(result(total_cost_usd=1.5, usage={"input_tokens": 1000, "output_tokens": 100}))
+    first = viva.run(GATE + bill, "ann")
+    others = [viva.run(spending(1000) + HANG, member) for member in ("ann", "ann", "bob")]
+    assert all("goes alone" in each["waiting"] for each in others) and viva.finish("true")["success"]
+    open_gate(viva, first)
+    until(lambda: viva.call("spending")["today_usd"] == 5.5)  # all at once, and with the output that is still untold
+
+
 def test_the_daily_cap_lifts_at_midnight(stopped):
     # The daemon takes its time zone from this file, which puts midnight a few seconds ahead once it is written.
     zone = stopped.root / "zone"

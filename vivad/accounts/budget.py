@@ -26,6 +26,7 @@ DAILY: Setting[float | None] = Setting(
     note=lambda viva, value: None if value is None else unpriced_note(viva.catalog()),
 )
 NOTICE = "spending"
+_ALONE = "under daily_max_cost, an engine's first run goes alone to learn its prices; give each a --max-cost to share"
 _SPENT_SINCE = """SELECT (SELECT total(cost_usd) FROM executions WHERE cost_usd > 0 AND settled AND finished_at >= ?1)
     + total(json_extract(accounting, '$.presumed_usd')) FROM executions
     WHERE json_extract(accounting, '$.presumed_usd') > 0 AND settled AND finished_at >= ?1"""
@@ -77,8 +78,11 @@ class Budget:
         basis = basis_of(crew.engine, crew.worker)
         if basis is None:
             return f"engine {crew.engine.id} has no prices, so it cannot run under daily_max_cost"
-        used_up = basis != "free" and self.spent_today() >= cap
-        return f"the daily cost limit of {cap:g} USD is used up, until midnight" if used_up else None
+        if basis == "free":
+            return None
+        if (left := cap - self.spent_today()) <= 0:
+            return f"the daily cost limit of {cap:g} USD is used up, until midnight"
+        return _ALONE if self._viva[Reserves].crowds(dispatch, left) else None
 
     async def _prepare(self, plan: Plan) -> None:
         dispatch, crew = plan.dispatch, plan.crew

@@ -52,13 +52,19 @@ def accounting_for(engine: Engine, worker: Worker, interactive: bool, limit: flo
     return accounting
 
 
+def needs_implied_prices(engine: Engine, worker: Worker) -> bool:
+    return basis_of(engine, worker) == "cli" and tells_cost_late(engine, worker)
+
+
 def implied_prices(store: Store, engine: Engine, worker: Worker) -> dict[str, float] | None:
     """Claude Code tells dollars only in its result. Until then, its tokens go by what it charged the run before."""
-    if worker.reader != "claude" or engine.prices:
+    if not needs_implied_prices(engine, worker):
         return None
     for usage, cost in store.execute(_LAST_PRICED, engine.id, engine.model).fetchall():
         if units := _at(PROPORTIONS, json.loads(usage)):
-            return {kind: round(share * cost / units, 6) for kind, share in PROPORTIONS.items()}
+            # It tells most output tokens only in its result too, so the others must bear their share.
+            told = max(units - _at({"output": PROPORTIONS["output"]}, json.loads(usage)), units / 2)
+            return {kind: round(share * cost / told, 6) for kind, share in PROPORTIONS.items()}
     return None
 
 

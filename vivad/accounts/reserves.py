@@ -1,8 +1,8 @@
-"""A run that tells its cost only at its end holds a part of its grant's money until then, so none is spent twice."""
+"""A run that tells its cost only at its end holds a part of a shared limit until then, so nothing is spent twice."""
 
 import math
 
-from vivad.accounts.prices import tells_cost_late
+from vivad.accounts.prices import basis_of, implied_prices, needs_implied_prices, tells_cost_late
 from vivad.dispatch.crew import Crews
 from vivad.dispatch.queue import Queue
 from vivad.grants.ledger import Ledger
@@ -13,7 +13,29 @@ from vivad.viva import Viva
 class Reserves:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
+        self._implied: dict[tuple[str, str | None], bool] = {}  # by engine and model, until a run ends
         viva.hooks.admit.append(self._admit)
+        viva.hooks.settled.append(lambda _: viva.store.after_commit(self._implied.clear))
+
+    def crowds(self, dispatch: Dispatch, left: float) -> bool:
+        """Whether it and the active runs could together spend more than is `left`, without Viva seeing it in time."""
+        together = [dispatch, *filter(self._pays, self._viva[Queue].active())]
+        most = sum(item.options.max_cost or math.inf for item in together)
+        return len(together) > 1 and most > left and any(map(self._unseen, together))
+
+    def _pays(self, item: Dispatch | Execution) -> bool:
+        crew = self._viva[Crews].of(item)
+        return crew is not None and basis_of(crew.engine, crew.worker) != "free"
+
+    def _unseen(self, item: Dispatch | Execution) -> bool:
+        crew = self._viva[Crews].of(item)
+        if not (crew and needs_implied_prices(crew.engine, crew.worker)):
+            return False
+        if isinstance(item, Execution):
+            return "implied_prices" not in item.accounting
+        if (key := (crew.engine.id, crew.engine.model)) not in self._implied:
+            self._implied[key] = bool(implied_prices(self._viva.store, crew.engine, crew.worker))
+        return not self._implied[key]
 
     def free(self, dispatch: Dispatch) -> float | None:
         """USD that are neither spent nor held by other runs, under its tightest grant."""
