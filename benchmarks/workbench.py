@@ -1,20 +1,28 @@
 """The workbench with 200 worktrees and 50 running agents, on a real pty: from a key to the bytes that answer it."""
 
+import itertools
 import os
 import pty
 import select
 import statistics
 import sys
 import termios
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
 from measure import batch, daemon, drain, report
 from support.harness import BIN, make_repository, until
+from vivactl.client import Client
+from vivad.terminals.tmux import target, terminals_server
 
 WORKTREES, AGENTS, ROUNDS = 200, 50, 7
+TALK = r"""while sleep 1; do n=$((n + 1)); printf '{"type": "assistant", "message": {"id": "%s", "content":
+[{"type": "text", "text": "Working"}], "usage": {"input_tokens": 4000, "output_tokens": 100}}}\n' $n; done"""
 PEER = """
 from textual.app import App
 from textual.widgets import Static
@@ -26,6 +34,7 @@ Peer().run()
 
 class Screen:
     def __init__(self, argv, env):
+        self.group = set()  # the processes whose CPU time counts
         self.pid, self.fd = pty.fork()
         if not self.pid:
             termios.tcsetwinsize(0, (40, 140))
@@ -38,16 +47,17 @@ class Screen:
             seen += os.read(self.fd, 1 << 16)
 
     def settle(self, seconds=0.35):
-        while select.select([self.fd], [], [], seconds)[0]:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0 and select.select([self.fd], [], [], left)[0]:
             os.read(self.fd, 1 << 16)
 
     def answer(self, key, text):
-        """Milliseconds."""
+        """Milliseconds on the clock, and of CPU."""
         self.settle()
-        start = time.perf_counter()
+        used, start = on_cpu_ms(self.group), time.perf_counter()
         os.write(self.fd, key.encode())
         self.wait(text)
-        return (time.perf_counter() - start) * 1000
+        return (time.perf_counter() - start) * 1000, on_cpu_ms(self.group) - used
 
 
 @contextmanager
@@ -82,6 +92,12 @@ def cpu_ms(group):
     return total
 
 
+def on_cpu_ms(group):
+    """Finer than `cpu_ms`, which counts in ticks of 10 ms, but without the children that have ended. Linux only."""
+    files = (path for each in group for path in Path(f"/proc/{each.pid}/task").glob("*/schedstat"))
+    return sum(int(path.read_text().split()[0]) for path in files) / 1e6
+
+
 def opening(viva):
     ours, cpus, peers = [], [], []
     for _ in range(ROUNDS):
@@ -95,37 +111,75 @@ def opening(viva):
     report(f"workbench opens, {WORKTREES} worktrees and {AGENTS} agents", figure, "1 s")
 
 
-def keys(viva, screen):
-    def measure(work, presses, undo=None):
-        group = processes(viva, screen)
-        before = cpu_ms(group)
-        times = []
-        for press in presses:
-            times.append(screen.answer(*press))
-            if undo:
-                screen.answer(*undo)
-        times.sort()
-        cpu = (cpu_ms(group) - before) / len(times) / (2 if undo else 1)
-        figure = f"{statistics.median(times):.0f} ms, slowest {times[-1]:.0f} ms; {cpu:.0f} ms of CPU"
-        report(f"workbench: {work}", figure, "50 ms")
+def keys(viva, screen, state):
+    def measure(work, *presses):
+        """The presses take turns, and each has a name in `work`."""
+        times = {name: [] for name in work}
+        for name, press in zip(itertools.cycle(work), presses, strict=False):
+            times[name].append(screen.answer(*press))
+        for name, taken in times.items():
+            walls, cpus = zip(*taken, strict=True)
+            figure = f"{statistics.median(walls):.0f} ms, slowest {max(walls):.0f} ms"
+            report(f"workbench, {state}: {name}", f"{figure}; {statistics.median(cpus):.0f} ms of CPU", "50 ms")
 
+    screen.group = processes(viva, screen)
     places = viva.call("workbench.board")["places"]
-    measure("move the cursor", [("j", place["branch"]) for place in places[1:41]])
-    measure("open the palette", [(":", "Dismiss the notice")] * 15, undo=("\x03", "Worktrees"))
-    measure("open the form for a new task", [("n", "new line")] * 15, undo=("\x03", "Worktrees"))
+    measure(["move the cursor"], *(("j", place["branch"]) for place in places[1:41]))
+    measure(["open the palette", "close it"], *[(":", "Dismiss the notice"), ("\x1b", "Worktrees")] * 15)
+    measure(["open a form", "type in it", "close it"], *[("n", "new line"), ("λ", "λ"), ("\x1b", "Worktrees")] * 15)
     screen.answer("\r", "here$")
-    measure("type in a terminal", [(letter, letter) for letter in "αβγδεζηθικλμνξοπρστυ"])
+    measure(["type in a terminal"], *((letter, letter) for letter in "αβγδεζηθικλμνξοπρστυ"))
     screen.answer("\x1dk\r", "here$")
     screen.answer("ω", "ω")
-    measure("switch to another worktree", [("\x1dj\r", "αβγ"), ("\x1dk\r", "ω")] * 10)
+    measure(["switch worktree"], *[("\x1dj\r", "αβγ"), ("\x1dk\r", "ω")] * 10)
+    for place in places[39:41]:
+        terminals_server(viva.home, viva.env).run(["respawn-pane", "-k", "-t", target(place["path"])])
+    viva.call("workbench.remember", choices={"path": places[0]["path"]})
 
 
-def idle(viva, screen):
+@contextmanager
+def busy(viva):
+    """Every agent prints a priced message each second, and two more runs start and end each second."""
+    viva.catalog(
+        workers=[{"name": "talker", "command": "/bin/sh", "args": ["-c", TALK.replace("\n", "")], "reader": "claude"}],
+        engines=[{"id": "talker", "tool": "talker", "model": "m", "prices": {"input": 3, "output": 15}}],
+    )
+    viva.member("talker", engine="talker")
+    viva.call("config.set", key="max_running", value=AGENTS + 5)
+    tasks = [each["task_id"] for each in viva.call("executions", status="running", limit=AGENTS)]
+    viva.call("stop", all=True)
+    for task in tasks:
+        viva.call("dispatch", task=task, to="talker")
+    until(lambda: sum(bool(each.get("cost_usd")) for each in viva.call("workbench.board")["agents"]) == AGENTS, 120)
+    over = threading.Event()
+
+    def come_and_go():
+        with Client(viva.client.path) as client:
+            while not over.wait(0.5):
+                client.call("run", text="sleep 0.3", to="dev", no_repo=True)
+
+    with ThreadPoolExecutor() as pool:
+        runs = pool.submit(come_and_go)
+        try:
+            yield
+        finally:
+            over.set()
+        runs.result()
+
+
+def load(viva, screen, state):
     screen.settle(3)
-    group = processes(viva, screen) | {psutil.Process(viva.process.pid)}
-    before = cpu_ms(group)
-    time.sleep(20)
-    report("workbench and daemon, idle", f"{cpu_ms(group) - before:.0f} ms of CPU in 20 s")
+    groups = processes(viva, screen), {psutil.Process(viva.process.pid)}
+    before = [cpu_ms(group) for group in groups]
+    screen.settle(10)
+    ours, daemons = (cpu_ms(group) - used for group, used in zip(groups, before, strict=True))
+    report(f"workbench, {state}: no key", f"{ours:.0f} ms of CPU in 10 s, and the daemon {daemons:.0f} ms")
+
+
+def session(viva, state):
+    with opened([BIN / "vivactl", "ui"], viva.env, "viva/t") as (screen, _):
+        load(viva, screen, state)
+        keys(viva, screen, state)
 
 
 with daemon(AGENTS) as viva:
@@ -140,7 +194,6 @@ with daemon(AGENTS) as viva:
         viva.call("workbench.board")
     report("workbench: one board from the daemon", f"{(time.perf_counter() - start) * 50:.1f} ms")
     opening(viva)
-    with opened([BIN / "vivactl", "ui"], viva.env, "viva/t") as (screen, _):
-        screen.settle(1)
-        keys(viva, screen)
-        idle(viva, screen)
+    session(viva, "quiet")
+    with busy(viva):
+        session(viva, "busy")

@@ -112,11 +112,12 @@ class Picker(Dialog[Any]):
 
 class Text(VerticalScroll, can_focus=False):
     def __init__(self) -> None:
-        self._body = Static()
+        self._body, self._content = Static(), Content()
         super().__init__(self._body)
 
     def show(self, content: Content, keep_place: bool = False) -> None:
-        if content != self._body.content:
+        if not content.is_same(self._content):
+            self._content = content
             self._body.update(content)
         if not keep_place:
             self.scroll_y = self.scroll_target_y = 0

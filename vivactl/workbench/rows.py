@@ -64,7 +64,8 @@ class Rows(ScrollView, can_focus=False):
     def fill(self, rows: list[Row], keep: bool = True) -> None:
         """The cursor stays on its row, wherever that has moved: a key must act on what the owner chose."""
         key = self.key if keep else None
-        before, self.rows = self.index, rows
+        before, seen = self.index, self._in_sight()
+        self.rows = rows
         self._lines = [(index, line) for index, row in enumerate(rows) for line in range(row.height)]
         self._tops = [number for number, (_, line) in enumerate(self._lines) if not line]
         self.virtual_size = Size(0, len(self._lines))
@@ -74,7 +75,11 @@ class Rows(ScrollView, can_focus=False):
             self.scroll_y = self.scroll_target_y = 0
         elif self.index != before:
             self._follow()
-        self.refresh()
+        if not seen:  # it is hidden
+            self.refresh()
+        for number, (old, new) in enumerate(zip(seen, self._in_sight(), strict=True), self.scroll_offset.y):
+            if old != new:  # news comes often, and most of it changes one line or none
+                self.refresh_lines(number)
 
     def light(self, lit: bool | None) -> None:
         if lit != self.lit:
@@ -121,6 +126,12 @@ class Rows(ScrollView, can_focus=False):
         if index == self.index and self.lit is not None:
             base += _style(CURSOR if self.lit else RESTING)
         return strip(self.rows[index].draw()[line], width, base)
+
+    def _in_sight(self) -> list[tuple[Line, bool] | None]:
+        """What each line says, and whether the cursor is on it."""
+        lines = self._lines[self.scroll_offset.y :][: self.size.height]
+        drawn = [(self.rows[index].draw()[line], index == self.index) for index, line in lines]
+        return [*drawn, *[None] * (self.size.height - len(drawn))]
 
     def _follow(self) -> None:
         if self.rows and self.size.height:

@@ -31,6 +31,7 @@ class Sidebar(Widget):
         self._agents = Rows("None yet. Press a or n.", id="agents")
         self._current = self._places
         self._folded: set[str] = set()
+        self._said = Content()
         self._about, self._hints = Static(id="about"), Hints(lambda key: self.press(key, key))
 
     def compose(self) -> ComposeResult:
@@ -97,7 +98,9 @@ class Sidebar(Widget):
         for rows in (self._places, self._agents):
             rows.light(None if rows is not self._current else not self.bench.keyboard.away)
         spans = [(cell(text) + " ", style) for text, style in lines.about(self.subject) if text]
-        self._about.update(Content.assemble(*spans), layout=False)
+        if not (about := Content.assemble(*spans)).is_same(self._said):
+            self._said = about
+            self._about.update(about, layout=False)
         self._hints.show(keys.hints(self.bench, self.subject))
 
     def _place_rows(self, roomy: bool) -> list[Row]:
