@@ -9,6 +9,7 @@ import pytest
 
 from support.harness import until
 from vivad.repos.evidence import gather
+from vivad.repos.removal import remove_worktree
 
 
 def test_ordinary_git_work_fits(repo):
@@ -24,17 +25,41 @@ def test_ordinary_git_work_fits(repo):
         git switch -c viva/t/side HEAD~1; echo other >c.txt; git add .; git commit -m side; git switch viva/t/work
         no git cherry-pick viva/t/side; git cherry-pick --abort
         no git rebase viva/t/side; echo both >c.txt; git add .; git rebase --continue
-        git commit --amend -m resolved; git status | grep 'nothing to commit'; git status | no grep -i 'currently'
-        echo kept >>a.txt; no git stash; grep kept a.txt""",
+        git commit --amend -m resolved; git status | grep 'nothing to commit'; git status | no grep -i 'currently'""",
     )
     log = repo.sh("git log --format='%s|%an|%ce|%G?' main..viva/t/work").splitlines()
     assert log == [f"{subject}|王 Owner|owner@example.com|N" for subject in ("resolved", "side", "amended")]
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="a stash of its own takes mounts")
+@pytest.mark.parametrize("packing", ["git stash drop", "git pack-refs --all"])
+def test_a_task_has_a_stash_of_its_own(repo, packing):
+    repo.sh(f"echo owner >>a.txt; git stash push -m owners; {packing}")
+    place, owners = repo.task("t"), "git for-each-ref refs/stash; git stash list"
+    before, kept = repo.sh(owners), "git for-each-ref --format='%(subject)' refs/viva/stashed/t"
+    repo.run(
+        place,
+        """empty() { test -z "$(git stash list)"; no git stash pop; no git stash drop; }
+        empty; echo 1 >>a.txt; git stash; git diff --quiet; git stash pop; grep 1 a.txt; empty
+        git stash store -m backup "$(git stash create)"; git commit -am one; git stash drop; empty
+        echo 2 >>a.txt; git stash; git stash clear || :; empty
+        echo 3 >>a.txt; git stash push -m third; echo 4 >new; git stash push -u -m fourth
+        ln -s /tmp "$(git rev-parse --git-common-dir)/refs/notes" """,
+    )
+    assert repo.sh("git log -1 --format=%s viva/t/work") == "one"
+    assert "stash, kept as refs/viva/stashed/t/" in run(gather(*place, repo.tip())).note
+    repo.sh("git notes add -m note; git gc -q --prune=now")
+    repo.run(repo.task("other"), 'test -z "$(git stash list)"')
+    repo.run(place, "git stash pop; grep 4 new; git show -s stash | grep third; git notes show main")
+    run(remove_worktree(*place))
+    assert repo.sh(kept).endswith(": third") and "fourth" not in repo.sh(kept)
+    assert repo.sh(owners) == before and not list(repo.path.glob(".git/viva/*.stash"))[1:]
+
+
 def test_nothing_shared_can_be_moved_damaged_or_planted(repo, upstream):
     _, other, _ = repo.task("other")
     repo.commit("theirs.txt", "another task's work", other)
-    repo.sh("git tag v1; git config extensions.worktreeConfig true")
+    repo.sh("git tag v1; git notes add -m note; git config extensions.worktreeConfig true")
     place = repo.task("t")
     listing = "git for-each-ref | grep -v viva/t/; git -C ../origin.git for-each-ref; git status -s; cat .git/config"
     before = repo.sh(listing)
@@ -42,8 +67,9 @@ def test_nothing_shared_can_be_moved_damaged_or_planted(repo, upstream):
         place,
         """common=$(git rev-parse --git-common-dir); own=$(git rev-parse --git-dir)
         git commit --allow-empty -m mine
-        for ref in heads/main heads/new tags/v1 tags/v2 heads/viva/other/work remotes/origin/main replace/x; do
+        for ref in heads/main heads/new tags/v1 tags/v2 heads/viva/other/work remotes/origin/main notes/commits; do
             no git update-ref refs/$ref HEAD; done
+        git update-ref refs/replace/x HEAD || :; no mv "$common/refs/heads" "$common/refs/old"
         no git branch -D viva/other/work; no git tag -d v1; no git pack-refs --all
         no git config core.fsmonitor x; no git config --worktree core.fsmonitor x
         for file in .git "$own/commondir" "$own/gitdir" "$own/config.worktree" "$own/modules/x" "$common/HEAD" \

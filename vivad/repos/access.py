@@ -15,8 +15,17 @@ from vivad.repos.config import Config, read_config, user_files, user_folder
 from vivad.repos.credentials import credential_files, holds_secret, is_ordinary, is_secret
 from vivad.repos.git import config_parameters, without_logins
 from vivad.repos.hooks import hooks_dir, write_hooks
-from vivad.repos.layout import PLACEHOLDER, branch_folders, common_dir, existing_admin_dir, module_dirs, read_line
+from vivad.repos.layout import (
+    PLACEHOLDER,
+    branch_folders,
+    common_dir,
+    existing_admin_dir,
+    module_dirs,
+    read_line,
+    stash_dir,
+)
 from vivad.repos.lfs import lfs_settings
+from vivad.repos.stashes import stash_rules
 
 _NO_PUSH = "viva-members-cannot-push://"
 # For the task's repository alone, and above its own settings. The last three would write to shared folders.
@@ -54,9 +63,9 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     settings += [(f"url.{_NO_PUSH}.insteadOf", without_logins(e.value)) for e in config.entries if e.name == "pushurl"]
     files.mkdir(parents=True, exist_ok=True)
     if write and worktree and admin and branch:
-        rules += _to_commit(repository, worktree.resolve(), admin, branch)
+        rules += _to_commit(repository, worktree.resolve(), admin, branch) + stash_rules(repository, worktree)
         hooks = files / f"hooks-{admin.name}"
-        write_hooks(hooks, hooks_dir(config, common, worktree), admin)
+        write_hooks(hooks, hooks_dir(config, common, worktree), admin, stash_dir(repository, worktree))
         settings += [("core.hooksPath", str(hooks)), *lfs_settings(config, common, admin)]
     else:  # git-lfs needs a place to write even for `git status`
         settings.append(("lfs.storage", "/tmp/viva-lfs"))

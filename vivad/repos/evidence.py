@@ -16,6 +16,7 @@ from vivad.repos.layout import read_line
 from vivad.repos.leftovers import clear_leftovers
 from vivad.repos.merges import merge_trees
 from vivad.repos.objects import pack_loose_objects
+from vivad.repos.stashes import keep_stash
 
 LISTED = 100
 SUBJECT_LENGTH = 200
@@ -44,7 +45,7 @@ class Evidence(msgspec.Struct, frozen=True):
     uncommitted: list[str]
     uncommitted_total: int
     changed: bool
-    note: str | None = None  # an unusual state that the worktree was left in, or a commit hook that did not run
+    note: str | None = None  # an unusual state that the worktree was left in, a skipped commit hook, or a stash
 
 
 async def head(repository: Path, branch: str) -> str:
@@ -72,8 +73,12 @@ async def gather(
         result, note = await result_of(view, branch)
     commits, total, start = await own_commits(repository, since, result, base_ref)
     stat = await diffstat(repository, start, result)
+    notes = [note] if note else []
     if commits and await skipped_pre_commit(repository, worktree, {since, *(commit.id for commit in commits)}):
-        note = "; ".join(filter(None, (note, "the repository's pre-commit hook was skipped")))
+        notes.append("the repository's pre-commit hook was skipped")
+    if stashed := await keep_stash(repository, worktree, branch):
+        more = f" and {len(stashed) - 1} more beside it" if stashed[1:] else ""
+        notes.append(f"changes were left in the task's stash, kept as {stashed[0]}{more}")
     return Evidence(
         head=result,
         commits=commits,
@@ -85,7 +90,7 @@ async def gather(
         uncommitted_total=len(uncommitted),
         changed=result != since
         or (bool(uncommitted) and await asyncio.to_thread(_touched, worktree, uncommitted, began)),
-        note=note,
+        note="; ".join(notes) or None,
     )
 
 

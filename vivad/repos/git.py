@@ -9,13 +9,13 @@ import contextlib
 import os
 import re
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
 from vivad.model.errors import VivaError
-from vivad.repos.layout import common_dir
+from vivad.repos.layout import OBJECT_ID, common_dir
 
 TIME_LIMIT = 120.0
 CHECKOUT_TIME_LIMIT = 1800.0
@@ -147,6 +147,13 @@ async def resolve(repository: Path, revision: str) -> str | None:
     """The commit that a name stands for."""
     found = await git(repository, "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}", ok=None)
     return found.text if found.code == 0 else None
+
+
+async def commits_among(repository: Path, texts: Iterable[str]) -> set[str]:
+    """Those of these texts, which a run may have written, that are the id of a commit."""
+    ids = "".join(f"{text}\n" for text in texts if OBJECT_ID.fullmatch(text))
+    kinds = await git(repository, "cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=ids.encode())
+    return {line.removesuffix(" commit") for line in kinds.text.split("\n") if line.endswith(" commit")}
 
 
 async def is_ancestor(repository: Path, older: str, newer: str) -> bool:

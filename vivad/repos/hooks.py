@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vivad.repos.config import Config, read_config
 from vivad.repos.layout import admin_dir, common_dir, read_line
+from vivad.repos.stashes import FIRST_ENTRY
 
 _HOOKS = (
     *("applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg"),
@@ -15,15 +16,22 @@ _PASSED = "viva-pre-commit-passed"  # holds the HEAD on top of which the hook la
 _DECLARATIONS = (".husky/pre-commit", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml")
 
 # To delete any ref git locks packed-refs, which a run may not do. It would leave CHERRY_PICK_HEAD behind after a
-# rebase and then refuse to amend. Git reports the failed deletion to this hook, which carries it out.
+# rebase and then refuse to amend. Git reports the failed deletion to this hook, which carries it out. So too
+# for the stash once its last entry is dropped, unless there is no sandbox and the stash is the owner's.
 _SCRIPT = """#!/bin/sh
 name=${{0##*/}}
 hook={hooks}/$name
 if [ "$name $1" = "reference-transaction aborted" ]; then
     while read -r _ new ref; do
         case $new in *[!0]*) continue ;; esac
-        case $ref in CHERRY_PICK_HEAD | REVERT_HEAD | REBASE_HEAD | AUTO_MERGE) rm -f {admin}/"$ref" ;; esac
+        case $ref in
+        CHERRY_PICK_HEAD | REVERT_HEAD | REBASE_HEAD | AUTO_MERGE) rm -f {admin}/"$ref" ;;
+        refs/stash) [ {common}/refs -ef {stash}/refs ] && : >{common}/logs/refs/stash &&
+            echo 'ref: {first}' >{common}/refs/stash ;;
+        esac
     done
+elif [ "$name $1" = "reference-transaction committed" ] && [ -f {common}/{first} ]; then
+    mv {common}/{first} {common}/refs/stash && rm -f {common}/logs/{first}
 elif [ -x "$hook" ] && [ "$name" = pre-commit ]; then
     "$hook" "$@" || exit
     git rev-parse HEAD >{admin}/{passed}
@@ -48,14 +56,14 @@ async def skipped_pre_commit(repository: Path, worktree: Path, commits: set[str]
     return wanted and read_line(admin_dir(repository, worktree) / _PASSED) not in commits
 
 
-def write_hooks(folder: Path, hooks: Path, admin: Path) -> None:
+def write_hooks(folder: Path, hooks: Path, admin: Path, stash: Path) -> None:
     script = folder / "reference-transaction"
     if script.exists():
         return
     folder.mkdir(exist_ok=True)
-    script.write_bytes(
-        os.fsencode(_SCRIPT.format(hooks=shlex.quote(str(hooks)), admin=shlex.quote(str(admin)), passed=_PASSED))
-    )
+    paths = {"hooks": hooks, "admin": admin, "common": admin.parent.parent, "stash": stash}
+    quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
+    script.write_bytes(os.fsencode(_SCRIPT.format(passed=_PASSED, first=FIRST_ENTRY, **quoted)))
     script.chmod(0o755)
     for name in _HOOKS:
         os.link(script, folder / name)

@@ -67,6 +67,11 @@ def unfinished_marker(repository: Path, worktree: Path) -> Path:
     return private_dir(repository) / f"{admin_dir(repository, worktree).name}.unfinished"
 
 
+def stash_dir(repository: Path, worktree: Path) -> Path:
+    """A run writes inside the folders in it, and cannot replace them."""
+    return private_dir(repository) / f"{admin_dir(repository, worktree).name}.stash"
+
+
 def loose_ref(repository: Path, ref: str) -> str | None:
     """A ref's commit without starting git. None means only that git must be asked."""
     text = read_line(common_dir(repository) / ref)

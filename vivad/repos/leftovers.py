@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from vivad.repos.config import read_config
-from vivad.repos.git import git, resolve
-from vivad.repos.layout import OBJECT_ID, branch_folders, common_dir, existing_admin_dir, read_line, remove_tree
+from vivad.repos.git import commits_among, git, resolve
+from vivad.repos.layout import branch_folders, common_dir, existing_admin_dir, read_line, remove_tree
 from vivad.repos.lfs import keep_lfs_files
 
 
@@ -28,10 +28,8 @@ async def _repair_refs(repository: Path, branch: str, since: str) -> None:
     refs = await asyncio.to_thread(lambda: {f: read_line(f) for f in folder.rglob("*") if f.is_file()})
     if refs == {own: since}:
         return
-    ids = "".join(f"{value}\n" for value in refs.values() if OBJECT_ID.fullmatch(value))
-    kinds = await git(repository, "cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=ids.encode())
-    known = set(kinds.text.split("\n"))
-    sound = {file for file, value in refs.items() if f"{value} commit" in known}
+    commits = await commits_among(repository, refs.values())
+    sound = {file for file, value in refs.items() if value in commits}
     for file in refs.keys() - sound:
         await asyncio.to_thread(file.unlink)
     if own not in sound and not await resolve(repository, f"refs/heads/{branch}"):

@@ -19,10 +19,12 @@ from vivad.repos.layout import (
     private_dir,
     read_line,
     remove_tree,
+    stash_dir,
     unfinished_marker,
 )
 from vivad.repos.merges import commit_tree, is_merged_into_any
 from vivad.repos.snapshots import working_tree
+from vivad.repos.stashes import keep_stash
 
 State = Literal["unchanged", "merged", "unmerged", "uncommitted"]
 
@@ -87,6 +89,7 @@ async def remove_worktree(repository: Path, worktree: Path, branch: str) -> None
     """Remove the folder, git's record of it and the branch. Safe to repeat."""
     admin = admin_dir(repository, worktree)
     require_removable(repository, worktree, branch)
+    await keep_stash(repository, worktree, branch)  # a setup command or a check may have added to it
     # Renamed first, so that a crash leaves no half-deleted worktree that looks like uncommitted work.
     doomed = [worktree.with_name(f".{worktree.name}.removing"), private_dir(repository) / f"{admin.name}.removing"]
     for path, aside in zip((worktree, admin), doomed, strict=True):
@@ -94,7 +97,7 @@ async def remove_worktree(repository: Path, worktree: Path, branch: str) -> None
             await asyncio.to_thread(remove_tree, aside)
             path.rename(aside)
     await git(repository, "update-ref", "--no-deref", "-d", f"refs/heads/{branch}")
-    for path in (*doomed, unfinished_marker(repository, worktree)):
+    for path in (*doomed, stash_dir(repository, worktree), unfinished_marker(repository, worktree)):
         await asyncio.to_thread(remove_tree, path)
     # Other branches that the run made there stay.
     refs, _ = branch_folders(repository, branch)

@@ -1,0 +1,56 @@
+"""A stash of the worktree's own.
+
+Git keeps a repository's one stash in `refs/stash` and `logs/refs/stash`, and locks them by making files beside them. So
+a run sees folders of its own in place of `refs` and `logs/refs`, with the real folders below those put back read-only.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from viva_supervisor.rules import Rule
+from vivad.repos.git import commits_among, git
+from vivad.repos.layout import common_dir, read_line, remove_tree, stash_dir
+
+KEPT = 100
+# The owner's `refs/stash` shows through once it is packed, and `git stash pop` would apply it. So an empty stash points
+# to this ref, which is not there. Git makes it with the first entry, and the run's hook moves it into place.
+FIRST_ENTRY = "refs/viva-first-stash"
+_FOLDERS = {"refs": "refs", "logs/refs": "logs"}
+
+
+def stash_rules(repository: Path, worktree: Path) -> list[Rule]:
+    if sys.platform == "darwin":
+        return []
+    common, stash = common_dir(repository), stash_dir(repository, worktree)
+    (common / "refs/tags").mkdir(exist_ok=True)  # or a new tag would seem to be made
+    rules = []
+    for name, own_name in _FOLDERS.items():
+        real, own = common / name, stash / own_name
+        own.mkdir(parents=True, exist_ok=True)
+        for left in os.scandir(own):  # The sandbox makes its mount points here, and must meet no link.
+            if not (left.name == "stash" and left.is_file(follow_symlinks=False)):
+                remove_tree(Path(left))
+        rules.append(Rule(real, "write", own))
+        rules += [Rule(Path(entry), "read") for entry in os.scandir(real) if entry.is_dir()]
+    if (common / "logs/refs/stash").exists() and not (stash / "refs/stash").exists():
+        (stash / "logs/stash").touch()  # or git would begin by deleting the ref
+        (stash / "refs/stash").write_bytes(f"ref: {FIRST_ENTRY}\n".encode())
+    return rules
+
+
+async def keep_stash(repository: Path, worktree: Path, branch: str) -> list[str]:
+    """Give each entry a ref that the owner's git sees and that outlasts the worktree, and name them, newest first."""
+    stash, prefix = stash_dir(repository, worktree), f"refs/viva/stashed/{Path(branch).parent.name}/"
+    entries = [line.split(" ")[1] for line in read_line(stash / "logs/stash", 1 << 20).split("\n") if " " in line]
+    kept_before = stash / "kept"
+    if not entries and not kept_before.exists():
+        return []
+    commits = await commits_among(repository, entries)
+    wanted = {prefix + entry[:10]: entry for entry in reversed(entries[-KEPT:]) if entry in commits}
+    kept_before.touch()
+    present = (await git(repository, "for-each-ref", "--format=%(refname)", prefix)).text.split()
+    steps = [f"delete {ref}\n" for ref in present if ref not in wanted]
+    steps += [f"update {ref} {commit}\n" for ref, commit in wanted.items()]
+    await git(repository, "update-ref", "--no-deref", "--stdin", stdin="".join(steps).encode())
+    return list(wanted)
