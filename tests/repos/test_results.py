@@ -125,6 +125,21 @@ def test_the_forecast_names_clashes_and_its_order_really_merges(repo):
     repo.sh("; ".join(f"git merge -q --no-edit {name}" for name in result.order))
 
 
+def test_the_forecast_sees_clashes_between_branches_that_name_no_common_file(repo):
+    repo.sh("mkdir old; seq 50 >old/f; seq 100 150 >was; git add .; git commit -qm more")
+    branches = {"before": branch(repo, "before", "was", (repo.path / "was").read_text() + "before\n")}
+    repo.sh("git mv was is; git commit -qm rename; git switch -qc move; git mv old new; git commit -qm move")
+    branches |= {
+        "move": repo.tip("move"),
+        "add": branch(repo, "add", "old/g", "g\n"),
+        "after": branch(repo, "after", "is", (repo.path / "is").read_text() + "after\n"),
+        "apart": branch(repo, "apart", "apart", "apart\n"),
+    }
+    result = run(forecast(repo.path, repo.tip(), branches))
+    assert result.clashes == [Clash("before", "after", ["is"]), Clash("move", "add", ["new/g"])]
+    assert (result.order, result.held) == (["apart", "before", "move"], ["add", "after"])
+
+
 def test_a_discard_that_was_cut_short_keeps_its_first_ref(repo):
     place = repo.task("t")
     repo.commit("b.txt", "committed", place[1])

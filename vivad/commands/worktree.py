@@ -19,7 +19,7 @@ from vivad.places.registry import place_filters
 from vivad.places.worktrees import choose, latest_worktrees, worktrees_of
 from vivad.repos.bases import choose_base
 from vivad.repos.diffs import diff, diff_between
-from vivad.repos.git import resolve
+from vivad.repos.git import one_moment, resolve
 from vivad.repos.removal import size_of
 
 PATCH_LIMIT = 8 << 20
@@ -68,7 +68,8 @@ async def list_(call: Call, args: WorktreeFilter) -> list[dict[str, Any]]:
         facts = {"state": state, "problem": problem, "size_bytes": size, "title": task.title}
         return msgspec.structs.asdict(worktree) | facts | {"task_status": task.status}
 
-    return await asyncio.gather(*map(view, viva.store[Worktree].newest(args.limit, filters)))
+    with one_moment():
+        return await asyncio.gather(*map(view, viva.store[Worktree].newest(args.limit, filters)))
 
 
 @command("worktree.clean", tool=False)

@@ -63,8 +63,10 @@ def _place(execution: Execution) -> str:
     if location.mode == "read_only":
         lines.append("This run is read-only: change nothing, and give your findings in your last message.")
     elif location.kind == "worktree":
-        lines.append("Commit your work on this branch, and stay on it. `git stash`, `fetch` and `push` do not work")
-        lines.append("here, and an error about packed-refs.lock is harmless.")
+        lines.append("Commit your work on this branch, and stay on it. `git fetch` and `push` do not work here, and an")
+        lines.append("error about packed-refs.lock is harmless.")
+        if execution.sandbox != "bubblewrap":
+            lines.append("Do not use `git stash`: the stash is the owner's.")
     if execution.check:
         lines.append(f"When you end, this check runs there and must pass: {execution.check.command}")
     return "## Where you work\n\n" + "\n".join(lines)

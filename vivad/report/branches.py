@@ -13,6 +13,8 @@ from vivad.report.night import Work
 from vivad.repos.diffs import diff, diff_between
 from vivad.repos.evidence import head
 from vivad.repos.git import git
+from vivad.repos.inspection import head_elsewhere
+from vivad.repos.layout import admin_dir
 from vivad.repos.removal import is_present, state_of
 from vivad.repos.snapshots import snapshot
 
@@ -54,12 +56,17 @@ class Branches:
         if change.state == "unchanged" or (work.older and change.state == "merged"):
             return
         room = min(PATCH_LIMIT, max(self._room, 0))
-        if work.section == "ready" and not work.entry.closed and change.state != "merged":
-            result = await (snapshot(*worktree.place) if is_present(repository, path) else head(repository, branch))
-            found = await diff_between(repository, worktree.base, result, result, room, worktree.base_ref)
-            await _weigh(work, worktree, change, result)
-        else:
+        to_merge = work.section == "ready" and not work.entry.closed and change.state != "merged"
+        beyond_branch = change.state == "uncommitted" or (
+            is_present(repository, path) and await head_elsewhere(repository, admin_dir(repository, path), branch)
+        )
+        if beyond_branch and not to_merge:
             found = await diff(*worktree.place, worktree.base, room, worktree.base_ref)
+        else:
+            result = await (snapshot(*worktree.place) if beyond_branch else head(repository, branch))
+            found = await diff_between(repository, worktree.base, result, result, room, worktree.base_ref)
+            if to_merge:
+                await _weigh(work, worktree, change, result)
         self._room -= len(found.patch)
         stat = found.stat
         change.files_changed, change.insertions, change.deletions = stat.files_changed, stat.insertions, stat.deletions

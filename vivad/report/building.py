@@ -14,6 +14,7 @@ from vivad.report.branches import Branches
 from vivad.report.forecasts import forecasts
 from vivad.report.night import MAX_TASKS, entry_id, read_night
 from vivad.report.readiness import sort_out
+from vivad.repos.git import one_moment
 from vivad.schedule.zones import find_zone
 from vivad.viva import Viva
 
@@ -27,9 +28,11 @@ async def build_report(viva: Viva, since: float, carry_over: bool, patches: bool
     waiting = {entry_id(each.task_id, each.options.variant): queue.why(each) for each in queued}
     night = await viva.read_aside(lambda db: read_night(db, report, waiting, secrets, carry_over))
     branches = Branches(secrets, patches)
-    await asyncio.gather(*(branches.look_at(work) for work in sorted(night, key=lambda work: work.section != "ready")))
-    sort_out(night)
-    report.forecasts = await forecasts(viva, [work for work in night if work.section == "ready"])
+    ready_first = sorted(night, key=lambda work: work.section != "ready")
+    with one_moment():
+        await asyncio.gather(*map(branches.look_at, ready_first))
+        sort_out(night)
+        report.forecasts = await forecasts(viva, [work for work in night if work.section == "ready"])
     for work in night:
         if work.section == "ready" or not work.older:
             getattr(report, work.section).append(work.entry)

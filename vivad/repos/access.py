@@ -5,6 +5,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -57,8 +58,8 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     admin = existing_admin_dir(repository, worktree) if worktree else None
     readable = [repository, common, *_borrowed(common), *filter(None, [worktree])]
     rules = [Rule(path.resolve(), "read") for path in dict.fromkeys(readable) if path.exists()]
-    rules += _named_files(config)
-    settings = [*_IN_THE_REPOSITORY, *config.identity().items()]
+    rules += _for_any_run(config).rules
+    settings = [*_IN_THE_REPOSITORY, *_for_any_run(config).identity]
     # pushInsteadOf passes over a remote that has a push address of its own.
     settings += [(f"url.{_NO_PUSH}.insteadOf", without_logins(e.value)) for e in config.entries if e.name == "pushurl"]
     files.mkdir(parents=True, exist_ok=True)
@@ -71,7 +72,8 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
         settings.append(("lfs.storage", "/tmp/viva-lfs"))
     secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
     listing = _write_settings(common, [*_hidden_settings(config, secret), *settings], files)
-    return Access(rules + _hidden(config, secret), _environment(config, files, {"include.path": str(listing)}))
+    rules += [Rule(file, "hide") for file in secret]
+    return Access(rules, _environment(config, files, {"include.path": str(listing)}))
 
 
 async def access_without_repository(files: Path) -> Access:
@@ -81,13 +83,27 @@ async def access_without_repository(files: Path) -> Access:
     except VivaError:  # such a run needs no git, nor settings that git can read
         config = Config(())
     files.mkdir(parents=True, exist_ok=True)
-    secret = {entry.file for entry in config.entries if is_secret(entry)}
-    return Access(_named_files(config) + _hidden(config, secret), _environment(config, files, {}))
+    return Access([*_for_any_run(config).rules], _environment(config, files, {}))
 
 
-def _hidden(config: Config, secret: set[Path]) -> list[Rule]:
+class _ForAnyRun(msgspec.Struct, frozen=True):
+    rules: list[Rule]
+    identity: list[tuple[str, str]]
+    gitconfig: bytes
+
+
+@lru_cache(maxsize=32)
+def _for_any_run(config: Config) -> _ForAnyRun:
+    """What follows from the settings alone, worked out once for each reading of them."""
+    everywhere = [(entry.key, entry.value) for entry in config.entries if entry.shared and is_ordinary(entry)]
+    identity = list(config.identity().items())
+    return _ForAnyRun(_named_files(config) + _hidden(config), identity, _render([*everywhere, *identity]))
+
+
+def _hidden(config: Config) -> list[Rule]:
     """The owner's settings, also those included for other repositories than this one. The run gets a cleaned copy."""
     included = [entry.included for entry in config.entries if entry.scope == "global" and entry.included]
+    secret = {entry.file for entry in config.entries if is_secret(entry)}
     paths = [*secret, *user_files(), *included, *filter(Path.is_absolute, credential_files(config))]
     return [Rule(path, "hide") for path in paths if not os.path.isdir(path)]
 
@@ -124,8 +140,7 @@ def _named_files(config: Config) -> list[Rule]:
 
 
 def _secret_files(repository: Path, config: Config, modules: list[Path]) -> set[Path]:
-    secrets = [entry for entry in config.entries if is_secret(entry)]
-    own = {entry.file for entry in secrets if not entry.shared}
+    own = {entry.file for entry in config.entries if not entry.shared and is_secret(entry)}
     own |= {module / "config" for module in modules if holds_secret(module / "config")}
     # Linux shows a hidden file as empty. Seatbelt refuses the read, and git gives up on the repository.
     if own and (sys.platform == "darwin" or config.get("extensions.objectformat") not in (None, "sha1")):
@@ -134,7 +149,7 @@ def _secret_files(repository: Path, config: Config, modules: list[Path]) -> set[
             f"{min(own)} holds a token or password, which cannot be hidden from a run in {repository}",
             "Take it out (`git remote set-url`, `git config --unset`) and let a credential helper keep it.",
         )
-    return own | {entry.file for entry in secrets}
+    return own
 
 
 def _hidden_settings(config: Config, hidden: set[Path]) -> list[tuple[str, str]]:
@@ -150,19 +165,20 @@ def _write_settings(common: Path, settings: list[tuple[str, str]], files: Path) 
     """A task may span several repositories. Each has a file of its own, and adds itself to the list returned."""
     own, listing = files / f"gitconfig-{zlib.crc32(bytes(common)):08x}", files / "gitconfig-repositories"
     listed = own.exists()
-    _write_config(own, settings)
+    own.write_bytes(_render(settings))
     pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(common))
     if not listed:
-        _write_config(listing, [(f"includeIf.gitdir:{pattern}{below}.path", str(own)) for below in ("", "/")], "ab")
+        with listing.open("ab") as stream:
+            stream.write(_render((f"includeIf.gitdir:{pattern}{below}.path", str(own)) for below in ("", "/")))
     return listing
 
 
 def _environment(config: Config, files: Path, above_all: dict[str, str]) -> dict[str, str]:
-    everywhere = [(entry.key, entry.value) for entry in config.entries if entry.shared and is_ordinary(entry)]
-    _write_config(files / "gitconfig", [*everywhere, *config.identity().items()])
+    system = files / "gitconfig"
+    system.write_bytes(_for_any_run(config).gitconfig)
     env = {
         # As the system's file and not the user's, so that a test with a HOME of its own can set --global.
-        "GIT_CONFIG_SYSTEM": str(files / "gitconfig"),
+        "GIT_CONFIG_SYSTEM": str(system),
         "GIT_CONFIG_PARAMETERS": config_parameters({"credential.helper": "", **above_all}),
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_ASKPASS": "",
@@ -172,7 +188,7 @@ def _environment(config: Config, files: Path, above_all: dict[str, str]) -> dict
     return env
 
 
-def _write_config(file: Path, settings: Iterable[tuple[str, str]], mode: str = "wb") -> None:
+def _render(settings: Iterable[tuple[str, str]]) -> bytes:
     def quote(text: str) -> str:
         return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
@@ -181,5 +197,4 @@ def _write_config(file: Path, settings: Iterable[tuple[str, str]], mode: str = "
         section, _, rest = key.partition(".")
         subsection, dot, name = rest.rpartition(".")
         lines.append(f"[{section}{' ' + quote(subsection) if dot else ''}]\n\t{name} = {quote(value)}\n")
-    with file.open(mode) as stream:
-        stream.write(os.fsencode("".join(lines)))
+    return os.fsencode("".join(lines))

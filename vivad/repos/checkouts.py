@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import fcntl
 import os
-import shutil
 from collections.abc import AsyncIterator, Awaitable
 from pathlib import Path
 from typing import Any
@@ -18,11 +17,12 @@ from vivad.repos.layout import (
     admin_dir,
     branch_folders,
     common_dir,
+    moved_to,
     private_dir,
-    read_line,
     remove_tree,
     unfinished_marker,
 )
+from vivad.repos.lfs import require_lfs
 from vivad.repos.objects import pack_loose_objects
 from vivad.repos.submodules import add_submodules
 
@@ -40,7 +40,7 @@ async def add_worktree(repository: Path, path: Path, branch: str, commit: str) -
     path = path.resolve()
     try:
         async with _adding.setdefault(path, asyncio.Lock()):
-            await _together(_ensure(repository, path, branch, commit), pack_loose_objects(repository))
+            await _ensure(repository, path, branch, commit)
     except OSError as error:
         raise VivaError(
             "UNAVAILABLE",
@@ -69,15 +69,18 @@ async def _ensure(repository: Path, path: Path, branch: str, commit: str) -> Non
     marker = unfinished_marker(repository, path)
     if not marker.exists():
         if admin.is_dir() and (path / ".git").exists():
+            await pack_loose_objects(repository)
             return
         _refuse_to_overwrite(repository, path, admin)
     async with _claim(marker) as lock:
         if os.path.lexists(path) or os.path.lexists(admin):
             await asyncio.to_thread(_clear, path, admin)
         try:
-            await asyncio.to_thread(_register, repository, path, admin, branch)
-            _, tip = await _together(
-                _check_out(repository, path, commit, lock), _make_branch(repository, branch, commit)
+            _register(repository, path, admin, branch)
+            _, tip, _ = await _together(  # the longest first
+                _check_out(repository, path, commit, lock),
+                _make_branch(repository, branch, commit),
+                pack_loose_objects(repository),
             )
             if tip != commit:  # rare: the branch was there already
                 await _check_out(repository, path, tip, lock)
@@ -97,11 +100,10 @@ def _refuse_to_overwrite(repository: Path, path: Path, admin: Path) -> None:
             f"{path} holds files but is not a worktree of {repository}",
             "Move that folder away, and Viva will check the branch out afresh.",
         )
-    elsewhere = read_line(admin / "gitdir")
-    if elsewhere and os.path.exists(elsewhere):
+    if elsewhere := moved_to(admin):
         raise VivaError(
             "CONFLICT",
-            f"the worktree {path} was moved to {Path(elsewhere).parent}",
+            f"the worktree {path} was moved to {elsewhere}",
             "Move it back with `git worktree move`.",
         )
 
@@ -170,10 +172,4 @@ async def _check_out(repository: Path, path: Path, commit: str, lock: int) -> No
         seconds=CHECKOUT_TIME_LIMIT,
         holding=[lock],
     )
-    if not config.get("filter.lfs.clean") and "filter=lfs" in read_line(path / ".gitattributes"):
-        remedy = "Run" if shutil.which("git-lfs") else "Install git-lfs and run"
-        raise VivaError(
-            "UNAVAILABLE",
-            f"{repository} uses Git LFS, which is not set up, so its large files would be mere pointers",
-            f"{remedy} `git lfs install`.",
-        )
+    require_lfs(config, repository, path)

@@ -43,7 +43,9 @@ class Entry(msgspec.Struct, frozen=True):
         return None
 
 
-class Config(msgspec.Struct, frozen=True):
+class Config(msgspec.Struct, frozen=True, eq=False):
+    """One reading of the settings. It is equal only to itself, which makes it a cheap key."""
+
     entries: tuple[Entry, ...]
 
     def get(self, key: str) -> str | None:
@@ -116,7 +118,7 @@ async def read_config(repository: Path | None) -> Config:
 
 def _stamp(file: Path) -> tuple[int, int, int] | None:
     try:
-        status = file.stat()
+        status = os.stat(file)
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size

@@ -52,7 +52,7 @@ async def _main_checkout(path: Path) -> Path | None:
 async def _check(repository: Path) -> None:
     version = (await git(repository, "version")).text
     if not is_recent_enough(version):
-        raise VivaError("UNAVAILABLE", f"{version} is too old", "Install git 2.38 or later on the daemon's PATH.")
+        raise VivaError("UNAVAILABLE", f"{version} is too old", "Install git 2.39 or later on the daemon's PATH.")
     if (await git(repository, "rev-parse", "-q", "--verify", "HEAD", ok=(0, 1))).code:
         raise VivaError(
             "INVALID",

@@ -9,7 +9,8 @@ import contextlib
 import os
 import re
 import signal
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 
 import msgspec
@@ -73,19 +74,33 @@ class Output(msgspec.Struct, frozen=True):
         return without_logins("; ".join(lines))[:600] or f"exit code {self.code}"
 
 
+_QUESTIONS = {"for-each-ref", "rev-parse", "rev-list", "merge-base", "log"}
+_answers: ContextVar[dict[object, Output] | None] = ContextVar("answers", default=None)
+
+
 def is_recent_enough(version: str) -> bool:
-    """`merge-tree --write-tree` came with git 2.38."""
-    return [int(number) for number in re.findall(r"\d+", version)[:2]] >= [2, 38]
+    """`merge-tree --stdin` came with git 2.39."""
+    return [int(number) for number in re.findall(r"\d+", version)[:2]] >= [2, 39]
 
 
 def without_logins(text: str) -> str:
     return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
 
 
+@contextlib.contextmanager
+def one_moment() -> Iterator[None]:
+    """For a survey of many branches, which changes none: git is asked each question about refs or history once."""
+    token = _answers.set({})
+    try:
+        yield
+    finally:
+        _answers.reset(token)
+
+
 async def git(
     repository: Path | None,
     *args: str | Path,
-    ok: Sequence[int] | None = (0,),
+    ok: tuple[int, ...] | None = (0,),
     stdin: bytes = b"",
     config: Mapping[str, str] = {},
     env: Mapping[str, str] = {},
@@ -101,6 +116,9 @@ async def git(
         common_dir(repository)  # or git would look for a repository in the folders above
     else:
         env = {"GIT_DIR": os.devnull, **env}
+    answers = _answers.get() if args[0] in _QUESTIONS and not env else None
+    if answers and (repository, args, ok) in answers:
+        return answers[repository, args, ok]
     try:
         process = await asyncio.create_subprocess_exec(
             "git",
@@ -115,7 +133,7 @@ async def git(
         )
     except OSError as error:
         raise VivaError(
-            "UNAVAILABLE", f"git cannot be run: {error}", "Install git 2.38 or later on the daemon's PATH."
+            "UNAVAILABLE", f"git cannot be run: {error}", "Install git 2.39 or later on the daemon's PATH."
         ) from error
     try:
         async with asyncio.timeout(seconds):
@@ -140,6 +158,8 @@ async def git(
             f"git {args[0]} failed in {repository}: {output.cause}",
             "Put right what git reports, then try again.",
         )
+    if answers is not None:
+        answers[repository, args, ok] = output
     return output
 
 

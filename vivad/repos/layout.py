@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+from functools import lru_cache
 from pathlib import Path
 
 from vivad.model.errors import VivaError
@@ -23,14 +24,20 @@ def read_line(path: Path, limit: int = 8192) -> str:
 
 def git_dir(folder: Path) -> Path | None:
     """The git folder of a checkout or bare repository whose top is `folder`."""
-    dot_git = folder / ".git"
-    if (dot_git / "HEAD").exists():
-        return dot_git.resolve()
-    if (pointer := read_line(dot_git)).startswith("gitdir: "):
+    if os.path.exists(f"{folder}/.git/HEAD"):
+        status = os.stat(f"{folder}/.git")
+        return _resolved(folder, status.st_dev, status.st_ino)
+    if (pointer := read_line(folder / ".git")).startswith("gitdir: "):
         return (folder / pointer.removeprefix("gitdir: ")).resolve()
     if (folder / "HEAD").is_file() and (folder / "objects").is_dir() and (folder / "refs").is_dir():
         return folder
     return None
+
+
+@lru_cache(maxsize=64)
+def _resolved(folder: Path, device: int, inode: int) -> Path:
+    """A launch asks some thirty times."""
+    return (folder / ".git").resolve()
 
 
 def common_dir(repository: Path) -> Path:
@@ -47,8 +54,8 @@ def common_dir(repository: Path) -> Path:
 
 def admin_dir(repository: Path, worktree: Path) -> Path:
     """A worktree's own HEAD and index. The name follows from its path, so its `.git` file is never asked."""
-    digest = hashlib.sha256(os.fsencode(worktree.resolve())).hexdigest()[:12]
-    return common_dir(repository) / "worktrees" / f"viva-{digest}"
+    digest = hashlib.sha256(os.fsencode(os.path.realpath(worktree))).hexdigest()[:12]
+    return common_dir(repository) / f"worktrees/viva-{digest}"
 
 
 def existing_admin_dir(repository: Path, worktree: Path) -> Path:
@@ -60,6 +67,12 @@ def existing_admin_dir(repository: Path, worktree: Path) -> Path:
             "Move it back, or dispatch the task again to check its branch out afresh.",
         )
     return admin
+
+
+def moved_to(admin: Path) -> Path | None:
+    """For a worktree that is not in its place: where `git worktree move` took it."""
+    dot_git = read_line(admin / "gitdir")
+    return Path(dot_git).parent if os.path.exists(dot_git) else None
 
 
 def unfinished_marker(repository: Path, worktree: Path) -> Path:
@@ -81,7 +94,8 @@ def loose_ref(repository: Path, ref: str) -> str | None:
 def private_dir(repository: Path) -> Path:
     """Viva's working files in a repository. No run can write here."""
     folder = common_dir(repository) / "viva"
-    folder.mkdir(exist_ok=True)
+    if not os.path.isdir(folder):
+        folder.mkdir(exist_ok=True)
     return folder
 
 

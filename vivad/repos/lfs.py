@@ -5,8 +5,19 @@ import shlex
 import shutil
 from pathlib import Path
 
+from vivad.model.errors import VivaError
 from vivad.repos.config import Config
-from vivad.repos.layout import remove_tree
+from vivad.repos.layout import read_line, remove_tree
+
+
+def require_lfs(config: Config, repository: Path, checkout: Path) -> None:
+    if not config.get("filter.lfs.clean") and "filter=lfs" in read_line(checkout / ".gitattributes"):
+        remedy = "Run" if shutil.which("git-lfs") else "Install git-lfs and run"
+        raise VivaError(
+            "UNAVAILABLE",
+            f"{repository} uses Git LFS, which is not set up, so its large files would be mere pointers",
+            f"{remedy} `git lfs install`.",
+        )
 
 
 def lfs_settings(config: Config, common: Path, admin: Path) -> list[tuple[str, str]]:

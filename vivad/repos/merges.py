@@ -8,6 +8,7 @@ import msgspec
 from vivad.model.errors import VivaError
 from vivad.repos.config import read_config
 from vivad.repos.git import git, is_ancestor
+from vivad.repos.spans import span_of
 
 _NAMED_FILES = 10
 _SQUASH_CANDIDATES = 50
@@ -20,14 +21,22 @@ class Merge(msgspec.Struct, frozen=True):
 
 
 async def merge_trees(repository: Path, ours: str, theirs: str, config: Mapping[str, str] = {}) -> Merge:
-    options = ("--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")
-    merged = await git(repository, "merge-tree", *options, ours, theirs, config=config, ok=(0, 1))
-    tree, *paths = merged.text.split("\0")
-    if not tree:
+    return (await merge_each(repository, [(ours, theirs)], config))[0]
+
+
+async def merge_each(repository: Path, pairs: list[tuple[str, str]], config: Mapping[str, str] = {}) -> list[Merge]:
+    """Each pair of commits on its own, all in one process."""
+    if not pairs:
+        return []
+    options = ("--stdin", "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")
+    asked = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs).encode()
+    merged = await git(repository, "merge-tree", *options, stdin=asked, config=config, ok=None)
+    if merged.code:
         raise VivaError(
             "NOT_FOUND", f"cannot merge in {repository}: {merged.cause}", "Check that both branches still exist."
         )
-    return Merge(tree, merged.code == 0, [path for path in paths if path])
+    answers = (answer.split("\0") for answer in merged.text.split("\0\0") if answer)
+    return [Merge(tree, status == "1", paths) for status, tree, *paths in answers]
 
 
 async def commit_tree(repository: Path, tree: str, parents: Sequence[str], message: str, stable: bool = False) -> str:
@@ -88,6 +97,11 @@ async def is_merged(repository: Path, commit: str, target: str) -> bool:
 
 async def is_merged_into_any(repository: Path, base: str, commit: str, targets: list[str]) -> bool:
     """Whether one of `targets` has the work that leads from `base` to `commit`."""
+    own = await span_of(repository, commit, base)
+    if own.files:  # A branch that has touched none of its files cannot have it.
+        targets = [target for target in targets if own.meets(await span_of(repository, target, base))]
+    if not targets:
+        return False
     # Commits that are empty or undo each other would pass for squashed into any branch.
     hollow = commit != base and (await git(repository, "diff-tree", "--quiet", base, commit, ok=(0, 1))).code == 0
     holds = is_ancestor if hollow else is_merged

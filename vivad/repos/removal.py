@@ -16,6 +16,7 @@ from vivad.repos.layout import (
     admin_dir,
     branch_folders,
     common_dir,
+    moved_to,
     private_dir,
     read_line,
     remove_tree,
@@ -24,6 +25,7 @@ from vivad.repos.layout import (
 )
 from vivad.repos.merges import commit_tree, is_merged_into_any
 from vivad.repos.snapshots import working_tree
+from vivad.repos.spans import span_of
 from vivad.repos.stashes import keep_stash
 
 State = Literal["unchanged", "merged", "unmerged", "uncommitted"]
@@ -39,7 +41,7 @@ async def state_of(repository: Path, worktree: Path, branch: str, base_ref: str,
     commits = [
         commit
         for commit in await _commits(repository, worktree, branch)
-        if not await is_ancestor(repository, commit, base_commit)
+        if (await span_of(repository, commit, base_commit)).commits
     ]
     if not commits:
         return "unchanged"
@@ -114,7 +116,7 @@ def require_removable(repository: Path, worktree: Path, branch: str) -> None:
             "Look through that folder and delete it yourself.",
         )
     others = [other for other in (common_dir(repository) / "worktrees").glob("*") if other != admin]
-    moved = not worktree.exists() and os.path.exists(read_line(admin / "gitdir"))
+    moved = not worktree.exists() and moved_to(admin)
     if (
         moved
         or checked_out(repository) == branch
