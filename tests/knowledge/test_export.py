@@ -119,7 +119,8 @@ def test_a_member_travels_with_nothing_of_another(viva, other, repo):
     assert [entry["body"] for entry in other.call("knowledge.proposals")] == ["b"]
     assert other.call("knowledge.search", words="登录")[0]["used_in"] == [done["id"]]
     delegated = other.call("executions")[0]
-    for command in ("show", "why", "logs", "continue"):
+    assert "session show" in other.refused("logs", id=delegated["id"]).hint
+    for command in ("show", "why", "continue"):
         other.call(command, id=delegated["id"])
     assert other.call("task.show", id=delegated["task_id"])["parent_id"] is None
     other.ctl("report")

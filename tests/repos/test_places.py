@@ -141,4 +141,4 @@ def test_the_queue_waits_for_room_and_old_logs_go(viva):
     until(lambda: [each.name for each in (viva.home / "scratch").iterdir()] == [kept["task_id"]])
     until(lambda: [each.name for each in (viva.home / "runs").iterdir()] == ["not-vivas"])
     assert viva.call("show", id=closed["id"])["summary"] == "hello"
-    viva.call("logs", id=closed["id"])
+    assert "session show" in viva.refused("logs", id=closed["id"]).hint

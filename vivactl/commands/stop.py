@@ -10,7 +10,9 @@ from vivactl.text import say
 
 def _print(result: Any) -> None:
     if isinstance(result, list):
-        print_executions(result)
+        if result:
+            print_executions(result)
+        say(f"Stopped: {len(result) or 'none'}. The queue is now empty.")
     elif result["stopped"] or result["cancelled"]:
         say(f"Stopped: {', '.join(result['stopped']) or 'none'}. Taken off the queue: {len(result['cancelled'])}.")
     else:

@@ -59,6 +59,9 @@ async def _started(call: Call, args: Page) -> bool:
 async def _page(call: Call, execution: Execution, args: Page) -> dict[str, Any]:
     viva, reader, path = call.viva, execution.reader, Path(execution.output_path)
     final = execution.settled or CHECK_PENDING in execution.attention
+    if execution.settled and not execution.folder.exists():
+        message = f"the log of {execution.id} is not kept here: it passed log_retention, or the run was imported"
+        raise VivaError("NOT_FOUND", message, f"Read its transcript with `vivactl session show {execution.id}`.")
     if args.check:
         if execution.check is None:
             raise VivaError("NOT_FOUND", f"{execution.id} has no check", "Give a run one with --check.")
