@@ -70,12 +70,17 @@ def _tool_name(command: str) -> str:
 
 
 def _portable(schema: Any) -> Any:
-    """A tuple as a plain array: OpenAI's API refuses every request that offers an array without `items`."""
+    """A tuple as a plain array: OpenAI's API refuses every request that offers an array without `items`.
+
+    An argument that may be null is only optional here, since each word is paid for in every request to the model.
+    """
     if isinstance(schema, list):
         return [_portable(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
     portable = {key: _portable(value) for key, value in schema.items()}
+    if len(kinds := portable.get("anyOf", ())) == 2 and kinds[1] == {"type": "null"} and not portable.get("default"):
+        portable = {key: value for key, value in portable.items() if key not in ("anyOf", "default")} | kinds[0]
     if "prefixItems" in portable:
         portable["items"] = {"anyOf": portable.pop("prefixItems")}
     return portable

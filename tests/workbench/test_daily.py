@@ -19,11 +19,16 @@ def test_a_task_goes_from_a_form_through_a_question_and_a_review_to_cleaning_up(
     text = "# [b]问候[/b]\necho 你好 > hello.txt; git add .; git commit -qm Greet\nvivactl ask '#[bg=red]Which tone?'"
     terminal.paste(text)
     terminal.see("Which tone?")
-    terminal.type("\t\t\ttest -e hello.txt\r")
+    terminal.press("Escape")
+    terminal.see("? keys", without="New task")
+    terminal.type("n\t\t\ttest -e hello.txt\t \tten\r")  # the text has been kept
+    terminal.see("not a number", "Which tone?")
+    terminal.press("BTab", "C-u", "5", "Enter")
     terminal.see("1 needs you", "? dev # [b]问候[/b]", "+1 ✓")
     (task,) = viva.call("task.list")
     first = viva.wait(task["id"])
     assert task["intent"] == text and first["check"]["passed"]
+    assert [(each["actions"], each["max_cost"]) for each in viva.call("grant.list")] == [(["dispatch", "stop"], 5)]
 
     terminal.click("1 needs you")
     terminal.see("What needs you", "#[bg=red]Which tone?", "Next step")
@@ -141,7 +146,10 @@ def test_it_crosses_workspaces_has_its_screens_and_reconnects(viva, terminal, tm
     terminal.see("developer, thinks with shell", "Be brief", "History")
     terminal.press("q", "T")
     terminal.see("Open tasks", "At home")
-    terminal.press("q", "?")
+    terminal.press("Enter")  # the newest is the proposal's
+    terminal.in_terminal("dev log")
+    terminal.sidebar()
+    terminal.press("?")
     terminal.see("Split to the right", "Quit; work goes on")
     terminal.resize(120, 30)
     terminal.see(when=lambda: any(line[20:].startswith("╭─ Keys") for line in terminal.text.split("\n")))  # centred

@@ -11,6 +11,7 @@ from vivad.model.wording import dollars
 
 app = typer.Typer()
 GrantId = Annotated[str, typer.Argument(metavar="ID", autocompletion=completer("grant.list", "id"))]
+Reason = Annotated[str | None, typer.Option(help="Why, for the journal.")]
 
 
 def _facts(grant: Record) -> dict[str, object]:
@@ -46,7 +47,7 @@ def issue(
     max_runs: Annotated[int | None, typer.Option(help="The most runs, over all that is delegated.")] = None,
     max_cost: Annotated[float | None, typer.Option(help="The most USD, over all that is delegated.")] = None,
     expires: Annotated[str | None, typer.Option(help="How long it lasts, such as 8h.")] = None,
-    reason: str | None = None,
+    reason: Reason = None,
     grant: Annotated[str | None, typer.Option(help="Inside a run: which grant to delegate from.")] = None,
 ) -> Any:
     """Issue a grant."""
@@ -72,6 +73,9 @@ def show(id: GrantId) -> Any:
 
 @app.command()
 @shown(_print)
-def revoke(id: GrantId, reason: str | None = None) -> Any:
-    """Revoke a grant and all delegated from it, and cancel what they have queued."""
+def revoke(id: GrantId, reason: Reason = None) -> Any:
+    """Revoke a grant and all delegated from it.
+
+    What they still have queued is cancelled. Runs that have started go on, without the authority.
+    """
     return call("grant.revoke", id=id, reason=reason)

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -31,6 +32,7 @@ from vivad.model.errors import VivaError
 from vivad.model.workbench import Agent, Board, Place
 
 T = TypeVar("T")
+GLANCE_SECONDS = 1.5
 
 
 class News(Message):
@@ -52,7 +54,7 @@ class Bench(App[None], inherit_bindings=False):
         self.failure: BaseException | None = None
         self.keyboard, self.sidebar = Keyboard(self), Sidebar(self)
         self.stage = Stage(self.frame, self.sidebar, Picker(), Reader(), Form(), Browser(self))
-        self._said = ""
+        self._said = "", 0.0  # the message in sight, and since when
         self.animation_level = "none"
         self.register_theme(THEME)
         self.theme = THEME.name
@@ -91,6 +93,8 @@ class Bench(App[None], inherit_bindings=False):
         self.frame.top(*lines.top_bar(self.board, name, self.connected))
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste | events.MouseDown):
+            self.unsay()
         if isinstance(event, events.Key | events.Paste):
             await self.keyboard.take(event)
         elif isinstance(event, events.AppFocus | events.AppBlur):  # Textual would restyle every widget
@@ -117,12 +121,15 @@ class Bench(App[None], inherit_bindings=False):
         self.call_later(self.keyboard.release, task)
 
     def say(self, text: str, error: bool = False) -> None:
-        self._said = text
+        self._said = text, time.monotonic()
         self.clear_notifications()
-        self.notify(clean(text), severity="error" if error else "information", timeout=15 if error else 6, markup=False)
+        self.notify(clean(text), severity="error" if error else "information", timeout=30 if error else 8, markup=False)
 
-    def unsay(self, text: str) -> None:
-        if text == self._said:
+    def unsay(self, text: str | None = None) -> None:
+        """Take this message away, or any that has been there long enough to be seen."""
+        said, since = self._said
+        if said and (text == said if text else time.monotonic() - since > GLANCE_SECONDS):
+            self._said = "", since
             self.clear_notifications()
 
     async def ask(self, command: str, /, **args: object) -> Any:

@@ -20,11 +20,13 @@ class Entry(TextArea, can_focus=False):
         super().__init__(compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
 
-    def begin(self, text: str, hint: str, lines: int = 1) -> None:
+    def begin(self, text: str, hint: str, lines: int = 1, selected: bool = False) -> None:
         self.placeholder, self.styles.height = hint, lines
         if text or self.text:
             self.load_text(text)
             self.move_cursor(self.document.end)
+        if selected:
+            self.select_all()
         self.history.clear()
 
     @property

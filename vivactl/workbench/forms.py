@@ -41,7 +41,9 @@ class Form(Dialog[Values]):
         self._fields: list[Field] = []
         self._inputs: list[Entry | Choice] = []
         self._current = 0
-        super().__init__(self._intro, self._table, self._problem)
+        self._title = ""
+        self._drafts: dict[str, str] = {}  # by title: the long text of a form that was closed unsent
+        super().__init__(self._intro, self._problem, self._table)
 
     def begin(self, title: str, verb: str, fields: list[Field], intro: str, problem: str) -> "Form":
         hints = [("enter", verb), *([("tab", "next")] if fields[1:] else [])]
@@ -51,6 +53,9 @@ class Form(Dialog[Values]):
         self._fields, self._inputs = fields, [_input(each, *self._pool[n]) for n, each in enumerate(fields)]
         for widget in (widget for pair in self._pool for widget in pair):
             widget.display = widget in self._inputs
+        self._title = title
+        if (draft := self._drafts.pop(title, None)) and (long := self._long()):
+            long[1].begin(draft, long[0].hint, long[0].lines, selected=True)
         self._table.styles.height = sum(each.lines + 1 for each in fields)
         _tell(self._intro, intro)
         _tell(self._problem, problem)
@@ -70,11 +75,16 @@ class Form(Dialog[Values]):
             self._go((self._current + step) % len(self._fields))
         elif key == "enter":
             self._submit()
+        elif key == "escape" and (long := self._long()):
+            self._drafts[self._title] = long[1].value
         super().press(key)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if event.widget in self._inputs:
             self._go(self._inputs.index(event.widget))
+
+    def _long(self) -> tuple[Field, Entry] | None:
+        return next(((each, self._pool[n][0]) for n, each in enumerate(self._fields) if each.lines > 1), None)
 
     def _go(self, index: int) -> None:
         self._current = index

@@ -60,8 +60,7 @@ class Keyboard:
         if action is not self._holder:
             return
         held, alone = self._held or [], self._alone
-        if held and self._overdue:
-            self._bench.unsay(_WAITING)
+        self._bench.unsay(_WAITING)
         self._held = self._alone = None
         if alone is None:
             for typed in held:

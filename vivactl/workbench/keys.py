@@ -9,7 +9,7 @@ from vivactl.workbench.actions import Subject
 from vivactl.workbench.arranging import Run
 from vivactl.workbench.browser import Page
 from vivactl.workbench.colours import ACCENT, DIM
-from vivactl.workbench.dialogs import pick, read
+from vivactl.workbench.dialogs import Option, pick, read
 from vivactl.workbench.hints import Hint, key_name
 from vivactl.workbench.terminals import key_label
 from vivad.model.workbench import Agent
@@ -37,7 +37,7 @@ async def switch_workspace(bench: "Bench", subject: Subject) -> None:
 
 async def go_to(bench: "Bench", subject: Subject) -> None:
     board = bench.board
-    choices: list[tuple[str, str, Subject]] = [(p.title, p.branch or p.project or p.path, p) for p in board.places]
+    choices: list[Option] = [(p.title, p.branch or p.path, p) for p in board.places]
     choices += [(f"{each.member}: {each.title}", f"{each.state} {each.id}", each) for each in board.agents]
     await actions.choose(bench, await pick(bench, "Go to", choices))
 

@@ -47,7 +47,8 @@ async def _notices(bench: "Bench") -> list[Row]:
 async def _notice(bench: "Bench", notice: Notice) -> list[Section]:
     task = task_sections(await bench.ask("task.show", id=notice.task_id)) if notice.task_id else []
     about = [("Task", task[0][1]), *task[1:]] if task else []
-    return [(notice.kind.replace("_", " ").capitalize(), notice.text), ("Next step", notice.hint), *about]
+    step = "Press c to answer." if notice.kind == "question" else notice.hint
+    return [(notice.kind.replace("_", " ").capitalize(), notice.text), ("Next step", step), *about]
 
 
 async def _open_notice(bench: "Bench", notice: Notice) -> None:
@@ -91,12 +92,22 @@ async def _task(bench: "Bench", task: Record) -> list[Section]:
     ]
 
 
+async def _open_task(bench: "Bench", task: Record) -> None:
+    if place := next((each for each in bench.board.places if each.task_id == task["id"]), None):
+        await bench.open_place(place.path)
+    elif agent := next((each for each in bench.board.agents if each.task_id == task["id"]), None):
+        await bench.open_agent(agent)
+    else:
+        bench.say("It has no worktree, and no recent run.")
+
+
 TASKS = Page(
     "Open tasks",
     "No task is open. Press n for a new one.",
     _tasks,
     _task,
     [
+        Verb("enter", "open", _open_task, leaves=True),
         Verb("d", "dispatch", lambda bench, task: dispatch_task(bench, task["id"], task["title"]), leaves=True),
         Verb("n", "new", lambda bench, _: new_task(bench, None), needs_item=False),
         Verb("x", "close task", _sends("task.close", "Close the task")),
@@ -123,11 +134,22 @@ async def _member(bench: "Bench", member: Record) -> list[Section]:
         ("Principles", [f"• {each['title']}" for each in principles]),
         ("Knowledge", [f"• {each['title']}: {each['body'][:300]}" for each in known] or "None yet."),
         ("Skills", [f"• {each['name']}: {each['description']}" for each in skills if not each["forgotten"]]),
-        ("History", [f"{age(each['at']):>4}  {each['type']}  {each['text']}" for each in reversed(history)]),
+        ("History", [_moment(each) for each in reversed(history)]),
     ]
 
 
-MEMBERS = Page("Members", "No members yet. Run `vivactl init`, or `vivactl member add`.", _members, _member)
+def _moment(moment: Record) -> str:
+    what = moment["type"].removeprefix("member.").replace(".", " ").replace("_", " ")
+    return f"{age(moment['at']):>4}  {'' if what == 'episode' else f'{what}: '}{moment['text']}"
+
+
+MEMBERS = Page(
+    "Members",
+    "No members yet. Run `vivactl init`, or `vivactl member add`.",
+    _members,
+    _member,
+    [Verb("n", "new task", lambda bench, member: new_task(bench, None, member["name"]))],
+)
 
 
 async def _schedules(bench: "Bench") -> list[Row]:

@@ -59,6 +59,10 @@ class Stage(Screen[None], inherit_bindings=False):
             self.app.post_message(events.Resize(self._pane, self._pane))
             self.post_message(events.Resize(self._pane, self._pane))
 
+    def on_resize(self, event: events.Resize) -> None:
+        if event.size == self.outer_size:  # the application passes on, late, what `settle` has already told
+            event.prevent_default()
+
     def checked(self, event: events.Resize) -> events.Resize:
         """A signal that was held back can bring a size that the pane no longer has."""
         if event.size != self._pane:

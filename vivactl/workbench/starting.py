@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from vivactl.workbench.bench import Bench
 
 _WAYS = {"": "in the background", "terminal": "in a terminal, with me"}
+_GRANTS = {
+    "": "none: it works alone",
+    "dispatch stop": "it may start and stop members on this task",
+    "create_task dispatch stop": "it may also split the task into subtasks",
+}
 
 
 def usual_member(bench: "Bench") -> str | None:
@@ -40,26 +45,25 @@ async def new_agent(bench: "Bench", subject: Subject) -> None:
     await fill(bench, "Start an agent in a terminal", "start", fields, lambda v: _open_agent(bench, v, place))
 
 
-async def new_task(bench: "Bench", subject: Subject) -> None:
+async def new_task(bench: "Bench", subject: Subject, to: str | None = None) -> None:
     async def send(values: Values) -> None:
-        where = where_arguments(values["where"])
+        where, terms = where_arguments(values["where"]), _terms(values)
         if values["to"]:
-            answer = await bench.ask(
-                "run", text=values["text"], to=values["to"], check=values["check"] or None, **where
-            )
-            await _report(bench, answer)
-        elif values["check"]:
-            raise Refusal("USAGE", "A check belongs to a run.", "Choose a member, or give it when you dispatch.")
+            await _report(bench, await bench.ask("run", text=values["text"], to=values["to"], **terms, **where))
+        elif any(terms.values()):
+            hint = "Choose a member, or give them when you dispatch."
+            raise Refusal("USAGE", "A check, a grant and a limit belong to a run.", hint)
         else:
             bench.say(f"Task {(await bench.ask('task.add', text=values['text'], **where))['id']} is under Tasks (T).")
 
     member = member_field(bench, bench.board.members)
     member.options = {**member.options, "": "nobody yet"}
+    member.value = to or member.value
     fields = [
-        Field("text", "Task", hint="What should be done?", lines=5, required=True),
+        Field("text", "Task", hint="What should be done?", lines=4, required=True),
         member,
         where_field(bench, subject),
-        _check_field(),
+        *_term_fields(),
     ]
     await fill(bench, "New task", "hand over", fields, send)
 
@@ -70,7 +74,7 @@ async def dispatch(bench: "Bench", subject: Subject) -> None:
 
 async def dispatch_task(bench: "Bench", task: str, title: str, variant: str | None = None) -> None:
     async def send(values: Values) -> None:
-        options = {name: values[name] or None for name in ("to", "prompt", "check")}
+        options = {name: values[name] or None for name in ("to", "prompt")} | _terms(values)
         answer = await bench.ask("dispatch", task=task, variant=variant, interactive=bool(values["way"]), **options)
         await _report(bench, answer, bool(values["way"]))
 
@@ -78,7 +82,7 @@ async def dispatch_task(bench: "Bench", task: str, title: str, variant: str | No
         Field("prompt", "Prompt", hint="What this run should do, beside the task's own text", lines=3),
         member_field(bench, bench.board.members),
         Field("way", "Run", options=_WAYS),
-        _check_field(),
+        *_term_fields(),
     ]
     await fill(bench, f"Dispatch: {title}", "dispatch", fields, send)
 
@@ -129,8 +133,20 @@ def where_arguments(where: str) -> dict[str, Any]:
     return {"repo": [repository], "project": project or None} if where else {"no_repo": True}
 
 
-def _check_field() -> Field:
-    return Field("check", "Check", hint="A command that must pass. Default: the repository's")
+def _term_fields() -> list[Field]:
+    return [
+        Field("check", "Check", hint="A command that must pass. Default: the repository's"),
+        Field("allow", "Grant", options=_GRANTS),
+        Field("max_cost", "Cost limit", hint="In USD. It covers the work that is handed out too"),
+    ]
+
+
+def _terms(values: Values) -> dict[str, Any]:
+    try:
+        limit = float(values["max_cost"].removeprefix("$")) if values["max_cost"] else None
+    except ValueError:
+        raise Refusal("INVALID", "The cost limit is not a number.", "Give it in USD, such as 2.50.") from None
+    return {"check": values["check"] or None, "allow": values["allow"].split(), "max_cost": limit}
 
 
 def _where(place: Place) -> str:

@@ -9,6 +9,7 @@ from vivad.viva import Viva
 
 _SHARES = "- Give each run its share with `--max-cost USD`. One without may hold all the money until it ends."
 _READS = "- Your own task has no worktree, so every run on it is read-only. Writing needs a subtask."
+_ADDS = '`vivactl task add "TEXT"` makes a subtask, for the owner to dispatch.'
 _HOW = {
     "create_task": '`vivactl run "TEXT" --to MEMBER` makes a subtask, with its own worktree, and dispatches it.',
     "dispatch": "`vivactl dispatch --task ID --to MEMBER [--mode read_only] [--prompt TEXT]` starts a member on it. "
@@ -36,12 +37,13 @@ class GrantBriefing:
             and f"{grant.max_cost - ledger.cost_used(grant):.2f} USD, your own cost included",
             grant.expires_at and f"until {local_time(grant.expires_at)}",
         ]
+        ways = _HOW if "dispatch" in grant.actions else _HOW | {"create_task": _ADDS}
         lines = [
             f"## Your authority\n\nYou hold grant {grant.id}: {', '.join(grant.actions)}.",
             f"Limits: {'; '.join(limit for limit in limits if limit)}. Use `vivactl`, or its MCP tools.\n",
             *([_SHARES] if grant.max_cost is not None and "dispatch" in grant.actions else []),
-            *(f"- {how}" for action, how in _HOW.items() if action in grant.actions),
-            *([_READS] if plan.execution.work_location.kind == "repository" else []),
+            *(f"- {how}" for action, how in ways.items() if action in grant.actions),
+            *([_READS] if plan.execution.work_location.kind == "repository" and "dispatch" in grant.actions else []),
             "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in store[Member].where("1 LIMIT 100")),
         ]
         plan.sections.append("\n".join(lines))

@@ -17,7 +17,8 @@ from vivad.terminals.desks import Desks
 from vivad.terminals.layout import Desk
 from vivad.viva import Viva
 
-GATHER_SECONDS = 0.1  # news comes in bursts
+GATHER_SECONDS = 0.03  # news comes in bursts
+PACE_SECONDS = 0.3  # between two boards, while it keeps coming
 REST, LONGEST_REST = 10, 10  # after a look at a worktree: wait this many times as long as it took, up to these seconds
 
 
@@ -26,6 +27,7 @@ class Pulse:
         self._viva = viva
         self.changes: dict[str, Changes] = {}  # by worktree, where newer than the evidence of its last run
         self._beats = 0
+        self._told = 0.0
         self._cents: dict[str, int] = {}
         self._stale: dict[str, None] = {}
         self._looking_at: str | None = None
@@ -44,7 +46,8 @@ class Pulse:
         try:
             self._doubt([])
             news = await self._viva.store.until(lambda: self.version != version, seconds)
-            await asyncio.sleep(GATHER_SECONDS)
+            await asyncio.sleep(max(GATHER_SECONDS, self._told + PACE_SECONDS - time.monotonic()))
+            self._told = time.monotonic()
             return news
         finally:
             self._listeners -= 1
