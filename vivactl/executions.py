@@ -77,11 +77,12 @@ def print_execution(execution: Record) -> None:
     style = "green" if execution["success"] else "red" if execution["settled"] else "cyan"
     say(f"{execution['id']}  {execution['verdict']}", style)
     engine = " ".join(filter(None, (execution["engine"]["id"], execution["engine"]["model"])))
+    grant = f", on grant {request['grant_id']}" if request["grant_id"] else ""
     details(
         {
             "Task": f"{execution['task_id']}  {execution['title']}",
             "Member": f"{execution['member']} ({execution['role']}, {engine})",
-            "Asked by": " ".join(filter(None, request.values())) if request["kind"] != "user" else None,
+            "Asked by": f"{request['kind']} {request['id']}{grant}" if request["kind"] != "user" else None,
             "Where": location["path"],
             "Branch": location["branch"],
             "Mode": f"{location['mode']}, {'unconfined' if execution['sandbox'] == 'none' else execution['sandbox']}",

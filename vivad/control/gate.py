@@ -39,7 +39,8 @@ def authorize(call: Call, command: Command, given: dict[str, Any]) -> None:
             raise VivaError("INVALID", f"`{command.name}` is for use inside a run", "See `vivactl --help`.")
         return
     if command.needs == "owner":
-        raise forbidden(f"`{command.name}` is the owner's alone")
+        hint = "No grant includes it. `vivactl task show $VIVA_TASK` shows your work; `vivactl ask` reaches the owner."
+        raise forbidden(f"`{command.name}` is the owner's alone", hint)
     if call.caller.status != "running" and (command.changes or command.needs != "anyone"):
         raise forbidden(f"execution {call.caller.id} is {call.caller.status}", "Its authority ended with it.")
     if command.needs in get_args(Action):
