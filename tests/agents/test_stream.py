@@ -122,6 +122,20 @@ def test_a_silent_swap_shows_but_a_sub_agents_model_does_not(log):
     assert conclude(log, jsonl(other | {"parent_tool_use_id": "t"}, result()), model="opus").attention == []
 
 
+@pytest.mark.parametrize(("served", "attention"), [("gpt-5-mini", ["model_substituted"]), ("gpt-5-2026-01-01", [])])
+def test_pi_tells_which_model_answered(log, served, attention):
+    message = says("Done.", role="assistant", model="gpt-5", responseModel=served)["message"]
+    events = jsonl({"type": "message_end", "message": message}, {"type": "agent_end"})
+    assert conclude(log, events, "pi").attention == attention
+
+
+def test_opencode_is_not_left_to_ask_again_for_ever(log):
+    broken = jsonl({"type": "text", "part": {"text": "I will"}}, {"type": "step_finish", "part": {"reason": "unknown"}})
+    call = jsonl({"type": "tool_use", "part": {"tool": "bash"}})
+    assert conclude(log, (broken + call) * 30, "opencode", None).failure_reason is None
+    assert conclude(log, broken * 30, "opencode", None).failure_reason == "agent_error"
+
+
 def test_a_session_id_cannot_be_an_option(log):
     assert conclude(log, jsonl(result(session_id="--dangerously-skip-permissions"))).session_id is None
 

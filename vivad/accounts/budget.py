@@ -26,6 +26,7 @@ DAILY: Setting[float | None] = Setting(
     note=lambda viva, value: None if value is None else unpriced_note(viva.catalog()),
 )
 NOTICE = "spending"
+_UNCOUNTABLE = "Its tokens cannot be counted. Run it without a cost limit, or give a free engine `prices` of 0."
 _ALONE = "under daily_max_cost, an engine's first run goes alone to learn its prices; give each a --max-cost to share"
 _SPENT_SINCE = """SELECT (SELECT total(cost_usd) FROM executions WHERE cost_usd > 0 AND settled AND finished_at >= ?1)
     + total(json_extract(accounting, '$.presumed_usd')) FROM executions
@@ -66,7 +67,8 @@ class Budget:
         unpriced = basis_of(crew.engine, crew.worker, dispatch.options.interactive) is None
         if unpriced and (limits := self._left(dispatch.id, dispatch.options)):
             what = "an interactive run" if dispatch.options.interactive else f"engine {crew.engine.id}"
-            hint = "Run it without a cost limit." if dispatch.options.interactive else HOW_TO_PRICE
+            countable = crew.worker.reader and not dispatch.options.interactive
+            hint = HOW_TO_PRICE if countable else _UNCOUNTABLE
             raise VivaError(
                 "UNAVAILABLE", f"{what} cannot be priced, so it cannot run under {next(iter(limits))}", hint
             )
@@ -77,7 +79,7 @@ class Budget:
             return None
         basis = basis_of(crew.engine, crew.worker)
         if basis is None:
-            return f"engine {crew.engine.id} has no prices, so it cannot run under daily_max_cost"
+            return f"engine {crew.engine.id} cannot be priced, so it cannot run under daily_max_cost"
         if basis == "free":
             return None
         if (left := cap - self.spent_today()) <= 0:

@@ -96,4 +96,4 @@ def unpriced_engines(catalog: Catalog) -> list[str]:
 def unpriced_note(catalog: Catalog) -> str | None:
     """For whoever sets a limit."""
     names = unpriced_engines(catalog)
-    return f"These engines have no `prices`, and do not run under a limit: {', '.join(names)}." if names else None
+    return f"These engines cannot be priced, and do not run under a limit: {', '.join(names)}." if names else None

@@ -18,6 +18,7 @@ from vivad.model.execution import SESSION_ID
 LONGEST_ANSWER = 100_000
 LONGEST_ERROR = 10_000
 MOST_TRACKED = 200  # of skills, open calls and background tasks, each
+MOST_UNFINISHED = 20  # answers in a row, with no tool call among them
 LOGIN_TRIES = 2  # the second comes after the CLI's attempt to refresh its token
 LONGEST_WAIT = 60  # seconds that a CLI may spend waiting out a rate limit, before Viva does the waiting instead
 
@@ -51,6 +52,11 @@ class Progress:
         self.complaint: str | None = None  # the first printed line that sounds like a cause; usage help may follow it
         self._calls: dict[str, tuple[str, list[str]]] = {}
         self._background: set[str] = set()
+        self._unfinished = 0
+
+    @property
+    def circling(self) -> bool:
+        return self._unfinished >= MOST_UNFINISHED
 
     def take(self, sign: signs.Sign, now: float) -> None:
         match sign:
@@ -77,6 +83,8 @@ class Progress:
                 self.session_id = id
             case signs.Denied(tool):
                 self.refusals.deny(tool)
+            case signs.Unfinished():
+                self._unfinished += 1
             case signs.Answering():
                 self.problem = None
             case signs.Swapped(model):
@@ -92,7 +100,7 @@ class Progress:
         self.acted, self.problem = True, None
         self.ended = self.finished = False
         if isinstance(sign, signs.Called):
-            self.answer = ""
+            self.answer, self._unfinished = "", 0
             self._calls[sign.id[:200]] = sign.tool[:200], loaded_by(sign)[:MOST_TRACKED]
             if len(self._calls) > MOST_TRACKED:
                 del self._calls[next(iter(self._calls))]
@@ -142,4 +150,5 @@ class Progress:
             self.problem = None
         self.ended = True
         self.results += 1
+        self._unfinished = 0
         self.finished = not (sign.more or self._background)

@@ -98,6 +98,10 @@ class Ended(Struct):
     more: bool = False  # another turn is queued
 
 
+class Unfinished(Struct):
+    """An answer stopped without saying why, so the CLI asks again. opencode does so without end."""
+
+
 class Remark(Struct):
     """Worth a line in the transcript, and no more."""
 
@@ -126,6 +130,7 @@ Sign = (
     | Background
     | Trouble
     | Ended
+    | Unfinished
     | Remark
     | Printed
 )

@@ -102,6 +102,8 @@ class Stream:
         if run.problem and (over or run.problem.hopeless):
             outcome.failure_reason, outcome.resets_at = run.problem.reason, run.problem.resets_at
             outcome.detail = f"The CLI reported: {self._sentence(run.problem.message or 'an error')}"
+        elif run.circling:
+            outcome.failure_reason, outcome.detail = "agent_error", "The service kept breaking off its answers."
         elif run.problem:
             outcome.retrying, outcome.retries = run.problem.reason, run.problem.retries
         elif over and run.ended and not run.answer.strip():

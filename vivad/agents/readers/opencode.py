@@ -73,5 +73,7 @@ def _step(part: Loose) -> Iterator[signs.Sign]:
         yield signs.Spent(Spend(usage, part["cost"].amount or None))  # a model without prices costs 0
     if reason in ("length", "content-filter", "error"):
         yield signs.Trouble(f"The answer was cut off ({reason})", reason="agent_error")
-    if reason not in ("tool-calls", "unknown"):
+    if reason == "unknown":
+        yield signs.Unfinished()
+    elif reason != "tool-calls":
         yield signs.Ended()

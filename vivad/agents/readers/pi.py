@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from vivad.agents import signs
 from vivad.agents.loose import Loose
+from vivad.agents.models import is_substitute
 from vivad.agents.outcome import Spend, tokens
 
 WRITING_TOOLS = ("write", "edit", "bash")
@@ -35,6 +36,8 @@ def _assistant(message: Loose) -> Iterator[signs.Sign]:
     if used.fields:
         usage = tokens(*(used[name].number for name in ("input", "output", "cacheRead", "cacheWrite")))
         yield signs.Spent(Spend(usage, used["cost"]["total"].amount or None))  # a model without prices costs 0
+    if (served := message["responseModel"].text[:200]) and is_substitute(message["model"].text[:200], served):
+        yield signs.Swapped(served)
     if text := message["content"].prose:
         yield signs.Said(text)
     for block in message["content"].items:
