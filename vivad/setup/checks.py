@@ -68,7 +68,7 @@ def _git(git: Probe) -> Finding:
     if is_recent_enough(git.version or ""):
         return Finding("git", "ok", f"{git.version} at {git.path}")
     detail = (git.problem or f"{git.version} is too old.") if git.path else "It is not on the daemon's PATH."
-    return Finding("git", "problem", detail, "Install git 2.38 or later.")
+    return Finding("git", "problem", detail, "Install git 2.39 or later.")
 
 
 def _catalogs(catalog: Catalog) -> Finding:
