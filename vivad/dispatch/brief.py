@@ -42,11 +42,22 @@ def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
         text = options.prompt or plan.task.intent
     elif plan.resume:
         text = f"# Continue task {plan.task.id}\n\n{options.prompt or 'Go on from where you left off.'}\n\n"
+        text += _setback(viva, plan)
         text += f"Your brief, brought up to date, is now at {brief}.\n"
     else:
         return brief, brief
     prompt.write_bytes(text.encode())
     return brief, prompt
+
+
+def _setback(viva: Viva, plan: Plan) -> str:
+    """A resumed session believes that its work is done, and would find nothing left to do."""
+    last = viva.store[Execution].get(plan.dispatch.continues) if plan.dispatch.continues else None
+    if last is None or last.success:
+        return ""
+    failed = last.check and last.check.passed is False and f"The check `{last.check.command}` failed."
+    facts = [f"Your last run was no success: {last.verdict}.", last.detail, failed, "The brief says more."]
+    return " ".join(each for each in facts if each) + "\n\n"
 
 
 def _place(execution: Execution) -> str:
