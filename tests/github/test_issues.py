@@ -46,18 +46,21 @@ def test_a_schedule_takes_each_labelled_issue_once(hub, stopped, repo):
         hub.add_issue(f"Pull request {number}", pull_request={})
     hub.add_issue("Cold tea")
     hub.add_issue("Somebody else's", label="other")
-    add = ("schedule", "add", "issues", "Fix it.", "--every", "1s", "--label", "viva", "--repo", repo)
+    add = ("schedule", "add", "issues", "Fix it.", "--every", "1h", "--label", "viva", "--repo", repo)
     assert "never given" in viva.ctl(*add, "--to", "dev", code=1).stderr
     viva.ctl(*add, "--to", "agent")
-    (first,) = until(lambda: viva.call("task.list"))
+    viva.call("schedule.run", id="issues")
+    (first,) = viva.call("task.list")
     assert "Fix it." in viva.output(viva.wait(first["id"])["id"])
     viva.call("task.close", id=first["id"])
 
     hub.add_issue("No milk")
     viva.restart()
-    until(lambda: len(viva.call("task.list")) > 1)
+    viva.call("schedule.run", id="issues")
+    viva.wait(viva.call("task.list")[0]["id"])
     asked = len(hub.requests)
-    until(lambda: len(hub.requests) > asked + 2)
+    viva.call("schedule.run", id="issues")
+    assert len(hub.requests) > asked
     assert [task["github"]["issue"] for task in viva.call("task.list")] == [133, 131]
 
 

@@ -15,11 +15,13 @@ class Hook(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def test_days_asleep_make_one_report(viva):
+def test_days_asleep_make_one_report(stopped):
+    stopped.env["TZ"] = "UTC"
+    viva = stopped.start()
+    viva.member("dev")
     assert viva.refused("config.set", key="daily_report", value="7").code == "INVALID"
     later = time.strftime("%H:%M", time.gmtime(time.time() + 3600))
-    viva.env["TZ"] = "UTC"
-    assert "notify add" in viva.restart().call("config.set", key="daily_report", value=later)["note"]
+    assert "notify add" in viva.call("config.set", key="daily_report", value=later)["note"]
     task = viva.finish("echo all quiet")["task_id"]
     with HTTPServer(("127.0.0.1", 0), Hook) as hook, closing(sqlite3.connect(viva.home / "vivad.db")) as db:
         viva.call("notify.add", url=f"json://127.0.0.1:{hook.server_port}/")
@@ -27,6 +29,7 @@ def test_days_asleep_make_one_report(viva):
         with db:
             db.execute("UPDATE daily_report SET through = through - 3 * 86400")
         viva.start()
+        hook.timeout = 100
         hook.handle_request()
         assert hook.message["title"] == "Viva: 1 done" and task in hook.message["message"]
         until(lambda: viva.events("notification.sent"))
@@ -34,6 +37,7 @@ def test_days_asleep_make_one_report(viva):
         viva.restart().call("report")
         assert db.execute("SELECT through FROM daily_report").fetchall() == through
         assert through[0][0] > time.time() - 600
+    assert not viva.errors()
 
 
 def test_since_looks_back():

@@ -104,7 +104,7 @@ def test_a_checkout_that_was_stopped_is_not_taken_for_work(viva, app, tmp_path):
     viva.call("queue.pause")
     run = viva.run("true", repo=app)
     viva.call("queue.resume")
-    until((tmp_path / "started").exists)
+    until(lambda: (tmp_path / "started").exists() and git(app, "branch", "--list", "viva/*"))  # made side by side
     viva.call("stop", id=run["task_id"])
     assert [each["state"] for each in viva.call("worktree.list")] == ["unchanged"]
     assert viva.call("diff", id=run["task_id"])[0]["files_changed"] == 0
