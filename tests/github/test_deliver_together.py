@@ -43,6 +43,7 @@ def test_a_stack_across_repositories_arrives_whole(viva, repo, tmp_path):
 
 
 def test_a_merge_respects_the_state_of_the_owners_checkout(viva, repo):
+    git(repo, "init", "-q", "--separate-git-dir", "../apart.git")
     run = viva.finish(f"mkdir wanted other; touch wanted/a other/b; {COMMIT}", repo=repo)
     empty = viva.finish("git commit -q --allow-empty -m Nothing", repo=repo)
     into_a_task = viva.refused("deliver", id=run["id"], merge=True, into=empty["work_location"]["branch"])

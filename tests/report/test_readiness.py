@@ -50,7 +50,7 @@ def test_a_check_vouches_only_for_what_it_saw(viva, repo):
     assert standing == [*[("ready", True)] * 4, ("ready", False), ("failed", False)]
     text = viva.ctl("report").stdout
     assert "5 ready to merge (4 with a warning)" in text and "check failed on an earlier version: false" in text
-    assert f"vivactl deliver {loose['task_id']} --uncommitted include" in text and "would bring nothing" in text
+    assert f"vivactl deliver {loose['task_id']} --merge --uncommitted include" in text and "would bring nothing" in text
     said = viva.ctl("deliver", mended["task_id"], "--merge").stdout
     assert "The check FAILED, on files that may differ" in said
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.harness import until
+from vivad.repos.access import access
 from vivad.repos.evidence import gather
 from vivad.repos.removal import remove_worktree
 
@@ -90,6 +91,7 @@ def test_a_run_can_commit_after_the_owner_has_packed_refs(repo):
         try:
             until((place[1] / "waiting").exists)
             repo.sh("git gc -q; git fsck")
+            run(access(*place, True, repo.root / "again"))  # as a new daemon does before it adopts a check
         finally:
             packed.touch()
         running.result()

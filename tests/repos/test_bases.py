@@ -6,6 +6,7 @@ import pytest
 
 from vivad.model.errors import VivaError
 from vivad.repos.bases import Base, choose_base
+from vivad.repos.config import read_config
 from vivad.repos.discovery import discover
 from vivad.repos.git import git
 
@@ -24,6 +25,8 @@ def test_discovery_of_submodules_and_bare_repositories(repo, upstream):
     repo.sh("git -C sub worktree add -q ../../of-sub; git -C ../origin.git worktree add -q ../of-bare")
     assert run(discover(repo.path / "sub")) == run(discover(repo.root / "of-sub")) == repo.path / "sub"
     assert run(discover(repo.root / "of-bare")) == repo.root / "origin.git"
+    repo.sh("git clone -q --bare . ../all/.bare; cd ../all; echo 'gitdir: .bare' >.git; git worktree add -q main")
+    assert run(discover(repo.root / "all/main")) == run(discover(repo.root / "all")) == repo.root / "all"
 
 
 def test_discovery_names_what_is_wrong(repo):
@@ -53,6 +56,13 @@ def test_the_base_is_fresh_unless_the_owner_is_ahead_or_offline(repo, upstream):
     assert run(choose_base(repo.path, "origin/main")).commit == new
 
 
+def test_a_default_branch_that_the_remote_renamed_is_followed(repo, upstream):
+    new = upstream.commit("b.txt", "b")
+    upstream.sh("git push -q; git -C ../origin.git branch -m main stable")
+    note = "origin's default branch is now stable, not main; started from origin/stable"
+    assert run(choose_base(repo.path, None)) == Base("origin/stable", new, note)
+
+
 def test_requested_bases(repo, upstream):
     first = repo.tip()
     theirs = upstream.commit("b.txt", "b")
@@ -80,6 +90,7 @@ def test_a_burst_shares_one_fetch(repo, upstream):
     repo.sh("git config remote.origin.uploadpack 'echo >>../fetches; git-upload-pack'")
 
     async def burst():
+        await read_config(repo.path)  # so that all ten ask before any fetch can end
         asked_at = time.time()
         await asyncio.gather(*(choose_base(repo.path, None) for _ in range(10)))
         await choose_base(repo.path, None, asked_at)

@@ -76,6 +76,22 @@ def test_merged_work_is_recognised_even_after_later_edits(repo, merge):
     assert state() == "unmerged"
 
 
+def test_uncommitted_files_are_merged_only_if_all_of_them_are(repo):
+    place, base = repo.task("t"), repo.tip()
+
+    def state(script=":"):
+        repo.sh(script, place[1])
+        return run(state_of(*place, "main", base))
+
+    repo.commit("b.txt", "committed", place[1])
+    assert state("echo loose >loose; rm a.txt") == "uncommitted"
+    repo.sh(f"git merge -q --squash {run(snapshot(*place))}; git commit -qm squash")
+    assert state() == "merged"
+    assert state("echo staged >b.txt; git add b.txt; printf committed >b.txt") == "uncommitted"
+    assert state("git reset -q; echo more >>loose") == "uncommitted"
+    assert state("echo loose >loose; touch new") == "uncommitted"
+
+
 def test_discarded_work_can_be_recovered(repo):
     place = repo.task("t")
     repo.commit("b.txt", "committed ", place[1])

@@ -73,6 +73,8 @@ async def _checkout_on(repository: Path, ref: str, vivas_home: Path) -> Path | N
     listing = os.fsdecode((await git(repository, "worktree", "list", "--porcelain", "-z")).stdout)
     for first, *facts in (entry.split("\0") for entry in listing.split("\0\0")):
         path = Path(first.removeprefix("worktree "))
+        if path == common_dir(repository):  # git takes a --separate-git-dir for the checkout
+            path = repository
         # A run can point its own HEAD anywhere, and its worktree is no place to run the owner's git.
         if f"branch {ref}" in facts and path.is_dir() and not path.resolve().is_relative_to(vivas_home.resolve()):
             return path

@@ -30,6 +30,7 @@ from vivad.repos.removal import (
     size_of,
     state_of,
 )
+from vivad.repos.snapshots import snapshot
 from vivad.viva import Viva
 
 _WORK = {"unmerged": "it has commits that are not merged", "uncommitted": "it has uncommitted changes"}
@@ -140,7 +141,8 @@ class Cleaner:
         if not dry_run:
             if not vanished:
                 recovery = await keep_for_recovery(*worktree.place) if state in _WORK else worktree.recovery
-                result = recovery or await branch_tip(repository, branch) or worktree.result
+                with_files = state == "merged" and is_present(repository, path) and await snapshot(*worktree.place)
+                result = recovery or with_files or await branch_tip(repository, branch) or worktree.result
                 # Before the removal, so that a crash in it cannot lose the way back.
                 await viva.store.persist(
                     partial(viva.store[Worktree].update, worktree, result=result, recovery=recovery)

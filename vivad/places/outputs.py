@@ -32,13 +32,13 @@ async def gather_outputs(viva: Viva, execution: Execution) -> list[Output]:
     outputs: list[Output] = []
     if not execution.writes:
         return outputs
-    bases = {each.path: each.base_ref for each in worktrees_of(viva, execution.task_id)}
+    bases = {each.path: (each.base_ref, each.note) for each in worktrees_of(viva, execution.task_id)}
     for checkout in execution.checkouts:
         repository, worktree, branch, since = _parts(checkout)
         where = {"repository": checkout.repository, "worktree": checkout.worktree, "branch": branch}
-        where |= {"base": checkout.base, "variant": execution.options.variant}
+        base_ref, base_note = bases.get(str(worktree), (None, None))
+        where |= {"base": checkout.base, "base_note": base_note, "variant": execution.options.variant}
         try:
-            base_ref = bases.get(str(worktree))
             run = await gather(repository, worktree, branch, since, base_ref, _began(execution))
             whole = await since_base(repository, run, since, checkout.base or since, base_ref)
             outputs.append(Output(where | _shown(viva, run), where | _shown(viva, whole)))
@@ -58,9 +58,8 @@ def record_outputs(viva: Viva, task: Task, execution: Execution, outputs: list[O
     verdicts = {output.run["changed"] for output in outputs}
     changed = True if True in verdicts else None if None in verdicts else False
     viva[Runs].update(execution, evidence=[output.run for output in outputs], changed=changed)
-    notes = {each.path: each.note for each in worktrees_of(viva, task.id)}
     wholes = {each["worktree"]: each for each in task.outputs}
-    wholes |= {whole["worktree"]: whole | {"base_note": notes.get(whole["worktree"])} for _, whole in outputs}
+    wholes |= {whole["worktree"]: whole for _, whole in outputs}
     viva.store[Task].update(task, outputs=list(wholes.values()))
 
 
@@ -89,4 +88,5 @@ def _parts(checkout: Checkout) -> tuple[Path, Path, str, str]:
 
 def _shown(viva: Viva, evidence: Evidence) -> dict[str, Any]:
     commits = [{"id": each.id, "subject": redact(each.subject, viva.secrets)} for each in evidence.commits]
-    return msgspec.structs.asdict(evidence) | {"commits": commits}
+    uncommitted = [redact(name, viva.secrets) for name in evidence.uncommitted]
+    return msgspec.structs.asdict(evidence) | {"commits": commits, "uncommitted": uncommitted}

@@ -10,6 +10,7 @@ from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.report import Change
 from vivad.report.night import Work
+from vivad.repos.config import read_config
 from vivad.repos.diffs import diff, diff_between
 from vivad.repos.evidence import head
 from vivad.repos.git import git
@@ -57,8 +58,8 @@ class Branches:
             return
         room = min(PATCH_LIMIT, max(self._room, 0))
         to_merge = work.section == "ready" and not work.entry.closed and change.state != "merged"
-        beyond_branch = change.state == "uncommitted" or (
-            is_present(repository, path) and await head_elsewhere(repository, admin_dir(repository, path), branch)
+        beyond_branch = is_present(repository, path) and (
+            change.state != "unmerged" or await head_elsewhere(repository, admin_dir(repository, path), branch)
         )
         if beyond_branch and not to_merge:
             found = await diff(*worktree.place, worktree.base, room, worktree.base_ref)
@@ -80,12 +81,9 @@ async def _weigh(work: Work, worktree: Worktree, change: Change, result: str) ->
     repository = Path(worktree.repository)
     if change.state == "uncommitted":
         tip, into = await head(repository, worktree.branch), await meant_for(repository, worktree.base_ref)
-        # Delivering uncommitted files leaves them uncommitted in the worktree.
-        if await _differing(repository, tip, result) and await has_landed(repository, worktree.base, result, into):
-            change.state = "merged"
-            return
         change.only_uncommitted = tip == worktree.base or await has_landed(repository, worktree.base, tip, into)
     work.results[worktree.repository] = result
+    work.no_remote |= not (await read_config(repository)).remotes
     if seen := worktree.among(work.witnessed):
         # Committing a file, or what the check itself wrote, changes nothing that the check saw.
         now, then = await _differing(repository, seen["head"], result), set(seen["uncommitted"])

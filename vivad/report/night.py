@@ -56,6 +56,7 @@ class Work:
     worktrees: list[Worktree]  # none unless a run has written to them
     outputs: list[dict[str, Any]]
     older: bool  # from before the period, so shown only if it is still to be merged
+    no_remote: bool = False  # so it can only be merged locally
     passed_over: bool = False  # for another variant
     witnessed: list[dict[str, Any]] = field(default_factory=list)  # the worktrees as last checked, or else last left
     witnessed_at: float = 0

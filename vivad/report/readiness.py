@@ -23,7 +23,7 @@ def sort_out(night: list[Work]) -> None:
             variant = f" --variant {entry.variant}" if entry.variant else ""
             loose = " --uncommitted include" if "uncommitted" in _states(work) else ""
             entry.next = f"vivactl diff {entry.task_id}{variant}"
-            entry.deliver = f"vivactl deliver {entry.task_id}{variant}{loose}"
+            entry.deliver = f"vivactl deliver {entry.task_id}{variant}{' --merge' * work.no_remote}{loose}"
 
 
 def _place(work: Work, variants: list[Work]) -> None:

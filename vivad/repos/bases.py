@@ -43,8 +43,10 @@ async def choose_base(repository: Path, requested: str | None, asked_at: float |
     if branch is None:
         return await _revision(repository, "HEAD")
     base = await _freshest(repository, remote, branch, asked_at) or await _revision(repository, "HEAD")
+    if remote and base.ref != branch and (base.note or "").startswith(_no_branch(remote, branch)):
+        base = await _renamed(repository, remote, branch, asked_at) or base
     current = checked_out(repository)
-    if current in (branch, None):
+    if current in (branch, base.ref.removeprefix(f"{remote}/"), None):
         return base
     aside = f"your checkout is on {current}; pass --base {current} to start there"
     return Base(
@@ -144,6 +146,20 @@ async def _freshest(repository: Path, remote: str | None, branch: str, asked_at:
     return Base(branch, local, "; ".join(notes) if failure or ahead else None)
 
 
+async def _renamed(repository: Path, remote: str, old: str, asked_at: float | None) -> Base | None:
+    """A clone goes on taking `master` for the default after the remote has renamed it, and its copy never moves."""
+    head = await git(repository, "ls-remote", "--symref", "--", remote, "HEAD", ok=None, seconds=FETCH_TIME_LIMIT)
+    named = re.match(r"ref: refs/heads/(\S+)\tHEAD", head.text)
+    if not named or not (base := await _freshest(repository, remote, named[1], asked_at)):
+        return None
+    note = base.note or f"started from {base.ref}"
+    return Base(base.ref, base.commit, f"{remote}'s default branch is now {named[1]}, not {old}; {note}")
+
+
+def _no_branch(remote: str, branch: str) -> str:
+    return f"{remote} has no branch {branch}"
+
+
 def _refs_of(remote: str | None, branch: str) -> list[str]:
     return [f"refs/heads/{branch}", *([f"refs/remotes/{remote}/{branch}"] if remote else [])]
 
@@ -177,5 +193,5 @@ async def _try_fetch(repository: Path, remote: str, branch: str) -> str | None:
     except VivaError as error:
         return f"could not fetch {remote} ({error.message})"
     if "couldn't find remote ref" in fetch.stderr:
-        return f"{remote} has no branch {branch}"
+        return _no_branch(remote, branch)
     return f"could not fetch {remote} ({fetch.cause.partition('; ')[0]})" if fetch.code else None

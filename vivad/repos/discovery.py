@@ -43,7 +43,7 @@ async def _main_checkout(path: Path) -> Path | None:
     if not linked and folder != found:
         return folder
     common = found.parent.parent if linked else found
-    if common.name == ".git":
+    if git_dir(common.parent) == common:  # it is .git, or a bare one beside a .git file that names it
         return common.parent
     checkout = (await read_config(common)).get("core.worktree")  # a submodule has one, a bare repository none
     return (common / checkout).resolve() if checkout else common

@@ -10,7 +10,7 @@ from typing import Literal
 from vivad.model.errors import VivaError
 from vivad.repos.bases import checked_out, merge_targets
 from vivad.repos.git import git, is_ancestor, resolve
-from vivad.repos.inspection import branch_tip, head_elsewhere, inspect
+from vivad.repos.inspection import View, branch_tip, head_elsewhere, inspect
 from vivad.repos.layout import (
     PLACEHOLDER,
     admin_dir,
@@ -33,23 +33,44 @@ State = Literal["unchanged", "merged", "unmerged", "uncommitted"]
 
 async def state_of(repository: Path, worktree: Path, branch: str, base_ref: str, base_commit: str) -> State:
     """How a worktree's work stands. Where its folder is gone, its commits alone decide."""
+    merged_with_files: set[str] = set()
     if is_present(repository, worktree):
         async with inspect(repository, worktree, branch) as view:
             await view.heed_all_files()
-            if view.operation or await view.changes() or await view.changes_in_submodules():
+            if view.operation or await view.changes_in_submodules():
                 return "uncommitted"
+            changes = await view.changes()
+            if changes and not await _files_are_merged(view, changes, base_ref, base_commit):
+                return "uncommitted"
+            merged_with_files = {view.head} if changes else set()
     commits = [
         commit
         for commit in await _commits(repository, worktree, branch)
-        if (await span_of(repository, commit, base_commit)).commits
+        if commit not in merged_with_files and (await span_of(repository, commit, base_commit)).commits
     ]
     if not commits:
-        return "unchanged"
+        return "merged" if merged_with_files else "unchanged"
     targets = await merge_targets(repository, base_ref)
     for commit in commits:
         if not await is_merged_into_any(repository, base_commit, commit, targets):
             return "unmerged"
     return "merged"
+
+
+async def _files_are_merged(view: View, changes: list[bytes], base_ref: str, base_commit: str) -> bool:
+    """Files stay uncommitted in the worktree when `deliver` or a later task takes them along."""
+    repository, names = view.repository, set(map(os.fsdecode, changes))
+    targets = await merge_targets(repository, base_ref)
+    targets = [each for each in targets if names <= (await span_of(repository, each, base_commit)).files]
+    if not targets:
+        return False
+    tree = await working_tree(view, changes)
+    # A change that is only in the index, or that git cannot store, is in no tree.
+    stored = await git(repository, "diff-tree", "-r", "-z", "--name-only", view.head, tree)
+    if not set(changes) <= set(stored.stdout.split(b"\0")):
+        return False
+    commit = await commit_tree(repository, tree, [view.head], "Trial\n", stable=True)
+    return await is_merged_into_any(repository, base_commit, commit, targets)
 
 
 def is_present(repository: Path, worktree: Path) -> bool:

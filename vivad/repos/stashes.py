@@ -4,6 +4,7 @@ Git keeps a repository's one stash in `refs/stash` and `logs/refs/stash`, and lo
 a run sees folders of its own in place of `refs` and `logs/refs`, with the real folders below those put back read-only.
 """
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -27,16 +28,24 @@ def stash_rules(repository: Path, worktree: Path) -> list[Rule]:
     rules = []
     for name, own_name in _FOLDERS.items():
         real, own = common / name, stash / own_name
-        own.mkdir(parents=True, exist_ok=True)
-        for left in os.scandir(own):  # The sandbox makes its mount points here, and must meet no link.
-            if not (left.name == "stash" and left.is_file(follow_symlinks=False)):
-                remove_tree(Path(left))
-        rules.append(Rule(real, "write", own))
-        rules += [Rule(Path(entry), "read") for entry in os.scandir(real) if entry.is_dir()]
-    if (common / "logs/refs/stash").exists() and not (stash / "refs/stash").exists():
-        (stash / "logs/stash").touch()  # or git would begin by deleting the ref
-        (stash / "refs/stash").write_bytes(f"ref: {FIRST_ENTRY}\n".encode())
+        below = [entry.name for entry in os.scandir(real) if entry.is_dir()]
+        _tidy(own, below)
+        rules += [Rule(real, "write", own), *(Rule(real / name, "read") for name in below)]
+    if (common / "logs/refs/stash").exists():
+        # Without a log, git would begin by deleting the ref.
+        for name, text in (("logs/stash", ""), ("refs/stash", f"ref: {FIRST_ENTRY}\n")):
+            with contextlib.suppress(FileExistsError), (stash / name).open("xb") as file:
+                file.write(text.encode())
     return rules
+
+
+def _tidy(own: Path, mount_points: list[str]) -> None:
+    """The sandbox must meet no link here. Mount points stay, since a check that outlived the daemon may use them."""
+    own.mkdir(parents=True, exist_ok=True)
+    for left in os.scandir(own):
+        is_stash = left.name == "stash" and left.is_file(follow_symlinks=False)
+        if not is_stash and not (left.name in mount_points and left.is_dir(follow_symlinks=False)):
+            remove_tree(Path(left))
 
 
 async def keep_stash(repository: Path, worktree: Path, branch: str) -> list[str]:
