@@ -39,10 +39,14 @@ def test_authority_never_widens(viva):
             self.root, self.outside = (viva.call("task.add", text=IDLE, no_repo=True)["id"] for _ in range(2))
             viva.call("grant.issue", to="a", task=self.root, **terms | {"actions": ACTIONS})
             self.runs = [Puppet(viva, viva.call("dispatch", task=self.root, to=name)) for name in MEMBERS]
-            self.tasks, self.revoked = [self.root, self.outside], {}
+            self.tasks, self.revoked, self.known = [self.root, self.outside], {}, {}
+            self.made_with = dict.fromkeys(self.tasks)
+            self.start = viva.events("task.created")[-1]["seq"]
 
         def grants(self):
-            return {grant["id"]: grant for task in self.tasks for grant in viva.call("grant.list", task=task)}
+            newest = viva.call("grant.list", limit=len(self.known) + 3)  # a step adds one at most
+            self.known = {grant["id"]: grant for grant in newest if grant["task_id"] in self.tasks}
+            return self.known
 
         def attempt(self, run, command, **args):
             try:
@@ -63,6 +67,7 @@ def test_authority_never_widens(viva):
         def create_task(self, run):
             if task := self.attempt(run, "task.add", text=IDLE):
                 self.tasks.append(task["id"])
+                self.made_with[task["id"]] = viva.call("task.show", id=task["id"])["grant_id"]
 
         @rule(run=index, to=member, task=index, mode=mode, queued=st.booleans())
         def spend(self, run, to, task, mode, queued):
@@ -81,14 +86,13 @@ def test_authority_never_widens(viva):
         @invariant()
         def nothing_is_wider_than_its_source(self):
             grants = self.grants()
-            made_with = {task: viva.call("task.show", id=task)["grant_id"] for task in self.tasks}
 
             def line(id):
                 return [id, *line(grants[id]["delegated_from"])] if id else []
 
             def covers(grant, task):
                 return task == grant["task_id"] or (
-                    "create_task" in grant["actions"] and grant["id"] in line(made_with[task])
+                    "create_task" in grant["actions"] and grant["id"] in line(self.made_with[task])
                 )
 
             for grant in grants.values():
@@ -102,7 +106,7 @@ def test_authority_never_widens(viva):
                     for limit in ("max_runs", "max_cost", "expires_at"):
                         assert above[limit] is None or grant[limit] <= above[limit]
             spent = dict.fromkeys(grants, 0)
-            for event in (event for task in self.tasks for event in viva.events("dispatch.queued", task=task)):
+            for event in viva.events("dispatch.queued", after=self.start):
                 request = event["data"]["request"]
                 assert (request["kind"] == "worker") == bool(request["grant_id"])
                 for grant in map(grants.get, line(request["grant_id"])):

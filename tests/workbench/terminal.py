@@ -64,12 +64,12 @@ class Terminal:
     def paste(self, text):
         self.tmux("set-buffer", text, ";", "paste-buffer", "-p")
 
-    def click(self, text):
+    def click(self, text, then=""):
         time.sleep(0.5)  # tmux takes any two clicks within 300 ms for a double one
         lines = self.see(text).split("\n")
         row = next(number for number, line in enumerate(lines) if text in line)
         column = cell_len(lines[row].partition(text)[0])
-        self.type("".join(f"\x1b[<0;{column + 1};{row + 1}{end}" for end in "Mm"))
+        self.type("".join(f"\x1b[<0;{column + 1};{row + 1}{end}" for end in "Mm") + then)
 
     def resize(self, columns, lines):
         self.tmux("resize-window", "-x", columns, "-y", lines)

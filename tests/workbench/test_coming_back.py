@@ -31,10 +31,8 @@ def test_two_worktrees_a_split_and_claude_code_outlast_the_workbench_and_the_dae
         terminal.sidebar()
         terminal.type("|echo right $((6*7))\r")  # typed ahead, and none of it may run as the sidebar's keys
         terminal.in_terminal(f"left in {first['work_location']['branch']}", "right 42")
-        terminal.click("修复结账")
-        terminal.in_terminal("here$", without="right 42")
-        terminal.enter("echo second $((6*8))")
-        terminal.see("second 48")
+        terminal.click("修复结账", then="echo second $((6*8))\r")
+        terminal.in_terminal("second 48", without="right 42")
 
         stub.play({"shell": "echo made > made.txt; vivactl unfinished 'from the pane'"}, final="I made the file.")
         terminal.sidebar()
@@ -58,7 +56,7 @@ def test_two_worktrees_a_split_and_claude_code_outlast_the_workbench_and_the_dae
         terminal.quit()
         viva.restart()
         terminal.open()
-        terminal.see("left in viva/", "right 42", "1 running")
+        terminal.see("left in viva/", "right 42", "1 running", "*1")
         terminal.click("修复结账")
         terminal.in_terminal("second 48")
         terminal.click("alice idle")

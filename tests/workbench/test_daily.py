@@ -21,9 +21,11 @@ def test_a_task_goes_from_a_form_through_a_question_and_a_review_to_cleaning_up(
     terminal.see("Which tone?")
     terminal.press("Escape")
     terminal.see("? keys", without="New task")
-    terminal.type("n\t\t\ttest -e hello.txt\t \tten\r")  # the text has been kept
+    terminal.type("n\t\t\ttest -e hello.txt\t \ttenner\r")  # the text has been kept
     terminal.see("not a number", "Which tone?")
-    terminal.press("BTab", "C-u", "5", "Enter")
+    terminal.click("tenner", then="\x0b5")  # Ctrl-K
+    terminal.see(when=lambda: terminal.tmux("display", "-p", "#{cursor_x}") == "18")  # where an input method looks
+    terminal.press("Enter")
     terminal.see("1 needs you", "? dev # [b]问候[/b]", "+1 ✓")
     (task,) = viva.call("task.list")
     first = viva.wait(task["id"])

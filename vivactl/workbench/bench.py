@@ -33,6 +33,7 @@ from vivad.model.workbench import Agent, Board, Place
 
 T = TypeVar("T")
 GLANCE_SECONDS = 1.5
+CLICK_TURNS = 20  # of the loop, in which a click passes from widget to widget. The next key must not overtake it
 
 
 class News(Message):
@@ -105,6 +106,9 @@ class Bench(App[None], inherit_bindings=False):
             if isinstance(event, events.MouseDown):
                 self.keyboard.notice(away=False)
             await super().on_event(event)
+            if isinstance(event, events.MouseUp):
+                for _ in range(CLICK_TURNS):
+                    await asyncio.sleep(0)
 
     def perform(self, work: Awaitable[object]) -> None:
         self.keyboard.hold(None)

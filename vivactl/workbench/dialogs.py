@@ -47,7 +47,8 @@ class Dialog(Widget, Generic[T]):
     def render_lines(self, crop: Region) -> list[Strip]:
         """A faint picture of the workbench. A translucent layer would take three times as long to draw."""
         lines = (self.behind[y] if y < len(self.behind) else "" for y in crop.line_range)
-        return [Strip([Segment(line, BEHIND)]).crop_extend(crop.x, crop.right, BEHIND) for line in lines]
+        style = Style(dim=True) if self.app.no_color else BEHIND
+        return [Strip([Segment(line, style)]).crop_extend(crop.x, crop.right, style) for line in lines]
 
     async def take(self, typed: Typed) -> None:
         if isinstance(typed, events.Key):

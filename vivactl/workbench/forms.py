@@ -80,8 +80,9 @@ class Form(Dialog[Values]):
         super().press(key)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        if event.widget in self._inputs:
-            self._go(self._inputs.index(event.widget))
+        for index, widget in enumerate(self._inputs):
+            if event.screen_offset in widget.region:
+                self._go(index)
 
     def _long(self) -> tuple[Field, Entry] | None:
         return next(((each, self._pool[n][0]) for n, each in enumerate(self._fields) if each.lines > 1), None)

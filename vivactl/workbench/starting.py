@@ -101,7 +101,13 @@ async def continue_run(bench: "Bench", id: str) -> None:
         raise Refusal("CONFLICT", f"{run['member']} is still at work.", "Wait for the run to end, or stop it.")
     label, verb = ("Answer", "answer") if run["question"] else ("Message", "continue")
     fields = [
-        Field("text", label, hint="What should it do next?", lines=3, required=bool(run["question"])),
+        Field(
+            "text",
+            label,
+            hint="" if run["question"] else "What should it do next?",
+            lines=3,
+            required=bool(run["question"]),
+        ),
         Field("way", "Run", "terminal" if run["options"].get("interactive") else "", options=_WAYS),
     ]
     intro = run["question"] or run["detail"] or run["summary"] or ""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from vivad.agents.outcome import Outcome
-from vivad.dispatch.runs import Run
+from vivad.dispatch.runs import Run, Runs
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.places import Worktree
@@ -31,6 +31,7 @@ class Pulse:
         self._cents: dict[str, int] = {}
         self._stale: dict[str, None] = {}
         self._looking_at: str | None = None
+        self._busy: set[str] | None = None  # the runs that the last survey found printing, out of sight
         self._listeners = 0
         self._measuring: asyncio.Task[None] | None = None
         viva[Desks].surveyed.append(self._surveyed)
@@ -59,10 +60,13 @@ class Pulse:
                 pass
 
     def _surveyed(self) -> None:
-        watched = self._viva[Desks].latest.watched
-        in_sight = (desk.path for id in watched for desk in self._viva.store[Desk].where("id = ?", id))
-        self._stale = dict.fromkeys(in_sight) | self._stale  # ahead of the worktrees of busy agents
-        self._doubt([])
+        latest, live = self._viva[Desks].latest, self._viva[Runs].live
+        desks = self._viva.store[Desk].where()
+        self._stale = dict.fromkeys(each.path for each in desks if each.id in latest.watched) | self._stale  # first
+        if self._busy is None:  # what was done in a terminal is in no run's evidence, and a new daemon has not seen it
+            self._doubt(each.path for each in desks)
+        at_work, self._busy = (latest.busy | (self._busy or set())) & live.keys(), latest.busy
+        self._doubt(path for id in at_work for path in _written(live[id].execution))
         self._beat()
 
     def _progressed(self, run: Run, live: Outcome) -> None:
