@@ -81,7 +81,7 @@ class Form(Dialog[Values]):
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         for index, widget in enumerate(self._inputs):
-            if event.screen_offset in widget.region:
+            if widget.region.contains_point(event.screen_offset):
                 self._go(index)
 
     def _long(self) -> tuple[Field, Entry] | None:
