@@ -43,7 +43,7 @@ def test_a_task_has_a_stash_of_its_own(repo, packing):
         """empty() { test -z "$(git stash list)"; no git stash pop; no git stash drop; }
         empty; echo 1 >>a.txt; git stash; git diff --quiet; git stash pop; grep 1 a.txt; empty
         git stash store -m backup "$(git stash create)"; git commit -am one; git stash drop; empty
-        echo 2 >>a.txt; git stash; git stash clear || :; empty
+        echo 2 >>a.txt; git stash; git stash clear || :; empty; git stash; no git stash pop
         echo 3 >>a.txt; git stash push -m third; echo 4 >new; git stash push -u -m fourth
         ln -s /tmp "$(git rev-parse --git-common-dir)/refs/notes" """,
     )

@@ -21,13 +21,16 @@ _DECLARATIONS = (".husky/pre-commit", ".pre-commit-config.yaml", "lefthook.yml",
 _SCRIPT = """#!/bin/sh
 name=${{0##*/}}
 hook={hooks}/$name
+empty_stash() {{
+    cd {common} && rm -f refs/stash logs/refs/stash || return
+    if grep -qs ' refs/stash$' packed-refs; then : >logs/refs/stash; echo 'ref: {first}' >refs/stash; fi
+}}
 if [ "$name $1" = "reference-transaction aborted" ]; then
     while read -r _ new ref; do
         case $new in *[!0]*) continue ;; esac
         case $ref in
         CHERRY_PICK_HEAD | REVERT_HEAD | REBASE_HEAD | AUTO_MERGE) rm -f {admin}/"$ref" ;;
-        refs/stash) [ {common}/refs -ef {stash}/refs ] && : >{common}/logs/refs/stash &&
-            echo 'ref: {first}' >{common}/refs/stash ;;
+        refs/stash) [ {common}/refs -ef {stash}/refs ] && empty_stash ;;
         esac
     done
 elif [ "$name $1" = "reference-transaction committed" ] && [ -f {common}/{first} ]; then
