@@ -7,7 +7,20 @@ from contextlib import closing
 
 import pytest
 
-from agents.replaying import FINE, GATE, emitting, ending, has_ended, hire, limited, open_gate, process_of, replaying
+from agents.recorded import recording
+from agents.replaying import (
+    FINE,
+    GATE,
+    emitting,
+    ending,
+    has_ended,
+    hire,
+    limited,
+    open_gate,
+    printing,
+    process_of,
+    replaying,
+)
 from support.harness import until
 from vivad.accounts.route import Hop, first_hop
 from vivad.model.record import seconds_of
@@ -180,4 +193,7 @@ def test_the_first_hop():
 def test_a_session_that_gemini_did_not_keep_is_not_offered(viva):
     hire(viva, ann="gemini")
     assert viva.finish(replaying("gemini", "success"), "ann")["session_id"]
+    midway = printing(recording("gemini", "success").rpartition(b'{"type":"result"')[0])
+    sessions = [viva.finish(f"{midway}exit {code}", "ann")["session_id"] for code in (137, 143)]
+    assert sessions[0] and not sessions[1]  # only KILL gives it no time to take its turn back
     assert viva.finish(replaying("gemini", "limit"), "ann")["session_id"] is None

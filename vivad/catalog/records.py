@@ -162,6 +162,7 @@ class Worker(Entry, frozen=True):
     keyed: dict[Variable, Switch] = {}
     resume: list[Text] | None = None
     resume_env: dict[Variable, Text] = {}
+    kill_at_once: bool = False
     interactive: list[Text] | None = None
     endpoint: Url | None = None
     endpoint_variable: Variable | None = None

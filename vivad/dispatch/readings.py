@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from signal import SIGKILL
 from typing import Any
 
 from viva_supervisor import Ending
@@ -97,7 +98,7 @@ async def read_outcome(viva: Viva, run: Run, ending: Ending) -> dict[str, Any]:
     outcome = await viva[Readings].conclude(run, ending)
     if execution.lingered and not outcome.finished:
         outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
-    if execution.reader and not (outcome.acted or execution.resumed or READERS[execution.reader].keeps_idle_session):
+    if _left_no_session(execution, outcome, ending):
         outcome.session_id = None  # so that a continuation starts from the brief
     accounting: dict[str, Any] = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
     if execution.reader and not outcome.acted:
@@ -116,3 +117,10 @@ async def read_outcome(viva: Viva, run: Run, ending: Ending) -> dict[str, Any]:
         "detail": execution.detail or outcome.detail,
         "attention": outcome.attention,
     }
+
+
+def _left_no_session(execution: Execution, outcome: Outcome, ending: Ending) -> bool:
+    if not execution.reader or execution.resumed or not READERS[execution.reader].takes_turn_back:
+        return False
+    by_itself = outcome.finished and (execution.status == "running" or execution.lingered)
+    return not (outcome.acted and (by_itself or ending.exit_code == 128 + SIGKILL))

@@ -17,7 +17,7 @@ class Reader(Struct, frozen=True):
     live_cost: bool = False  # and so are dollars
     in_pieces: bool = False  # a message comes over several lines
     waits_silently: bool = False  # it tells of a rate limit once, however long the service then has it wait
-    keeps_idle_session: bool = True  # a session in which the model never answered can be resumed
+    takes_turn_back: bool = False  # from its session, if the model never answered or the CLI was asked to stop
     complaint: Callable[[str], list[Sign]] = lambda _: []  # for what a CLI tells only on stderr
 
     def read(self, line: bytes) -> list[Sign]:
@@ -42,7 +42,7 @@ class Reader(Struct, frozen=True):
 READERS = {
     "claude": Reader(claude.event, reports_cost=True, live_usage=True),
     "codex": Reader(codex.event, waits_silently=True, complaint=codex.complaint),
-    "gemini": Reader(gemini.event, in_pieces=True, keeps_idle_session=False, complaint=gemini.complaint),
+    "gemini": Reader(gemini.event, in_pieces=True, takes_turn_back=True, complaint=gemini.complaint),
     "opencode": Reader(
         opencode.event,
         reports_cost=True,
