@@ -133,7 +133,10 @@ def test_a_wait_that_could_never_end_is_refused(viva, repo):
     reader = Puppet(viva, boss.call("dispatch", task=boss.task, to="dev", mode="read_only"))
     assert boss.call("wait", id=reader.id, seconds=0)["done"] is False
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(boss.call, "wait", id=reader.id, seconds=50)
+
+        def first():
+            with suppress(Refusal):  # when it came second
+                return boss.call("wait", id=reader.id, seconds=50)
 
         def circular():
             try:
@@ -141,6 +144,7 @@ def test_a_wait_that_could_never_end_is_refused(viva, repo):
             except Refusal as refusal:
                 return "never end" in refusal.message
 
+        waiting = pool.submit(until, first)
         until(circular)
         viva.call("stop", id=reader.id)
         assert waiting.result()["execution"]["status"] == "stopped"
