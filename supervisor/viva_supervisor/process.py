@@ -57,7 +57,7 @@ class Process:
     async def _end_command(self, grace: float) -> None:
         deadline = time.monotonic() + grace
         # Straight after the launch there is no command to signal yet.
-        while self.alive and not await self._signal_command(SIGTERM) and time.monotonic() < deadline:
+        while grace and self.alive and not await self._signal_command(SIGTERM) and time.monotonic() < deadline:
             await self._exit_within(0.01)
         await self._exit_within(grace)
         deadline = time.monotonic() + _PATIENCE

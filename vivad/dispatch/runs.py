@@ -138,4 +138,6 @@ class Runs:
             self.update(execution, waited=execution.waited + time.monotonic() - since, waiting_since=None)
 
     def _signal(self, run: Run) -> None:
-        self._viva.spawn((run.check or run.process).stop(self._viva.settings[GRACE]))
+        worker = self._viva.catalog().workers.get(run.execution.tool)
+        at_once = worker and worker.kill_at_once and run.execution.reader and not run.check
+        self._viva.spawn((run.check or run.process).stop(0 if at_once else self._viva.settings[GRACE]))
