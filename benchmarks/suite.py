@@ -37,6 +37,7 @@ def _everyday(viva, peer):
         ("executions", "executions", {}),
         ("executions --task t050000", "executions", {"task": "t050000"}),
         ("executions --member dev --status failed", "executions", {"member": "dev", "status": "failed"}),
+        ("executions --repo /", "executions", {"repo": "/"}),
         ("show x050001", "show", {"id": "x050001"}),
         ("wait x050001", "wait", {"id": "x050001"}),
         ("why x050000", "why", {"id": "x050000"}),

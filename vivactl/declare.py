@@ -47,6 +47,7 @@ TaskOption = Annotated[str | None, typer.Option(help="Only this task's.", autoco
 Limit = Annotated[int | None, typer.Option(help="The most to list.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result, and exit 0 only for success.")]
 SpentGrant = Annotated[str | None, typer.Option(help="Inside a run: which grant to spend.")]
+Repository = Annotated[str | None, typer.Option(help="Only this repository's.")]
 Project = Annotated[str | None, typer.Option(help="Only this project's.")]
 Workspace = Annotated[str | None, typer.Option(help="Only this workspace's.")]
 

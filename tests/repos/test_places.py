@@ -29,6 +29,11 @@ def test_one_repository_needs_no_thought_and_several_projects_must_be_named(viva
 
     assert [each["id"] for each in viva.call("task.list", workspace="工作")] == [run["task_id"], first["id"]]
     assert [each["id"] for each in viva.call("task.list", project="我的 app-2")] == [second["id"]]
+    assert [each["id"] for each in viva.json("task", "list", "--repo", ".", cwd=other)] == [
+        run["task_id"],
+        second["id"],
+    ]
+    assert [len(viva.call("executions", repo=str(path))) for path in (other, tmp_path)] == [1, 0]
     viva.call("workspace.use", id="default")
     assert [each["path"] for each in viva.call("repo.list")] == [str(other)]
     assert viva.call("worktree.list") == [] and len(viva.call("worktree.list", workspace="all")) == 2

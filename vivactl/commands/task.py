@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from vivactl.client import Record, call
-from vivactl.declare import Limit, Project, TaskId, Workspace, shown, text_of, with_options
+from vivactl.declare import Limit, Project, Repository, TaskId, Workspace, shown, text_of, with_options
 from vivactl.executions import evidence_text
 from vivactl.text import columns, details, fit, say, table, when
 from vivad.model.options import NewTask
@@ -84,12 +84,13 @@ def add(options: Record, text: Annotated[str, typer.Argument(help="The task, or 
 @shown(_print_list)
 def list_(
     status: Literal["open", "closed"] | None = None,
+    repo: Repository = None,
     project: Project = None,
     workspace: Workspace = None,
     limit: Limit = None,
 ) -> Any:
     """List tasks, newest first."""
-    return call("task.list", status=status, project=project, workspace=workspace, limit=limit)
+    return call("task.list", status=status, repo=repo, project=project, workspace=workspace, limit=limit)
 
 
 @app.command()

@@ -6,7 +6,7 @@ import typer
 from humanize import naturalsize
 
 from vivactl.client import Record, call
-from vivactl.declare import Limit, Project, TaskOption, Workspace, shown, tasks
+from vivactl.declare import Limit, Project, Repository, TaskOption, Workspace, shown, tasks
 from vivactl.text import say, table
 
 app = typer.Typer()
@@ -43,7 +43,7 @@ def _print_cleaning(result: Record) -> None:
 @shown(_print_list)
 def list_(
     task: TaskOption = None,
-    repo: Annotated[str | None, typer.Option(help="Only this repository's.")] = None,
+    repo: Repository = None,
     project: Project = None,
     workspace: Workspace = None,
     limit: Limit = None,

@@ -18,7 +18,7 @@ from vivad.model.options import Arguments, Limit, about
 from vivad.model.redaction import redact
 from vivad.model.team import Member
 from vivad.model.work import Task
-from vivad.places.registry import place_filters
+from vivad.places.listing import newest_in, place_filters
 
 NOTES_KEPT = 50
 QUESTIONS_LENGTH = 20_000
@@ -28,6 +28,7 @@ class ExecutionFilter(Arguments):
     task: str | None = None
     member: str | None = None
     status: Status | None = None
+    repo: str | None = None
     project: str | None = None
     workspace: str | None = None
     limit: Limit = 50
@@ -61,7 +62,8 @@ def executions(call: Call, args: ExecutionFilter) -> list[dict[str, Any]]:
         f"{unindexed}status = ?": args.status,
     }
     filters |= place_filters(viva, args.project, args.workspace, owner=not unindexed) | call.within_reach("task_id")
-    return [execution_view(viva, each) for each in viva.store[Execution].newest(args.limit, filters)]
+    found = newest_in(viva, Execution, call.path(args.repo) if args.repo else None, args.limit, filters)
+    return [execution_view(viva, each) for each in found]
 
 
 @command("stop", needs="stop", changes=True, owners_options=frozenset({"all"}))

@@ -15,6 +15,7 @@ from vivad.model.errors import VivaError
 from vivad.model.options import Arguments, RunOptions
 from vivad.model.places import Repository, RepositorySettings
 from vivad.places import registry
+from vivad.places.listing import place_filters
 from vivad.places.trial import try_repository
 from vivad.repos.layout import git_dir
 from vivad.viva import Viva
@@ -52,7 +53,7 @@ async def add(call: Call, args: Which) -> dict[str, Any]:
 def list_(call: Call, args: RepositoryFilter) -> list[dict[str, Any]]:
     """The registered repositories, with their settings."""
     viva = call.viva
-    narrowed = any(registry.place_filters(viva, args.project, args.workspace, owner=True).values())
+    narrowed = any(place_filters(viva, args.project, args.workspace, owner=True).values())
     bound = {path for project in projects_in(viva, args.project, args.workspace) for path in project.repositories}
     known = viva.store[Repository].where("1 ORDER BY path")
     return [_view(viva, each) for each in known if each.path in bound or not narrowed]

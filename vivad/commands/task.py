@@ -16,7 +16,7 @@ from vivad.grants.ledger import Ledger
 from vivad.model.execution import UNPRICED, Execution
 from vivad.model.options import Arguments, Limit, NewTask
 from vivad.model.work import Kind, Task
-from vivad.places.registry import place_filters
+from vivad.places.listing import newest_in, place_filters
 from vivad.viva import Viva
 
 RUNS_SHOWN = 50
@@ -24,6 +24,7 @@ RUNS_SHOWN = 50
 
 class TaskFilter(Arguments):
     status: Literal["open", "closed"] | None = None
+    repo: str | None = None
     project: str | None = None
     workspace: str | None = None
     limit: Limit = 50
@@ -46,9 +47,8 @@ def task_for(call: Call, text: str, kind: Kind, repositories: list[Path], projec
 def list_(call: Call, args: TaskFilter) -> list[Task]:
     """Tasks, newest first."""
     filters = {"status = ?": args.status} | call.within_reach("id")
-    return call.viva.store[Task].newest(
-        args.limit, filters | place_filters(call.viva, args.project, args.workspace, owner=not call.caller)
-    )
+    filters |= place_filters(call.viva, args.project, args.workspace, owner=not call.caller)
+    return newest_in(call.viva, Task, call.path(args.repo) if args.repo else None, args.limit, filters)
 
 
 @command("task.show", needs="anyone")

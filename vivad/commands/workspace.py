@@ -13,6 +13,7 @@ from vivad.model.options import Arguments, about
 from vivad.model.places import Project, Workspace
 from vivad.model.record import stamp
 from vivad.places import registry
+from vivad.places.listing import place_filters
 from vivad.viva import Viva
 
 Name = Annotated[str, Meta(min_length=1, max_length=100)]
@@ -104,7 +105,7 @@ def list_projects(call: Call, args: InWorkspace) -> list[dict[str, Any]]:
 
 
 def projects_in(viva: Viva, project: str | None, workspace: str | None) -> list[Project]:
-    project_id, workspace_id = registry.place_filters(viva, project, workspace, owner=True).values()
+    project_id, workspace_id = place_filters(viva, project, workspace, owner=True).values()
     within = "id = coalesce(?, id) AND workspace_id = coalesce(?, workspace_id) ORDER BY name"
     return viva.store[Project].where(within, project_id, workspace_id)
 

@@ -15,7 +15,7 @@ from vivad.model.places import Worktree
 from vivad.model.work import Task
 from vivad.places.cleaning import Cleaner, standing
 from vivad.places.disk import Retention
-from vivad.places.registry import place_filters
+from vivad.places.listing import place_filters
 from vivad.places.worktrees import choose, latest_worktrees, worktrees_of
 from vivad.repos.bases import choose_base
 from vivad.repos.diffs import diff, diff_between

@@ -94,15 +94,3 @@ def workspace_around(viva: Viva, path: Path | None) -> Workspace:
 
 def current_workspace(viva: Viva) -> Workspace | None:
     return viva.store[Workspace].first('"current"')
-
-
-def place_filters(viva: Viva, project: str | None, workspace: str | None, owner: bool) -> dict[str, object]:
-    """Filters for `Table.newest`, on tasks or executions. The owner's lists default to the workspace in use."""
-    if workspace is None:
-        within = current_workspace(viva) if owner and project is None else None
-    else:
-        within = None if workspace == EVERY_WORKSPACE else viva.store[Workspace].find(workspace)
-    return {
-        "project_id = ?": None if project is None else viva.store[Project].find(project).id,
-        "workspace_id = ?": within and within.id,
-    }

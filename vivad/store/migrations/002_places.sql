@@ -22,3 +22,9 @@ CREATE TABLE worktrees (
 CREATE INDEX worktrees_task ON worktrees (task_id);
 CREATE INDEX worktrees_kept ON worktrees (removed_at) WHERE removed_at IS NULL;
 CREATE UNIQUE INDEX worktrees_live ON worktrees (path) WHERE removed_at IS NULL;
+
+CREATE INDEX tasks_repository ON tasks (iif(json_array_length(repositories) > 1, '', json_extract(repositories, '$[0]')))
+    WHERE repositories != '[]';
+CREATE INDEX executions_repository
+    ON executions (iif(json_array_length(checkouts) > 1, '', json_extract(checkouts, '$[0].repository')))
+    WHERE checkouts != '[]';
