@@ -44,7 +44,7 @@ class News(Message):
 
 class Bench(App[None], inherit_bindings=False):
     CSS_PATH = "workbench.tcss"
-    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, home: Path, frame: str, start: str) -> None:
         super().__init__()

@@ -44,8 +44,13 @@ class Entry(TextArea, can_focus=False):
             await self.run_action(action)
 
     def on_show(self) -> None:
+        self.call_after_refresh(self._find_cursor)  # hidden, it had no width to wrap its text at
+
+    def _find_cursor(self) -> None:
+        self.scroll_cursor_visible()
         if self.has_focus:  # an input method opens its candidates at the terminal's cursor
             self.app.cursor_position = self.cursor_screen_offset
+            self.refresh()
 
     def _put(self, text: str) -> None:
         self.replace(text, *self.selection, maintain_selection_offset=False)
