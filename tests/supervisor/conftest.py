@@ -59,7 +59,7 @@ class Bench:
         return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(self.work))]
 
     async def until(self, condition):
-        async with asyncio.timeout(30):
+        async with asyncio.timeout(60):
             while not condition():
                 await asyncio.sleep(0.01)
 

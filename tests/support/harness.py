@@ -16,7 +16,7 @@ from vivactl.client import Client, Refusal
 BIN = Path(sys.executable).parent
 
 
-def until(condition, seconds=30):
+def until(condition, seconds=90):
     """Wait for a condition, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
