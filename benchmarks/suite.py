@@ -65,15 +65,17 @@ def _everyday(viva, peer):
 
 def queue():
     theirs = _pueue_rate(300)
-    for count in (300, 3000):
+    for count, lived_in in ((300, False), (3000, False), (300, True)):
         with daemon(8) as viva:
+            if lived_in:
+                _move_in(viva)
             start = time.perf_counter()
             batch(viva, "true", count)
             drain(viva)
             rate = count / (time.perf_counter() - start)
             assert viva.call("status")["counts"]["completed"] == count
         report(
-            f"draining {count:,} jobs, 8 at a time",
+            f"draining {count:,} jobs, 8 at a time{', from a home of 60 entries' * lived_in}",
             f"{rate:.0f}/s, {rate / theirs:.1f} times pueue's {theirs:.0f}/s",
             "5",
         )
@@ -86,6 +88,13 @@ def queue():
             list(pool.map(lambda _: bare(), range(600)))
         rate = 600 / (time.perf_counter() - start)
         report("the ceiling: bare sh and bubblewrap", f"{rate:.0f}/s, {rate / theirs:.1f} times pueue's")
+
+
+def _move_in(viva):
+    for name in (".ssh", ".aws", *(f"folder{number}" for number in range(55))):
+        (viva.owner_home / name).mkdir()
+    for name in (".git-credentials", ".bash_history", ".npmrc"):
+        (viva.owner_home / name).write_text("secret\n")
 
 
 def _pueue_rate(count):
@@ -112,11 +121,7 @@ def launch():
             "request to child running", f"{statistics.median(until_running(viva) for _ in range(60)):.1f} ms", "20 ms"
         )
         with daemon() as lived_in:
-            for name in (".ssh", ".aws", *(f"folder{number}" for number in range(55))):
-                (lived_in.owner_home / name).mkdir()
-            for name in (".git-credentials", ".bash_history", ".npmrc"):
-                (lived_in.owner_home / name).write_text("secret\n")
-            lived_in.restart()
+            _move_in(lived_in)
             taken = statistics.median(until_running(lived_in) for _ in range(60))
             report("the same from a home of 60 entries, with credentials", f"{taken:.1f} ms", "20 ms")
         for files in (200, 5000):
