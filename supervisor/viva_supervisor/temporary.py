@@ -32,11 +32,13 @@ def temporary_variables(path: str) -> dict[str, str]:
 
 
 async def remove_temporary(folder: Path) -> None:
-    """Off the loop, unless it is empty."""
+    """Off the loop, unless it holds no more than an empty folder, such as a mount point."""
+    place = f"{folder}/tmp"
     try:
-        os.rmdir(f"{folder}/tmp")
-    except FileNotFoundError:
-        pass
+        with os.scandir(place) as entries:
+            if first := next(entries, None):
+                os.rmdir(first)
+        os.rmdir(place)
     except OSError:
         await asyncio.to_thread(remove_temporary_now, folder)
 

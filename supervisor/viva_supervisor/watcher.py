@@ -47,6 +47,9 @@ class JobWatcher(Watcher):  # type: ignore[misc]
             raise self.failure
         return int(next(iter(self.processes)))
 
+    def notify_event(self, topic: str, msg: object) -> None:
+        """With no Arbiter, nobody listens."""
+
     def abort(self) -> None:
         """End a launcher that cannot be watched. Until it is reaped, its pid is no other's."""
         for pid in self.processes:

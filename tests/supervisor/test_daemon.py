@@ -116,6 +116,14 @@ def test_a_run_commits_on_its_branch_and_reaches_nothing_else(stopped, repo, tmp
     assert viva.output(review["id"]).split() == ["read", "cache"] and not viva.errors()
 
 
+def test_a_credential_made_since_the_last_run_is_hidden_from_the_next(viva):
+    assert viva.finish("true")["success"]
+    for name in (".aws/credentials", ".config/gh/hosts.yml", ".netrc", ".profile", ".plan"):
+        (viva.owner_home / name).parent.mkdir(parents=True, exist_ok=True)
+        (viva.owner_home / name).write_text("export GH_TOKEN=CANARY\n")
+    assert viva.finish("cd; grep -rl CANARY .")["summary"] == "./.plan"
+
+
 def test_the_owner_can_widen_a_run_and_no_sandbox_means_a_refusal(viva, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # a socket's path must be short
     (tmp_path / "out").mkdir()

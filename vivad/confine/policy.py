@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -82,16 +83,29 @@ _ADDRESSES = ["DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS", "TMUX
 def owner_rules(owner_home: Path, environ: Mapping[str, str]) -> list[Rule]:
     """Call it for each launch: whether a settings file holds a secret can change."""
     variables = tuple((name, value) for name in (*NAMED, *_ADDRESSES) if (value := environ.get(name)))
-    fixed, settings, linking = _rules(owner_home, variables)
+    fixed, settings, linking = _rules(owner_home, variables, _entries(owner_home))
     hidden = [*filter(holds_secret, settings), *(link for folder in linking for link in linked_files(folder))]
     return [*fixed, *(Rule(path, "hide") for path in hidden)]
 
 
+def _entries(home: Path) -> frozenset[str] | None:
+    """Linux hides only what exists, and one listing rules most places out. None: every place counts."""
+    if sys.platform == "linux" and os.access(home, os.R_OK):
+        return frozenset(name.lower() for name in os.listdir(home) if name.startswith("."))
+    return None
+
+
 @lru_cache(maxsize=4)
-def _rules(home: Path, variables: tuple[tuple[str, str], ...]) -> tuple[list[Rule], list[Path], list[Path]]:
+def _rules(
+    home: Path, variables: tuple[tuple[str, str], ...], entries: frozenset[str] | None
+) -> tuple[list[Rule], list[Path], list[Path]]:
     environ = dict(variables)
-    shown = [home, *_expand(" ".join([_SHOWN, *(f"${name}" for name in _INSTALLED)]), home, environ)]
-    hidden = [*_expand(_HIDDEN, home, environ), *_addressed_sockets(environ)]
+
+    def places(patterns: str) -> list[Path]:
+        return [path for path in _expand(patterns, home, environ) if not _is_absent(path, home, entries)]
+
+    shown = [home, *places(" ".join([_SHOWN, *(f"${name}" for name in _INSTALLED)]))]
+    hidden = [*places(_HIDDEN), *_addressed_sockets(environ)]
     with suppress(KeyError):  # ssh asks the account for the home, and ignores $HOME
         hidden.append(Path(pwd.getpwuid(os.getuid()).pw_dir, ".ssh"))
     # A variable may name something far too wide, as in XDG_RUNTIME_DIR=/tmp.
@@ -99,7 +113,14 @@ def _rules(home: Path, variables: tuple[tuple[str, str], ...]) -> tuple[list[Rul
     # For tools that ignore XDG_CACHE_HOME. It cannot last: a later run's mounts would follow the links left in it.
     rules = [Rule(home / ".cache", "private"), *(Rule(path, "read") for path in shown if path not in wide)]
     rules += [Rule(path, "hide") for path in dict.fromkeys(hidden) if path not in wide and path != home]
-    return rules, list(_expand(_SETTINGS, home, environ)), list(_expand(_LINKING, home, environ))
+    return rules, places(_SETTINGS), places(_LINKING)
+
+
+def _is_absent(path: Path, home: Path, entries: frozenset[str] | None) -> bool:
+    if entries is None or home not in path.parents:
+        return False
+    name = path.relative_to(home).parts[0]
+    return name.startswith(".") and name != ".." and name.lower() not in entries
 
 
 def _expand(patterns: str, home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
