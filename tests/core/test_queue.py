@@ -1,6 +1,8 @@
 """Members, tasks, the queue and the places where work runs."""
 
 import json
+import os
+import resource
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -205,3 +207,20 @@ def test_a_database_that_cannot_be_opened_is_waited_out_like_any_shortage(tmp_pa
     with closing(sqlite3.connect(":memory:")) as db, pytest.raises(sqlite3.OperationalError) as mistaken:
         db.execute("SELECT nothing")
     assert (is_shortage(unopened.value), is_shortage(mistaken.value)) == (True, False)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs prlimit")
+def test_a_worktree_that_lacks_descriptors_waits_for_them(stopped, repo):
+    viva = stopped.start()
+    viva.member("dev")
+    assert viva.finish("true", repo=repo)["success"]
+    viva.call("queue.pause")
+    queued = viva.run("git commit -q --allow-empty -m Work", repo=repo)
+    used = set(map(int, os.listdir(f"/proc/{viva.process.pid}/fd")))
+    two_spare = sorted(set(range(200)) - used)[2]  # too few for the pipes of a git
+    limits = resource.prlimit(viva.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(viva.process.pid, resource.RLIMIT_NOFILE, (two_spare, limits[1]))
+    viva.call("queue.resume")
+    until(lambda: viva.events("dispatch.postponed") or not viva.call("queue.list"))
+    resource.prlimit(viva.process.pid, resource.RLIMIT_NOFILE, limits)
+    assert viva.wait(queued)["success"]

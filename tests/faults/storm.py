@@ -150,8 +150,8 @@ class Storm:
     def _starving(self, may_suffer):
         """Work is queued beforehand, so that some of it comes to start during the shortage."""
         world = self.world
-        for _ in range(9):
-            world.submit("sleep 0.1")
+        for number in range(9):
+            world.submit("sleep 0.1", commits=number % 3 == 2)
         unsettled = "SELECT id FROM tasks EXCEPT SELECT task_id FROM executions WHERE settled"
         earlier = {row[0] for row in world.rows("SELECT id FROM tasks")} - {row[0] for row in world.rows(unsettled)}
         yield

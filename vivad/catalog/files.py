@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from vivad.catalog.records import IN_WORDS, Catalog, Engine, Entry, Role, Worker
-from vivad.model.errors import VivaError
+from vivad.model.errors import VivaError, is_shortage
 from vivad.private import replace_privately
 from vivad.shipped import shipped
 
@@ -65,6 +65,7 @@ class _CatalogFile(Generic[_T]):
             data = _read(self._path)
             self.entries, self.problem = self._entries(data), None
         except (OSError, ValueError) as error:
+            self._seen = None if is_shortage(error) else seen
             hint = "Correct the file. Until then the last good catalog stays in force."
             self.problem = VivaError("INVALID", f"{self._path}: {error}", hint)
         else:

@@ -21,4 +21,7 @@ def is_shortage(error: BaseException) -> bool:
     shortages = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
     of_sqlite = ("SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_NOMEM")
     # ZeroMQ's errors have an errno too, and SQLite's have names in its place.
-    return getattr(error, "errno", None) in shortages or getattr(error, "sqlite_errorname", "").startswith(of_sqlite)
+    if getattr(error, "errno", None) in shortages or getattr(error, "sqlite_errorname", "").startswith(of_sqlite):
+        return True
+    cause = error.__context__ if isinstance(error, VivaError) else None
+    return cause is not None and is_shortage(cause)

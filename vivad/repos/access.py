@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from viva_supervisor.rules import Rule
-from vivad.model.errors import VivaError
+from vivad.model.errors import VivaError, is_shortage
 from vivad.repos.config import Config, read_config, user_files, user_folder
 from vivad.repos.credentials import credential_files, holds_secret, is_ordinary, is_secret
 from vivad.repos.git import config_parameters, without_logins
@@ -80,7 +80,9 @@ async def access_without_repository(files: Path) -> Access:
     """A run in a scratch folder can clone and commit too, and must find no login either."""
     try:
         config = await read_config(None)
-    except VivaError:  # such a run needs no git, nor settings that git can read
+    except VivaError as error:  # such a run needs no git, nor settings that git can read
+        if is_shortage(error):  # There may be settings all the same, with secrets to hide.
+            raise
         config = Config(())
     files.mkdir(parents=True, exist_ok=True)
     return Access([*_for_any_run(config).rules], _environment(config, files, {}))
