@@ -55,6 +55,9 @@ def test_a_task_has_a_stash_of_its_own(repo, packing):
     run(remove_worktree(*place))
     assert repo.sh(kept).endswith(": third") and "fourth" not in repo.sh(kept)
     assert repo.sh(owners) == before and not list(repo.path.glob(".git/viva/*.stash"))[1:]
+    repo.run(repo.task("t"), "echo 5 >>a.txt; git stash push -m fifth")  # in a worktree made anew
+    run(remove_worktree(*place))
+    assert sorted(line.rpartition(": ")[2] for line in repo.sh(kept).splitlines()) == ["fifth", "third"]
 
 
 def test_nothing_shared_can_be_moved_damaged_or_planted(repo, upstream):

@@ -52,14 +52,14 @@ async def keep_stash(repository: Path, worktree: Path, branch: str) -> list[str]
     """Give each entry a ref that the owner's git sees and that outlasts the worktree, and name them, newest first."""
     stash, prefix = stash_dir(repository, worktree), f"refs/viva/stashed/{Path(branch).parent.name}/"
     entries = [line.split(" ")[1] for line in read_line(stash / "logs/stash", 1 << 20).split("\n") if " " in line]
-    kept_before = stash / "kept"
-    if not entries and not kept_before.exists():
+    listing = stash / "kept"  # The task's other refs there are from an earlier worktree, and stay.
+    kept_before = read_line(listing, 1 << 20).split()
+    if not entries and not kept_before:
         return []
     commits = await commits_among(repository, entries)
     wanted = {prefix + entry[:10]: entry for entry in reversed(entries[-KEPT:]) if entry in commits}
-    kept_before.touch()
-    present = (await git(repository, "for-each-ref", "--format=%(refname)", prefix)).text.split()
-    steps = [f"delete {ref}\n" for ref in present if ref not in wanted]
+    steps = [f"delete {ref}\n" for ref in kept_before if ref not in wanted]
     steps += [f"update {ref} {commit}\n" for ref, commit in wanted.items()]
     await git(repository, "update-ref", "--no-deref", "--stdin", stdin="".join(steps).encode())
+    listing.write_bytes(os.fsencode("\n".join(wanted)))
     return list(wanted)
