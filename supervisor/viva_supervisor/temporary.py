@@ -35,9 +35,10 @@ async def remove_temporary(folder: Path) -> None:
     """Off the loop, unless it holds no more than an empty folder, such as a mount point."""
     place = f"{folder}/tmp"
     try:
-        with os.scandir(place) as entries:
-            if first := next(entries, None):
-                os.rmdir(first)
+        if not os.path.islink(place):  # A job may have put a link of its own at the other end.
+            with os.scandir(place) as entries:
+                if first := next(entries, None):
+                    os.rmdir(first)
         os.rmdir(place)
     except OSError:
         await asyncio.to_thread(remove_temporary_now, folder)
