@@ -37,6 +37,13 @@ def test_discovery_names_what_is_wrong(repo):
         run(discover(repo.root / "missing"))
 
 
+def test_a_checkout_on_an_unborn_branch_leaves_the_default_branch_to_start_from(repo):
+    main = repo.tip()
+    repo.sh("git switch -q --orphan pages")
+    assert run(discover(repo.path)) == repo.path
+    assert run(choose_base(repo.path, None)) == Base("main", main, None)
+
+
 def test_the_base_is_fresh_unless_the_owner_is_ahead_or_offline(repo, upstream):
     new = upstream.commit("b.txt", "b")
     upstream.sh("git push -q")

@@ -48,6 +48,8 @@ async def choose_base(repository: Path, requested: str | None, asked_at: float |
     current = checked_out(repository)
     if current in (branch, base.ref.removeprefix(f"{remote}/"), None):
         return base
+    if not await commits_at(repository, f"refs/heads/{current}"):  # unborn, so nothing could start there
+        return base
     aside = f"your checkout is on {current}; pass --base {current} to start there"
     return Base(
         base.ref, base.commit, f"{base.note}; {aside}" if base.note else f"started from {base.ref}, but {aside}"

@@ -53,7 +53,8 @@ async def _check(repository: Path) -> None:
     version = (await git(repository, "version")).text
     if not is_recent_enough(version):
         raise VivaError("UNAVAILABLE", f"{version} is too old", "Install git 2.39 or later on the daemon's PATH.")
-    if (await git(repository, "rev-parse", "-q", "--verify", "HEAD", ok=(0, 1))).code:
+    unborn = (await git(repository, "rev-parse", "-q", "--verify", "HEAD", ok=(0, 1))).code
+    if unborn and not (await git(repository, "for-each-ref", "--count=1", "refs/heads", "refs/remotes")).text:
         raise VivaError(
             "INVALID",
             f"the repository {repository} has no commit yet",
