@@ -74,6 +74,7 @@ def test_entries_are_append_only_and_proposals_are_bounded(viva):
     assert viva.call("principle.list", member="dev") == []
     viva.call("knowledge.accept", id=rule, reason="stressed")
     viva.ctl("principle", "add", "先写测试", "--member", "dev")
+    assert rule in viva.refused("principle.add", member="dev", text=" Never rush.\r\n").message
     viva.call("config.set", key="recall_budget", value=0)
     with inside(viva, "something else") as run:
         assert "Never rush." in run.brief and "先写测试" in run.brief and "9090" not in run.brief
@@ -114,3 +115,5 @@ def test_history_tells_each_piece_of_work_and_each_change(viva):
     history = viva.call("member.history", name="dev")
     assert [each["type"] for each in history] == ["member.added", *["episode"] * 3, "member.engine_changed"]
     assert "from shell to codex" in viva.ctl("member", "history", "dev").stdout
+    viva.call("member.set", name="dev", tools=["codex", "shell"])
+    assert viva.call("member.history", name="dev")[-1]["text"] == "from none to codex, shell"

@@ -69,7 +69,12 @@ def accept(viva: Viva, entry: Entry, reason: Reason | None) -> Entry:
     if entry.name and (namesake := viva.store[Entry].first("name = ? AND status = 'active'", entry.name)):
         hint = f"Choose another title, or use `vivactl knowledge supersede {namesake.id}`."
         raise VivaError("CONFLICT", f"there is already a skill {entry.name}", hint)
-    if entry.kind == "principle" and len(principles_of(viva, Sight(None), entry.owner)) >= MOST_PRINCIPLES:
+    principles = principles_of(viva, Sight(None), entry.owner) if entry.kind == "principle" else []
+    if twin := next((each for each in principles if each.body.split() == entry.body.split()), None):
+        raise VivaError(
+            "CONFLICT", f"the member already has this principle, as {twin.id}", "See `vivactl principle list`."
+        )
+    if len(principles) >= MOST_PRINCIPLES:
         hint = "Every brief holds them all. Retract one first."
         raise VivaError("TOO_LARGE", f"a member may have {MOST_PRINCIPLES} principles at most", hint)
     viva.store[Entry].update(entry, status="active", accepted_at=stamp(), accepted_for=reason)

@@ -71,7 +71,8 @@ def _moment(viva: Viva, event: Event) -> dict[str, Any]:
         told, _ = episode(viva, event)
         return told | {"at": event.at, "type": "episode", "text": f"{told['outcome']}: {told['title']}"}
     if "from" in data and "to" in data:
-        text = f"from {data['from'] or 'none'} to {data['to'] or 'none'}"
+        was, now = (", ".join(each) if isinstance(each, list) else each for each in (data["from"], data["to"]))
+        text = f"from {was or 'none'} to {now or 'none'}"
     elif event.type.startswith("knowledge."):
         text = f"{data['kind']}: {viva.store.value('SELECT title FROM knowledge WHERE id = ?', data['id'])}"
     else:
