@@ -39,6 +39,8 @@ def test_why_gives_the_cause_and_the_next_step(viva):
     assert "it changed nothing" in why(task) and not viva.call("why", id=task)["next"]
     viva.call("schedule.pause", id="t")
     assert "vivactl schedule resume" in why("t")
+    removed = viva.call("schedule.remove", id="t")["id"]
+    assert "was removed" in why("t") and "was skipped" in why("t") and why(removed) == why("t")
     assert viva.refused("why", id="zzz").code == "NOT_FOUND"
 
 

@@ -28,6 +28,7 @@ from vivad.schedule import firing
 from vivad.schedule.awake import is_laptop
 from vivad.schedule.cron import Cron
 from vivad.schedule.records import Firing, Schedule
+from vivad.schedule.removed import removal_of
 from vivad.schedule.rules import parse_rule, preview_rule
 from vivad.schedule.schedules import WAS_PAUSED, Schedules, starting
 from vivad.schedule.views import firing_view, schedule_view
@@ -204,10 +205,8 @@ async def _vetted(call: Call, args: NewSchedule) -> tuple[Terms, Kind]:
 
 def _current_or_removed(viva: Viva, reference: str) -> str:
     """A schedule's id. Its firings outlive it."""
-    removed = "type = 'schedule.removed' AND ?1 IN (json_extract(data, '$.id'), json_extract(data, '$.name'))"
-    if not viva.store[Schedule].matches(reference):
-        for event in viva.journal.where(f"{removed} ORDER BY seq DESC LIMIT 1", reference):
-            return str(event.data["id"])
+    if not viva.store[Schedule].matches(reference) and (removal := removal_of(viva, reference)):
+        return str(removal.data["id"])
     return viva.store[Schedule].find(reference).id
 
 

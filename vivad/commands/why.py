@@ -4,8 +4,9 @@ from vivad.control.call import Call
 from vivad.control.command import Id, command
 from vivad.model.execution import Dispatch, Execution, Notice
 from vivad.model.work import Task
-from vivad.report.why import Answer, why_execution, why_firing, why_schedule, why_task
+from vivad.report.why import Answer, why_execution, why_firing, why_removed, why_schedule, why_task
 from vivad.schedule.records import Firing, Schedule
+from vivad.schedule.removed import removal_of
 from vivad.store.table import only
 
 
@@ -25,6 +26,8 @@ def why(call: Call, args: Id) -> Answer:
             matches = [store[Task].get(queued.task_id)]
         if not matches and (notice := store[Notice].first("id = ?", args.id)):
             return Answer(notice.id, "notice", notice.text, [], [notice.hint])
+        if len(matches) != 1 and (removal := removal_of(viva, args.id)):
+            return why_removed(viva, removal)
         found = only(matches, "task, execution or schedule", args.id, "`vivactl status` shows what there is.")
     match found:
         case Schedule():

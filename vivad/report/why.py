@@ -12,6 +12,7 @@ from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import local_time
 from vivad.model.work import Task
 from vivad.schedule.records import Firing, Schedule
+from vivad.store.journal import Event
 from vivad.viva import Viva
 
 # By a code of `failure_reason` or `attention`: what it means, and the next step.
@@ -141,6 +142,14 @@ def why_schedule(viva: Viva, schedule: Schedule) -> Answer:
         answer.details += [last.why, *last.details]
         answer.next = list(dict.fromkeys(last.next + answer.next))
     return answer
+
+
+def why_removed(viva: Viva, removal: Event) -> Answer:
+    id = removal.data["id"]
+    last = [why_firing(viva, firing).why for firing in viva.store[Firing].newest(1, {"schedule_id = ?": id})]
+    return Answer(
+        id, "schedule", f"It was removed on {local_time(removal.at)}.", last, [f"vivactl schedule history {id}"]
+    )
 
 
 def why_firing(viva: Viva, firing: Firing) -> Answer:
