@@ -115,7 +115,9 @@ def test_mcp_shows_a_run_the_same(viva):
     add(viva, "widget mark2z", kind="personal_memory", member="dev")
 
     async def ask(run):
-        async with Client(StdioServerParameters(command=str(run.files / "vivactl"), args=["mcp"], env={})) as client:
+        async with Client(
+            StdioServerParameters(command=str(run.files / "vivactl"), args=["mcp", "--json"], env={})
+        ) as client:
             tools = {tool.name for tool in (await client.list_tools()).tools}
             assert {"knowledge_add", "knowledge_used", "engage"} <= tools and "knowledge_accept" not in tools
             calls = {"knowledge_search": {"words": "widget"}, "knowledge_show": {"id": hers}}

@@ -1,7 +1,10 @@
 import gc
+from typing import Annotated
+
+import typer
 
 
-def command() -> None:
+def command(_: Annotated[bool, typer.Option("--json", help="It speaks JSON either way.")] = False) -> None:
     """Offer these commands to an agent as MCP tools, over stdio."""
     # Every agent run pays for importing the SDK, which defines hundreds of models and of which a server uses a few.
     gc.disable()
