@@ -74,6 +74,9 @@ def test_a_worktree_is_made_ready_by_the_owners_settings(viva, tmp_path):
     assert viva.call("worktree.clean", ids=[task], artifacts=True)["freed_bytes"] > 0
     assert viva.wait(viva.call("dispatch", task=task, to="dev"))["summary"] == "0 [] mint 2"
 
+    (evidence,) = viva.finish(f"touch ghp_{'a1B2' * 9}.txt", repo=repo)["evidence"]
+    assert evidence["uncommitted"] == ["[redacted].txt"]
+
     viva.call("repo.set", path=str(repo), setup='echo "denied: $REGISTRY"; exit 7')
     refusal = viva.refused("run", text="true", to="dev", repo=[str(repo)])
     assert "setup command" in refusal.message and "exit code 7: denied" in refusal.message
