@@ -7,9 +7,6 @@ _v_claim=$1/claim _v_copier=0 _v_copied=0
 shift 7
 exec 3<&2 2>/dev/null
 trap : INT QUIT
-# An unconfined command can reach the launcher with `kill 0`. Otherwise a TERM means that the system is shutting down,
-# and whatever the command then exits with is no result.
-[ "$_v_sandbox" = none ] && trap : TERM
 
 [ -s "$_v_claim" ] && exit 1
 echo "claim $$ $_v_boot $_v_sandbox" >>"$_v_claim" || exit 1
@@ -25,14 +22,20 @@ if [ "$_v_blocks" = 0 ]; then
     # Ctrl-C goes to the whole group, and must not end bubblewrap. The command gets the signals back inside.
     [ "$_v_sandbox" = bubblewrap ] && trap '' INT QUIT
 else
+    # The copier is born deaf: on a busy machine the command may end, and its group get TERM, before it has run at all.
+    trap '' HUP INT QUIT TERM XFSZ
     # The command never holds the log itself, so it can neither truncate it nor write past the limit.
     (
-        trap '' HUP INT QUIT TERM XFSZ
         ulimit -f "$_v_blocks"
         LC_ALL=C exec "$_v_cat" <&3 3<&- >>"$_v_folder/output.log"
     ) &
     _v_copier=$!
+    trap - HUP TERM XFSZ
+    trap : INT QUIT
 fi
+# An unconfined command can reach the launcher with `kill 0`. Otherwise a TERM means that the system is shutting down,
+# and whatever the command then exits with is no result.
+[ "$_v_sandbox" = none ] && trap : TERM
 exec 3<&-
 
 echo "started $_v_copier" >>"$_v_claim"

@@ -85,6 +85,21 @@ def test_output_is_announced_and_bounded(scenario, sandbox):
     scenario(body)
 
 
+def test_the_briefest_jobs_keep_their_output_on_a_crowded_machine(bench):
+    async def body():
+        for _ in range(6):
+            assert await asyncio.gather(*(bench.run("echo x", sandbox=False) for _ in range(50))) == [(0, "x\n")] * 50
+
+    asyncio.run(body())
+
+
+@both
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGXFSZ])
+def test_a_job_does_not_inherit_the_copiers_deafness(bench, sandbox, number):
+    script = f"ulimit -c 0; kill -{number:d} $$; echo survived"
+    assert asyncio.run(bench.run(script, sandbox=sandbox)) == (128 + number, "")
+
+
 @both
 def test_output_that_dies_with_its_copier_is_known_to_be_lost(bench, sandbox):
     async def body():
