@@ -34,7 +34,7 @@ class Process:
         self._watch: int | None = None
         self._exited = asyncio.Event()
         self._this_boot = identity.boot == boot_id()
-        watched = self._this_boot and events.on_exit(identity.pid, identity.start, self._exited.set)
+        watched = self._this_boot and identity.start and events.on_exit(identity.pid, identity.start, self._exited.set)
         if not watched:
             self._exited.set()
         # If the launcher ended unseen, its pid may since have been the id of a stranger's session.

@@ -27,7 +27,7 @@ class Supervisor:
 
     def launch(self, job: Job) -> Process:
         """Raises OSError, or ValueError for a NUL in an argument, if the launcher could not be started."""
-        watcher = JobWatcher(job)
+        watcher, pid = JobWatcher(job), None
         try:
             pid = watcher.launch()
             seen = sight(pid)
@@ -35,9 +35,11 @@ class Supervisor:
             return Process(job.folder, identity, self._events, self._census, watcher.reap_processes)
         except (OSError, ValueError):
             watcher.abort()
-            with suppress(OSError):
-                if not (job.folder / CLAIM).exists():  # else the folder is an earlier launcher's
+            if not (job.folder / CLAIM).exists():
+                with suppress(OSError):
                     remove_temporary_now(job.folder)
+            elif pid:  # It could not be watched, but may have begun, so it must not pass for one that never started.
+                return Process(job.folder, Identity(pid, "", boot_id()), self._events, self._census)
             raise
 
     def adopt(self, folder: Path, identity: Identity | None) -> Process | None:

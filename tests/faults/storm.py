@@ -184,6 +184,10 @@ class Storm:
             time.sleep(0.4)
             with suppress(ProcessLookupError):
                 resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        # The limit may fall in the midst of one launch. That run cannot be watched, and must say that it has no result.
+        exited = {row[0] for row in self.world.rows("SELECT id FROM executions WHERE status = 'exited'")}
+        assert len(exited - self.world.killed) <= 1
+        self.world.killed |= exited
         if tally.pop(aborted, 0):  # ZeroMQ's answer to a connection that it has no descriptor for
             tally["aborted for want of descriptors"] += 1
 
@@ -235,10 +239,10 @@ class Storm:
 
     def nothing_is_left(self):
         world = self.world
+        recorded = {row[0] for row in world.rows("SELECT id FROM executions")}
+        until(lambda: set(os.listdir(world.viva.home / "runs")) <= recorded, 20)  # an abandoned launch's goes late
         assert not (left := [*world.launchers(), *world.viva.home.glob("runs/**/tmp")]), left
         assert not [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(world.viva.home))]
-        recorded = {row[0] for row in world.rows("SELECT id FROM executions")}
-        assert not (strays := set(os.listdir(world.viva.home / "runs")) - recorded), f"stray run folders: {strays}"
         assert not [what for what in world.tally if what.startswith("daemon ended") and not what.endswith(" 0")]
 
 

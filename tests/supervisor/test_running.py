@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import os
 import resource
 import signal
@@ -10,6 +11,7 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
+from support.harness import until
 from viva_supervisor import OUTPUT, Ending, boot_id
 from viva_supervisor.claim import read_claim
 
@@ -220,3 +222,17 @@ def test_failures_to_launch_leak_nothing_and_a_result_waits_for_descriptors(scen
         assert len(os.listdir("/dev/fd")) == before
 
     scenario(body)
+
+
+def test_a_job_that_began_but_cannot_be_watched_ends_without_a_result(bench, monkeypatch):
+    def out_of_descriptors(pid):
+        until((bench.work / "began").exists)
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    async def body():
+        return await bench.supervisor.launch(job).wait()
+
+    monkeypatch.setattr("viva_supervisor.supervisor.sight", out_of_descriptors)
+    job = bench.job("echo >began; sleep 300")
+    assert asyncio.run(body()) == Ending(None, None)
+    assert bench.survivors() == [] and not (job.folder / "tmp").exists()

@@ -51,6 +51,8 @@ async def launch(viva: Viva, dispatch: Dispatch) -> None:
     except BaseException:
         if not dispatch.launching or not viva.stopping.is_set():  # else the next daemon looks for a claim in it
             shutil.rmtree(plan.folder, ignore_errors=True)
+            if plan.folder.exists():  # which takes a descriptor
+                asyncio.get_running_loop().call_later(2, shutil.rmtree, plan.folder, True)
         raise
 
 
