@@ -6,6 +6,7 @@ crash in between by the launcher's claim, so a run is neither lost nor started t
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -71,8 +72,10 @@ class Starter:
                 start.over.set_exception(error)
 
     def _intend(self, start: _Start) -> None:
-        start.plan.execution.started_at = stamp()
-        self._viva.store[Dispatch].update(start.plan.dispatch, launching=start.plan.execution)
+        execution, now = start.plan.execution, time.time()
+        # From one reading, or a sleep between the two would count as the run's own silence.
+        execution.started_at, execution.clock_skew = stamp(now), now - time.monotonic()
+        self._viva.store[Dispatch].update(start.plan.dispatch, launching=execution)
 
     def _begin(self, start: _Start) -> None:
         assert start.process

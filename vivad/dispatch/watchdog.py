@@ -15,13 +15,11 @@ from typing import NamedTuple
 from vivad.agents.outcome import Outcome
 from vivad.agents.readers import READERS
 from vivad.dispatch.crew import Crew
-from vivad.dispatch.plan import Plan
 from vivad.dispatch.runs import Run, Runs
 from vivad.model.execution import Dispatch
 from vivad.model.grant import forbidden
 from vivad.model.moments import format_duration, parse_duration, positive_duration
 from vivad.model.record import seconds_of
-from vivad.schedule.alarms import clock_skew
 from vivad.store.settings import Setting
 from vivad.viva import Viva
 
@@ -46,7 +44,6 @@ class Watchdog:
         self._viva = viva
         self._watches: dict[str, _Watch] = {}
         viva.hooks.accept.append(self._accept)
-        viva.hooks.prepare.append(self._prepare)
         viva.hooks.watch.append(self._watch)
         viva.hooks.ended.append(self._ended)
         viva.hooks.configured.append(self._reconsider)
@@ -61,9 +58,6 @@ class Watchdog:
         start = dispatch.options.not_before
         if start and own_choice and seconds_of(start) > time.time() + parse_duration(longest):
             raise forbidden(f"a member may put a run off by {longest} at most", "Give an earlier --not-before.")
-
-    async def _prepare(self, plan: Plan) -> None:
-        plan.execution.clock_skew = clock_skew()
 
     def _watch(self, run: Run) -> None:
         if not run.execution.options.interactive:
