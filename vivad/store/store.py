@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import structlog
 from sqlite_utils import Database
 
+from vivad.model.errors import VivaError
 from vivad.model.team import VIVA, Actor
 from vivad.store.table import R, Table
 
@@ -67,7 +68,8 @@ class Store:
                 with self.transaction():
                     return change()
             except sqlite3.OperationalError as error:
-                log.error("store.unwritable", error=str(error))
+                # Viva's own refusal, during an import, is no fault.
+                (log.info if isinstance(error, VivaError) else log.error)("store.unwritable", error=str(error))
                 await asyncio.sleep(1)
 
     async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
