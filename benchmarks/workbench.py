@@ -4,6 +4,7 @@ import itertools
 import os
 import pty
 import select
+import signal
 import statistics
 import sys
 import termios
@@ -38,6 +39,7 @@ class Screen:
         self.pid, self.fd = pty.fork()
         if not self.pid:
             termios.tcsetwinsize(0, (40, 140))
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, nothing would end the peer.
             os.execve(argv[0], argv, env | {"TERM": "xterm-256color"})
 
     def wait(self, text):
@@ -69,7 +71,7 @@ def opened(argv, env, text):
         yield screen, time.perf_counter() - start
     finally:
         os.close(screen.fd)
-        os.kill(screen.pid, 1)
+        os.kill(screen.pid, signal.SIGHUP)
         os.waitpid(screen.pid, 0)
 
 
