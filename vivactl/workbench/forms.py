@@ -36,8 +36,9 @@ class Field:
 class Form(Dialog[Values]):
     def __init__(self) -> None:
         self._pool = [(Entry(), Choice()) for _ in range(MOST_FIELDS)]
+        self._widgets = [widget for pair in self._pool for widget in pair]
         self._intro, self._labels, self._problem = Static(id="intro"), Static(id="labels"), Static(id="problem")
-        self._table = Horizontal(self._labels, Vertical(*(widget for pair in self._pool for widget in pair)))
+        self._table = Horizontal(self._labels, Vertical(*self._widgets))
         self._fields: list[Field] = []
         self._inputs: list[Entry | Choice] = []
         self._current = 0
@@ -51,7 +52,7 @@ class Form(Dialog[Values]):
         hints += [("Ctrl-J", "new line")] if any(each.lines > 1 for each in fields) else []
         self.frame(title, *hints)
         self._fields, self._inputs = fields, [_input(each, *self._pool[n]) for n, each in enumerate(fields)]
-        for widget in (widget for pair in self._pool for widget in pair):
+        for widget in self._widgets:
             widget.display = widget in self._inputs
         self._title = title
         if (draft := self._drafts.pop(title, None)) and (long := self._long()):
@@ -89,7 +90,7 @@ class Form(Dialog[Values]):
 
     def _go(self, index: int) -> None:
         self._current = index
-        for widget in (widget for pair in self._pool for widget in pair):
+        for widget in self._widgets:
             widget.has_focus = widget is self._inputs[index]
         styles = (f"bold {ACCENT}" if n == index else DIM for n in range(len(self._fields)))
         labels = (each.label + "\n" * (each.lines + 1) for each in self._fields)

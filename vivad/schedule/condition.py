@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vivad.dispatch.chores import Chore, run_chore
 from vivad.dispatch.crew import sandboxed
-from vivad.dispatch.enclosure import enclose, require_sandbox
+from vivad.dispatch.enclosure import enclose
 from vivad.model.errors import VivaError
 from vivad.model.markdown import quoted
 from vivad.model.moments import parse_duration, positive_duration
@@ -42,7 +42,6 @@ async def ask_condition(viva: Viva, schedule: Schedule, firing: Firing) -> tuple
 
 async def _run(viva: Viva, schedule: Schedule, folder: Path) -> Chore:
     terms, files, work = schedule.terms, folder / "files", folder / "work"
-    await require_sandbox(viva, terms)
     for path in (files, work):
         path.mkdir(parents=True, exist_ok=True)
     location = WorkLocation("scratch", str(work), None, "write")
