@@ -47,6 +47,21 @@ def test_one_repository_needs_no_thought_and_several_projects_must_be_named(viva
     assert viva.call("project.remove", id="bare")["name"] == "bare"
 
 
+def test_lists_agree_on_the_repository_that_a_path_means(viva, tmp_path):
+    outer, inner = make_repository(tmp_path / "app"), make_repository(tmp_path / "app/vendor/库")
+    git(inner, "worktree", "add", "-q", outer / "feature")
+    _, run = (viva.finish("true", repo=each) for each in (outer, inner))
+
+    def listed(path):
+        keys = {"task.list": "id", "executions": "task_id", "worktree.list": "task_id"}
+        return [[each[key] for each in viva.call(command, repo=str(path))] for command, key in keys.items()]
+
+    for path in (inner, inner / "README.md", outer / "feature", run["work_location"]["path"]):
+        assert listed(path) == [[run["task_id"]]] * 3
+    shutil.rmtree(inner)
+    assert listed(inner) == [[run["task_id"]]] * 3
+
+
 def test_a_worktree_is_made_ready_by_the_owners_settings(viva, tmp_path):
     repo, shared = make_repository(tmp_path / "app"), tmp_path / "shared"
     shared.mkdir()

@@ -15,7 +15,7 @@ from vivad.model.places import Worktree
 from vivad.model.work import Task
 from vivad.places.cleaning import Cleaner, standing
 from vivad.places.disk import Retention
-from vivad.places.listing import place_filters
+from vivad.places.listing import place_filters, repository_around
 from vivad.places.worktrees import choose, latest_worktrees, worktrees_of
 from vivad.repos.bases import choose_base
 from vivad.repos.diffs import diff, diff_between
@@ -58,7 +58,7 @@ async def list_(call: Call, args: WorktreeFilter) -> list[dict[str, Any]]:
         f"EXISTS (SELECT 1 FROM tasks WHERE id = task_id AND {clause})": value for clause, value in places.items()
     }
     filters["task_id = ?"] = args.task and call.task(args.task).id
-    filters["instr(? || '/', repository || '/') = 1"] = args.repo and str(call.path(args.repo))
+    filters["repository = ?"] = repository_around(viva, call.path(args.repo)) if args.repo else None
     filters["removed_at IS NULL AND ?"] = True
 
     async def view(worktree: Worktree) -> dict[str, Any]:

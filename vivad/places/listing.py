@@ -8,6 +8,7 @@ from vivad.model.execution import Execution
 from vivad.model.places import Project, Repository, Workspace
 from vivad.model.work import Task
 from vivad.places.registry import EVERY_WORKSPACE, current_workspace
+from vivad.repos.layout import git_dir, read_line
 from vivad.viva import Viva
 
 _Listed = TypeVar("_Listed", Task, Execution)
@@ -26,6 +27,14 @@ def place_filters(viva: Viva, project: str | None, workspace: str | None, owner:
     }
 
 
+def repository_around(viva: Viva, place: Path) -> str:
+    """The innermost one that is registered, also from a worktree of it. It need not be on the disk any more."""
+    found = next(filter(None, map(git_dir, (place, *place.parents))), None)
+    inside = found.parent.parent if found and read_line(found / "commondir") else place
+    around = viva.store[Repository].first("instr(? || '/', path || '/') = 1 ORDER BY length(path) DESC", str(inside))
+    return around.path if around else str(place)
+
+
 def newest_in(
     viva: Viva, record: type[_Listed], place: Path | None, limit: int, filters: dict[str, object]
 ) -> list[_Listed]:
@@ -33,11 +42,10 @@ def newest_in(
     table = viva.store[record]
     if place is None:
         return table.newest(limit, filters)
-    around = viva.store[Repository].first("instr(? || '/', path || '/') = 1 ORDER BY length(path) DESC", str(place))
     column, first = _REPOSITORIES[record]
     # As the index has it: the only repository, or '' for several.
     key = f"{column} != '[]' AND iif(json_array_length({column}) > 1, '', json_extract({column}, '{first}'))"
     ways = (f"{key} = ?", f"{key} = '' AND instr({column}, json_quote(?))")
-    repository = around.path if around else str(place)
+    repository = repository_around(viva, place)
     ids = [each.id for way in ways for each in table.newest(limit, filters | {way: repository})]
     return table.newest(limit, {"id IN (SELECT value FROM json_each(?))": json.dumps(ids)})
