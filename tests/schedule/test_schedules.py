@@ -92,6 +92,18 @@ def test_the_commands(viva, repo):
     assert len(viva.call("schedule.history")) == len(history(viva, "night")) == len(history(viva, edited["id"])) == 2
 
 
+def test_the_list_narrows_to_a_project_or_workspace(viva, repo):
+    def listed(*flags):
+        return {each["name"] for each in viva.json("schedule", "list", *flags)}
+
+    viva.call("workspace.add", name="work", path=str(repo))
+    for name, place in (("bound", {"repo": [str(repo)]}), ("loose", {"no_repo": True})):
+        viva.call("schedule.add", name=name, text="true", to="dev", cron="@yearly", **place)
+    assert listed("--project", repo.name) == listed("--workspace", "work") == {"bound"}
+    viva.call("workspace.use", id="work")
+    assert listed() == {"bound"} and listed("--workspace", "all") == {"bound", "loose"}
+
+
 def test_a_schedule_keeps_its_project_and_zone_and_says_when_it_cannot_start(viva, repo):
     add(viva, "kept", repo=repo)
     (project,) = viva.call("project.list")

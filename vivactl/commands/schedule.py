@@ -7,7 +7,7 @@ import msgspec
 import typer
 
 from vivactl.client import NOT_RUNNING, Record, Refusal, call
-from vivactl.declare import AsJson, Limit, Wait, completer, shown, text_of, usage, with_options
+from vivactl.declare import AsJson, Limit, Project, Wait, Workspace, completer, shown, text_of, usage, with_options
 from vivactl.executions import print_execution, started, succeeded
 from vivactl.text import details, print_json, say, table, when
 from vivad.model.schedule import NOT_SCHEDULED, NewSchedule, Preview
@@ -145,9 +145,9 @@ def preview(
 
 @app.command("list")
 @shown(_print_list)
-def list_(limit: Limit = None) -> Any:
+def list_(project: Project = None, workspace: Workspace = None, limit: Limit = None) -> Any:
     """List schedules."""
-    return call("schedule.list", limit=limit)
+    return call("schedule.list", project=project, workspace=workspace, limit=limit)
 
 
 @app.command()

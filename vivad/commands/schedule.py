@@ -23,6 +23,7 @@ from vivad.model.record import stamp
 from vivad.model.schedule import NOT_SCHEDULED, TIMING, NewSchedule, Preview, Terms
 from vivad.model.team import check_name
 from vivad.model.work import Kind
+from vivad.places.listing import place_filters
 from vivad.places.registry import project_for
 from vivad.schedule import firing
 from vivad.schedule.awake import is_laptop
@@ -45,6 +46,8 @@ class Edit(Id):
 
 
 class Listing(Arguments):
+    project: str | None = None
+    workspace: str | None = None
     limit: Limit = 200
 
 
@@ -115,8 +118,12 @@ def preview(call: Call, args: Preview) -> dict[str, Any]:
 @command("schedule.list")
 def list_(call: Call, args: Listing) -> list[View]:
     """Schedules: paused ones first, then by what fires next."""
-    order = "1 ORDER BY status != 'paused', next_at IS NULL, next_at LIMIT ?"
-    return [schedule_view(call.viva, schedule, 1) for schedule in call.viva.store[Schedule].where(order, args.limit)]
+    viva = call.viva
+    places = place_filters(viva, args.project, args.workspace, owner=True).values()
+    clause = """(?1 IS NULL OR project_id = ?1)
+        AND (?2 IS NULL OR project_id IN (SELECT id FROM projects WHERE workspace_id = ?2))
+        ORDER BY status != 'paused', next_at IS NULL, next_at LIMIT ?3"""
+    return [schedule_view(viva, schedule, 1) for schedule in viva.store[Schedule].where(clause, *places, args.limit)]
 
 
 @command("schedule.show")
