@@ -126,7 +126,9 @@ def test_a_local_merge_loses_nothing_of_the_owners(viva, repo, tmp_path):
     assert "into main" in viva.ctl("deliver", tea["task_id"], "--merge").stdout
     assert (repo / "tea").read_text() == "new\n" and (repo / "mine").exists()
     assert git(repo, "rev-parse", "main") == git(repo, "rev-parse", tea["work_location"]["branch"])
-    assert "conflicts with main in tea" in viva.refused("deliver", id=clash["id"], merge=True).message
+    viva.wait(viva.call("dispatch", task=clash["task_id"], to="dev", mode="read_only", prompt="echo A review"))
+    refusal = viva.refused("deliver", id=clash["task_id"], merge=True)
+    assert "conflicts with main in tea" in refusal.message and f"vivactl continue {clash['id']}" in refusal.hint
 
     git(repo, "switch", "-qc", "elsewhere")
     second = make_repository(tmp_path / "second")

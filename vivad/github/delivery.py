@@ -49,7 +49,7 @@ class Deliveries:
     async def merge(self, task: Task, parcels: list[Parcel], writers: list[Execution]) -> AsyncIterator[Delivered]:
         """A conflict in any repository is found before any branch moves."""
         results = [await self._seal(parcel, writers) for parcel in parcels]
-        advances = [await prepare_merge(task, parcel, self._viva.home.path) for parcel in parcels]
+        advances = [await prepare_merge(task, parcel, writers[-1].id, self._viva.home.path) for parcel in parcels]
         for result, advance in zip(results, advances, strict=True):
             await apply_merge(advance)
             yield replace(result, merged_into=advance.parcel.into, commit=advance.new)

@@ -24,7 +24,8 @@ class Advance(Struct):
     checkout: Path | None  # the owner's, if one is on that branch
 
 
-async def prepare_merge(task: Task, parcel: Parcel, vivas_home: Path) -> Advance:
+async def prepare_merge(task: Task, parcel: Parcel, writer: str, vivas_home: Path) -> Advance:
+    """`writer` is the last run that wrote it. The task's latest may be a review, or another variant's."""
     repository, into, ref = parcel.repository, parcel.into, f"refs/heads/{parcel.into}"
     if into.startswith("viva/"):
         raise VivaError("INVALID", f"{into} is a task's branch", "Start a new task with --after for each of the two.")
@@ -36,10 +37,11 @@ async def prepare_merge(task: Task, parcel: Parcel, vivas_home: Path) -> Advance
     common = common_dir(repository)
     if ref in map(read_line, (*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name"))):
         raise VivaError("CONFLICT", f"{into} is being rebased in {repository}", "Finish that, then deliver again.")
-    return Advance(parcel, old, await _merged(task, parcel, old), await _checkout_on(repository, ref, vivas_home))
+    new = await _merged(task, parcel, writer, old)
+    return Advance(parcel, old, new, await _checkout_on(repository, ref, vivas_home))
 
 
-async def _merged(task: Task, parcel: Parcel, old: str) -> str:
+async def _merged(task: Task, parcel: Parcel, writer: str, old: str) -> str:
     repository, into = parcel.repository, parcel.into
     if await is_ancestor(repository, old, parcel.commit):
         return parcel.commit
@@ -48,7 +50,7 @@ async def _merged(task: Task, parcel: Parcel, old: str) -> str:
         raise VivaError(
             "CONFLICT",
             f"{parcel.branch} conflicts with {into} in {', '.join(merge.conflicts[:10]) or 'a moved folder'}",
-            f'Nothing was merged. Try `vivactl continue {task.id} "Merge {into} and resolve the conflicts"`.',
+            f'Nothing was merged. Try `vivactl continue {writer} "Merge {into} and resolve the conflicts"`.',
         )
     message = f"Merge task {task.id}: {task.title}\n".encode()
     return await owners_commit(repository, merge.tree, [old, parcel.commit], message)
