@@ -44,6 +44,27 @@ def test_why_gives_the_cause_and_the_next_step(viva):
     assert viva.refused("why", id="zzz").code == "NOT_FOUND"
 
 
+def test_neither_a_review_nor_another_variant_speaks_for_a_task(viva, repo):
+    failed = viva.finish("touch half; exit 3", repo=repo)
+    assert viva.wait(viva.call("dispatch", task=failed["task_id"], to="dev", mode="read_only", prompt="true"))[
+        "success"
+    ]
+    answer = viva.call("why", id=failed["task_id"])
+    assert "exit code 3" in answer["why"] and f"vivactl continue {failed['id']}" in str(answer["next"])
+
+    script = "touch new; git branch --show-current | grep dev-2"
+    task = viva.call("run.variants", text=script, to="dev,dev", repo=[str(repo)])[0]["task_id"]
+    viva.wait(task)
+    answer = viva.call("why", id=task)
+    assert answer["next"] == [f"vivactl variants compare {task}"]
+    assert "dev: failed" in str(answer["details"]) and "dev-2: completed" in str(answer["details"])
+    for name, words in (("dev", "exit code 1"), ("dev-2", "It succeeded")):
+        viva.call("variants.pick", id=task, variant=name)
+        answer = viva.call("why", id=task)
+        assert words in answer["why"]
+        assert viva.call("diff", id=answer["next"][-1].split()[-1])[0]["variant"] == name
+
+
 @pytest.fixture
 def port():
     with socket.create_server(("127.0.0.1", 0)) as server:

@@ -8,9 +8,12 @@ from msgspec import Struct
 from vivad.archive.hold import IMPORTED
 from vivad.dispatch.queue import PAUSED, Queue
 from vivad.dispatch.runs import Runs
+from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.places import Worktree
 from vivad.model.record import local_time
-from vivad.model.work import Task
+from vivad.model.work import Task, worktree_key
+from vivad.places.worktrees import choose, latest_worktrees
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.journal import Event
 from vivad.viva import Viva
@@ -77,7 +80,7 @@ def why_execution(viva: Viva, run: Execution) -> Answer:
     remedies = _overtaken(viva, run) or remedies or [f"Go on with the work: vivactl continue {run.id}"]
     steps = [] if run.success else [read, *remedies]
     if run.changed:
-        steps.append(f"See its changes: vivactl diff {run.task_id}")
+        steps.append(f"See its changes: vivactl diff {run.id if run.options.variant else run.task_id}")
     return Answer(run.id, "execution", " ".join(meaning for meaning, _ in codes) or _ending(run), details, steps)
 
 
@@ -103,16 +106,43 @@ def why_task(viva: Viva, task: Task) -> Answer:
     elif task.problem and not running:
         hint = viva.store.value("SELECT hint FROM notices WHERE id = ?", task.id)
         answer = Answer(task.id, "task", f"It did not start: {task.problem}", [], [*filter(None, [hint]), again])
-    elif run := running[-1] if running else viva[Runs].latest(task.id):
-        answer = why_execution(viva, run)
-        answer.id, answer.kind = task.id, "task"
-        answer.details.append(f"That is its {'current' if running else 'latest'} run, {run.id}.")
+    elif running:
+        answer = _told_by(viva, running[-1], "current")
+    elif latest := viva[Runs].latest(task.id):
+        answer = _why_ended(viva, latest)
     else:
         answer = Answer(task.id, "task", "Nobody has been asked to do it.", [], [again])
     if task.closed_at:
         for event in viva.journal.where("task_id = ? AND +type = 'task.closed' ORDER BY seq DESC LIMIT 1", task.id):
             answer.details.append(f"It was closed {local_time(event.at)}: {event.data['reason']}.")
     return answer
+
+
+def _why_ended(viva: Viva, latest: Execution) -> Answer:
+    """Neither a review that went well nor another variant speaks for a task's work."""
+    id, worktrees = latest.task_id, latest_worktrees(viva, latest.task_id)
+    try:
+        chosen = choose(worktrees, id)
+    except VivaError:
+        ends = [f"{run.options.variant}: {run.verdict}, in {run.id}." for run in _last_writers(viva, worktrees)]
+        return Answer(id, "task", "None of its variants is picked.", ends, [f"vivactl variants compare {id}"])
+    for writer in _last_writers(viva, chosen):
+        if writer.options.variant != latest.options.variant or (latest.success and not writer.success):
+            return _told_by(viva, writer, "last write")
+    return _told_by(viva, latest, "latest")
+
+
+def _last_writers(viva: Viva, worktrees: list[Worktree]) -> list[Execution]:
+    keys = dict.fromkeys((each.task_id, worktree_key(each.task_id, each.variant)) for each in worktrees)
+    last = "task_id = ? AND writes = ? ORDER BY rowid DESC"
+    return [run for key in keys if (run := viva.store[Execution].first(last, *key))]
+
+
+def _told_by(viva: Viva, run: Execution, which: str) -> Answer:
+    answer = why_execution(viva, run)
+    return Answer(
+        run.task_id, "task", answer.why, [*answer.details, f"That is its {which} run, {run.id}."], answer.next
+    )
 
 
 def _why_queued(viva: Viva, queued: list[Dispatch]) -> Answer:
