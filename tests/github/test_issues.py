@@ -64,6 +64,23 @@ def test_a_schedule_takes_each_labelled_issue_once(hub, stopped, repo):
     assert [task["github"]["issue"] for task in viva.call("task.list")] == [133, 131]
 
 
+def test_an_outage_or_a_rate_limit_does_not_pause_a_schedule(hub, stopped, repo, login):
+    viva = stopped
+    viva.call("schedule.add", name="issues", text="Fix it.", to="agent", every="1h", label="viva", repo=[str(repo)])
+    viva.call("schedule.edit", id="issues", changes={"max_failures": 1})
+    for refusal in (502, "Server Error", {}), (429, "Slow down", {"Retry-After": 0}):
+        hub.refusal = refusal
+        viva.call("schedule.run", id="issues")
+        assert viva.call("schedule.show", id="issues")["status"] == "active"
+    assert "rate limit" in viva.call("schedule.history")[0]["reason"]
+    assert len(viva.events("notice.posted")) == len(viva.call("status")["attention"]) == 1
+    hub.refusal = None
+    assert viva.call("schedule.run", id="issues")["cause"] == "nothing_new" and not viva.call("status")["attention"]
+    login("expired")
+    viva.call("schedule.run", id="issues")
+    assert viva.call("schedule.show", id="issues")["status"] == "paused"
+
+
 def test_a_missing_login_and_a_rate_limit_say_what_to_do(hub, stopped, repo, login):
     def refusal():
         error = stopped.refused("issue", issue="1", repo=[str(repo)])

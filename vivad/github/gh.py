@@ -26,6 +26,10 @@ T = TypeVar("T")
 _limited_until: dict[str, float] = {}
 
 
+class Outage(VivaError):
+    """The host is out of reach, broken or rate-limited, which passes by itself."""
+
+
 class GitHub:
     """One repository there. A path is relative to it, as in `issues/7`."""
 
@@ -64,7 +68,7 @@ class GitHub:
         status_line, _, rest = done.stdout.replace("\r\n", "\n").partition("\n")
         if not status_line.startswith("HTTP/"):
             cause = " ".join(done.stderr.split())[:300]
-            raise VivaError("UNAVAILABLE", f"gh did not reach {self.hosted.host}: {cause}", "Check the network.")
+            raise Outage("UNAVAILABLE", f"gh did not reach {self.hosted.host}: {cause}", "Check the network.")
         head, _, content = rest.partition("\n\n")
         headers = email.message_from_string(head)
         if done.code:
@@ -84,6 +88,8 @@ class GitHub:
             later = time.time() + (int(pause) if pause.isdecimal() else 60)
             _limited_until[self.hosted.host] = int(reset) if spent and reset.isdecimal() else later
             return self._limited()
+        if status >= 500:
+            return Outage("UNAVAILABLE", f"{self.hosted.host} failed at {path}: {said}", "Try again later.")
         if status in (404, 410):
             hint = "Check the number, and that `gh auth status` shows an account with access."
             return VivaError("NOT_FOUND", f"{self.hosted.name} has no {path} that this login can see", hint)
@@ -91,7 +97,7 @@ class GitHub:
 
     def _limited(self) -> VivaError:
         until = local_time(stamp(_limited_until[self.hosted.host]))
-        return VivaError("UNAVAILABLE", f"{self.hosted.host}'s rate limit holds until {until}", "Try again then.")
+        return Outage("UNAVAILABLE", f"{self.hosted.host}'s rate limit holds until {until}", "Try again then.")
 
     def _no_login(self, state: str) -> VivaError:
         host = self.hosted.host
@@ -101,7 +107,7 @@ class GitHub:
         try:
             return await run_program("gh", *args, seconds=TIME_LIMIT, env=self._env)
         except TimeoutError:
-            raise VivaError("UNAVAILABLE", f"gh gave no answer in {TIME_LIMIT} s", "Check the network.") from None
+            raise Outage("UNAVAILABLE", f"gh gave no answer in {TIME_LIMIT} s", "Check the network.") from None
         except OSError as error:
             hint = "Install the GitHub CLI, 2.17 or later, on the daemon's PATH."
             raise VivaError("UNAVAILABLE", f"gh cannot be run: {error.strerror}", hint) from None

@@ -57,6 +57,7 @@ _SKIPS = {
     "overlap": "Wait for that task, or make the schedule fire less often: vivactl schedule edit {id}",
     "unmerged": "Merge those results, or give one up: vivactl task close TASK",
     "condition": "If there was work to do, change the test: vivactl schedule edit {id} --if CMD",
+    "outage": "The next firing tries again, or try it now: vivactl schedule run {id}",
     "error": "Remove the cause, then try it: vivactl schedule run {id}",
 }
 

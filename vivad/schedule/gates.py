@@ -7,6 +7,7 @@ from pathlib import Path
 import structlog
 from msgspec import Struct
 
+from vivad.github.gh import Outage
 from vivad.github.issues import Issue, task_of, untaken_issues
 from vivad.model.errors import VivaError
 from vivad.model.record import seconds_of
@@ -18,6 +19,11 @@ from vivad.schedule.results import Results, results_section
 from vivad.viva import Viva
 
 AT_ONCE = 8
+# The skips that the owner hears of: the kind of notice, and the next step.
+_TOLD = {
+    "unmerged": ("schedule_held", "Merge them, or give them up with `vivactl task close TASK`."),
+    "outage": ("schedule_failed", "The next firing tries again. If this lasts, check the network and the proxy."),
+}
 
 
 class Skip(Exception):
@@ -54,6 +60,8 @@ class Gates:
             async with self._slots:
                 schedule = self._viva.store[Schedule].first("id = ?", firing.schedule_id)
                 answer = await self._ask(schedule, firing) if schedule else Go()
+        except Outage as outage:
+            answer = Skip("outage", outage.message)
         except (Skip, VivaError) as refusal:
             answer = refusal
         except Exception as error:  # A firing left checking would hold back all later ones.
@@ -110,11 +118,11 @@ class Gates:
         earlier = before.cause if before else None
         if earlier == "error":  # what broke then has answered now
             viva.store[Schedule].update(schedule, failures=0)
-        if why.cause != "unmerged":
+        if why.cause not in _TOLD:
             viva.notices.clear(schedule.id)
-        elif earlier != "unmerged":  # once, so that a notice which was dismissed does not come back at each firing
-            hint = "Merge them, or give them up with `vivactl task close TASK`."
-            viva.notices.post(schedule.id, "schedule_held", f"Schedule {schedule.name} is skipped: {why.reason}", hint)
+        elif earlier != why.cause:  # once, so that a notice which was dismissed does not come back at each firing
+            kind, hint = _TOLD[why.cause]
+            viva.notices.post(schedule.id, kind, f"Schedule {schedule.name} is skipped: {why.reason}", hint)
 
 
 def _backlog(unmerged: list[Task]) -> str:

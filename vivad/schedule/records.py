@@ -8,7 +8,7 @@ from vivad.model.team import Actor
 from vivad.model.work import Kind
 from vivad.schedule.rules import Rule
 
-Cause = Literal["missed", "paused", "overlap", "condition", "unmerged", "nothing_new", "error"]
+Cause = Literal["missed", "paused", "overlap", "condition", "unmerged", "nothing_new", "outage", "error"]
 
 
 class Schedule(Record, kw_only=True):
