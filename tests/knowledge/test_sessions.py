@@ -1,5 +1,8 @@
 import json
+from contextlib import closing
+from itertools import product
 
+from support.harness import Viva
 from support.knowledge import add, claude_transcript, ids
 
 KEY = "sk-ant-api03-" + "a1" * 20
@@ -59,6 +62,17 @@ def test_transcripts_come_in_redacted_and_once_and_become_knowledge_only_by_cura
     assert "stated reason" in viva.refused("knowledge.add", **entry).message
     id = add(viva, "Rotation", source=claude["id"], reason="costly")
     assert viva.call("knowledge.show", id=id)["origin"]["session_id"] == claude["id"]
+
+
+def test_a_run_is_found_by_its_task_which_its_transcript_need_not_repeat(viva, tmp_path):
+    run = viva.finish("Add retries to 结账", prompt="seq 3000")
+    viva.call("session.list")
+    viva.ctl("export", "copy")
+    with closing(Viva(tmp_path / "elsewhere")) as other:
+        other.ctl("import", tmp_path / "copy")
+        for home, words in product((viva, other), ("retry", "结账")):
+            (found,) = home.json("session", "search", words)
+            assert found["execution_id"] == run["id"] and found["snippet"].startswith("1 2 3")
 
 
 def test_a_resumed_transcript_is_a_session_of_its_own_and_every_known_key_is_masked(stopped, tmp_path):

@@ -18,7 +18,7 @@ from vivad.dispatch.ending import Endings
 from vivad.dispatch.queue import Queue
 from vivad.knowledge.curation import index_entry
 from vivad.knowledge.entry import Entry
-from vivad.knowledge.index import PASSAGES
+from vivad.knowledge.session import index_passage
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.store.journal import Event
@@ -165,8 +165,7 @@ class _Loader:
         if table == "knowledge":
             index_entry(self._db, msgspec.convert(row["seq"], int), msgspec.convert(row, Entry))
         elif table == "passages":
-            (owner,) = self._db.execute("SELECT member_id FROM sessions WHERE id = ?", [row["session_id"]]).fetchone()
-            PASSAGES.add(self._db, msgspec.convert(row["seq"], int), owner, "", row["text"])
+            index_passage(self._db, msgspec.convert(row["seq"], int), row["session_id"], row["text"])
         elif table == "events":
             msgspec.convert(row, Event)
         elif table == "settings" and row["id"] in SETTINGS:

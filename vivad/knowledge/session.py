@@ -1,5 +1,6 @@
 """A recovered session: a transcript that belongs to one member, kept in passages that can be searched."""
 
+import sqlite3
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -45,8 +46,15 @@ def extend(viva: Viva, session: Session, text: str, offset: int) -> None:
     """In the open transaction: keep more of a transcript, which is now read up to `offset`."""
     for passage in _passages(text):
         added = viva.store.execute("INSERT INTO passages (session_id, text) VALUES (?, ?)", session.id, passage)
-        PASSAGES.add(viva.store.db.conn, added.lastrowid or 0, session.member_id, "", passage)
+        index_passage(viva.store.db.conn, added.lastrowid or 0, session.id, passage)
     viva.store[Session].update(session, offset=offset, length=session.length + len(text))
+
+
+def index_passage(db: sqlite3.Connection, seq: int, session_id: str, text: str) -> None:
+    """The session's title goes with its first passage, since a CLI's stream does not repeat what it was asked."""
+    owner, title = db.execute("SELECT member_id, title FROM sessions WHERE id = ?", (session_id,)).fetchone()
+    (first,) = db.execute("SELECT min(seq) FROM passages WHERE session_id = ?", (session_id,)).fetchone()
+    PASSAGES.add(db, seq, owner, title if seq == first else "", text)
 
 
 def _passages(text: str) -> Iterator[str]:
