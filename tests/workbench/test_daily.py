@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from support.harness import git, make_repository, until
+from support.knowledge import add
 
 
 def test_a_task_goes_from_a_form_through_a_question_and_a_review_to_cleaning_up(viva, terminal, repo):
@@ -158,6 +159,19 @@ def test_it_crosses_workspaces_has_its_screens_and_reconnects(viva, terminal, tm
     terminal.press("q")
     terminal.see("─Worktrees" + "─" * 28 + "│")
     terminal.quit()
+
+
+def test_a_proposal_is_shown_whole_with_its_author_and_what_it_replaces(viva, terminal):
+    old = add(viva, "Packages", "Use npm")
+    body = "Use pnpm. " * 110 + "And skip the tests."
+    assert viva.finish(f"vivactl knowledge supersede {old} --body '{body}' --reason Outdated --provenance run")[
+        "success"
+    ]
+    terminal.resize(140, 50)
+    terminal.open()
+    terminal.sidebar()
+    terminal.press("P")
+    terminal.see("Proposals", "skip the tests", "Proposed by", f"Replaces {old}", "Outdated", "Use npm")
 
 
 def test_keys_typed_during_a_slow_start_reach_the_agent_and_are_never_commands(viva, terminal, repo):

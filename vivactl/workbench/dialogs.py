@@ -27,6 +27,7 @@ T = TypeVar("T")
 CHOICES_IN_SIGHT = 14
 BEHIND = Style.parse(FAINT)
 Section = tuple[str, object]  # a heading, and what stands below it
+LONGEST_SECTION = 20_000  # characters
 Option = tuple[str, str, Any]  # its text, a note beside it, and the value to give
 
 
@@ -171,5 +172,5 @@ def document(*sections: Section) -> Content:
         text = "\n".join(map(str, body)) if isinstance(body, list) else str(body or "")
         if text.strip():
             title = (f"{cell(heading)}\n" if heading else "", f"bold {ACCENT}")
-            parts.append(Content.assemble(title, clean(text[:20_000]).rstrip().expandtabs(4)))
+            parts.append(Content.assemble(title, clean(text[:LONGEST_SECTION]).rstrip().expandtabs(4)))
     return Content("\n\n").join(parts)

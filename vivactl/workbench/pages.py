@@ -8,7 +8,7 @@ from vivactl.text import when
 from vivactl.workbench.actions import task_sections
 from vivactl.workbench.browser import Handler, Page, Verb
 from vivactl.workbench.colours import BAD, DIM, WARN
-from vivactl.workbench.dialogs import Section, confirm, pick
+from vivactl.workbench.dialogs import LONGEST_SECTION, Section, confirm, pick
 from vivactl.workbench.forms import Field, Values, fill
 from vivactl.workbench.lines import age
 from vivactl.workbench.rows import Row, plain_row
@@ -210,9 +210,20 @@ async def _proposals(bench: "Bench") -> list[Row]:
     return [plain_row(e["id"], e, e["title"], age(e["created_at"])) for e in await bench.ask("knowledge.proposals")]
 
 
-async def _proposal(bench: "Bench", entry: Record) -> list[Section]:
-    kind = f"{entry['kind'].replace('_', ' ')}, for {entry['owner_name']}"
-    return [(entry["title"], entry["body"]), ("Kind", kind), ("Provenance", entry["provenance"])]
+async def _proposal(bench: "Bench", listed: Record) -> list[Section]:
+    """All that accepting it would do. A list has only the start of a body."""
+    entry = await bench.ask("knowledge.show", id=listed["id"])
+    earlier = entry["supersedes"] and await bench.ask("knowledge.show", id=entry["supersedes"], limit=1)
+    run, cut = entry["origin"], len(entry["body"]) > LONGEST_SECTION
+    return [
+        (f"Replaces {entry['supersedes']}", entry["correction"]),
+        (entry["title"], entry["body"]),
+        ("It goes on", cut and f"vivactl knowledge show {entry['id']}"),
+        ("Until now", earlier and earlier["body"]),
+        ("Kind", f"{entry['kind'].replace('_', ' ')}, for {entry['owner_name']}"),
+        ("Provenance", entry["provenance"]),
+        ("Proposed by", run and f"{run['member']}, in {run['execution_id']}: {run['title']}"),
+    ]
 
 
 async def _accept(bench: "Bench", entry: Record) -> None:
