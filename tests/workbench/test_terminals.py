@@ -133,6 +133,14 @@ def test_without_tmux_it_says_how_to_get_it(stopped):
     assert not stopped.call("executions") and not stopped.errors()
 
 
+def test_attach_names_what_keeps_it_from_a_terminal(viva, terminal):
+    id = viva.run("Pair", interactive=True)["execution_id"]
+    assert "install tmux`" in viva.ctl("attach", id, "--json", env={"PATH": str(viva.bin)}, code=1).stderr
+    for command in (f"attach {id}", "ui"):
+        terminal.enter(f"clear; TERM=unheard-of vivactl {command}; echo {command} left with $?")
+        terminal.see("error: UNAVAILABLE", "unheard-of", "TERM=xterm-256color", f"{command} left with 1")
+
+
 def test_runs_that_end_at_once_keep_their_screens_and_leave_no_dead_pane(viva, terminal):
     viva.catalog(workers=[{"name": "shell", "interactive": ["-c", "echo on screen"]}])
     for answer in [viva.run("Quick", interactive=True) for _ in range(5)]:

@@ -8,6 +8,7 @@ from vivactl.declare import AsJson, RunId
 from vivactl.text import print_json, say
 from vivactl.workbench.terminals import Terminals, key_label, require_terminal
 from vivad.address import home_folder
+from vivad.terminals.tmux import unfit_terminal
 
 
 def command(id: RunId, as_json: AsJson = False) -> None:
@@ -17,7 +18,9 @@ def command(id: RunId, as_json: AsJson = False) -> None:
         return logs.command(execution["id"], follow=True, as_json=as_json)
     if not as_json:
         require_terminal("an interactive run")
-    terminals, live = Terminals(Path(home_folder())), _live(execution)
+    terminals = Terminals(Path(home_folder()))
+    terminals.tmux.require()
+    live = _live(execution)
     if (pane := terminals.reveal(live)) is None:
         raise Refusal("NOT_FOUND", f"the terminal of {live} has been closed", f"See `vivactl show {live}`.")
     if as_json:
@@ -51,4 +54,6 @@ def _join(terminals: Terminals, pane: str) -> None:
     leave = ["bind", "-n", key, "if", "-F", "#{m:* #{client_pid} *,#{@joined}}", "detach-client", "send-keys"]
     joined = ["set-option", "-agF", "@joined", " #{client_pid} "]
     argv = tmux.argv(leave, ["attach-session", "-t", pane], joined, notice)
-    subprocess.run(argv, cwd=tmux.folder, env=tmux.environ, stdout=subprocess.DEVNULL)
+    done = subprocess.run(argv, cwd=tmux.folder, env=tmux.environ, capture_output=True)
+    if done.returncode and done.stderr:
+        raise unfit_terminal(done.stderr)

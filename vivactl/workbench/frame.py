@@ -8,8 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from vivad.model.errors import VivaError
-from vivad.terminals.tmux import Command, Tmux, literal, target, terminals_server
+from vivad.terminals.tmux import Command, Tmux, literal, target, terminals_server, unfit_terminal
 
 SIDEBAR, TERMINALS = ":.0", ":.1"
 # -P and -E: the current folder may be a worktree, whose files must not pass for modules.
@@ -43,8 +42,7 @@ class Frame:
                 [program, *colour, *arguments], cwd=self.tmux.folder, env=self.tmux.environ, capture_output=True
             )
             if done.returncode and not errors.exists():
-                problem = done.stderr.decode(errors="replace").strip()
-                raise VivaError("UNAVAILABLE", f"tmux: {problem}", "Check that TERM names this terminal.")
+                raise unfit_terminal(done.stderr)
             return errors.read_text("utf-8", "replace") if errors.exists() else ""
         finally:
             signal.signal(signal.SIGHUP, signal.SIG_IGN)

@@ -103,6 +103,12 @@ def literal(text: str) -> str:
     return re.sub(r"#+\[?", lambda run: run[0] if run[0].endswith("[") else run[0] * 2, text)
 
 
+def unfit_terminal(said: bytes) -> VivaError:
+    """For a client that could not take over its terminal, as over SSH from one that this machine does not know."""
+    hint = "If this machine does not know your terminal, put `TERM=xterm-256color` before the command."
+    return VivaError("UNAVAILABLE", f"tmux: {said.decode(errors='replace').strip()}", hint)
+
+
 def _word(text: str) -> str:
     return text[:-1] + "\\;" if text.endswith(";") else text
 
