@@ -1,13 +1,21 @@
+import asyncio
 import json
 import re
 import textwrap
+from threading import current_thread
+from types import SimpleNamespace
 
 import pytest
 
 from support.harness import make_repository
 from support.knowledge import Inside, add, inside
 from vivactl.client import Refusal
+from vivad.home import Home
+from vivad.knowledge import discretion
 from vivad.knowledge.quotes import Quotes
+from vivad.model.execution import Execution
+from vivad.store.database import open_database
+from vivad.store.store import Store
 
 MEMORY = """The staging password is kept in the blue notebook on the owner's desk, under walrus.
 The vault pin
@@ -77,6 +85,23 @@ def test_what_a_run_echoes_of_private_knowledge_is_not_retold(viva, repo, tmp_pa
     with inside(viva, "next", repo=make_repository(tmp_path / "another"), mode="read_only", after=[task]) as run:
         builds_on = run.brief[run.brief.index("## Work that this builds on") :]
         assert "[private]" in builds_on and "HERS" not in run.brief and "THEIRS" not in run.brief
+
+
+def test_what_a_page_is_compared_with_is_indexed_off_the_loop(viva, monkeypatch):
+    viva.member("ada")
+    add(viva, "Vault", MEMORY, kind="personal_memory", member="ada")
+    task = viva.finish("true # the vault", "ada")["task_id"]
+    reader = viva.wait(viva.call("dispatch", task=task, to="dev"))["id"]
+    threads = []
+    monkeypatch.setattr(discretion, "Quotes", lambda texts: threads.append(current_thread()) or Quotes(texts))
+    viva.kill()
+    home = Home(viva.home)
+    store = Store(open_database(home))
+    told = discretion.Discretion(SimpleNamespace(home=home, store=store), store[Execution].get(reader))
+    assert asyncio.run(told.page("")) == "" and not threads
+    assert asyncio.run(told.page("The vault pin is 4471")) == "[private]"
+    assert threads and current_thread() not in threads
+    store.db.close()
 
 
 def test_a_terminal_is_its_members_own(viva):

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+from contextlib import closing
 from functools import cached_property
 from typing import Any
 
 from vivad.knowledge.quotes import Quotes
 from vivad.knowledge.sight import Sight
 from vivad.model.execution import Execution
+from vivad.store.database import read_only
 from vivad.viva import Viva
 
 PRIVATE = "[private]"
@@ -24,17 +26,20 @@ _UNSEEN = f"""WITH RECURSIVE near(id) AS (
 
 
 class Discretion:
-    """Keeps from `reader` what was given to, or proposed by, the runs of its task tree and of the tasks it follows."""
+    """Keeps from `reader` what was given to, or proposed by, the runs of its task tree and of the tasks it follows.
+
+    The first text costs about a millisecond for each such entry, so any method may be called in a thread.
+    """
 
     def __init__(self, viva: Viva, reader: Execution) -> None:
         self._viva, self._reader = viva, reader
 
     def text(self, text: str) -> str:
-        return self._unseen.replace(text, PRIVATE)
+        return text and self._unseen.replace(text, PRIVATE)
 
     async def page(self, text: str) -> str:
-        """`text`, for one that is too long to work through on the loop."""
-        return await asyncio.to_thread(self._unseen.replace, text, PRIVATE)
+        """`text`, off the loop."""
+        return await asyncio.to_thread(self.text, text)
 
     def answer(self, value: Any, retold: bool = False) -> Any:
         """`value` is made of builtins."""
@@ -55,4 +60,6 @@ class Discretion:
             "member": reader.member_id,
             "project": reader.project_id,
         }
-        return Quotes({field for row in self._viva.store.db.conn.execute(_UNSEEN, given) for field in row})
+        with closing(read_only(self._viva.home.database)) as db:
+            fields = {field for row in db.execute(_UNSEEN, given) for field in row}
+        return Quotes(fields)
