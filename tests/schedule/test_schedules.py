@@ -207,6 +207,14 @@ def test_no_tokens_are_spent_on_nothing(viva, repo):
     assert fire(viva, "fixer")["cause"] == "unmerged" and not notices(viva)
 
 
+def test_a_schedule_stops_asking_for_a_merge_once_it_has_one(viva, repo):
+    fixer = add(viva, "fixer", COMMIT, repo, max_unmerged=1)
+    result = fire(viva, "fixer")
+    assert fire(viva, "fixer")["cause"] == "unmerged" and fixer["id"] in notices(viva)
+    viva.call("deliver", id=result["task_id"], merge=True)
+    assert not notices(viva)
+
+
 def test_failures_pause_and_a_crash_does_not_repeat_a_condition(viva, tmp_path):
     flaky = add(viva, "flaky", "exit 7", max_failures=2)
     assert fire(viva, "flaky")["exit_code"] == 7 and not viva.call("schedule.show", id="flaky")["paused"]

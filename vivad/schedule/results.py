@@ -25,6 +25,7 @@ class Results:
         self._viva, self._store = viva, viva.store
         viva.hooks.settled.append(self._settled)
         viva.hooks.dropped.append(self._dropped)
+        viva.hooks.closed.append(self._closed)
         viva.hooks.ready.append(self._take_up)
 
     def open_results(self, schedule: Schedule) -> list[Task]:
@@ -73,6 +74,11 @@ class Results:
         if not reason.startswith("cancelled"):
             for schedule in self._store[Schedule].where("id = ?", dispatch.request.id):
                 count_failure(self._viva, schedule, reason)
+
+    def _closed(self, task: Task) -> None:
+        for schedule in self._store[Schedule].where("id = ?", task.schedule_id):
+            if len(self.open_results(schedule)) < schedule.terms.unmerged_limit:
+                self._viva.notices.clear_where("id = ? AND kind = 'schedule_held'", schedule.id)
 
     def _goes_on(self, task_id: str) -> bool:
         subtask = self._store.value("SELECT 1 FROM tasks WHERE parent_id = ? AND +status = 'open'", task_id)
