@@ -29,7 +29,8 @@ def continue_execution(
     if request.kind == "worker":  # What the owner allowed one run is not a member's to give again.
         once |= OWNERS_OPTIONS.intersection(options.__struct_fields__)
     defaults = {name: getattr(RunOptions(), name) for name in once}
-    prompt = text or (None if session_to_resume(earlier, crew) else options.prompt)
+    heard = session_to_resume(earlier, crew) and not earlier.accounting.get("untouched")
+    prompt = text or (None if heard else options.prompt)
     options = replace(options, mode=earlier.work_location.mode, prompt=prompt, **defaults)
     passed = earlier.passed if options.pass_env else None
     return submit(

@@ -100,6 +100,9 @@ async def read_outcome(viva: Viva, run: Run, ending: Ending) -> dict[str, Any]:
         outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
     if _left_no_session(execution, outcome, ending):
         outcome.session_id = None  # so that a continuation starts from the brief
+    elif execution.reader and execution.resumed and execution.continues and outcome.failure_reason != "agent_error":
+        # It may have been cut off before it named the session, which is still there.
+        outcome.session_id = outcome.session_id or viva.store[Execution].get(execution.continues).session_id
     accounting: dict[str, Any] = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
     if execution.reader and not outcome.acted:
         accounting["untouched"] = True

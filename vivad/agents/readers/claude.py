@@ -48,7 +48,7 @@ def blocks(line: Loose) -> Iterator[signs.Sign]:
 
 
 def result(line: Loose) -> Iterator[signs.Sign]:
-    if session := line["session_id"].text:
+    if (session := line["session_id"].text) and line["startup_failure_reason"].text != "resume_target_not_found":
         yield signs.Session(session)
     for denial in line["permission_denials"].items:
         yield signs.Denied(denial["tool_name"].text)
