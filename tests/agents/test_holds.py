@@ -1,5 +1,6 @@
 """Usage limits, failed logins and a dead network hold an account's work, and no other's."""
 
+import shlex
 import socket
 import sqlite3
 import time
@@ -90,6 +91,34 @@ def test_back_off_grows_and_continuations_are_bounded(viva):
     assert "first trying" in second["waiting"]
     open_gate(viva, scout)
     assert viva.wait(second)["success"]  # as soon as the first has got through
+
+
+@pytest.mark.parametrize("revoked", [False, True])
+def test_handed_out_work_goes_on_after_its_asker_has_ended_while_the_grant_lasts(viva, revoked):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="limit_backoff", value="0.1s")
+    viva.call("config.set", key="continue_after_limit", value="on")
+    script = f"{GATE}if [ -e tried ]; then\n{FINE}else touch tried\n{limited()}fi"
+    lead = viva.finish(f"vivactl run {shlex.quote(script)} --to ann", allow=["create_task", "dispatch"])
+    child, grant = viva.call("executions")[0], lead["authority"]["grant_id"]
+    if revoked:
+        viva.call("grant.revoke", id=grant)
+    open_gate(viva, child)
+    last = viva.wait(child["task_id"])
+    assert (last["success"], last["request"]) == (not revoked, child["request"])
+    assert viva.call("grant.show", id=grant)["runs_used"] == (1 if revoked else 2)
+
+
+def test_a_run_that_is_stopped_while_a_limit_ends_it_does_not_go_on(viva):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="stop_grace_seconds", value=600)
+    refusal = limited(int(time.time()) + 3600).removesuffix("exit 1\n")
+    viva.call("config.set", key="linger", value="0.1s")
+    run = viva.run(f"trap '' TERM\n{refusal}{GATE}", "ann", continue_after_limit=True)
+    until(lambda: viva.call("show", id=run["execution_id"])["status"] == "stopped")
+    viva.call("config.set", key="stop_grace_seconds", value=0)
+    assert viva.call("stop", id=run["task_id"])["failure_reason"] == "rate_limited"
+    assert not viva.call("status")["queued"]
 
 
 def test_a_failed_login_holds_until_it_changes(viva):

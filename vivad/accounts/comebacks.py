@@ -6,6 +6,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from vivad.dispatch.continuation import continue_execution
+from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.team import VIVA
@@ -26,9 +27,11 @@ class Comebacks:
 
     def _settled(self, execution: Execution) -> None:
         viva, options = self._viva, execution.options
-        untouched, never_began = execution.accounting.get("untouched"), _never_began(execution)
+        run, never_began = viva[Runs].live.get(execution.id), _never_began(execution)
         asked = options.continue_after_limit or viva.settings[ALWAYS]
-        stopped_on_request = execution.status == "stopped" and execution.stopped_by != VIVA.id
+        stopped_on_request = (run and run.cut_short) or (
+            execution.status == "stopped" and execution.stopped_by != VIVA.id
+        )
         if execution.failure_reason not in CUT_OFF or not (asked or never_began) or stopped_on_request:
             return
         if options.max_cost is not None:
@@ -38,7 +41,7 @@ class Comebacks:
             with viva.store.transaction():
                 if not never_began:  # which is only waiting, however long the network is down
                     self._check_bounds(execution, options.max_cost)
-                continue_execution(viva, execution, execution.request, options.prompt if untouched else None, options)
+                continue_execution(viva, execution, execution.request, None, options)
         except VivaError as error:
             viva.journal.append("execution.not_continued", execution, reason=error.message)
             text = f"{execution.verdict}. It does not go on by itself: {error.message}."

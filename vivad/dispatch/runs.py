@@ -33,7 +33,7 @@ class Run:
     adopted: bool = False
     awaiting: list[Awaited] = field(default_factory=list)  # one for each of its `wait` calls
     cost_usd: float | None = None  # so far, where its stream tells
-    cut_short: bool = False  # it was stopped during its check
+    cut_short: bool = False  # it was stopped during its check, or while it was already ending
     check: Process | None = None
 
 

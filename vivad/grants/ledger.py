@@ -11,7 +11,7 @@ from vivad.model.grant import Grant, forbidden, narrow
 from vivad.model.moments import parse_duration
 from vivad.model.options import Count
 from vivad.model.record import seconds_of, stamp
-from vivad.model.team import OWNER, Actor
+from vivad.model.team import OWNER, VIVA, Actor
 from vivad.model.work import Task
 from vivad.store.settings import Setting
 from vivad.viva import Viva
@@ -143,7 +143,9 @@ class Ledger:
     def _spent_by(self, request: Request, action: str, task: Task) -> Grant:
         """Checked afresh inside the transaction, since the grant may have lapsed after the gate."""
         caller = self._viva[Runs].live.get(request.id)
-        if request.grant_id is None or caller is None or caller.execution.status != "running":
+        # Viva repeats a request whose run was cut off. Like a queued one, that outlasts whoever made it.
+        standing = self._store.actor == VIVA or (caller and caller.execution.status == "running")
+        if request.grant_id is None or not standing:
             raise forbidden(f"execution {request.id} has no authority left")
         grant = self._grants.get(request.grant_id)
         _require(grant, action)
