@@ -34,6 +34,8 @@ def test_each_command_is_refused_without_its_authority(viva):
         for name in guarded:
             if COMMANDS[name].needs in ("owner", missing):
                 holder.forbidden(name)
+        offered = {each["name"] for each in holder.call("commands")}
+        assert ("run" in offered) == (missing not in ("dispatch", "create_task"))
         viva.call("stop", id=holder.id)
 
 

@@ -53,7 +53,7 @@ class Continuation(Id):
     grant: str | None = None
 
 
-@command("run", needs="dispatch", changes=True, owners_options=OWNERS_OPTIONS)
+@command("run", needs="dispatch", also="create_task", changes=True, owners_options=OWNERS_OPTIONS)
 async def run(call: Call, args: RunArguments) -> Answer:
     """Create a task and dispatch it to a member. From inside a run it is a subtask, and needs create_task too."""
     vetted = await vet(call, args)
@@ -62,7 +62,7 @@ async def run(call: Call, args: RunArguments) -> Answer:
     return answer
 
 
-@command("run.batch", needs="dispatch", changes=True, tool=False)
+@command("run.batch", needs="dispatch", also="create_task", changes=True, tool=False)
 async def run_batch(call: Call, args: Batch) -> list[Answer]:
     """Many runs at once. All are queued, or none."""
     found: dict[object, list[Path]] = {}

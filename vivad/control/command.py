@@ -23,6 +23,7 @@ class Command:
     changes: bool
     owners_options: frozenset[str]
     tool: bool
+    also: Action | None = None
 
     @property
     def description(self) -> str:
@@ -43,16 +44,18 @@ def command(
     changes: bool = False,
     owners_options: frozenset[str] = frozenset(),
     tool: bool = True,
+    also: Action | None = None,
 ) -> Callable[[_Handler], _Handler]:
     """Declare `handler(call, args)`. The annotation of `args` gives the arguments, and the docstring the help.
 
     With `changes`, a plain handler runs inside `call.commit`; an async one calls that itself, once.
     `owners_options` names arguments that an execution may not give. `tool` offers the command over MCP.
+    `also` is a second action that it needs.
     """
 
     def declare(handler: _Handler) -> _Handler:
         arguments = inspect.get_annotations(handler, eval_str=True)["args"]
-        COMMANDS[name] = Command(name, handler, arguments, needs, changes, owners_options, tool)
+        COMMANDS[name] = Command(name, handler, arguments, needs, changes, owners_options, tool, also)
         return handler
 
     return declare

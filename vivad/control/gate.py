@@ -45,6 +45,8 @@ def authorize(call: Call, command: Command, given: dict[str, Any]) -> None:
         raise forbidden(f"execution {call.caller.id} is {call.caller.status}", "Its authority ended with it.")
     if command.needs in get_args(Action):
         call.grant = call.viva[Ledger].spendable(call.caller, command.needs, given.get("grant"))
+    if command.also:
+        call.viva[Ledger].spendable(call.caller, command.also, given.get("grant"))
     refuse_owners_options(call, command.owners_options, given)
 
 
