@@ -1,5 +1,6 @@
 """The protocol. The owner has one socket and each execution its own, so the socket tells who is calling."""
 
+import asyncio
 import difflib
 import errno
 import sqlite3
@@ -89,7 +90,8 @@ class Server:
             caller = holder or await unconfined_caller(self._viva, frame)
             result = await self._serve(caller, message)
             if caller:
-                result = Discretion(self._viva, caller).answer(msgspec.json.decode(msgspec.json.encode(result)))
+                plain = msgspec.json.decode(msgspec.json.encode(result))
+                result = await asyncio.to_thread(Discretion(self._viva, caller).answer, plain)
             return msgspec.json.encode(reply | {"result": result})
         except Exception as raised:
             error = _explained(raised)

@@ -22,7 +22,7 @@ Your last message is the summary that the owner reads: say what you did, what yo
 - You cannot push, merge or open a pull request. The owner does that."""
 
 
-def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
+async def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
     """The file with the whole brief, and the one to give the worker."""
     options, files = plan.dispatch.options, files_in(plan.folder)
     role = plan.crew.role
@@ -32,7 +32,7 @@ def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
         options.prompt and f"## What to do in this run\n\n{options.prompt}",
         *plan.dispatch.context,
         _place(plan.execution),
-        _earlier(viva, plan),
+        await _earlier(viva, plan),
         *plan.sections,
         None if options.interactive else _UNATTENDED,
     ]
@@ -83,10 +83,10 @@ def _place(execution: Execution) -> str:
     return "## Where you work\n\n" + "\n".join(lines)
 
 
-def _earlier(viva: Viva, plan: Plan) -> str | None:
+async def _earlier(viva: Viva, plan: Plan) -> str | None:
     runs = viva.store[Execution].newest(EARLIER_RUNS, {"task_id = ?": plan.task.id})
     discretion = Discretion(viva, plan.execution)
-    accounts = [discretion.text(_account(viva, run)) for run in reversed(runs)]
+    accounts = [await discretion.page(_account(viva, run)) for run in reversed(runs)]
     if plan.task.unfinished:
         accounts.append("### Left unfinished\n\n" + "\n".join(f"- {note}" for note in plan.task.unfinished))
     return "## Earlier runs of this task\n\n" + "\n\n".join(accounts) if accounts else None

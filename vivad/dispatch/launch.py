@@ -94,7 +94,7 @@ def _draft(
 
 async def _job(viva: Viva, plan: Plan) -> Job:
     execution, worker, files = plan.execution, plan.crew.worker, files_in(plan.folder)
-    brief, prompt = write_brief(viva, plan)
+    brief, prompt = await write_brief(viva, plan)
     order = Order(
         worker=worker,
         engine=plan.crew.engine,

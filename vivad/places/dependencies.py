@@ -140,7 +140,7 @@ class Dependencies:
             worktrees = choose(latest_worktrees(self._viva, task_id), task_id)
             lines = [f"### Task {task_id}: {_subject(self._viva.store[Task].get(task_id))}"]
             if (run := self._decisive(task_id, worktrees)) and run.summary:
-                summary = Discretion(self._viva, plan.execution).text(run.summary)
+                summary = await Discretion(self._viva, plan.execution).page(run.summary)
                 lines.append(quoted(summary[:SUMMARY_LENGTH]))
             for each in worktrees:
                 if plan.task.has_worktree and each.repository in plan.task.repositories:
