@@ -106,3 +106,22 @@ def test_variants_are_compared_and_one_is_picked(viva, app):
     viva.program("edit", 'echo "editing $2"')
     opened = viva.ctl("open", runs[0]["id"], env={"EDITOR": "edit --wait"}).stdout
     assert f"editing {runs[0]['work_location']['path']}\n" in opened
+
+
+def test_waiting_for_everything_ends_when_only_dependants_of_a_failure_are_left(viva):
+    viva.call("queue.pause")
+    broken = viva.run("test -e mended")["task_id"]
+    second = viva.run("true", after=[broken])["task_id"]
+    third = viva.run("true", after=[second])["task_id"]
+    assert not viva.call("wait", all=True, seconds=0)["done"]
+    viva.call("queue.resume")
+    viva.wait(broken)
+    tally = viva.call("wait", all=True, seconds=0)
+    assert (tally["done"], tally.get("success")) == (True, False)
+    assert [each["task_id"] for each in tally["did_not_run"]] == [second, third]
+    assert f"still queued, after task {broken}" in viva.ctl("wait", "--all", code=1).stdout
+
+    (viva.home / "scratch" / broken / "mended").touch()
+    viva.call("continue", id=broken)
+    tally = viva.json("wait", "--all", code=1)
+    assert (tally["count"], tally["did_not_run"]) == (4, [])

@@ -23,7 +23,7 @@ def command(
     all: Annotated[
         bool,
         typer.Option(
-            "--all", help="Until nothing runs or is queued. It judges all runs since the daemon was last idle."
+            "--all", help="Until nothing runs or can start. It judges all runs since the daemon was last idle."
         ),
     ] = False,
 ) -> Any:

@@ -16,6 +16,7 @@ from vivad.dispatch.waiting import outstanding, refuse_endless
 from vivad.model.errors import VivaError
 from vivad.model.execution import SUCCEEDED, Execution
 from vivad.model.options import Arguments, about
+from vivad.places.dependencies import Dependencies
 
 LISTED = 100
 _ONE_OF = "IN (SELECT value FROM json_each(?))"
@@ -44,7 +45,7 @@ async def wait(call: Call, args: Wait) -> dict[str, Any]:
         if call.caller:  # What it waits for may come to a dead end meanwhile.
             refuse_endless(viva, call.caller, awaited)
         elif awaited.id is None:
-            return viva[Queue].idle
+            return viva[Dependencies].only_dead_ends()
         return not outstanding(viva, call.caller, awaited)
 
     with _lending(call, awaited):
@@ -104,6 +105,12 @@ def _tally(call: Call, last_row: int, last_event: int) -> dict[str, Any]:
         for type in ("dispatch.failed", "dispatch.cancelled")
         for event in viva.journal.read(type, scope, LISTED, last_event)
     ]
+    if not call.caller:
+        queue = viva[Queue]
+        dropped += [
+            {"task_id": each.task_id, "reason": f"it is still queued, {queue.obstacle(each)}"}
+            for each in queue.first(LISTED)
+        ]
     return {
         "count": count,
         "success": all(each.success for each in shown) and not dropped,

@@ -52,6 +52,11 @@ class Dependencies:
                 return f"after task {task_id}, {obstacle}"
         return None
 
+    def only_dead_ends(self) -> bool:
+        """Nothing runs, and all that is queued waits, directly or down a chain, for what only the owner can mend."""
+        queue = self._viva[Queue]
+        return not (self._viva[Runs].live or queue.starting) and all(map(self._admit, queue.waiting))
+
     def _accept(self, dispatch: Dispatch, crew: Crew) -> None:
         viva, options = self._viva, dispatch.options
         if dispatch.task_id in self._obstacles:
