@@ -33,7 +33,7 @@ class Run:
     adopted: bool = False
     awaiting: list[Awaited] = field(default_factory=list)  # one for each of its `wait` calls
     cost_usd: float | None = None  # so far, where its stream tells
-    cut_short: bool = False  # it was stopped during its check, or while it was already ending
+    cut_short: bool = False  # it is no longer wanted, so neither its check nor a continuation follows
     check: Process | None = None
 
 
@@ -108,6 +108,8 @@ class Runs:
     def stop(self, run: Run, reason: str | None = None, detail: str | None = None, lingered: bool = False) -> None:
         """In the open transaction. The signal follows the commit. A run that has ended keeps its own result."""
         execution, store = run.execution, self._viva.store
+        if on_purpose := reason is None and not lingered:
+            store.after_commit(partial(setattr, run, "cut_short", True))
         if execution.status == "running" and run.process.alive:
             by = store.actor.id
             changes = {"failure_reason": reason, "detail": detail, "lingered": lingered, "stopped_by": by}
@@ -116,8 +118,7 @@ class Runs:
             store.after_commit(partial(self._signal, run))
             for stopped in self._viva.hooks.stopped:
                 stopped(execution)
-        elif reason is None and not lingered:
-            run.cut_short = True
+        elif on_purpose:
             store.after_commit(partial(self._signal, run))
 
     def begin_wait(self, run: Run, target: Awaited) -> None:
