@@ -27,7 +27,7 @@ def test_a_resumed_session_hears_why_its_last_run_was_no_success(viva, agent):
     (scratch / "mended").touch()
     second = viva.wait(viva.call("continue", id=first["id"]))
     told = (scratch / "prompt").read_text()
-    assert told.startswith("# Continue task") and "no success" in told and "`test -e mended` failed" in told
+    assert told.startswith("# Continue task") and "no success" in told and told.count("`test -e mended` failed") == 1
     assert second["success"] and viva.wait(viva.call("continue", id=second["id"]))["success"]
     told = (scratch / "prompt").read_text()
     assert told.startswith("# Continue task") and "no success" not in told

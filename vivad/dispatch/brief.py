@@ -55,9 +55,9 @@ def _setback(viva: Viva, plan: Plan) -> str:
     last = viva.store[Execution].get(plan.dispatch.continues) if plan.dispatch.continues else None
     if last is None or last.success:
         return ""
-    failed = last.check and last.check.passed is False and f"The check `{last.check.command}` failed."
+    failed = last.check.failure if last.check else None
     facts = [f"Your last run was no success: {last.verdict}.", last.detail, failed, "The brief says more."]
-    return " ".join(each for each in facts if each) + "\n\n"
+    return " ".join(dict.fromkeys(filter(None, facts))) + "\n\n"
 
 
 def _place(execution: Execution) -> str:

@@ -113,7 +113,7 @@ class Endings:
 
     def _record_check(self, execution: Execution, result: CheckResult) -> None:
         attention = [code for code in execution.attention if code != CHECK_PENDING]
-        detail = execution.detail or (None if result.passed else f"The check `{result.command[:200]}` failed.")
+        detail = execution.detail or result.failure
         attention += [] if result.passed else ["check_failed"]
         self._viva[Runs].update(execution, check=result, attention=attention, detail=detail)
         self._viva.journal.append("check.finished", execution, passed=result.passed, exit_code=result.exit_code)

@@ -50,6 +50,10 @@ class CheckResult(Struct):
     output_path: str | None = None
     output_tail: str | None = None
 
+    @property
+    def failure(self) -> str | None:
+        return f"The check `{self.command[:200]}` failed." if self.passed is False else None
+
 
 class Execution(Record, kw_only=True):
     table: ClassVar[str] = "executions"
