@@ -66,7 +66,9 @@ def test_the_daily_cap_and_totals(viva):
 
     spent = viva.json("spending")
     assert (spent["runs"], spent["unpriced_runs"], spent["cost_usd"]) == (5, 1, pytest.approx(1.02))
-    assert "an estimated ~$1.02 for 4 runs, and 1 without a price" in viva.ctl("spending", "--since", "1d").stdout
+    printed = viva.ctl("spending", "--since", "1d").stdout
+    assert "an estimated ~$1.02 for 4 runs, and 1 without a price" in printed
+    assert ["cy", "1", "-", "1"] in map(str.split, printed.splitlines())
     viva.call("config.set", key="daily_max_cost", value="none")
     assert viva.wait(waiting)["success"]
     assert "spending" not in [notice["id"] for notice in viva.call("status")["attention"]]

@@ -13,7 +13,15 @@ def _print(spent: Record) -> None:
     priced = spent["runs"] - spent["unpriced_runs"]
     say(f"Since {when(spent['since'])}: an estimated {dollars(spent['cost_usd'])} for {priced} runs{unpriced}.")
     if spent["engines"]:
-        rows = ((e["engine"], e["runs"], dollars(e["cost_usd"]), e["unpriced_runs"]) for e in spent["engines"])
+        rows = (
+            (
+                e["engine"],
+                e["runs"],
+                dollars(e["cost_usd"]) if e["runs"] > e["unpriced_runs"] else None,
+                e["unpriced_runs"],
+            )
+            for e in spent["engines"]
+        )
         table(rows, ("engine", "runs", "cost", "unpriced"))
     if spent["daily_max_cost"] is not None:
         say(f"Today: {dollars(spent['today_usd'])} of ${spent['daily_max_cost']:g}, with the live runs.")
