@@ -6,20 +6,22 @@ from vivad.model.wording import counted, dollars, size_of_change
 
 
 def wait_for(id: str | None, dispatch: str | None = None) -> Record:
-    """The execution, or without an id the tally of everything."""
+    """The daemon's last answer: with an id it has the execution, and without one it is the tally of everything."""
     with Client(patience=60) as client:
         answer: Record = {"done": False}
         while not answer["done"]:
             answer = client.call("wait", id=id, all=id is None, since=answer.get("since"), dispatch=dispatch)
-    result: Record = answer.get("execution", answer)
-    return result
+    return answer
 
 
 def started(answer: Record, wait: bool) -> Record:
     """A dispatch's answer, or with `wait` how its work ended."""
     if not wait:
         return answer
-    execution = wait_for(answer["execution_id"] or answer["task_id"], answer.get("dispatch_id"))
+    ended = wait_for(answer["execution_id"] or answer["task_id"], answer.get("dispatch_id"))
+    while ended["goes_on_as"]:
+        ended = wait_for(answer["task_id"], ended["goes_on_as"])
+    execution: Record = ended["execution"]
     return execution | {"execution_id": execution["id"], "waiting": None}
 
 

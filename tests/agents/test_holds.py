@@ -226,3 +226,26 @@ def test_a_session_that_gemini_did_not_keep_is_not_offered(viva):
     sessions = [viva.finish(f"{midway}exit {code}", "ann")["session_id"] for code in (137, 143)]
     assert sessions[0] and not sessions[1]  # only KILL gives it no time to take its turn back
     assert viva.finish(replaying("gemini", "limit"), "ann")["session_id"] is None
+
+
+def test_waiting_for_a_request_follows_it_past_a_limit(viva):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="limit_backoff", value="0.1s")
+    script = f"if [ -e tried ]; then\n{FINE}else touch tried\n{limited()}fi"
+    last = viva.json("run", script, "--to", "ann", "--no-repo", "--continue-after-limit", "--wait")
+    assert last["success"] and last["execution_id"] == last["id"]
+    assert viva.json("wait", last["continues"], code=1)["failure_reason"] == "rate_limited"
+
+
+def test_work_that_is_ended_with_its_coordinator_does_not_go_on(viva):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="continue_after_limit", value="on")
+    viva.call("config.set", key="linger", value="10m")
+    script = limited(int(time.time()) + 3600).removesuffix("exit 1\n") + "touch told\n" + GATE
+    lead = viva.run(f"vivactl run {shlex.quote(script)} --to ann\n{GATE}", allow=["create_task", "dispatch"])
+    until(lambda: list(viva.home.glob("scratch/*/told")) and len(viva.call("executions")) == 2)
+    child = viva.call("executions")[0]
+    viva.call("config.set", key="stall", value="0.1s")
+    assert ending(viva.wait(lead)) == ("stopped", "stalled")
+    assert ending(viva.wait(child["id"]))[0] == "stopped"
+    assert not viva.call("status")["queued"]

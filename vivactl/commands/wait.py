@@ -30,4 +30,5 @@ def command(
     """Wait for work to end. Exits 0 only if what it waited for succeeded."""
     if all == (id is not None):
         raise usage("give an id, or --all")
-    return wait_for(id)
+    answer = wait_for(id)
+    return answer.get("execution", answer)

@@ -18,6 +18,8 @@ MOST = Setting(
     "max_continuations", Annotated[int, Meta(ge=0, le=100)], 3, "How often in a row a cut-off run goes on by itself."
 )
 CUT_OFF = ("rate_limited", "network_unreachable")
+_CONTINUES = """SELECT dispatch_id FROM executions WHERE task_id = ?1 AND continues = ?2
+    UNION ALL SELECT id FROM queue WHERE task_id = ?1 AND continues = ?2"""
 
 
 class Comebacks:
@@ -59,6 +61,13 @@ class Comebacks:
                 return
             left -= not _never_began(execution)
         raise VivaError("CONFLICT", f"it has been continued {most} times, which is max_continuations", "")
+
+
+def comeback_of(viva: Viva, execution: Execution) -> str | None:
+    """The dispatch that goes on with a run that was cut off."""
+    return (
+        viva.store.value(_CONTINUES, execution.task_id, execution.id) if execution.failure_reason in CUT_OFF else None
+    )
 
 
 def _never_began(execution: Execution) -> bool:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from vivad.accounts.comebacks import comeback_of
 from vivad.control.call import Call
 from vivad.control.command import command
 from vivad.control.views import execution_view
@@ -54,7 +55,8 @@ async def wait(call: Call, args: Wait) -> dict[str, Any]:
     if awaited.id is None:
         return {"done": True} | _tally(call, *since)
     execution = _result(call, awaited.id, awaited.dispatch_id)
-    return {"done": True, "success": execution.success, "execution": execution_view(viva, execution)}
+    view = execution_view(viva, execution)
+    return {"done": True, "success": execution.success, "execution": view, "goes_on_as": comeback_of(viva, execution)}
 
 
 @contextmanager
