@@ -43,9 +43,10 @@ class Screen:
             os.execve(argv[0], argv, env | {"TERM": "xterm-256color"})
 
     def wait(self, text):
-        seen = b""
+        seen, end = b"", time.monotonic() + 30
         while text.encode() not in seen:
-            assert select.select([self.fd], [], [], 30)[0], f"{text!r} never came"
+            left = end - time.monotonic()
+            assert left > 0 and select.select([self.fd], [], [], left)[0], f"{text!r} never came"
             seen += os.read(self.fd, 1 << 16)
 
     def settle(self, seconds=0.35):
@@ -134,6 +135,8 @@ def keys(viva, screen, state):
     screen.answer("\x1dk\r", "here$")
     screen.answer("ω", "ω")
     measure(["switch worktree"], *[("\x1dj\r", "αβγ"), ("\x1dk\r", "ω")] * 10)
+    # The workbench's own note of the last switch must not land on top of the one below.
+    until(lambda: viva.call("workbench.board")["choices"]["path"] == places[39]["path"])
     for place in places[39:41]:
         terminals_server(viva.home, viva.env).run(["respawn-pane", "-k", "-t", target(place["path"])])
     viva.call("workbench.remember", choices={"path": places[0]["path"]})
