@@ -21,7 +21,7 @@ from vivad.model.github import Delivery, FromIssue
 from vivad.model.places import Worktree
 from vivad.model.work import GitHubLink, Task, worktree_key
 from vivad.places.defaults import variant_name
-from vivad.places.worktrees import chosen_worktrees
+from vivad.places.worktrees import chosen_worktrees, write_runs
 from vivad.viva import Viva
 
 _ISSUE = re.compile(r"(?:#|(?P<url>https://[^/]+/[^/]+/[^/]+)/issues/)?(?P<number>[0-9]{1,9})/?(?:[#?].*)?")
@@ -77,15 +77,15 @@ async def deliver(call: Call, args: Delivery) -> dict[str, Any]:
 
 def _writers(viva: Viva, task: Task, worktrees: list[Worktree]) -> list[Execution]:
     writes = worktree_key(task.id, worktrees[0].variant) if worktrees else None
-    writers = viva.store[Execution].where("task_id = ? AND writes = ? ORDER BY rowid DESC LIMIT 30", task.id, writes)
+    writers = write_runs(viva, task.id, worktrees[0].variant, last=30) if worktrees else []
     if any(each.writes and each.writes == writes for each in viva[Queue].of_task(task.id)) or (
-        writers and not writers[0].settled
+        writers and not writers[-1].settled
     ):
         raise VivaError("CONFLICT", f"task {task.id} is still being worked on", f"First `vivactl wait {task.id}`.")
     if not writers:
         hint = "Only a run in write mode makes one, and `vivactl worktree clean` removes it."
         raise VivaError("CONFLICT", f"task {task.id} has no branch to deliver", hint)
-    return writers[::-1]
+    return writers
 
 
 def _record(viva: Viva, task_id: str, results: list[Delivered]) -> Task:

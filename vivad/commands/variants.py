@@ -14,14 +14,14 @@ from vivad.control.vetting import find_repositories, vet
 from vivad.control.views import member_name
 from vivad.dispatch.queue import Queue
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch, Execution
+from vivad.model.execution import Dispatch
 from vivad.model.options import OWNERS_OPTIONS, RunArguments
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of, stamp
-from vivad.model.work import READING_KINDS, worktree_key
+from vivad.model.work import READING_KINDS
 from vivad.places.defaults import variant_name
 from vivad.places.dependencies import Dependencies
-from vivad.places.worktrees import choose, latest_worktrees
+from vivad.places.worktrees import choose, latest_worktrees, write_runs
 from vivad.viva import Viva
 
 VARIANT_LIMIT = 20
@@ -96,9 +96,7 @@ def pick(call: Call, args: Pick) -> Worktree:
 
 
 def _runs(viva: Viva, task_id: str, variant: str | None) -> dict[str, Any]:
-    runs = viva.store[Execution].where(
-        "task_id = ? AND writes = ? ORDER BY rowid", task_id, worktree_key(task_id, variant)
-    )
+    runs = write_runs(viva, task_id, variant)
     last = runs[-1] if runs else None
     costs = [run.cost_usd for run in runs if run.cost_usd is not None]
     return {

@@ -1,6 +1,5 @@
 """The protocol. The owner has one socket and each execution its own, so the socket tells who is calling."""
 
-import asyncio
 import difflib
 import errno
 import sqlite3
@@ -90,8 +89,7 @@ class Server:
             caller = holder or await unconfined_caller(self._viva, frame)
             result = await self._serve(caller, message)
             if caller:
-                plain = msgspec.json.decode(msgspec.json.encode(result))
-                result = await asyncio.to_thread(Discretion(self._viva, caller).answer, plain)
+                result = await Discretion(self._viva, caller).answer(msgspec.json.decode(msgspec.json.encode(result)))
             return msgspec.json.encode(reply | {"result": result})
         except Exception as raised:
             error = _explained(raised)

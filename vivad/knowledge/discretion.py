@@ -28,28 +28,30 @@ _UNSEEN = f"""WITH RECURSIVE near(id) AS (
 class Discretion:
     """Keeps from `reader` what was given to, or proposed by, the runs of its task tree and of the tasks it follows.
 
-    The first text costs about a millisecond for each such entry, so any method may be called in a thread.
+    The first text costs about a millisecond for each such entry, so the work is done off the loop.
     """
 
     def __init__(self, viva: Viva, reader: Execution) -> None:
         self._viva, self._reader = viva, reader
 
-    def text(self, text: str) -> str:
+    async def page(self, text: str) -> str:
+        return await asyncio.to_thread(self._text, text)
+
+    async def answer(self, value: Any) -> Any:
+        """`value` is made of builtins."""
+        return await asyncio.to_thread(self._value, value)
+
+    def _text(self, text: str) -> str:
         return text and self._unseen.replace(text, PRIVATE)
 
-    async def page(self, text: str) -> str:
-        """`text`, off the loop."""
-        return await asyncio.to_thread(self.text, text)
-
-    def answer(self, value: Any, retold: bool = False) -> Any:
-        """`value` is made of builtins."""
+    def _value(self, value: Any, retold: bool = False) -> Any:
         if isinstance(value, list | tuple):
-            return [self.answer(item, retold) for item in value]
+            return [self._value(item, retold) for item in value]
         if isinstance(value, dict):
             if isinstance(value.get("attempted"), dict):  # A refused proposal is as private as a recorded one.
                 return value | {"attempted": value["attempted"] | {"args": {}}}
-            return {name: self.answer(item, name in _RETOLD) for name, item in value.items()}
-        return self.text(value) if retold and isinstance(value, str) else value
+            return {name: self._value(item, name in _RETOLD) for name, item in value.items()}
+        return self._text(value) if retold and isinstance(value, str) else value
 
     @cached_property
     def _unseen(self) -> Quotes:

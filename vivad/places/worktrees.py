@@ -1,10 +1,12 @@
-"""Which worktrees a task has, and where they lie."""
+"""Which worktrees a task has, where they lie, and which runs wrote them."""
 
 from pathlib import Path
 
 from vivad.dispatch.enclosure import folder_name
 from vivad.model.errors import VivaError
+from vivad.model.execution import Execution
 from vivad.model.places import Worktree
+from vivad.model.work import worktree_key
 from vivad.viva import Viva
 
 
@@ -23,6 +25,12 @@ def latest_worktrees(viva: Viva, task_id: str) -> list[Worktree]:
     return list(
         {each.path: each for each in viva.store[Worktree].where("task_id = ? ORDER BY rowid", task_id)}.values()
     )
+
+
+def write_runs(viva: Viva, task_id: str, variant: str | None, last: int = -1) -> list[Execution]:
+    """The runs that wrote a variant's worktrees, oldest first: all of them, or the `last` few."""
+    filters: dict[str, object] = {"task_id = ?": task_id, "writes = ?": worktree_key(task_id, variant)}
+    return viva.store[Execution].newest(last, filters)[::-1]
 
 
 def chosen_worktrees(viva: Viva, task_id: str, variant: str | None = None) -> list[Worktree]:

@@ -12,8 +12,8 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.places import Worktree
 from vivad.model.record import local_time
-from vivad.model.work import Task, worktree_key
-from vivad.places.worktrees import choose, latest_worktrees
+from vivad.model.work import Task
+from vivad.places.worktrees import choose, latest_worktrees, write_runs
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.journal import Event
 from vivad.viva import Viva
@@ -134,9 +134,8 @@ def _why_ended(viva: Viva, latest: Execution) -> Answer:
 
 
 def _last_writers(viva: Viva, worktrees: list[Worktree]) -> list[Execution]:
-    keys = dict.fromkeys((each.task_id, worktree_key(each.task_id, each.variant)) for each in worktrees)
-    last = "task_id = ? AND writes = ? ORDER BY rowid DESC"
-    return [run for key in keys if (run := viva.store[Execution].first(last, *key))]
+    variants = dict.fromkeys((each.task_id, each.variant) for each in worktrees)
+    return [run for task_id, variant in variants for run in write_runs(viva, task_id, variant, last=1)]
 
 
 def _told_by(viva: Viva, run: Execution, which: str) -> Answer:

@@ -69,13 +69,9 @@ async def _against_base(repository: Path, base: str, name: str, commit: str) -> 
 
 def _pairs(branches: list[_Branch]) -> tuple[list[tuple[_Branch, _Branch]], list[tuple[_Branch, _Branch]]]:
     """Those that share a file, and those that only clash if one moves a folder."""
-    sharing, moving = [], []
-    for a, b in combinations(branches, 2):
-        if a.span.shares_a_file(b.span):
-            sharing.append((a, b))
-        elif a.span.meets(b.span):
-            moving.append((a, b))
-    return sharing, moving
+    pairs = [(a, b) for a, b in combinations(branches, 2) if a.span.meets(b.span)]
+    sharing = [(a, b) for a, b in pairs if a.span.shares_a_file(b.span)]
+    return sharing, [(a, b) for a, b in pairs if not a.span.shares_a_file(b.span)]
 
 
 async def _between(repository: Path, base: str, pairs: list[tuple[_Branch, _Branch]]) -> list[Clash]:
