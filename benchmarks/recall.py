@@ -11,14 +11,14 @@ from contextlib import closing
 from itertools import accumulate
 
 from measure import report, scratch
-from vivad.home import Home
 from vivad.knowledge.curation import accept, record
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.lookup import search_entries
 from vivad.knowledge.recall import Recall
-from vivad.knowledge.sight import Engagement, Sight
+from vivad.knowledge.visibility import Engagement, Visibility
 from vivad.knowledge.words import terms_of
 from vivad.model.execution import Execution
+from vivad.model.home import Home
 from vivad.model.options import RunOptions
 from vivad.model.team import OWNER, Member
 from vivad.model.work import Task
@@ -89,7 +89,7 @@ async def compare(viva, run, name, query):
         start = time.perf_counter()
         best = viva.store.execute(PLAIN, " OR ".join(f'"{term}"' for term in terms_of(text))).fetchall()
         plain.append((time.perf_counter() - start) * 1000)
-        hits[0] += wanted in [entry.id for entry in await search_entries(viva, Sight(run), text, 10)]
+        hits[0] += wanted in [entry.id for entry in await search_entries(viva, Visibility(run), text, 10)]
         hits[1] += (wanted,) in best
     median, p95 = statistics.median(ours), statistics.quantiles(ours, n=20)[18]
     ratio = median / statistics.median(plain)

@@ -8,7 +8,7 @@ from typing import Any
 
 import zmq
 
-from vivad.address import MESSAGE_LIMIT, PROTOCOL, home_folder, owner_socket, short_path
+from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL, home_folder, owner_socket, short_path
 
 Record = dict[str, Any]  # as the daemon answers
 

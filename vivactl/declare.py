@@ -11,7 +11,7 @@ import typer
 
 from vivactl.client import Refusal, call
 from vivactl.text import print_json
-from vivad.address import MESSAGE_LIMIT
+from vivad.protocol.address import MESSAGE_LIMIT
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY

@@ -17,8 +17,8 @@ from vivactl.client import NOT_RUNNING, Client, Refusal
 from vivactl.setup.launchd import Launchd
 from vivactl.setup.service import PATIENCE, Platform, Service
 from vivactl.setup.systemd import Systemd
-from vivad.address import home_folder
-from vivad.home import current_home
+from vivad.model.home import current_home
+from vivad.protocol.address import home_folder
 
 SERVICES: dict[Platform, Callable[[], Service]] = {"systemd": Systemd, "launchd": Launchd}
 _STAND_IN_PATIENCE = 2

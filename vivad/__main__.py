@@ -1,3 +1,3 @@
-from vivad.main import main
+from vivad.app.main import main
 
 main()

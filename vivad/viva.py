@@ -10,18 +10,18 @@ from typing import Any, TypeVar
 import structlog
 
 from viva_supervisor import Supervisor
-from vivad.catalog.files import Catalogs
-from vivad.catalog.records import Catalog
-from vivad.home import Home
-from vivad.hooks import Hooks
+from vivad.agents.catalog.files import Catalogs
+from vivad.agents.catalog.records import Catalog
+from vivad.agents.workers.keys import secret_values
+from vivad.model.home import Home
 from vivad.model.record import stamp
-from vivad.schedule.alarms import Alarms
+from vivad.runs.steps import Steps
 from vivad.store.database import read_only
 from vivad.store.journal import Journal
 from vivad.store.notices import Notices
 from vivad.store.settings import Settings
 from vivad.store.store import Store
-from vivad.workers.keys import secret_values
+from vivad.system.alarms import Alarms
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -34,7 +34,7 @@ class Viva:
         self.started_at = stamp()
         self.environ = dict(os.environ)
         self.secrets: list[str] = []  # every value that must be redacted
-        self.hooks = Hooks()
+        self.hooks = Steps()
         self.journal = Journal(store, self.secrets)
         self.notices = Notices(store, self.journal, self.hooks.noticed, self.secrets)
         self.settings = Settings(store)

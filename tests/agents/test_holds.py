@@ -23,8 +23,8 @@ from agents.replaying import (
     replaying,
 )
 from support.harness import until
-from vivad.accounts.route import Hop, first_hop
 from vivad.model.record import seconds_of
+from vivad.policy.route import Hop, first_hop
 
 
 def account(viva, name):

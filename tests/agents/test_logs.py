@@ -6,7 +6,7 @@ import subprocess
 from agents.recorded import recording, says
 from agents.replaying import GATE, emitting, hire, open_gate, replaying
 from support.harness import BIN, until
-from vivad.accounts.secrets import CHUNK, strike_out
+from vivad.runs.secrets import CHUNK, strike_out
 
 
 def test_transcript_raw_json_check_and_follow(viva):

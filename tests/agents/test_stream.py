@@ -11,10 +11,10 @@ import pytest
 
 from agents.recorded import RUNS, jsonl, pages, recording, result, says
 from support.clis import NAMES
+from vivad.agents.events import Called, Trouble
 from vivad.agents.failures import reason_for, reset_time
 from vivad.agents.models import is_substitute
 from vivad.agents.outcome import Spend, tokens
-from vivad.agents.signs import Called, Trouble
 from vivad.agents.skills import loaded_by
 from vivad.agents.stream import Stream
 

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from vivad.catalog import probe as probing
-from vivad.catalog.files import Catalogs
-from vivad.catalog.records import Engine, Secret, Worker
+from vivad.agents.catalog import probe as probing
+from vivad.agents.catalog.files import Catalogs
+from vivad.agents.catalog.records import Engine, Secret, Worker
 from vivad.model.errors import VivaError
 
 LOCAL = {"id": "本地", "tool": "claude", "model": "m", "env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:8099"}}

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from support.clis import write_files
 from viva_supervisor.rules import Rule
-from vivad.catalog.files import Catalogs
-from vivad.catalog.records import Engine, Secret, Worker
+from vivad.agents.catalog.files import Catalogs
+from vivad.agents.catalog.records import Engine, Secret, Worker
+from vivad.agents.workers.invocation import check, invoke
+from vivad.agents.workers.order import Order
+from vivad.agents.workers.owner import endpoint, login_fingerprint, private_rules
 from vivad.model.errors import VivaError
-from vivad.workers.invocation import check, invoke
-from vivad.workers.order import Order
-from vivad.workers.owner import endpoint, login_fingerprint, private_rules
 
 WORKERS = {name: replace(w, command="/bin/sh") for name, w in Catalogs(Path("/nowhere")).current().workers.items()}
 KEY = "key-0123456789-abcdefghijklmnop"

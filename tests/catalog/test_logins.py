@@ -13,8 +13,8 @@ import pytest
 
 from support.clis import write_files
 from support.harness import until
-from vivad.catalog.records import Login
-from vivad.workers.logins import Use, reclaim, settle, share
+from vivad.agents.catalog.records import Login
+from vivad.agents.workers.logins import Use, reclaim, settle, share
 
 LINKED, VETTED = Login(["auth.json"], hard_link=True), Login(["auth.json"], oauth_only=True)
 

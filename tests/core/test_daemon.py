@@ -15,8 +15,8 @@ import pytest
 import zmq
 
 from support.harness import BIN, Viva, until
-from vivad.address import MESSAGE_LIMIT
-from vivad.control.porch import CONNECTIONS
+from vivad.api.run_socket import CONNECTIONS
+from vivad.protocol.address import MESSAGE_LIMIT
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from support import clis
 from support.harness import BIN
 from support.model_stub import ModelStub
 from vivactl.app import build
-from vivad.control.command import load_commands
+from vivad.api.command import load_commands
 from vivad.store.settings import SETTINGS
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from vivad.private import read_private, write_private
+from vivad.system.private import read_private, write_private
 
 
 def test_a_private_file_is_whole_or_absent(tmp_path, monkeypatch):

@@ -72,8 +72,8 @@ def wire(dials, boot):
 def main():
     import time_machine  # noqa: F401
 
-    from vivad.control.command import load_commands
-    from vivad.main import main as vivad
+    from vivad.api.command import load_commands
+    from vivad.app.main import main as vivad
 
     load_commands()
     with open(sys.argv.pop(), "r+b") as file:

@@ -11,8 +11,8 @@ import zmq
 
 from vivactl.client import Refusal
 from vivactl.commands.run import _read_batch
-from vivad.address import MESSAGE_LIMIT, short_path
-from vivad.control.command import COMMANDS, load_commands
+from vivad.api.command import COMMANDS, load_commands
+from vivad.protocol.address import MESSAGE_LIMIT, short_path
 
 ROUNDS = int(os.environ.get("VIVA_FUZZ_ROUNDS", 1))
 # What stays within the daemon and its home. Others open terminals, call out, or take a path to write to.

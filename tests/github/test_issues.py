@@ -4,7 +4,7 @@ import time
 import pytest
 
 from support.harness import until
-from vivad.github.hosting import Hosted, hosted_at
+from vivad.delivery.hosting import Hosted, hosted_at
 
 
 def test_an_issue_is_quoted_and_never_reaches_a_shell(hub, stopped, repo):

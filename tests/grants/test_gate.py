@@ -3,7 +3,7 @@
 import json
 
 from support.puppet import IDLE, Puppet
-from vivad.control.command import COMMANDS, load_commands
+from vivad.api.command import COMMANDS, load_commands
 from vivad.model.options import OWNERS_OPTIONS
 
 # Opening a command to every execution is a decision, so it has to be made here as well.

@@ -10,10 +10,10 @@ import pytest
 from support.harness import make_repository
 from support.knowledge import Inside, add, inside
 from vivactl.client import Refusal
-from vivad.home import Home
-from vivad.knowledge import discretion
+from vivad.knowledge import private_text as discretion
 from vivad.knowledge.quotes import Quotes
 from vivad.model.execution import Execution
+from vivad.model.home import Home
 from vivad.store.database import open_database
 from vivad.store.store import Store
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from viva_supervisor import OUTPUT, Job, Rule, Supervisor
-from vivad.repos.access import access
-from vivad.repos.checkouts import add_worktree
+from vivad.git.access import access
+from vivad.git.checkouts import add_worktree
 
 
 class Repo:

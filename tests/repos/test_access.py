@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.harness import until
-from vivad.repos.access import access
-from vivad.repos.evidence import gather
-from vivad.repos.removal import remove_worktree
+from vivad.git.access import access
+from vivad.git.evidence import gather
+from vivad.git.removal import remove_worktree
 
 
 def test_ordinary_git_work_fits(repo):

@@ -4,11 +4,11 @@ from asyncio import run
 
 import pytest
 
+from vivad.git.bases import Base, choose_base
+from vivad.git.config import read_config
+from vivad.git.discovery import discover
+from vivad.git.git import git
 from vivad.model.errors import VivaError
-from vivad.repos.bases import Base, choose_base
-from vivad.repos.config import read_config
-from vivad.repos.discovery import discover
-from vivad.repos.git import git
 
 
 def test_discovery_finds_the_main_checkout_from_anywhere_in_it(repo):

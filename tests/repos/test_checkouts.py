@@ -8,10 +8,10 @@ from asyncio import run
 import pytest
 
 from support.machine import required
+from vivad.git.checkouts import add_worktree
+from vivad.git.evidence import gather
+from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
-from vivad.repos.checkouts import add_worktree
-from vivad.repos.evidence import gather
-from vivad.repos.snapshots import snapshot
 
 
 def test_twenty_at_once_are_ordinary_worktrees(repo):

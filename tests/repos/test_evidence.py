@@ -2,12 +2,12 @@ from asyncio import run
 
 import pytest
 
+from vivad.git.diffs import diff
+from vivad.git.evidence import LISTED, gather, head
+from vivad.git.ignored import build_output
+from vivad.git.removal import keep_for_recovery, state_of
+from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
-from vivad.repos.diffs import diff
-from vivad.repos.evidence import LISTED, gather, head
-from vivad.repos.ignored import build_output
-from vivad.repos.removal import keep_for_recovery, state_of
-from vivad.repos.snapshots import snapshot
 
 
 def test_commits_counts_and_uncommitted_files(repo):

@@ -3,13 +3,13 @@ from asyncio import run
 
 import pytest
 
+from vivad.git.diffs import diff
+from vivad.git.forecast import Clash, forecast
+from vivad.git.ignored import build_output, free
+from vivad.git.merges import combine
+from vivad.git.removal import keep_for_recovery, remove_worktree, size_of, state_of
+from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
-from vivad.repos.diffs import diff
-from vivad.repos.forecast import Clash, forecast
-from vivad.repos.ignored import build_output, free
-from vivad.repos.merges import combine
-from vivad.repos.removal import keep_for_recovery, remove_worktree, size_of, state_of
-from vivad.repos.snapshots import snapshot
 
 
 def branch(repo, name, file, text, start="main"):

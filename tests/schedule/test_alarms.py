@@ -4,8 +4,8 @@ import time
 import pytest
 import time_machine
 
-from vivad.schedule import alarms as module
-from vivad.schedule.alarms import Alarms
+from vivad.system import alarms as module
+from vivad.system.alarms import Alarms
 
 
 @pytest.fixture(autouse=True)

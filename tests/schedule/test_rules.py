@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from vivad.model.errors import VivaError
+from vivad.policy.hours import next_opening, parse_hours
 from vivad.schedule.accounting import Missed, account, rewound
-from vivad.schedule.hours import next_opening, parse_hours
 from vivad.schedule.rules import local, next_times, parse_rule
 
 NOW = datetime.fromisoformat("2027-01-02T12:00:30Z").timestamp()
@@ -135,7 +135,7 @@ def test_a_bad_field_is_told_what_it_takes():
 
 def test_the_zone_is_that_of_the_machines_clock_even_where_it_has_no_name():
     assert [rule("@daily", tz=name).zone.lower() for name in ("utc", "asia/shanghai")] == ["utc", "asia/shanghai"]
-    script = "from vivad.schedule.zones import find_zone; print(find_zone())"
+    script = "from vivad.model.zones import find_zone; print(find_zone())"
     assert subprocess.check_output([sys.executable, "-c", script], env={"TZ": "ABC-14"}) == b"Etc/GMT-14\n"
 
 

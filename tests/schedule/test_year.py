@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo
 
 import time_machine
 
-from vivad.control.call import Call
-from vivad.control.command import COMMANDS, load_commands
-from vivad.control.gate import perform
-from vivad.dispatch.queue import Queue
-from vivad.home import Home
+from vivad.api.call import Call
+from vivad.api.command import COMMANDS, load_commands
+from vivad.api.gate import perform
+from vivad.app.wiring import PARTS
+from vivad.model.home import Home
 from vivad.model.record import seconds_of
-from vivad.parts import PARTS
+from vivad.runs.queue import Queue
 from vivad.schedule import schedules
 from vivad.schedule.records import Firing
 from vivad.store.database import open_database

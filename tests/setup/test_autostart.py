@@ -5,9 +5,9 @@ import plistlib
 import sys
 from pathlib import Path
 
-from vivad.catalog.files import Catalogs
-from vivad.home import Home
-from vivad.setup.environment import drift, save, worth_saving
+from vivad.agents.catalog.files import Catalogs
+from vivad.maintenance.environment import drift, save, worth_saving
+from vivad.model.home import Home
 
 # Starts the daemon as launchd would: with the plist's arguments and variables, and nothing else.
 LAUNCHCTL = """

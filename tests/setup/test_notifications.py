@@ -10,10 +10,10 @@ from socketserver import StreamRequestHandler, TCPServer
 import pytest
 
 from support.harness import until
-from vivad.home import Home
+from vivad.model.home import Home
 from vivad.model.record import stamp
-from vivad.notify.courier import deliver
-from vivad.notify.letters import Message, next_bundle
+from vivad.notify.apprise_process import deliver
+from vivad.notify.messages import Message, next_bundle
 from vivad.store.database import open_database
 from vivad.store.store import Store
 
@@ -161,5 +161,5 @@ def test_a_report_goes_alone_and_a_question_leads_a_storm(tmp_path):
 
 
 def test_the_daemon_never_loads_apprise():
-    script = "import sys, vivad.main; vivad.main.load_commands(); print('apprise' in sys.modules)"
+    script = "import sys, vivad.app.main; print('apprise' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script]) == b"False\n"

@@ -18,7 +18,7 @@ import pytest
 from support.harness import git, make_repository, until
 from support.machine import bare_path, required, unprivileged
 from vivad import __version__
-from vivad.confine.environment import allowed
+from vivad.sandbox.environment import allowed
 
 CHECKOUT = Path(__file__).parents[2]
 PYTHONS = list(filter(None, os.environ.get("VIVA_PYTHONS", "").split(os.pathsep)))
@@ -101,7 +101,7 @@ def test_it_does_its_job_and_moves_to_a_new_version_with_a_run_in_flight(stopped
 
     job = "until [ -e go ]; do sleep 0.1; done; vivactl --version; vivactl task show $VIVA_TASK --json; exit 7"
     flying = viva.call("show", id=viva.run(job, to="shell")["execution_id"])
-    user.sh("cd source; echo 'import missing' >>vivad/commands/status.py")
+    user.sh("cd source; echo 'import missing' >>vivad/api/handlers/status.py")
     (user.home / "source/vivad/__init__.py").write_text('__version__ = "98.0.0"\n')
     user.sh("git -C source commit -qam Broken")
     user.install(UPGRADE[installer], source)

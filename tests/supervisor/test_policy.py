@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from viva_supervisor import Rule
-from vivad.confine import environment, policy, programs, settings
+from vivad.sandbox import environment, policy, programs, settings
 
 CREDENTIALS = [
     *(".ssh/id_ed25519", ".gnupg/private-keys-v1.d/a.key", ".git-credentials", ".config/git/credentials", ".netrc"),

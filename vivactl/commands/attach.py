@@ -7,7 +7,7 @@ from vivactl.commands import logs
 from vivactl.declare import AsJson, RunId
 from vivactl.text import print_json, say
 from vivactl.workbench.terminals import Terminals, key_label, require_terminal
-from vivad.address import home_folder
+from vivad.protocol.address import home_folder
 from vivad.terminals.tmux import unfit_terminal
 
 

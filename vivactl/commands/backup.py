@@ -8,9 +8,9 @@ import typer
 from vivactl.client import Record, Refusal, call
 from vivactl.declare import shown
 from vivactl.text import say
-from vivad.backups import Backups
-from vivad.home import current_home
+from vivad.model.home import current_home
 from vivad.model.record import local_time, stamp
+from vivad.store.backups import Backups
 
 app = typer.Typer()
 

@@ -7,8 +7,8 @@ import typer
 from vivactl.client import Record, Refusal, call
 from vivactl.declare import Wait, shown, text_of, usage, variables, with_options
 from vivactl.executions import one_of_many, print_started, started, succeeded
-from vivad.address import MESSAGE_LIMIT
 from vivad.model.options import RunArguments
+from vivad.protocol.address import MESSAGE_LIMIT
 
 
 @shown(print_started, succeeded)

@@ -8,7 +8,7 @@ from vivactl.declare import AsJson
 from vivactl.text import clean, print_json
 from vivactl.workbench.frame import Frame
 from vivactl.workbench.terminals import Terminals, owners_environment, require_terminal
-from vivad.address import home_folder
+from vivad.protocol.address import home_folder
 
 
 def command(as_json: AsJson = False) -> None:

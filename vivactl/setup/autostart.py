@@ -9,7 +9,7 @@ from vivactl.client import Refusal
 from vivactl.lifecycle import SERVICES, ask_daemon, installed_service, start_daemon, stop_daemon
 from vivactl.setup.offline import offline
 from vivactl.setup.service import Platform, Service
-from vivad.home import Home
+from vivad.model.home import Home
 
 _NATIVE: Platform = "launchd" if sys.platform == "darwin" else "systemd"
 

@@ -10,7 +10,7 @@ from vivactl.client import Refusal
 
 def offline(job: Literal["check", "save", "save-keys"]) -> Any:
     done = subprocess.run(
-        [sys.executable, "-P", "-m", "vivad.setup", job], capture_output=True, errors="replace", check=False
+        [sys.executable, "-P", "-m", "vivad.maintenance", job], capture_output=True, errors="replace", check=False
     )
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]

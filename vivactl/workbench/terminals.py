@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vivactl.client import Refusal
 from vivactl.workbench.frame import PYTHON
-from vivad.address import home_folder
+from vivad.protocol.address import home_folder
 from vivad.terminals.tmux import HOLD, desk_id, literal, showing, target, terminals_server
 
 EDITOR = "editor"

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from vivad.agents.signs import Trouble
+from vivad.agents.events import Trouble
 
 LONGEST_LIMIT = 32 * 86400  # no plan's window is longer than a month, so a later reset is a misreading
 

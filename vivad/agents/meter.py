@@ -2,8 +2,8 @@
 
 from collections import deque
 
+from vivad.agents.events import Billed, Spent
 from vivad.agents.outcome import Spend
-from vivad.agents.signs import Billed, Spent
 
 RECENT_MESSAGES = 64  # the lines of one message are adjacent, but for those of parallel sub-agents
 

@@ -6,7 +6,7 @@ from collections import deque
 from msgspec import Struct
 from msgspec.structs import replace
 
-from vivad.agents import signs
+from vivad.agents import events
 from vivad.agents.failures import reason_for, reset_time
 from vivad.agents.meter import Meter
 from vivad.agents.models import is_substitute
@@ -58,48 +58,48 @@ class Progress:
     def circling(self) -> bool:
         return self._unfinished >= MOST_UNFINISHED
 
-    def take(self, sign: signs.Sign, now: float) -> None:
+    def take(self, sign: events.AgentEvent, now: float) -> None:
         match sign:
-            case signs.Said() | signs.Called():
+            case events.Said() | events.Called():
                 self._act(sign)
-            case signs.Returned():
+            case events.Returned():
                 self._return(sign)
-            case signs.Spent() | signs.Billed():
+            case events.Spent() | events.Billed():
                 self.meter.take(sign)
-            case signs.Began():
+            case events.Began():
                 self.ended = self.finished = False
-            case signs.Trouble():
+            case events.Trouble():
                 self._suffer(sign, now)
-            case signs.Background():
+            case events.Background():
                 self._track(sign)
-            case signs.Ended():
+            case events.Ended():
                 self._end(sign)
             case _:
                 self._note(sign)
 
-    def _note(self, sign: signs.Sign) -> None:
+    def _note(self, sign: events.AgentEvent) -> None:
         match sign:
-            case signs.Session(id) if SESSION_ID.fullmatch(id):
+            case events.Session(id) if SESSION_ID.fullmatch(id):
                 self.session_id = id
-            case signs.Denied(tool):
+            case events.Denied(tool):
                 self.refusals.deny(tool)
-            case signs.Unfinished():
+            case events.Unfinished():
                 self._unfinished += 1
-            case signs.Answering():
+            case events.Answering():
                 self.problem = None
-            case signs.Swapped(model):
+            case events.Swapped(model):
                 self.substitute = model or "another model"
-            case signs.Served(models) if self.model and all(is_substitute(self.model, one[:200]) for one in models):
+            case events.Served(models) if self.model and all(is_substitute(self.model, one[:200]) for one in models):
                 self.substitute = models[0]
-            case signs.Printed(text) if not text.startswith("    at "):  # a stack frame says nothing of the cause
+            case events.Printed(text) if not text.startswith("    at "):  # a stack frame says nothing of the cause
                 self.printed.append(text[:LONGEST_ERROR])
                 if not self.complaint and _COMPLAINT.match(text):
                     self.complaint = self.printed[-1]
 
-    def _act(self, sign: signs.Said | signs.Called) -> None:
+    def _act(self, sign: events.Said | events.Called) -> None:
         self.acted, self.problem = True, None
         self.ended = self.finished = False
-        if isinstance(sign, signs.Called):
+        if isinstance(sign, events.Called):
             self.answer, self._unfinished = "", 0
             self._calls[sign.id[:200]] = sign.tool[:200], loaded_by(sign)[:MOST_TRACKED]
             if len(self._calls) > MOST_TRACKED:
@@ -112,13 +112,13 @@ class Progress:
         if self.answer.strip():
             self.last_words = self.answer
 
-    def _return(self, sign: signs.Returned) -> None:
+    def _return(self, sign: events.Returned) -> None:
         tool, skills = self._calls.pop(sign.id, ("a tool", []))
         if not sign.failed:
             self.skills = list(dict.fromkeys(self.skills + skills))[:MOST_TRACKED]
         self.refusals.note(tool, sign.text, sign.failed)
 
-    def _suffer(self, trouble: signs.Trouble, now: float) -> None:
+    def _suffer(self, trouble: events.Trouble, now: float) -> None:
         before = self.problem
         if before and not trouble.message:
             return
@@ -138,12 +138,12 @@ class Progress:
         if trouble.retrying:
             self.ended = self.finished = False
 
-    def _track(self, sign: signs.Background) -> None:
+    def _track(self, sign: events.Background) -> None:
         kept = set() if sign.complete else self._background - set(sign.ended)
         self._background = kept | {task[:200] for task in sign.started[: MOST_TRACKED - len(kept)]}
         self.finished = self.finished and not self._background
 
-    def _end(self, sign: signs.Ended) -> None:
+    def _end(self, sign: events.Ended) -> None:
         if sign.answer is not None:
             self._say(sign.answer)
         if sign.ok:

@@ -2,8 +2,8 @@
 
 import re
 
+from vivad.agents.events import Called
 from vivad.agents.loose import Loose
-from vivad.agents.signs import Called
 
 LONGEST_COMMAND = 4000
 

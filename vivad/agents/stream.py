@@ -6,12 +6,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vivad.agents.display import CONTEXT, excerpt, plain
+from vivad.agents.events import Trouble
 from vivad.agents.failures import reason_for
 from vivad.agents.lines import lines
 from vivad.agents.outcome import Outcome, Spend
 from vivad.agents.progress import Progress
 from vivad.agents.readers import READERS
-from vivad.agents.signs import Trouble
 from vivad.model.redaction import redact
 
 LONGEST_SUMMARY = 16_000

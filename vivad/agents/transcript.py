@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from vivad.agents import signs
+from vivad.agents import events
 from vivad.agents.display import CONTEXT, escaped, plain
 from vivad.agents.lines import LONGEST_LINE, Line, lines
 from vivad.agents.readers import READERS, Reader
@@ -20,7 +20,7 @@ class Passage(NamedTuple):
     """One line, or all the lines of a message that was streamed in pieces, since a secret can span them."""
 
     end: int
-    signs: list[signs.Sign]
+    signs: list[events.AgentEvent]
     streamed: str = ""
 
 
@@ -46,7 +46,7 @@ def page(
 
 
 def _transcript(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets: Collection[str]) -> tuple[str, int]:
-    shown: list[signs.Sign] = []
+    shown: list[events.AgentEvent] = []
     end = offset
     for passage in passages:
         shown += passage.signs
@@ -57,7 +57,7 @@ def _transcript(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets
 
 
 def _only_said(passage: Passage) -> Passage:
-    return Passage(passage.end, [sign for sign in passage.signs if isinstance(sign, signs.Said) and not sign.aside])
+    return Passage(passage.end, [sign for sign in passage.signs if isinstance(sign, events.Said) and not sign.aside])
 
 
 def _raw(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets: Collection[str]) -> tuple[str, int]:
@@ -76,16 +76,16 @@ def _raw(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets: Colle
 
 
 def _passages(reader: Reader, source: Iterator[Line], final: bool) -> Iterator[Passage]:
-    pieces: list[signs.Said | signs.Draft] = []
-    between: list[signs.Sign] = []
+    pieces: list[events.Said | events.Draft] = []
+    between: list[events.AgentEvent] = []
     end = size = 0
     for line in source:
         read = _read(reader, line)
         piece = read[-1] if read else None
-        if isinstance(piece, signs.Draft) or (isinstance(piece, signs.Said) and piece.piece):
+        if isinstance(piece, events.Draft) or (isinstance(piece, events.Said) and piece.piece):
             pieces.append(piece)
             between += read[:-1]
-        elif pieces and line.whole and isinstance(piece, signs.Printed | None):  # stderr does not end a message
+        elif pieces and line.whole and isinstance(piece, events.Printed | None):  # stderr does not end a message
             between += read
         else:
             if pieces:
@@ -101,15 +101,15 @@ def _passages(reader: Reader, source: Iterator[Line], final: bool) -> Iterator[P
         yield _joined(end, pieces, between)
 
 
-def _read(reader: Reader, line: Line) -> list[signs.Sign]:
+def _read(reader: Reader, line: Line) -> list[events.AgentEvent]:
     if line.whole:
         return reader.read(line.data)
-    return [signs.Remark("A very long line is left out here; --raw shows it.")] if line.first else []
+    return [events.Remark("A very long line is left out here; --raw shows it.")] if line.first else []
 
 
-def _joined(end: int, pieces: list[signs.Said | signs.Draft], between: list[signs.Sign]) -> Passage:
+def _joined(end: int, pieces: list[events.Said | events.Draft], between: list[events.AgentEvent]) -> Passage:
     text = "".join(piece.text for piece in pieces)
-    return Passage(end, [*between, signs.Said(text)] if isinstance(pieces[0], signs.Said) else between, text)
+    return Passage(end, [*between, events.Said(text)] if isinstance(pieces[0], events.Said) else between, text)
 
 
 def _page_end(log: BinaryIO, offset: int, final: bool) -> int:

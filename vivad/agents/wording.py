@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from itertools import groupby
 
-from vivad.agents import signs
+from vivad.agents import events
 from vivad.agents.display import excerpt
 from vivad.agents.loose import Loose
 from vivad.model.redaction import redact_part
@@ -16,7 +16,7 @@ RESULT_LINES = 20
 TELLING_ARGUMENTS = ("command", "pattern", "file_path", "filePath", "path", "url", "query", "skill")
 
 
-def describe(shown: list[signs.Sign], secrets: Collection[str], before: str) -> str:
+def describe(shown: list[events.AgentEvent], secrets: Collection[str], before: str) -> str:
     entries = (entry for entry, _ in groupby(_entries(shown, secrets, before)) if entry[1])  # CLIs repeat their errors
     return "".join(labelled(label, text) for label, text in entries)
 
@@ -26,10 +26,10 @@ def labelled(label: str, text: str) -> str:
     return f"{label:<7}" + text.replace("\n", "\n       ") + "\n"
 
 
-def _entries(shown: list[signs.Sign], secrets: Collection[str], before: str) -> Iterator[tuple[str, str]]:
-    for printed, run in groupby(shown, lambda sign: isinstance(sign, signs.Printed)):
+def _entries(shown: list[events.AgentEvent], secrets: Collection[str], before: str) -> Iterator[tuple[str, str]]:
+    for printed, run in groupby(shown, lambda sign: isinstance(sign, events.Printed)):
         if printed:  # together, and with the log `before` this page, since a private key has many lines
-            text = "\n".join(sign.text for sign in run if isinstance(sign, signs.Printed))
+            text = "\n".join(sign.text for sign in run if isinstance(sign, events.Printed))
             text = redact_part(before + text, len(before), len(before) + len(text), secrets)
             yield "output", excerpt(text, 2 * LONGEST_MESSAGE, secrets)
         else:
@@ -37,24 +37,24 @@ def _entries(shown: list[signs.Sign], secrets: Collection[str], before: str) -> 
         before = ""
 
 
-def _entry(sign: signs.Sign, secrets: Collection[str]) -> tuple[str, str] | None:
+def _entry(sign: events.AgentEvent, secrets: Collection[str]) -> tuple[str, str] | None:
     match sign:
-        case signs.Said(text, aside):
+        case events.Said(text, aside):
             return "aside" if aside else "agent", excerpt(text, LONGEST_MESSAGE, secrets)
-        case signs.Called(_, tool, arguments):
+        case events.Called(_, tool, arguments):
             return "call", excerpt(f"{tool}: {_gist(arguments)}", LONGEST_CALL, secrets)
-        case signs.Returned(_, text, failed):
+        case events.Returned(_, text, failed):
             kept = excerpt(text, LONGEST_RESULT, secrets).split("\n")[:RESULT_LINES]
             more = text.strip().count("\n") + 1 - len(kept)
             kept += [f"… {more} more lines"] if more > 0 else []
             return "failed" if failed else "result", "\n".join(kept) or "(empty)"
-        case signs.Trouble(message):
+        case events.Trouble(message):
             return "retry" if sign.retrying else "error", excerpt(message, LONGEST_CALL, secrets)
-        case signs.Denied(tool):
+        case events.Denied(tool):
             return "denied", excerpt(tool, LONGEST_CALL, secrets)
-        case signs.Swapped(model):
+        case events.Swapped(model):
             return "note", excerpt(f"The model was changed to {model}.", LONGEST_CALL, secrets)
-        case signs.Remark(text):
+        case events.Remark(text):
             return "note", excerpt(text, LONGEST_CALL, secrets)
     return None
 

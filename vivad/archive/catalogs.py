@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from vivad.catalog.files import Catalogs
-from vivad.catalog.records import Catalog, Engine, Role, Worker
+from vivad.agents.catalog.files import Catalogs
+from vivad.agents.catalog.records import Catalog, Engine, Role, Worker
 from vivad.model.redaction import redact
 from vivad.model.team import Member
-from vivad.private import replace_privately
+from vivad.system.private import replace_privately
 
 _KINDS: dict[str, tuple[str, type]] = {"roles": ("id", Role), "engines": ("id", Engine), "workers": ("name", Worker)}
 

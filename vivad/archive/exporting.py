@@ -13,8 +13,8 @@ from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_line
 from vivad.archive.pages import write_pages
 from vivad.archive.policy import NAMING, OF_A_MEMBER, STRIPPED, on_its_own
 from vivad.archive.schema import Row, Shape, shapes
-from vivad.knowledge.recovery import Sessions
 from vivad.knowledge.secrets import every_secret
+from vivad.knowledge.session_capture import Sessions
 from vivad.knowledge.skill_folder import without_secrets
 from vivad.model.errors import VivaError
 from vivad.model.record import stamp

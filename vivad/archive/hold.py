@@ -1,6 +1,6 @@
 """An imported home starts nothing until the owner resumes the queue."""
 
-from vivad.dispatch.queue import PAUSED
+from vivad.runs.queue import PAUSED
 from vivad.store.settings import Setting
 from vivad.viva import Viva
 

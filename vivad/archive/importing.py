@@ -14,13 +14,13 @@ from vivad.archive.lines import CATALOG, FORMAT, MANIFEST, Manifest, file_of, re
 from vivad.archive.policy import PLACES
 from vivad.archive.schema import Row, Shape, shapes
 from vivad.archive.writing import write_aside
-from vivad.dispatch.ending import Endings
-from vivad.dispatch.queue import Queue
 from vivad.knowledge.curation import index_entry
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.session import index_passage
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
+from vivad.runs.ending import Endings
+from vivad.runs.queue import Queue
 from vivad.store.journal import Event
 from vivad.store.settings import SETTINGS
 from vivad.viva import Viva

@@ -8,8 +8,8 @@ from typing import NoReturn, TypeVar
 
 from sqlite_utils import Database
 
+from vivad.maintenance.upgrade import Upgrade
 from vivad.model.errors import VivaError
-from vivad.setup.upgrade import Upgrade
 from vivad.viva import Viva
 
 Loaded = TypeVar("Loaded")

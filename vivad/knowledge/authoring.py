@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from vivad.control.call import Call
+from vivad.api.call import Call
 from vivad.knowledge.curation import accept, propose, record
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.session import find_session
-from vivad.knowledge.sight import Sight
 from vivad.knowledge.skill_set import give
+from vivad.knowledge.visibility import Visibility
 from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
 from vivad.model.knowledge import Reason
@@ -63,4 +63,8 @@ def source_named(call: Call, reference: str | None) -> str | None:
     """The id of a session, or of an execution."""
     if reference is None:
         return None
-    return find_session(call.viva, Sight(None), reference).id if reference[:1] == "e" else call.execution(reference).id
+    return (
+        find_session(call.viva, Visibility(None), reference).id
+        if reference[:1] == "e"
+        else call.execution(reference).id
+    )

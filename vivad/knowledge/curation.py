@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from vivad.knowledge.entry import MEMBERS_KINDS, TEAM, Entry
 from vivad.knowledge.index import ENTRIES
 from vivad.knowledge.lookup import principles_of
-from vivad.knowledge.sight import Sight, tag
 from vivad.knowledge.skill_folder import SkillFile, name_for, rewritten, stored_files
+from vivad.knowledge.visibility import Visibility, tag
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.knowledge import Reason, Status
@@ -69,7 +69,7 @@ def accept(viva: Viva, entry: Entry, reason: Reason | None) -> Entry:
     if entry.name and (namesake := viva.store[Entry].first("name = ? AND status = 'active'", entry.name)):
         hint = f"Choose another title, or use `vivactl knowledge supersede {namesake.id}`."
         raise VivaError("CONFLICT", f"there is already a skill {entry.name}", hint)
-    principles = principles_of(viva, Sight(None), entry.owner) if entry.kind == "principle" else []
+    principles = principles_of(viva, Visibility(None), entry.owner) if entry.kind == "principle" else []
     if twin := next((each for each in principles if each.body.split() == entry.body.split()), None):
         raise VivaError(
             "CONFLICT", f"the member already has this principle, as {twin.id}", "See `vivactl principle list`."

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from vivad.knowledge.sight import Engagement, Sight, tag
+from vivad.knowledge.visibility import Engagement, Visibility, tag
 from vivad.model.execution import Execution
 from vivad.viva import Viva
 
@@ -19,5 +19,5 @@ def engagement_of(viva: Viva, run: Execution) -> Engagement:
     return msgspec.convert(changes[0].data, Engagement) if changes else at_launch(run)
 
 
-def engaged_sight(viva: Viva, run: Execution | None) -> Sight:
-    return Sight(run, engagement_of(viva, run)) if run else Sight(None)
+def engaged_sight(viva: Viva, run: Execution | None) -> Visibility:
+    return Visibility(run, engagement_of(viva, run)) if run else Visibility(None)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vivad.control.views import member_name, task_title
+from vivad.api.views import member_name, task_title
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.store.journal import Event

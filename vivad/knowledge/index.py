@@ -11,7 +11,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from vivad.knowledge.sight import Filter
+from vivad.knowledge.visibility import Filter
 from vivad.knowledge.words import indexed, terms_of
 
 MOST_WEIGHED = 250  # terms of a query whose rarity is looked up

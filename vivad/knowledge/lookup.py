@@ -1,18 +1,18 @@
-"""Finding entries, always through a `Sight`."""
+"""Finding entries, always through a `Visibility`."""
 
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.index import ENTRIES
-from vivad.knowledge.sight import Filter, Sight
+from vivad.knowledge.visibility import Filter, Visibility
 from vivad.store.table import only
 from vivad.viva import Viva
 
 
-def visible(viva: Viva, sight: Sight, clause: str, *parameters: object) -> list[Entry]:
+def visible(viva: Viva, sight: Visibility, clause: str, *parameters: object) -> list[Entry]:
     seen, given = sight.entries()
     return viva.store[Entry].where(f"{seen} AND {clause}", *given, *parameters)
 
 
-def find_entry(viva: Viva, sight: Sight, reference: str) -> Entry:
+def find_entry(viva: Viva, sight: Visibility, reference: str) -> Entry:
     """By a skill's name, an id or the start of one. What is not visible does not exist."""
     matches = visible(viva, sight, "name = ? AND status = 'active'", reference)
     if reference and not matches:
@@ -20,11 +20,13 @@ def find_entry(viva: Viva, sight: Sight, reference: str) -> Entry:
     return only(matches, "entry", reference, "See `vivactl knowledge list`, or `vivactl knowledge search WORDS`.")
 
 
-def principles_of(viva: Viva, sight: Sight, member_id: str) -> list[Entry]:
+def principles_of(viva: Viva, sight: Visibility, member_id: str) -> list[Entry]:
     return visible(viva, sight, "owner = ? AND kind = 'principle' AND status = 'active' ORDER BY seq", member_id)
 
 
-async def search_entries(viva: Viva, sight: Sight, words: str, limit: int, also: Filter = ("1", [])) -> list[Entry]:
+async def search_entries(
+    viva: Viva, sight: Visibility, words: str, limit: int, also: Filter = ("1", [])
+) -> list[Entry]:
     """The best first."""
     seen, given = sight.entries()
     filter = f"{seen} AND {also[0]}", given + also[1]

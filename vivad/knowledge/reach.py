@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from vivad.control.views import execution_view
+from vivad.api.views import execution_view
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.skill_set import reinforce
 from vivad.model.execution import Execution

@@ -10,18 +10,18 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from vivad.dispatch.plan import Plan, files_in
-from vivad.dispatch.runs import Run
 from vivad.knowledge.briefing import line_for, sections_for
 from vivad.knowledge.engagement import at_launch
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.lookup import principles_of, search_entries, visible
 from vivad.knowledge.reach import record_offers, record_use
-from vivad.knowledge.sight import Engagement, Sight
 from vivad.knowledge.skill_folder import stored_files, write_skill
 from vivad.knowledge.skill_set import FORGOTTEN, weights
+from vivad.knowledge.visibility import Engagement, Visibility
 from vivad.model.execution import Execution
 from vivad.model.work import Task
+from vivad.runs.plan import Plan, files_in
+from vivad.runs.runs import Run
 from vivad.store.settings import Setting
 from vivad.viva import Viva
 
@@ -55,13 +55,13 @@ class Recall:
     async def recall(self, run: Execution, task: Task, engagement: Engagement) -> Recalled:
         viva = self._viva
         # Without a project, "" leaves out the skills that are tied to one.
-        sight = Sight(run, replace(engagement, project_id=engagement.project_id or run.project_id or ""))
+        sight = Visibility(run, replace(engagement, project_id=engagement.project_id or run.project_id or ""))
         topics = (engagement.domain, engagement.counterpart, engagement.activity, run.options.prompt, task.intent)
         words = " ".join(filter(None, topics))
         found = await search_entries(viva, sight, words, MOST_RECALLED, ("kind != 'principle'", []))
         entries = {entry.id: entry for entry in (*found, *self._recent(sight)) if entry.kind != "skill"}
         return Recalled(
-            principles_of(viva, Sight(run), run.member_id),
+            principles_of(viva, Visibility(run), run.member_id),
             _within(viva.settings[BUDGET], list(entries.values())[:MOST_RECALLED]),
             self._skills(sight, run, [entry for entry in found if entry.name]),
         )
@@ -90,7 +90,7 @@ class Recall:
             recalled.principles, recalled.entries, recalled.skills, skills_folder(plan.execution)
         )
 
-    def _recent(self, sight: Sight) -> list[Entry]:
+    def _recent(self, sight: Visibility) -> list[Entry]:
         """The newest of each owner in turn, the member's and the project's before the team's."""
         # Within a window, so that an engagement which rules out most entries does not walk them all.
         window = "SELECT seq FROM knowledge WHERE owner = ? AND status = 'active' ORDER BY seq DESC LIMIT 200"
@@ -98,7 +98,7 @@ class Recall:
         lists = [visible(self._viva, sight, newest, owner) for owner in reversed(sight.owners or [])]
         return [each[rank] for rank in range(MOST_RECENT) for each in lists if rank < len(each)][:MOST_RECENT]
 
-    def _skills(self, sight: Sight, run: Execution, found: list[Entry]) -> list[Entry]:
+    def _skills(self, sight: Visibility, run: Execution, found: list[Entry]) -> list[Entry]:
         """Those that fit the task, then the rest of the member's set, heaviest first."""
         carried = weights(self._viva, run.member_id)
         strangers = [skill for skill in found if skill.name not in carried][:MOST_FOUND_SKILLS]

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from vivad.dispatch.passed import read_passed
+from vivad.agents.workers.keys import secrets_in
+from vivad.agents.workers.owner import saved_secrets
+from vivad.sandbox.passed import read_passed
 from vivad.viva import Viva
-from vivad.workers.keys import secrets_in
-from vivad.workers.owner import saved_secrets
 
 SHORTEST = 16  # of the daemon's own variables: POSTGRES_PASSWORD=postgres must not mask that word everywhere
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from vivad.knowledge.index import PASSAGES
-from vivad.knowledge.sight import Sight
+from vivad.knowledge.visibility import Visibility
 from vivad.model.record import Record
 from vivad.store.table import only
 from vivad.viva import Viva
@@ -30,12 +30,12 @@ class Session(Record, kw_only=True):
     pending: bool = False  # a run's, that is yet to be read
 
 
-def visible_sessions(viva: Viva, sight: Sight, clause: str, *parameters: object) -> list[Session]:
+def visible_sessions(viva: Viva, sight: Visibility, clause: str, *parameters: object) -> list[Session]:
     seen, given = sight.sessions()
     return viva.store[Session].where(f"{seen} AND {clause}", *given, *parameters)
 
 
-def find_session(viva: Viva, sight: Sight, reference: str) -> Session:
+def find_session(viva: Viva, sight: Visibility, reference: str) -> Session:
     """By its id or its execution's, or the start of either."""
     column = "execution_id" if reference[:1] == "x" else "id"
     matches = visible_sessions(viva, sight, f"{column} >= ? AND {column} < ? || '~' LIMIT 5", reference, reference)

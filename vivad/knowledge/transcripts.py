@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from vivad.agents import signs
+from vivad.agents import events
 from vivad.agents.display import excerpt
 from vivad.agents.lines import Line, lines
 from vivad.agents.loose import Loose
@@ -107,14 +107,14 @@ def _asked(event: Loose) -> str:
     return "\n".join(text for text in texts if text.strip() and not text.lstrip().startswith(_INJECTED))
 
 
-def _signs(event: Loose) -> Iterator[signs.Sign]:
+def _signs(event: Loose) -> Iterator[events.AgentEvent]:
     item = event["payload"]
     match event["type"].text, item["type"].text:
         case "user" | "assistant", _:
             yield from blocks(event)
         case "response_item", "message" if item["role"].text == "assistant":
-            yield signs.Said(item["content"].prose)
+            yield events.Said(item["content"].prose)
         case "response_item", "function_call" | "custom_tool_call":
-            yield signs.Called("", item["name"].text, {"command": item["arguments"].text or item["input"].text})
+            yield events.Called("", item["name"].text, {"command": item["arguments"].text or item["input"].text})
         case "response_item", "function_call_output" | "custom_tool_call_output":
-            yield signs.Returned("", item["output"].prose, False)
+            yield events.Returned("", item["output"].prose, False)

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from vivad.control.call import Call
+from vivad.api.call import Call
 from vivad.knowledge.entry import TEAM, Entry
 from vivad.knowledge.reach import record_offers, used_in
 from vivad.viva import Viva

@@ -4,14 +4,14 @@ import asyncio
 import time
 from functools import partial
 
-from vivad.control.views import member_name, task_title
+from vivad.api.views import member_name, task_title
 from vivad.model.execution import Execution, Notice
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
-from vivad.notify.courier import deliver
-from vivad.notify.letters import REPORT, Bundle, next_bundle
-from vivad.private import read_private, write_private
+from vivad.notify.apprise_process import deliver
+from vivad.notify.messages import REPORT, Bundle, next_bundle
 from vivad.store.settings import Setting
+from vivad.system.private import read_private, write_private
 from vivad.viva import Viva
 
 SUCCESSES = Setting("notify_successes", bool, False, "Whether successful runs are notified too: on or off.")

@@ -4,20 +4,20 @@ import asyncio
 import os
 from pathlib import Path
 
-from vivad.github.targets import has_landed, meant_for
+from vivad.delivery.targets import has_landed, meant_for
+from vivad.git.config import read_config
+from vivad.git.diffs import diff, diff_between
+from vivad.git.evidence import head
+from vivad.git.git import git
+from vivad.git.inspection import head_elsewhere
+from vivad.git.layout import admin_dir
+from vivad.git.removal import is_present, state_of
+from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.report import Change
 from vivad.report.night import Work
-from vivad.repos.config import read_config
-from vivad.repos.diffs import diff, diff_between
-from vivad.repos.evidence import head
-from vivad.repos.git import git
-from vivad.repos.inspection import head_elsewhere
-from vivad.repos.layout import admin_dir
-from vivad.repos.removal import is_present, state_of
-from vivad.repos.snapshots import snapshot
 
 AT_ONCE = 3
 PATCH_LIMIT = 200_000

@@ -5,17 +5,17 @@ import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from vivad.dispatch.queue import Queue
+from vivad.git.git import one_moment
 from vivad.model.errors import VivaError
 from vivad.model.moments import parse_duration, parse_moment
 from vivad.model.record import stamp
 from vivad.model.report import Report
+from vivad.model.zones import find_zone
 from vivad.report.branches import Branches
 from vivad.report.forecasts import forecasts
 from vivad.report.night import MAX_TASKS, entry_id, read_night
 from vivad.report.readiness import sort_out
-from vivad.repos.git import one_moment
-from vivad.schedule.zones import find_zone
+from vivad.runs.queue import Queue
 from vivad.viva import Viva
 
 DAY = 86400

@@ -7,10 +7,10 @@ from vivad.model.errors import VivaError
 from vivad.model.moments import parse_clock
 from vivad.model.report import Report
 from vivad.model.report_words import headline, lines
+from vivad.model.zones import find_zone
 from vivad.notify.outbox import Outbox
 from vivad.report.building import DAY, build_report
 from vivad.schedule.cron import Cron
-from vivad.schedule.zones import find_zone
 from vivad.store.settings import Setting
 from vivad.viva import Viva
 

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from pathlib import Path
 
-from vivad.github.signing import with_twins
-from vivad.github.targets import meant_for, newest_tip
+from vivad.delivery.signing import with_twins
+from vivad.delivery.targets import meant_for, newest_tip
+from vivad.git.forecast import forecast
 from vivad.model.errors import VivaError
 from vivad.model.report import Forecast
 from vivad.model.report_words import clash_words
 from vivad.report.night import Work
-from vivad.repos.forecast import forecast
 from vivad.viva import Viva
 
 

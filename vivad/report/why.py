@@ -6,17 +6,17 @@ import signal
 from msgspec import Struct
 
 from vivad.archive.hold import IMPORTED
-from vivad.dispatch.queue import PAUSED, Queue
-from vivad.dispatch.runs import Runs
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.places import Worktree
 from vivad.model.record import local_time
 from vivad.model.work import Task
-from vivad.places.worktrees import choose, latest_worktrees, write_runs
+from vivad.runs.queue import PAUSED, Queue
+from vivad.runs.runs import Runs
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.journal import Event
 from vivad.viva import Viva
+from vivad.worktrees.worktrees import choose, latest_worktrees, write_runs
 
 # By a code of `failure_reason` or `attention`: what it means, and the next step.
 _CODES = {

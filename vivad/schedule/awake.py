@@ -7,7 +7,7 @@ from subprocess import DEVNULL, PIPE
 import psutil
 import structlog
 
-from vivad.dispatch.runs import Runs
+from vivad.runs.runs import Runs
 from vivad.store.settings import Setting
 from vivad.viva import Viva
 

@@ -4,14 +4,14 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from vivad.dispatch.chores import Chore, run_chore
-from vivad.dispatch.crew import sandboxed
-from vivad.dispatch.enclosure import enclose
+from vivad.agents.members import sandboxed
 from vivad.model.errors import VivaError
 from vivad.model.markdown import quoted
 from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.redaction import redact
 from vivad.model.work import Checkout, WorkLocation
+from vivad.runner.shell_step import ShellResult, run_shell_step
+from vivad.sandbox.spec import enclose
 from vivad.schedule.firing import last_started
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.settings import Setting
@@ -27,20 +27,20 @@ async def ask_condition(viva: Viva, schedule: Schedule, firing: Firing) -> tuple
     """Whether it is met, with a section for the brief if so and the reason if not. A broken command raises."""
     folder = viva.home.scratch / firing.id
     try:
-        chore = await _run(viva, schedule, folder)
-        if chore.passed:
-            return True, _section(viva, chore.output)
+        ran = await _run(viva, schedule, folder)
+        if ran.passed:
+            return True, _section(viva, ran.output)
     finally:
         if not viva.stopping.is_set():  # else the next daemon takes it up
             await asyncio.to_thread(shutil.rmtree, folder, True)
-    said = f": {chore.tail[-300:]}" if chore.tail else ""
-    if not chore.exit_code or chore.exit_code >= _BROKEN:
+    said = f": {ran.tail[-300:]}" if ran.tail else ""
+    if not ran.exit_code or ran.exit_code >= _BROKEN:
         hint = f"Correct it with `vivactl schedule edit {schedule.id} --if CMD`."
         raise VivaError("UNAVAILABLE", f"its --if command gave no answer{said}", hint)
-    return False, f"its --if command exited with {chore.exit_code}{said}"
+    return False, f"its --if command exited with {ran.exit_code}{said}"
 
 
-async def _run(viva: Viva, schedule: Schedule, folder: Path) -> Chore:
+async def _run(viva: Viva, schedule: Schedule, folder: Path) -> ShellResult:
     terms, files, work = schedule.terms, folder / "files", folder / "work"
     for path in (files, work):
         path.mkdir(parents=True, exist_ok=True)
@@ -49,11 +49,11 @@ async def _run(viva: Viva, schedule: Schedule, folder: Path) -> Chore:
         location = WorkLocation("repository", terms.repo[0], None, "read_only")
     checkouts = [Checkout(repository) for repository in terms.repo]
     confined = sandboxed(viva, terms)
-    enclosure = await enclose(viva, location, checkouts, terms, files=files, sandboxed=confined, passed=schedule.passed)
+    spec = await enclose(viva, location, checkouts, terms, files=files, sandboxed=confined, passed=schedule.passed)
     last = last_started(viva, schedule.id)
-    enclosure.env |= {"VIVA_SCHEDULE": schedule.name, "VIVA_LAST_RUN": last.at if last else schedule.created_at}
+    spec.env |= {"VIVA_SCHEDULE": schedule.name, "VIVA_LAST_RUN": last.at if last else schedule.created_at}
     timeout = parse_duration(viva.settings[TIMEOUT])
-    return await run_chore(viva, folder / "condition", terms.condition or "", enclosure, timeout)
+    return await run_shell_step(viva, folder / "condition", terms.condition or "", spec, timeout)
 
 
 def _section(viva: Viva, output: Path) -> str:

@@ -16,7 +16,7 @@ from cronsim import CronSim, CronSimError
 
 from vivad.model.errors import VivaError
 from vivad.model.moments import MONTHS, WEEKDAYS
-from vivad.schedule.zones import instants, reached
+from vivad.model.zones import instants, reached
 
 MAX_EXPRESSION = 500
 MAX_COUNTED = 3650 * 86400

@@ -7,13 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from vivad.dispatch.crew import crew_of
-from vivad.dispatch.intake import submit
-from vivad.dispatch.passed import keep_passed, read_passed
-from vivad.dispatch.queue import Queue
-from vivad.dispatch.runs import Runs
-from vivad.dispatch.tasks import open_task
-from vivad.github.issues import Issue, open_issue_task
+from vivad.agents.members import crew_of
+from vivad.delivery.issues import Issue, open_issue_task
 from vivad.model.errors import VivaError
 from vivad.model.execution import Request
 from vivad.model.moments import parse_moment
@@ -22,7 +17,12 @@ from vivad.model.places import Project
 from vivad.model.record import random_id, stamp
 from vivad.model.team import Member
 from vivad.model.work import Task
-from vivad.schedule.limits import Limits
+from vivad.policy.limits import Limits
+from vivad.runs.intake import submit
+from vivad.runs.queue import Queue
+from vivad.runs.runs import Runs
+from vivad.runs.tasks import open_task
+from vivad.sandbox.passed import keep_passed, read_passed
 from vivad.schedule.records import Cause, Firing, Schedule
 from vivad.schedule.rules import local
 from vivad.viva import Viva
@@ -75,7 +75,7 @@ def start(viva: Viva, schedule: Schedule, firing: Firing, context: list[str], is
 
 def queue_task(viva: Viva, schedule: Schedule, context: list[str], issue: Issue | None = None) -> Task:
     terms = schedule.terms
-    crew = crew_of(viva, viva.store[Member].get(schedule.member_id))
+    assignee = crew_of(viva, viva.store[Member].get(schedule.member_id))
     opener = partial(open_issue_task, viva, issue) if issue else partial(open_task, viva)
     project = project_of(viva, schedule)
     task = opener(terms.text, schedule.kind, [*map(Path, terms.repo)], project, schedule_id=schedule.id)
@@ -85,7 +85,7 @@ def queue_task(viva: Viva, schedule: Schedule, context: list[str], issue: Issue 
     # The task has its own copy, which it keeps if the schedule is changed or removed.
     values = read_passed(viva, schedule.passed)
     passed = keep_passed(viva, task.id, list(values), values)
-    submit(viva, task, crew, options, Request("schedule", schedule.id), context=context, passed=passed)
+    submit(viva, task, assignee, options, Request("schedule", schedule.id), context=context, passed=passed)
     return task
 
 

@@ -4,17 +4,17 @@ import os
 import shutil
 from functools import partial
 
-from vivad.accounts.comebacks import CUT_OFF
-from vivad.dispatch.queue import Queue
-from vivad.dispatch.runs import Runs
-from vivad.dispatch.tasks import close_task
+from vivad.delivery.cleaning import retire_if_unchanged, standing
+from vivad.followup.auto_continue import CUT_OFF
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.work import Task
-from vivad.places.cleaning import retire_if_unchanged, standing
-from vivad.places.worktrees import worktrees_of
+from vivad.runs.queue import Queue
+from vivad.runs.runs import Runs
+from vivad.runs.tasks import close_task
 from vivad.schedule.firing import count_failure
 from vivad.schedule.records import Firing, Schedule
 from vivad.viva import Viva
+from vivad.worktrees.worktrees import worktrees_of
 
 LOOKED_AT = 100
 SUMMARY_LENGTH = 500

@@ -9,8 +9,8 @@ import msgspec
 from vivad.model.errors import VivaError
 from vivad.model.moments import format_duration, parse_duration, parse_moment
 from vivad.model.schedule import Preview
+from vivad.model.zones import find_zone
 from vivad.schedule.cron import Cron, parse_cron
-from vivad.schedule.zones import find_zone
 
 MIN_EVERY = 1.0
 

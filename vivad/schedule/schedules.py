@@ -8,15 +8,15 @@ from typing import Any
 import msgspec
 
 from vivad.archive.hold import IMPORTED
-from vivad.dispatch.runs import Runs
 from vivad.model.execution import Execution
 from vivad.model.record import local_time, seconds_of, stamp
+from vivad.runs.runs import Runs
 from vivad.schedule.accounting import CORRECTION, Missed, account, rewound
-from vivad.schedule.clockwork import Clockwork
 from vivad.schedule.firing import new_firing, overlap, skip, start
-from vivad.schedule.gates import Gates
+from vivad.schedule.preconditions import Preconditions
 from vivad.schedule.records import Cause, Firing, Schedule
 from vivad.schedule.rules import At, Rule
+from vivad.schedule.timers import ScheduleTimers
 from vivad.viva import Viva
 
 UPCOMING = 10
@@ -32,7 +32,7 @@ def starting(rule: Rule, now: float) -> dict[str, Any]:
 class Schedules:
     def __init__(self, viva: Viva) -> None:
         self._viva, self._table = viva, viva.store[Schedule]
-        self._clockwork = Clockwork(viva.alarms, lambda ids: viva.persist_soon(partial(self._fire_all, ids)))
+        self._clockwork = ScheduleTimers(viva.alarms, lambda ids: viva.persist_soon(partial(self._fire_all, ids)))
         self._started = time.monotonic()
         self._wound = False
         self._settling: set[str] = set()  # schedules
@@ -51,7 +51,7 @@ class Schedules:
         firing = new_firing(viva, schedule, due, outcome="caught_up" if caught_up else "ran", reason=reason)
         if obstacle:
             skip(viva, firing, "overlap", obstacle)
-        elif not viva[Gates].hold(schedule, firing):
+        elif not viva[Preconditions].hold(schedule, firing):
             start(viva, schedule, firing, [])
         return firing
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from vivad.control.views import member_name
+from vivad.api.views import member_name
 from vivad.model.record import seconds_of
 from vivad.schedule.records import Firing, Schedule
 from vivad.schedule.rules import next_times, zoned

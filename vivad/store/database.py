@@ -7,9 +7,9 @@ from pathlib import Path
 from sqlite_utils import Database
 from sqlite_utils.migrations import Migrations
 
-from vivad.backups import QUICK_SIZE, Backups, DamageError, is_damage, verify
-from vivad.home import Home
 from vivad.model.errors import VivaError
+from vivad.model.home import Home
+from vivad.store.backups import QUICK_SIZE, Backups, DamageError, is_damage, verify
 
 _SCRIPTS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 _NAMES = {script.stem for script in _SCRIPTS}

@@ -10,18 +10,18 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from vivad.dispatch.crew import crew_of
-from vivad.dispatch.queue import PAUSED, Queue
-from vivad.dispatch.runs import Runs
+from vivad.agents.members import crew_of
 from vivad.model.errors import VivaError
 from vivad.model.execution import CHECK_PENDING, Execution, Notice
 from vivad.model.places import Project, Workspace
 from vivad.model.record import stamp
 from vivad.model.team import Member
 from vivad.model.workbench import Agent, Board, Changes, Colleague, Place
+from vivad.runs.queue import PAUSED, Queue
+from vivad.runs.runs import Runs
 from vivad.store.settings import Setting
-from vivad.terminals.desks import Desks
-from vivad.terminals.pulse import Pulse
+from vivad.terminals.board_feed import BoardFeed
+from vivad.terminals.terminal_sessions import TerminalSessions
 from vivad.viva import Viva
 
 KEY = Setting(
@@ -50,7 +50,7 @@ def build_board(viva: Viva) -> Board:
     notices = bells + viva.notices.first(NOTICES)
     agents = sorted(_agents(viva, {notice.id: notice for notice in notices}), key=lambda each: _ORDER[each.standing])
     return Board(
-        version=viva[Pulse].version,
+        version=viva[BoardFeed].version,
         key=viva.settings[KEY],
         choices=choices(viva),
         workspaces={each.id: each.name for each in workspaces},
@@ -77,7 +77,7 @@ def _bells(viva: Viva) -> list[Notice]:
         Notice(
             id=id, kind="bell", text="An agent is waiting.", hint=hint, task_id=live[id].execution.task_id, at=stamp()
         )
-        for id in sorted(viva[Desks].latest.ringing & live.keys())
+        for id in sorted(viva[TerminalSessions].latest.ringing & live.keys())
     ]
 
 
@@ -85,8 +85,8 @@ def _colleagues(viva: Viva) -> Iterator[Colleague]:
     for member in viva.store[Member].where("1 ORDER BY rowid"):
         writes = interactive = False
         with suppress(VivaError):  # a dispatch to it will say what is wrong
-            crew = crew_of(viva, member)
-            writes, interactive = "write" in crew.role.allowed_modes, crew.worker.interactive is not None
+            assignee = crew_of(viva, member)
+            writes, interactive = "write" in assignee.role.allowed_modes, assignee.worker.interactive is not None
         yield Colleague(member.name, f"{member.role}, {member.engine}", writes, interactive)
 
 
@@ -130,7 +130,7 @@ def _worktree(viva: Viva, row: tuple[Any, ...]) -> Place:
         variant=variant,
         closed=status == "closed",
         branch=branch,
-        changes=viva[Pulse].changes.get(path) or (Changes(*msgspec.json.decode(counts)) if counts else None),
+        changes=viva[BoardFeed].changes.get(path) or (Changes(*msgspec.json.decode(counts)) if counts else None),
         check=None if check is None else bool(check),
         execution_id=latest,
     )
@@ -180,7 +180,7 @@ def _agent(viva: Viva, execution: Execution, member: str, title: str, notice: No
     if notice:
         state = {"question": "question", "bell": "rang the bell"}.get(notice.kind, agent.state)
         return replace(agent, standing="needs", state=state, note=notice.text.removeprefix(f"{execution.verdict}."))
-    if agent.interactive and execution.status == "running" and execution.id in viva[Desks].latest.idle:
+    if agent.interactive and execution.status == "running" and execution.id in viva[TerminalSessions].latest.idle:
         return replace(agent, standing="idle", state="idle")
     return agent
 

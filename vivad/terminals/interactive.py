@@ -10,12 +10,12 @@ from pathlib import Path
 from viva_supervisor import Ending, Job, Process, launcher_argv
 from viva_supervisor.claim import read_claim
 from vivad.agents.outcome import Outcome
-from vivad.dispatch.plan import Plan
-from vivad.dispatch.runs import Run, Runs
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
-from vivad.terminals.desks import Desks
-from vivad.terminals.sessions import sessions_of
+from vivad.runs.plan import Plan
+from vivad.runs.runs import Run, Runs
+from vivad.terminals.cli_sessions import sessions_of
+from vivad.terminals.terminal_sessions import TerminalSessions
 from vivad.terminals.tmux import HOLD, Command, literal, showing, target
 from vivad.viva import Viva
 
@@ -26,7 +26,7 @@ SCREEN = "screen"
 class Interactive:
     def __init__(self, viva: Viva) -> None:
         self._viva = viva
-        self._desks = viva[Desks]
+        self._desks = viva[TerminalSessions]
         viva.hooks.prepare.append(self._prepare)
         viva.hooks.watch.append(self._end_if_stranded)
         viva.hooks.ended.append(self._keep_screen)
@@ -39,7 +39,7 @@ class Interactive:
 
     async def _spawn(self, plan: Plan, job: Job) -> Process:
         execution, argv = plan.execution, launcher_argv(job, interactive=True)
-        path, name = execution.work_location.path, plan.crew.member.name
+        path, name = execution.work_location.path, plan.assignee.member.name
         pane = target(path)
         marks = [showing(pane, execution.id), ["set-option", "-p", "-t", pane, "@agent", "1"]]
         await self._desks.add_tab(path, name, argv, [*marks, *_at_its_end(pane, job.folder / SCREEN)])

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from vivad.address import SOCKET_PATH_LIMIT
 from vivad.model.errors import VivaError
+from vivad.protocol.address import SOCKET_PATH_LIMIT
 
 Command = Sequence[str]
 OLDEST = (3, 3)  # before it, a program in a pane could send escape sequences past tmux to the terminal around it

@@ -5,22 +5,22 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
+from vivad.agents.events import AgentEvent, Printed
 from vivad.agents.loose import Loose
 from vivad.agents.readers import claude, codex, gemini, opencode, pi, qwen
-from vivad.agents.signs import Printed, Sign
 
 
 class Reader(Struct, frozen=True):
-    event: Callable[[Loose], Iterator[Sign]]
+    event: Callable[[Loose], Iterator[AgentEvent]]
     reports_cost: bool = False
     live_usage: bool = False  # tokens are reported call by call
     live_cost: bool = False  # and so are dollars
     in_pieces: bool = False  # a message comes over several lines
     waits_silently: bool = False  # it tells of a rate limit once, however long the service then has it wait
     takes_turn_back: bool = False  # from its session, if the model never answered or the CLI was asked to stop
-    complaint: Callable[[str], list[Sign]] = lambda _: []  # for what a CLI tells only on stderr
+    complaint: Callable[[str], list[AgentEvent]] = lambda _: []  # for what a CLI tells only on stderr
 
-    def read(self, line: bytes) -> list[Sign]:
+    def read(self, line: bytes) -> list[AgentEvent]:
         text = line.decode("utf-8-sig", "replace").rstrip()
         # Both outputs go to one file, so words on stderr that lack a line end come just before an event.
         before, brace, rest = text.partition("{")
@@ -35,7 +35,7 @@ class Reader(Struct, frozen=True):
             return self._printed(text)
         return [*self._printed(before.strip()), *self.event(event)]
 
-    def _printed(self, text: str) -> list[Sign]:
+    def _printed(self, text: str) -> list[AgentEvent]:
         return (self.complaint(text) or [Printed(text)]) if text else []
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vivad.agents import signs
+from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.outcome import Spend, Usage, tokens
 
@@ -15,7 +15,7 @@ REASONS = {
 }
 
 
-def event(line: Loose) -> Iterator[signs.Sign]:
+def event(line: Loose) -> Iterator[events.AgentEvent]:
     match line["type"].text:
         case "system":
             yield from _system(line)
@@ -27,7 +27,7 @@ def event(line: Loose) -> Iterator[signs.Sign]:
             limit = line["rate_limit_info"]
             paid_overage = limit["isUsingOverage"] or limit["overageStatus"].text.startswith("allowed")
             if limit["status"].text == "rejected" and not paid_overage:
-                yield signs.Trouble(
+                yield events.Trouble(
                     "The usage limit is reached", 429, retrying=True, resets_at=limit["resetsAt"].number
                 )
         case "result":
@@ -35,46 +35,46 @@ def event(line: Loose) -> Iterator[signs.Sign]:
             yield from result(line)
 
 
-def blocks(line: Loose) -> Iterator[signs.Sign]:
+def blocks(line: Loose) -> Iterator[events.AgentEvent]:
     """The text, tool calls and tool results of a message."""
     for block in line["message"]["content"].items:
         match block["type"].text:
             case "text" if line["type"].text == "assistant":
-                yield signs.Said(block["text"].text, aside=bool(line["parent_tool_use_id"]))
+                yield events.Said(block["text"].text, aside=bool(line["parent_tool_use_id"]))
             case "tool_use":
-                yield signs.Called(block["id"].text, block["name"].text, block["input"].fields)
+                yield events.Called(block["id"].text, block["name"].text, block["input"].fields)
             case "tool_result":
-                yield signs.Returned(block["tool_use_id"].text, block["content"].prose, bool(block["is_error"]))
+                yield events.Returned(block["tool_use_id"].text, block["content"].prose, bool(block["is_error"]))
 
 
-def result(line: Loose) -> Iterator[signs.Sign]:
+def result(line: Loose) -> Iterator[events.AgentEvent]:
     if (session := line["session_id"].text) and line["startup_failure_reason"].text != "resume_target_not_found":
-        yield signs.Session(session)
+        yield events.Session(session)
     for denial in line["permission_denials"].items:
-        yield signs.Denied(denial["tool_name"].text)
+        yield events.Denied(denial["tool_name"].text)
     answer, subtype = line["result"].text, line["subtype"].text
     more = line["queued_turn_count"].number > 0
     if line["is_error"] or subtype.startswith("error"):  # after an API error the subtype still says "success"
         message = answer or line["error"]["message"].text or " ".join(error.text for error in line["errors"].items)
-        yield signs.Trouble(message or subtype, int(line["api_error_status"].number), REASONS.get(subtype))
-        yield signs.Ended(more=more)
+        yield events.Trouble(message or subtype, int(line["api_error_status"].number), REASONS.get(subtype))
+        yield events.Ended(more=more)
     elif not answer and line["num_turns"].amount == 0:  # news of a background task that needed no turn
-        yield signs.Ended(more=more)
+        yield events.Ended(more=more)
     elif line["stop_reason"].text == "refusal":
-        yield signs.Trouble("The model refused the task", reason="agent_error")
-        yield signs.Ended(answer=answer, more=more)
+        yield events.Trouble("The model refused the task", reason="agent_error")
+        yield events.Ended(answer=answer, more=more)
     else:
-        yield signs.Ended(ok=True, answer=answer, more=more)
+        yield events.Ended(ok=True, answer=answer, more=more)
 
 
-def _system(line: Loose) -> Iterator[signs.Sign]:
+def _system(line: Loose) -> Iterator[events.AgentEvent]:
     match line["subtype"].text:
         case "init":
-            yield signs.Began()
-            yield signs.Session(line["session_id"].text)
+            yield events.Began()
+            yield events.Session(line["session_id"].text)
         case "api_retry":
             status, error = int(line["error_status"].number), line["error"].text
-            yield signs.Trouble(
+            yield events.Trouble(
                 f"HTTP {status} ({error})" if status else "Connection error",
                 status,
                 REASONS.get(error),
@@ -82,39 +82,39 @@ def _system(line: Loose) -> Iterator[signs.Sign]:
                 wait=line["retry_delay_ms"].number / 1000,
             )
         case "model_fallback" | "model_refusal_fallback" | "model_consent_fallback":
-            yield signs.Swapped(line["fallback_model"].text)
+            yield events.Swapped(line["fallback_model"].text)
         case "permission_denied":
-            yield signs.Denied(line["tool_name"].text)
+            yield events.Denied(line["tool_name"].text)
         case "background_tasks_changed":
-            yield signs.Background([task["task_id"].text for task in line["tasks"].items], complete=True)
+            yield events.Background([task["task_id"].text for task in line["tasks"].items], complete=True)
         case "task_started":
-            yield signs.Background(started=[line["task_id"].text])
+            yield events.Background(started=[line["task_id"].text])
         case "task_notification":
-            yield signs.Background(ended=[line["task_id"].text])
-            yield signs.Remark(line["summary"].text)
+            yield events.Background(ended=[line["task_id"].text])
+            yield events.Remark(line["summary"].text)
 
 
-def _assistant(line: Loose) -> Iterator[signs.Sign]:
+def _assistant(line: Loose) -> Iterator[events.AgentEvent]:
     message, by_agent = line["message"], not line["parent_tool_use_id"]
     if line["error"]:  # the CLI's own words, dressed as the model's
         text, status = message["content"].prose, int(line["api_error_status"].number)
-        yield signs.Trouble(text, status, REASONS.get(line["error"].text)) if by_agent else signs.Remark(text)
+        yield events.Trouble(text, status, REASONS.get(line["error"].text)) if by_agent else events.Remark(text)
         return
     if by_agent and message["model"].text not in ("", "<synthetic>"):
-        yield signs.Served([message["model"].text])
-    yield signs.Spent(Spend(_usage(message["usage"])), message["id"].text)
+        yield events.Served([message["model"].text])
+    yield events.Spent(Spend(_usage(message["usage"])), message["id"].text)
     yield from blocks(line)
 
 
-def _bill(line: Loose) -> Iterator[signs.Sign]:
+def _bill(line: Loose) -> Iterator[events.AgentEvent]:
     """The figures by model include sub-agents, which `usage` leaves out."""
     if recent := line["model_usage_since_last_result"].fields:
-        yield signs.Billed(_by_model(recent))
+        yield events.Billed(_by_model(recent))
     elif line["model_usage_since_last_result"].value is None:
         usage = _by_model(line["modelUsage"].fields).usage or _usage(line["usage"])
-        yield signs.Billed(Spend(usage, line["total_cost_usd"].amount), whole_session=True)
+        yield events.Billed(Spend(usage, line["total_cost_usd"].amount), whole_session=True)
     else:
-        yield signs.Billed(Spend(tokens(0, 0, 0), 0))
+        yield events.Billed(Spend(tokens(0, 0, 0), 0))
 
 
 def _by_model(models: dict[str, object]) -> Spend:

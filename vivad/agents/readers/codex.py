@@ -2,72 +2,72 @@
 
 from collections.abc import Iterator
 
-from vivad.agents import signs
+from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.outcome import Spend, tokens
 
 
-def event(line: Loose) -> Iterator[signs.Sign]:
+def event(line: Loose) -> Iterator[events.AgentEvent]:
     match line["type"].text:
         case "thread.started":
-            yield signs.Session(line["thread_id"].text)
+            yield events.Session(line["thread_id"].text)
         case "turn.started":
-            yield signs.Began()
+            yield events.Began()
         case "item.started":
             yield from _started(line["item"])
         case "item.completed":
             yield from _completed(line["item"])
         case "error":  # harmless if the turn completes after all
             message = line["message"].text
-            yield signs.Trouble(message, retrying=message.startswith("Reconnecting"))
+            yield events.Trouble(message, retrying=message.startswith("Reconnecting"))
         case "turn.failed":
-            yield signs.Trouble(line["error"]["message"].text)
-            yield signs.Ended()
+            yield events.Trouble(line["error"]["message"].text)
+            yield events.Ended()
         case "turn.completed":
-            yield signs.Billed(_spend(line["usage"]), whole_session=True)
-            yield signs.Ended(ok=True)
+            yield events.Billed(_spend(line["usage"]), whole_session=True)
+            yield events.Ended(ok=True)
 
 
-def complaint(text: str) -> list[signs.Sign]:
+def complaint(text: str) -> list[events.AgentEvent]:
     """A patch or command that Codex's own policy rejects makes no event."""
     rejected = "codex_core::tools::router" in text and ("rejected" in text or "approval" in text)
-    return [signs.Denied("a patch or command")] if rejected else []
+    return [events.Denied("a patch or command")] if rejected else []
 
 
-def _started(item: Loose) -> Iterator[signs.Sign]:
+def _started(item: Loose) -> Iterator[events.AgentEvent]:
     match item["type"].text:
         case "command_execution":
-            yield signs.Called(item["id"].text, "shell", {"command": item["command"].text})
+            yield events.Called(item["id"].text, "shell", {"command": item["command"].text})
         case "mcp_tool_call":
-            yield signs.Called(item["id"].text, f"{item['server'].text}.{item['tool'].text}", item["arguments"].fields)
+            yield events.Called(item["id"].text, f"{item['server'].text}.{item['tool'].text}", item["arguments"].fields)
 
 
-def _completed(item: Loose) -> Iterator[signs.Sign]:
+def _completed(item: Loose) -> Iterator[events.AgentEvent]:
     call, status = item["id"].text, item["status"].text
     failed = status in ("failed", "declined")
     match item["type"].text:
         case "agent_message":
-            yield signs.Said(item["text"].text)
+            yield events.Said(item["text"].text)
         case "reasoning":
-            yield signs.Answering()
+            yield events.Answering()
         case "command_execution":
-            yield signs.Returned(call, item["aggregated_output"].text, failed)
+            yield events.Returned(call, item["aggregated_output"].text, failed)
             if status == "declined":
-                yield signs.Denied("shell")
+                yield events.Denied("shell")
         case "file_change":
             paths = " ".join(change["path"].text for change in item["changes"].items)
-            yield signs.Called(call, "apply_patch", {"path": paths})
-            yield signs.Returned(call, status, failed)
+            yield events.Called(call, "apply_patch", {"path": paths})
+            yield events.Returned(call, status, failed)
             if failed:  # it could not be written, since a patch that does not fit never becomes an item
-                yield signs.Denied("apply_patch")
+                yield events.Denied("apply_patch")
         case "mcp_tool_call":
-            yield signs.Returned(call, item["error"]["message"].text or item["result"]["content"].prose, failed)
+            yield events.Returned(call, item["error"]["message"].text or item["result"]["content"].prose, failed)
         case "web_search":
-            yield signs.Called(call, "web_search", {"query": item["query"].text})
+            yield events.Called(call, "web_search", {"query": item["query"].text})
         case "error" if item["message"].text.startswith("model rerouted: "):
-            yield signs.Swapped(item["message"].text.rpartition("-> ")[2].partition(" ")[0])
+            yield events.Swapped(item["message"].text.rpartition("-> ")[2].partition(" ")[0])
         case "error":
-            yield signs.Remark(item["message"].text)
+            yield events.Remark(item["message"].text)
 
 
 def _spend(usage: Loose) -> Spend:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from vivad.agents import signs
+from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.outcome import Spend, tokens
 
@@ -11,49 +11,49 @@ WRITING_TOOLS = ("write_file", "replace", "run_shell_command")
 RETRY = re.compile(r"Attempt \d+ failed(?: with status (\d{3}))?")
 
 
-def event(line: Loose) -> Iterator[signs.Sign]:
+def event(line: Loose) -> Iterator[events.AgentEvent]:
     match line["type"].text:
         case "init":
-            yield signs.Session(line["session_id"].text)
+            yield events.Session(line["session_id"].text)
         case "message" if line["role"].text == "assistant":
-            yield signs.Said(line["content"].text, piece=bool(line["delta"]))
+            yield events.Said(line["content"].text, piece=bool(line["delta"]))
         case "tool_use":
-            yield signs.Called(line["tool_id"].text, line["tool_name"].text, line["parameters"].fields)
+            yield events.Called(line["tool_id"].text, line["tool_name"].text, line["parameters"].fields)
         case "tool_result":
             yield from _tool_result(line)
         case "error" if line["severity"].text == "warning" and "Loop detected" not in line["message"].text:
-            yield signs.Remark(line["message"].text)
+            yield events.Remark(line["message"].text)
         case "error":
-            yield signs.Trouble(line["message"].text)
+            yield events.Trouble(line["message"].text)
         case "result":
             yield from _result(line)
 
 
-def complaint(text: str) -> list[signs.Sign]:
+def complaint(text: str) -> list[events.AgentEvent]:
     retry = RETRY.match(text)
-    return [signs.Trouble(text, int(retry[1] or 0), retrying=True)] if retry else []
+    return [events.Trouble(text, int(retry[1] or 0), retrying=True)] if retry else []
 
 
-def _tool_result(line: Loose) -> Iterator[signs.Sign]:
+def _tool_result(line: Loose) -> Iterator[events.AgentEvent]:
     call, error = line["tool_id"].text, line["error"]
     tool, text = call.partition("__")[0], line["output"].text or error["message"].text
     # A command's exit code is not in the stream, so only its last words can show that it was refused.
     refused = tool == "run_shell_command" and text.rstrip().endswith(("Read-only file system", "not permitted"))
-    yield signs.Returned(call, text, refused or line["status"].text == "error")
+    yield events.Returned(call, text, refused or line["status"].text == "error")
     withheld = error["type"].text == "tool_not_registered" and tool in WRITING_TOOLS  # a policy removes what it denies
     if withheld or error["type"].text in ("policy_violation", "permission_denied"):
-        yield signs.Denied(tool)
+        yield events.Denied(tool)
 
 
-def _result(line: Loose) -> Iterator[signs.Sign]:
+def _result(line: Loose) -> Iterator[events.AgentEvent]:
     stats = line["stats"]
     if stats.fields:
         sent, cached = stats["input_tokens"].number, stats["cached"].number
         # Thinking is only in the total.
         output = max(stats["output_tokens"].number, stats["total_tokens"].number - sent)
-        yield signs.Billed(Spend(tokens(sent - cached, output, cached)))
+        yield events.Billed(Spend(tokens(sent - cached, output, cached)))
     if models := [name for name in stats["models"].fields if stats["models"][name]["output_tokens"].number]:
-        yield signs.Served(models)
+        yield events.Served(models)
     if line["status"].text != "success":
-        yield signs.Trouble(line["error"]["message"].text)
-    yield signs.Ended()  # it says "success" even after giving up on a loop
+        yield events.Trouble(line["error"]["message"].text)
+    yield events.Ended()  # it says "success" even after giving up on a loop

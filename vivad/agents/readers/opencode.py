@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from vivad.agents import signs
+from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.outcome import Spend, tokens
 
@@ -13,16 +13,16 @@ UNWRITABLE = re.compile(r"(Unknown|PermissionDenied): FileSystem\.(writeFile|mak
 LOGGED_FIELD = re.compile(r' ([\w.]+)=(?:"((?:[^"\\]|\\.)*+)"|(\S*))')
 
 
-def event(line: Loose) -> Iterator[signs.Sign]:
+def event(line: Loose) -> Iterator[events.AgentEvent]:
     part = line["part"]
     if session := line["sessionID"].text:
-        yield signs.Session(session)
+        yield events.Session(session)
     match line["type"].text:
         case "step_start":
-            yield signs.Began()
-            yield signs.Answering()
+            yield events.Began()
+            yield events.Answering()
         case "text":
-            yield signs.Said(part["text"].text)
+            yield events.Said(part["text"].text)
         case "tool_use":
             yield from _tool(part)
         case "step_finish":
@@ -30,50 +30,50 @@ def event(line: Loose) -> Iterator[signs.Sign]:
         case "error":
             name, error = line["error"]["name"].text, line["error"]["data"]
             vague = error["message"].text.startswith("Unexpected server error")  # the log has told the cause
-            yield signs.Trouble(
+            yield events.Trouble(
                 "" if vague else error["message"].text or name,
                 int(error["statusCode"].number),
                 "auth_failed" if name == "ProviderAuthError" else None,
             )
-            yield signs.Ended()
+            yield events.Ended()
 
 
-def complaint(text: str) -> list[signs.Sign]:
+def complaint(text: str) -> list[events.AgentEvent]:
     """While it retries, opencode emits no event, not even one with the session's id."""
     if not text.startswith("timestamp="):
         return []
     logged = {name: quoted or bare for name, quoted, bare in LOGGED_FIELD.findall(text[:4000])}
     if logged.get("message") == "failed":
-        return [signs.Trouble(logged.get("error", ""))]
+        return [events.Trouble(logged.get("error", ""))]
     if (logged.get("message"), logged.get("mode"), logged.get("small")) == ("stream error", "primary", "false"):
         return [
-            signs.Session(logged.get("session.id", "")),
-            signs.Trouble(logged.get("error.error", ""), retrying=True),
+            events.Session(logged.get("session.id", "")),
+            events.Trouble(logged.get("error.error", ""), retrying=True),
         ]
-    return [signs.Remark(logged.get("error.error") or logged.get("error", ""))]
+    return [events.Remark(logged.get("error.error") or logged.get("error", ""))]
 
 
-def _tool(part: Loose) -> Iterator[signs.Sign]:
+def _tool(part: Loose) -> Iterator[events.AgentEvent]:
     call, tool, state = part["callID"].text, part["tool"].text, part["state"]
     failed = state["status"].text == "error" or tool == "invalid" or state["metadata"]["exit"].number > 0
-    yield signs.Called(call, tool, state["input"].fields)
-    yield signs.Returned(call, state["output"].text or state["error"].text, failed)
+    yield events.Called(call, tool, state["input"].fields)
+    yield events.Returned(call, state["output"].text or state["error"].text, failed)
     if state["error"].text.startswith(REFUSALS) or UNWRITABLE.match(state["error"].text):
-        yield signs.Denied(tool)
+        yield events.Denied(tool)
     wanted = state["input"]["tool"].text
     if tool == "invalid" and wanted in WRITING_TOOLS and "unavailable tool" in state["input"]["error"].text:
-        yield signs.Denied(wanted)  # a tool that is denied outright is not offered
+        yield events.Denied(wanted)  # a tool that is denied outright is not offered
 
 
-def _step(part: Loose) -> Iterator[signs.Sign]:
+def _step(part: Loose) -> Iterator[events.AgentEvent]:
     used, reason = part["tokens"], part["reason"].text
     if used.fields:
         output = used["output"].number + used["reasoning"].number
         usage = tokens(used["input"].number, output, used["cache"]["read"].number, used["cache"]["write"].number)
-        yield signs.Spent(Spend(usage, part["cost"].amount or None))  # a model without prices costs 0
+        yield events.Spent(Spend(usage, part["cost"].amount or None))  # a model without prices costs 0
     if reason in ("length", "content-filter", "error"):
-        yield signs.Trouble(f"The answer was cut off ({reason})", reason="agent_error")
+        yield events.Trouble(f"The answer was cut off ({reason})", reason="agent_error")
     if reason == "unknown":
-        yield signs.Unfinished()
+        yield events.Unfinished()
     elif reason != "tool-calls":
-        yield signs.Ended()
+        yield events.Ended()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vivad.agents import signs
+from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.outcome import Spend, tokens
 from vivad.agents.readers import claude
@@ -10,34 +10,34 @@ from vivad.agents.readers import claude
 API_ERROR = "[API Error: "  # the CLI's own words, dressed as the model's
 
 
-def event(line: Loose) -> Iterator[signs.Sign]:
+def event(line: Loose) -> Iterator[events.AgentEvent]:
     message = line["message"]
     match line["type"].text:
         case "system" if line["subtype"].text == "init":
-            yield signs.Began()
-            yield signs.Session(line["session_id"].text)
+            yield events.Began()
+            yield events.Session(line["session_id"].text)
         case "system" if line["subtype"].text == "model_fallback":
-            yield signs.Swapped(line["data"]["toModel"].text)
+            yield events.Swapped(line["data"]["toModel"].text)
         case "assistant" if message["content"].prose.startswith(API_ERROR):
-            yield signs.Trouble(message["content"].prose)
+            yield events.Trouble(message["content"].prose)
         case "assistant":
-            yield signs.Spent(_spend(message["usage"]), message["id"].text)
+            yield events.Spent(_spend(message["usage"]), message["id"].text)
             yield from claude.blocks(line)
         case "user":
             yield from claude.blocks(line)
         case "result" if not line["parent_tool_use_id"]:
-            yield signs.Billed(_spend(line["usage"]), whole_session=True)
+            yield events.Billed(_spend(line["usage"]), whole_session=True)
             if line["result"].text.startswith(API_ERROR):
-                yield signs.Trouble(line["result"].text)
-                yield signs.Ended()
+                yield events.Trouble(line["result"].text)
+                yield events.Ended()
             else:
                 yield from claude.result(line)
 
 
-def complaint(text: str) -> list[signs.Sign]:
+def complaint(text: str) -> list[events.AgentEvent]:
     """Printed every 30 seconds of a wait, but only with QWEN_CODE_UNATTENDED_RETRY set."""
     waiting = text.startswith("[qwen-code] Waiting for API capacity")
-    return [signs.Trouble(text, 429, retrying=True)] if waiting else []
+    return [events.Trouble(text, 429, retrying=True)] if waiting else []
 
 
 def _spend(usage: Loose) -> Spend:

@@ -1,1 +1,0 @@
-"""The accounts that engines spend: their limits, logins, network and money."""

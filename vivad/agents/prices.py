@@ -1,0 +1,99 @@
+"""What a run costs, by its engine's prices or else by its CLI's own figure. Either is an estimate."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec.structs import asdict, astuple
+
+from vivad.agents.catalog.records import Catalog, Engine, Worker
+from vivad.agents.outcome import Outcome, Usage
+from vivad.agents.readers import READERS
+from vivad.model.execution import Execution
+from vivad.store.store import Store
+
+Basis = Literal["free", "engine", "cli"]
+HOW_TO_PRICE = "Give the engine `prices` in config/engines.json in Viva's home."
+# What Anthropic's list prices are to one another, whatever the model.
+PROPORTIONS = {"input": 1, "output": 5, "cache_read": 0.1, "cache_write": 1.25}
+PRESUMED_INPUT_PRICE = 15  # USD per million tokens: on the high side, so that going unpriced never pays
+
+_LAST_PRICED = """SELECT usage, cost_usd FROM
+    (SELECT * FROM executions WHERE cost_usd > 0 AND settled ORDER BY finished_at DESC LIMIT 200)
+    WHERE json_extract(engine, '$.id') = ? AND json_extract(engine, '$.model') IS ? AND usage IS NOT NULL LIMIT 1"""
+
+
+def basis_of(engine: Engine, worker: Worker, interactive: bool = False) -> Basis | None:
+    """None: its runs cannot be priced."""
+    if engine.prices and not any(astuple(engine.prices)):
+        return "free"
+    reader = None if interactive else READERS.get(worker.reader or "")
+    if reader is None:
+        return None
+    return "engine" if engine.prices else "cli" if reader.reports_cost else None
+
+
+def tells_cost_late(engine: Engine, worker: Worker) -> bool:
+    if basis_of(engine, worker) not in ("engine", "cli"):
+        return False
+    reader = READERS[worker.reader or ""]
+    return not (reader.live_usage if engine.prices else reader.live_cost)
+
+
+def accounting_for(engine: Engine, worker: Worker, interactive: bool, limit: float | None) -> dict[str, Any]:
+    """The record of how a run is priced and limited. It keeps the prices, since the catalog may change."""
+    basis = basis_of(engine, worker, interactive)
+    accounting: dict[str, Any] = {"priced_by": basis}
+    if basis in ("engine", "cli"):
+        live = not tells_cost_late(engine, worker) or (basis == "cli" and worker.cost_flag)
+        accounting |= {"estimate": True} | ({"prices": asdict(engine.prices)} if engine.prices else {})
+        if limit is not None:
+            accounting |= {"limit_usd": round(limit, 8), "enforced": "live" if live else "between_runs"}
+    return accounting
+
+
+def needs_implied_prices(engine: Engine, worker: Worker) -> bool:
+    return basis_of(engine, worker) == "cli" and tells_cost_late(engine, worker)
+
+
+def implied_prices(store: Store, engine: Engine, worker: Worker) -> dict[str, float] | None:
+    """Claude Code tells dollars only in its result. Until then, its tokens go by what it charged the run before."""
+    if not needs_implied_prices(engine, worker):
+        return None
+    for usage, cost in store.execute(_LAST_PRICED, engine.id, engine.model).fetchall():
+        if units := _at(PROPORTIONS, json.loads(usage)):
+            # It tells most output tokens only in its result too, so the others must bear their share.
+            told = max(units - _at({"output": PROPORTIONS["output"]}, json.loads(usage)), units / 2)
+            return {kind: round(share * cost / told, 6) for kind, share in PROPORTIONS.items()}
+    return None
+
+
+def cost_of(execution: Execution, outcome: Outcome) -> float | None:
+    if execution.accounting.get("priced_by") == "free":
+        return 0.0 if outcome.usage else None
+    implied = execution.accounting.get("implied_prices") if outcome.cost_usd is None else None
+    if not (prices := execution.accounting.get("prices", implied)):
+        return outcome.cost_usd
+    return round(_at(prices, outcome.usage), 8) if outcome.usage else None
+
+
+def presumed_cost(execution: Execution, outcome: Outcome) -> float | None:
+    """What counts against its limits, for a run that used tokens and ended without a price."""
+    limit = execution.accounting.get("limit_usd")
+    if limit is None or outcome.cost_usd is not None or not outcome.usage:
+        return None
+    return round(min(PRESUMED_INPUT_PRICE * _at(PROPORTIONS, outcome.usage), float(limit)), 8)
+
+
+def _at(prices: Mapping[str, float], usage: Usage) -> float:
+    return sum(price * usage.get(f"{kind}_tokens", 0) for kind, price in prices.items()) / 1e6
+
+
+def unpriced_engines(catalog: Catalog) -> list[str]:
+    return [id for id, (worker, engine) in catalog.runnable.items() if basis_of(engine, worker) is None]
+
+
+def unpriced_note(catalog: Catalog) -> str | None:
+    """For whoever sets a limit."""
+    names = unpriced_engines(catalog)
+    return f"These engines cannot be priced, and do not run under a limit: {', '.join(names)}." if names else None

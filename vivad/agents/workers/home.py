@@ -1,0 +1,134 @@
+"""The folders that a CLI takes for its own during one run.
+
+They are made afresh for every run, so nothing that a run leaves in them is loaded by a later one. What must last, or
+comes from the owner, is a symlink to a path that a rule opens.
+"""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from viva_supervisor.rules import Rule
+from vivad.agents.catalog.records import Folder, Login, SettingsFile, Switch
+from vivad.agents.workers import logins, settings
+from vivad.agents.workers.named import imports, named_in
+from vivad.agents.workers.order import Order
+from vivad.agents.workers.owner import owner_environ, owner_folder, settings_sources
+
+_USES = "logins.json"
+
+
+class CliHome:
+    """Building it yields the variables and rules that go with it."""
+
+    def __init__(self, order: Order, switches: list[Switch]) -> None:
+        self._order, self._switches = order, switches
+        self._environ = owner_environ(order.engine, order.environ)
+        self.env: dict[str, str] = {}
+        self.rules: list[Rule] = []
+        self._uses: list[logins.Use] = []
+        for folder in order.worker.folders:
+            self._build(folder)
+        if self._uses:
+            _write(order.home / _USES, msgspec.json.encode(self._uses))
+
+    def _build(self, folder: Folder) -> None:
+        order, owners = self._order, owner_folder(folder, self._environ)
+        root = order.home / folder.variable
+        own = root / (folder.name or "")
+        order.home.mkdir(0o700, parents=True, exist_ok=True)
+        own.mkdir(parents=True)
+        self.env[folder.variable] = str(root)
+        self.rules += [Rule(root, "write"), *([] if folder.writable else [Rule(own, "read")])]
+        named: list[Path] = []
+        for file in folder.settings:
+            values = self._inherited(folder, file)
+            named += named_in(values, owners, self._environ)
+            _write(own / file.name, settings.encode(file.name, self._amended(file, values)))
+        for name, text in folder.texts.items():
+            _write(own / name, text.encode())
+        for name in folder.lasting:
+            self._link_lasting(own / name, order.state / name)
+        if folder.login:
+            self._link_login(folder, folder.login, own, owners)
+        if folder.skills:
+            for skill in order.skills:
+                _link(own / folder.skills / skill.name, skill)
+        patterns = folder.keep + (folder.personal if order.engine.personal else [])
+        self._keep(
+            own, owners, [path for pattern in patterns for path in owners.glob(pattern) if path.exists()] + named
+        )
+        if folder.neighbours:  # the variable also steers the programs that the agent runs
+            for neighbour in owners.parent.glob("*"):
+                _link(root / neighbour.name, neighbour)
+
+    def _inherited(self, folder: Folder, file: SettingsFile) -> settings.Values:
+        engine = self._order.engine
+        values = settings.inherit(file, settings_sources(folder, file, self._environ), engine.personal)
+        for name in (*engine.env, *engine.secrets, *self._order.worker.env):  # or the file's value would win
+            settings.remove(values, f"env.{name}")
+        return values
+
+    def _amended(self, file: SettingsFile, values: settings.Values) -> settings.Values:
+        for layer in (file.values, *(switch.settings.get(file.name, {}) for switch in self._switches)):
+            values = settings.merge(values, self._order.fill(layer))
+        return values
+
+    def _link_lasting(self, link: Path, lasting: Path) -> None:
+        if lasting.is_symlink():
+            lasting.unlink()
+        lasting.mkdir(0o700, parents=True, exist_ok=True)
+        _link(link, lasting)
+        self.rules.append(Rule(lasting, "write"))
+
+    def _keep(self, own: Path, owners: Path, kept: list[Path]) -> None:
+        texts = [path for path in kept if path.suffix == ".md" and path.is_file()]
+        imported = imports(texts, owners, self._environ)
+        for path in kept:
+            if path not in texts or path.is_symlink():  # what a linked text imports may lie beside its target
+                _link(own / path.relative_to(owners), path.resolve())
+        for path in (*texts, *imported):  # copies, since Gemini CLI imports nothing through a symlink
+            if not (copy := own / path.relative_to(owners)).exists():
+                _write(copy, path.read_bytes())
+        self.rules += [Rule(path, "read") for path in (*kept, *imported)]
+
+    def _link_login(self, folder: Folder, login: Login, own: Path, owners: Path) -> None:
+        order = self._order
+        # On macOS the variable also picks the Keychain item, so it must stay as the owner has it.
+        sharing = order.sandboxed and not (login.variable and sys.platform == "darwin")
+        location = str(owners) if self._environ.get(folder.variable) else ""
+        for path in (owners / name for name in login.files if (owners / name).is_file()):
+            self.rules.append(Rule(path, "read" if login.oauth_only else "write"))
+            target = logins.share(order.logins, path, login) if sharing else path
+            if sharing:
+                location = str(target.parent)
+                self.rules.append(Rule(target.parent, "write"))
+            for name in (path.name, *login.locks):
+                _link(own / name, target.parent / name)
+            self._uses.append(logins.Use(str(own / path.name), str(path), str(target) if sharing else None))
+        if not sharing:
+            self.rules += [Rule(owners / name, "write") for name in login.locks]
+        if login.variable:
+            self.env[login.variable] = location
+
+
+def login_uses(home: Path) -> list[logins.Use]:
+    """Of the run whose CLI folders are in `home`."""
+    try:
+        return msgspec.json.decode((home / _USES).read_bytes(), type=list[logins.Use])
+    except (FileNotFoundError, msgspec.DecodeError):  # a power cut can leave it empty
+        return []
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+def _link(link: Path, target: Path) -> None:
+    """The first to claim a name keeps it."""
+    with suppress(FileExistsError):
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(target)

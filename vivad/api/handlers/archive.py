@@ -1,0 +1,38 @@
+"""Export and import."""
+
+import time
+from typing import Any
+
+from vivad.api.call import Call
+from vivad.api.command import command
+from vivad.archive.exporting import export
+from vivad.archive.importing import import_export
+from vivad.model.options import Arguments
+from vivad.model.record import random_id
+from vivad.model.team import Member
+
+
+class Folder(Arguments):
+    path: str
+
+
+class Export(Arguments):
+    path: str | None = None
+    member: str | None = None
+
+
+@command("export", tool=False)
+async def export_(call: Call, args: Export) -> dict[str, Any]:
+    """Write the whole home, or one member, to a new folder as JSON Lines and Markdown, without secrets."""
+    member = None if args.member is None else call.viva.store[Member].find(args.member)
+    # Runs cannot read the home, as they can the current folder.
+    private = call.viva.home.exports / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{random_id('')}"
+    folder = call.path(args.path) if args.path else private
+    manifest = await export(call.viva, folder, member)
+    return {"path": str(folder), "member": manifest.member, "records": manifest.records, "masked": manifest.masked}
+
+
+@command("import", changes=True, tool=False)
+async def import_(call: Call, args: Folder) -> dict[str, Any]:
+    """Read an export into this home, which must be empty. The daemon then starts afresh, with its queue paused."""
+    return await import_export(call.viva, call.path(args.path), call.commit)

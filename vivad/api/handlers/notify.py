@@ -1,0 +1,109 @@
+"""The targets of notifications. A URL goes in, and never comes out again."""
+
+import asyncio
+import re
+from itertools import count
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from vivad.api.call import Call
+from vivad.api.command import command
+from vivad.model.errors import VivaError
+from vivad.model.options import Arguments
+from vivad.model.team import check_name
+from vivad.notify.apprise_process import deliver
+from vivad.notify.messages import Message
+from vivad.notify.outbox import Outbox
+
+MOST_TARGETS = 20
+_TEST = Message("Viva: a test", "Failures, questions, holds and paused schedules will arrive here.", "info")
+_FORMS = (
+    "Give `desktop`, or an Apprise URL such as ntfy://TOPIC, tgram://TOKEN/CHAT or, for a webhook of your own, "
+    "jsons://HOST/PATH. https://appriseit.com lists all."
+)
+_FEISHU_HOOK = "https://open.feishu.cn/open-apis/bot/v2/hook/"  # what Feishu gives to copy, and Apprise does not take
+
+
+class Choice(Arguments):
+    name: str | None = None
+
+
+class NewTarget(Choice, kw_only=True):
+    url: Annotated[str, Meta(max_length=4096)]
+
+
+class Named(Arguments):
+    name: str
+
+
+@command("notify.add", tool=False)
+async def add(call: Call, args: NewTarget) -> dict[str, Any]:
+    """Add a target, or give the one of that name a new URL."""
+    outbox, url = call.viva[Outbox], args.url.removeprefix("\ufeff").strip()
+    url = url.replace(_FEISHU_HOOK, "feishu://")
+    if not re.fullmatch(r"desktop|\w+://[^\r\n]*", url):
+        raise VivaError("INVALID", "that is not one notification URL", _FORMS)
+    if problem := await deliver(url, None):
+        raise VivaError("INVALID", f"that target cannot be used: {problem}", _FORMS)
+    name = _name_for(url, outbox.targets) if args.name is None else check_name(args.name)
+    if name not in outbox.targets and len(outbox.targets) >= MOST_TARGETS:
+        raise VivaError("TOO_LARGE", f"there can be {MOST_TARGETS} targets", "Remove one with `vivactl notify remove`.")
+    outbox.set_target(name, url)
+    call.commit(lambda: call.viva.journal.append("notify.added", name=name, service=_service(url)))
+    return _view(outbox, name)
+
+
+@command("notify.list")
+def list_(call: Call, args: Arguments) -> list[dict[str, Any]]:
+    """The targets of notifications, with what waits for each."""
+    return [_view(call.viva[Outbox], name) for name in call.viva[Outbox].targets]
+
+
+@command("notify.remove", tool=False)
+def remove(call: Call, args: Named) -> dict[str, Any]:
+    """Remove a target, and what waits for it."""
+    outbox = call.viva[Outbox]
+    removed = _view(outbox, _known(outbox, args.name))
+    outbox.set_target(args.name, None)
+    call.commit(lambda: call.viva.journal.append("notify.removed", name=args.name))
+    return removed
+
+
+@command("notify.test", tool=False)
+async def test(call: Call, args: Choice) -> list[dict[str, Any]]:
+    """Send a test message to every target, or to one."""
+    outbox = call.viva[Outbox]
+    names = [_known(outbox, args.name)] if args.name else list(outbox.targets)
+    if not names:
+        raise VivaError("NOT_FOUND", "there is no target to notify", "Add one with `vivactl notify add URL`.")
+    problems = await asyncio.gather(*(deliver(outbox.targets[name], _TEST) for name in names))
+    trials = list(zip(names, problems, strict=True))
+    for name, problem in trials:
+        if not problem:
+            outbox.retry(name)
+    return [{"name": name, "sent": not problem, "problem": problem} for name, problem in trials]
+
+
+def _name_for(url: str, targets: dict[str, str]) -> str:
+    """The name that this URL already has, or else a free one."""
+    taken = next((name for name, known in targets.items() if known == url), None)
+    names = (_service(url) if number == 1 else f"{_service(url)}-{number}" for number in count(1))
+    return taken or next(name for name in names if name not in targets)
+
+
+def _known(outbox: Outbox, name: str) -> str:
+    if name not in outbox.targets:
+        raise VivaError("NOT_FOUND", "there is no target of that name", "See `vivactl notify list`.")
+    return name
+
+
+def _service(url: str) -> str:
+    """The scheme, or the site where the URL is a service's own, as with https://hooks.slack.com/…."""
+    site = re.match(r"https?://(?:[\w-]+\.)*([a-z]+)\.[a-z]+/", url)
+    return site[1] if site else url.partition("://")[0]
+
+
+def _view(outbox: Outbox, name: str) -> dict[str, Any]:
+    service, problem = _service(outbox.targets[name]), outbox.problems.get(name)
+    return {"id": name, "name": name, "service": service, "unsent": outbox.unsent(name), "problem": problem}

@@ -1,0 +1,12 @@
+"""The morning report."""
+
+from vivad.api.call import Call
+from vivad.api.command import command
+from vivad.model.report import Report, ReportArguments
+from vivad.report.building import build_report, start_of
+
+
+@command("report")
+async def report(call: Call, args: ReportArguments) -> Report:
+    """What needs the owner, what is ready to merge and in which order, what failed or was skipped, and the cost."""
+    return await build_report(call.viva, start_of(args.since), args.since is None, args.patches)

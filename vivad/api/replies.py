@@ -1,0 +1,45 @@
+"""A request that is sent twice acts once: the reply to a change is stored with the change."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from vivad.api.call import Call
+from vivad.model.errors import VivaError
+from vivad.model.record import stamp
+from vivad.store.store import Store
+
+KEPT_SECONDS = 24 * 3600
+
+
+class Replies:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._underway: dict[str, asyncio.Event] = {}
+
+    async def once(self, call: Call, id: str, content: object, act: Callable[[], Awaitable[object]]) -> object:
+        key = f"{call.actor.id} {id}"
+        digest = hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()
+        while key in self._underway:
+            await self._underway[key].wait()
+        if known := self._store.execute("SELECT digest, result FROM replies WHERE id = ?", key).fetchone():
+            if known[0] != digest:
+                raise VivaError("CONFLICT", f"request id {id!r} was used for another request", "Use a fresh id.")
+            return msgspec.Raw(known[1])
+        call.remember = lambda result: self._save(key, digest, result)
+        self._underway[key] = asyncio.Event()
+        try:
+            return await act()
+        finally:
+            self._underway.pop(key).set()
+
+    def _save(self, key: str, digest: str, result: object) -> None:
+        self._store.execute(
+            "REPLACE INTO replies VALUES (?, ?, ?, ?)", key, stamp(), digest, msgspec.json.encode(result)
+        )
+        # Each new reply clears away a few old ones, so there is never a large sweep.
+        old = "SELECT rowid FROM replies WHERE at < ? LIMIT 4"
+        self._store.execute(f"DELETE FROM replies WHERE rowid IN ({old})", stamp(time.time() - KEPT_SECONDS))

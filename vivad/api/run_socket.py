@@ -1,0 +1,85 @@
+"""A run's socket. It passes a bounded number of connections on to a door that the run cannot reach.
+
+ZeroMQ accepts connections without limit, and aborts the process when descriptors run out.
+"""
+
+import asyncio
+import resource
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from vivad.api.listener import Listener
+from vivad.protocol.address import short_path
+
+CONNECTIONS = 64  # for one run; a further one is hung up on
+_RESERVE = 64  # descriptors that no run's connection may use up
+
+
+class RunSocket:
+    def __init__(self, path: Path, inner: Path, open_door: Callable[[Path], Listener]) -> None:
+        self._path, self._inner, self._open_door = path, inner, open_door
+        self._loop = asyncio.get_running_loop()
+        self._door: Listener | None = None  # made at the first call, which many runs never make
+        self._visits: set[asyncio.Task[None]] = set()
+        self._listener = socket.socket(socket.AF_UNIX)
+        try:
+            path.unlink(missing_ok=True)
+            with short_path(str(path)) as address:
+                self._listener.bind(address)
+            path.chmod(0o600)
+        except OSError:
+            self._listener.close()
+            raise
+        self._listener.setblocking(False)
+        self._listener.listen()
+        self._listen()
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._listener.fileno())
+        self._listener.close()
+        for visit in self._visits:
+            visit.cancel()
+        if self._door:
+            self._door.close()
+        for path in (self._path, self._inner):  # the inner one may be an earlier daemon's
+            path.unlink(missing_ok=True)
+
+    def _listen(self) -> None:
+        if self._listener.fileno() >= 0:
+            self._loop.add_reader(self._listener.fileno(), self._accept)
+
+    def _accept(self) -> None:
+        try:
+            caller, _ = self._listener.accept()
+        except OSError:  # With no descriptor to spare, the loop would else spin on the waiting caller.
+            self._loop.remove_reader(self._listener.fileno())
+            self._loop.call_later(0.1, self._listen)
+            return
+        # A new descriptor has the lowest free number, which so tells how many are in use.
+        spare = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - caller.fileno()
+        if len(self._visits) >= CONNECTIONS or spare < _RESERVE:
+            caller.close()
+            return
+        visit = self._loop.create_task(self._relay(caller))
+        self._visits.add(visit)
+        visit.add_done_callback(self._visits.discard)
+
+    async def _relay(self, caller: socket.socket) -> None:
+        with caller, suppress(OSError), socket.socket(socket.AF_UNIX) as door:
+            self._door = self._door or self._open_door(self._inner)
+            for end in (caller, door):
+                end.setblocking(False)
+            with short_path(str(self._inner)) as address:
+                await self._loop.sock_connect(door, address)
+            async with asyncio.TaskGroup() as both_ways:
+                both_ways.create_task(self._copy(caller, door))
+                both_ways.create_task(self._copy(door, caller))
+
+    async def _copy(self, source: socket.socket, target: socket.socket) -> None:
+        with suppress(OSError):
+            while data := await self._loop.sock_recv(source, 1 << 16):
+                await self._loop.sock_sendall(target, data)
+        with suppress(OSError):
+            target.shutdown(socket.SHUT_RDWR)  # which ends the other way too

@@ -1,0 +1,140 @@
+"""The protocol. The owner has one socket and each execution its own, so the socket tells who is calling."""
+
+import difflib
+import errno
+import sqlite3
+from functools import partial
+from typing import Annotated, Any
+
+import msgspec
+import structlog
+import zmq
+
+from vivad.api.call import Call
+from vivad.api.command import COMMANDS
+from vivad.api.gate import perform
+from vivad.api.listener import Listener
+from vivad.api.peers import unconfined_caller
+from vivad.api.replies import Replies
+from vivad.api.run_socket import RunSocket
+from vivad.knowledge.private_text import PrivateTextFilter
+from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch, Execution
+from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL
+from vivad.runs.plan import Plan, socket_of
+from vivad.runs.runs import Run, Runs
+from vivad.viva import Viva
+
+log = structlog.get_logger()
+_SEE_PROTOCOL = 'Send {"v": 1, "id": "…", "command": "…", "args": {…}}, as docs/protocol.md describes.'
+
+
+class Message(msgspec.Struct):
+    v: int
+    id: Annotated[str, msgspec.Meta(min_length=1, max_length=128)]
+    command: Annotated[str, msgspec.Meta(max_length=128)]
+    args: dict[str, Any] = {}
+    cwd: str | None = None
+
+
+class Server:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        self._context.set(zmq.MAX_SOCKETS, 4096)
+        self._replies = Replies(viva.store)
+        self._doors: dict[str | None, Listener | RunSocket] = {}  # by dispatch; None is the owner's
+        viva.hooks.prepare.append(self._before_launch)
+        viva.hooks.watch.append(lambda run: self._open_for(run.execution))
+        viva.hooks.ended.append(self._after_end)
+        viva.hooks.dropped.append(self._after_drop)
+        viva.hooks.closing.append(self._close)
+
+    def open(self) -> None:
+        self._doors[None] = door = Listener(self._context, self._viva.home.socket, partial(self._answer, None))
+        door.capacity = 1024
+
+    async def _before_launch(self, plan: Plan) -> None:
+        self._shut(plan.execution.dispatch_id)
+        self._open_for(plan.execution)
+
+    def _open_for(self, execution: Execution) -> None:
+        path = socket_of(execution.folder)
+        if execution.dispatch_id not in self._doors and path.parent.exists():
+            open_door = partial(Listener, self._context, answer=partial(self._answer, execution))
+            self._doors[execution.dispatch_id] = RunSocket(path, execution.folder / "door", open_door)
+
+    async def _after_end(self, run: Run) -> None:
+        self._shut(run.execution.dispatch_id)
+
+    def _after_drop(self, dispatch: Dispatch, reason: str) -> None:
+        self._viva.store.after_commit(partial(self._shut, dispatch.id))
+
+    def _shut(self, key: str | None) -> None:
+        if door := self._doors.pop(key, None):
+            door.close()
+
+    def _close(self) -> None:
+        for key in list(self._doors):
+            self._shut(key)
+        self._context.term()
+
+    async def _answer(self, holder: Execution | None, frame: zmq.Frame) -> bytes:
+        reply: dict[str, object] = {"v": PROTOCOL, "id": None}
+        try:
+            message = _decode(frame)
+            reply["id"] = message.id
+            if holder:  # It may call before its launch is on record.
+                await self._viva.store.until(lambda: holder.settled or holder.id in self._viva[Runs].live)
+            caller = holder or await unconfined_caller(self._viva, frame)
+            result = await self._serve(caller, message)
+            if caller:
+                result = await PrivateTextFilter(self._viva, caller).answer(
+                    msgspec.json.decode(msgspec.json.encode(result))
+                )
+            return msgspec.json.encode(reply | {"result": result})
+        except Exception as raised:
+            error = _explained(raised)
+        details = {"code": error.code, "message": _encodable(error.message), "hint": _encodable(error.hint)}
+        return msgspec.json.encode(reply | {"error": details})
+
+    async def _serve(self, caller: Execution | None, message: Message) -> object:
+        if message.v != PROTOCOL:
+            hint = "If Viva was just upgraded, run `vivactl daemon restart`."
+            raise VivaError("INVALID", f"this daemon speaks protocol {PROTOCOL}, not {message.v}", hint)
+        command = COMMANDS.get(message.command)
+        if command is None:
+            like = difflib.get_close_matches(message.command, COMMANDS, 1) or ["commands"]
+            raise VivaError("USAGE", f"there is no command {message.command!r}", f"Try `{like[0]}`.")
+        call = Call(self._viva, caller, message.cwd)
+        act = partial(perform, call, command, message.args)
+        if command.changes:
+            return await self._replies.once(call, message.id, [message.command, message.args], act)
+        return await act()
+
+
+def _decode(frame: zmq.Frame) -> Message:
+    if len(frame) > MESSAGE_LIMIT:
+        raise VivaError("TOO_LARGE", f"a request may be {MESSAGE_LIMIT >> 20} MiB at most", "Send it in parts.")
+    try:
+        return msgspec.json.decode(frame.buffer, type=Message)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise VivaError("INVALID", f"the request is malformed: {error}", _SEE_PROTOCOL) from None
+
+
+def _explained(error: Exception) -> VivaError:
+    if isinstance(error, VivaError):
+        return error
+    if isinstance(error, OverflowError):
+        return VivaError("INVALID", "a number is too large", "Give one below 2^63.")
+    if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+        return VivaError("INVALID", "a path is too long", "Give a shorter one.")
+    log.error("request.failed", exc_info=error)
+    if isinstance(error, OSError | sqlite3.OperationalError):
+        return VivaError("UNAVAILABLE", str(error), "Check the free disk space and `vivactl doctor`, then try again.")
+    return VivaError("INTERNAL", f"{type(error).__name__}: {error}", "This is a bug; see `vivactl daemon logs`.")
+
+
+def _encodable(text: str) -> str:
+    """An error may quote a file name that is not UTF-8."""
+    return text.encode(errors="replace").decode()

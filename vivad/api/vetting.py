@@ -1,0 +1,87 @@
+"""What a caller's member, paths and options mean. It may be slow, so it comes before the transaction."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivad.agents.members import ResolvedMember, crew_of
+from vivad.api.call import Call
+from vivad.git.bases import pin_head
+from vivad.git.discovery import discover
+from vivad.model.errors import VivaError
+from vivad.model.grant import forbidden
+from vivad.model.moments import parse_duration
+from vivad.model.options import (
+    DispatchArguments,
+    RunArguments,
+    RunOptions,
+    options_in,
+)
+from vivad.model.team import Member
+from vivad.sandbox.spec import require_sandbox
+
+
+class Vetted(Struct):
+    """A request with all its slow checks behind it."""
+
+    assignee: ResolvedMember
+    options: RunOptions
+    env: dict[str, str]
+
+
+async def vet(call: Call, args: DispatchArguments) -> Vetted:
+    assignee = crew_of(call.viva, call.viva.store[Member].find(args.to))
+    options = checked_options(call, args)
+    if isinstance(args, RunArguments) and len(args.repo) < 2 and options.base and not call.caller:
+        options.base = pin_head(call.path(next(iter(args.repo), ".")), options.base)
+    await require_sandbox(call.viva, options)
+    return Vetted(assignee, options, args.env)
+
+
+async def find_repositories(call: Call, given: list[str], no_repo: bool) -> list[Path]:
+    """What `--repo` and `--no-repo` mean. A member's subtask stays within the repositories of its own task."""
+    if no_repo and given:
+        raise VivaError("USAGE", "--repo and --no-repo exclude each other", "Give one of them.")
+    if no_repo:
+        return []
+    if call.caller:
+        return _inherited(call, given)
+    found = []
+    for reference in given or ["."]:
+        path = call.path(reference)
+        if (repository := await discover(path)) is None:
+            raise VivaError(
+                "INVALID", f"{path} is not in a git repository", "Give --repo PATH. For a task without one, --no-repo."
+            )
+        found.append(repository)
+    return list(dict.fromkeys(found))
+
+
+def _inherited(call: Call, given: list[str]) -> list[Path]:
+    known = {Path(path): Path(c.repository) for c in call.own.checkouts for path in (c.repository, c.worktree) if path}
+    paths = [call.path(reference) for reference in given]
+    if foreign := [path for path in paths if path not in known]:
+        raise forbidden(f"{foreign[0]} is not a repository of this execution's task", "Leave --repo out.")
+    return list(dict.fromkeys(known[path] for path in paths or known))
+
+
+def checked_options(call: Call, arguments: RunOptions) -> RunOptions:
+    """The options as they are stored: paths made absolute, and durations known to be readable."""
+    options = options_in(arguments)
+    for name in ("timeout", "stall", "expires"):
+        if (text := getattr(options, name)) is not None and parse_duration(text) <= 0:
+            raise VivaError("INVALID", f"{name} must be longer than zero", "Give a duration such as 90s or 1h30m.")
+    if not options.allow and (options.allow_mode or options.max_runs is not None or options.expires):
+        raise VivaError("USAGE", "--allow-mode, --max-runs and --expires limit a grant", "Give --allow too.")
+    options.allow_write = [str(_opening(call, path)) for path in options.allow_write]
+    options.allow_socket = [str(_opening(call, path)) for path in options.allow_socket]
+    return options
+
+
+def _opening(call: Call, given: str) -> Path:
+    path = call.path(given)
+    if path.is_relative_to(call.viva.home.path):
+        raise VivaError("INVALID", f"{path} is in Viva's home, which no run may reach", "Name a path outside it.")
+    if not path.exists():
+        raise VivaError("INVALID", f"{path} does not exist", "Create it first, or name the folder around it.")
+    return path

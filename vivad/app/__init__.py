@@ -1,0 +1,1 @@
+"""The daemon's start, and the wiring that builds it."""

@@ -1,0 +1,139 @@
+"""`vivad`: the daemon, in the foreground."""
+
+import argparse
+import asyncio
+import gc
+import logging
+import os
+import resource
+import signal
+import socket
+import sys
+from contextlib import closing, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import NoReturn
+
+import structlog
+
+from vivad import __version__
+from vivad.api.command import load_commands
+from vivad.api.server import Server
+from vivad.app.wiring import PARTS
+from vivad.maintenance.environment import adopt_saved
+from vivad.maintenance.upgrade import Upgrade, become_new_version
+from vivad.model.errors import VivaError
+from vivad.model.home import Home, current_home
+from vivad.runs.queue import Queue
+from vivad.runs.recovery import recover
+from vivad.store.database import open_database
+from vivad.store.store import Store
+from vivad.viva import Viva
+
+log = structlog.get_logger()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="vivad", description="Viva's daemon, for $VIVA_HOME (default ~/.viva).")
+    parser.add_argument("--version", action="store_true", help="show the version")
+    parser.add_argument("--service", action="store_true", help="use the environment that `vivactl autostart` saved")
+    arguments = parser.parse_args()
+    if arguments.version:
+        load_commands()  # A running daemon asks its successor this, to learn whether all of it loads.
+        print(__version__)
+    elif _run(arguments.service):
+        become_new_version()
+
+
+def _run(service: bool) -> bool:
+    """Whether it ended to make way for a new version."""
+    home = current_home()
+    try:
+        home.create()
+        home.lock()
+        _log_to(home.log)
+        if service:
+            adopt_saved(home)
+        _raise_descriptor_limit()
+        with closing(open_database(home)) as db:
+            return asyncio.run(_serve(home, Store(db)))
+    except VivaError as error:
+        _refuse(error, os.EX_CONFIG if service else 1)  # the unit takes this code as final
+    except OSError as error:
+        hint = f"Check that {home.path} is a folder that you can write, with free space."
+        _refuse(VivaError("UNAVAILABLE", str(error), hint), 1)
+
+
+def _refuse(error: VivaError, exit_code: int) -> NoReturn:
+    print(f"error: {error.code}: {error.message}\n{error.hint}", file=sys.stderr)
+    if structlog.is_configured():  # A service has no terminal, so `vivactl daemon start` looks in the log.
+        log.critical("daemon.refused", cause=error.message, hint=error.hint)
+    sys.exit(exit_code)
+
+
+async def _serve(home: Home, store: Store) -> bool:
+    load_commands()
+    viva = Viva(home, store, PARTS)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, viva.stopping.set)
+    viva.alarms.start()
+    with store.transaction():
+        viva.journal.append("daemon.started", version=__version__)
+    recover(viva)
+    for ready in viva.hooks.ready:
+        ready()
+    viva[Server].open()
+    viva[Queue].open()
+    gc.freeze()  # What the start has loaded stays, so collections need not look at it again.
+    log.info("daemon.ready", version=__version__)
+    _tell_systemd_ready()
+    await viva.stopping.wait()
+    for close in viva.hooks.closing:
+        close()
+    viva.alarms.close()
+    await _cancel_others()
+    log.info("daemon.stopped")
+    return viva[Upgrade].due
+
+
+async def _cancel_others() -> None:
+    """A task that is cancelled while it starts a subprocess can wait for ever; `asyncio.run` then cancels it again."""
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    if others:
+        await asyncio.wait(others, timeout=1)
+
+
+def _tell_systemd_ready() -> None:
+    """sd_notify(3). A leading @ stands for the abstract namespace."""
+    if address := os.environ.pop("NOTIFY_SOCKET", None):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, suppress(OSError):
+            manager.sendto(b"READY=1", "\0" + address[1:] if address.startswith("@") else address)
+
+
+def _log_to(path: Path) -> None:
+    """One JSON object a line, from structlog and from the libraries' own loggers alike."""
+    shared: list[structlog.typing.Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper("iso"),
+        structlog.processors.format_exc_info,
+    ]
+    formatter = structlog.stdlib.ProcessorFormatter
+    handler = RotatingFileHandler(path, maxBytes=5 * 2**20, backupCount=3, encoding="utf-8")
+    handler.setFormatter(formatter(structlog.processors.JSONRenderer(ensure_ascii=False), foreign_pre_chain=shared))
+    logging.basicConfig(handlers=[handler], level=logging.INFO, force=True)  # importing circus has already called it
+    logging.getLogger("circus").setLevel(logging.WARNING)
+    structlog.configure(
+        processors=[*shared, formatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        cache_logger_on_first_use=True,
+    )
+
+
+def _raise_descriptor_limit() -> None:
+    """A live run takes a few descriptors, and service managers give as few as 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10240 if hard == resource.RLIM_INFINITY else min(hard, 10240)  # macOS refuses more
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,0 +1,94 @@
+"""A task's pull request: the agents' summaries beside Viva's own evidence."""
+
+from msgspec import Struct
+
+from vivad.delivery.changesets import Changeset
+from vivad.delivery.gh import GitHub
+from vivad.model.errors import VivaError
+from vivad.model.execution import Execution
+from vivad.model.markdown import fenced_excerpt
+from vivad.model.redaction import redact
+from vivad.model.team import Member
+from vivad.model.work import Task
+from vivad.viva import Viva
+
+# What the owner writes outside these marks is kept when the pull request is updated.
+_START, _END = "<!-- viva -->", "<!-- /viva -->"
+RUNS_SHOWN = 5
+BLOCK_LENGTH = 4000  # all blocks together stay under GitHub's 65,536 characters
+
+
+class Pull(Struct):
+    number: int
+    html_url: str
+    body: str | None = None
+
+
+class _Head(Struct):
+    sha: str
+
+
+class _Closed(Struct):
+    number: int
+    head: _Head
+    merged_at: str | None = None
+
+
+async def refuse_merged(github: GitHub, head: str, commit: str) -> None:
+    """The owner's repository learns of a merge on GitHub only when it fetches."""
+    for pull in await github.request("GET", "pulls", list[_Closed], head=head, state="closed"):
+        if pull.merged_at and pull.head.sha == commit:
+            message = f"{github.hosted.name}#{pull.number} is already merged, and the task has nothing new"
+            raise VivaError("CONFLICT", message, "Run `git pull`, and close the task.")
+
+
+async def publish(github: GitHub, head: str, text: str, new: dict[str, object], base: str | None) -> tuple[Pull, bool]:
+    """The open pull request for `head`, and whether it is new. `new` is for a new one, and `base` moves an old one."""
+    section = f"{_START}\n{text}\n{_END}"
+    for pull in await github.request("GET", "pulls", list[Pull], head=head, state="open"):
+        before, _, rest = (pull.body or "").partition(_START)
+        body = f"{before.rstrip()}\n\n{section}{rest.rpartition(_END)[2]}".lstrip()
+        moved = {"base": base} if base else {}
+        return await github.request("PATCH", f"pulls/{pull.number}", Pull, body=body, **moved), False
+    return await github.request("POST", "pulls", Pull, head=head, body=section, **new), True
+
+
+def describe(viva: Viva, task: Task, changeset: Changeset, checked: Execution, hosted_as: str) -> str:
+    """`checked` is the last run whose check saw the branch."""
+
+    def block(text: str) -> str:
+        return fenced_excerpt(redact(text, viva.secrets).replace(_END, ""), BLOCK_LENGTH)
+
+    link, stat = task.github, changeset.stat
+    parts = [f"Closes {'' if link.repo == hosted_as else link.repo}#{link.issue}"] if link and link.issue else []
+    parts += [] if parts else ["## Task", block(task.intent)]
+    parts.append("## What the agents said")
+    runs = viva.store[Execution].newest(100, {"task_id = ?": task.id})
+    for run in reversed([run for run in runs if run.work_location.branch == changeset.branch][:RUNS_SHOWN]):
+        member = viva.store[Member].get(run.member_id).name
+        parts.append(f"**{member}** ({run.role}, {run.engine.model or run.tool}): {run.verdict}")
+        parts += [block(run.summary)] if run.summary else []
+    if task.unfinished:
+        parts += ["Left unfinished:", block("\n".join(task.unfinished))]
+    parts += [
+        "## What Viva measured",
+        f"Commits: {changeset.commits_total}. "
+        f"Files changed: {stat.files_changed} (+{stat.insertions} -{stat.deletions}).",
+        *([block("\n".join(commit.subject for commit in reversed(changeset.commits)))] if changeset.commits else []),
+        *(
+            [f"Not counted here is the work that it builds on: {', '.join(changeset.after)}."]
+            if changeset.after
+            else []
+        ),
+        check_state(checked, changeset),
+        *([block(checked.check.command)] if checked.check else []),
+    ]
+    return "\n\n".join(parts)
+
+
+def check_state(checked: Execution, changeset: Changeset) -> str:
+    if checked.check is None or checked.check.passed is None:
+        return "No check ran."
+    verdict = "passed" if checked.check.passed else "FAILED"
+    seen = any(each["head"] == changeset.result and not each["uncommitted_total"] for each in checked.evidence)
+    return f"The check {verdict}." if seen else f"The check {verdict}, on files that may differ from these commits."

@@ -1,0 +1,1 @@
+"""What makes the next run of a task."""

@@ -1,0 +1,202 @@
+"""What a run may do with git: the sandbox's rules, and the settings that its git sees."""
+
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from viva_supervisor.rules import Rule
+from vivad.git.config import Config, read_config, user_files, user_folder
+from vivad.git.credentials import credential_files, holds_secret, is_ordinary, is_secret
+from vivad.git.git import config_parameters, without_logins
+from vivad.git.hooks import hooks_dir, write_hooks
+from vivad.git.layout import (
+    PLACEHOLDER,
+    branch_folders,
+    common_dir,
+    existing_admin_dir,
+    module_dirs,
+    read_line,
+    stash_dir,
+)
+from vivad.git.lfs import lfs_settings
+from vivad.git.stashes import stash_rules
+from vivad.model.errors import VivaError, is_shortage
+
+_NO_PUSH = "viva-members-cannot-push://"
+# For the task's repository alone, and above its own settings. The last three would write to shared folders.
+_IN_THE_REPOSITORY = [
+    ("commit.gpgSign", "false"),
+    ("tag.gpgSign", "false"),
+    ("core.editor", "true"),
+    ("core.fsmonitor", "false"),
+    ("core.splitIndex", "false"),
+    ("rebase.updateRefs", "false"),
+    (f"url.{_NO_PUSH}.pushInsteadOf", ""),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    ("rerere.enabled", "false"),
+]
+
+
+class Access(msgspec.Struct, frozen=True):
+    rules: list[Rule]
+    env: dict[str, str]
+
+
+async def access(repository: Path, worktree: Path | None, branch: str | None, write: bool, files: Path) -> Access:
+    """Rules and environment for a run in `worktree`, or in the repository itself, which it can only ever read.
+
+    `files` is the run's own folder, which it can read and not write.
+    """
+    config, common = await read_config(repository), common_dir(repository)
+    admin = existing_admin_dir(repository, worktree) if worktree else None
+    readable = [repository, common, *_borrowed(common), *filter(None, [worktree])]
+    rules = [Rule(path.resolve(), "read") for path in dict.fromkeys(readable) if path.exists()]
+    rules += _for_any_run(config).rules
+    settings = [*_IN_THE_REPOSITORY, *_for_any_run(config).identity]
+    # pushInsteadOf passes over a remote that has a push address of its own.
+    settings += [(f"url.{_NO_PUSH}.insteadOf", without_logins(e.value)) for e in config.entries if e.name == "pushurl"]
+    files.mkdir(parents=True, exist_ok=True)
+    if write and worktree and admin and branch:
+        rules += _to_commit(repository, worktree.resolve(), admin, branch) + stash_rules(repository, worktree)
+        hooks = files / f"hooks-{admin.name}"
+        write_hooks(hooks, hooks_dir(config, common, worktree), admin, stash_dir(repository, worktree))
+        settings += [("core.hooksPath", str(hooks)), *lfs_settings(config, common, admin)]
+    else:  # git-lfs needs a place to write even for `git status`
+        settings.append(("lfs.storage", "/tmp/viva-lfs"))
+    secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
+    listing = _write_settings(common, [*_hidden_settings(config, secret), *settings], files)
+    rules += [Rule(file, "hide") for file in secret]
+    return Access(rules, _environment(config, files, {"include.path": str(listing)}))
+
+
+async def access_without_repository(files: Path) -> Access:
+    """A run in a scratch folder can clone and commit too, and must find no login either."""
+    try:
+        config = await read_config(None)
+    except VivaError as error:  # such a run needs no git, nor settings that git can read
+        if is_shortage(error):  # There may be settings all the same, with secrets to hide.
+            raise
+        config = Config(())
+    files.mkdir(parents=True, exist_ok=True)
+    return Access([*_for_any_run(config).rules], _environment(config, files, {}))
+
+
+class _ForAnyRun(msgspec.Struct, frozen=True):
+    rules: list[Rule]
+    identity: list[tuple[str, str]]
+    gitconfig: bytes
+
+
+@lru_cache(maxsize=32)
+def _for_any_run(config: Config) -> _ForAnyRun:
+    """What follows from the settings alone, worked out once for each reading of them."""
+    everywhere = [(entry.key, entry.value) for entry in config.entries if entry.shared and is_ordinary(entry)]
+    identity = list(config.identity().items())
+    return _ForAnyRun(_named_files(config) + _hidden(config), identity, _render([*everywhere, *identity]))
+
+
+def _hidden(config: Config) -> list[Rule]:
+    """The owner's settings, also those included for other repositories than this one. The run gets a cleaned copy."""
+    included = [entry.included for entry in config.entries if entry.scope == "global" and entry.included]
+    secret = {entry.file for entry in config.entries if is_secret(entry)}
+    paths = [*secret, *user_files(), *included, *filter(Path.is_absolute, credential_files(config))]
+    return [Rule(path, "hide") for path in paths if not os.path.isdir(path)]
+
+
+def _to_commit(repository: Path, worktree: Path, admin: Path, branch: str) -> list[Rule]:
+    common = common_dir(repository)
+    refs, logs = branch_folders(repository, branch)
+    writable = [worktree, admin, common / "objects", refs, logs]
+    # Only what exists can be kept read-only. Each of these could name a program for the owner's git to run.
+    fixed = [common / "objects/pack", common / "objects/info", admin / "modules"]
+    for folder in (*writable, *fixed):
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+    for file in (refs / PLACEHOLDER, admin / "config.worktree"):
+        if not os.path.lexists(file):
+            file.touch()
+    fixed += [worktree / ".git", admin / "commondir", admin / "gitdir", admin / "config.worktree"]
+    return [*(Rule(path.resolve(), "write") for path in writable), *(Rule(path, "read") for path in fixed)]
+
+
+def _borrowed(common: Path) -> list[Path]:
+    """The object folders that a `--shared` or `--reference` clone depends on."""
+    return [common / "objects" / line for line in read_line(common / "objects/info/alternates").splitlines() if line]
+
+
+def _named_files(config: Config) -> list[Rule]:
+    """The owner's ignore list, attributes and hooks, which may lie in a hidden folder."""
+    names = [
+        config.get("core.excludesfile") or user_folder() / "ignore",
+        config.get("core.attributesfile") or user_folder() / "attributes",
+        config.get("core.hookspath") or "",
+    ]
+    return [Rule(path, "read") for name in names if (path := Path(os.path.expanduser(name))).is_absolute()]
+
+
+def _secret_files(repository: Path, config: Config, modules: list[Path]) -> set[Path]:
+    own = {entry.file for entry in config.entries if not entry.shared and is_secret(entry)}
+    own |= {module / "config" for module in modules if holds_secret(module / "config")}
+    # Linux shows a hidden file as empty. Seatbelt refuses the read, and git gives up on the repository.
+    if own and (sys.platform == "darwin" or config.get("extensions.objectformat") not in (None, "sha1")):
+        raise VivaError(
+            "INVALID",
+            f"{min(own)} holds a token or password, which cannot be hidden from a run in {repository}",
+            "Take it out (`git remote set-url`, `git config --unset`) and let a credential helper keep it.",
+        )
+    return own
+
+
+def _hidden_settings(config: Config, hidden: set[Path]) -> list[tuple[str, str]]:
+    """What the repository's own config said, where that file had to be hidden."""
+    own = [entry for entry in config.entries if not entry.shared]
+    if not any(entry.file in hidden for entry in own):
+        return []
+    cleaned = (msgspec.structs.replace(entry, value=without_logins(entry.value)) for entry in own)
+    return [(e.key, e.value) for e in cleaned if is_ordinary(e) and e.key not in ("core.bare", "core.worktree")]
+
+
+def _write_settings(common: Path, settings: list[tuple[str, str]], files: Path) -> Path:
+    """A task may span several repositories. Each has a file of its own, and adds itself to the list returned."""
+    own, listing = files / f"gitconfig-{zlib.crc32(bytes(common)):08x}", files / "gitconfig-repositories"
+    listed = own.exists()
+    own.write_bytes(_render(settings))
+    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", str(common))
+    if not listed:
+        with listing.open("ab") as stream:
+            stream.write(_render((f"includeIf.gitdir:{pattern}{below}.path", str(own)) for below in ("", "/")))
+    return listing
+
+
+def _environment(config: Config, files: Path, above_all: dict[str, str]) -> dict[str, str]:
+    system = files / "gitconfig"
+    system.write_bytes(_for_any_run(config).gitconfig)
+    env = {
+        # As the system's file and not the user's, so that a test with a HOME of its own can set --global.
+        "GIT_CONFIG_SYSTEM": str(system),
+        "GIT_CONFIG_PARAMETERS": config_parameters({"credential.helper": "", **above_all}),
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_ASKPASS": "",
+    }
+    if sys.platform == "darwin":  # git would give up on an unreadable ~/.gitconfig
+        env["GIT_CONFIG_GLOBAL"] = os.devnull
+    return env
+
+
+def _render(settings: Iterable[tuple[str, str]]) -> bytes:
+    def quote(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, dot, name = rest.rpartition(".")
+        lines.append(f"[{section}{' ' + quote(subsection) if dot else ''}]\n\t{name} = {quote(value)}\n")
+    return os.fsencode("".join(lines))

@@ -1,0 +1,199 @@
+"""Which commit a task starts from."""
+
+import asyncio
+import re
+import time
+from pathlib import Path
+
+import msgspec
+
+from vivad.git.config import Config, read_config
+from vivad.git.git import git, resolve
+from vivad.git.layout import common_dir, git_dir, loose_ref, read_line
+from vivad.model.errors import VivaError
+
+FETCH_TIME_LIMIT = 30.0
+FETCH_LIFE = 60.0
+
+
+class Base(msgspec.Struct, frozen=True):
+    ref: str
+    commit: str
+    note: str | None = None  # why this is not simply the freshly fetched branch
+
+
+class _Fetch(msgspec.Struct):
+    started: float
+    failure: asyncio.Task[str | None]
+
+
+_fetches: dict[tuple[Path, str, str], _Fetch] = {}
+
+
+async def choose_base(repository: Path, requested: str | None, asked_at: float | None = None) -> Base:
+    """The requested base, or else the default branch, as fresh as can be had.
+
+    Callers share a fetch that is under way, and one of the last minute that began after `asked_at` (epoch seconds).
+    """
+    config = await read_config(repository)
+    remote = main_remote(config)
+    if requested:
+        return await _requested(repository, remote, requested, asked_at)
+    branch = await default_branch(repository)
+    if branch is None:
+        return await _revision(repository, "HEAD")
+    base = await _freshest(repository, remote, branch, asked_at) or await _revision(repository, "HEAD")
+    if remote and base.ref != branch and (base.note or "").startswith(_no_branch(remote, branch)):
+        base = await _renamed(repository, remote, branch, asked_at) or base
+    current = checked_out(repository)
+    if current in (branch, base.ref.removeprefix(f"{remote}/"), None):
+        return base
+    if not await commits_at(repository, f"refs/heads/{current}"):  # unborn, so nothing could start there
+        return base
+    aside = f"your checkout is on {current}; pass --base {current} to start there"
+    return Base(
+        base.ref, base.commit, f"{base.note}; {aside}" if base.note else f"started from {base.ref}, but {aside}"
+    )
+
+
+def pin_head(folder: Path, base: str | None) -> str | None:
+    """HEAD as meant by somebody in `folder` now. The task may start later, and from another of the checkouts."""
+    head = re.fullmatch(r"(?:HEAD|@)([~^].*)?", base or "")
+    own = head and next(filter(None, map(git_dir, (folder, *folder.parents))), None)
+    return read_line(own / "HEAD").removeprefix("ref: ") + (head[1] or "") if head and own else base
+
+
+async def default_branch(repository: Path) -> str | None:
+    """The remote's default branch, else the usual name, else the one checked out. It does not use the network."""
+    config = await read_config(repository)
+    remote = main_remote(config)
+    prefixes = ["refs/heads/"]
+    if remote:
+        prefixes.append(f"refs/remotes/{remote}/")
+        pointer = read_line(common_dir(repository) / prefixes[1] / "HEAD")
+        if pointer.startswith(f"ref: {prefixes[1]}"):
+            return pointer.removeprefix(f"ref: {prefixes[1]}")
+    current = checked_out(repository)
+    usual = [name for name in (config.get("init.defaultbranch"), "main", "master", "trunk") if name]
+    if current in usual:
+        return current
+    tips = await commits_at(repository, *(prefix + name for name in usual for prefix in prefixes))
+    return next((name for name in usual for prefix in prefixes if prefix + name in tips), current)
+
+
+async def merge_targets(repository: Path, base_ref: str | None) -> list[str]:
+    """Where merged work ends up: the tips of the default branch and of a task's base, here and as last fetched."""
+    remote = main_remote(await read_config(repository))
+    base = base_ref and base_ref.removeprefix(f"{remote}/")
+    branches = [name for name in (await default_branch(repository), base) if name and not name.startswith("viva/")]
+    refs = [ref for name in branches for ref in _refs_of(remote, name)]
+    if base_ref and "/" in base_ref and base_ref == base:  # perhaps a branch of another remote
+        refs.append(f"refs/remotes/{base_ref}")
+    return list(dict.fromkeys((await commits_at(repository, *refs)).values()))
+
+
+def checked_out(repository: Path) -> str | None:
+    pointer = read_line(common_dir(repository) / "HEAD")
+    return pointer.removeprefix("ref: refs/heads/") if pointer.startswith("ref: refs/heads/") else None
+
+
+def main_remote(config: Config) -> str | None:
+    return "origin" if "origin" in config.remotes else next(iter(config.remotes), None)
+
+
+async def _requested(repository: Path, remote: str | None, name: str, asked_at: float | None) -> Base:
+    if name in ("HEAD", "@"):  # It will mean something else by the time that the work is merged.
+        head = await _revision(repository, name)
+        ref = checked_out(repository) or head.commit
+        return Base(ref, head.commit, f"started from HEAD of {repository}, which is {ref}")
+    if (await git(repository, "check-ref-format", f"refs/heads/{name}", ok=None)).code:
+        return await _revision(repository, name)
+    if remote and name.startswith(f"{remote}/") and name != f"{remote}/HEAD":
+        failure = await _fetch(repository, remote, name.removeprefix(f"{remote}/"), asked_at)
+        return Base(name, (await _revision(repository, name)).commit, failure and f"{failure}; started from {name}")
+    is_branch = f"refs/heads/{name}" in await commits_at(repository, f"refs/heads/{name}")
+    if not is_branch and (commit := await resolve(repository, name)):
+        return Base(name.removeprefix("refs/heads/"), commit)
+    return await _freshest(repository, remote, name, asked_at) or await _revision(repository, name)
+
+
+async def _revision(repository: Path, name: str) -> Base:
+    commit = await resolve(repository, name)
+    if commit is None:
+        raise VivaError(
+            "NOT_FOUND",
+            f"{repository} has no branch, tag or commit named {name}",
+            "Give --base a name that `git branch --all` lists.",
+        )
+    return Base(name, commit)
+
+
+async def _freshest(repository: Path, remote: str | None, branch: str, asked_at: float | None) -> Base | None:
+    """The remote's branch, unless the local one has commits of its own: the task may well speak of those."""
+    failure = await _fetch(repository, remote, branch, asked_at) if remote else None
+    tracking = f"{remote}/{branch}"
+    tips = await commits_at(repository, *_refs_of(remote, branch))
+    local, fetched = tips.get(f"refs/heads/{branch}"), tips.get(f"refs/remotes/{tracking}")
+    ahead = behind = 0
+    if local and fetched and local != fetched:
+        counts = await git(repository, "rev-list", "--left-right", "--count", f"{local}...{fetched}")
+        ahead, behind = map(int, counts.text.split())
+    if fetched and not ahead:
+        return Base(tracking, fetched, failure and f"{failure}; started from {tracking} as last fetched")
+    if not local:
+        return None
+    lead = f", which is {ahead} ahead of {tracking}" if ahead else ""
+    lag = f" and {behind} behind" if behind else ""
+    notes = [note for note in (failure, f"started from your local {branch}{lead}{lag}") if note]
+    return Base(branch, local, "; ".join(notes) if failure or ahead else None)
+
+
+async def _renamed(repository: Path, remote: str, old: str, asked_at: float | None) -> Base | None:
+    """A clone goes on taking `master` for the default after the remote has renamed it, and its copy never moves."""
+    head = await git(repository, "ls-remote", "--symref", "--", remote, "HEAD", ok=None, seconds=FETCH_TIME_LIMIT)
+    named = re.match(r"ref: refs/heads/(\S+)\tHEAD", head.text)
+    if not named or not (base := await _freshest(repository, remote, named[1], asked_at)):
+        return None
+    note = base.note or f"started from {base.ref}"
+    return Base(base.ref, base.commit, f"{remote}'s default branch is now {named[1]}, not {old}; {note}")
+
+
+def _no_branch(remote: str, branch: str) -> str:
+    return f"{remote} has no branch {branch}"
+
+
+def _refs_of(remote: str | None, branch: str) -> list[str]:
+    return [f"refs/heads/{branch}", *([f"refs/remotes/{remote}/{branch}"] if remote else [])]
+
+
+async def commits_at(repository: Path, *refs: str) -> dict[str, str]:
+    loose = {ref: commit for ref in refs if (commit := loose_ref(repository, ref))}
+    if loose.keys() == set(refs):
+        return loose
+    listing = await git(repository, "for-each-ref", "--format=%(refname) %(objectname)", *refs)
+    pairs = (line.split(" ") for line in listing.text.split("\n") if line)
+    return {ref: commit for ref, commit in pairs if ref in refs}
+
+
+async def _fetch(repository: Path, remote: str, branch: str, asked_at: float | None) -> str | None:
+    """Update one remote-tracking branch, and say why if that failed."""
+    now = time.time()
+    for key in [key for key, old in _fetches.items() if old.failure.done() and now - old.started > FETCH_LIFE]:
+        del _fetches[key]
+    last = _fetches.get((repository, remote, branch))
+    if last is None or (last.failure.done() and last.started < (asked_at or now)):
+        last = _Fetch(now, asyncio.create_task(_try_fetch(repository, remote, branch)))
+        _fetches[repository, remote, branch] = last
+    return await asyncio.shield(last.failure)
+
+
+async def _try_fetch(repository: Path, remote: str, branch: str) -> str | None:
+    options = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
+    refspec = f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}"
+    try:
+        fetch = await git(repository, "fetch", *options, "--", remote, refspec, ok=None, seconds=FETCH_TIME_LIMIT)
+    except VivaError as error:
+        return f"could not fetch {remote} ({error.message})"
+    if "couldn't find remote ref" in fetch.stderr:
+        return _no_branch(remote, branch)
+    return f"could not fetch {remote} ({fetch.cause.partition('; ')[0]})" if fetch.code else None

@@ -1,0 +1,132 @@
+"""The owner's git settings as they apply to a repository, read again only when one of their files changes."""
+
+import os
+import pwd
+from pathlib import Path
+
+import msgspec
+
+from vivad.git.git import git
+from vivad.git.layout import common_dir
+
+_STANDARD_LFS = {"git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}
+_STANDARD_LFS |= {"git-lfs smudge --skip -- %f", "git-lfs filter-process --skip"}
+
+
+class Entry(msgspec.Struct, frozen=True):
+    scope: str
+    file: Path
+    key: str
+    value: str
+
+    @property
+    def section(self) -> str:
+        return self.key.partition(".")[0]
+
+    @property
+    def name(self) -> str:
+        return self.key.rpartition(".")[2]
+
+    @property
+    def subsection(self) -> str:
+        return self.key.partition(".")[2].rpartition(".")[0]
+
+    @property
+    def shared(self) -> bool:
+        """Whether it holds for all the owner's repositories."""
+        return self.scope not in ("local", "worktree")
+
+    @property
+    def included(self) -> Path | None:
+        if self.section in ("include", "includeif") and self.name == "path":
+            return self.file.parent / os.path.expanduser(self.value)
+        return None
+
+
+class Config(msgspec.Struct, frozen=True, eq=False):
+    """One reading of the settings. It is equal only to itself, which makes it a cheap key."""
+
+    entries: tuple[Entry, ...]
+
+    def get(self, key: str) -> str | None:
+        return next((entry.value for entry in reversed(self.entries) if entry.key == key), None)
+
+    @property
+    def remotes(self) -> list[str]:
+        return [entry.subsection for entry in self.entries if entry.section == "remote" and entry.name == "url"]
+
+    def identity(self) -> dict[str, str]:
+        """The owner's name and address as settings, from the account where git has none."""
+        login, name = _account()
+        return {
+            "user.name": os.environ.get("GIT_AUTHOR_NAME") or self.get("user.name") or name,
+            "user.email": os.environ.get("GIT_AUTHOR_EMAIL")
+            or self.get("user.email")
+            or os.environ.get("EMAIL")
+            or f"{login}@localhost",
+        }
+
+    def own_filters(self) -> set[str]:
+        """Filters other than plain Git LFS. They run in the worktree, so they may run what an agent wrote."""
+        return {
+            entry.subsection
+            for entry in self.entries
+            if entry.section == "filter"
+            and entry.name in ("clean", "smudge", "process")
+            and not (entry.subsection == "lfs" and entry.value in _STANDARD_LFS)
+        }
+
+    def without_filters(self) -> dict[str, str]:
+        off = {"clean": "", "smudge": "", "process": "", "required": "false"}
+        return {f"filter.{name}.{key}": value for name in self.own_filters() for key, value in off.items()}
+
+
+_Stamps = dict[Path, tuple[int, int, int] | None]
+_known: dict[Path | None, tuple[_Stamps, Config]] = {}
+
+
+def user_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
+
+
+def user_files() -> list[Path]:
+    named = [Path(os.environ[name]) for name in ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM") if os.environ.get(name)]
+    return [Path.home() / ".gitconfig", user_folder() / "config", *named]
+
+
+async def read_config(repository: Path | None) -> Config:
+    """For None, the settings that hold outside any repository."""
+    stamps, config = _known.get(repository, ({}, None))
+    if config and all(_stamp(file) == stamp for file, stamp in stamps.items()):
+        return config
+    # Stamped before the read, so that an edit during it is noticed next time.
+    own = [common_dir(repository) / "config"] if repository else []
+    before = {file: _stamp(file) for file in (*stamps, *user_files(), *own)}
+    listing = await git(repository, "config", "--list", "-z", "--show-scope", "--show-origin")
+    fields = os.fsdecode(listing.stdout).split("\0")
+    entries = []
+    for scope, origin, setting in zip(fields[0::3], fields[1::3], fields[2::3], strict=False):
+        key, has_value, value = setting.partition("\n")
+        if origin.startswith("file:"):
+            file = Path(repository or "/", origin.removeprefix("file:"))
+            entries.append(Entry(scope, file, key, value if has_value else "true"))
+    files = {entry.included or entry.file for entry in entries} | {entry.file for entry in entries}
+    config = Config(tuple(entries))
+    _known[repository] = ({file: _stamp(file) for file in files} | before, config)
+    return config
+
+
+def _stamp(file: Path) -> tuple[int, int, int] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _account() -> tuple[str, str]:
+    try:
+        account = pwd.getpwuid(os.getuid())
+    except KeyError:  # a container's user may have no entry
+        return "viva", "Viva"
+    return account.pw_name, account.pw_gecos.partition(",")[0] or account.pw_name

@@ -1,0 +1,162 @@
+"""What a run really did to its worktree, as git tells it."""
+
+import asyncio
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from vivad.git.bases import merge_targets
+from vivad.git.git import NOT_THE_OWNERS, PLAIN_DIFF, git, is_ancestor
+from vivad.git.hooks import skipped_pre_commit
+from vivad.git.inspection import View, branch_tip, inspect
+from vivad.git.layout import read_line
+from vivad.git.leftovers import clear_leftovers
+from vivad.git.merges import merge_trees
+from vivad.git.objects import pack_loose_objects
+from vivad.git.stashes import keep_stash
+from vivad.model.errors import VivaError
+
+LISTED = 100
+SUBJECT_LENGTH = 200
+
+
+class Commit(msgspec.Struct, frozen=True):
+    id: str
+    subject: str
+
+
+class Diffstat(msgspec.Struct, frozen=True):
+    files_changed: int = 0
+    insertions: int = 0
+    deletions: int = 0
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    """The three counts are of committed work. The lists hold at most `LISTED` items, newest commit first."""
+
+    head: str
+    commits: list[Commit]
+    commits_total: int
+    files_changed: int
+    insertions: int
+    deletions: int
+    uncommitted: list[str]
+    uncommitted_total: int
+    changed: bool
+    note: str | None = None  # an unusual state that the worktree was left in, a skipped commit hook, or a stash
+
+
+async def head(repository: Path, branch: str) -> str:
+    tip = await branch_tip(repository, branch)
+    if tip is None:
+        raise VivaError(
+            "NOT_FOUND",
+            f"the branch {branch} is gone from {repository}",
+            f"Make it again with `git branch {branch} COMMIT`, or start a new task.",
+        )
+    return tip
+
+
+async def gather(
+    repository: Path, worktree: Path, branch: str, since: str, base_ref: str | None = None, began: int = 0
+) -> Evidence:
+    """Call it when a write run has ended: it also makes the worktree safe for the owner's git and the next run.
+
+    `began` is the run's start by the file system's clock, in nanoseconds. What lay uncommitted then is no change.
+    """
+    await clear_leftovers(repository, worktree, branch, since)
+    await pack_loose_objects(repository)
+    async with inspect(repository, worktree, branch) as view:
+        uncommitted = await view.changes() + await view.changes_in_submodules()
+        result, note = await result_of(view, branch)
+    commits, total, start = await own_commits(repository, since, result, base_ref)
+    stat = await diffstat(repository, start, result)
+    notes = [note] if note else []
+    if commits and await skipped_pre_commit(repository, worktree, {since, *(commit.id for commit in commits)}):
+        notes.append("the repository's pre-commit hook was skipped")
+    if stashed := await keep_stash(repository, worktree, branch):
+        more = f" and {len(stashed) - 1} more beside it" if stashed[1:] else ""
+        notes.append(f"changes were left in the task's stash, kept as {stashed[0]}{more}")
+    return Evidence(
+        head=result,
+        commits=commits,
+        commits_total=total,
+        files_changed=stat.files_changed,
+        insertions=stat.insertions,
+        deletions=stat.deletions,
+        uncommitted=[path.decode(errors="replace") for path in uncommitted[:LISTED]],
+        uncommitted_total=len(uncommitted),
+        changed=result != since
+        or (bool(uncommitted) and await asyncio.to_thread(_touched, worktree, uncommitted, began)),
+        note="; ".join(notes) or None,
+    )
+
+
+def _touched(worktree: Path, names: list[bytes], began: int) -> bool:
+    """A deletion or a move shows in the folders above. No program can set a ctime back."""
+    paths = {worktree / part for name in map(Path, map(os.fsdecode, names)) for part in (name, *name.parents)}
+    nested = any(path.is_dir() for path in (worktree / os.fsdecode(name) for name in names))
+    return nested or any(path.lstat().st_ctime_ns >= began for path in paths if os.path.lexists(path))
+
+
+async def since_base(repository: Path, evidence: Evidence, since: str, base: str, base_ref: str | None) -> Evidence:
+    """A run's evidence widened to all that the worktree has gained since `base`."""
+    changed = evidence.head != base or bool(evidence.uncommitted)
+    if since == base:
+        return msgspec.structs.replace(evidence, changed=changed)
+    commits, total, start = await own_commits(repository, base, evidence.head, base_ref)
+    stat = msgspec.structs.asdict(await diffstat(repository, start, evidence.head))
+    return msgspec.structs.replace(evidence, commits=commits, commits_total=total, changed=changed, **stat)
+
+
+async def result_of(view: View, branch: str) -> tuple[str, str | None]:
+    """The commit that holds the work, and what is unusual about it."""
+    tip = await branch_tip(view.repository, branch)
+    if view.operation:
+        # Half-way through a rebase, HEAD has only some of the commits and the branch still has them all.
+        return tip or view.head, f"a {view.operation} was left unfinished"
+    if view.head == tip:
+        return tip, None
+    # Without a sandbox a run can commit on a branch of any name, which then looks like one of the owner's.
+    made_here = re.search(rf"(?m)^\w+ {view.head} .*\tcommit", read_line(view.admin / "logs/HEAD", 1 << 20))
+    others = () if made_here else NOT_THE_OWNERS
+    if tip and not (await git(view.repository, "rev-list", "-1", view.head, f"^{tip}", *others)).text:
+        return tip, f"the worktree was left at {view.head[:10]}, not on {branch}"
+    return view.head, f"the work is at {view.head[:10]}, which is not on {branch}"
+
+
+async def diffstat(repository: Path, old: str, new: str) -> Diffstat:
+    if old == new:
+        return Diffstat()
+    line = (await git(repository, "diff", "--shortstat", *PLAIN_DIFF, old, new, "--")).text
+    counts = {word: int(number) for number, word in re.findall(r"(\d+) (file|insertion|deletion)", line)}
+    return Diffstat(counts.get("file", 0), counts.get("insertion", 0), counts.get("deletion", 0))
+
+
+async def own_commits(repository: Path, since: str, result: str, base_ref: str | None) -> tuple[list[Commit], int, str]:
+    """The run's commits, their number, and the commit to measure them from.
+
+    What a merge or rebase brought in from the default branch or `base_ref` is not the run's work. Other branches and
+    tags do not count, since the owner may have put one on the work itself.
+    """
+    if result == since:
+        return [], 0, since
+    walk = (
+        "rev-list",
+        "--topo-order",
+        "--boundary",
+        "--no-commit-header",
+        f"--format=%m%H %<({SUBJECT_LENGTH},trunc)%s",
+    )
+    known = (since, *await merge_targets(repository, base_ref))
+    lines = (await git(repository, *walk, result, "--not", *known, "--")).text.split("\n")
+    own = [line[1:].partition(" ") for line in lines if line.startswith(">")]
+    edges = [line[1:].partition(" ")[0] for line in lines if line.startswith("-")]
+    start = since
+    for edge in edges:
+        if not await is_ancestor(repository, edge, start):
+            start = (await merge_trees(repository, start, edge)).tree
+            break
+    return [Commit(commit, subject.rstrip()) for commit, _, subject in own[:LISTED]], len(own), start

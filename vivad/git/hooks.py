@@ -1,0 +1,72 @@
+"""The hooks folder that a run's git uses in its worktree. It hands every hook on to the repository's own."""
+
+import os
+import shlex
+from pathlib import Path
+
+from vivad.git.config import Config, read_config
+from vivad.git.layout import admin_dir, common_dir, read_line
+from vivad.git.stashes import FIRST_ENTRY
+
+_HOOKS = (
+    *("applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg"),
+    *("commit-msg", "post-commit", "pre-rebase", "post-checkout", "post-merge", "post-rewrite"),
+)
+_PASSED = "viva-pre-commit-passed"  # holds the HEAD on top of which the hook last passed
+_DECLARATIONS = (".husky/pre-commit", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml")
+
+# To delete any ref git locks packed-refs, which a run may not do. It would leave CHERRY_PICK_HEAD behind after a
+# rebase and then refuse to amend. Git reports the failed deletion to this hook, which carries it out. So too
+# for the stash once its last entry is dropped, unless there is no sandbox and the stash is the owner's.
+_SCRIPT = """#!/bin/sh
+name=${{0##*/}}
+hook={hooks}/$name
+empty_stash() {{
+    cd {common} && rm -f refs/stash logs/refs/stash || return
+    if grep -qs ' refs/stash$' packed-refs; then : >logs/refs/stash; echo 'ref: {first}' >refs/stash; fi
+}}
+if [ "$name $1" = "reference-transaction aborted" ]; then
+    while read -r _ new ref; do
+        case $new in *[!0]*) continue ;; esac
+        case $ref in
+        CHERRY_PICK_HEAD | REVERT_HEAD | REBASE_HEAD | AUTO_MERGE) rm -f {admin}/"$ref" ;;
+        refs/stash) [ {common}/refs -ef {stash}/refs ] && empty_stash ;;
+        esac
+    done
+elif [ "$name $1" = "reference-transaction committed" ] && [ -f {common}/{first} ]; then
+    mv {common}/{first} {common}/refs/stash && rm -f {common}/logs/{first}
+elif [ -x "$hook" ] && [ "$name" = pre-commit ]; then
+    "$hook" "$@" || exit
+    git rev-parse HEAD >{admin}/{passed}
+elif [ -x "$hook" ]; then
+    exec "$hook" "$@"
+fi
+"""
+
+
+def hooks_dir(config: Config, common: Path, checkout: Path) -> Path:
+    """Where the repository's hooks are for a checkout. Husky's path is relative, so each checkout has its own."""
+    named = config.get("core.hookspath")
+    return checkout / os.path.expanduser(named) if named else common / "hooks"
+
+
+async def skipped_pre_commit(repository: Path, worktree: Path, commits: set[str]) -> bool:
+    """Whether the repository has a pre-commit hook, and it passed on top of none of these commits."""
+    hook = hooks_dir(await read_config(repository), common_dir(repository), repository) / "pre-commit"
+    # Husky generates every hook, also those that have nothing to run.
+    installed = os.access(hook, os.X_OK) and hook.parent.name != "_"
+    wanted = installed or any((repository / name).exists() for name in _DECLARATIONS)
+    return wanted and read_line(admin_dir(repository, worktree) / _PASSED) not in commits
+
+
+def write_hooks(folder: Path, hooks: Path, admin: Path, stash: Path) -> None:
+    script = folder / "reference-transaction"
+    if script.exists():
+        return
+    folder.mkdir(exist_ok=True)
+    paths = {"hooks": hooks, "admin": admin, "common": admin.parent.parent, "stash": stash}
+    quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
+    script.write_bytes(os.fsencode(_SCRIPT.format(passed=_PASSED, first=FIRST_ENTRY, **quoted)))
+    script.chmod(0o755)
+    for name in _HOOKS:
+        os.link(script, folder / name)

@@ -1,1 +1,0 @@
-"""Grants: issuing, spending and revoking them."""

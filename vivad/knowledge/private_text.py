@@ -1,0 +1,67 @@
+"""What one run prints is retold to others, and may echo knowledge that is not theirs: `cat $VIVA_BRIEF` will do."""
+
+import asyncio
+import json
+from contextlib import closing
+from functools import cached_property
+from typing import Any
+
+from vivad.knowledge.quotes import Quotes
+from vivad.knowledge.visibility import Visibility
+from vivad.model.execution import Execution
+from vivad.store.database import read_only
+from vivad.viva import Viva
+
+PRIVATE = "[private]"
+COMPARED = 4000  # characters of a body
+_RETOLD = {"summary", "details", "output_tail"}  # the fields of an answer that quote a run's output
+_UNSEEN = f"""WITH RECURSIVE near(id) AS (
+        SELECT value FROM json_each(:tasks) UNION SELECT tasks.id FROM tasks JOIN near ON parent_id = near.id),
+    others(id) AS (
+        SELECT executions.id FROM near CROSS JOIN executions ON task_id = near.id
+        WHERE member_id != :member OR project_id IS NOT :project)
+    SELECT title, provenance, substr(body, 1, {COMPARED}) FROM knowledge
+    WHERE (source IN others OR id IN (SELECT entry_id FROM knowledge_offers WHERE execution_id IN others))
+    AND +owner NOT IN (SELECT value FROM json_each(:owners))"""
+
+
+class PrivateTextFilter:
+    """Keeps from `reader` what was given to, or proposed by, the runs of its task tree and of the tasks it follows.
+
+    The first text costs about a millisecond for each such entry, so the work is done off the loop.
+    """
+
+    def __init__(self, viva: Viva, reader: Execution) -> None:
+        self._viva, self._reader = viva, reader
+
+    async def page(self, text: str) -> str:
+        return await asyncio.to_thread(self._text, text)
+
+    async def answer(self, value: Any) -> Any:
+        """`value` is made of builtins."""
+        return await asyncio.to_thread(self._value, value)
+
+    def _text(self, text: str) -> str:
+        return text and self._unseen.replace(text, PRIVATE)
+
+    def _value(self, value: Any, retold: bool = False) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._value(item, retold) for item in value]
+        if isinstance(value, dict):
+            if isinstance(value.get("attempted"), dict):  # A refused proposal is as private as a recorded one.
+                return value | {"attempted": value["attempted"] | {"args": {}}}
+            return {name: self._value(item, name in _RETOLD) for name, item in value.items()}
+        return self._text(value) if retold and isinstance(value, str) else value
+
+    @cached_property
+    def _unseen(self) -> Quotes:
+        reader = self._reader
+        given = {
+            "tasks": json.dumps([reader.task_id, *reader.options.after]),
+            "owners": json.dumps(Visibility(reader).owners),
+            "member": reader.member_id,
+            "project": reader.project_id,
+        }
+        with closing(read_only(self._viva.home.database)) as db:
+            fields = {field for row in db.execute(_UNSEEN, given) for field in row}
+        return Quotes(fields)

@@ -1,0 +1,127 @@
+"""Bringing transcripts in: each run's after it ends, and the CLIs' own files on request."""
+
+import asyncio
+import glob
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from vivad.agents.transcript import page
+from vivad.api.views import member_name, task_title
+from vivad.knowledge.session import LONGEST_SESSION, Session, extend
+from vivad.knowledge.transcripts import opening_of, transcript_page
+from vivad.model.execution import Execution
+from vivad.model.team import OWNER, Member
+from vivad.sandbox.passed import read_passed
+from vivad.viva import Viva
+
+DELAY = 5  # seconds, so that a burst of short runs is read in one go
+BATCH = 50
+SMALL = 16 << 10  # bytes of log that are read together with others
+Pager = Callable[[int], tuple[str, int]]
+
+
+class Sessions:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._lock = asyncio.Lock()
+        self._planned = False
+        viva.hooks.settled.append(self._note_run)
+        viva.hooks.ready.append(self._plan)
+
+    async def catch_up(self) -> None:
+        """Return once the transcript of every settled run is in."""
+        store = self._viva.store
+        async with self._lock:
+            while sessions := store[Session].where("pending LIMIT ?", BATCH):
+                runs = [store[Execution].get(str(session.execution_id)) for session in sessions]
+                for run in runs:
+                    read_passed(self._viva, run.passed)  # so that its values are masked after a restart too
+                pagers = await asyncio.to_thread(list, map(self._pager, runs))
+                small = []
+                for session, (pager, size) in zip(sessions, pagers, strict=True):
+                    if size > SMALL:
+                        await self._read(session, pager)
+                    else:
+                        small.append((session, pager))
+                pages = await asyncio.to_thread(list, ((session, *pager(session.offset)) for session, pager in small))
+                await store.persist(partial(self._finish, sessions, pages))
+
+    async def bring_in(self, member: Member, path: Path, secrets: list[str]) -> dict[str, Any]:
+        """Import one file. Of one that is already in, only what has been added since is read."""
+        viva = self._viva
+        opening = await asyncio.to_thread(opening_of, path, secrets)
+        if opening is None:
+            return {"result": "skipped", "id": None, "detail": "not a transcript of Claude Code or Codex"}
+        async with self._lock:
+            session = viva.store[Session].first("cli_session = ? AND tool = ?", opening.cli_session, opening.tool)
+            if session and (session.member_id != member.id or session.execution_id):
+                detail = f"already a session of {member_name(viva, session.member_id)}"
+                return {"result": "known", "id": session.id, "detail": detail}
+            result = "extended" if session else "imported"
+            if session is None:
+                facts = asdict(opening)
+                session = Session(id=viva.store[Session].new_id(), member_id=member.id, source=str(path), **facts)
+                with viva.store.transaction(OWNER):
+                    viva.store[Session].insert(session)
+                    viva.journal.append("session.imported", member, id=session.id, tool=session.tool)
+            before = session.length
+            await self._read(session, lambda offset: transcript_page(path, offset, secrets))
+        unchanged = result == "extended" and session.length == before
+        return {"result": "known" if unchanged else result, "id": session.id, "detail": session.title}
+
+    def _note_run(self, run: Execution) -> None:
+        store = self._viva.store
+        session = Session(
+            id=store[Session].new_id(),
+            member_id=run.member_id,
+            tool=run.tool,
+            execution_id=run.id,
+            cli_session=run.session_id,
+            title=task_title(self._viva, run.task_id),
+            started_at=run.started_at,
+            pending=True,
+        )
+        store[Session].insert(session)
+        store.after_commit(self._plan)
+
+    def _plan(self) -> None:
+        if not self._planned:
+            self._planned = True
+            self._viva.spawn(self._catch_up_soon())
+
+    async def _catch_up_soon(self) -> None:
+        await asyncio.sleep(DELAY)
+        self._planned = False
+        await self.catch_up()
+
+    def _pager(self, run: Execution) -> tuple[Pager, int]:
+        """How to read a run's transcript, and the size of its file."""
+        secrets, log = tuple(self._viva.secrets), Path(run.output_path)
+        if run.options.interactive:  # Its log is only what the terminal showed, so the CLI's own file is better.
+            state = self._viva.home.members / run.member_id
+            named = state.glob(f"{run.tool}/**/*{glob.escape(Path(run.session_id or '?').name)}.jsonl")
+            # The run could write there, so a link might lead to what is not its member's.
+            own = next((path for path in named if path.is_file() and path.resolve().is_relative_to(state)), None)
+            if own and os.access(own, os.R_OK):
+                return lambda offset: transcript_page(own, offset, secrets), own.stat().st_size
+        if not log.is_file():
+            return lambda offset: ("", offset), 0
+        return lambda offset: page(run.reader, log, offset, False, secrets, True), log.stat().st_size
+
+    async def _read(self, session: Session, pager: Pager) -> None:
+        while session.length < LONGEST_SESSION:
+            text, offset = await asyncio.to_thread(pager, session.offset)
+            if offset <= session.offset:
+                return
+            await self._viva.store.persist(partial(extend, self._viva, session, text, offset))
+
+    def _finish(self, sessions: list[Session], pages: list[tuple[Session, str, int]]) -> None:
+        for session, text, offset in pages:
+            extend(self._viva, session, text, offset)
+        for session in sessions:
+            self._viva.store[Session].update(session, pending=False)

@@ -1,0 +1,89 @@
+"""Tries a repository as a write run would meet it, without a model: checkout, setup, a commit and the check."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivad.git.bases import choose_base
+from vivad.git.checkouts import add_worktree
+from vivad.git.evidence import gather
+from vivad.git.removal import remove_worktree
+from vivad.model.errors import VivaError
+from vivad.model.moments import parse_duration
+from vivad.model.options import RunOptions
+from vivad.model.places import Repository
+from vivad.model.work import Checkout
+from vivad.policy.ports import Ports
+from vivad.runner.shell_step import ShellResult, run_shell_step
+from vivad.runs.ending import CHECK_TIMEOUT
+from vivad.sandbox.spec import require_sandbox
+from vivad.viva import Viva
+from vivad.worktrees.setup import clear_setup, enclose_writer, run_setup, setup_folder, setup_secrets, values_of
+from vivad.worktrees.worktrees import place_of
+
+_COMMIT = "git commit --allow-empty -m 'chore: try a commit'"  # a subject that commitlint accepts
+_trying: set[str] = set()
+
+
+class Step(Struct):
+    name: str
+    passed: bool | None  # None: there is nothing to run
+    detail: str
+    output_path: str | None = None
+
+
+async def try_repository(viva: Viva, repository: Repository, base: str | None) -> list[Step]:
+    if repository.id in _trying:
+        raise VivaError("CONFLICT", f"{repository.path} is already being checked", "Wait for that check to end.")
+    # Always the same place, so that the next trial clears away one that a crash cut short.
+    place, folder = place_of(viva, repository.path, f"check-{repository.id}", None), setup_folder(viva, repository.id)
+    _trying.add(repository.id)
+    try:
+        await remove_worktree(*place)
+        await clear_setup(viva, repository.id, str(place[1]))
+        try:
+            return await _steps(viva, repository, place, folder, base)
+        finally:
+            if not viva.stopping.is_set():
+                await remove_worktree(*place)
+    finally:
+        _trying.remove(repository.id)
+
+
+async def _steps(
+    viva: Viva, repository: Repository, place: tuple[Path, Path, str], folder: Path, requested: str | None
+) -> list[Step]:
+    options = RunOptions(allow_write=repository.allow_write, allow_socket=repository.allow_socket)
+    await require_sandbox(viva, options)
+    try:
+        base = await choose_base(place[0], requested)
+        await add_worktree(*place, base.commit)
+    except VivaError as error:
+        return [Step("worktree", False, f"{error.message}. {error.hint}")]
+    steps = [Step("worktree", True, base.note or f"started from {base.ref}")]
+    checkout = Checkout(repository.path, str(place[1]), place[2], base.commit, base.commit)
+    secrets = await setup_secrets(viva, repository, [checkout], folder)
+    spec = await enclose_writer(viva, [checkout], options, folder, None)
+    spec.env |= values_of(viva, repository, repository.pass_env) | viva[Ports].allot(repository.ports)
+    if repository.setup:
+        steps.append(_step("setup", repository.setup, await run_setup(viva, repository, spec, folder, secrets)))
+        if not steps[-1].passed:
+            return steps
+    else:
+        steps.append(Step("setup", None, "none is set: vivactl repo set --setup CMD"))
+    timeout = parse_duration(viva.settings[CHECK_TIMEOUT])
+    steps.append(_step("commit", "git commit", await run_shell_step(viva, folder / "commit", _COMMIT, spec, timeout)))
+    evidence = await gather(*place, base.commit)
+    if evidence.note:
+        steps[-1].detail += f"; {evidence.note}"
+    if evidence.uncommitted:
+        steps[1].detail += f"; every task would show these as uncommitted: {', '.join(evidence.uncommitted[:5])}"
+    if not repository.check:
+        return [*steps, Step("check", None, "none is set: vivactl repo set --check CMD")]
+    ran = await run_shell_step(viva, folder / "check", repository.check, spec, timeout)
+    return [*steps, _step("check", repository.check, ran)]
+
+
+def _step(name: str, command: str, ran: ShellResult) -> Step:
+    detail = command if ran.passed else f"{command}: exit code {ran.exit_code}\n{ran.tail}".strip()
+    return Step(name, ran.passed, detail, str(ran.output))

@@ -1,0 +1,1 @@
+"""What may start, and when: grants, budgets, holds, limits and dependencies."""

@@ -1,0 +1,71 @@
+"""Which engines are known to connect to their CLI's built-in address. A wrapper may send a CLI anywhere."""
+
+import asyncio
+import socket
+from contextlib import suppress
+from functools import partial
+from typing import ClassVar
+
+import psutil
+
+from vivad.agents.outcome import Outcome
+from vivad.model.execution import Execution
+from vivad.model.record import Record
+from vivad.policy.route import Hop, hop_of
+from vivad.runs.runs import Run
+from vivad.viva import Viva
+
+
+class Address(Record, kw_only=True):
+    """Its id is the engine's."""
+
+    table: ClassVar[str] = "addresses"
+
+    hop: str
+
+
+class Addresses:
+    """Each run is looked at once, when its model has first answered."""
+
+    def __init__(self, viva: Viva) -> None:
+        self._viva, self._table = viva, viva.store[Address]
+        self._looked_at: set[str] = set()
+        viva.hooks.progressed.append(self._progress)
+        viva.hooks.settled.append(lambda execution: self._looked_at.discard(execution.id))
+
+    def known(self, engine_id: str, hop: Hop) -> bool:
+        return bool(self._table.first("id = ? AND hop = ?", engine_id, str(hop)))
+
+    def forget(self, engine_id: str) -> None:
+        """In the open transaction."""
+        self._table.delete(engine_id)
+
+    def _progress(self, run: Run, live: Outcome) -> None:
+        if live.acted and run.execution.id not in self._looked_at:
+            self._looked_at.add(run.execution.id)
+            self._viva.spawn(self._look(run.execution))
+
+    async def _look(self, execution: Execution) -> None:
+        viva, engine_id = self._viva, execution.engine.id
+        fitting = viva.catalog().runnable.get(engine_id)
+        if not (fitting and fitting[0].endpoint and execution.pid):
+            return
+        hop = await asyncio.to_thread(hop_of, *fitting, viva.environ)
+        unknown = hop and hop.inferred and not self.known(engine_id, hop)
+        if hop and unknown and await asyncio.to_thread(_is_connected, execution.pid, hop):
+            await viva.store.persist(partial(self._remember, engine_id, hop))
+
+    def _remember(self, engine_id: str, hop: Hop) -> None:
+        self.forget(engine_id)
+        self._table.insert(Address(id=engine_id, hop=str(hop)))
+
+
+def _is_connected(pid: int, hop: Hop) -> bool:
+    peers: set[str] = set()
+    with suppress(psutil.Error, OSError):
+        for process in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                ends = (connection.raddr for connection in process.net_connections("tcp"))
+                peers |= {end.ip for end in ends if end and end.port == hop.port}
+        return bool(peers) and any(found[4][0] in peers for found in socket.getaddrinfo(hop.host, hop.port))
+    return False

@@ -1,0 +1,105 @@
+"""Completes a request for a run with its repositories' settings, and settles which worktree it is for."""
+
+import re
+import shlex
+
+from msgspec.structs import replace
+
+from vivad.agents.members import ResolvedMember
+from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch
+from vivad.model.places import Repository, Worktree
+from vivad.model.work import Task, worktree_key
+from vivad.sandbox.passed import keep_passed, read_passed
+from vivad.viva import Viva
+from vivad.worktrees.registry import repository_at
+from vivad.worktrees.setup import values_of
+from vivad.worktrees.worktrees import choose, place_of, worktrees_of
+
+
+def variant_name(text: str) -> str:
+    """Fit for a folder and a branch, also on a disk that ignores case."""
+    return re.sub(r"[^\w-]", "-", text.lower())[:40]
+
+
+class Defaults:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        viva.hooks.accept.append(self._accept)
+
+    def _accept(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+        task, options = self._viva.store[Task].get(dispatch.task_id), dispatch.options
+        if task.has_worktree:
+            self._settle_variant(dispatch, assignee)
+        elif options.base or options.variant:
+            raise VivaError(
+                "INVALID",
+                f"--{'base' if options.base else 'variant'} is for a worktree, and this task has none",
+                "Leave it out, or give the task a repository and --kind implementation.",
+            )
+        repositories = [found for path in task.repositories if (found := repository_at(self._viva, path))]
+        if repositories:
+            self._widen(dispatch, repositories)
+            self._add_check(dispatch, task, repositories)
+
+    def _settle_variant(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+        worktrees, variant = worktrees_of(self._viva, dispatch.task_id), dispatch.options.variant
+        coming = "SELECT DISTINCT json_extract(options, '$.variant') FROM queue WHERE task_id = ?"
+        known = {each.variant for each in worktrees}
+        known |= {name for (name,) in self._viva.store.execute(coming, dispatch.task_id)}
+        if variant is not None:
+            variant = variant_name(variant) or None
+            if dispatch.mode == "read_only" and variant not in known:
+                choose(worktrees, dispatch.task_id, variant)  # says which there are
+        elif known and None not in known:
+            variant = _meant(dispatch, assignee, known, worktrees)
+        dispatch.options = replace(dispatch.options, variant=variant)
+        dispatch.writes = dispatch.writes and worktree_key(dispatch.task_id, variant)
+        own, base = next((each for each in worktrees if each.variant == variant), None), dispatch.options.base
+        if own and base and base not in (own.asked_base, own.base_ref, own.base):
+            hint = "Leave --base out, or start a new task."
+            raise VivaError("CONFLICT", f"task {own.task_id} already has a worktree, made from {own.base_ref}", hint)
+
+    def _widen(self, dispatch: Dispatch, repositories: list[Repository]) -> None:
+        merged = {
+            name: list(
+                dict.fromkeys(item for each in (dispatch.options, *repositories) for item in getattr(each, name))
+            )
+            for name in ("allow_write", "allow_socket", "pass_env")
+        }
+        dispatch.options = replace(dispatch.options, **merged)
+        values: dict[str, str] = {}
+        for each in repositories:
+            values |= values_of(self._viva, each, each.pass_env)
+        if values:
+            values |= read_passed(self._viva, dispatch.passed)
+            dispatch.passed = keep_passed(self._viva, dispatch.task_id, list(values), values)
+
+    def _add_check(self, dispatch: Dispatch, task: Task, repositories: list[Repository]) -> None:
+        given = dispatch.options.check
+        # The owner may replace the repository's check. A member may only add to it.
+        replaced = given is not None and (dispatch.request.kind != "worker" or dispatch.continues)
+        if not dispatch.writes or replaced:
+            return
+        checks = []
+        for each in repositories:
+            _, path, _ = place_of(self._viva, each.path, task.id, dispatch.options.variant)
+            if each.check:
+                first = each.path == task.repositories[0]
+                checks.append(each.check if first else f"cd {shlex.quote(str(path))} || exit; {each.check}")
+        if given and given not in checks:
+            checks.append(given)
+        joined = " && ".join(f"sh -c {shlex.quote(check)}" for check in checks)
+        dispatch.options = replace(dispatch.options, check=checks[0] if len(checks) == 1 else joined or None)
+
+
+def _meant(
+    dispatch: Dispatch, assignee: ResolvedMember, known: set[str | None], worktrees: list[Worktree]
+) -> str | None:
+    """Of a task's variants: the one picked, or the member's own, or the only one."""
+    picked = [each.variant for each in worktrees if each.picked]
+    meant = picked or known & {variant_name(assignee.member.name)} or known
+    if len(set(meant)) > 1:
+        names = ", ".join(sorted(map(str, known)))
+        raise VivaError("INVALID", f"task {dispatch.task_id} has several variants: {names}", "Name one with --variant.")
+    return next(iter(meant))

@@ -1,0 +1,117 @@
+"""What holds queued work back beside `max_running`: working hours, and limits for each member and account."""
+
+import asyncio
+import difflib
+import re
+import time
+from collections import Counter
+from datetime import datetime
+from functools import lru_cache
+from typing import Annotated
+
+from msgspec import Meta
+
+from vivad.agents.members import Members
+from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch, Execution
+from vivad.model.record import local_time, stamp
+from vivad.model.zones import find_zone
+from vivad.policy.hours import next_opening, parse_hours
+from vivad.runs.queue import Queue
+from vivad.runs.runs import Runs
+from vivad.store.settings import Setting
+from vivad.viva import Viva
+
+
+@lru_cache(2)
+def _named_limits(text: str | None) -> dict[str, int]:
+    parts = filter(str.strip, re.split("[,，]", text or ""))
+    items = [re.fullmatch(r"\s*(\S.*?)\s*[=＝]\s*([1-9]\d{0,3})\s*", part) for part in parts]
+    if not all(items):
+        raise VivaError("INVALID", f"{text!r:.80} is not a list of limits", "Write it as alice=1,bob=2.")
+    return {item[1]: int(item[2]) for item in items if item}
+
+
+def _require_members(viva: Viva, text: str | None) -> None:
+    _require_known(text, "member", {name for (name,) in viva.store.execute("SELECT name FROM members")})
+
+
+def _require_accounts(viva: Viva, text: str | None) -> None:
+    _require_known(text, "account", {engine.account_id for engine in viva.catalog().engines.values()})
+
+
+def _require_known(text: str | None, noun: str, known: set[str]) -> None:
+    """A misspelt name would limit nothing."""
+    for name in _named_limits(text):
+        if name not in known:
+            like = "".join(f"Did you mean {each}? " for each in difflib.get_close_matches(name, known, 1))
+            raise VivaError("NOT_FOUND", f"there is no {noun} {name[:80]!r}", f"{like}See `vivactl {noun} list`.")
+
+
+def _check_hours(text: str | None) -> None:
+    parse_hours(text or "")
+    find_zone()
+
+
+_Most = Annotated[int, Meta(ge=1, le=2000)] | None
+_Named = Annotated[str, Meta(max_length=2000)] | None
+Most, Named = Setting[int | None], Setting[str | None]
+PER_MEMBER = Most("max_running_per_member", _Most, None, "How many runs one member has at once.")
+PER_ACCOUNT = Most("max_running_per_account", _Most, None, "How many runs one account has at once.")
+MEMBERS = Named("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.", note=_require_members)
+ACCOUNTS = Named("account_limits", _Named, None, "Limits for single accounts: claude=2.", note=_require_accounts)
+HOURS = Named("working_hours", str | None, None, "When queued work may start, such as 22:00-07:00.", _check_hours)
+
+
+class Limits:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        # The queue asks about every dispatch that waits, so the counts are kept for one turn of the loop.
+        self._busy: dict[tuple[int, int], tuple[Counter[str], Counter[str]]] = {}
+        viva.hooks.admit += [self._after_hours, self.crowded]
+        viva.hooks.settled.append(lambda _: self._busy.clear())
+        viva.alarms.on_wake(viva[Queue].wake)
+
+    def crowded(self, dispatch: Dispatch) -> str | None:
+        settings = self._viva.settings
+        limits = settings[PER_MEMBER], settings[PER_ACCOUNT], settings[MEMBERS], settings[ACCOUNTS]
+        if dispatch.options.interactive or not any(limits) or not (assignee := self._viva[Members].of(dispatch)):
+            return None
+        member, account = assignee.member.name, assignee.engine.account_id
+        by_member, by_account = self._counts()
+        limit = _named_limits(settings[MEMBERS]).get(member, settings[PER_MEMBER])
+        if limit and by_member[dispatch.member_id] >= limit:
+            return f"{member} is at its limit of {limit} at once"
+        limit = _named_limits(settings[ACCOUNTS]).get(account, settings[PER_ACCOUNT])
+        if limit and by_account[account] >= limit:
+            return f"the account {account} is at its limit of {limit} at once"
+        return None
+
+    def _after_hours(self, dispatch: Dispatch) -> str | None:
+        hours = self._viva.settings[HOURS]
+        # A run that is under way may be waiting for the work that it handed out.
+        if not hours or dispatch.options.interactive or dispatch.request.id in self._viva[Runs].live:
+            return None
+        if not (closed := _closed(hours, int(time.time()))):
+            return None
+        self._viva.alarms.set(HOURS.key, closed[0], self._viva[Queue].wake)
+        return closed[1]
+
+    def _counts(self) -> tuple[Counter[str], Counter[str]]:
+        queue = self._viva[Queue]
+        if (admitted := (len(queue.starting), len(self._viva[Runs].live))) not in self._busy:
+            active = queue.active()
+            self._busy = {admitted: (Counter(item.member_id for item in active), Counter(map(self._account, active)))}
+            asyncio.get_running_loop().call_soon(self._busy.clear)
+        return self._busy[admitted]
+
+    def _account(self, item: Dispatch | Execution) -> str:
+        if isinstance(item, Execution):
+            return item.account
+        return assignee.engine.account_id if (assignee := self._viva[Members].of(item)) else ""
+
+
+@lru_cache(1)
+def _closed(hours: str, now: int) -> tuple[float, str] | None:
+    opening = next_opening(parse_hours(hours), datetime.fromtimestamp(now, find_zone()))
+    return (opening, f"outside working hours, until {local_time(stamp(opening))}") if opening else None

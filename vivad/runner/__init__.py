@@ -1,0 +1,1 @@
+"""The place where a run happens: starting, watching and stopping its processes there."""

@@ -1,0 +1,105 @@
+"""The brief: what an agent is told."""
+
+from pathlib import Path
+
+from vivad.knowledge.private_text import PrivateTextFilter
+from vivad.model.execution import Execution
+from vivad.model.markdown import quoted
+from vivad.model.team import Member
+from vivad.runs.plan import Plan, files_in
+from vivad.viva import Viva
+
+EARLIER_RUNS = 5
+SUMMARY_LENGTH = 2000
+_UNATTENDED = """## Nobody is watching
+
+Do not wait for an answer or a permission. Decide what you reasonably can, and say what you assumed.
+Your last message is the summary that the owner reads: say what you did, what you checked and what is left.
+
+- `vivactl ask "QUESTION"` records a question that only the owner can settle. Then do what you still can, and end.
+- `vivactl unfinished "NOTE"` records what you leave undone, for whoever goes on.
+- End any server or watcher that you started before your last message.
+- You cannot push, merge or open a pull request. The owner does that."""
+
+
+async def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
+    """The file with the whole brief, and the one to give the worker."""
+    options, files = plan.dispatch.options, files_in(plan.folder)
+    role = plan.assignee.role
+    sections = [
+        f"# Brief\n\nYou are {plan.assignee.member.name}, a member of a Viva team. Role: {role.title}. {role.purpose}",
+        f"## Task {plan.task.id}\n\n{plan.task.intent}",
+        options.prompt and f"## What to do in this run\n\n{options.prompt}",
+        *plan.dispatch.context,
+        _place(plan.execution),
+        await _earlier(viva, plan),
+        *plan.sections,
+        None if options.interactive else _UNATTENDED,
+    ]
+    brief, prompt = files / "brief.md", files / "prompt"
+    brief.write_bytes("\n\n".join(filter(None, sections)).encode() + b"\n")
+    if plan.assignee.worker.prompt == "text":
+        text = options.prompt or plan.task.intent
+    elif plan.resume:
+        text = f"# Continue task {plan.task.id}\n\n{options.prompt or 'Go on from where you left off.'}\n\n"
+        text += _setback(viva, plan)
+        text += f"Your brief, brought up to date, is now at {brief}.\n"
+    else:
+        return brief, brief
+    prompt.write_bytes(text.encode())
+    return brief, prompt
+
+
+def _setback(viva: Viva, plan: Plan) -> str:
+    """A resumed session believes that its work is done, and would find nothing left to do."""
+    last = viva.store[Execution].get(plan.dispatch.continues) if plan.dispatch.continues else None
+    if last is None or last.success:
+        return ""
+    failed = last.check.failure if last.check else None
+    facts = [f"Your last run was no success: {last.verdict}.", last.detail, failed, "The brief says more."]
+    return " ".join(dict.fromkeys(filter(None, facts))) + "\n\n"
+
+
+def _place(execution: Execution) -> str:
+    location = execution.work_location
+    what = {
+        "worktree": f"a git worktree on the branch {location.branch}",
+        "repository": "the repository itself",
+        "scratch": "a scratch folder, with no repository",
+    }[location.kind]
+    lines = [f"You work in {location.path}, {what}."]
+    lines += [f"The task also spans {other.worktree or other.repository}." for other in execution.checkouts[1:]]
+    if base := next((checkout.base for checkout in execution.checkouts), None):
+        lines.append(f"The task's work is what has changed since commit {base[:12]}.")
+    if location.mode == "read_only":
+        lines.append("This run is read-only: change nothing, and give your findings in your last message.")
+    elif location.kind == "worktree":
+        lines.append("Commit your work on this branch, and stay on it. `git fetch` and `push` do not work here, and an")
+        lines.append("error about packed-refs.lock is harmless.")
+        if execution.sandbox != "bubblewrap":
+            lines.append("Do not use `git stash`: the stash is the owner's.")
+    if execution.check:
+        lines.append(f"When you end, this check runs there and must pass: {execution.check.command}")
+    return "## Where you work\n\n" + "\n".join(lines)
+
+
+async def _earlier(viva: Viva, plan: Plan) -> str | None:
+    runs = viva.store[Execution].newest(EARLIER_RUNS, {"task_id = ?": plan.task.id})
+    discretion = PrivateTextFilter(viva, plan.execution)
+    accounts = [await discretion.page(_account(viva, run)) for run in reversed(runs)]
+    if plan.task.unfinished:
+        accounts.append("### Left unfinished\n\n" + "\n".join(f"- {note}" for note in plan.task.unfinished))
+    return "## Earlier runs of this task\n\n" + "\n\n".join(accounts) if accounts else None
+
+
+def _account(viva: Viva, run: Execution) -> str:
+    lines = [f"### {run.id}, by {viva.store[Member].get(run.member_id).name}: {run.verdict}", run.detail]
+    if run.summary:
+        lines.append(quoted(run.summary[:SUMMARY_LENGTH]))
+    if run.question:
+        lines.append(f"It asked: {run.question}")
+    if run.changed is False:
+        lines.append("It changed nothing.")
+    if run.check and run.check.passed is False:
+        lines.append(f"The check `{run.check.command}` failed:\n{run.check.output_tail or ''}")
+    return "\n\n".join(filter(None, lines))

@@ -1,0 +1,31 @@
+"""The work that a run has handed out, and that ends when the run is ended."""
+
+from vivad.model.execution import Dispatch, Execution
+from vivad.runs.queue import Queue
+from vivad.runs.runs import Run, Runs
+from vivad.viva import Viva
+
+# A run that a usage limit or a login cut off may be continued, and would then want its children's results.
+_FINAL = ("timeout", "stalled", "over_budget")
+
+
+class ChildRuns:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        viva.hooks.stopped.append(self._follow)
+
+    def of(self, execution_ids: set[str]) -> tuple[list[Run], list[Dispatch]]:
+        """What runs and what waits, at any depth below these executions."""
+        runs = self._viva[Runs]
+        running = [run for run in runs.live.values() if execution_ids.intersection(runs.askers(run.execution.request))]
+        return running, [
+            each for each in self._viva[Queue].all() if execution_ids.intersection(runs.askers(each.request))
+        ]
+
+    def _follow(self, execution: Execution) -> None:
+        if execution.failure_reason in _FINAL:
+            running, queued = self.of(set(self._viva[Runs].selves(execution)))
+            cause = f"{execution.id}, which handed it out, was ended ({execution.failure_reason})"
+            self._viva[Queue].cancel(queued, cause)
+            for run in running:
+                self._viva[Runs].stop(run, detail=f"It was stopped because {cause}.")

@@ -1,0 +1,129 @@
+"""What a run's own output says of it, while it lives and when it has ended."""
+
+import asyncio
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from signal import SIGKILL
+from typing import Any
+
+from viva_supervisor import Ending
+from vivad.agents.outcome import Outcome, Spend
+from vivad.agents.prices import cost_of, presumed_cost
+from vivad.agents.readers import READERS
+from vivad.agents.stream import Stream
+from vivad.model.execution import Execution
+from vivad.runs.runs import Run
+from vivad.viva import Viva
+
+SLICE = 4 << 20  # bytes read in one go, so that the daemon can stop in the middle of a long log
+PAUSE = 0.1  # seconds between readings of a talkative run
+
+
+@dataclass
+class _Reading:
+    stream: Stream
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    due: bool = False
+
+
+class OutputMonitor:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._readings: dict[str, _Reading] = {}
+        viva.hooks.watch.append(self._watch)
+        viva.hooks.settled.append(self._forget)
+
+    async def conclude(self, run: Run, ending: Ending) -> Outcome:
+        execution = run.execution
+        code = None if execution.status == "stopped" else ending.exit_code
+        if reading := self._readings.pop(execution.id, None):
+            async with reading.lock:
+                await _catch_up(reading.stream)
+                outcome = await asyncio.to_thread(reading.stream.conclude, code)
+        else:
+            outcome = self._stream(execution).conclude(code)
+        outcome.cost_usd = run.cost_usd = cost_of(execution, outcome)
+        for hear in self._viva.hooks.concluded:
+            await hear(run, outcome, ending)
+        return outcome
+
+    def _watch(self, run: Run) -> None:
+        if run.execution.reader:
+            reading = self._readings[run.execution.id] = _Reading(self._stream(run.execution))
+            run.process.on_output(partial(self._grew, run, reading))
+
+    def _forget(self, execution: Execution) -> None:
+        self._readings.pop(execution.id, None)
+
+    def _grew(self, run: Run, reading: _Reading) -> None:
+        if not reading.due and run.process.alive:
+            reading.due = True
+            self._viva.spawn(self._read(run, reading))
+
+    async def _read(self, run: Run, reading: _Reading) -> None:
+        await asyncio.sleep(PAUSE)
+        async with reading.lock:
+            reading.due = False
+            if not run.process.alive:
+                return
+            await _catch_up(reading.stream)
+            live = reading.stream.live
+            live.cost_usd = run.cost_usd = cost_of(run.execution, live)
+        for hear in self._viva.hooks.progressed:
+            hear(run, live)
+
+    def _stream(self, execution: Execution) -> Stream:
+        path, model = Path(execution.output_path), execution.engine.model
+        read_only = execution.work_location.mode == "read_only"
+        return Stream(execution.reader, path, model, self._viva.secrets, self._spent_before(execution), read_only)
+
+    def _spent_before(self, execution: Execution) -> Spend:
+        """By the earlier runs of the CLI's session, which some CLIs count again."""
+        if not execution.resumed:
+            return Spend()
+        same_session = "task_id = ? AND id != ? AND session_id = (SELECT session_id FROM executions WHERE id = ?)"
+        earlier = self._viva.store[Execution].where(same_session, execution.task_id, execution.id, execution.continues)
+        return sum((Spend(each.usage, each.cost_usd) for each in earlier), Spend())
+
+
+async def _catch_up(stream: Stream) -> None:
+    while await asyncio.to_thread(stream.advance, most=SLICE):
+        pass
+
+
+async def read_outcome(viva: Viva, run: Run, ending: Ending) -> dict[str, Any]:
+    """The changes to make to the execution of a run that has ended."""
+    execution = run.execution
+    outcome = await viva[OutputMonitor].conclude(run, ending)
+    if execution.lingered and not outcome.finished:
+        outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
+    if _left_no_session(execution, outcome, ending):
+        outcome.session_id = None  # so that a continuation starts from the brief
+    elif execution.reader and execution.resumed and execution.continues and outcome.failure_reason != "agent_error":
+        # It may have been cut off before it named the session, which is still there.
+        outcome.session_id = outcome.session_id or viva.store[Execution].get(execution.continues).session_id
+    accounting: dict[str, Any] = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
+    if execution.reader and not outcome.acted:
+        accounting["untouched"] = True
+    if presumed := presumed_cost(execution, outcome):
+        accounting["presumed_usd"] = presumed
+    if "limit_usd" in accounting:
+        accounting["exceeded"] = (outcome.cost_usd or 0) > accounting["limit_usd"]
+    return {
+        "summary": outcome.summary,
+        "session_id": outcome.session_id,
+        "usage": outcome.usage,
+        "cost_usd": outcome.cost_usd,
+        "accounting": accounting,
+        "failure_reason": execution.failure_reason or outcome.failure_reason,
+        "detail": execution.detail or outcome.detail,
+        "attention": outcome.attention,
+    }
+
+
+def _left_no_session(execution: Execution, outcome: Outcome, ending: Ending) -> bool:
+    if not execution.reader or execution.resumed or not READERS[execution.reader].takes_turn_back:
+        return False
+    by_itself = outcome.finished and (execution.status == "running" or execution.lingered)
+    return not (outcome.acted and (by_itself or ending.exit_code == 128 + SIGKILL))

@@ -1,0 +1,241 @@
+"""The durable queue, and the decision of what starts next."""
+
+import asyncio
+import bisect
+import resource
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain, islice
+from typing import Annotated
+
+import structlog
+from msgspec import Meta
+
+from vivad.model.errors import VivaError, is_shortage
+from vivad.model.execution import Dispatch, Execution
+from vivad.model.record import local_time, seconds_of, stamp
+from vivad.runs.launch import launch
+from vivad.runs.runs import Runs
+from vivad.store.settings import Setting
+from vivad.viva import Viva
+
+log = structlog.get_logger()
+MAX_RUNNING = Setting("max_running", Annotated[int, Meta(ge=1, le=2000)], 4, "How many runs go on at once, 1 to 2000.")
+PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see `vivactl queue`.")
+QUEUE_LIMIT = 50_000
+
+
+class Queue:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._open = self._woken = False
+        self.busy_since = (0, 0)  # the last execution's row and the last event, when the daemon was last idle
+        self._shortage: str | None = None
+        self.waiting: list[Dispatch] = []  # the table's rows, in the order in which they start
+        self.starting: dict[str, Dispatch] = {}  # admitted, and not yet executions
+        self._preparing: dict[str, asyncio.Task[None]] = {}
+        self._by_id: dict[str, Dispatch] = {}
+        self._asked: Counter[str] = Counter()  # how much is queued, by who asked
+        viva.hooks.configured.append(self.wake)
+        viva.hooks.started.append(lambda run: viva.store.after_commit(partial(self._forget, run.dispatch_id)))
+        viva.hooks.settled.append(lambda _: viva.store.after_commit(self.wake))
+        viva.hooks.closing.append(self._close)
+
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+    def __contains__(self, dispatch_id: str) -> bool:
+        return dispatch_id in self._by_id
+
+    @property
+    def idle(self) -> bool:
+        return not self._by_id and not self._viva[Runs].live
+
+    def load(self) -> None:
+        self._mark()
+        for dispatch in self._viva.store[Dispatch].where("1 ORDER BY rowid"):
+            if dispatch.id not in self._by_id:
+                self._insert(dispatch)
+
+    def open(self) -> None:
+        self._open = True
+        self.wake()
+
+    def add(self, dispatch: Dispatch) -> None:
+        if len(self) >= QUEUE_LIMIT:
+            raise VivaError("TOO_LARGE", f"the queue holds {QUEUE_LIMIT} requests", "Let it drain, or stop some.")
+        if self.idle:
+            self._mark()
+        self._viva.store[Dispatch].insert(dispatch)
+        details = {"mode": dispatch.mode, "request": dispatch.request, "grant_id": dispatch.grant_id}
+        self._viva.journal.append("dispatch.queued", dispatch, id=dispatch.id, **details)
+        self._viva.store.after_commit(partial(self._insert, dispatch))
+
+    def all(self) -> list[Dispatch]:
+        return [*self.starting.values(), *self.waiting]
+
+    def first(self, limit: int) -> list[Dispatch]:
+        return list(islice(chain(self.starting.values(), self.waiting), limit))
+
+    def is_busy(self, task_id: str) -> bool:
+        """Whether anything of the task runs or waits."""
+        return bool(self._viva[Runs].of_task(task_id) or self.of_task(task_id))
+
+    def of_task(self, task_id: str) -> list[Dispatch]:
+        rows = self._viva.store.execute("SELECT id FROM queue WHERE task_id = ?", task_id)
+        return [self._by_id[id] for (id,) in rows if id in self._by_id]
+
+    def cancel(self, dispatches: Iterable[Dispatch], reason: str) -> None:
+        """In the open transaction. One whose launcher has started is past cancelling: stop its execution."""
+        for dispatch in list(dispatches):
+            if not dispatch.launching:
+                self._drop(dispatch, "dispatch.cancelled", f"cancelled: {reason}")
+
+    def fail(self, dispatch: Dispatch, error: VivaError) -> None:
+        """In the open transaction: it cannot run, and the owner must know."""
+        if self._drop(dispatch, "dispatch.failed", error.message):
+            text = f"It could not start: {error.message}"
+            self._viva.notices.post(dispatch.task_id, "failure", text, error.hint, dispatch)
+
+    def active(self) -> list[Dispatch | Execution]:
+        """What takes up a slot. A run lends its own to the work that it has handed out, which else could starve."""
+        begun = self._begun()
+        lenders = {item.request.id for item in begun}.union(self._asked)
+        lenders |= {id for id, run in self._viva[Runs].live.items() if run.awaiting}
+        return [item for item in begun if not item.options.interactive and item.id not in lenders]
+
+    def why(self, dispatch: Dispatch) -> str:
+        if dispatch.id in self.starting:
+            return "starting"
+        return self.obstacle(dispatch) or self._no_room(dispatch) or "next to start"
+
+    def wake(self) -> None:
+        if self._open and not self._woken:
+            self._woken = True
+            asyncio.get_running_loop().call_soon(self.admit)
+
+    def admit(self) -> None:
+        """Start whatever can start."""
+        self._woken = False
+        index, now, room = 0, stamp(), False
+        while self._open and index < len(self.waiting):
+            dispatch = self.waiting[index]
+            if not room and self._no_room(dispatch):
+                return
+            room = not dispatch.options.interactive  # which needs no slot, and so tells nothing about them
+            if (dispatch.options.not_before or "") > now or self.obstacle(dispatch):
+                index += 1
+                continue
+            self.starting[dispatch.id], room = self.waiting.pop(index), False
+            self._preparing[dispatch.id] = self._viva.spawn(self._start(dispatch))
+
+    def _no_room(self, dispatch: Dispatch) -> str | None:
+        begun = len(self.starting) + len(self._viva[Runs].live)
+        # ZeroMQ aborts the process if it cannot accept a connection, so descriptors must never run out.
+        if 6 * begun + 128 > resource.getrlimit(resource.RLIMIT_NOFILE)[0] and begun:
+            return "the daemon's limit on open files allows no more runs"
+        if self._shortage:
+            return self._shortage
+        if dispatch.options.interactive:  # the owner is sitting in front of it
+            return None
+        if self._viva.settings[PAUSED]:
+            return "the queue is paused"
+        slots = self._viva.settings[MAX_RUNNING]
+        full = begun >= slots and len(self.active()) >= slots
+        return f"no free slot (max_running is {slots})" if full else None
+
+    def obstacle(self, dispatch: Dispatch) -> str | None:
+        if dispatch.options.not_before and dispatch.options.not_before > stamp():
+            return f"not before {local_time(dispatch.options.not_before)}"
+        if dispatch.writes and (writer := self.writer(dispatch.writes)):
+            return f"{writer} is writing its worktree"
+        return next(filter(None, (admit(dispatch) for admit in self._viva.hooks.admit)), None)
+
+    def writer(self, worktree: str) -> str | None:
+        """The execution or dispatch that has a worktree to itself."""
+        return next((item.id for item in self._begun() if item.writes == worktree), None)
+
+    def _mark(self) -> None:
+        before = "SELECT min(rowid) - 1 FROM executions INDEXED BY executions_unsettled WHERE NOT settled"
+        row = self._viva.store.value(f"SELECT coalesce(({before}), (SELECT max(rowid) FROM executions), 0)")
+        self.busy_since = (row, self._viva.journal.last)
+
+    def _begun(self) -> list[Dispatch | Execution]:
+        return [*self.starting.values(), *(run.execution for run in self._viva[Runs].live.values())]
+
+    async def _start(self, dispatch: Dispatch) -> None:
+        try:
+            for passes in self._viva.hooks.preflight:
+                if not await passes(dispatch):
+                    return await self._viva.store.persist(partial(self._postpone, dispatch))
+            await launch(self._viva, dispatch)
+        except Exception as raised:
+            if is_shortage(raised):
+                self._shortage = f"the machine is short of resources: {raised}"
+                asyncio.get_running_loop().call_later(2, self._end_shortage)
+                return await self._viva.store.persist(partial(self._postpone, dispatch))
+            if not isinstance(raised, VivaError):
+                log.exception("dispatch.failed", dispatch=dispatch.id)
+            hint = "See `vivactl daemon logs`, then dispatch it again."
+            error = raised if isinstance(raised, VivaError) else VivaError("UNAVAILABLE", str(raised), hint)
+            self._preparing.pop(dispatch.id, None)
+            await self._viva.store.persist(partial(self.fail, dispatch, error))
+
+    def _end_shortage(self) -> None:
+        self._shortage = None
+        self.wake()
+
+    def _postpone(self, dispatch: Dispatch) -> None:
+        def put_back() -> None:
+            del self._preparing[dispatch.id], self.starting[dispatch.id]
+            bisect.insort_left(self.waiting, dispatch, key=lambda each: (_rank(each), each.queued_at))
+            self.wake()
+
+        self._viva.store[Dispatch].update(dispatch, launching=None)
+        self._viva.journal.append("dispatch.postponed", dispatch, id=dispatch.id, reason=self._shortage)
+        self._viva.store.after_commit(put_back)
+
+    def _drop(self, dispatch: Dispatch, event: str, reason: str) -> bool:
+        store = self._viva.store
+        if not store.execute("DELETE FROM queue WHERE id = ?", dispatch.id).rowcount:
+            return False
+        store.execute("UPDATE tasks SET problem = ? WHERE id = ?", reason, dispatch.task_id)
+        self._viva.journal.append(event, dispatch, id=dispatch.id, reason=reason, request=dispatch.request)
+        store.after_commit(partial(self._abandon, dispatch.id))
+        for dropped in self._viva.hooks.dropped:
+            dropped(dispatch, reason)
+        return True
+
+    def _insert(self, dispatch: Dispatch) -> None:
+        self._by_id[dispatch.id] = dispatch
+        self._asked[dispatch.request.id] += 1
+        bisect.insort(self.waiting, dispatch, key=_rank)
+        if dispatch.options.not_before:
+            self._viva.alarms.set(dispatch.id, seconds_of(dispatch.options.not_before) + 0.002, self.wake)
+        self.wake()
+
+    def _abandon(self, dispatch_id: str) -> None:
+        if preparing := self._preparing.get(dispatch_id):
+            preparing.cancel()
+        self._forget(dispatch_id)
+
+    def _forget(self, dispatch_id: str) -> None:
+        dispatch = self._by_id.pop(dispatch_id, None)
+        self._preparing.pop(dispatch_id, None)
+        if dispatch is None:
+            return
+        self._asked -= Counter([dispatch.request.id])
+        if not self.starting.pop(dispatch_id, None):
+            first = bisect.bisect_left(self.waiting, _rank(dispatch), key=_rank)
+            del self.waiting[next(i for i in range(first, len(self.waiting)) if self.waiting[i] is dispatch)]
+        self._viva.alarms.clear(dispatch_id)
+        self.wake()
+
+    def _close(self) -> None:
+        self._open = False
+
+
+def _rank(dispatch: Dispatch) -> tuple[bool, int, bool]:
+    """Handed-out work goes first, as the slot was lent for it. Among equals, insertion keeps the order of arrival."""
+    return not dispatch.options.interactive, -dispatch.options.priority, dispatch.request.kind != "worker"

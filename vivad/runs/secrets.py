@@ -1,0 +1,71 @@
+"""The secrets that only a run brings: its login's tokens and what it was passed.
+
+Viva keeps them in memory alone, and tokens rotate, so a later daemon could not mask them. So they are learnt again
+when a run is adopted, and struck from its log when it ends.
+"""
+
+import asyncio
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from viva_supervisor import Ending
+from vivad.agents.catalog.records import Engine, Worker
+from vivad.agents.outcome import Outcome
+from vivad.agents.workers.keys import MIN_SECRET_LENGTH
+from vivad.agents.workers.owner import saved_secrets
+from vivad.model.redaction import MASK, forms_of
+from vivad.runs.runs import Run
+from vivad.sandbox.passed import read_passed
+from vivad.viva import Viva
+
+CHUNK = 1 << 20
+SMALL = 1 << 14  # bytes that take less time to search than a thread takes to start
+
+
+class RunSecrets:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        viva.hooks.watch.append(self._adopt)
+        viva.hooks.ended.append(self._ended)
+        viva.hooks.concluded.append(self._strike)
+
+    def _adopt(self, run: Run) -> None:
+        if run.adopted:
+            read_passed(self._viva, run.execution.passed)
+            if fitting := self._fitting(run):
+                self._viva.keep_secret(saved_secrets(*fitting, self._viva.environ))
+
+    async def _ended(self, run: Run) -> None:
+        if fitting := self._fitting(run):  # the CLI may have refreshed its token
+            self._viva.keep_secret(await asyncio.to_thread(saved_secrets, *fitting, self._viva.environ))
+
+    async def _strike(self, run: Run, outcome: Outcome, ending: Ending) -> None:
+        log, secrets = Path(run.execution.output_path), tuple(self._viva.secrets)
+        size = log.stat().st_size if secrets and log.exists() else 0
+        if size > SMALL:
+            await asyncio.to_thread(strike_out, log, secrets)
+        elif size:
+            strike_out(log, secrets)
+
+    def _fitting(self, run: Run) -> tuple[Worker, Engine] | None:
+        catalog = self._viva.catalog()
+        engine, worker = catalog.engines.get(run.execution.engine.id), catalog.workers.get(run.execution.tool)
+        return (worker, engine) if engine and worker and worker.folders else None
+
+
+def strike_out(log: Path, secrets: Collection[str]) -> None:
+    """Overwrite them in place, at the same length, so that the offsets of whoever is reading stay right."""
+    forms = {form.encode(errors="replace") for secret in secrets for form in forms_of(secret)}
+    targets = [form for form in forms if len(form) >= MIN_SECRET_LENGTH]
+    overlap = max(map(len, targets), default=0)
+    with suppress(OSError), log.open("r+b", buffering=0) as file:  # a full disk must not cost the run its outcome
+        before = os.fstat(file.fileno())
+        for offset in range(0, before.st_size, CHUNK):
+            data = struck = os.pread(file.fileno(), CHUNK + overlap, offset)
+            for form in sorted((form for form in targets if form in data), key=len, reverse=True):
+                struck = struck.replace(form, (MASK if len(form) >= len(MASK) else "").encode().ljust(len(form), b"*"))
+            if struck is not data:
+                os.pwrite(file.fileno(), struck, offset)
+                os.utime(log, ns=(before.st_atime_ns, before.st_mtime_ns))  # reset times count from it

@@ -1,0 +1,86 @@
+"""Starts the launchers of prepared runs.
+
+The intent to launch is durable before the launcher starts, and the execution is recorded after. Recovery settles a
+crash in between by the launcher's claim, so a run is neither lost nor started twice.
+"""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from viva_supervisor import Job, Process
+from vivad.model.execution import Dispatch
+from vivad.model.record import stamp
+from vivad.runs.plan import Plan
+from vivad.runs.runs import Runs
+from vivad.viva import Viva
+
+
+@dataclass
+class _Start:
+    plan: Plan
+    job: Job
+    over: asyncio.Future[None]  # done early if it failed or was cancelled
+    process: Process | None = None
+
+
+class Starter:
+    """Launches that are ready in one turn of the loop share their two commits."""
+
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._ready: list[_Start] = []
+
+    async def start(self, plan: Plan, job: Job) -> None:
+        start = _Start(plan, job, asyncio.get_running_loop().create_future())
+        if plan.spawn:  # which may take seconds, and must keep no other waiting
+            await self._start_all([start])
+        else:
+            if not self._ready:
+                self._viva.spawn(self._start_ready())
+            self._ready.append(start)
+        await start.over
+
+    async def _start_ready(self) -> None:
+        starts, self._ready = self._ready, []
+        await self._start_all(starts)
+
+    async def _start_all(self, starts: list[_Start]) -> None:
+        """Nothing else happens between the commits, so whoever cancels work finds a dispatch or an execution."""
+        await self._viva.store.persist(partial(self._record, self._intend, starts))
+        for start in _still_going(starts):
+            try:
+                spawn = start.plan.spawn
+                start.process = await spawn(start.job) if spawn else self._viva.supervisor.launch(start.job)
+            except Exception as error:
+                start.over.set_exception(error)
+        await self._viva.store.persist(partial(self._record, self._begin, starts))
+        for start in _still_going(starts):
+            start.over.set_result(None)
+
+    def _record(self, change: Callable[[_Start], None], starts: list[_Start]) -> None:
+        for start in _still_going(starts):
+            try:
+                with self._viva.store.transaction():
+                    change(start)
+            except sqlite3.OperationalError:  # which is waited out, for all of them
+                raise
+            except Exception as error:
+                start.over.set_exception(error)
+
+    def _intend(self, start: _Start) -> None:
+        execution, now = start.plan.execution, time.time()
+        # From one reading, or a sleep between the two would count as the run's own silence.
+        execution.started_at, execution.clock_skew = stamp(now), now - time.monotonic()
+        self._viva.store[Dispatch].update(start.plan.dispatch, launching=execution)
+
+    def _begin(self, start: _Start) -> None:
+        assert start.process
+        self._viva[Runs].begin(start.plan.execution, start.process)
+
+
+def _still_going(starts: list[_Start]) -> list[_Start]:
+    return [start for start in starts if not start.over.done()]

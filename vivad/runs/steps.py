@@ -1,0 +1,45 @@
+"""The points at which a part joins a run's way from request to outcome. Each list is called in order."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from vivad.model.execution import Dispatch, Execution, Notice
+from vivad.model.work import Task
+
+if TYPE_CHECKING:
+    from viva_supervisor import Ending
+    from vivad.agents.members import ResolvedMember
+    from vivad.agents.outcome import Outcome
+    from vivad.runs.plan import Plan
+    from vivad.runs.runs import Run
+
+
+@dataclass
+class Steps:
+    # Inside the transaction of the change that each names.
+    accept: list[Callable[[Dispatch, "ResolvedMember"], None]] = field(
+        default_factory=list
+    )  # may amend it, or refuse it
+    dropped: list[Callable[[Dispatch, str], None]] = field(default_factory=list)  # it left the queue, and why
+    started: list[Callable[[Execution], None]] = field(default_factory=list)
+    stopped: list[Callable[[Execution], None]] = field(default_factory=list)
+    settled: list[Callable[[Execution], None]] = field(default_factory=list)
+    closed: list[Callable[[Task], None]] = field(default_factory=list)
+    noticed: list[Callable[[Notice], None]] = field(default_factory=list)
+
+    # Why a dispatch must wait, if it must. It is asked often; call `queue.wake()` when the answer may have changed.
+    admit: list[Callable[[Dispatch], str | None]] = field(default_factory=list)
+    # A slow test, once it is admitted. False sends it back to the queue, where `admit` must then say why.
+    preflight: list[Callable[[Dispatch], Awaitable[bool]]] = field(default_factory=list)
+    prepare: list[Callable[["Plan"], Awaitable[None]]] = field(default_factory=list)  # raising fails the dispatch
+    watch: list[Callable[["Run"], None]] = field(default_factory=list)  # a run was launched or adopted
+    progressed: list[Callable[["Run", "Outcome"], None]] = field(default_factory=list)  # its log is read to the end
+    ended: list[Callable[["Run"], Awaitable[None]]] = field(default_factory=list)  # its processes are gone
+    # Its output has been judged, and the outcome is not yet on record.
+    concluded: list[Callable[["Run", "Outcome", "Ending"], Awaitable[None]]] = field(default_factory=list)
+
+    status: list[Callable[[dict[str, Any]], None]] = field(default_factory=list)
+    configured: list[Callable[[], None]] = field(default_factory=list)  # a setting changed
+    ready: list[Callable[[], None]] = field(default_factory=list)  # runs are adopted, and the queue is about to move
+    closing: list[Callable[[], None]] = field(default_factory=list)

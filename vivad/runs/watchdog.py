@@ -1,0 +1,169 @@
+"""No run hangs: it is ended when it takes too long, falls silent, cannot succeed, or stays on after its result.
+
+Limits are in working time. The monotonic clock stands still while the machine sleeps, and is the same for every daemon
+until a reboot, which no run survives. Time in `vivactl wait` is left out too.
+"""
+
+import asyncio
+import os
+import time
+from contextlib import suppress
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+from vivad.agents.members import ResolvedMember
+from vivad.agents.outcome import Outcome
+from vivad.agents.readers import READERS
+from vivad.model.execution import Dispatch
+from vivad.model.grant import forbidden
+from vivad.model.moments import format_duration, parse_duration, positive_duration
+from vivad.model.record import seconds_of
+from vivad.runs.runs import Run, Runs
+from vivad.store.settings import Setting
+from vivad.viva import Viva
+
+SETTLING = 1.0  # seconds for a CLI to end by itself after a fatal error, or to repeat its `wait` to a new daemon
+FROZEN = 2.0  # a timer this late means that the machine stood still, as a paused virtual one does
+
+
+TIMEOUT = Setting("timeout", str, "4h", "How long a run may take, unless it has --timeout.", positive_duration)
+STALL = Setting("stall", str, "30m", "How long a run may be silent, unless it has --stall.", positive_duration)
+LINGER = Setting("linger", str, "10s", "How long a CLI may stay on after its final result.", positive_duration)
+LIMIT_WAIT = Setting("limit_wait", str, "90s", "How long a CLI may retry a limit or a dead network.", positive_duration)
+
+
+class Deadline(NamedTuple):
+    at: float  # in the run's working time
+    reason: str | None  # None: it lingers after a good result
+    detail: str | None
+
+
+class Watchdog:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self._watches: dict[str, _Watch] = {}
+        viva.hooks.accept.append(self._accept)
+        viva.hooks.watch.append(self._watch)
+        viva.hooks.ended.append(self._ended)
+        viva.hooks.configured.append(self._reconsider)
+        viva.hooks.progressed.append(self._progress)
+
+    def _accept(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+        asked, longest = dispatch.options.timeout, self._viva.settings[TIMEOUT]
+        own_choice = dispatch.request.kind == "worker" and not dispatch.continues
+        if asked and own_choice and parse_duration(asked) > parse_duration(longest):
+            raise forbidden(f"a member may give a run {longest} at most", "Ask for less, or leave --timeout out.")
+        # Waiting for it would else keep the asker alive past every limit.
+        start = dispatch.options.not_before
+        if start and own_choice and seconds_of(start) > time.time() + parse_duration(longest):
+            raise forbidden(f"a member may put a run off by {longest} at most", "Give an earlier --not-before.")
+
+    def _watch(self, run: Run) -> None:
+        if not run.execution.options.interactive:
+            self._watches[run.execution.id] = _Watch(self._viva, run)
+
+    async def _ended(self, run: Run) -> None:
+        if watch := self._watches.pop(run.execution.id, None):
+            watch.timer.cancel()
+
+    def _reconsider(self) -> None:
+        for watch in self._watches.values():
+            watch.look_soon()
+
+    def _progress(self, run: Run, live: Outcome) -> None:
+        if watch := self._watches.get(run.execution.id):
+            watch.hear(live)
+
+
+class _Watch:
+    def __init__(self, viva: Viva, run: Run) -> None:
+        self._viva, self._run = viva, run
+        self._started = seconds_of(run.execution.started_at)
+        self._live = Outcome()
+        self._unread = run.adopted and bool(run.execution.reader)  # its log may hold a result to keep
+        self._changed = 0.0  # when `_live` last came to say something else
+        self._retried = 0.0  # when the CLI last met the error that it is retrying
+        self._size = 0
+        self._heard = 0.0  # when the log last grew
+        self._looked = self._rested = 0.0  # the working time, and all other time, at the last look
+        self._set_timer(SETTLING if run.adopted else self._deadline().at - self._worked())
+
+    def hear(self, live: Outcome) -> None:
+        state = attrgetter("finished", "results", "failure_reason", "retrying")
+        before, self._live, self._unread = self._live, live, False
+        if state(before) != state(live):
+            self._changed = self._retried = self._worked()
+            self.look_soon()
+        elif before.retries != live.retries:
+            self._retried = self._worked()
+            self.look_soon()
+
+    def look_soon(self) -> None:
+        self.timer.cancel()
+        self._set_timer(SETTLING if self._run.adopted else 0)
+
+    def _set_timer(self, seconds: float) -> None:
+        self.timer: asyncio.TimerHandle = asyncio.get_running_loop().call_later(max(seconds, 0), self._look)
+
+    def _look(self) -> None:
+        run = self._run
+        if run.execution.status != "running" or not run.process.alive:
+            return
+        worked = self._worked()
+        self._listen(worked)
+        if time.monotonic() - self.timer.when() > FROZEN:
+            self._heard = worked
+        deadline = self._deadline()
+        if run.execution.waiting_since or (self._unread and self._size):
+            self._set_timer(max(deadline.at - worked, SETTLING))
+        elif deadline.at > worked:
+            self._set_timer(deadline.at - worked)
+        else:
+            stop = partial(self._viva[Runs].stop, run, deadline.reason, deadline.detail, deadline.reason is None)
+            self._viva.persist_soon(stop)
+
+    def _worked(self) -> float:
+        execution = self._run.execution
+        return (execution.waiting_since or time.monotonic()) + execution.clock_skew - self._started - execution.waited
+
+    def _listen(self, worked: float) -> None:
+        """The log's time is the wall clock's. Any rest since the last look may have come after it, so is excused."""
+        now = time.time()
+        rested = now - self._started - worked
+        with suppress(FileNotFoundError):
+            log = os.stat(self._run.execution.output_path)
+            if log.st_size != self._size:
+                silent = now - log.st_mtime - (rested - self._rested)
+                self._size, self._heard = log.st_size, max(worked - max(silent, 0), self._looked)
+        self._looked, self._rested = worked, rested
+
+    def _deadline(self) -> Deadline:
+        live, options, settings = self._live, self._run.execution.options, self._viva.settings
+        timeout = parse_duration(options.timeout or settings[TIMEOUT])
+        stall = parse_duration(options.stall or settings[STALL])
+        if live.finished:
+            at = min(self._changed + parse_duration(settings[LINGER]), timeout + SETTLING)
+            return Deadline(at, live.failure_reason, live.detail)
+        if live.failure_reason:
+            return Deadline(self._changed + SETTLING, live.failure_reason, live.detail)
+        after = " after its result, with background work still running" if live.pending else ""
+        limited = live.retrying == "rate_limited"
+        deadlines = [
+            Deadline(timeout, "timeout", f"It was still at work after {format_duration(timeout)}."),
+            Deadline(
+                self._heard + stall,
+                "rate_limited" if limited else "stalled",
+                f"It wrote nothing for {format_duration(stall)}{' after a rate limit' if limited else after}.",
+            ),
+        ]
+        # A run with work to lose is left to wait for the network. One without can wait in the queue.
+        if limited or (live.retrying == "network_unreachable" and not live.acted):
+            at = self._changed + parse_duration(settings[LIMIT_WAIT])
+            # Silence after a retry is otherwise the model at work on a long answer.
+            if self._retried >= at or (limited and READERS[self._run.execution.reader or ""].waits_silently):
+                trouble = "refusing it" if limited else "out of reach"
+                deadlines.append(
+                    Deadline(at, live.retrying, f"The service was still {trouble} after {settings[LIMIT_WAIT]}.")
+                )
+        return min(deadlines, key=attrgetter("at"))

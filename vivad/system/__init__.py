@@ -1,0 +1,1 @@
+"""Timers, background work, other programs and private files."""

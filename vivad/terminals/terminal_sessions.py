@@ -1,0 +1,111 @@
+"""Keeps each folder's terminals: opens them, saves their layout as it changes, and restores it after a reboot."""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from subprocess import DEVNULL
+
+from vivad.model.errors import VivaError
+from vivad.runs.queue import Queue
+from vivad.runs.runs import Runs
+from vivad.terminals.layout import SILENCE_SECONDS, Desk, Survey, new_desk, restore, survey
+from vivad.terminals.tmux import Command, desk_id, literal, target, terminals_server
+from vivad.viva import Viva
+
+# Changes come in bursts. At a shutdown, this also lets the server go before its dying panes are taken for closed.
+SETTLE_SECONDS = 0.3
+
+
+class TerminalSessions:
+    def __init__(self, viva: Viva) -> None:
+        self._viva = viva
+        self.tmux = terminals_server(viva.home.path, viva.environ)
+        self.latest = Survey("")
+        self.surveyed: list[Callable[[], None]] = []
+        self._opening = asyncio.Lock()
+        self._watching: asyncio.Task[None] | None = None
+        viva.hooks.ready.append(self._watch)
+
+    async def open(self, path: str, env: Mapping[str, str]) -> None:
+        """See that a folder has terminals. `env` is for all that start from now on."""
+        first: list[Command] = [["start-server"], *(["set-environment", "-g", *pair] for pair in env.items())]
+        async with self._opening:
+            if await self._is_open(path):
+                await asyncio.to_thread(self.tmux.run, *first)
+            else:
+                await asyncio.to_thread(restore, self.tmux, self._desk(path), first)
+        self._watch()
+
+    async def add_tab(self, path: str, name: str, argv: list[str], then: list[Command]) -> None:
+        """A tab that runs `argv`, beside those that the folder has or had. `then` runs before `argv` can end."""
+        async with self._opening:
+            start = ["new-window", "-t", target(path), "-c", literal(path)]
+            if not await self._is_open(path):
+                if (desk := self._desk(path)).tabs:
+                    await asyncio.to_thread(restore, self.tmux, desk, [])
+                else:
+                    start = new_desk(path)
+            await asyncio.to_thread(self.tmux.run, [*start, "-n", literal(name), *argv], *then)
+        self._watch()
+
+    async def _is_open(self, path: str) -> bool:
+        return await asyncio.to_thread(self.tmux.has_desk, path)
+
+    def _desk(self, path: str) -> Desk:
+        if not os.path.isdir(path):
+            raise VivaError("NOT_FOUND", f"the folder {path} is gone", "Dispatch its task to get it back.")
+        desks = self._viva.store[Desk]
+        with self._viva.store.transaction():
+            return desks.first("id = ?", desk_id(path)) or desks.insert(Desk(id=desk_id(path), path=path))
+
+    def _watch(self) -> None:
+        if self.tmux.socket.exists() and (self._watching is None or self._watching.done()):
+            self._watching = self._viva.spawn(self._follow())
+
+    async def _follow(self) -> None:
+        """Until the server ends. The next wait begins before each survey, so no change slips between the two."""
+        with suppress(VivaError):  # tmux has been uninstalled
+            argv = self.tmux.argv(["wait-for", "changed"])
+            while await self._save_and_wait(argv):
+                pass
+
+    async def _save_and_wait(self, argv: list[str]) -> bool:
+        waiter = await asyncio.create_subprocess_exec(
+            *argv, cwd=self.tmux.folder, env=self.tmux.environ, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
+        )
+        try:
+            await asyncio.sleep(SETTLE_SECONDS)
+            while found := await self._survey():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(waiter.wait(), SILENCE_SECONDS if self._at_work(found) else None)
+                    return True
+            return False
+        finally:
+            with suppress(ProcessLookupError):
+                waiter.kill()
+
+    async def _survey(self) -> Survey | None:
+        async with self._opening:  # never half a restoration
+            found = await asyncio.to_thread(survey, self.tmux)
+        self.latest = found or Survey("")
+        await self._viva.store.persist(partial(self._save, self.latest))
+        return found
+
+    def _at_work(self, found: Survey) -> bool:
+        """Whether an agent may yet fall silent out of sight. tmux tells of a tab's silence only once for each visit."""
+        live = self._viva[Runs].live
+        starting = any(each.options.interactive for each in self._viva[Queue].starting.values())
+        return starting or any(live[id].execution.options.interactive for id in found.busy & live.keys())
+
+    def _save(self, found: Survey) -> None:
+        desks = self._viva.store[Desk]
+        for desk in desks.where():
+            if tabs := found.tabs.get(desk.id):
+                if (desk.server, desk.tabs) != (found.server, tabs):
+                    desks.update(desk, server=found.server, tabs=tabs)
+            elif desk.server == found.server or not os.path.isdir(desk.path):  # else it waits to be restored
+                desks.delete(desk.id)
+        for listener in self.surveyed:
+            listener()

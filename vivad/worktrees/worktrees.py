@@ -1,0 +1,55 @@
+"""Which worktrees a task has, where they lie, and which runs wrote them."""
+
+from pathlib import Path
+
+from vivad.model.errors import VivaError
+from vivad.model.execution import Execution
+from vivad.model.places import Worktree
+from vivad.model.work import worktree_key
+from vivad.sandbox.spec import folder_name
+from vivad.viva import Viva
+
+
+def place_of(viva: Viva, repository: str, task_id: str, variant: str | None) -> tuple[Path, Path, str]:
+    """Repository, folder and branch. A run may write its branch's whole folder, so each variant has its own."""
+    name = f"{task_id}-{variant}" if variant else task_id
+    return Path(repository), viva.home.worktrees / folder_name(repository) / name, f"viva/{name}/work"
+
+
+def worktrees_of(viva: Viva, task_id: str) -> list[Worktree]:
+    return viva.store[Worktree].where("task_id = ? AND removed_at IS NULL ORDER BY rowid", task_id)
+
+
+def latest_worktrees(viva: Viva, task_id: str) -> list[Worktree]:
+    """With those that were removed, unless another has taken the same place."""
+    return list(
+        {each.path: each for each in viva.store[Worktree].where("task_id = ? ORDER BY rowid", task_id)}.values()
+    )
+
+
+def write_runs(viva: Viva, task_id: str, variant: str | None, last: int = -1) -> list[Execution]:
+    """The runs that wrote a variant's worktrees, oldest first: all of them, or the `last` few."""
+    filters: dict[str, object] = {"task_id = ?": task_id, "writes = ?": worktree_key(task_id, variant)}
+    return viva.store[Execution].newest(last, filters)[::-1]
+
+
+def chosen_worktrees(viva: Viva, task_id: str, variant: str | None = None) -> list[Worktree]:
+    """One for each repository: of the variant named, or the one picked, or the only one."""
+    return [each for each in choose(latest_worktrees(viva, task_id), task_id, variant) if not each.removed_at]
+
+
+def choose(worktrees: list[Worktree], task_id: str, variant: str | None = None) -> list[Worktree]:
+    names = ", ".join(dict.fromkeys(each.variant for each in worktrees if each.variant))
+    if variant is not None:
+        if named := [each for each in worktrees if each.variant == variant]:
+            return named
+        hint = f"Its variants are {names}." if names else "Leave --variant out."
+        raise VivaError("NOT_FOUND", f"task {task_id} has no variant {variant!r}", hint)
+    # One that was merged and then cleaned away still counts, or the loser would take its place.
+    kept = {each.variant for each in worktrees if not each.given_up}
+    standing = [each for each in worktrees if each.variant in kept] or worktrees
+    chosen = [each for each in standing if each.picked] or standing
+    if len({each.variant for each in chosen}) > 1:
+        hint = f"Name one with --variant, or choose with `vivactl variants pick {task_id} NAME`."
+        raise VivaError("INVALID", f"task {task_id} has several variants: {names}", hint)
+    return chosen
