@@ -4,11 +4,14 @@ import json
 import os
 import time
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import zmq
 
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL, home_folder, owner_socket, short_path
+
+if TYPE_CHECKING:  # `vivactl status` imports no declaration, and so no msgspec
+    from vivad.protocol.command import Args, Command, Reply
 
 Record = dict[str, Any]  # as the daemon answers
 
@@ -39,6 +42,11 @@ class Client:
 
     def __exit__(self, *details: object) -> None:
         self.close()
+
+    def ask(self, command: "Command[Args, Reply]", args: "Args | None" = None) -> "Reply":
+        from msgspec import to_builtins
+
+        return typed(command, self.call(command.name, **to_builtins(args or {})))
 
     def call(self, command: str, /, **args: object) -> Any:
         """An argument that is None is left out."""
@@ -105,6 +113,22 @@ class Client:
             return Refusal(NOT_RUNNING, "the daemon is not running", "Try again in a minute.")
         message = f"the daemon is not running for {os.path.dirname(self.path)}"
         return Refusal(NOT_RUNNING, message, "Start it with `vivactl daemon start`.")
+
+
+def ask(command: "Command[Args, Reply]", args: "Args | None" = None) -> "Reply":
+    with Client() as client:
+        return client.ask(command, args)
+
+
+def typed(command: "Command[Any, Reply]", sent: object) -> "Reply":
+    import msgspec
+
+    try:
+        reply: Reply = msgspec.convert(sent, command.reply)
+    except msgspec.ValidationError as error:
+        message = f"the daemon answered `{command.name}` in a form that this client does not know: {error}"
+        raise Refusal("INTERNAL", message, "If Viva was just upgraded, run `vivactl daemon restart`.") from None
+    return reply
 
 
 def call(command: str, /, **args: object) -> Any:

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 
 _EXIT_CODES = {"USAGE": 2, "DAEMON_NOT_RUNNING": 3, "FORBIDDEN": 4}
 
@@ -27,19 +28,21 @@ def main() -> None:
         code = 141
     except KeyboardInterrupt:
         code = 130
-    sys.exit(code)
+    # Python's clean-up takes longer than most commands' own work.
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)
 
 
 def _run(arguments: list[str]) -> int:
-    # The most frequent command skips typer, whose import takes longer than all the rest of it, and Python's clean-up.
+    # The most frequent command skips typer, whose import takes longer than all the rest of it.
     if arguments in (["status"], ["status", "--json"]):
         from vivactl.client import call
         from vivactl.overview import print_status
         from vivactl.text import print_json
 
         (print_json if arguments[1:] else print_status)(call("status"))
-        sys.stdout.flush()
-        os._exit(0)
+        return 0
     from vivactl.app import run
 
     gc.freeze()

@@ -4,64 +4,32 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import Record, call
+from vivactl.client import call
 from vivactl.commands.export import print_exported
-from vivactl.declare import Limit, MemberName, shown, split
+from vivactl.declare import MemberName, shown
+from vivactl.derive import prints
 from vivactl.text import details, table, when
+from vivad.protocol.member import ADD, HISTORY, LIST, SET, SHOW, MemberView
 
 app = typer.Typer()
-Tools = Annotated[str | None, typer.Option(metavar="A,B", help="The workers it may run on; empty for its engine's.")]
-_FIELDS = ("id", "name", "role", "engine", "tools", "notes")
 
 
-def _print(member: Record) -> None:
-    details({name.capitalize(): member[name] for name in _FIELDS})
+@prints(SHOW, app)
+@prints(SET, app)
+@prints(ADD, app)
+def _member(it: MemberView) -> None:
+    details({"Id": it.id, "Name": it.name, "Role": it.role, "Engine": it.engine, "Tools": it.tools, "Notes": it.notes})
 
 
-@app.command()
-@shown(_print)
-def add(
-    name: str,
-    role: Annotated[str, typer.Option(help="See `vivactl catalog roles`.")],
-    engine: Annotated[str, typer.Option(help="See `vivactl catalog engines`.")],
-    tools: Tools = None,
-    notes: str | None = None,
-) -> Any:
-    """Add a member."""
-    return call("member.add", name=name, role=role, engine=engine, tools=split(tools or ""), notes=notes)
+@prints(LIST, app)
+def _team(team: list[MemberView]) -> None:
+    rows = ((it.id, it.name, it.role, it.engine, it.tools, it.notes) for it in team)
+    table(rows, ("id", "name", "role", "engine", "tools", "notes"), "No members yet. Try `vivactl init`.")
 
 
-@app.command("set")
-@shown(_print)
-def set_(
-    name: MemberName, role: str | None = None, engine: str | None = None, tools: Tools = None, notes: str | None = None
-) -> Any:
-    """Change a member. It keeps its identity, history and knowledge."""
-    listed = None if tools is None else split(tools)
-    return call("member.set", name=name, role=role, engine=engine, tools=listed, notes=notes)
-
-
-@app.command("list")
-@shown(
-    lambda team: table(([m[name] for name in _FIELDS] for m in team), _FIELDS, "No members yet. Try `vivactl init`.")
-)
-def list_() -> Any:
-    """List the members."""
-    return call("member.list")
-
-
-@app.command()
-@shown(_print)
-def show(name: MemberName) -> Any:
-    """Show a member."""
-    return call("member.show", name=name)
-
-
-@app.command()
-@shown(lambda told: table(((when(m["at"]), m["type"], m["id"], m["text"]) for m in told), ("when", "what", "id", "")))
-def history(name: MemberName, limit: Limit = None) -> Any:
-    """Tell a member's episodes, and the changes to what it is, knows and carries."""
-    return call("member.history", name=name, limit=limit)
+@prints(HISTORY, app)
+def _history(told: list[dict[str, Any]]) -> None:
+    table(((when(it["at"]), it["type"], it["id"], it["text"]) for it in told), ("when", "what", "id", ""))
 
 
 @app.command()
