@@ -17,6 +17,7 @@ from viva_supervisor.job import OUTPUT, Ending, Identity, Sighting
 from viva_supervisor.marks import mark
 from viva_supervisor.system import Events, boot_id, mark_of, send_signal, sight
 from viva_supervisor.temporary import remove_temporary
+from viva_supervisor.watcher import JobWatcher
 
 _PATIENCE = 5.0  # seconds for killed processes to go; one stuck in the kernel must not hold up the outcome for ever
 _T = TypeVar("_T")
@@ -25,11 +26,12 @@ _log = structlog.get_logger()
 
 class Process:
     def __init__(
-        self, folder: Path, identity: Identity, events: Events, census: Census, reap: Callable[[], None] | None = None
+        self, folder: Path, identity: Identity, events: Events, census: Census, launched: JobWatcher | None = None
     ) -> None:
         self.identity = identity
         self.pgid = identity.pid
-        self._folder, self._events, self._census, self._reap = folder, events, census, reap
+        self._folder, self._events, self._census = folder, events, census
+        self._signals: dict[int, asyncio.Task[None]] = {}
         self._listeners: list[Callable[[], None]] = []
         self._watch: int | None = None
         self._exited = asyncio.Event()
@@ -38,7 +40,9 @@ class Process:
         if not watched:
             self._exited.set()
         # If the launcher ended unseen, its pid may since have been the id of a stranger's session.
-        self._session = identity.pid if watched or reap else None
+        self._session = identity.pid if watched or launched else None
+        self._watcher = launched or JobWatcher()
+        self._watcher.follow(identity.pid, lambda: self.alive, self._signal)
         self._ending = asyncio.create_task(self._finish())
 
     @property
@@ -51,15 +55,21 @@ class Process:
 
     async def stop(self, grace: float) -> None:
         """TERM to the command and its descendants, and KILL after `grace` seconds. The launcher records the code."""
-        await self._persist(lambda: self._end_command(grace))
+        if self.alive:
+            self._watcher.end(grace)
         await self.wait()
 
-    async def _end_command(self, grace: float) -> None:
-        deadline = time.monotonic() + grace
+    def _signal(self, number: int) -> None:
+        """circus says when and which. Finding whom takes a census, which is off the loop."""
+        if number not in self._signals or self._signals[number].done():
+            self._signals[number] = asyncio.create_task(self._persist(self._kill if number == SIGKILL else self._term))
+
+    async def _term(self) -> None:
         # Straight after the launch there is no command to signal yet.
-        while grace and self.alive and not await self._signal_command(SIGTERM) and time.monotonic() < deadline:
+        while self.alive and SIGKILL not in self._signals and not await self._signal_command(SIGTERM):
             await self._exit_within(0.01)
-        await self._exit_within(grace)
+
+    async def _kill(self) -> None:
         deadline = time.monotonic() + _PATIENCE
         while self.alive and time.monotonic() < deadline:
             await self._signal_command(SIGKILL)
@@ -95,7 +105,7 @@ class Process:
             asyncio.get_running_loop().call_soon(listener)
 
     async def _exit_within(self, seconds: float) -> None:
-        await asyncio.wait([self._ending], timeout=max(seconds, 0))
+        await asyncio.wait([self._ending], timeout=seconds)
 
     def _own_claim(self) -> Claim | None:
         claim = read_claim(self._folder)
@@ -118,8 +128,7 @@ class Process:
 
     async def _finish(self) -> Ending:
         await self._exited.wait()
-        if self._reap:
-            self._reap()
+        self._watcher.release()
         return await self._persist(self._clear_up)
 
     async def _persist(self, step: Callable[[], Awaitable[_T]]) -> _T:

@@ -27,12 +27,12 @@ class Supervisor:
 
     def launch(self, job: Job) -> Process:
         """Raises OSError, or ValueError for a NUL in an argument, if the launcher could not be started."""
-        watcher, pid = JobWatcher(job), None
+        watcher, pid = JobWatcher(), None
         try:
-            pid = watcher.launch()
+            pid = watcher.launch(job)
             seen = sight(pid)
             identity = Identity(pid, seen.start if seen else "", boot_id())
-            return Process(job.folder, identity, self._events, self._census, watcher.reap_processes)
+            return Process(job.folder, identity, self._events, self._census, watcher)
         except (OSError, ValueError):
             watcher.abort()
             if not (job.folder / CLAIM).exists():

@@ -152,6 +152,22 @@ def test_stopping_and_ending_reach_every_descendant(scenario, sandbox):
     scenario(body)
 
 
+@pytest.mark.parametrize("adopted", [False, True])
+def test_a_second_stop_can_cut_the_grace_of_the_first_short(bench, adopted):
+    async def body():
+        job = bench.job("trap 'echo deaf' TERM; echo up; while :; do sleep 0.05; done")
+        process = bench.supervisor.launch(job)
+        await bench.until(lambda: bench.output(job))
+        process = bench.supervisor.adopt(job.folder, None) if adopted else process
+        patient = asyncio.create_task(process.stop(300))
+        await bench.until(lambda: "deaf" in bench.output(job))
+        assert process.alive
+        await asyncio.wait_for(asyncio.gather(process.stop(0), patient), 60)
+        assert (await process.wait()).exit_code == 137 and bench.survivors() == []
+
+    asyncio.run(body())
+
+
 @both
 def test_a_stop_straight_after_the_launch_does_not_wait_out_the_grace(scenario, sandbox):
     async def body(bench):
