@@ -28,6 +28,15 @@ def write(path, text="CANARY"):
     path.write_text(text)
 
 
+def with_var_tmp(folder, *shown):
+    """The start of a command that has this folder as /var/tmp. What runs may do there depends on how full it is."""
+    folder.mkdir()
+    folder.chmod(0o1777)
+    binds = [word for path in shown for word in ("--bind", path, path)]
+    powers = [] if os.geteuid() else ["--cap-add", "ALL"]
+    return [shutil.which("bwrap"), "--dev-bind", "/", "/", *powers, "--bind", folder, "/var/tmp", *binds]
+
+
 @pytest.mark.parametrize(
     ("top", "home", "viva_home", "repo", "ordinary_user"),
     [
@@ -37,7 +46,7 @@ def write(path, text="CANARY"):
     ],
     ids=["nested behind a link", "all in the repository", "Viva's home is the repository"],
 )
-def test_the_guards_hold(top, home, viva_home, repo, ordinary_user):
+def test_the_guards_hold(top, home, viva_home, repo, ordinary_user, tmp_path):
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="viva-test-", dir=top)))
         (root / "real").mkdir()
@@ -63,15 +72,16 @@ def test_the_guards_hold(top, home, viva_home, repo, ordinary_user):
             "TMUX": f"{sockets[3]},1,0",
         }
         user = unprivileged(root) if ordinary_user else []
-        viva.process = subprocess.Popen([*user, BIN / "vivad"], env=viva.env, cwd=root, stdin=subprocess.DEVNULL)
+        command = [*with_var_tmp(tmp_path / "var", root), *user, BIN / "vivad"]
+        viva.process = subprocess.Popen(command, env=viva.env, cwd=root, stdin=subprocess.DEVNULL)
         until(viva.answers, 60)
         viva.member("dev")
 
-        litter = f"/var/tmp/{root.name}-litter"
+        litter = f"{root.name}-litter"
         can = {
             "commit": "{ test -e .git || git init; } && git commit --allow-empty -m work",
             "cache": "mkdir ~/.cache/tool && touch ~/.cache/tool/file",
-            "var_tmp": f"touch {litter}",
+            "var_tmp": f"touch /var/tmp/{litter}",
             "vivactl": 'vivactl task show "$VIVA_TASK"',
         }
         cannot = {
@@ -87,7 +97,17 @@ def test_the_guards_hold(top, home, viva_home, repo, ordinary_user):
             assert viva.output(viva.finish(script, repo=place)["id"]).split() == list(can)
         if top != "/tmp":
             assert viva.finish(f"cat {moved}/data")["summary"] == "ordinary"
-        assert not os.path.exists(litter) and not (home / ".cache/tool").exists() and not viva.errors()
+        assert not (tmp_path / "var" / litter).exists() and not (home / ".cache/tool").exists() and not viva.errors()
+
+
+def test_a_crowded_var_tmp_is_read_only(stopped, tmp_path):
+    command = [*with_var_tmp(tmp_path / "var"), BIN / "vivad"]
+    for number in range(21):
+        write(tmp_path / "var" / str(number), "ordinary\n")
+    stopped.process = subprocess.Popen(command, env=stopped.env, cwd=tmp_path, stdin=subprocess.DEVNULL)
+    until(stopped.answers)
+    stopped.member("dev")
+    assert stopped.finish("test -w /var/tmp || cat /var/tmp/20")["summary"] == "ordinary"
 
 
 def test_nothing_that_a_run_leaves_is_loaded_unconfined(stopped, repo):

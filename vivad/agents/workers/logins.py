@@ -178,8 +178,8 @@ def _replace(
     path: Path, content: bytes, drafts: Path, wanted: Callable[[], bool] | None = None, same_as: Path | None = None
 ) -> bool:
     """Put `content` at `path` in one step, if that is still `wanted`, from a folder that no run can write."""
-    with tempfile.TemporaryDirectory(dir=drafts, prefix=".viva-") as folder:
-        draft = Path(folder, "draft")
+    draft = drafts / f".viva-{os.urandom(8).hex()}"  # no folder, which a kill just after the rename would leave behind
+    try:
         if same_as:
             with suppress(OSError):  # across file systems the relay alone keeps the two alike
                 os.link(same_as, draft)
@@ -193,6 +193,8 @@ def _replace(
             return False
         draft.replace(path)
         return True
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _remove(path: Path, drafts: Path) -> None:
