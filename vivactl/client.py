@@ -4,7 +4,8 @@ import json
 import os
 import time
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from types import UnionType
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import zmq
 
@@ -121,14 +122,15 @@ def ask(command: "Command[Args, Reply]", args: "Args | None" = None) -> "Reply":
 
 
 def typed(command: "Command[Any, Reply]", sent: object) -> "Reply":
+    """Of a union, the first kind that fits."""
     import msgspec
 
-    try:
-        reply: Reply = msgspec.convert(sent, command.reply)
-    except msgspec.ValidationError as error:
-        message = f"the daemon answered `{command.name}` in a form that this client does not know: {error}"
-        raise Refusal("INTERNAL", message, "If Viva was just upgraded, run `vivactl daemon restart`.") from None
-    return reply
+    for kind in get_args(command.reply) if isinstance(command.reply, UnionType) else [command.reply]:
+        try:
+            return cast("Reply", msgspec.convert(sent, kind))
+        except msgspec.ValidationError as error:
+            message = f"the daemon answered `{command.name}` in a form that this client does not know: {error}"
+    raise Refusal("INTERNAL", message, "If Viva was just upgraded, run `vivactl daemon restart`.")
 
 
 def call(command: str, /, **args: object) -> Any:

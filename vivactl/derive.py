@@ -53,7 +53,7 @@ def prints(
 
 
 def shown(
-    render: Callable[[Reply], object], ok: Callable[[Reply], object] = lambda _: True
+    render: Callable[[Reply], object], ok: Callable[[Reply], object] = lambda _: True, help: str | None = None
 ) -> Callable[[Callable[..., Reply]], Function]:
     """For a command that is more than one request: give it `--json`, and print what it returns."""
 
@@ -63,6 +63,7 @@ def shown(
             print_json(msgspec.to_builtins(result)) if as_json else render(result)
             return 0 if ok(result) else 1
 
+        function.__doc__ = help or function.__doc__
         added = Parameter("as_json", Parameter.KEYWORD_ONLY, default=False, annotation=AsJson)
         return _like(function, command, [*signature(function).parameters.values(), added])
 

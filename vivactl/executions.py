@@ -1,102 +1,43 @@
-"""How executions are printed and waited for."""
+"""How executions are printed."""
 
-from vivactl.client import Client, Record, Refusal
+from vivactl.client import Record
 from vivactl.text import details, elapsed, say, table, when
+from vivad.model.execution import CheckResult
 from vivad.model.wording import counted, dollars, size_of_change
+from vivad.protocol.execution import ExecutionView
 
 
-def wait_for(id: str | None, dispatch: str | None = None) -> Record:
-    """The daemon's last answer: with an id it has the execution, and without one it is the tally of everything."""
-    with Client(patience=60) as client:
-        answer: Record = {"done": False}
-        while not answer["done"]:
-            answer = client.call("wait", id=id, all=id is None, since=answer.get("since"), dispatch=dispatch)
-    return answer
-
-
-def started(answer: Record, wait: bool) -> Record:
-    """A dispatch's answer, or with `wait` how its work ended."""
-    if not wait:
-        return answer
-    ended = wait_for(answer["execution_id"] or answer["task_id"], answer.get("dispatch_id"))
-    while ended["goes_on_as"]:
-        ended = wait_for(answer["task_id"], ended["goes_on_as"])
-    execution: Record = ended["execution"]
-    return execution | {"execution_id": execution["id"], "waiting": None}
-
-
-def one_of_many(answer: Record, wait: bool) -> Record:
-    """Like `started`, but one that did not run does not hide the others."""
-    try:
-        return started(answer, wait)
-    except Refusal as refusal:
-        if refusal.code != "UNAVAILABLE":
-            raise
-        return answer | {"waiting": refusal.message, "success": False}
-
-
-def succeeded(result: Record | list[Record]) -> bool:
-    return all(each.get("success", True) for each in (result if isinstance(result, list) else [result]))
-
-
-def print_started(result: Record | list[Record]) -> None:
-    if isinstance(result, list):
-        rows = (
-            (each["task_id"], each["execution_id"], each.get("verdict") or each["waiting"] or "running")
-            for each in result
-        )
-        table(rows, ("task", "execution", "state"))
-    elif "status" in result:
-        print_execution(result)
-    elif result["execution_id"]:
-        say(f"Task {result['task_id']} is running as {result['execution_id']}.")
-        say(f"Follow it: vivactl logs {result['execution_id']} --follow", "dim")
-    else:
-        say(f"Task {result['task_id']} is queued: {result['waiting']}.")
-    if isinstance(result, dict) and result.get("note"):
-        say(result["note"], "yellow")
-
-
-def print_executions(executions: list[Record]) -> None:
+def print_executions(executions: list[ExecutionView]) -> None:
     rows = (
-        (
-            e["id"],
-            e["task_id"],
-            e["member"],
-            e["verdict"],
-            when(e["started_at"]),
-            _took(e),
-            dollars(e["cost_usd"]),
-            e["title"],
-        )
+        (e.id, e.task_id, e.member, e.verdict, when(e.started_at), _took(e), dollars(e.cost_usd), e.title)
         for e in executions
     )
     table(rows, ("id", "task", "member", "status", "started", "took", "cost", "title"), "No executions.")
 
 
-def print_execution(execution: Record) -> None:
-    location, request, usage = execution["work_location"], execution["request"], execution["usage"]
-    style = "green" if execution["success"] else "red" if execution["settled"] else "cyan"
-    say(f"{execution['id']}  {execution['verdict']}", style)
-    engine = " ".join(filter(None, (execution["engine"]["id"], execution["engine"]["model"])))
-    grant = f", on grant {request['grant_id']}" if request["grant_id"] else ""
+def print_execution(execution: ExecutionView) -> None:
+    location, request, usage = execution.work_location, execution.request, execution.usage
+    style = "green" if execution.success else "red" if execution.settled else "cyan"
+    say(f"{execution.id}  {execution.verdict}", style)
+    engine = " ".join(filter(None, (execution.engine.id, execution.engine.model)))
+    grant = f", on grant {request.grant_id}" if request.grant_id else ""
     details(
         {
-            "Task": f"{execution['task_id']}  {execution['title']}",
-            "Member": f"{execution['member']} ({execution['role']}, {engine})",
-            "Asked by": f"{request['kind']} {request['id']}{grant}" if request["kind"] != "user" else None,
-            "Where": location["path"],
-            "Branch": location["branch"],
-            "Mode": f"{location['mode']}, {'unconfined' if execution['sandbox'] == 'none' else execution['sandbox']}",
-            "Time": f"{when(execution['started_at'])}, {_took(execution)}",
-            "Cost": (execution["cost_usd"] is not None and f"{dollars(execution['cost_usd'])} (estimate)") or None,
-            "Limit": _limit_text(execution["accounting"]),
+            "Task": f"{execution.task_id}  {execution.title}",
+            "Member": f"{execution.member} ({execution.role}, {engine})",
+            "Asked by": f"{request.kind} {request.id}{grant}" if request.kind != "user" else None,
+            "Where": location.path,
+            "Branch": location.branch,
+            "Mode": f"{location.mode}, {'unconfined' if execution.sandbox == 'none' else execution.sandbox}",
+            "Time": f"{when(execution.started_at)}, {_took(execution)}",
+            "Cost": (execution.cost_usd is not None and f"{dollars(execution.cost_usd)} (estimate)") or None,
+            "Limit": _limit_text(execution.accounting),
             "Tokens": usage and ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in usage.items() if n),
-            "Why": execution["detail"],
-            "Question": execution["question"],
-            "Evidence": evidence_text(execution["evidence"]),
-            "Check": _check_text(execution["check"]),
-            "Summary": execution["summary"],
+            "Why": execution.detail,
+            "Question": execution.question,
+            "Evidence": evidence_text(execution.evidence),
+            "Check": _check_text(execution.check),
+            "Summary": execution.summary,
         }
     )
 
@@ -126,13 +67,13 @@ def _limit_text(accounting: Record) -> str | None:
     return f"${accounting['limit_usd']:g}, {enforced}{', exceeded' if accounting.get('exceeded') else ''}"
 
 
-def _check_text(check: Record | None) -> str | None:
+def _check_text(check: CheckResult | None) -> str | None:
     if check is None:
         return None
-    if check["passed"] is False:
-        return f"failed: {check['command']}\n{check['output_tail'] or ''}"
-    return f"{'passed' if check['passed'] else 'not run'}: {check['command']}"
+    if check.passed is False:
+        return f"failed: {check.command}\n{check.output_tail or ''}"
+    return f"{'passed' if check.passed else 'not run'}: {check.command}"
 
 
-def _took(execution: Record) -> str:
-    return elapsed(execution["started_at"], execution["finished_at"])
+def _took(execution: ExecutionView) -> str:
+    return elapsed(execution.started_at, execution.finished_at)

@@ -37,11 +37,18 @@ def main() -> None:
 def _run(arguments: list[str]) -> int:
     # The most frequent command skips typer, whose import takes longer than all the rest of it.
     if arguments in (["status"], ["status", "--json"]):
+        import json
+        from types import SimpleNamespace
+
         from vivactl.client import call
         from vivactl.overview import print_status
         from vivactl.text import print_json
 
-        (print_json if arguments[1:] else print_status)(call("status"))
+        sent = call("status")
+        if arguments[1:]:
+            print_json(sent)
+        else:
+            print_status(json.loads(json.dumps(sent), object_hook=lambda fields: SimpleNamespace(**fields)))
         return 0
     from vivactl.app import run
 

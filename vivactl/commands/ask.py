@@ -1,11 +1,6 @@
-from typing import Any
-
-from vivactl.client import call
-from vivactl.declare import shown, text_of
+from vivactl.derive import prints
 from vivactl.text import say
+from vivad.protocol.execution import ASK
 
-
-@shown(lambda _: say("The owner will see the question. No answer comes during this run: do what you can, then end."))
-def command(text: str) -> Any:
-    """Inside a run: record a question for the owner."""
-    return call("ask", text=text_of(text))
+_NOTED = "The owner will see the question. No answer comes during this run: do what you can, then end."
+command = prints(ASK)(lambda _: say(_NOTED))

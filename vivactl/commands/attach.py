@@ -8,6 +8,7 @@ from vivactl.declare import AsJson, RunId
 from vivactl.text import print_json, say
 from vivactl.workbench.terminals import Terminals, key_label, require_terminal
 from vivad.protocol.address import home_folder
+from vivad.protocol.execution import LogRequest
 from vivad.terminals.tmux import unfit_terminal
 
 
@@ -15,7 +16,7 @@ def command(id: RunId, as_json: AsJson = False) -> None:
     """Join a live interactive run, follow a headless one, or reopen a finished one's session in a terminal."""
     execution = call("show", id=id)
     if not execution["settled"] and not execution["options"].get("interactive"):
-        return logs.command(execution["id"], follow=True, as_json=as_json)
+        return logs.print_log(LogRequest(execution["id"]), follow=True, as_json=as_json)
     if not as_json:
         require_terminal("an interactive run")
     terminals = Terminals(Path(home_folder()))

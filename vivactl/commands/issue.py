@@ -4,15 +4,16 @@ import typer
 
 from vivactl.client import Record, Refusal, call
 from vivactl.declare import members, shown, text_of, with_options
-from vivactl.executions import print_started
 from vivactl.text import say
+from vivactl.waiting import print_started
 from vivad.model.github import FromIssue
+from vivad.protocol.run import Started
 
 
 def _print(task: Record) -> None:
     say(f"Task {task['id']}: {task['title']}")
     if "execution_id" in task:
-        print_started({name: task[name] for name in ("task_id", "execution_id", "waiting")})
+        print_started(Started(task["task_id"], task["execution_id"], task["waiting"]))
     else:
         say(f"Start it with `vivactl dispatch --task {task['id']} --to MEMBER`.")
 

@@ -1,39 +1,36 @@
 import json
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from vivactl.client import Record, Refusal, call
-from vivactl.declare import Wait, shown, text_of, usage, variables, with_options
-from vivactl.executions import one_of_many, print_started, started, succeeded
+from vivactl.client import Record, Refusal, ask
+from vivactl.derive import shown, takes, text_of, usage, variables
+from vivactl.waiting import Outcome, WaitFlag, one_of_many, print_started, started, succeeded
 from vivad.model.options import RunArguments
 from vivad.protocol.address import MESSAGE_LIMIT
+from vivad.protocol.run import BATCH, RUN, VARIANTS, Batch
 
 
-@shown(print_started, succeeded)
-@with_options(RunArguments, without=("text",))
+@shown(print_started, succeeded, RUN.description)
+@takes(RunArguments, without=("text",), optional=("to",))
 def command(
     options: Record,
     text: Annotated[str | None, typer.Argument(help="The task, or - for standard input.")] = None,
     batch: Annotated[str | None, typer.Option(metavar="FILE", help="JSON Lines: one run a line.")] = None,
     variants: Annotated[str | None, typer.Option(metavar="A,B", help="Give it to each, in its own worktree.")] = None,
-    wait: Wait = False,
-) -> Any:
-    """Create a task and hand it to a member."""
+    wait: WaitFlag = False,
+) -> Outcome | list[Outcome]:
     if batch is not None and text is None:
         lines = _read_batch(batch)
-        answers = call("run.batch", runs=list(lines.values()), lines=list(lines), defaults=options)
+        answers = ask(BATCH, Batch(list(lines.values()), options, list(lines)))
     elif text is None or batch is not None:
         raise usage("give the task's text, or --batch FILE")
     elif variants:
-        answers = call(
-            "run.variants",
-            text=text_of(text),
-            **options | {"to": ",".join(filter(None, [options.get("to"), variants]))},
-        )
+        options["to"] = ",".join(filter(None, [options.get("to"), variants]))
+        answers = ask(VARIANTS, RunArguments(text=text_of(text), **options))
     elif "to" in options:
-        return started(call("run", text=text_of(text), **options), wait)
+        return started(ask(RUN, RunArguments(text=text_of(text), **options)), wait)
     else:
         raise usage("name the member with --to")
     return [one_of_many(answer, wait) for answer in answers]

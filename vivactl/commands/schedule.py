@@ -8,9 +8,11 @@ import typer
 
 from vivactl.client import NOT_RUNNING, Record, Refusal, call
 from vivactl.declare import AsJson, Limit, Project, Wait, Workspace, completer, shown, text_of, usage, with_options
-from vivactl.executions import print_execution, started, succeeded
+from vivactl.executions import print_execution
 from vivactl.text import details, print_json, say, table, when
+from vivactl.waiting import Finished, started
 from vivad.model.schedule import NOT_SCHEDULED, NewSchedule, Preview
+from vivad.protocol.run import Started
 
 app = typer.Typer()
 names = completer("schedule.list", "name")
@@ -76,7 +78,7 @@ def _print_history(firings: list[Record]) -> None:
 
 def _print_fired(fired: Record) -> None:
     if "status" in fired:
-        print_execution(fired)
+        print_execution(msgspec.convert(fired, Finished))
     else:
         say(f"Task {fired['task_id']}: {fired['result']}." if fired["task_id"] else f"Skipped: {fired['reason']}")
 
@@ -181,13 +183,15 @@ def resume(id: Name) -> Any:
 
 
 @app.command()
-@shown(_print_fired, succeeded)
+@shown(_print_fired, lambda fired: fired.get("success", True))
 def run(id: Name, wait: Wait = False) -> Any:
     """Fire once now. Its --if and its limits apply."""
     fired = call("schedule.run", id=id)
     if fired["cause"] == "error" or (fired["result"] or "").startswith("did not start"):
         return fired | {"success": False}
-    return started(fired, wait) if fired["task_id"] else fired
+    if not (wait and fired["task_id"]):
+        return fired
+    return msgspec.to_builtins(started(Started(fired["task_id"], fired["execution_id"], None), wait))
 
 
 @app.command()

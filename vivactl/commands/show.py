@@ -1,11 +1,5 @@
-from typing import Any
-
-from vivactl.client import call
-from vivactl.declare import RunId, shown
+from vivactl.derive import prints
 from vivactl.executions import print_execution
+from vivad.protocol.execution import SHOW
 
-
-@shown(print_execution)
-def command(id: RunId) -> Any:
-    """Show an execution, or a task's latest."""
-    return call("show", id=id)
+command = prints(SHOW)(print_execution)

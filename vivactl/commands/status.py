@@ -1,11 +1,5 @@
-from typing import Any
-
-from vivactl.client import call
-from vivactl.declare import shown
+from vivactl.derive import prints
 from vivactl.overview import print_status
+from vivad.protocol.status import STATUS
 
-
-@shown(print_status)
-def command() -> Any:
-    """What runs, what waits and why, what needs you, and what fires next."""
-    return call("status")
+command = prints(STATUS)(print_status)

@@ -1,11 +1,5 @@
-from typing import Any
-
-from vivactl.client import call
-from vivactl.declare import shown, text_of
+from vivactl.derive import prints
 from vivactl.text import say
+from vivad.protocol.execution import UNFINISHED
 
-
-@shown(lambda _: say("Recorded."))
-def command(text: str) -> Any:
-    """Inside a run: record something that is left undone."""
-    return call("unfinished", text=text_of(text))
+command = prints(UNFINISHED)(lambda _: say("Recorded."))

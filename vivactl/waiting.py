@@ -1,0 +1,77 @@
+"""How work that was just asked for is told, and waited for."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from vivactl.client import Client, Refusal
+from vivactl.executions import print_execution
+from vivactl.text import say, table
+from vivad.protocol.command import reply_from
+from vivad.protocol.execution import ExecutionView
+from vivad.protocol.run import Started
+from vivad.protocol.wait import WAIT, Ended, NotYet, Tally, Wait
+
+WaitFlag = Annotated[bool, typer.Option("--wait", help="Wait for the result, and exit 0 only for success.")]
+
+
+class Finished(ExecutionView):
+    """What `--wait` gives: the execution, with the fields that the command has without it."""
+
+    execution_id: str
+    waiting: None = None
+
+
+Outcome = Started | Finished
+
+
+def wait_for(wait: Wait) -> Ended | Tally:
+    with Client(patience=60) as client:
+        while isinstance(answer := client.ask(WAIT, wait), NotYet):
+            wait.since = answer.since
+    return answer
+
+
+def started(answer: Started, wait: bool) -> Outcome:
+    """A dispatch's answer, or with `wait` how its work ended."""
+    if not wait:
+        return answer
+    ended = wait_for(Wait(answer.execution_id or answer.task_id, dispatch=answer.dispatch_id))
+    while isinstance(ended, Ended) and ended.goes_on_as:
+        ended = wait_for(Wait(answer.task_id, dispatch=ended.goes_on_as))
+    assert isinstance(ended, Ended)
+    return reply_from(Finished, ended.execution, execution_id=ended.execution.id)
+
+
+def one_of_many(answer: Started, wait: bool) -> Outcome:
+    """Like `started`, but one that did not run does not hide the others."""
+    try:
+        return started(answer, wait)
+    except Refusal as refusal:
+        if refusal.code != "UNAVAILABLE":
+            raise
+        return replace(answer, waiting=refusal.message, success=False)
+
+
+def succeeded(result: Outcome | Sequence[Outcome]) -> bool:
+    return all(each.success for each in result) if isinstance(result, Sequence) else result.success
+
+
+def print_started(result: Outcome | Sequence[Outcome]) -> None:
+    if isinstance(result, Sequence):
+        rows = (
+            (it.task_id, it.execution_id, it.verdict if isinstance(it, Finished) else it.waiting or "running")
+            for it in result
+        )
+        table(rows, ("task", "execution", "state"))
+    elif isinstance(result, Finished):
+        print_execution(result)
+    elif result.execution_id:
+        say(f"Task {result.task_id} is running as {result.execution_id}.")
+        say(f"Follow it: vivactl logs {result.execution_id} --follow", "dim")
+    else:
+        say(f"Task {result.task_id} is queued: {result.waiting}.")
+    if isinstance(result, Started) and result.note:
+        say(result.note, "yellow")

@@ -1,0 +1,161 @@
+"""Reading and stopping executions, and what a run records about itself."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from vivad.model.execution import Authority, CheckResult, EngineUsed, Request, Status
+from vivad.model.options import Arguments, Limit, RunOptions, about
+from vivad.model.work import Checkout, WorkLocation
+from vivad.protocol.command import RUNS, Command, OfMember, OfTask, OneRun, Scope, SpentGrant, cli
+
+Work = Annotated[
+    str | None,
+    about("An execution, or a task for all that runs or waits for it."),
+    cli(positional=True, metavar="ID", complete=RUNS),
+]
+
+
+class ExecutionView(Struct):
+    id: str
+    task_id: str
+    title: str
+    workspace_id: str | None
+    project_id: str | None
+    member_id: str
+    member: str
+    role: str
+    engine: EngineUsed
+    tool: str
+    work_location: WorkLocation
+    request: Request
+    authority: Authority
+    sandbox: str
+    dispatch_id: str
+    account: str
+    options: RunOptions
+    checkouts: list[Checkout]
+    continues: str | None
+    resumed: bool
+    offered: list[str]
+    variables: dict[str, str]
+    output_path: str
+    status: Status
+    verdict: str
+    success: bool
+    settled: bool
+    recoverable: bool
+    pid: int | None
+    pgid: int | None
+    started_at: str
+    finished_at: str | None
+    waited: float
+    refusals: int
+    stopped_by: str | None
+    lingered: bool
+    exit_code: int | None
+    summary: str | None
+    failure_reason: str | None
+    detail: str | None
+    attention: list[str]
+    question: str | None
+    session_id: str | None
+    usage: dict[str, int] | None
+    cost_usd: float | None
+    accounting: dict[str, Any]
+    evidence: list[dict[str, Any]]
+    changed: bool | None
+    check: CheckResult | None
+
+
+class ExecutionFilter(Scope):
+    task: OfTask = None
+    member: OfMember = None
+    status: Annotated[Status | None, about("Only those with this status.")] = None
+    limit: Limit = 50
+
+
+class Stop(Arguments):
+    id: Work = None
+    all: Annotated[bool, about("Stop every run, and empty the queue.")] = False
+    keep_children: Annotated[bool, about("Let the work that it handed out go on.")] = False
+    grant: SpentGrant = None
+
+
+class StoppedRun(ExecutionView):
+    stopped: list[str]
+    cancelled: list[str]
+
+
+class StoppedTask(Struct):
+    """Of a task that has had no run."""
+
+    task_id: str
+    execution_id: None
+    stopped: list[str]
+    cancelled: list[str]
+
+
+class Remark(Arguments):
+    text: Annotated[str, Meta(pattern=r"\S", max_length=4000), cli(positional=True, stdin=True)]
+
+
+class Asked(Struct):
+    id: str
+    question: str
+
+
+class Unfinished(Struct):
+    id: str
+    unfinished: list[str]
+
+
+class LogRequest(OneRun):
+    offset: Annotated[int, Meta(ge=0, le=2**53), about("`offset` from the answer before."), cli(hidden=True)] = 0
+    raw: Annotated[bool, about("The CLI's own stream, in place of a transcript.")] = False
+    check: Annotated[bool, about("The output of the run's check.")] = False
+    seconds: Annotated[float, Meta(ge=0, le=50), about("How long to wait for more."), cli(hidden=True)] = 0
+
+
+class LogPage(Struct):
+    id: str
+    text: str
+    offset: int
+    done: bool
+
+
+Stopped = list[ExecutionView] | StoppedRun | StoppedTask
+SHOW = Command("show", OneRun, ExecutionView, "Show an execution, or a task's latest.", needs="anyone")
+LIST = Command("executions", ExecutionFilter, list[ExecutionView], "List executions, newest first.", needs="anyone")
+STOP = Command[Stop, Stopped](
+    "stop",
+    Stop,
+    Stopped,
+    "Stop an execution, or all of a task's, with the work that they handed out. Answers once they are gone.",
+    needs="stop",
+    changes=True,
+    owners_options=frozenset({"all"}),
+)
+ASK = Command(
+    "ask",
+    Remark,
+    Asked,
+    "Record a question for the owner, who answers later by continuing this run. It does not wait for the answer.",
+    needs="execution",
+    changes=True,
+)
+UNFINISHED = Command(
+    "unfinished",
+    Remark,
+    Unfinished,
+    "Record something that this run leaves undone. Later runs of the task, and the owner, are told.",
+    needs="execution",
+    changes=True,
+)
+LOGS = Command(
+    "logs",
+    LogRequest,
+    LogPage,
+    "A page of an execution's output. Ask again from `offset` until it stops moving; `done` marks the end.",
+    needs="anyone",
+)

@@ -1,0 +1,85 @@
+"""The commands that ask for a run."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from vivad.model.options import OWNERS_OPTIONS, Arguments, DispatchArguments, RunArguments, Text, about
+from vivad.protocol.command import TASKS, Command, OneRun, SpentGrant, cli
+
+BATCH_LIMIT = 10_000
+
+
+class TaskDispatch(DispatchArguments, kw_only=True):
+    task: Annotated[str, about("The task to work on."), cli(complete=TASKS)]
+
+
+class Batch(Arguments):
+    runs: Annotated[list[dict[str, Any]], Meta(min_length=1, max_length=BATCH_LIMIT)]
+    defaults: dict[str, Any] = {}
+    lines: Annotated[list[int], about("Where each run stands in its file, for errors.")] = []
+
+
+class Continuation(OneRun):
+    text: Annotated[Text | None, about("An answer, or what to do next."), cli(positional=True, stdin=True)] = None
+    interactive: Annotated[bool, cli(hidden=True)] = False
+    grant: SpentGrant = None
+
+
+class Started(Struct, omit_defaults=True):
+    task_id: str
+    execution_id: str | None
+    waiting: str | None  # why it has no execution
+    dispatch_id: str | None = None  # while it is queued
+    success: bool = True  # false if it left the queue without running
+    note: str | None = None
+
+
+RUN = Command(
+    "run",
+    RunArguments,
+    Started,
+    "Create a task and dispatch it to a member. From inside a run it is a subtask, and needs create_task too.",
+    needs="dispatch",
+    also="create_task",
+    changes=True,
+    owners_options=OWNERS_OPTIONS,
+)
+BATCH = Command(
+    "run.batch",
+    Batch,
+    list[Started],
+    "Many runs at once. All are queued, or none.",
+    needs="dispatch",
+    also="create_task",
+    changes=True,
+    tool=False,
+)
+VARIANTS = Command(
+    "run.variants",
+    RunArguments,
+    list[Started],
+    "Like run, where `to` is several members with commas between. One may be named twice.",
+    needs="dispatch",
+    changes=True,
+    owners_options=OWNERS_OPTIONS,
+    tool=False,
+)
+DISPATCH = Command(
+    "dispatch",
+    TaskDispatch,
+    Started,
+    "Hand an existing task to a member.",
+    needs="dispatch",
+    changes=True,
+    owners_options=OWNERS_OPTIONS,
+)
+CONTINUE = Command(
+    "continue",
+    Continuation,
+    Started,
+    "Go on with an execution's work in a new one: same member and place, and the same session where possible.",
+    needs="dispatch",
+    changes=True,
+    owners_options=frozenset({"interactive"}),
+)

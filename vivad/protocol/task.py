@@ -1,0 +1,82 @@
+"""Tasks."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Struct
+
+from vivad.model.options import Arguments, InProject, Limit, NoRepository, Repositories, Text, about
+from vivad.model.work import GitHubLink, Kind, WorkLocation
+from vivad.protocol.command import Command, OneTask, Scope, SpentGrant, cli
+from vivad.protocol.execution import ExecutionView
+from vivad.protocol.queue import QueuedView
+
+
+class NewTask(Arguments):
+    text: Annotated[Text, about("The task."), cli(positional=True, stdin=True)]
+    repo: Repositories = []
+    no_repo: NoRepository = False
+    kind: Annotated[Kind, about("Default: implementation.")] = "implementation"
+    project: InProject = None
+    grant: SpentGrant = None
+
+
+class TaskFilter(Scope):
+    status: Literal["open", "closed"] | None = None
+    limit: Limit = 50
+
+
+class TaskView(Struct):
+    id: str
+    workspace_id: str | None
+    project_id: str | None
+    title: str
+    intent: str
+    kind: Kind
+    status: Literal["open", "closed"]
+    assignees: list[str]
+    work_location: WorkLocation | None
+    repositories: list[str]
+    github: GitHubLink | None
+    outputs: list[dict[str, Any]]
+    unfinished: list[str]
+    parent_id: str | None
+    grant_id: str | None
+    schedule_id: str | None
+    problem: str | None
+    created_at: str
+    closed_at: str | None
+
+
+class TaskTree(TaskView):
+    executions: list[ExecutionView]
+    queued: list[QueuedView]
+    subtasks: list["TaskTree"]
+    cost_usd: float
+    unpriced_runs: int
+
+
+ADD = Command(
+    "task.add",
+    NewTask,
+    TaskView,
+    "Create a task, to dispatch later. From inside a run it is a subtask of the run's task.",
+    needs="create_task",
+    changes=True,
+    owners_options=frozenset({"project"}),
+)
+LIST = Command("task.list", TaskFilter, list[TaskView], "List tasks, newest first.", needs="anyone")
+SHOW = Command(
+    "task.show",
+    OneTask,
+    TaskTree,
+    "Show a task with its runs, and its subtasks with theirs: who asked whom, on which grant, at what cost.",
+    needs="anyone",
+)
+CLOSE = Command(
+    "task.close",
+    OneTask,
+    TaskView,
+    "Close a task, and cancel what is queued for it. Its worktree and branch stay.",
+    changes=True,
+)
+REOPEN = Command("task.reopen", OneTask, TaskView, "Open a closed task again.", changes=True)

@@ -1,0 +1,29 @@
+"""`why`."""
+
+from typing import Annotated
+
+from msgspec import Struct
+
+from vivad.model.options import Arguments, about
+from vivad.protocol.command import TASKS, Command, cli
+
+
+class Subject(Arguments):
+    id: Annotated[str, about("A task, execution or schedule."), cli(positional=True, complete=TASKS)]
+
+
+class Answer(Struct):
+    id: str
+    kind: str
+    why: str
+    details: list[str] = []
+    next: list[str] = []
+
+
+WHY = Command(
+    "why",
+    Subject,
+    Answer,
+    "Say why a task, execution or schedule has not started, was skipped or ended as it did, and what to do next.",
+    needs="anyone",
+)
