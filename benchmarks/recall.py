@@ -24,7 +24,6 @@ from vivad.model.team import OWNER, Member
 from vivad.model.work import Task
 from vivad.store.database import open_database
 from vivad.store.store import Store
-from vivad.viva import Viva
 
 ENTRIES, WORDS, MEMBERS, ROUNDS = 50_000, 20_000, 5, 40
 chance = random.Random(1)
@@ -43,18 +42,18 @@ def prose(language, count):
     return space.join(chance.choices(words, cum_weights=ZIPF, k=count))
 
 
-def fill(viva):
+def fill(store):
     """Some of the entries that the first member sees, by language."""
     known = {language: [] for language in LANGUAGES}
-    with viva.store.transaction():
+    with store.transaction():
         for number in range(MEMBERS):
             id = f"m{number}"
-            viva.store[Member].insert(Member(id=id, name=id, role="", engine="", tools=[], notes="", created_at=""))
+            store[Member].insert(Member(id=id, name=id, role="", engine="", tools=[], notes="", created_at=""))
         for _ in range(ENTRIES):
             language, member = chance.choice(list(LANGUAGES)), chance.choice([None, f"m{chance.randrange(MEMBERS)}"])
             kind = "personal_memory" if member else "team_knowledge"
             text = {"title": prose(language, 6), "body": prose(language, 60), "provenance": "made up"}
-            entry = accept(viva, record(viva, Entry(kind=kind, member_id=member, author=OWNER, **text)), None)
+            entry = accept(store, record(store, Entry(kind=kind, member_id=member, author=OWNER, **text)), None)
             if member in (None, "m0"):
                 known[language].append(entry)
     return known
@@ -77,19 +76,19 @@ def queries(language, known):
     }
 
 
-async def compare(viva, run, name, query):
+async def compare(store, run, name, query):
     ours, cpu, plain, hits = [], [], [], [0, 0]
     for _ in range(ROUNDS):
         text, wanted = query()
         task = Task(id="t", title="", intent=text, kind="research", created_at="")
         start, spent = time.perf_counter(), time.process_time()
-        await viva[Recall].recall(run, task, Engagement())
+        await Recall(store).recall(run, task, Engagement())
         ours.append((time.perf_counter() - start) * 1000)
         cpu.append((time.process_time() - spent) * 1000)
         start = time.perf_counter()
-        best = viva.store.execute(PLAIN, " OR ".join(f'"{term}"' for term in terms_of(text))).fetchall()
+        best = store.execute(PLAIN, " OR ".join(f'"{term}"' for term in terms_of(text))).fetchall()
         plain.append((time.perf_counter() - start) * 1000)
-        hits[0] += wanted in [entry.id for entry in await search_entries(viva, Visibility(run), text, 10)]
+        hits[0] += wanted in [entry.id for entry in await search_entries(store, Visibility(run), text, 10)]
         hits[1] += (wanted,) in best
     median, p95 = statistics.median(ours), statistics.quantiles(ours, n=20)[18]
     ratio = median / statistics.median(plain)
@@ -102,13 +101,13 @@ async def main():
         home = Home(root)
         home.create()
         with closing(open_database(home)) as db:
-            viva = Viva(home, Store(db), [Recall])
-            known = fill(viva)
+            store = Store(db)
+            known = fill(store)
             unused = dict.fromkeys(Execution.__struct_fields__)
             run = Execution(**unused | {"member_id": "m0", "options": RunOptions()})
             for language in LANGUAGES:
                 for name, query in queries(language, known[language]).items():
-                    await compare(viva, run, f"recall, 50,000 entries, {language}: {name}", query)
+                    await compare(store, run, f"recall, 50,000 entries, {language}: {name}", query)
 
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 import typer
 
+import vivad.app.wiring  # noqa: F401
 from support import clis
 from support.harness import BIN
 from support.model_stub import ModelStub
 from vivactl.app import build
-from vivad.api.command import load_commands
 from vivad.store.settings import SETTINGS
 
 ROOT = Path(__file__).parents[2]
@@ -29,7 +29,6 @@ def examples(page):
 
 
 def test_every_command_and_setting_is_documented_and_takes_json():
-    load_commands()
     found = dict(commands(typer.main.get_command(build())))
     assert [path for path in found if not re.search(rf"{' '.join(path)}\b", MANUAL)] == []
     assert [key for key in SETTINGS if not re.search(rf"\b{key}\b", MANUAL)] == []

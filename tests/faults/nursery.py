@@ -72,10 +72,8 @@ def wire(dials, boot):
 def main():
     import time_machine  # noqa: F401
 
-    from vivad.api.command import load_commands
     from vivad.app.main import main as vivad
 
-    load_commands()
     with open(sys.argv.pop(), "r+b") as file:
         dials = mmap.mmap(file.fileno(), 0)
     while boot := sys.stdin.readline().strip():

@@ -7,15 +7,13 @@ import pytest
 import time_machine
 
 from support.harness import BIN, until
-from vivad.api.command import load_commands
-from vivad.app.wiring import PARTS
 from vivad.maintenance import daily_backup
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.store import database
 from vivad.store.backups import Backups
 from vivad.store.store import Store
-from vivad.viva import Viva
+from vivad.system.background import Background
 
 
 @pytest.fixture
@@ -118,20 +116,20 @@ def test_a_migration_is_preceded_by_a_backup_and_a_failed_one_changes_nothing(ho
 
 def test_a_backup_is_taken_each_day_of_work_and_three_are_kept(home, monkeypatch):
     monkeypatch.setattr(daily_backup, "SETTLING_IN", 0)
-    load_commands()
 
     async def days(clock):
-        viva = Viva(home, Store(database.open_database(home)), PARTS)
-        viva[daily_backup.Safekeeping]._begin()
+        store = Store(database.open_database(home))
+        backups = daily_backup.DailyBackup(store, home, Background())
+        backups.begin()
         for day in range(1, 6):
             clock.move_to(f"2040-01-0{day}T12:0{day}:00Z")
             async with asyncio.timeout(30):
                 while not (home.backups / f"vivad-daily-{daily_backup.time.strftime('%Y-%m-%d')}.db").exists():
-                    with viva.store.transaction():
-                        viva.journal.append("test.worked")
+                    with store.transaction():
+                        store.journal.append("test.worked")
                     await asyncio.sleep(0.01)
-        async with viva[daily_backup.Safekeeping]._taking:
-            viva.store.db.close()
+        async with backups._taking:
+            store.db.close()
 
     with time_machine.travel("2040-01-01T12:00:00Z") as clock:
         asyncio.run(days(clock))

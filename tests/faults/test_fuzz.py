@@ -9,9 +9,10 @@ import msgspec
 import psutil
 import zmq
 
+import vivad.app.wiring  # noqa: F401
 from vivactl.client import Refusal
 from vivactl.commands.run import _read_batch
-from vivad.api.command import COMMANDS, load_commands
+from vivad.api.command import COMMANDS
 from vivad.protocol.address import MESSAGE_LIMIT, short_path
 
 ROUNDS = int(os.environ.get("VIVA_FUZZ_ROUNDS", 1))
@@ -98,7 +99,6 @@ def test_malformed_and_oversized_messages_are_refused_quickly(viva):
 
 
 def test_no_arguments_make_a_command_fail_with_a_bug(viva):
-    load_commands()
     chance, done = random.Random(2), viva.finish("true")
     viva.call("queue.pause")
     plausible = {"id": done["task_id"], "task": done["task_id"], "to": "dev", "text": "true", "no_repo": True}

@@ -2,8 +2,9 @@
 
 import json
 
+import vivad.app.wiring  # noqa: F401
 from support.puppet import IDLE, Puppet
-from vivad.api.command import COMMANDS, load_commands
+from vivad.api.command import COMMANDS
 from vivad.model.options import OWNERS_OPTIONS
 
 # Opening a command to every execution is a decision, so it has to be made here as well.
@@ -18,7 +19,6 @@ OPEN_TO_EVERY_RUN = {
 
 
 def test_each_command_is_refused_without_its_authority(viva):
-    load_commands()
     run = Puppet(viva, viva.run(IDLE))
     assert {each["name"] for each in run.call("commands")} == OPEN_TO_EVERY_RUN
     guarded = sorted(COMMANDS.keys() - OPEN_TO_EVERY_RUN)

@@ -3,14 +3,13 @@ import json
 import re
 import textwrap
 from threading import current_thread
-from types import SimpleNamespace
 
 import pytest
 
 from support.harness import make_repository
 from support.knowledge import Inside, add, inside
 from vivactl.client import Refusal
-from vivad.knowledge import private_text as discretion
+from vivad.knowledge import private_text
 from vivad.knowledge.quotes import Quotes
 from vivad.model.execution import Execution
 from vivad.model.home import Home
@@ -93,11 +92,11 @@ def test_what_a_page_is_compared_with_is_indexed_off_the_loop(viva, monkeypatch)
     task = viva.finish("true # the vault", "ada")["task_id"]
     reader = viva.wait(viva.call("dispatch", task=task, to="dev"))["id"]
     threads = []
-    monkeypatch.setattr(discretion, "Quotes", lambda texts: threads.append(current_thread()) or Quotes(texts))
+    monkeypatch.setattr(private_text, "Quotes", lambda texts: threads.append(current_thread()) or Quotes(texts))
     viva.kill()
     home = Home(viva.home)
     store = Store(open_database(home))
-    told = discretion.Discretion(SimpleNamespace(home=home, store=store), store[Execution].get(reader))
+    told = private_text.PrivateTextFilter(store, store[Execution].get(reader))
     assert asyncio.run(told.page("")) == "" and not threads
     assert asyncio.run(told.page("The vault pin is 4471")) == "[private]"
     assert threads and current_thread() not in threads

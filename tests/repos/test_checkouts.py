@@ -47,7 +47,7 @@ def test_a_checkout_that_outlives_a_killed_daemon_is_waited_for_and_made_again(r
     started, go = repo.root / "started", repo.root / "go"
     repo.sh(f"git config filter.slow.smudge 'touch {started}; until [ -e {go} ]; do sleep 0.02; done; cat'")
     place = repo.path, repo.root / "tree", "viva/t/work"
-    script = """import asyncio, sys, pathlib, vivad.repos.checkouts as c
+    script = """import asyncio, sys, pathlib, vivad.git.checkouts as c
 asyncio.run(c.add_worktree(*map(pathlib.Path, sys.argv[1:3]), *sys.argv[3:]))"""
     daemon = subprocess.Popen([sys.executable, "-c", script, *place, repo.tip()])
     try:

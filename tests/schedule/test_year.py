@@ -8,17 +8,12 @@ from zoneinfo import ZoneInfo
 import time_machine
 
 from vivad.api.call import Call
-from vivad.api.command import COMMANDS, load_commands
-from vivad.api.gate import perform
-from vivad.app.wiring import PARTS
+from vivad.app.wiring import build
 from vivad.model.home import Home
 from vivad.model.record import seconds_of
-from vivad.runs.queue import Queue
 from vivad.schedule import schedules
 from vivad.schedule.records import Firing
 from vivad.store.database import open_database
-from vivad.store.store import Store
-from vivad.viva import Viva
 
 ZONE = ZoneInfo("America/New_York")
 START, HOUR, DAY = datetime(2027, 1, 1, 5, tzinfo=UTC).timestamp(), 3600, 86400
@@ -46,20 +41,24 @@ class Crash(BaseException):
 
 
 def boot(home):
-    viva = Viva(home, Store(open_database(home)), PARTS)
+    viva = build(home, open_database(home))
     viva.store.execute("PRAGMA synchronous = OFF")  # only the process dies here, not the machine
     viva.alarms.start()
-    viva[Queue].load()
-    for ready in viva.hooks.ready:
+    viva.queue.load()
+    for ready in viva.ready:
         ready()
     return viva
 
 
 def halt(viva):
     viva.alarms.close()
-    for task in viva._tasks:
+    for task in viva.background.tasks:
         task.cancel()
     viva.store.db.close()
+
+
+async def perform(viva, command, given):
+    await viva.server.gate.perform(Call(viva.store, viva.queue.runs, None), viva.commands[command], given)
 
 
 async def look(viva):
@@ -73,10 +72,10 @@ async def look(viva):
 
 async def live_a_year(home, clock, monkeypatch):
     chance, viva, faults = random.Random(2027), boot(home), set()
-    await perform(Call(viva, None), COMMANDS["member.add"], {"name": "dev", "role": "developer", "engine": "shell"})
+    await perform(viva, "member.add", {"name": "dev", "role": "developer", "engine": "shell"})
     for name, (options, _) in RULES.items():
         given = {"name": name, "text": "true", "to": "dev", "no_repo": True, "no_sandbox": True, "tz": ZONE.key}
-        await perform(Call(viva, None), COMMANDS["schedule.add"], given | options)
+        await perform(viva, "schedule.add", given | options)
     fire = schedules.Schedules.fire
 
     def fire_and_crash(*arguments):
@@ -107,7 +106,7 @@ async def live_a_year(home, clock, monkeypatch):
                 await look(viva)
         if chance.random() < 0.5:
             with viva.store.transaction():
-                viva[Queue].cancel(viva[Queue].all(), "done")
+                viva.queue.cancel(viva.queue.all(), "done")
     assert len(faults) == 5
     firings, tasks = viva.store[Firing].where("1 ORDER BY rowid"), viva.store.value("SELECT count(*) FROM tasks")
     halt(viva)
@@ -115,7 +114,6 @@ async def live_a_year(home, clock, monkeypatch):
 
 
 def test_a_year_accounts_for_every_firing_exactly_once(tmp_path, monkeypatch):
-    load_commands()
     (home := Home(tmp_path / "viva")).create()
     monkeypatch.setenv("HOME", str(tmp_path))
     with time_machine.travel(START, tick=False) as clock:

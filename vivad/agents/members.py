@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.records import Engine, Role, Worker
 from vivad.agents.workers.invocation import check
 from vivad.model.errors import VivaError
@@ -10,7 +11,8 @@ from vivad.model.execution import Dispatch, EngineUsed, Execution
 from vivad.model.options import RunOptions
 from vivad.model.team import Member, Mode
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 SANDBOX = Setting("sandbox", bool, True, "Whether runs are confined: on or off.")
 
@@ -23,23 +25,6 @@ class ResolvedMember:
     worker: Worker
 
 
-def crew_of(viva: Viva, member: Member) -> ResolvedMember:
-    catalog = viva.catalog()
-    try:
-        role, engine = catalog.role(member.role), catalog.engine(member.engine)
-        worker = catalog.worker(engine.tool)
-    except VivaError as error:
-        # What is missing is most likely in a file that could not be read.
-        raise viva.catalogs.problem or error from None
-    if member.tools and worker.name not in member.tools:
-        raise VivaError(
-            "UNAVAILABLE",
-            f"{member.name} may use only {', '.join(member.tools)}, but engine {engine.id} runs on {worker.name}",
-            f"Change one of them with `vivactl member set {member.name}`.",
-        )
-    return ResolvedMember(member, role, engine, worker)
-
-
 def session_to_resume(earlier: Execution, assignee: ResolvedMember) -> str | None:
     """None if the member now thinks with another engine, or the run was imported and left its session behind."""
     same = earlier.tool == assignee.worker.name and earlier.engine == EngineUsed(
@@ -48,26 +33,19 @@ def session_to_resume(earlier: Execution, assignee: ResolvedMember) -> str | Non
     return earlier.session_id if same and earlier.boot_id and assignee.worker.resume is not None else None
 
 
-def sandboxed(viva: Viva, options: RunOptions) -> bool:
-    return viva.settings[SANDBOX] and not options.no_sandbox
+def sandboxed(store: Store, options: RunOptions) -> bool:
+    return store.settings[SANDBOX] and not options.no_sandbox
 
 
-def check_fit(viva: Viva, assignee: ResolvedMember, mode: Mode, options: RunOptions) -> None:
-    """Refuse a run that the role does not allow, or that the tool cannot do. Nothing is substituted."""
-    if mode not in assignee.role.allowed_modes:
-        raise VivaError(
-            "FORBIDDEN",
-            f"{assignee.member.name} has the role {assignee.role.id}, which does not allow {mode} mode",
-            f"Use --mode {assignee.role.default_mode}, or another member.",
-        )
-    check(assignee.worker, assignee.engine, mode, sandboxed(viva, options), viva.environ)
-
-
+@component
 class Members:
     """The queue asks of every dispatch at each pass who would run it, so the answer is kept."""
 
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    environ: dict[str, str]
+    catalogs: Catalogs
+
+    def __post_init__(self) -> None:
         self._known: dict[str, ResolvedMember | None] = {}  # for one turn of the loop
 
     def of(self, dispatch: Dispatch | Execution) -> ResolvedMember | None:
@@ -77,7 +55,33 @@ class Members:
             if not self._known:
                 asyncio.get_running_loop().call_soon(self._known.clear)
             try:
-                self._known[member_id] = crew_of(self._viva, self._viva.store[Member].get(member_id))
+                self._known[member_id] = self.resolve(self.store[Member].get(member_id))
             except VivaError:
                 self._known[member_id] = None
         return self._known[member_id]
+
+    def resolve(self, member: Member) -> ResolvedMember:
+        catalog = self.catalogs.current()
+        try:
+            role, engine = catalog.role(member.role), catalog.engine(member.engine)
+            worker = catalog.worker(engine.tool)
+        except VivaError as error:
+            # What is missing is most likely in a file that could not be read.
+            raise self.catalogs.problem or error from None
+        if member.tools and worker.name not in member.tools:
+            raise VivaError(
+                "UNAVAILABLE",
+                f"{member.name} may use only {', '.join(member.tools)}, but engine {engine.id} runs on {worker.name}",
+                f"Change one of them with `vivactl member set {member.name}`.",
+            )
+        return ResolvedMember(member, role, engine, worker)
+
+    def check_fit(self, assignee: ResolvedMember, mode: Mode, options: RunOptions) -> None:
+        """Refuse a run that the role does not allow, or that the tool cannot do. Nothing is substituted."""
+        if mode not in assignee.role.allowed_modes:
+            raise VivaError(
+                "FORBIDDEN",
+                f"{assignee.member.name} has the role {assignee.role.id}, which does not allow {mode} mode",
+                f"Use --mode {assignee.role.default_mode}, or another member.",
+            )
+        check(assignee.worker, assignee.engine, mode, sandboxed(self.store, options), self.environ)

@@ -12,8 +12,8 @@ from vivad.model.grant import Grant, forbidden
 from vivad.model.team import OWNER, Actor
 from vivad.model.work import Task
 from vivad.runs.runs import Runs
+from vivad.store.store import Store
 from vivad.store.table import only
-from vivad.viva import Viva
 
 T = TypeVar("T")
 _Found = TypeVar("_Found", bound=Task | Execution)
@@ -23,7 +23,8 @@ TASK_TREE = """(WITH RECURSIVE tree(id) AS (SELECT ? UNION ALL
 
 @dataclass
 class Call:
-    viva: Viva
+    store: Store
+    runs: Runs
     caller: Execution | None  # None is the owner
     cwd: str | None = None
     grant: Grant | None = None  # what the caller spends on this command
@@ -48,7 +49,7 @@ class Call:
 
     def commit(self, change: Callable[[], T]) -> T:
         """Make the request's change in one transaction, with the reply that a repeat of the request will get."""
-        with self.viva.store.transaction(self.actor):
+        with self.store.transaction(self.actor):
             result = change()
             if self.remember:
                 self.remember(result)
@@ -70,25 +71,25 @@ class Call:
         while self.caller and task_id != self.caller.task_id:
             if task_id is None:
                 return False
-            task_id = self.viva.store.value("SELECT parent_id FROM tasks WHERE id = ?", task_id)
+            task_id = self.store.value("SELECT parent_id FROM tasks WHERE id = ?", task_id)
         return True
 
     def task(self, reference: str) -> Task:
-        return self._one_of(self.viva.store[Task].matches(reference), "task", reference)
+        return self._one_of(self.store[Task].matches(reference), "task", reference)
 
     def subject(self, reference: str) -> Task | Execution:
         """The task or the execution that an id names."""
-        store = self.viva.store
+        store = self.store
         matches: list[Task | Execution] = [*store[Task].matches(reference), *store[Execution].matches(reference)]
         found = self._one_of(matches, "task or execution", reference)
-        return found if isinstance(found, Task) else self.viva[Runs].current(found)
+        return found if isinstance(found, Task) else self.runs.current(found)
 
     def execution(self, reference: str) -> Execution:
         """An execution, or a task's latest."""
         found = self.subject(reference)
         if isinstance(found, Execution):
             return found
-        if latest := self.viva[Runs].latest(found.id):
+        if latest := self.runs.latest(found.id):
             return latest
         if found.problem:
             raise VivaError("UNAVAILABLE", f"task {found.id} did not run: {found.problem}", "Dispatch it again.")

@@ -1,23 +1,21 @@
 """A command is declared once, with its typed arguments and the authority that it needs."""
 
-import importlib
 import inspect
-import pkgutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from vivad.model.options import Action, Arguments
 
 # "anyone" lets executions in as well as the owner; what they may then see is settled by the lookups of `Call`.
 Needs = Literal["owner", "anyone", "execution"] | Action
-_Handler = TypeVar("_Handler", bound=Callable[[Any, Any], object])
+_Handler = TypeVar("_Handler", bound=Callable[[Any, Any, Any], object])
 
 
 @dataclass(frozen=True)
 class Command:
     name: str
-    handler: Callable[[Any, Any], Any]
+    handler: Callable[..., Any]
     arguments: type[Arguments]
     needs: Needs
     changes: bool
@@ -61,7 +59,12 @@ def command(
     return declare
 
 
-def load_commands() -> None:
-    package = importlib.import_module("vivad.api.handlers")
-    for module in pkgutil.iter_modules(package.__path__, "vivad.api.handlers."):
-        importlib.import_module(module.name)
+def bind(handlers: Iterable[object]) -> dict[str, Command]:
+    """The commands that these objects' methods declare."""
+    declared = {each.handler: each for each in COMMANDS.values()}
+    return {
+        declared[method].name: replace(declared[method], handler=getattr(group, name))
+        for group in handlers
+        for name, method in vars(type(group)).items()
+        if callable(method) and method in declared
+    }

@@ -13,41 +13,59 @@ from vivad.model.grant import forbidden
 from vivad.model.options import Action
 from vivad.policy.grants import Grants
 from vivad.runs.runs import Runs
+from vivad.store.store import Store
+from vivad.system.component import component
 
 JOURNALLED_REFUSALS = 100
 
 
-async def perform(call: Call, command: Command, given: dict[str, Any]) -> object:
-    try:
-        authorize(call, command, given)
-        args = convert(given, command.arguments, command.name)
-        if inspect.iscoroutinefunction(command.handler):
-            return await command.handler(call, args)
-        return call.commit(lambda: command.handler(call, args)) if command.changes else command.handler(call, args)
-    except VivaError as error:
-        if error.code == "FORBIDDEN":
-            _record_refusal(call, command, given, error)
-            if call.grant and (others := call.viva[Grants].other_grants(call.own, call.grant)):
-                error.hint = f"This member holds other grants; pick one with --grant: {', '.join(others)}."
-        raise
+@component
+class Gate:
+    store: Store
+    grants: Grants
+    runs: Runs
 
+    async def perform(self, call: Call, command: Command, given: dict[str, Any]) -> object:
+        try:
+            self.authorize(call, command, given)
+            args = convert(given, command.arguments, command.name)
+            if inspect.iscoroutinefunction(command.handler):
+                return await command.handler(call, args)
+            return call.commit(lambda: command.handler(call, args)) if command.changes else command.handler(call, args)
+        except VivaError as error:
+            if error.code == "FORBIDDEN":
+                self._record_refusal(call, command, given, error)
+                if call.grant and (others := self.grants.other_grants(call.own, call.grant)):
+                    error.hint = f"This member holds other grants; pick one with --grant: {', '.join(others)}."
+            raise
 
-def authorize(call: Call, command: Command, given: dict[str, Any]) -> None:
-    """Refuse, or leave in `call.grant` what an execution spends."""
-    if call.caller is None:
-        if command.needs == "execution":
-            raise VivaError("INVALID", f"`{command.name}` is for use inside a run", "See `vivactl --help`.")
-        return
-    if command.needs == "owner":
-        hint = "No grant includes it. `vivactl task show $VIVA_TASK` shows your work; `vivactl ask` reaches the owner."
-        raise forbidden(f"`{command.name}` is the owner's alone", hint)
-    if call.caller.status != "running" and (command.changes or command.needs != "anyone"):
-        raise forbidden(f"execution {call.caller.id} is {call.caller.status}", "Its authority ended with it.")
-    if command.needs in get_args(Action):
-        call.grant = call.viva[Grants].spendable(call.caller, command.needs, given.get("grant"))
-    if command.also:
-        call.viva[Grants].spendable(call.caller, command.also, given.get("grant"))
-    refuse_owners_options(call, command.owners_options, given)
+    def authorize(self, call: Call, command: Command, given: dict[str, Any]) -> None:
+        """Refuse, or leave in `call.grant` what an execution spends."""
+        if call.caller is None:
+            if command.needs == "execution":
+                raise VivaError("INVALID", f"`{command.name}` is for use inside a run", "See `vivactl --help`.")
+            return
+        if command.needs == "owner":
+            hint = (
+                "No grant includes it. `vivactl task show $VIVA_TASK` shows your work; `vivactl ask` reaches the owner."
+            )
+            raise forbidden(f"`{command.name}` is the owner's alone", hint)
+        if call.caller.status != "running" and (command.changes or command.needs != "anyone"):
+            raise forbidden(f"execution {call.caller.id} is {call.caller.status}", "Its authority ended with it.")
+        if command.needs in get_args(Action):
+            call.grant = self.grants.spendable(call.caller, command.needs, given.get("grant"))
+        if command.also:
+            self.grants.spendable(call.caller, command.also, given.get("grant"))
+        refuse_owners_options(call, command.owners_options, given)
+
+    def _record_refusal(self, call: Call, command: Command, given: dict[str, Any], error: VivaError) -> None:
+        caller: Execution | None = call.caller
+        with self.store.transaction(call.actor):
+            if caller:
+                self.runs.update(caller, refusals=caller.refusals + 1)
+            if not caller or caller.refusals <= JOURNALLED_REFUSALS:
+                attempted = {"command": command.name, "args": _abridged(given)}
+                self.store.journal.append("authority.refused", caller, reason=error.message, attempted=attempted)
 
 
 def refuse_owners_options(call: Call, names: frozenset[str], given: dict[str, Any]) -> None:
@@ -66,16 +84,6 @@ def convert(given: object, arguments: type[Any], where: str) -> Any:
         if "`allow[" in cause or "`actions[" in cause:
             hint = f"Only {', '.join(get_args(Action))} can be granted."
         raise VivaError("INVALID", f"{where}: {cause}", hint) from None
-
-
-def _record_refusal(call: Call, command: Command, given: dict[str, Any], error: VivaError) -> None:
-    caller: Execution | None = call.caller
-    with call.viva.store.transaction(call.actor):
-        if caller:
-            call.viva[Runs].update(caller, refusals=caller.refusals + 1)
-        if not caller or caller.refusals <= JOURNALLED_REFUSALS:
-            attempted = {"command": command.name, "args": _abridged(given)}
-            call.viva.journal.append("authority.refused", caller, reason=error.message, attempted=attempted)
 
 
 def _abridged(given: dict[str, Any]) -> dict[str, object]:

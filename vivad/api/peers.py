@@ -12,26 +12,40 @@ from vivad.api.gate import JOURNALLED_REFUSALS
 from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
 from vivad.runs.runs import Runs
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 _SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # macOS, <sys/un.h>
 _refusals = count()
 
 
-async def unconfined_caller(viva: Viva, frame: zmq.Frame) -> Execution | None:
-    """None is the owner. A caller that may be a run, but cannot be told to be a particular one, is refused."""
-    pid = _sender(frame)
-    runs = [run for run in viva[Runs].live.values() if run.execution.sandbox == "none"]
-    if pid:
-        for run in runs:
-            if run.process.includes(pid) or (run.check and run.check.includes(pid)):
-                return run.execution
-        if is_marked(pid):
-            raise _refused(viva, f"process {pid} was started by a run, so it cannot act as the owner")
-    # Asked last: a sender that has gone meanwhile showed no mark above.
-    if runs and not (pid and psutil.pid_exists(pid)):
-        raise _refused(viva, "the sender of this request is gone or out of sight, and may be an unconfined run")
-    return None
+@component
+class Peers:
+    store: Store
+    runs: Runs
+
+    async def unconfined_caller(self, frame: zmq.Frame) -> Execution | None:
+        """None is the owner. A caller that may be a run, but cannot be told to be a particular one, is refused."""
+        pid = _sender(frame)
+        runs = [run for run in self.runs.live.values() if run.execution.sandbox == "none"]
+        if pid:
+            for run in runs:
+                if run.process.includes(pid) or (run.check and run.check.includes(pid)):
+                    return run.execution
+            if is_marked(pid):
+                raise self._refused(f"process {pid} was started by a run, so it cannot act as the owner")
+        # Asked last: a sender that has gone meanwhile showed no mark above.
+        if runs and not (pid and psutil.pid_exists(pid)):
+            raise self._refused("the sender of this request is gone or out of sight, and may be an unconfined run")
+        return None
+
+    def _refused(self, reason: str) -> Exception:
+        if next(_refusals) < JOURNALLED_REFUSALS:
+            with self.store.transaction():
+                self.store.journal.append("authority.refused", reason=reason, attempted={"socket": "the owner's"})
+        return forbidden(
+            reason, "Inside a run, use the `vivactl` on its PATH. As the owner, use a terminal of your own."
+        )
 
 
 def _sender(frame: zmq.Frame) -> int | None:
@@ -42,10 +56,3 @@ def _sender(frame: zmq.Frame) -> int | None:
         return int(str(frame.get("Peer-Address")).rpartition(":")[2])  # uid:gid:pid
     except (OSError, ValueError, zmq.ZMQError):
         return None
-
-
-def _refused(viva: Viva, reason: str) -> Exception:
-    if next(_refusals) < JOURNALLED_REFUSALS:
-        with viva.store.transaction():
-            viva.journal.append("authority.refused", reason=reason, attempted={"socket": "the owner's"})
-    return forbidden(reason, "Inside a run, use the `vivactl` on its PATH. As the owner, use a terminal of your own.")

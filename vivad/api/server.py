@@ -11,19 +11,21 @@ import structlog
 import zmq
 
 from vivad.api.call import Call
-from vivad.api.command import COMMANDS
-from vivad.api.gate import perform
+from vivad.api.command import Command
+from vivad.api.gate import Gate
 from vivad.api.listener import Listener
-from vivad.api.peers import unconfined_caller
+from vivad.api.peers import Peers
 from vivad.api.replies import Replies
 from vivad.api.run_socket import RunSocket
 from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.home import Home
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL
 from vivad.runs.plan import Plan, socket_of
 from vivad.runs.runs import Run, Runs
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 log = structlog.get_logger()
 _SEE_PROTOCOL = 'Send {"v": 1, "id": "…", "command": "…", "args": {…}}, as docs/protocol.md describes.'
@@ -37,44 +39,46 @@ class Message(msgspec.Struct):
     cwd: str | None = None
 
 
+@component
 class Server:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    home: Home
+    command_table: dict[str, Command]
+    gate: Gate
+    peers: Peers
+    runs: Runs
+
+    def __post_init__(self) -> None:
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, 4096)
-        self._replies = Replies(viva.store)
+        self._replies = Replies(self.store)
         self._doors: dict[str | None, Listener | RunSocket] = {}  # by dispatch; None is the owner's
-        viva.hooks.prepare.append(self._before_launch)
-        viva.hooks.watch.append(lambda run: self._open_for(run.execution))
-        viva.hooks.ended.append(self._after_end)
-        viva.hooks.dropped.append(self._after_drop)
-        viva.hooks.closing.append(self._close)
 
     def open(self) -> None:
-        self._doors[None] = door = Listener(self._context, self._viva.home.socket, partial(self._answer, None))
+        self._doors[None] = door = Listener(self._context, self.home.socket, partial(self._answer, None))
         door.capacity = 1024
 
-    async def _before_launch(self, plan: Plan) -> None:
+    async def open_for_launch(self, plan: Plan) -> None:
         self._shut(plan.execution.dispatch_id)
-        self._open_for(plan.execution)
+        self.open_for(plan.execution)
 
-    def _open_for(self, execution: Execution) -> None:
+    def open_for(self, execution: Execution) -> None:
         path = socket_of(execution.folder)
         if execution.dispatch_id not in self._doors and path.parent.exists():
             open_door = partial(Listener, self._context, answer=partial(self._answer, execution))
             self._doors[execution.dispatch_id] = RunSocket(path, execution.folder / "door", open_door)
 
-    async def _after_end(self, run: Run) -> None:
+    async def close_for_run(self, run: Run) -> None:
         self._shut(run.execution.dispatch_id)
 
-    def _after_drop(self, dispatch: Dispatch, reason: str) -> None:
-        self._viva.store.after_commit(partial(self._shut, dispatch.id))
+    def close_for_dropped(self, dispatch: Dispatch, reason: str) -> None:
+        self.store.after_commit(partial(self._shut, dispatch.id))
 
     def _shut(self, key: str | None) -> None:
         if door := self._doors.pop(key, None):
             door.close()
 
-    def _close(self) -> None:
+    def close(self) -> None:
         for key in list(self._doors):
             self._shut(key)
         self._context.term()
@@ -85,11 +89,11 @@ class Server:
             message = _decode(frame)
             reply["id"] = message.id
             if holder:  # It may call before its launch is on record.
-                await self._viva.store.until(lambda: holder.settled or holder.id in self._viva[Runs].live)
-            caller = holder or await unconfined_caller(self._viva, frame)
+                await self.store.until(lambda: holder.settled or holder.id in self.runs.live)
+            caller = holder or await self.peers.unconfined_caller(frame)
             result = await self._serve(caller, message)
             if caller:
-                result = await PrivateTextFilter(self._viva, caller).answer(
+                result = await PrivateTextFilter(self.store, caller).answer(
                     msgspec.json.decode(msgspec.json.encode(result))
                 )
             return msgspec.json.encode(reply | {"result": result})
@@ -102,12 +106,12 @@ class Server:
         if message.v != PROTOCOL:
             hint = "If Viva was just upgraded, run `vivactl daemon restart`."
             raise VivaError("INVALID", f"this daemon speaks protocol {PROTOCOL}, not {message.v}", hint)
-        command = COMMANDS.get(message.command)
+        command = self.command_table.get(message.command)
         if command is None:
-            like = difflib.get_close_matches(message.command, COMMANDS, 1) or ["commands"]
+            like = difflib.get_close_matches(message.command, self.command_table, 1) or ["commands"]
             raise VivaError("USAGE", f"there is no command {message.command!r}", f"Try `{like[0]}`.")
-        call = Call(self._viva, caller, message.cwd)
-        act = partial(perform, call, command, message.args)
+        call = Call(self.store, self.runs, caller, message.cwd)
+        act = partial(self.gate.perform, call, command, message.args)
         if command.changes:
             return await self._replies.once(call, message.id, [message.command, message.args], act)
         return await act()

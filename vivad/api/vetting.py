@@ -4,12 +4,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from vivad.agents.members import ResolvedMember, crew_of
+from vivad.agents.members import Members, ResolvedMember
 from vivad.api.call import Call
 from vivad.git.bases import pin_head
 from vivad.git.discovery import discover
 from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
+from vivad.model.home import Home
 from vivad.model.moments import parse_duration
 from vivad.model.options import (
     DispatchArguments,
@@ -18,7 +19,9 @@ from vivad.model.options import (
     options_in,
 )
 from vivad.model.team import Member
-from vivad.sandbox.spec import require_sandbox
+from vivad.sandbox.spec import Sandboxes
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
 class Vetted(Struct):
@@ -29,13 +32,40 @@ class Vetted(Struct):
     env: dict[str, str]
 
 
-async def vet(call: Call, args: DispatchArguments) -> Vetted:
-    assignee = crew_of(call.viva, call.viva.store[Member].find(args.to))
-    options = checked_options(call, args)
-    if isinstance(args, RunArguments) and len(args.repo) < 2 and options.base and not call.caller:
-        options.base = pin_head(call.path(next(iter(args.repo), ".")), options.base)
-    await require_sandbox(call.viva, options)
-    return Vetted(assignee, options, args.env)
+@component
+class Vetting:
+    store: Store
+    home: Home
+    members: Members
+    sandboxes: Sandboxes
+
+    async def vet(self, call: Call, args: DispatchArguments) -> Vetted:
+        assignee = self.members.resolve(self.store[Member].find(args.to))
+        options = self.checked_options(call, args)
+        if isinstance(args, RunArguments) and len(args.repo) < 2 and options.base and not call.caller:
+            options.base = pin_head(call.path(next(iter(args.repo), ".")), options.base)
+        await self.sandboxes.require(options)
+        return Vetted(assignee, options, args.env)
+
+    def checked_options(self, call: Call, arguments: RunOptions) -> RunOptions:
+        """The options as they are stored: paths made absolute, and durations known to be readable."""
+        options = options_in(arguments)
+        for name in ("timeout", "stall", "expires"):
+            if (text := getattr(options, name)) is not None and parse_duration(text) <= 0:
+                raise VivaError("INVALID", f"{name} must be longer than zero", "Give a duration such as 90s or 1h30m.")
+        if not options.allow and (options.allow_mode or options.max_runs is not None or options.expires):
+            raise VivaError("USAGE", "--allow-mode, --max-runs and --expires limit a grant", "Give --allow too.")
+        options.allow_write = [str(self._opening(call, path)) for path in options.allow_write]
+        options.allow_socket = [str(self._opening(call, path)) for path in options.allow_socket]
+        return options
+
+    def _opening(self, call: Call, given: str) -> Path:
+        path = call.path(given)
+        if path.is_relative_to(self.home.path):
+            raise VivaError("INVALID", f"{path} is in Viva's home, which no run may reach", "Name a path outside it.")
+        if not path.exists():
+            raise VivaError("INVALID", f"{path} does not exist", "Create it first, or name the folder around it.")
+        return path
 
 
 async def find_repositories(call: Call, given: list[str], no_repo: bool) -> list[Path]:
@@ -63,25 +93,3 @@ def _inherited(call: Call, given: list[str]) -> list[Path]:
     if foreign := [path for path in paths if path not in known]:
         raise forbidden(f"{foreign[0]} is not a repository of this execution's task", "Leave --repo out.")
     return list(dict.fromkeys(known[path] for path in paths or known))
-
-
-def checked_options(call: Call, arguments: RunOptions) -> RunOptions:
-    """The options as they are stored: paths made absolute, and durations known to be readable."""
-    options = options_in(arguments)
-    for name in ("timeout", "stall", "expires"):
-        if (text := getattr(options, name)) is not None and parse_duration(text) <= 0:
-            raise VivaError("INVALID", f"{name} must be longer than zero", "Give a duration such as 90s or 1h30m.")
-    if not options.allow and (options.allow_mode or options.max_runs is not None or options.expires):
-        raise VivaError("USAGE", "--allow-mode, --max-runs and --expires limit a grant", "Give --allow too.")
-    options.allow_write = [str(_opening(call, path)) for path in options.allow_write]
-    options.allow_socket = [str(_opening(call, path)) for path in options.allow_socket]
-    return options
-
-
-def _opening(call: Call, given: str) -> Path:
-    path = call.path(given)
-    if path.is_relative_to(call.viva.home.path):
-        raise VivaError("INVALID", f"{path} is in Viva's home, which no run may reach", "Name a path outside it.")
-    if not path.exists():
-        raise VivaError("INVALID", f"{path} does not exist", "Create it first, or name the folder around it.")
-    return path

@@ -15,20 +15,15 @@ from pathlib import Path
 from typing import NoReturn
 
 import structlog
+from sqlite_utils import Database
 
 from vivad import __version__
-from vivad.api.command import load_commands
-from vivad.api.server import Server
-from vivad.app.wiring import PARTS
+from vivad.app.wiring import build
 from vivad.maintenance.environment import adopt_saved
-from vivad.maintenance.upgrade import Upgrade, become_new_version
+from vivad.maintenance.upgrade import become_new_version
 from vivad.model.errors import VivaError
 from vivad.model.home import Home, current_home
-from vivad.runs.queue import Queue
-from vivad.runs.recovery import recover
 from vivad.store.database import open_database
-from vivad.store.store import Store
-from vivad.viva import Viva
 
 log = structlog.get_logger()
 
@@ -39,8 +34,7 @@ def main() -> None:
     parser.add_argument("--service", action="store_true", help="use the environment that `vivactl autostart` saved")
     arguments = parser.parse_args()
     if arguments.version:
-        load_commands()  # A running daemon asks its successor this, to learn whether all of it loads.
-        print(__version__)
+        print(__version__)  # A running daemon asks its successor this, to learn whether all of it loads.
     elif _run(arguments.service):
         become_new_version()
 
@@ -56,7 +50,7 @@ def _run(service: bool) -> bool:
             adopt_saved(home)
         _raise_descriptor_limit()
         with closing(open_database(home)) as db:
-            return asyncio.run(_serve(home, Store(db)))
+            return asyncio.run(_serve(home, db))
     except VivaError as error:
         _refuse(error, os.EX_CONFIG if service else 1)  # the unit takes this code as final
     except OSError as error:
@@ -71,29 +65,27 @@ def _refuse(error: VivaError, exit_code: int) -> NoReturn:
     sys.exit(exit_code)
 
 
-async def _serve(home: Home, store: Store) -> bool:
-    load_commands()
-    viva = Viva(home, store, PARTS)
+async def _serve(home: Home, db: Database) -> bool:
+    daemon = build(home, db)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, viva.stopping.set)
-    viva.alarms.start()
-    with store.transaction():
-        viva.journal.append("daemon.started", version=__version__)
-    recover(viva)
-    for ready in viva.hooks.ready:
+        asyncio.get_running_loop().add_signal_handler(number, daemon.background.stopping.set)
+    daemon.alarms.start()
+    with daemon.store.transaction():
+        daemon.store.journal.append("daemon.started", version=__version__)
+    daemon.recovery.recover()
+    for ready in daemon.ready:
         ready()
-    viva[Server].open()
-    viva[Queue].open()
+    daemon.server.open()
+    daemon.queue.open()
     gc.freeze()  # What the start has loaded stays, so collections need not look at it again.
     log.info("daemon.ready", version=__version__)
     _tell_systemd_ready()
-    await viva.stopping.wait()
-    for close in viva.hooks.closing:
+    await daemon.background.stopping.wait()
+    for close in daemon.closing:
         close()
-    viva.alarms.close()
     await _cancel_others()
     log.info("daemon.stopped")
-    return viva[Upgrade].due
+    return daemon.upgrade.due
 
 
 async def _cancel_others() -> None:

@@ -1,88 +1,388 @@
-"""The daemon holds one of each, as `viva[Class]`. They are made in this order, so their hooks are called in it too."""
+"""Builds the daemon, and lists in order the steps that each run goes through."""
 
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sqlite_utils import Database
+
+from viva_supervisor import Supervisor
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
+from vivad.agents.workers.keys import engine_secrets
+from vivad.api.command import Command, bind
+from vivad.api.gate import Gate
+from vivad.api.handlers.account import AccountHandlers
+from vivad.api.handlers.archive import ArchiveHandlers
+from vivad.api.handlers.backup import BackupHandlers
+from vivad.api.handlers.config import ConfigHandlers
+from vivad.api.handlers.engage import EngageHandlers
+from vivad.api.handlers.episode import EpisodeHandlers
+from vivad.api.handlers.events import EventsHandlers
+from vivad.api.handlers.execution import ExecutionHandlers
+from vivad.api.handlers.github import GithubHandlers
+from vivad.api.handlers.grant import GrantHandlers
+from vivad.api.handlers.knowledge import KnowledgeHandlers
+from vivad.api.handlers.logs import LogsHandlers
+from vivad.api.handlers.member import MemberHandlers
+from vivad.api.handlers.notify import NotifyHandlers
+from vivad.api.handlers.principle import PrincipleHandlers
+from vivad.api.handlers.queue import QueueHandlers
+from vivad.api.handlers.repo import RepoHandlers
+from vivad.api.handlers.report import ReportHandlers
+from vivad.api.handlers.run import RunHandlers
+from vivad.api.handlers.schedule import ScheduleHandlers
+from vivad.api.handlers.session import SessionHandlers
+from vivad.api.handlers.setup import SetupHandlers
+from vivad.api.handlers.skill import SkillHandlers
+from vivad.api.handlers.status import StatusHandlers
+from vivad.api.handlers.task import TaskHandlers
+from vivad.api.handlers.variants import VariantsHandlers
+from vivad.api.handlers.wait import WaitHandlers
+from vivad.api.handlers.why import WhyHandlers
+from vivad.api.handlers.workbench import WorkbenchHandlers
+from vivad.api.handlers.workspace import WorkspaceHandlers
+from vivad.api.handlers.worktree import WorktreeHandlers
+from vivad.api.peers import Peers
 from vivad.api.server import Server
+from vivad.api.vetting import Vetting
+from vivad.archive.exporting import Exporter
 from vivad.archive.hold import ImportHold
+from vivad.archive.importing import Importer
 from vivad.delivery.cleaning import Cleaner
 from vivad.delivery.delivery import Deliveries
-from vivad.delivery.issues import IssueGuard
+from vivad.delivery.issues import IssueGuard, Issues
 from vivad.followup.auto_continue import AutoContinue
+from vivad.followup.continuation import Continuations
 from vivad.knowledge.recall import Recall
+from vivad.knowledge.secrets import KnownSecrets
 from vivad.knowledge.session_capture import Sessions
 from vivad.maintenance.daily_backup import DailyBackup
+from vivad.maintenance.trial import Trials
 from vivad.maintenance.upgrade import Upgrade
+from vivad.model.home import Home
 from vivad.notify.outbox import Outbox
-from vivad.policy.budget import Budget
+from vivad.policy.addresses import Addresses
+from vivad.policy.budget import DAILY, Budget
 from vivad.policy.defaults import Defaults
 from vivad.policy.dependencies import Dependencies
 from vivad.policy.disk import DiskGuard, Retention
 from vivad.policy.grant_brief import GrantBriefing
 from vivad.policy.grants import Grants
 from vivad.policy.holds import Holds
-from vivad.policy.limits import Limits
+from vivad.policy.limits import ACCOUNTS, MEMBERS, Limits
 from vivad.policy.network import Network
 from vivad.policy.ports import Ports
 from vivad.policy.reserves import Reserves
-from vivad.report.daily import DailyReport
+from vivad.policy.waiting import Waits
+from vivad.report.building import Reports
+from vivad.report.daily import AT, DailyReport
+from vivad.report.why import Explanations
+from vivad.runner.shell_step import ShellSteps
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.ending import Endings
+from vivad.runs.intake import Intake
+from vivad.runs.launch import Launcher
 from vivad.runs.log_waiters import LogWaiters
 from vivad.runs.logins import Logins
 from vivad.runs.output_monitor import OutputMonitor
 from vivad.runs.queue import Queue
+from vivad.runs.recovery import Recovery
 from vivad.runs.runs import Runs
 from vivad.runs.secrets import RunSecrets
 from vivad.runs.starter import Starter
+from vivad.runs.steps import Steps
+from vivad.runs.tasks import Tasks
 from vivad.runs.watchdog import Watchdog
+from vivad.sandbox.passed import PassedValues
+from vivad.sandbox.spec import Sandboxes
 from vivad.schedule.awake import Awake
+from vivad.schedule.condition import Conditions
+from vivad.schedule.firing import Firings
 from vivad.schedule.preconditions import Preconditions
 from vivad.schedule.results import Results
 from vivad.schedule.schedules import Schedules
+from vivad.store.store import Store
+from vivad.system.alarms import Alarms
+from vivad.system.background import Background
+from vivad.system.component import component
+from vivad.terminals.board import BoardBuilder
 from vivad.terminals.board_feed import BoardFeed
 from vivad.terminals.interactive import Interactive
 from vivad.terminals.terminal_sessions import TerminalSessions
+from vivad.worktrees.preparation import WorktreePreparation
+from vivad.worktrees.setup import WorktreeSetup
 
-PARTS = (
-    Runs,
-    Logins,  # before those that read the login when a run has ended
-    AutoContinue,  # before those that must see a continued task as still under way
-    Queue,
-    Starter,
-    Grants,
-    Server,
-    OutputMonitor,
-    Endings,
-    Upgrade,
-    RunSecrets,
-    Members,
-    Reserves,
-    Budget,
-    Watchdog,
-    Holds,
-    Network,
-    Sessions,
-    ImportHold,
-    DailyBackup,
-    Recall,
-    ChildRuns,
-    Defaults,  # settles the variant, which Dependencies needs
-    Dependencies,
-    Cleaner,
-    DiskGuard,
-    Retention,
-    Deliveries,
-    IssueGuard,
-    GrantBriefing,
-    LogWaiters,
-    Outbox,
-    Ports,
-    DailyReport,
-    Limits,
-    Awake,
-    Results,
-    Preconditions,
-    Schedules,
-    TerminalSessions,
-    BoardFeed,
-    Interactive,
-)
+
+@component
+class Daemon:
+    """What `main` starts and ends."""
+
+    store: Store
+    background: Background
+    alarms: Alarms
+    recovery: Recovery
+    queue: Queue
+    server: Server
+    upgrade: Upgrade
+    commands: dict[str, Command]
+    ready: list[Callable[[], object]]  # runs are adopted, and the queue is about to move
+    closing: list[Callable[[], object]]
+
+
+def build(home: Home, db: Database) -> Daemon:
+    environ, background, alarms, supervisor, steps = dict(os.environ), Background(), Alarms(), Supervisor(), Steps()
+    store = Store(db, background)
+    catalogs = Catalogs(home.config, lambda catalog: store.secrets.keep(engine_secrets(catalog, environ)))
+    command_table: dict[str, Command] = {}
+
+    # A run's life, from the queue to its end
+    members = Members(store, environ, catalogs)
+    passed_values = PassedValues(store, home, environ)
+    sandboxes = Sandboxes(store, home, environ, catalogs, passed_values)
+    shell_steps = ShellSteps(store, background, supervisor)
+    setup = WorktreeSetup(store, home, passed_values, sandboxes, shell_steps)
+    preparation = WorktreePreparation(store, home, setup)
+    runs = Runs(store, background, catalogs, steps)
+    output_monitor = OutputMonitor(store, background, steps)
+    starter = Starter(store, background, supervisor, runs)
+    endings = Endings(store, background, steps, output_monitor, runs, sandboxes, shell_steps)
+    launcher = Launcher(store, home, environ, background, steps, members, preparation, sandboxes, starter)
+    queue = Queue(store, background, alarms, steps, launcher, runs)
+    intake = Intake(store, steps, members, queue)
+    child_runs = ChildRuns(queue, runs)
+    tasks = Tasks(store, steps, child_runs, passed_values, queue, runs)
+    recovery = Recovery(store, home, background, supervisor, endings, queue, runs)
+    watchdog = Watchdog(store, runs)
+    logins = Logins(store, environ, catalogs)
+    run_secrets = RunSecrets(store, environ, catalogs, passed_values)
+    log_waiters = LogWaiters(store, runs)
+
+    # What a run is given, and what may start
+    known_secrets = KnownSecrets(store, home, environ, catalogs, passed_values)
+    recall = Recall(store)
+    sessions = Sessions(store, home, background, passed_values)
+    grants = Grants(store, alarms, queue, runs)
+    grant_briefing = GrantBriefing(store, grants)
+    holds = Holds(store, environ, background, alarms, catalogs, members, queue, runs)
+    addresses = Addresses(store, environ, background, catalogs)
+    network = Network(store, environ, background, addresses, holds, members, queue)
+    reserves = Reserves(store, grants, members, queue)
+    budget = Budget(store, alarms, catalogs, grants, members, queue, reserves, runs)
+    limits = Limits(store, alarms, catalogs, members, queue, runs)
+    defaults = Defaults(store, home, passed_values, setup)
+    dependencies = Dependencies(store, queue, runs)
+    waits = Waits(child_runs, dependencies, queue, runs)
+    disk_guard = DiskGuard(store, home, alarms, queue)
+    retention = Retention(store, home, background, alarms)
+    ports = Ports(store, queue, runs)
+
+    # Delivery, and what makes the next run
+    issues = Issues(store, environ, tasks)
+    issue_guard = IssueGuard(store)
+    deliveries = Deliveries(store, home, environ)
+    cleaner = Cleaner(store, dependencies, queue, runs, setup, tasks)
+    continuations = Continuations(store, intake, members, queue, runs)
+    auto_continue = AutoContinue(store, continuations, runs)
+    conditions = Conditions(store, home, background, sandboxes, shell_steps)
+    firings = Firings(store, intake, issues, limits, members, passed_values, queue, runs, tasks)
+    results = Results(store, background, cleaner, queue, tasks)
+    preconditions = Preconditions(store, background, conditions, firings, issues, results, runs)
+    schedules = Schedules(store, background, alarms, firings, preconditions, runs)
+    awake = Awake(store, background, runs)
+
+    # Telling the owner, and upkeep
+    outbox = Outbox(store, home, background)
+    reports = Reports(store, queue)
+    explanations = Explanations(store, queue, runs)
+    daily_report = DailyReport(store, background, alarms, outbox, reports)
+    terminals = TerminalSessions(store, home, environ, background, queue, runs)
+    board_feed = BoardFeed(store, background, runs, terminals)
+    board_builder = BoardBuilder(store, board_feed, members, queue, runs, terminals)
+    interactive = Interactive(store, home, supervisor, runs, terminals)
+    upgrade = Upgrade(store, background)
+    daily_backup = DailyBackup(store, home, background)
+    trials = Trials(store, home, background, ports, sandboxes, setup, shell_steps)
+    import_hold = ImportHold(store)
+    exporter = Exporter(store, home, catalogs, known_secrets, sessions)
+    importer = Importer(store, home, environ, background, catalogs, endings, import_hold, queue, upgrade)
+
+    # The sockets
+    gate = Gate(store, grants, runs)
+    peers = Peers(store, runs)
+    vetting = Vetting(store, home, members, sandboxes)
+    server = Server(store, home, command_table, gate, peers, runs)
+    setting_notes: dict[str, Callable[[Any], str | None]] = {
+        DAILY.key: budget.note_on_limit,
+        MEMBERS.key: limits.require_members,
+        ACCOUNTS.key: limits.require_accounts,
+        AT.key: daily_report.note_on_time,
+    }
+    config_handlers = ConfigHandlers(store, environ, catalogs, setting_notes)
+    workspace_handlers = WorkspaceHandlers(store)
+    member_handlers = MemberHandlers(store, catalogs, members)
+    task_handlers = TaskHandlers(store, grants, queue, runs, tasks)
+    run_handlers = RunHandlers(
+        store, catalogs, continuations, intake, passed_values, queue, sandboxes, task_handlers, vetting
+    )
+    variants_handlers = VariantsHandlers(store, dependencies, queue, run_handlers, task_handlers, vetting)
+    handlers = [
+        config_handlers,
+        EpisodeHandlers(store),
+        EventsHandlers(store),
+        KnowledgeHandlers(store),
+        PrincipleHandlers(store),
+        workspace_handlers,
+        BackupHandlers(daily_backup),
+        EngageHandlers(store, recall, runs),
+        member_handlers,
+        NotifyHandlers(store, outbox),
+        SessionHandlers(store, known_secrets, sessions),
+        SetupHandlers(store, home, environ, catalogs, member_handlers, members, outbox),
+        SkillHandlers(store, known_secrets),
+        LogsHandlers(store, log_waiters, passed_values, queue, runs),
+        ArchiveHandlers(store, home, exporter, importer),
+        ExecutionHandlers(store, child_runs, grants, queue, runs),
+        GrantHandlers(store, catalogs, grants),
+        QueueHandlers(store, config_handlers, holds, queue),
+        ReportHandlers(reports),
+        WhyHandlers(store, explanations),
+        RepoHandlers(store, home, passed_values, trials, vetting, workspace_handlers),
+        task_handlers,
+        WaitHandlers(store, background, dependencies, queue, runs, waits),
+        AccountHandlers(store, catalogs, budget, holds, network),
+        run_handlers,
+        WorkbenchHandlers(store, board_builder, board_feed, terminals),
+        WorktreeHandlers(store, cleaner, retention),
+        variants_handlers,
+        GithubHandlers(store, deliveries, issues, queue, tasks, variants_handlers),
+        ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting),
+        StatusHandlers(store, home, background, catalogs, gate, holds, queue, runs, schedules),
+    ]
+    command_table |= bind(handlers)
+
+    # A request for a run is accepted, and waits in the queue.
+    steps.authorize = [grants.accept]
+    steps.accept = [
+        budget.require_price,
+        watchdog.limit_member,
+        defaults.complete,  # settles the variant, which the next one needs
+        dependencies.resolve,
+        issue_guard.guard,
+    ]
+    steps.admit = [
+        grants.why_wait,
+        reserves.why_wait,
+        budget.why_wait,
+        holds.why_wait,
+        network.why_wait,
+        dependencies.why_wait,
+        cleaner.why_wait,
+        disk_guard.why_wait,
+        limits.after_hours,
+        limits.crowded,
+    ]
+    steps.dropped = [
+        server.close_for_dropped,
+        lambda dispatch, _: dependencies.reconsider(dispatch.task_id),
+        results.record_drop,
+    ]
+
+    # It is prepared and launched.
+    steps.preflight = [holds.preflight, network.preflight]
+    steps.prepare = [
+        logins.take_turn,
+        server.open_for_launch,
+        budget.allot,
+        holds.note_login,
+        recall.brief,
+        dependencies.brief,
+        issue_guard.guard_launch,
+        grant_briefing.explain,
+        ports.assign,
+        interactive.prepare,
+    ]
+    steps.started = [queue.forget_started, recall.record_offers]
+
+    # It runs.
+    steps.watch = [
+        logins.relay,
+        lambda run: server.open_for(run.execution),
+        output_monitor.watch,
+        endings.watch,
+        run_secrets.relearn,
+        watchdog.watch,
+        lambda _: awake.follow(),
+        interactive.end_if_stranded,
+    ]
+    steps.progressed = [budget.enforce, watchdog.hear, holds.lift_if_proven, addresses.learn, board_feed.note_progress]
+    steps.stopped = [child_runs.stop_with_parent]
+
+    # It ends.
+    steps.ended = [
+        logins.put_away,  # before those that read the login
+        server.close_for_run,
+        run_secrets.learn_refreshed,
+        watchdog.forget,
+        recall.unmount,
+        interactive.keep_screen,
+    ]
+    steps.concluded = [run_secrets.strike_from_log, holds.hold_if_refused, interactive.find_session]
+    steps.settled = [
+        auto_continue.go_on,  # before those that must see a continued task as still under way
+        lambda _: store.after_commit(queue.wake),
+        grants.cancel_unaffordable,
+        output_monitor.forget,
+        reserves.forget_prices,
+        budget.count,
+        addresses.forget_run,
+        sessions.note_run,
+        recall.count_loaded_skills,
+        lambda execution: dependencies.reconsider(execution.task_id),
+        log_waiters.announce_end,
+        outbox.tell_of_success,
+        limits.recount,
+        lambda _: store.after_commit(awake.follow),
+        results.record_run,
+        board_feed.note_end,
+    ]
+    steps.closed = [results.withdraw_notice]
+
+    # What follows other changes.
+    store.notices.on_post = [outbox.tell_of_notice]
+    store.settings.on_change = [
+        queue.wake,
+        budget.review,
+        watchdog.reconsider,
+        import_hold.lift_if_resumed,
+        retention.follow_setting,
+        daily_report.arm,
+        awake.follow,
+        schedules.load_timers,
+    ]
+    alarms.on_wake(queue.wake)
+    alarms.on_wake(partial(store.persist_soon, schedules.follow_clock_back))
+    terminals.surveyed = [board_feed.note_survey]
+
+    ready: list[Callable[[], object]] = [
+        logins.recall_secrets,
+        grants.watch_queued,
+        upgrade.watch,
+        budget.review,
+        holds.load,
+        network.forget_notices,
+        sessions.catch_up_later,
+        import_hold.lift_if_resumed,
+        daily_backup.begin,
+        retention.follow_setting,
+        outbox.wake,
+        daily_report.arm,
+        results.take_up,
+        preconditions.take_up,
+        schedules.await_ended_runs,
+        schedules.load_timers,
+        terminals.watch,
+    ]
+    closing: list[Callable[[], object]] = [queue.close, server.close, daily_backup.take_at_close, alarms.close]
+    return Daemon(store, background, alarms, recovery, queue, server, upgrade, command_table, ready, closing)

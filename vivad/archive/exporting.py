@@ -8,48 +8,61 @@ from pathlib import Path
 from typing import Any
 
 from vivad import __version__
+from vivad.agents.catalog.files import Catalogs
 from vivad.archive.catalogs import own_entries, shipped_catalog
 from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_lines
 from vivad.archive.pages import write_pages
 from vivad.archive.policy import NAMING, OF_A_MEMBER, STRIPPED, on_its_own
 from vivad.archive.schema import Row, Shape, shapes
-from vivad.knowledge.secrets import every_secret
+from vivad.knowledge.secrets import KnownSecrets
 from vivad.knowledge.session_capture import Sessions
 from vivad.knowledge.skill_folder import without_secrets
 from vivad.model.errors import VivaError
+from vivad.model.home import Home
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.team import Member
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
-async def export(viva: Viva, folder: Path, member: Member | None) -> Manifest:
-    await viva[Sessions].catch_up()
-    catalog, secrets = viva.catalog(), await every_secret(viva)
-    tables = [shape for name, shape in shapes(viva.store).items() if not member or name in OF_A_MEMBER]
+@component
+class Exporter:
+    store: Store
+    home: Home
+    catalogs: Catalogs
+    known_secrets: KnownSecrets
+    sessions: Sessions
 
-    def write(db: sqlite3.Connection) -> Manifest:
-        source = _Source(db, member, secrets)
-        manifest = Manifest(
-            version=__version__,
-            created_at=stamp(),
-            home=str(viva.home.path),
-            member=member.name if member else None,
-            records={shape.table: write_lines(file_of(folder, shape.table), source.rows(shape)) for shape in tables},
-            masked=source.masked,
-        )
-        entries = source.without_secrets(CATALOG, own_entries(catalog, shipped_catalog(folder), member, secrets))
-        manifest.records[CATALOG] = write_lines(file_of(folder, CATALOG), entries)
-        write_pages(folder, manifest)
-        write_lines(folder / MANIFEST, [manifest])  # last, so that an export that was cut short is no export
-        return manifest
+    async def export(self, folder: Path, member: Member | None) -> Manifest:
+        await self.sessions.catch_up()
+        catalog, secrets = self.catalogs.current(), await self.known_secrets.gather()
+        tables = [shape for name, shape in shapes(self.store).items() if not member or name in OF_A_MEMBER]
 
-    _claim(folder)
-    try:
-        return await viva.read_aside(write)
-    except Exception:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+        def write(db: sqlite3.Connection) -> Manifest:
+            source = _Source(db, member, secrets)
+            manifest = Manifest(
+                version=__version__,
+                created_at=stamp(),
+                home=str(self.home.path),
+                member=member.name if member else None,
+                records={
+                    shape.table: write_lines(file_of(folder, shape.table), source.rows(shape)) for shape in tables
+                },
+                masked=source.masked,
+            )
+            entries = source.without_secrets(CATALOG, own_entries(catalog, shipped_catalog(folder), member, secrets))
+            manifest.records[CATALOG] = write_lines(file_of(folder, CATALOG), entries)
+            write_pages(folder, manifest)
+            write_lines(folder / MANIFEST, [manifest])  # last, so that an export that was cut short is no export
+            return manifest
+
+        _claim(folder)
+        try:
+            return await self.store.read_aside(write)
+        except Exception:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
 
 
 def _claim(folder: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from vivad.agents.catalog.files import Catalogs
 from vivad.archive.catalogs import add_entries, checked_entry, shipped_catalog
 from vivad.archive.hold import ImportHold
 from vivad.archive.lines import CATALOG, FORMAT, MANIFEST, Manifest, file_of, read_lines
@@ -17,13 +18,17 @@ from vivad.archive.writing import write_aside
 from vivad.knowledge.curation import index_entry
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.session import index_passage
+from vivad.maintenance.upgrade import Upgrade
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.home import Home
 from vivad.runs.ending import Endings
 from vivad.runs.queue import Queue
 from vivad.store.journal import Event
 from vivad.store.settings import SETTINGS
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 
 _IN_ANY_HOME = {"events", "settings", "notices"}
 _UNDER_WAY = "It was under way when its home was exported, so its result is not known here."
@@ -32,45 +37,75 @@ _UNDER_WAY = "It was under way when its home was exported, so its result is not 
 Summary = dict[str, Any]
 
 
-async def import_export(viva: Viva, folder: Path, commit: Callable[[Callable[[], Summary]], Summary]) -> Summary:
-    """`commit` is the request's own, and runs the last step."""
-    tables = shapes(viva.store)
-    _require_empty(viva, tables)
+@component
+class Importer:
+    store: Store
+    home: Home
+    environ: dict[str, str]
+    background: Background
+    catalogs: Catalogs
+    endings: Endings
+    import_hold: ImportHold
+    queue: Queue
+    upgrade: Upgrade
 
-    def read(db: sqlite3.Connection) -> _Loader:
-        loader = _Loader(viva, db, folder, _manifest(folder, {*tables, CATALOG}))
-        loader.load_all(tables)
-        return loader
+    async def import_export(self, folder: Path, commit: Callable[[Callable[[], Summary]], Summary]) -> Summary:
+        """`commit` is the request's own, and runs the last step."""
+        tables = shapes(self.store)
+        self._require_empty(tables)
 
-    return await write_aside(viva, read, lambda loaded: commit(lambda: _take_over(viva, loaded)))
+        def read(db: sqlite3.Connection) -> _Loader:
+            loader = _Loader(self.home, db, folder, _manifest(folder, {*tables, CATALOG}))
+            loader.load_all(tables)
+            return loader
 
+        return await write_aside(
+            self.store,
+            self.home,
+            self.background,
+            self.upgrade,
+            read,
+            lambda loaded: commit(lambda: self._take_over(loaded)),
+        )
 
-def _take_over(viva: Viva, loaded: "_Loader") -> Summary:
-    manifest = loaded.manifest
-    _end_what_was_under_way(viva, manifest)
-    lacking = loaded.lacking + [
-        f"{name} for engine {entry['id']}"
-        for kind, entry in loaded.catalog
-        for name, secret in (entry.get("secrets", {}) if kind == "engines" else {}).items()
-        if secret.get("env") and not viva.environ.get(secret["env"])
-    ]
-    viva[ImportHold].impose()
-    viva.journal.append(
-        "home.imported", path=str(loaded.folder), member=manifest.member, exported_at=manifest.created_at
-    )
-    add_entries(viva.home.config, loaded.catalog)
-    summary = {"member": manifest.member, "records": manifest.records, "lacking": lacking}
-    return summary | {"paused": True, "started_at": viva.started_at}
+    def _take_over(self, loaded: "_Loader") -> Summary:
+        manifest = loaded.manifest
+        self._end_what_was_under_way(manifest)
+        lacking = loaded.lacking + [
+            f"{name} for engine {entry['id']}"
+            for kind, entry in loaded.catalog
+            for name, secret in (entry.get("secrets", {}) if kind == "engines" else {}).items()
+            if secret.get("env") and not self.environ.get(secret["env"])
+        ]
+        self.import_hold.impose()
+        self.store.journal.append(
+            "home.imported", path=str(loaded.folder), member=manifest.member, exported_at=manifest.created_at
+        )
+        add_entries(self.home.config, loaded.catalog)
+        summary = {"member": manifest.member, "records": manifest.records, "lacking": lacking}
+        return summary | {"paused": True, "started_at": self.background.started_at}
 
+    def _require_empty(self, tables: dict[str, Shape]) -> None:
+        self.catalogs.current()
+        if self.catalogs.problem:
+            raise self.catalogs.problem
+        for table in sorted(tables.keys() - _IN_ANY_HOME):
+            if self.store.value(f"SELECT 1 FROM {table} LIMIT 1"):
+                hint = "Import into a new one, without `init`: VIVA_HOME=~/.viva-new vivactl import FOLDER"
+                raise VivaError("CONFLICT", f"{self.home.path} is not an empty home: it has {table}", hint)
 
-def _require_empty(viva: Viva, tables: dict[str, Shape]) -> None:
-    viva.catalog()
-    if viva.catalogs.problem:
-        raise viva.catalogs.problem
-    for table in sorted(tables.keys() - _IN_ANY_HOME):
-        if viva.store.value(f"SELECT 1 FROM {table} LIMIT 1"):
-            hint = "Import into a new one, without `init`: VIVA_HOME=~/.viva-new vivactl import FOLDER"
-            raise VivaError("CONFLICT", f"{viva.home.path} is not an empty home: it has {table}", hint)
+    def _end_what_was_under_way(self, manifest: Manifest) -> None:
+        """It belongs to the first home, which may still be running it: nothing is adopted, and nothing runs twice."""
+        store = self.store
+        for run in store[Execution].where("NOT settled"):
+            ending = {"status": "exited", "finished_at": manifest.created_at} if run.status == "running" else {}
+            store[Execution].update(run, detail=_UNDER_WAY, **ending)
+            self.endings.settle(run)
+        for dispatch in store[Dispatch].where("launching IS NOT NULL"):
+            self.queue.fail(dispatch, VivaError("CONFLICT", _UNDER_WAY, "Dispatch it again if it did not run there."))
+        skipped = "outcome = 'skipped', cause = 'missed', reason = ?"
+        store.execute(f"UPDATE firings SET {skipped} WHERE stage = 'checking'", _UNDER_WAY)
+        store.execute("UPDATE firings SET stage = NULL WHERE stage IN ('checking', 'tidying')")
 
 
 def _manifest(folder: Path, known: set[str]) -> Manifest:
@@ -99,25 +134,11 @@ def _journal_set_aside(db: sqlite3.Connection) -> Iterator[None]:
     db.executemany(f"INSERT INTO events ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", own)
 
 
-def _end_what_was_under_way(viva: Viva, manifest: Manifest) -> None:
-    """It belongs to the first home, which may still be running it: nothing is adopted, and nothing runs twice."""
-    store = viva.store
-    for run in store[Execution].where("NOT settled"):
-        ending = {"status": "exited", "finished_at": manifest.created_at} if run.status == "running" else {}
-        store[Execution].update(run, detail=_UNDER_WAY, **ending)
-        viva[Endings].settle(run)
-    for dispatch in store[Dispatch].where("launching IS NOT NULL"):
-        viva[Queue].fail(dispatch, VivaError("CONFLICT", _UNDER_WAY, "Dispatch it again if it did not run there."))
-    skipped = "outcome = 'skipped', cause = 'missed', reason = ?"
-    store.execute(f"UPDATE firings SET {skipped} WHERE stage = 'checking'", _UNDER_WAY)
-    store.execute("UPDATE firings SET stage = NULL WHERE stage IN ('checking', 'tidying')")
-
-
 class _Loader:
-    """It works in a thread, so it has a connection of its own and leaves `viva.store` alone."""
+    """It works in a thread, so it has a connection of its own and leaves the store alone."""
 
-    def __init__(self, viva: Viva, db: sqlite3.Connection, folder: Path, manifest: Manifest) -> None:
-        self._viva, self._db, self.folder, self.manifest = viva, db, folder, manifest
+    def __init__(self, home: Home, db: sqlite3.Connection, folder: Path, manifest: Manifest) -> None:
+        self._home, self._db, self.folder, self.manifest = home, db, folder, manifest
         self.lacking: list[str] = []
         self.catalog: list[tuple[str, dict[str, Any]]] = []
 
@@ -126,7 +147,7 @@ class _Loader:
             self._db.execute("DELETE FROM notices")
             for name in (name for name in tables if name in self.manifest.records):
                 self._load(file_of(self.folder, name), tables[name])
-        shipped, expected = shipped_catalog(self._viva.home.config), self.manifest.records.get(CATALOG, 0)
+        shipped, expected = shipped_catalog(self._home.config), self.manifest.records.get(CATALOG, 0)
         read_lines(
             file_of(self.folder, CATALOG), expected, lambda row: self.catalog.append(checked_entry(row, shipped))
         )
@@ -157,7 +178,7 @@ class _Loader:
         if isinstance(value, list):
             return [self._moved(item) for item in value]
         if key in PLACES and isinstance(value, str) and value.startswith(f"{self.manifest.home}/"):
-            return f"{self._viva.home.path}{value.removeprefix(self.manifest.home)}"
+            return f"{self._home.path}{value.removeprefix(self.manifest.home)}"
         return value
 
     def _follow(self, table: str, row: Row) -> None:

@@ -10,7 +10,9 @@ from sqlite_utils import Database
 
 from vivad.maintenance.upgrade import Upgrade
 from vivad.model.errors import VivaError
-from vivad.viva import Viva
+from vivad.model.home import Home
+from vivad.store.store import Store
+from vivad.system.background import Background
 
 Loaded = TypeVar("Loaded")
 Result = TypeVar("Result")
@@ -30,15 +32,20 @@ class _Reading(Database):
 
 
 async def write_aside(
-    viva: Viva, load: Callable[[sqlite3.Connection], Loaded], finish: Callable[[Loaded], Result]
+    store: Store,
+    home: Home,
+    background: Background,
+    upgrade: Upgrade,
+    load: Callable[[sqlite3.Connection], Loaded],
+    finish: Callable[[Loaded], Result],
 ) -> Result:
-    """`load` runs in the thread. `finish` runs on the loop, and `viva.store` is then in the same transaction."""
-    store, loop, own = viva.store, asyncio.get_running_loop(), viva.store.db
+    """`load` runs in the thread. `finish` runs on the loop, and the store is then in the same transaction."""
+    loop, own = asyncio.get_running_loop(), store.db
     pragmas = [f"PRAGMA {name} = {store.value(f'PRAGMA {name}')}" for name in _PRAGMAS]
     finishing = asyncio.Event()
 
     async def finish_in(db: sqlite3.Connection, loaded: Loaded) -> Result:
-        if viva.stopping.is_set():
+        if background.stopping.is_set():
             raise asyncio.CancelledError
         finishing.set()
         reading, store.db = store.db, Database(db, execute_plugins=False)
@@ -48,10 +55,10 @@ async def write_aside(
             store.db = reading
 
     def write() -> Result:
-        with closing(sqlite3.connect(viva.home.database, check_same_thread=False)) as db:
+        with closing(sqlite3.connect(home.database, check_same_thread=False)) as db:
             for statement in (*pragmas, "BEGIN IMMEDIATE"):
                 db.execute(statement)
-            db.set_progress_handler(viva.stopping.is_set, 10_000)  # The daemon's end waits for this thread.
+            db.set_progress_handler(background.stopping.is_set, 10_000)  # The daemon's end waits for this thread.
             result = asyncio.run_coroutine_threadsafe(finish_in(db, load(db)), loop).result()
             db.commit()
             return result
@@ -63,10 +70,10 @@ async def write_aside(
         result = await asyncio.to_thread(write)
     except sqlite3.Error:
         if finishing.is_set():  # What `finish` did in memory no longer fits the database.
-            loop.call_later(_REPLY_SECONDS, viva[Upgrade].start_afresh)
+            loop.call_later(_REPLY_SECONDS, upgrade.start_afresh)
         raise
     finally:
         store.db = own
-    loop.call_later(_REPLY_SECONDS, viva[Upgrade].start_afresh)
+    loop.call_later(_REPLY_SECONDS, upgrade.start_afresh)
     with store.transaction():  # What `finish` left to do after the commit happens at the end of this one.
         return result

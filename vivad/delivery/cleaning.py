@@ -22,15 +22,17 @@ from vivad.git.removal import (
 )
 from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch
 from vivad.model.places import Worktree
 from vivad.model.record import stamp
 from vivad.model.work import Task
 from vivad.policy.dependencies import Dependencies
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.runs.tasks import close_task
-from vivad.viva import Viva
-from vivad.worktrees.setup import clear_setup
+from vivad.runs.tasks import Tasks
+from vivad.store.store import Store
+from vivad.system.component import component
+from vivad.worktrees.setup import WorktreeSetup
 from vivad.worktrees.worktrees import worktrees_of
 
 _WORK = {"unmerged": "it has commits that are not merged", "uncommitted": "it has uncommitted changes"}
@@ -65,30 +67,25 @@ async def standing(worktree: Worktree) -> tuple[State | Literal["missing"], str 
     return "missing", f"its folder was moved or deleted; the branch is {state}"
 
 
-async def retire_if_unchanged(viva: Viva, task_id: str) -> None:
-    """Close a task that changed nothing, and remove its worktrees and branches."""
-    cleaner = viva[Cleaner]
-    if cleaner.in_use(task_id):
-        return
-    with cleaner.holding(task_id):
-        worktrees = worktrees_of(viva, task_id)
-        if any([(await standing(each))[0] != "unchanged" for each in worktrees]) or viva[Queue].of_task(task_id):
-            return
-        await viva.store.persist(lambda: close_task(viva, viva.store[Task].get(task_id), "it changed nothing"))
-    for each in worktrees:
-        await cleaner.clean(each)
-
-
+@component
 class Cleaner:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    dependencies: Dependencies
+    queue: Queue
+    runs: Runs
+    setup: WorktreeSetup
+    tasks: Tasks
+
+    def __post_init__(self) -> None:
         self._held: set[str] = set()
-        viva.hooks.admit.append(lambda each: "its worktree is being cleaned" if each.task_id in self._held else None)
+
+    def why_wait(self, dispatch: Dispatch) -> str | None:
+        return "its worktree is being cleaned" if dispatch.task_id in self._held else None
 
     def in_use(self, task_id: str) -> str | None:
-        if self._viva[Queue].is_busy(task_id):
+        if self.queue.is_busy(task_id):
             return "its task is running or queued"
-        for run in self._viva[Runs].live.values():
+        for run in self.runs.live.values():
             if task_id in run.execution.options.after and not run.execution.writes:
                 return f"{run.execution.id} is reading it"
         return "it is already being cleaned" if task_id in self._held else None
@@ -101,14 +98,14 @@ class Cleaner:
             yield
         finally:
             self._held.remove(task_id)
-            self._viva[Queue].wake()
+            self.queue.wake()
 
     async def clean(
         self, worktree: Worktree, *, discard: bool = False, artifacts: bool = False, dry_run: bool = False
     ) -> Cleaned:
         """Remove it or say why not. `discard` gives up its work, to a recovery ref, even if its task is open."""
         cleaned = Cleaned(id=worktree.id, task_id=worktree.task_id, variant=worktree.variant, path=worktree.path)
-        worktree = self._viva.store[Worktree].get(worktree.id)
+        worktree = self.store[Worktree].get(worktree.id)
         if busy := "it was just removed" if worktree.removed_at else self.in_use(worktree.task_id):
             cleaned.reason = busy
             return cleaned
@@ -125,7 +122,6 @@ class Cleaner:
         return cleaned
 
     async def _remove_if_safe(self, worktree: Worktree, cleaned: Cleaned, discard: bool, dry_run: bool) -> None:
-        viva = self._viva
         repository, path, branch = worktree.place
         vanished = not path.exists() and not git_dir(repository)
         if not vanished and not git_dir(repository):
@@ -144,43 +140,55 @@ class Cleaner:
                 with_files = state == "merged" and is_present(repository, path) and await snapshot(*worktree.place)
                 result = recovery or with_files or await branch_tip(repository, branch) or worktree.result
                 # Before the removal, so that a crash in it cannot lose the way back.
-                await viva.store.persist(
-                    partial(viva.store[Worktree].update, worktree, result=result, recovery=recovery)
+                await self.store.persist(
+                    partial(self.store[Worktree].update, worktree, result=result, recovery=recovery)
                 )
                 await remove_worktree(*worktree.place)
-            await clear_setup(viva, worktree.id, worktree.path)
-            await viva.store.persist(partial(self._record_removal, worktree, state))
+            await self.setup.clear_setup(worktree.id, worktree.path)
+            await self.store.persist(partial(self._record_removal, worktree, state))
         cleaned.removed, cleaned.freed_bytes, cleaned.recovery = True, size, worktree.recovery
         cleaned.reason = "discarded" if state in _WORK else state
 
     def _objection(self, worktree: Worktree, state: str, discard: bool) -> str | None:
         task_id = worktree.task_id
-        if waiting := self._viva[Dependencies].dependants(task_id):
+        if waiting := self.dependencies.dependants(task_id):
             return f"task {waiting[0]} is waiting to start from it"
         if discard:
             return None
         if state in _WORK:
             return f"{_WORK[state]}; to give them up: vivactl worktree clean {worktree.id} --discard"
-        if self._viva.store[Task].get(task_id).status == "open":
+        if self.store[Task].get(task_id).status == "open":
             return f"it is {state}, but its task is open: vivactl task close {task_id}"
         return None
 
     def _record_removal(self, worktree: Worktree, state: str) -> None:
-        viva = self._viva
-        viva.store[Worktree].update(worktree, removed_at=stamp())
+        self.store[Worktree].update(worktree, removed_at=stamp())
         facts = {"id": worktree.id, "path": worktree.path, "state": state, "recovery": worktree.recovery}
-        viva.journal.append("worktree.removed", viva.store[Task].get(worktree.task_id), **facts)
-        viva[Dependencies].reconsider(worktree.task_id)
+        self.store.journal.append("worktree.removed", self.store[Task].get(worktree.task_id), **facts)
+        self.dependencies.reconsider(worktree.task_id)
 
     async def _free_artifacts(self, worktree: Worktree, dry_run: bool) -> int:
         paths = await build_output(*worktree.place)
         size = sum([await size_of(path) for path in paths])
         if paths and not dry_run:
-            await self._viva.store.persist(partial(self._record_freeing, worktree, size))
+            await self.store.persist(partial(self._record_freeing, worktree, size))
             await free(paths)
         return size
 
     def _record_freeing(self, worktree: Worktree, size: int) -> None:
-        self._viva.store[Worktree].update(worktree, set_up=False)
-        task = self._viva.store[Task].get(worktree.task_id)
-        self._viva.journal.append("worktree.artifacts_freed", task, id=worktree.id, bytes=size)
+        self.store[Worktree].update(worktree, set_up=False)
+        task = self.store[Task].get(worktree.task_id)
+        self.store.journal.append("worktree.artifacts_freed", task, id=worktree.id, bytes=size)
+
+    async def retire_if_unchanged(self, task_id: str) -> None:
+        """Close a task that changed nothing, and remove its worktrees and branches."""
+        cleaner = self
+        if cleaner.in_use(task_id):
+            return
+        with cleaner.holding(task_id):
+            worktrees = worktrees_of(self.store, task_id)
+            if any([(await standing(each))[0] != "unchanged" for each in worktrees]) or self.queue.of_task(task_id):
+                return
+            await self.store.persist(lambda: self.tasks.close(self.store[Task].get(task_id), "it changed nothing"))
+        for each in worktrees:
+            await cleaner.clean(each)

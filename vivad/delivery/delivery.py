@@ -19,10 +19,12 @@ from vivad.git.config import read_config
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.github import Delivery
+from vivad.model.home import Home
 from vivad.model.redaction import redact
 from vivad.model.report import last_checked
 from vivad.model.work import Task
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
 class Delivered(Struct):
@@ -41,9 +43,13 @@ class Delivered(Struct):
     opened: bool = False
 
 
+@component
 class Deliveries:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    home: Home
+    environ: dict[str, str]
+
+    def __post_init__(self) -> None:
         self.turn = asyncio.Lock()  # two at once could open two pull requests, or merge onto a tip that has moved
 
     async def merge(
@@ -51,15 +57,13 @@ class Deliveries:
     ) -> AsyncIterator[Delivered]:
         """A conflict in any repository is found before any branch moves."""
         results = [await self._seal(changeset, writers) for changeset in changesets]
-        advances = [
-            await prepare_merge(task, changeset, writers[-1].id, self._viva.home.path) for changeset in changesets
-        ]
+        advances = [await prepare_merge(task, changeset, writers[-1].id, self.home.path) for changeset in changesets]
         for result, advance in zip(results, advances, strict=True):
             await apply_merge(advance)
             yield replace(result, merged_into=advance.changeset.into, commit=advance.new)
 
     async def send(self, task: Task, changeset: Changeset, writers: list[Execution], asked: Delivery) -> Delivered:
-        viva, config = self._viva, await read_config(changeset.repository)
+        config = await read_config(changeset.repository)
         remote = push_remote(config, changeset.repository)
         fork = None if asked.no_pr else await hosted_at(config.get(f"remote.{remote}.url") or "")
         if fork is None:
@@ -67,7 +71,7 @@ class Deliveries:
             result.notes += [] if asked.no_pr else [f"{remote} is not on GitHub, so there is no pull request."]
             return result
         github, head = (
-            GitHub(await home_of(changeset.repository) or fork, viva.environ),
+            GitHub(await home_of(changeset.repository) or fork, self.environ),
             f"{fork.owner}:{changeset.branch}",
         )
         try:
@@ -78,8 +82,8 @@ class Deliveries:
         if task.github and task.github.pr:
             await refuse_merged(github, head, changeset.commit)
         result = await self._push(changeset, remote, result, asked)
-        text = describe(viva, task, changeset, last_checked(writers), github.hosted.name)
-        new = {"base": changeset.into, "title": redact(task.title, viva.secrets), "draft": asked.draft}
+        text = describe(self.store, task, changeset, last_checked(writers), github.hosted.name)
+        new = {"base": changeset.into, "title": redact(task.title, self.store.secrets), "draft": asked.draft}
         try:
             pull, opened = await publish(github, head, text, new, asked.into)
         except VivaError as error:
@@ -91,16 +95,16 @@ class Deliveries:
             result.notes.append(skipped)
         if others := await unpublished_before(changeset):
             result.notes.append(f"It also carries earlier commits that {remote} did not have: {others}.")
-        await push(self._viva, changeset, remote)
+        await push(self.store, changeset, remote)
         return replace(result, pushed_to=remote)
 
     async def _seal(self, changeset: Changeset, writers: list[Execution]) -> Delivered:
-        viva, last, checked = self._viva, writers[-1], last_checked(writers)
+        last, checked = writers[-1], last_checked(writers)
         notes = [] if last.success else [f"Its last run is no success: {last.verdict}."]
         notes += [check_state(checked, changeset)] if checked.check else []
         notes += [f"It includes the work that it builds on: {', '.join(changeset.after)}."] if changeset.after else []
         if signed := await signs(changeset.repository):
-            settled = await tips_of(changeset.repository, changeset.into) + await added_by_others(viva, changeset)
+            settled = await tips_of(changeset.repository, changeset.into) + await added_by_others(self.store, changeset)
             settled += await merge_targets(changeset.repository, changeset.base_ref)
-            changeset.commit = await sign(viva, changeset.repository, changeset.result, settled)
+            changeset.commit = await sign(self.store, changeset.repository, changeset.result, settled)
         return Delivered(str(changeset.repository), changeset.branch, changeset.commit, signed, notes)

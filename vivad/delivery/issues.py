@@ -13,8 +13,9 @@ from vivad.model.execution import Dispatch
 from vivad.model.markdown import fenced_excerpt
 from vivad.model.work import GitHubLink, Kind, Task, title_of
 from vivad.runs.plan import Plan
-from vivad.runs.tasks import open_task
-from vivad.viva import Viva
+from vivad.runs.tasks import Tasks
+from vivad.store.store import Store
+from vivad.system.component import component
 
 AT_ONCE = 20
 QUOTED_LENGTH = 100_000
@@ -52,28 +53,46 @@ class Issue(Struct):
     thread: str
 
 
-async def fetch_issue(viva: Viva, hosted: Hosted, number: int) -> Issue:
-    github = GitHub(hosted, viva.environ)
-    await github.require_login()
-    listed = await github.request("GET", f"issues/{number}", _Listed)
-    if listed.pull_request is not None:
-        raise VivaError("INVALID", f"{hosted.name}#{number} is a pull request", "Give an issue's number.")
-    return await _with_comments(github, listed)
+@component
+class Issues:
+    store: Store
+    environ: dict[str, str]
+    tasks: Tasks
 
+    async def fetch(self, hosted: Hosted, number: int) -> Issue:
+        github = GitHub(hosted, self.environ)
+        await github.require_login()
+        listed = await github.request("GET", f"issues/{number}", _Listed)
+        if listed.pull_request is not None:
+            raise VivaError("INVALID", f"{hosted.name}#{number} is a pull request", "Give an issue's number.")
+        return await _with_comments(github, listed)
 
-async def untaken_issues(viva: Viva, repository: Path, label: str) -> list[Issue]:
-    """The oldest open issues with this label from which no task was ever made."""
-    github = GitHub(await require_home(repository), viva.environ)
-    await github.require_login()
-    found: dict[int, _Listed] = {}
-    async for page in github.pages(
-        "issues", list[_Listed], labels=label, state="open", sort="created", direction="asc"
-    ):
-        issues = (listed for listed in page if listed.pull_request is None)
-        found |= {listed.number: listed for listed in issues if not task_of(viva, github.hosted, listed.number)}
-        if len(found) >= AT_ONCE:
-            break
-    return [await _with_comments(github, listed) for listed in list(found.values())[:AT_ONCE]]
+    async def untaken(self, repository: Path, label: str) -> list[Issue]:
+        """The oldest open issues with this label from which no task was ever made."""
+        github = GitHub(await require_home(repository), self.environ)
+        await github.require_login()
+        found: dict[int, _Listed] = {}
+        async for page in github.pages(
+            "issues", list[_Listed], labels=label, state="open", sort="created", direction="asc"
+        ):
+            issues = (listed for listed in page if listed.pull_request is None)
+            found |= {
+                listed.number: listed for listed in issues if not task_of(self.store, github.hosted, listed.number)
+            }
+            if len(found) >= AT_ONCE:
+                break
+        return [await _with_comments(github, listed) for listed in list(found.values())[:AT_ONCE]]
+
+    def open_task(
+        self, issue: Issue, text: str, kind: Kind, repositories: list[Path], project: str | None, **fields: Any
+    ) -> Task:
+        quoted = fenced_excerpt(f"Title: {issue.title}\n\n{issue.thread}", QUOTED_LENGTH)
+        intent = f"{text}\n\nThis task is for GitHub issue {issue.hosted.name}#{issue.number}. {_WARNING}\n\n{quoted}"
+        title = title_of("".join(filter(str.isprintable, f"{' '.join(issue.title.split())} (#{issue.number})")))
+        link = GitHubLink(repo=issue.hosted.name, issue=issue.number)
+        task = self.tasks.open(intent, kind, repositories, project, title=title, github=link, **fields)
+        self.store.execute("REPLACE INTO taken_issues VALUES (?, ?)", _key(issue.hosted, issue.number), task.id)
+        return task
 
 
 async def require_home(repository: Path) -> Hosted:
@@ -82,21 +101,9 @@ async def require_home(repository: Path) -> Hosted:
     raise VivaError("INVALID", f"{repository} has no remote on GitHub", "Add one with `git remote add origin URL`.")
 
 
-def task_of(viva: Viva, hosted: Hosted, number: int) -> str | None:
-    task_id: str | None = viva.store.value("SELECT task_id FROM taken_issues WHERE id = ?", _key(hosted, number))
+def task_of(store: Store, hosted: Hosted, number: int) -> str | None:
+    task_id: str | None = store.value("SELECT task_id FROM taken_issues WHERE id = ?", _key(hosted, number))
     return task_id
-
-
-def open_issue_task(
-    viva: Viva, issue: Issue, text: str, kind: Kind, repositories: list[Path], project: str | None, **fields: Any
-) -> Task:
-    quoted = fenced_excerpt(f"Title: {issue.title}\n\n{issue.thread}", QUOTED_LENGTH)
-    intent = f"{text}\n\nThis task is for GitHub issue {issue.hosted.name}#{issue.number}. {_WARNING}\n\n{quoted}"
-    title = title_of("".join(filter(str.isprintable, f"{' '.join(issue.title.split())} (#{issue.number})")))
-    link = GitHubLink(repo=issue.hosted.name, issue=issue.number)
-    task = open_task(viva, intent, kind, repositories, project, title=title, github=link, **fields)
-    viva.store.execute("REPLACE INTO taken_issues VALUES (?, ?)", _key(issue.hosted, issue.number), task.id)
-    return task
 
 
 def refuse_shell(assignee: ResolvedMember) -> None:
@@ -108,22 +115,20 @@ def refuse_shell(assignee: ResolvedMember) -> None:
         )
 
 
+@component
 class IssueGuard:
     """It asks again at launch, since a member's engine can change while its work waits."""
 
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        viva.hooks.accept.append(self._guard)
-        viva.hooks.prepare.append(self._guard_launch)
+    store: Store
 
-    async def _guard_launch(self, plan: Plan) -> None:
-        self._guard(plan.dispatch, plan.assignee)
+    async def guard_launch(self, plan: Plan) -> None:
+        self.guard(plan.dispatch, plan.assignee)
 
-    def _guard(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+    def guard(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
         task_id = dispatch.task_id if assignee.worker.prompt == "text" else None
         while task_id:  # a subtask may repeat the words of the issue above it
             sql = "SELECT json_extract(github, '$.issue'), parent_id FROM tasks WHERE id = ?"
-            issue, task_id = self._viva.store.execute(sql, task_id).fetchone()
+            issue, task_id = self.store.execute(sql, task_id).fetchone()
             if issue:
                 refuse_shell(assignee)
 

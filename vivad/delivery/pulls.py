@@ -10,7 +10,7 @@ from vivad.model.markdown import fenced_excerpt
 from vivad.model.redaction import redact
 from vivad.model.team import Member
 from vivad.model.work import Task
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 # What the owner writes outside these marks is kept when the pull request is updated.
 _START, _END = "<!-- viva -->", "<!-- /viva -->"
@@ -53,19 +53,19 @@ async def publish(github: GitHub, head: str, text: str, new: dict[str, object], 
     return await github.request("POST", "pulls", Pull, head=head, body=section, **new), True
 
 
-def describe(viva: Viva, task: Task, changeset: Changeset, checked: Execution, hosted_as: str) -> str:
+def describe(store: Store, task: Task, changeset: Changeset, checked: Execution, hosted_as: str) -> str:
     """`checked` is the last run whose check saw the branch."""
 
     def block(text: str) -> str:
-        return fenced_excerpt(redact(text, viva.secrets).replace(_END, ""), BLOCK_LENGTH)
+        return fenced_excerpt(redact(text, store.secrets).replace(_END, ""), BLOCK_LENGTH)
 
     link, stat = task.github, changeset.stat
     parts = [f"Closes {'' if link.repo == hosted_as else link.repo}#{link.issue}"] if link and link.issue else []
     parts += [] if parts else ["## Task", block(task.intent)]
     parts.append("## What the agents said")
-    runs = viva.store[Execution].newest(100, {"task_id = ?": task.id})
+    runs = store[Execution].newest(100, {"task_id = ?": task.id})
     for run in reversed([run for run in runs if run.work_location.branch == changeset.branch][:RUNS_SHOWN]):
-        member = viva.store[Member].get(run.member_id).name
+        member = store[Member].get(run.member_id).name
         parts.append(f"**{member}** ({run.role}, {run.engine.model or run.tool}): {run.verdict}")
         parts += [block(run.summary)] if run.summary else []
     if task.unfinished:

@@ -12,7 +12,7 @@ from vivad.git.git import CHECKOUT_TIME_LIMIT, git, holds_members_work, is_ances
 from vivad.git.hooks import hooks_dir
 from vivad.git.layout import common_dir
 from vivad.model.errors import VivaError
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 TIME_LIMIT = 600.0
 _OPTIONS = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
@@ -33,9 +33,9 @@ async def unpublished_before(changeset: Changeset) -> int:
     return max(0, int(count.text) - changeset.commits_total)
 
 
-async def added_by_others(viva: Viva, changeset: Changeset) -> list[str]:
+async def added_by_others(store: Store, changeset: Changeset) -> list[str]:
     """The fetched tips of the task's branch that Viva did not push."""
-    ours = (await resolve(changeset.repository, f"refs/heads/{changeset.branch}"), _last_pushed(viva, changeset))
+    ours = (await resolve(changeset.repository, f"refs/heads/{changeset.branch}"), _last_pushed(store, changeset))
     return [tip for tip in await tips_of(changeset.repository, changeset.branch) if tip not in ours]
 
 
@@ -68,14 +68,14 @@ async def ask_hook(changeset: Changeset, remote: str) -> str | None:
     return None
 
 
-async def push(viva: Viva, changeset: Changeset, remote: str) -> None:
+async def push(store: Store, changeset: Changeset, remote: str) -> None:
     """A rebased branch replaces what Viva pushed before, and never what anybody else added."""
     repository, ref, key = (
         changeset.repository,
         f"refs/heads/{changeset.branch}",
         (str(changeset.repository), changeset.branch),
     )
-    last = _last_pushed(viva, changeset)
+    last = _last_pushed(store, changeset)
     grows = not last or (await resolve(repository, last) and await is_ancestor(repository, last, changeset.commit))
     options = _OPTIONS if grows else (*_OPTIONS, f"--force-with-lease={ref}:{last}")
     await _push_large_files(repository, remote, changeset.commit)
@@ -91,14 +91,12 @@ async def push(viva: Viva, changeset: Changeset, remote: str) -> None:
     if pushed.code:
         hint = f"Check that `git push {remote}` works there without asking for anything."
         raise VivaError("UNAVAILABLE", f"git push failed in {repository}: {pushed.cause}", hint)
-    await viva.store.persist(
-        partial(viva.store.execute, "REPLACE INTO pushed_branches VALUES (?, ?, ?)", *key, changeset.commit)
-    )
+    await store.persist(partial(store.execute, "REPLACE INTO pushed_branches VALUES (?, ?, ?)", *key, changeset.commit))
 
 
-def _last_pushed(viva: Viva, changeset: Changeset) -> str | None:
+def _last_pushed(store: Store, changeset: Changeset) -> str | None:
     sql = "SELECT commit_id FROM pushed_branches WHERE repository = ? AND branch = ?"
-    commit: str | None = viva.store.value(sql, str(changeset.repository), changeset.branch)
+    commit: str | None = store.value(sql, str(changeset.repository), changeset.branch)
     return commit
 
 

@@ -8,7 +8,7 @@ from vivad.git.config import read_config
 from vivad.git.git import git, resolve
 from vivad.git.merges import commit_tree
 from vivad.model.errors import VivaError
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 MAX_COMMITS = 1000
 
@@ -17,7 +17,7 @@ async def signs(repository: Path) -> bool:
     return (await git(repository, "config", "--type=bool", "--default=false", "commit.gpgSign")).text == "true"
 
 
-async def sign(viva: Viva, repository: Path, tip: str, settled: list[str]) -> str:
+async def sign(store: Store, repository: Path, tip: str, settled: list[str]) -> str:
     """The signed twin of `tip`: the same trees, authors and messages. The task's own branch stays as it is."""
     # So does what is `settled` or published. Any other branch may be one that the owner put on this very work.
     kept = ("--not", "--exclude=*/viva/*", "--remotes", *settled)
@@ -27,28 +27,28 @@ async def sign(viva: Viva, repository: Path, tip: str, settled: list[str]) -> st
         raise VivaError("TOO_LARGE", f"{len(lines)} commits would need signing", f"Squash them to {MAX_COMMITS}.")
     twins: dict[str, str] = {}
     for commit, *parents in map(str.split, lines):
-        twin = await _twin_of(viva, repository, commit)
+        twin = await _twin_of(store, repository, commit)
         if twin is None:
             twin = await _replay(repository, commit, [twins.get(parent, parent) for parent in parents])
             row = (str(repository), commit, twin)
-            await viva.store.persist(partial(viva.store.execute, "REPLACE INTO signed_commits VALUES (?, ?, ?)", *row))
+            await store.persist(partial(store.execute, "REPLACE INTO signed_commits VALUES (?, ?, ?)", *row))
         twins[commit] = twin
     return twins.get(tip, tip)
 
 
-async def with_twins(viva: Viva, repository: Path, tip: str, target: str) -> str:
+async def with_twins(store: Store, repository: Path, tip: str, target: str) -> str:
     """A commit that merges as the twin of `tip` would, and needs no key: it descends from the twins made so far."""
-    if viva.store.value("SELECT 1 FROM signed_commits WHERE repository = ?", str(repository)):
+    if store.value("SELECT 1 FROM signed_commits WHERE repository = ?", str(repository)):
         walk = await git(repository, "rev-list", "--topo-order", f"-{MAX_COMMITS}", tip, f"^{target}", "--")
-        twins = [twin for commit in walk.text.split() if (twin := await _twin_of(viva, repository, commit))]
+        twins = [twin for commit in walk.text.split() if (twin := await _twin_of(store, repository, commit))]
         if twins:
             return await commit_tree(repository, f"{tip}^{{tree}}", [tip, *twins], "Trial merge\n")
     return tip
 
 
-async def _twin_of(viva: Viva, repository: Path, commit: str) -> str | None:
+async def _twin_of(store: Store, repository: Path, commit: str) -> str | None:
     sql = "SELECT signed FROM signed_commits WHERE repository = ? AND unsigned = ?"
-    twin = viva.store.value(sql, str(repository), commit)
+    twin = store.value(sql, str(repository), commit)
     return await resolve(repository, twin) if twin else None  # git may have collected it
 
 

@@ -5,13 +5,14 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from vivad.followup.continuation import continue_execution
+from vivad.followup.continuation import Continuations
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.team import VIVA
 from vivad.runs.runs import Runs
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 ALWAYS = Setting("continue_after_limit", bool, False, "Whether every run goes on after a usage limit has reset.")
 MOST = Setting(
@@ -22,15 +23,16 @@ _CONTINUES = """SELECT dispatch_id FROM executions WHERE task_id = ?1 AND contin
     UNION ALL SELECT id FROM queue WHERE task_id = ?1 AND continues = ?2"""
 
 
+@component
 class AutoContinue:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        viva.hooks.settled.append(self._settled)
+    store: Store
+    continuations: Continuations
+    runs: Runs
 
-    def _settled(self, execution: Execution) -> None:
-        viva, options = self._viva, execution.options
-        run, never_began = viva[Runs].live.get(execution.id), _never_began(execution)
-        asked = options.continue_after_limit or viva.settings[ALWAYS]
+    def go_on(self, execution: Execution) -> None:
+        options = execution.options
+        run, never_began = self.runs.live.get(execution.id), _never_began(execution)
+        asked = options.continue_after_limit or self.store.settings[ALWAYS]
         stopped_on_request = (run and run.cut_short) or (
             execution.status == "stopped" and execution.stopped_by != VIVA.id
         )
@@ -40,34 +42,32 @@ class AutoContinue:
             spent = execution.cost_usd or execution.accounting.get("presumed_usd", 0)
             options = replace(options, max_cost=options.max_cost - spent)
         try:
-            with viva.store.transaction():
+            with self.store.transaction():
                 if not never_began:  # which is only waiting, however long the network is down
                     self._check_bounds(execution, options.max_cost)
-                continue_execution(viva, execution, execution.request, None, options)
+                self.continuations.queue_next(execution, execution.request, None, options)
         except VivaError as error:
-            viva.journal.append("execution.not_continued", execution, reason=error.message)
+            self.store.journal.append("execution.not_continued", execution, reason=error.message)
             text = f"{execution.verdict}. It does not go on by itself: {error.message}."
-            viva.notices.post(execution.id, "failure", text, f"vivactl continue {execution.id}", execution)
+            self.store.notices.post(execution.id, "failure", text, f"vivactl continue {execution.id}", execution)
 
     def _check_bounds(self, execution: Execution, money: float | None) -> None:
         if money is not None and money <= 0:
             raise VivaError("CONFLICT", "its cost limit is used up", "")
-        most = left = self._viva.settings[MOST]
+        most = left = self.store.settings[MOST]
         while left:
             if not execution.continues:
                 return
-            execution = self._viva.store[Execution].get(execution.continues)
+            execution = self.store[Execution].get(execution.continues)
             if execution.failure_reason not in CUT_OFF:
                 return
             left -= not _never_began(execution)
         raise VivaError("CONFLICT", f"it has been continued {most} times, which is max_continuations", "")
 
 
-def continuation_of(viva: Viva, execution: Execution) -> str | None:
+def continuation_of(store: Store, execution: Execution) -> str | None:
     """The dispatch that goes on with a run that was cut off."""
-    return (
-        viva.store.value(_CONTINUES, execution.task_id, execution.id) if execution.failure_reason in CUT_OFF else None
-    )
+    return store.value(_CONTINUES, execution.task_id, execution.id) if execution.failure_reason in CUT_OFF else None
 
 
 def _never_began(execution: Execution) -> bool:

@@ -2,37 +2,44 @@
 
 from msgspec.structs import replace
 
-from vivad.agents.members import crew_of, session_to_resume
+from vivad.agents.members import Members, session_to_resume
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Request
 from vivad.model.options import OWNERS_OPTIONS, RunOptions
 from vivad.model.team import Member
 from vivad.model.work import Task
-from vivad.runs.intake import submit
+from vivad.runs.intake import Intake
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
-def continue_execution(
-    viva: Viva, earlier: Execution, request: Request, text: str | None, options: RunOptions
-) -> Dispatch:
-    """In the open transaction. `options` are the earlier run's, or a variation of them."""
-    others: list[Dispatch | Execution] = [run.execution for run in viva[Runs].of_task(earlier.task_id)]
-    others += viva[Queue].of_task(earlier.task_id)
-    if any(earlier.id in (other.id, other.continues) for other in others):
-        hint = f"Wait with `vivactl wait {earlier.task_id}`, or stop it."
-        raise VivaError("CONFLICT", f"the work of {earlier.id} is already running or queued", hint)
-    assignee = crew_of(viva, viva.store[Member].get(earlier.member_id))
-    # The member still holds the grant that it was given; a fresh one would reset its limits.
-    once = {"allow", "allow_mode", "max_runs", "expires", "grant", "not_before"}
-    if request.kind == "worker":  # What the owner allowed one run is not a member's to give again.
-        once |= OWNERS_OPTIONS.intersection(options.__struct_fields__)
-    defaults = {name: getattr(RunOptions(), name) for name in once}
-    heard = session_to_resume(earlier, assignee) and not earlier.accounting.get("untouched")
-    prompt = text or (None if heard else options.prompt)
-    options = replace(options, mode=earlier.work_location.mode, prompt=prompt, **defaults)
-    passed = earlier.passed if options.pass_env else None
-    return submit(
-        viva, viva.store[Task].get(earlier.task_id), assignee, options, request, passed=passed, continues=earlier.id
-    )
+@component
+class Continuations:
+    store: Store
+    intake: Intake
+    members: Members
+    queue: Queue
+    runs: Runs
+
+    def queue_next(self, earlier: Execution, request: Request, text: str | None, options: RunOptions) -> Dispatch:
+        """In the open transaction. `options` are the earlier run's, or a variation of them."""
+        others: list[Dispatch | Execution] = [run.execution for run in self.runs.of_task(earlier.task_id)]
+        others += self.queue.of_task(earlier.task_id)
+        if any(earlier.id in (other.id, other.continues) for other in others):
+            hint = f"Wait with `vivactl wait {earlier.task_id}`, or stop it."
+            raise VivaError("CONFLICT", f"the work of {earlier.id} is already running or queued", hint)
+        assignee = self.members.resolve(self.store[Member].get(earlier.member_id))
+        # The member still holds the grant that it was given; a fresh one would reset its limits.
+        once = {"allow", "allow_mode", "max_runs", "expires", "grant", "not_before"}
+        if request.kind == "worker":  # What the owner allowed one run is not a member's to give again.
+            once |= OWNERS_OPTIONS.intersection(options.__struct_fields__)
+        defaults = {name: getattr(RunOptions(), name) for name in once}
+        heard = session_to_resume(earlier, assignee) and not earlier.accounting.get("untouched")
+        prompt = text or (None if heard else options.prompt)
+        options = replace(options, mode=earlier.work_location.mode, prompt=prompt, **defaults)
+        passed = earlier.passed if options.pass_env else None
+        return self.intake.submit(
+            self.store[Task].get(earlier.task_id), assignee, options, request, passed=passed, continues=earlier.id
+        )

@@ -23,32 +23,32 @@ class Whose(Arguments, kw_only=True):
 def submit(call: Call, entry: Entry, reason: Reason | None = None) -> Entry:
     """In the open transaction."""
     if call.caller:
-        return propose(call.viva, entry, call.caller)
+        return propose(call.store, entry, call.caller)
     if entry.source and not reason:
         hint = "Add --reason recurred, surprised, stressed or costly."
         raise VivaError("INVALID", "experience becomes knowledge only for a stated reason", hint)
-    return approve(call, record(call.viva, entry), reason)
+    return approve(call, record(call.store, entry), reason)
 
 
 def approve(call: Call, entry: Entry, reason: Reason | None, carriers: list[Member] | None = None) -> Entry:
     """In the open transaction. A new skill goes to the whole team, unless its `carriers` are named."""
-    accept(call.viva, entry, reason)
+    accept(call.store, entry, reason)
     if entry.name:
-        for member in carriers or ([] if entry.supersedes else call.viva.store[Member].where()):
-            give(call.viva, member, entry.name)
+        for member in carriers or ([] if entry.supersedes else call.store[Member].where()):
+            give(call.store, member, entry.name)
     return entry
 
 
 def member_meant(call: Call, name: str | None) -> str | None:
     """The id of the member that a caller names. A run means its own, and may name no other."""
-    named = None if name is None else call.viva.store[Member].find(name).id
+    named = None if name is None else call.store[Member].find(name).id
     if call.caller and named not in (None, call.caller.member_id):
         raise forbidden(f"what {name} knows and carries is its own", "Leave the member out.")
     return call.caller.member_id if call.caller else named
 
 
 def project_named(call: Call, name: str | None) -> str | None:
-    return None if name is None else call.viva.store[Project].find(name).id
+    return None if name is None else call.store[Project].find(name).id
 
 
 def project_meant(call: Call, name: str | None) -> str | None:
@@ -64,7 +64,7 @@ def source_named(call: Call, reference: str | None) -> str | None:
     if reference is None:
         return None
     return (
-        find_session(call.viva, Visibility(None), reference).id
+        find_session(call.store, Visibility(None), reference).id
         if reference[:1] == "e"
         else call.execution(reference).id
     )

@@ -17,18 +17,17 @@ from vivad.model.knowledge import Reason, Status
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.team import Member
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 PROPOSALS_PER_RUN = 10
 MOST_PRINCIPLES = 50
 LONGEST_PRINCIPLE = 1000
 
 
-def record(viva: Viva, entry: Entry, files: Sequence[SkillFile] = ()) -> Entry:
+def record(store: Store, entry: Entry, files: Sequence[SkillFile] = ()) -> Entry:
     """Store an entry, which nobody but the owner sees until it is accepted."""
-    store = viva.store
     entry.id, entry.created_at = store[Entry].new_id(), stamp()
-    _tidy(viva, entry)
+    _tidy(store, entry)
     _assign_owner(entry)
     if entry.kind == "skill":
         entry.name = entry.name or name_for(entry.title, entry.id)
@@ -45,31 +44,31 @@ def index_entry(db: sqlite3.Connection, seq: int, entry: Entry) -> None:
     ENTRIES.add(db, seq, entry.owner, f"{entry.name or ''} {entry.title}", entry.body)
 
 
-def propose(viva: Viva, entry: Entry, run: Execution) -> Entry:
+def propose(store: Store, entry: Entry, run: Execution) -> Entry:
     made = "SELECT count(*) FROM knowledge WHERE source = ? AND json_extract(author, '$.kind') = 'worker'"
-    if viva.store.value(made, run.id) >= PROPOSALS_PER_RUN:
+    if store.value(made, run.id) >= PROPOSALS_PER_RUN:
         hint = "Put anything more in your last message."
         raise VivaError("TOO_LARGE", f"a run may make {PROPOSALS_PER_RUN} proposals at most", hint)
     entry.source = run.id
-    record(viva, entry)
-    member = viva.store[Member].get(run.member_id)
-    viva.journal.append("knowledge.proposed", member, id=entry.id, kind=entry.kind, execution_id=run.id)
+    record(store, entry)
+    member = store[Member].get(run.member_id)
+    store.journal.append("knowledge.proposed", member, id=entry.id, kind=entry.kind, execution_id=run.id)
     what = f"to replace {entry.supersedes}" if entry.supersedes else entry.kind.replace("_", " ")
     text = f"{member.name} proposes {what}: {entry.title}"
-    viva.notices.post(entry.id, "proposal", text, f"vivactl knowledge show {entry.id}")
+    store.notices.post(entry.id, "proposal", text, f"vivactl knowledge show {entry.id}")
     return entry
 
 
-def accept(viva: Viva, entry: Entry, reason: Reason | None) -> Entry:
+def accept(store: Store, entry: Entry, reason: Reason | None) -> Entry:
     require_status(entry, "proposed")
     if entry.supersedes:
-        earlier = viva.store[Entry].get(entry.supersedes)
+        earlier = store[Entry].get(entry.supersedes)
         require_status(earlier, "active")
-        _end(viva, earlier, "superseded", entry.correction)
-    if entry.name and (namesake := viva.store[Entry].first("name = ? AND status = 'active'", entry.name)):
+        _end(store, earlier, "superseded", entry.correction)
+    if entry.name and (namesake := store[Entry].first("name = ? AND status = 'active'", entry.name)):
         hint = f"Choose another title, or use `vivactl knowledge supersede {namesake.id}`."
         raise VivaError("CONFLICT", f"there is already a skill {entry.name}", hint)
-    principles = principles_of(viva, Visibility(None), entry.owner) if entry.kind == "principle" else []
+    principles = principles_of(store, Visibility(None), entry.owner) if entry.kind == "principle" else []
     if twin := next((each for each in principles if each.body.split() == entry.body.split()), None):
         raise VivaError(
             "CONFLICT", f"the member already has this principle, as {twin.id}", "See `vivactl principle list`."
@@ -77,19 +76,19 @@ def accept(viva: Viva, entry: Entry, reason: Reason | None) -> Entry:
     if len(principles) >= MOST_PRINCIPLES:
         hint = "Every brief holds them all. Retract one first."
         raise VivaError("TOO_LARGE", f"a member may have {MOST_PRINCIPLES} principles at most", hint)
-    viva.store[Entry].update(entry, status="active", accepted_at=stamp(), accepted_for=reason)
-    _note(viva, "knowledge.added" if entry.author.kind == "user" else "knowledge.accepted", entry, reason)
+    store[Entry].update(entry, status="active", accepted_at=stamp(), accepted_for=reason)
+    _note(store, "knowledge.added" if entry.author.kind == "user" else "knowledge.accepted", entry, reason)
     return entry
 
 
-def reject(viva: Viva, entry: Entry, reason: str | None) -> None:
+def reject(store: Store, entry: Entry, reason: str | None) -> None:
     require_status(entry, "proposed")
-    _end(viva, entry, "rejected", reason)
+    _end(store, entry, "rejected", reason)
 
 
-def retract(viva: Viva, entry: Entry, reason: str) -> None:
+def retract(store: Store, entry: Entry, reason: str) -> None:
     require_status(entry, "active")
-    _end(viva, entry, "retracted", stated("reason", reason))
+    _end(store, entry, "retracted", stated("reason", reason))
 
 
 def require_status(entry: Entry, status: Status) -> None:
@@ -105,20 +104,20 @@ def stated(name: str, text: str) -> str:
     return text.strip()
 
 
-def _end(viva: Viva, entry: Entry, status: Status, reason: str | None) -> None:
-    viva.store[Entry].update(entry, status=status, ended_at=stamp(), ended_for=reason and redact(reason, viva.secrets))
-    _note(viva, f"knowledge.{status}", entry, reason)
+def _end(store: Store, entry: Entry, status: Status, reason: str | None) -> None:
+    store[Entry].update(entry, status=status, ended_at=stamp(), ended_for=reason and redact(reason, store.secrets))
+    _note(store, f"knowledge.{status}", entry, reason)
 
 
-def _note(viva: Viva, event: str, entry: Entry, reason: str | None) -> None:
-    member = viva.store[Member].get(entry.member_id) if entry.member_id else None
-    viva.journal.append(event, member, id=entry.id, kind=entry.kind, reason=reason)
-    viva.notices.clear(entry.id)
+def _note(store: Store, event: str, entry: Entry, reason: str | None) -> None:
+    member = store[Member].get(entry.member_id) if entry.member_id else None
+    store.journal.append(event, member, id=entry.id, kind=entry.kind, reason=reason)
+    store.notices.clear(entry.id)
 
 
-def _tidy(viva: Viva, entry: Entry) -> None:
+def _tidy(store: Store, entry: Entry) -> None:
     def clean(name: str, text: str) -> str:
-        return redact(stated(name, text.removeprefix("\ufeff").replace("\r\n", "\n")), viva.secrets)
+        return redact(stated(name, text.removeprefix("\ufeff").replace("\r\n", "\n")), store.secrets)
 
     entry.body, entry.provenance = clean("body", entry.body), clean("provenance", entry.provenance)
     entry.title = " ".join(clean("title", entry.title).split())

@@ -4,7 +4,7 @@ import msgspec
 
 from vivad.knowledge.visibility import Engagement, Visibility, tag
 from vivad.model.execution import Execution
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 CHANGED = "engagement.changed"
 
@@ -13,11 +13,11 @@ def at_launch(run: Execution) -> Engagement:
     return Engagement(tag(run.options.domain), None, tag(run.options.counterpart), tag(run.options.activity))
 
 
-def engagement_of(viva: Viva, run: Execution) -> Engagement:
+def engagement_of(store: Store, run: Execution) -> Engagement:
     latest = "task_id = ? AND +type = ? AND execution_id = ? ORDER BY seq DESC LIMIT 1"
-    changes = viva.journal.where(latest, run.task_id, CHANGED, run.id)
+    changes = store.journal.where(latest, run.task_id, CHANGED, run.id)
     return msgspec.convert(changes[0].data, Engagement) if changes else at_launch(run)
 
 
-def engaged_sight(viva: Viva, run: Execution | None) -> Visibility:
-    return Visibility(run, engagement_of(viva, run)) if run else Visibility(None)
+def engaged_sight(store: Store, run: Execution | None) -> Visibility:
+    return Visibility(run, engagement_of(store, run)) if run else Visibility(None)

@@ -2,39 +2,38 @@
 
 from typing import Any
 
-from vivad.api.views import member_name, task_title
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.store.journal import Event
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 _REQUEST = "type = 'dispatch.queued'"
 
 
-def requests(viva: Viva, member_id: str | None, task_id: str | None, limit: int) -> list[Event]:
+def requests(store: Store, member_id: str | None, task_id: str | None, limit: int) -> list[Event]:
     """The events that open episodes, newest first."""
     filters = {"task_id = ?": task_id, "+member_id = ?" if task_id else "member_id = ?": member_id}
     active = {clause: value for clause, value in filters.items() if value}
     clause = " AND ".join([*active, f"+{_REQUEST}" if active else _REQUEST])
-    return viva.journal.where(f"{clause} ORDER BY seq DESC LIMIT ?", *active.values(), limit)
+    return store.journal.where(f"{clause} ORDER BY seq DESC LIMIT ?", *active.values(), limit)
 
 
-def request_of(viva: Viva, dispatch_id: str) -> Event:
+def request_of(store: Store, dispatch_id: str) -> Event:
     id = "json_extract(data, '$.id')"
     select = f"SELECT seq FROM events INDEXED BY events_requests WHERE {_REQUEST} AND {id} BETWEEN ?1 AND ?1 || '~'"
-    found = viva.store.execute(f"{select} LIMIT 2", dispatch_id).fetchall()
+    found = store.execute(f"{select} LIMIT 2", dispatch_id).fetchall()
     if len(found) != 1:
         cause = "fits more than one episode" if found else "is no episode"
         raise VivaError("NOT_FOUND", f"{dispatch_id[:80]!r} {cause}", "See `vivactl episode list`.")
-    return viva.journal.where("seq = ?", found[0][0])[0]
+    return store.journal.where("seq = ?", found[0][0])[0]
 
 
-def episode(viva: Viva, request: Event) -> tuple[dict[str, Any], list[Event]]:
+def episode(store: Store, request: Event) -> tuple[dict[str, Any], list[Event]]:
     """Its summary, and its events in order."""
     id = request.data["id"]
-    run = viva.store[Execution].first("dispatch_id = ?", id)
+    run = store[Execution].first("dispatch_id = ?", id)
     own = "task_id = ? AND seq >= ? AND (execution_id = ? OR json_extract(data, '$.id') = ?) ORDER BY seq"
-    events = viva.journal.where(own, request.task_id, request.seq, run and run.id, id)
+    events = store.journal.where(own, request.task_id, request.seq, run and run.id, id)
     last = {event.type: event for event in events}
     started, finished = last.get("execution.started"), last.get("execution.finished")
     dropped = last.get("dispatch.failed") or last.get("dispatch.cancelled")
@@ -43,10 +42,10 @@ def episode(viva: Viva, request: Event) -> tuple[dict[str, Any], list[Event]]:
     return {
         "id": id,
         "task_id": request.task_id,
-        "title": task_title(viva, request.task_id or ""),
+        "title": store.task_title(request.task_id or ""),
         "execution_id": started and started.execution_id,
         "member_id": request.member_id,
-        "member": member_name(viva, request.member_id or ""),
+        "member": store.member_name(request.member_id or ""),
         "request": request.data["request"],
         "engine": started and started.data["engine"],
         "requested_at": request.at,
@@ -59,22 +58,22 @@ def episode(viva: Viva, request: Event) -> tuple[dict[str, Any], list[Event]]:
     }, events
 
 
-def history(viva: Viva, member_id: str, limit: int) -> list[dict[str, Any]]:
+def history(store: Store, member_id: str, limit: int) -> list[dict[str, Any]]:
     """A member's latest episodes and the changes to what it is, knows and carries, oldest first."""
     lasting = f"member_id = ? AND (task_id IS NULL OR +{_REQUEST}) ORDER BY seq DESC LIMIT ?"
-    return [_moment(viva, event) for event in reversed(viva.journal.where(lasting, member_id, limit))]
+    return [_moment(store, event) for event in reversed(store.journal.where(lasting, member_id, limit))]
 
 
-def _moment(viva: Viva, event: Event) -> dict[str, Any]:
+def _moment(store: Store, event: Event) -> dict[str, Any]:
     data = event.data
     if event.type == "dispatch.queued":
-        told, _ = episode(viva, event)
+        told, _ = episode(store, event)
         return told | {"at": event.at, "type": "episode", "text": f"{told['outcome']}: {told['title']}"}
     if "from" in data and "to" in data:
         was, now = (", ".join(each) if isinstance(each, list) else each for each in (data["from"], data["to"]))
         text = f"from {was or 'none'} to {now or 'none'}"
     elif event.type.startswith("knowledge."):
-        text = f"{data['kind']}: {viva.store.value('SELECT title FROM knowledge WHERE id = ?', data['id'])}"
+        text = f"{data['kind']}: {store.value('SELECT title FROM knowledge WHERE id = ?', data['id'])}"
     else:
         text = ", ".join(str(value) for name, value in data.items() if name != "id" and value)
     return {"at": event.at, "type": event.type, "id": data.get("id"), "text": text, "data": data}

@@ -10,7 +10,7 @@ from vivad.knowledge.quotes import Quotes
 from vivad.knowledge.visibility import Visibility
 from vivad.model.execution import Execution
 from vivad.store.database import read_only
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 PRIVATE = "[private]"
 COMPARED = 4000  # characters of a body
@@ -31,8 +31,8 @@ class PrivateTextFilter:
     The first text costs about a millisecond for each such entry, so the work is done off the loop.
     """
 
-    def __init__(self, viva: Viva, reader: Execution) -> None:
-        self._viva, self._reader = viva, reader
+    def __init__(self, store: Store, reader: Execution) -> None:
+        self._store, self._reader = store, reader
 
     async def page(self, text: str) -> str:
         return await asyncio.to_thread(self._text, text)
@@ -62,6 +62,6 @@ class PrivateTextFilter:
             "member": reader.member_id,
             "project": reader.project_id,
         }
-        with closing(read_only(self._viva.home.database)) as db:
+        with closing(read_only(self._store.path)) as db:
             fields = {field for row in db.execute(_UNSEEN, given) for field in row}
         return Quotes(fields)

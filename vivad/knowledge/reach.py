@@ -8,40 +8,40 @@ from vivad.knowledge.entry import Entry
 from vivad.knowledge.skill_set import reinforce
 from vivad.model.execution import Execution
 from vivad.model.record import stamp
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 _OF_A_RUN = ("member", "task_id", "title", "verdict", "success")
 
 
-def record_offers(viva: Viva, run: Execution, ids: Iterable[str], via: str) -> None:
+def record_offers(store: Store, run: Execution, ids: Iterable[str], via: str) -> None:
     """In the open transaction."""
     now = stamp()
     rows = [(id, run.id, via, now) for id in ids]
-    viva.store.db.conn.executemany("INSERT OR IGNORE INTO knowledge_offers VALUES (?, ?, ?, ?)", rows)
+    store.db.conn.executemany("INSERT OR IGNORE INTO knowledge_offers VALUES (?, ?, ?, ?)", rows)
 
 
-def record_use(viva: Viva, run: Execution, entry: Entry, via: str) -> None:
+def record_use(store: Store, run: Execution, entry: Entry, via: str) -> None:
     """In the open transaction. A run counts once, however often it says so."""
-    record_offers(viva, run, [entry.id], via)
+    record_offers(store, run, [entry.id], via)
     insert = "INSERT OR IGNORE INTO knowledge_uses VALUES (?, ?, ?, ?)"
-    if viva.store.execute(insert, entry.id, run.id, via, stamp()).rowcount:
-        viva.journal.append("knowledge.used", run, id=entry.id, via=via)
+    if store.execute(insert, entry.id, run.id, via, stamp()).rowcount:
+        store.journal.append("knowledge.used", run, id=entry.id, via=via)
         if entry.name:
-            reinforce(viva, run.member_id, entry.name)
+            reinforce(store, run.member_id, entry.name)
 
 
-def offered_entry(viva: Viva, run: Execution, id: str) -> Entry | None:
+def offered_entry(store: Store, run: Execution, id: str) -> Entry | None:
     """An entry that the run was given, whatever has become of it since."""
     given = "id = ?1 AND EXISTS (SELECT 1 FROM knowledge_offers WHERE entry_id = ?1 AND execution_id = ?2)"
-    return viva.store[Entry].first(given, id, run.id)
+    return store[Entry].first(given, id, run.id)
 
 
-def used_in(viva: Viva, entry: Entry) -> list[str]:
-    rows = viva.store.execute("SELECT execution_id FROM knowledge_uses WHERE entry_id = ? ORDER BY at", entry.id)
+def used_in(store: Store, entry: Entry) -> list[str]:
+    rows = store.execute("SELECT execution_id FROM knowledge_uses WHERE entry_id = ? ORDER BY at", entry.id)
     return [id for (id,) in rows]
 
 
-def reach_of(viva: Viva, entry: Entry, limit: int) -> dict[str, Any]:
+def reach_of(store: Store, entry: Entry, limit: int) -> dict[str, Any]:
     """How many runs it reached, and the first of them: those that used it, then the latest."""
     columns = "SELECT execution_id, offers.via, offers.at, uses.via"
     pair = "USING (entry_id, execution_id) WHERE entry_id = ?"
@@ -50,15 +50,15 @@ def reach_of(viva: Viva, entry: Entry, limit: int) -> dict[str, Any]:
     rows: list[Any] = []
     for source in (used, unused):
         select = f"{columns} FROM {source} ORDER BY offers.at DESC LIMIT ?"
-        rows += viva.store.execute(select, entry.id, limit - len(rows))
+        rows += store.execute(select, entry.id, limit - len(rows))
     runs = [
-        run_glance(viva, id) | {"offered_via": via, "offered_at": at, "used": bool(use), "used_via": use}
+        run_glance(store, id) | {"offered_via": via, "offered_at": at, "used": bool(use), "used_via": use}
         for id, via, at, use in rows
     ]
-    count = viva.store.value("SELECT count(*) FROM knowledge_offers WHERE entry_id = ?", entry.id)
+    count = store.value("SELECT count(*) FROM knowledge_offers WHERE entry_id = ?", entry.id)
     return {"reached": count, "runs": runs}
 
 
-def run_glance(viva: Viva, execution_id: str) -> dict[str, Any]:
-    view = execution_view(viva, viva.store[Execution].get(execution_id))
+def run_glance(store: Store, execution_id: str) -> dict[str, Any]:
+    view = execution_view(store, store[Execution].get(execution_id))
     return {"execution_id": execution_id} | {name: view[name] for name in _OF_A_RUN}

@@ -23,7 +23,8 @@ from vivad.model.work import Task
 from vivad.runs.plan import Plan, files_in
 from vivad.runs.runs import Run
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 BUDGET = Setting(
     "recall_budget", Annotated[int, Meta(ge=0, le=200_000)], 8000, "The most characters of knowledge in one brief."
@@ -44,25 +45,20 @@ class Recalled(Struct):
         return [entry.id for entry in (*self.principles, *self.entries, *self.skills)]
 
 
+@component
 class Recall:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        viva.hooks.prepare.append(self._brief)
-        viva.hooks.started.append(lambda run: record_offers(viva, run, run.offered, "brief"))
-        viva.hooks.ended.append(self._unmount)
-        viva.hooks.settled.append(self._count_loaded_skills)
+    store: Store
 
     async def recall(self, run: Execution, task: Task, engagement: Engagement) -> Recalled:
-        viva = self._viva
         # Without a project, "" leaves out the skills that are tied to one.
         sight = Visibility(run, replace(engagement, project_id=engagement.project_id or run.project_id or ""))
         topics = (engagement.domain, engagement.counterpart, engagement.activity, run.options.prompt, task.intent)
         words = " ".join(filter(None, topics))
-        found = await search_entries(viva, sight, words, MOST_RECALLED, ("kind != 'principle'", []))
+        found = await search_entries(self.store, sight, words, MOST_RECALLED, ("kind != 'principle'", []))
         entries = {entry.id: entry for entry in (*found, *self._recent(sight)) if entry.kind != "skill"}
         return Recalled(
-            principles_of(viva, Visibility(run), run.member_id),
-            _within(viva.settings[BUDGET], list(entries.values())[:MOST_RECALLED]),
+            principles_of(self.store, Visibility(run), run.member_id),
+            _within(self.store.settings[BUDGET], list(entries.values())[:MOST_RECALLED]),
             self._skills(sight, run, [entry for entry in found if entry.name]),
         )
 
@@ -77,12 +73,12 @@ class Recall:
                 write_skill(folder, stored_files(db, id), writable=False)
 
         if wanted or root.exists():
-            await self._viva.read_aside(write)
+            await self.store.read_aside(write)
         return list(wanted)
 
-    async def _brief(self, plan: Plan) -> None:
+    async def brief(self, plan: Plan) -> None:
         recalled = Recalled()
-        if self._viva.store.value("SELECT 1 FROM knowledge WHERE status = 'active' LIMIT 1"):
+        if self.store.value("SELECT 1 FROM knowledge WHERE status = 'active' LIMIT 1"):
             recalled = await self.recall(plan.execution, plan.task, at_launch(plan.execution))
             plan.execution.offered = [*plan.execution.offered, *recalled.ids]
             plan.skills += await self.mount(plan.execution, recalled.skills)
@@ -90,33 +86,36 @@ class Recall:
             recalled.principles, recalled.entries, recalled.skills, skills_folder(plan.execution)
         )
 
+    def record_offers(self, run: Execution) -> None:
+        record_offers(self.store, run, run.offered, "brief")
+
     def _recent(self, sight: Visibility) -> list[Entry]:
         """The newest of each owner in turn, the member's and the project's before the team's."""
         # Within a window, so that an engagement which rules out most entries does not walk them all.
         window = "SELECT seq FROM knowledge WHERE owner = ? AND status = 'active' ORDER BY seq DESC LIMIT 200"
         newest = f"seq IN ({window}) AND +kind NOT IN ('skill', 'principle') ORDER BY seq DESC LIMIT {MOST_RECENT}"
-        lists = [visible(self._viva, sight, newest, owner) for owner in reversed(sight.owners or [])]
+        lists = [visible(self.store, sight, newest, owner) for owner in reversed(sight.owners or [])]
         return [each[rank] for rank in range(MOST_RECENT) for each in lists if rank < len(each)][:MOST_RECENT]
 
     def _skills(self, sight: Visibility, run: Execution, found: list[Entry]) -> list[Entry]:
         """Those that fit the task, then the rest of the member's set, heaviest first."""
-        carried = weights(self._viva, run.member_id)
+        carried = weights(self.store, run.member_id)
         strangers = [skill for skill in found if skill.name not in carried][:MOST_FOUND_SKILLS]
         names = [str(skill.name) for skill in found if skill.name in carried] + list(carried)
         kept = [name for name in dict.fromkeys(names) if carried[name] >= FORGOTTEN]
-        own = (skill for name in kept for skill in visible(self._viva, sight, "name = ? AND status = 'active'", name))
+        own = (skill for name in kept for skill in visible(self.store, sight, "name = ? AND status = 'active'", name))
         return [*strangers, *own][:MOST_SKILLS]
 
-    async def _unmount(self, run: Run) -> None:
+    async def unmount(self, run: Run) -> None:
         if run.execution.offered and (folder := skills_folder(run.execution)).exists():
             await asyncio.to_thread(shutil.rmtree, folder, True)
 
-    def _count_loaded_skills(self, run: Execution) -> None:
+    def count_loaded_skills(self, run: Execution) -> None:
         if loaded := run.accounting.get("skills"):
             given = "id IN (SELECT value FROM json_each(?)) ORDER BY seq"
-            offered = self._viva.store[Entry].where(given, json.dumps(run.offered))
+            offered = self.store[Entry].where(given, json.dumps(run.offered))
             for skill in {entry.name: entry for entry in offered if entry.name in loaded}.values():
-                record_use(self._viva, run, skill, "stream")
+                record_use(self.store, run, skill, "stream")
 
 
 def skills_folder(run: Execution) -> Path:

@@ -2,22 +2,37 @@
 
 import asyncio
 
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.workers.keys import secrets_in
 from vivad.agents.workers.owner import saved_secrets
-from vivad.sandbox.passed import read_passed
-from vivad.viva import Viva
+from vivad.model.home import Home
+from vivad.sandbox.passed import PassedValues
+from vivad.store.store import Store
+from vivad.system.component import component
 
 SHORTEST = 16  # of the daemon's own variables: POSTGRES_PASSWORD=postgres must not mask that word everywhere
 
 
-async def every_secret(viva: Viva) -> list[str]:
-    """`viva.secrets` alone has only what this daemon has had cause to read since it started."""
-    for file in await asyncio.to_thread(list, viva.home.passed.glob("*/*.json")):
-        read_passed(viva, f"{file.parent.name}/{file.name}")
-    catalog = viva.catalog()
-    configured = secrets_in([worker.env for worker in catalog.workers.values()])
-    fitting = catalog.runnable.values()
-    logins = await asyncio.to_thread(lambda: [key for pair in fitting for key in saved_secrets(*pair, viva.environ)])
-    # A variable such as SSH_KEY may only say where the secret is.
-    inherited = (value for value in secrets_in(viva.environ) if len(value) >= SHORTEST and value[0] not in "/~")
-    return sorted({*viva.secrets, *configured, *logins, *inherited}, key=len, reverse=True)  # one may hold another
+@component
+class KnownSecrets:
+    store: Store
+    home: Home
+    environ: dict[str, str]
+    catalogs: Catalogs
+    passed_values: PassedValues
+
+    async def gather(self) -> list[str]:
+        """`store.secrets` alone has only what this daemon has had cause to read since it started."""
+        for file in await asyncio.to_thread(list, self.home.passed.glob("*/*.json")):
+            self.passed_values.read(f"{file.parent.name}/{file.name}")
+        catalog = self.catalogs.current()
+        configured = secrets_in([worker.env for worker in catalog.workers.values()])
+        fitting = catalog.runnable.values()
+        logins = await asyncio.to_thread(
+            lambda: [key for pair in fitting for key in saved_secrets(*pair, self.environ)]
+        )
+        # A variable such as SSH_KEY may only say where the secret is.
+        inherited = (value for value in secrets_in(self.environ) if len(value) >= SHORTEST and value[0] not in "/~")
+        return sorted(
+            {*self.store.secrets, *configured, *logins, *inherited}, key=len, reverse=True
+        )  # one may hold another

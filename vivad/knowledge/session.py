@@ -7,8 +7,8 @@ from typing import ClassVar
 from vivad.knowledge.index import PASSAGES
 from vivad.knowledge.visibility import Visibility
 from vivad.model.record import Record
+from vivad.store.store import Store
 from vivad.store.table import only
-from vivad.viva import Viva
 
 PASSAGE = 2000  # characters
 LONGEST_SESSION = 2_000_000  # characters, after which no more of a transcript is kept
@@ -30,24 +30,24 @@ class Session(Record, kw_only=True):
     pending: bool = False  # a run's, that is yet to be read
 
 
-def visible_sessions(viva: Viva, sight: Visibility, clause: str, *parameters: object) -> list[Session]:
+def visible_sessions(store: Store, sight: Visibility, clause: str, *parameters: object) -> list[Session]:
     seen, given = sight.sessions()
-    return viva.store[Session].where(f"{seen} AND {clause}", *given, *parameters)
+    return store[Session].where(f"{seen} AND {clause}", *given, *parameters)
 
 
-def find_session(viva: Viva, sight: Visibility, reference: str) -> Session:
+def find_session(store: Store, sight: Visibility, reference: str) -> Session:
     """By its id or its execution's, or the start of either."""
     column = "execution_id" if reference[:1] == "x" else "id"
-    matches = visible_sessions(viva, sight, f"{column} >= ? AND {column} < ? || '~' LIMIT 5", reference, reference)
+    matches = visible_sessions(store, sight, f"{column} >= ? AND {column} < ? || '~' LIMIT 5", reference, reference)
     return only(matches if reference else [], "session", reference, "See `vivactl session list`.")
 
 
-def extend(viva: Viva, session: Session, text: str, offset: int) -> None:
+def extend(store: Store, session: Session, text: str, offset: int) -> None:
     """In the open transaction: keep more of a transcript, which is now read up to `offset`."""
     for passage in _passages(text):
-        added = viva.store.execute("INSERT INTO passages (session_id, text) VALUES (?, ?)", session.id, passage)
-        index_passage(viva.store.db.conn, added.lastrowid or 0, session.id, passage)
-    viva.store[Session].update(session, offset=offset, length=session.length + len(text))
+        added = store.execute("INSERT INTO passages (session_id, text) VALUES (?, ?)", session.id, passage)
+        index_passage(store.db.conn, added.lastrowid or 0, session.id, passage)
+    store[Session].update(session, offset=offset, length=session.length + len(text))
 
 
 def index_passage(db: sqlite3.Connection, seq: int, session_id: str, text: str) -> None:

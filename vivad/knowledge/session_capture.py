@@ -11,13 +11,15 @@ from typing import Any
 from msgspec.structs import asdict
 
 from vivad.agents.transcript import page
-from vivad.api.views import member_name, task_title
 from vivad.knowledge.session import LONGEST_SESSION, Session, extend
 from vivad.knowledge.transcripts import opening_of, transcript_page
 from vivad.model.execution import Execution
+from vivad.model.home import Home
 from vivad.model.team import OWNER, Member
-from vivad.sandbox.passed import read_passed
-from vivad.viva import Viva
+from vivad.sandbox.passed import PassedValues
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 
 DELAY = 5  # seconds, so that a burst of short runs is read in one go
 BATCH = 50
@@ -25,22 +27,25 @@ SMALL = 16 << 10  # bytes of log that are read together with others
 Pager = Callable[[int], tuple[str, int]]
 
 
+@component
 class Sessions:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    home: Home
+    background: Background
+    passed_values: PassedValues
+
+    def __post_init__(self) -> None:
         self._lock = asyncio.Lock()
         self._planned = False
-        viva.hooks.settled.append(self._note_run)
-        viva.hooks.ready.append(self._plan)
 
     async def catch_up(self) -> None:
         """Return once the transcript of every settled run is in."""
-        store = self._viva.store
+        store = self.store
         async with self._lock:
             while sessions := store[Session].where("pending LIMIT ?", BATCH):
                 runs = [store[Execution].get(str(session.execution_id)) for session in sessions]
                 for run in runs:
-                    read_passed(self._viva, run.passed)  # so that its values are masked after a restart too
+                    self.passed_values.read(run.passed)  # so that its values are masked after a restart too
                 pagers = await asyncio.to_thread(list, map(self._pager, runs))
                 small = []
                 for session, (pager, size) in zip(sessions, pagers, strict=True):
@@ -53,46 +58,45 @@ class Sessions:
 
     async def bring_in(self, member: Member, path: Path, secrets: list[str]) -> dict[str, Any]:
         """Import one file. Of one that is already in, only what has been added since is read."""
-        viva = self._viva
         opening = await asyncio.to_thread(opening_of, path, secrets)
         if opening is None:
             return {"result": "skipped", "id": None, "detail": "not a transcript of Claude Code or Codex"}
         async with self._lock:
-            session = viva.store[Session].first("cli_session = ? AND tool = ?", opening.cli_session, opening.tool)
+            session = self.store[Session].first("cli_session = ? AND tool = ?", opening.cli_session, opening.tool)
             if session and (session.member_id != member.id or session.execution_id):
-                detail = f"already a session of {member_name(viva, session.member_id)}"
+                detail = f"already a session of {self.store.member_name(session.member_id)}"
                 return {"result": "known", "id": session.id, "detail": detail}
             result = "extended" if session else "imported"
             if session is None:
                 facts = asdict(opening)
-                session = Session(id=viva.store[Session].new_id(), member_id=member.id, source=str(path), **facts)
-                with viva.store.transaction(OWNER):
-                    viva.store[Session].insert(session)
-                    viva.journal.append("session.imported", member, id=session.id, tool=session.tool)
+                session = Session(id=self.store[Session].new_id(), member_id=member.id, source=str(path), **facts)
+                with self.store.transaction(OWNER):
+                    self.store[Session].insert(session)
+                    self.store.journal.append("session.imported", member, id=session.id, tool=session.tool)
             before = session.length
             await self._read(session, lambda offset: transcript_page(path, offset, secrets))
         unchanged = result == "extended" and session.length == before
         return {"result": "known" if unchanged else result, "id": session.id, "detail": session.title}
 
-    def _note_run(self, run: Execution) -> None:
-        store = self._viva.store
+    def note_run(self, run: Execution) -> None:
+        store = self.store
         session = Session(
             id=store[Session].new_id(),
             member_id=run.member_id,
             tool=run.tool,
             execution_id=run.id,
             cli_session=run.session_id,
-            title=task_title(self._viva, run.task_id),
+            title=self.store.task_title(run.task_id),
             started_at=run.started_at,
             pending=True,
         )
         store[Session].insert(session)
-        store.after_commit(self._plan)
+        store.after_commit(self.catch_up_later)
 
-    def _plan(self) -> None:
+    def catch_up_later(self) -> None:
         if not self._planned:
             self._planned = True
-            self._viva.spawn(self._catch_up_soon())
+            self.background.spawn(self._catch_up_soon())
 
     async def _catch_up_soon(self) -> None:
         await asyncio.sleep(DELAY)
@@ -101,9 +105,9 @@ class Sessions:
 
     def _pager(self, run: Execution) -> tuple[Pager, int]:
         """How to read a run's transcript, and the size of its file."""
-        secrets, log = tuple(self._viva.secrets), Path(run.output_path)
+        secrets, log = tuple(self.store.secrets), Path(run.output_path)
         if run.options.interactive:  # Its log is only what the terminal showed, so the CLI's own file is better.
-            state = self._viva.home.members / run.member_id
+            state = self.home.members / run.member_id
             named = state.glob(f"{run.tool}/**/*{glob.escape(Path(run.session_id or '?').name)}.jsonl")
             # The run could write there, so a link might lead to what is not its member's.
             own = next((path for path in named if path.is_file() and path.resolve().is_relative_to(state)), None)
@@ -118,10 +122,10 @@ class Sessions:
             text, offset = await asyncio.to_thread(pager, session.offset)
             if offset <= session.offset:
                 return
-            await self._viva.store.persist(partial(extend, self._viva, session, text, offset))
+            await self.store.persist(partial(extend, self.store, session, text, offset))
 
     def _finish(self, sessions: list[Session], pages: list[tuple[Session, str, int]]) -> None:
         for session, text, offset in pages:
-            extend(self._viva, session, text, offset)
+            extend(self.store, session, text, offset)
         for session in sessions:
-            self._viva.store[Session].update(session, pending=False)
+            self.store[Session].update(session, pending=False)

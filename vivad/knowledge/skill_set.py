@@ -6,7 +6,7 @@ from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.record import seconds_of, stamp
 from vivad.model.team import Member
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 HALF_LIFE = Setting(
     "skill_half_life", str, "30d", "How long an unused skill takes to lose half its weight.", positive_duration
@@ -16,39 +16,39 @@ HEAVIEST = 8.0
 FORGOTTEN = 0.125  # three half-lives after FRESH
 
 
-def weights(viva: Viva, member_id: str) -> dict[str, float]:
+def weights(store: Store, member_id: str) -> dict[str, float]:
     """By name, heaviest first, the forgotten included."""
-    rows = viva.store.execute("SELECT name, weight, at FROM skill_sets WHERE member_id = ?", member_id).fetchall()
+    rows = store.execute("SELECT name, weight, at FROM skill_sets WHERE member_id = ?", member_id).fetchall()
     if not rows:
         return {}
-    half_life, now = parse_duration(viva.settings[HALF_LIFE]), time.time()
+    half_life, now = parse_duration(store.settings[HALF_LIFE]), time.time()
     current = {name: weight * 0.5 ** (max(now - seconds_of(at), 0) / half_life) for name, weight, at in rows}
     return dict(sorted(current.items(), key=lambda item: -item[1]))
 
 
-def reinforce(viva: Viva, member_id: str, name: str) -> None:
-    _set(viva, member_id, name, min(weights(viva, member_id).get(name, 0) + FRESH, HEAVIEST))
+def reinforce(store: Store, member_id: str, name: str) -> None:
+    _set(store, member_id, name, min(weights(store, member_id).get(name, 0) + FRESH, HEAVIEST))
 
 
-def give(viva: Viva, member: Member, name: str, event: str = "skill.synced") -> None:
+def give(store: Store, member: Member, name: str, event: str = "skill.synced") -> None:
     """Put a skill in a member's set, or bring it back. One that is well used keeps its weight."""
-    _set(viva, member.id, name, max(weights(viva, member.id).get(name, 0), FRESH))
-    viva.journal.append(event, member, name=name)
+    _set(store, member.id, name, max(weights(store, member.id).get(name, 0), FRESH))
+    store.journal.append(event, member, name=name)
 
 
-def welcome(viva: Viva, newcomer: Member) -> None:
+def welcome(store: Store, newcomer: Member) -> None:
     """A new member starts with the skills that everyone else was given."""
     common = """SELECT name FROM knowledge WHERE kind = 'skill' AND status = 'active' AND NOT EXISTS (
         SELECT 1 FROM members WHERE id != ? AND NOT EXISTS (
             SELECT 1 FROM skill_sets WHERE member_id = members.id AND skill_sets.name = knowledge.name))"""
-    for (name,) in viva.store.execute(common, newcomer.id).fetchall():
-        give(viva, newcomer, name)
+    for (name,) in store.execute(common, newcomer.id).fetchall():
+        give(store, newcomer, name)
 
 
-def forget(viva: Viva, member: Member, name: str) -> None:
-    _set(viva, member.id, name, 0)
-    viva.journal.append("skill.forgotten", member, name=name)
+def forget(store: Store, member: Member, name: str) -> None:
+    _set(store, member.id, name, 0)
+    store.journal.append("skill.forgotten", member, name=name)
 
 
-def _set(viva: Viva, member_id: str, name: str, weight: float) -> None:
-    viva.store.execute("REPLACE INTO skill_sets VALUES (?, ?, ?, ?)", member_id, name, weight, stamp())
+def _set(store: Store, member_id: str, name: str, weight: float) -> None:
+    store.execute("REPLACE INTO skill_sets VALUES (?, ?, ?, ?)", member_id, name, weight, stamp())

@@ -9,9 +9,12 @@ from pathlib import Path
 import structlog
 
 from vivad.model.errors import VivaError
+from vivad.model.home import Home
 from vivad.runs.queue import PAUSED
 from vivad.store.backups import QUICK_SIZE, Backups, is_damage
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 
 log = structlog.get_logger()
 
@@ -19,13 +22,15 @@ DAY = 24 * 3600
 SETTLING_IN = 600  # seconds after a start or a failure, so that a backup never competes with a restart
 
 
+@component
 class DailyBackup:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        self._backups = Backups(viva.home)
+    store: Store
+    home: Home
+    background: Background
+
+    def __post_init__(self) -> None:
+        self._backups = Backups(self.home)
         self._taking = asyncio.Lock()
-        viva.hooks.ready.append(self._begin)
-        viva.hooks.closing.append(self._at_close)
 
     async def take(self) -> Path:
         async with self._taking:
@@ -36,10 +41,10 @@ class DailyBackup:
                     raise
                 # Writing on could spread the damage. Runs go on, and the next start gives the refusal.
                 log.error("database.damaged", cause=str(error))
-                asyncio.get_running_loop().call_later(1, self._viva.stopping.set)
+                asyncio.get_running_loop().call_later(1, self.background.stopping.set)
                 raise self._backups.refusal(str(error)) from None
-        with self._viva.store.transaction():
-            self._viva.notices.clear("backup")
+        with self.store.transaction():
+            self.store.notices.clear("backup")
         return backup
 
     def _take(self) -> Path:
@@ -50,32 +55,33 @@ class DailyBackup:
                 self._backups.suspicion.touch()
             raise
 
-    def _begin(self) -> None:
+    def begin(self) -> None:
         if self._backups.restored.exists():
             self._hold_queue(self._backups.restored.read_text(errors="replace"))
             self._backups.restored.unlink()
-        self._viva.spawn(self._keep_up())
+        self.background.spawn(self._keep_up())
 
     def _hold_queue(self, backup: str) -> None:
         """What the backup has as queued or due may have run since, and must not run again unasked."""
-        viva = self._viva
         text = f"The database was restored from {backup}. The queue is paused: what it holds may have run since."
-        with viva.store.transaction():
-            viva.settings.put(PAUSED, True)
-            viva.journal.append("database.restored", backup=backup)
-            viva.notices.post("restored", "database", text, "Check `vivactl queue list`, then `vivactl queue resume`.")
+        with self.store.transaction():
+            self.store.settings.put(PAUSED, True)
+            self.store.journal.append("database.restored", backup=backup)
+            self.store.notices.post(
+                "restored", "database", text, "Check `vivactl queue list`, then `vivactl queue resume`."
+            )
 
     async def _keep_up(self) -> None:
         while True:
             await self._until_due()
-            seen = self._viva.journal.last
+            seen = self.store.journal.last
             try:
                 await self.take()
             except (VivaError, OSError, sqlite3.DatabaseError) as error:
                 log.warning("backup.failed", cause=str(error))
-                with suppress(sqlite3.DatabaseError), self._viva.store.transaction():
-                    self._viva.notices.post("backup", "database", f"The backup failed: {error}", "vivactl backup take")
-                seen = self._viva.journal.last
+                with suppress(sqlite3.DatabaseError), self.store.transaction():
+                    self.store.notices.post("backup", "database", f"The backup failed: {error}", "vivactl backup take")
+                seen = self.store.journal.last
             await self._until_changed(seen)
 
     async def _until_due(self) -> None:
@@ -83,16 +89,16 @@ class DailyBackup:
         newest = max((path.stat().st_mtime for path in self._backups.all()), default=0)
         wait = min(max(newest + DAY - time.time(), SETTLING_IN), DAY)
         due = time.time() + wait
-        await self._viva.store.until(lambda: time.time() >= due, wait)
+        await self.store.until(lambda: time.time() >= due, wait)
 
     async def _until_changed(self, seen: int) -> None:
-        await self._viva.store.until(lambda: self._viva.journal.last > seen)
+        await self.store.until(lambda: self.store.journal.last > seen)
 
-    def _at_close(self) -> None:
+    def take_at_close(self) -> None:
         if self._taking.locked() or self._backups.suspicion.exists():
             return
         try:
-            if self._viva.home.database.stat().st_size <= QUICK_SIZE:
+            if self.home.database.stat().st_size <= QUICK_SIZE:
                 self._take()
         except (OSError, sqlite3.DatabaseError) as error:
             log.warning("backup.failed", cause=str(error))

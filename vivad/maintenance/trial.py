@@ -9,16 +9,21 @@ from vivad.git.checkouts import add_worktree
 from vivad.git.evidence import gather
 from vivad.git.removal import remove_worktree
 from vivad.model.errors import VivaError
+from vivad.model.home import Home
 from vivad.model.moments import parse_duration
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository
 from vivad.model.work import Checkout
 from vivad.policy.ports import Ports
-from vivad.runner.shell_step import ShellResult, run_shell_step
+from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.runs.ending import CHECK_TIMEOUT
-from vivad.sandbox.spec import require_sandbox
-from vivad.viva import Viva
-from vivad.worktrees.setup import clear_setup, enclose_writer, run_setup, setup_folder, setup_secrets, values_of
+from vivad.sandbox.spec import Sandboxes
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
+from vivad.worktrees.setup import (
+    WorktreeSetup,
+)
 from vivad.worktrees.worktrees import place_of
 
 _COMMIT = "git commit --allow-empty -m 'chore: try a commit'"  # a subject that commitlint accepts
@@ -32,56 +37,72 @@ class Step(Struct):
     output_path: str | None = None
 
 
-async def try_repository(viva: Viva, repository: Repository, base: str | None) -> list[Step]:
-    if repository.id in _trying:
-        raise VivaError("CONFLICT", f"{repository.path} is already being checked", "Wait for that check to end.")
-    # Always the same place, so that the next trial clears away one that a crash cut short.
-    place, folder = place_of(viva, repository.path, f"check-{repository.id}", None), setup_folder(viva, repository.id)
-    _trying.add(repository.id)
-    try:
-        await remove_worktree(*place)
-        await clear_setup(viva, repository.id, str(place[1]))
+@component
+class Trials:
+    store: Store
+    home: Home
+    background: Background
+    ports: Ports
+    sandboxes: Sandboxes
+    setup: WorktreeSetup
+    shell_steps: ShellSteps
+
+    async def try_repository(self, repository: Repository, base: str | None) -> list[Step]:
+        if repository.id in _trying:
+            raise VivaError("CONFLICT", f"{repository.path} is already being checked", "Wait for that check to end.")
+        # Always the same place, so that the next trial clears away one that a crash cut short.
+        place, folder = (
+            place_of(self.home, repository.path, f"check-{repository.id}", None),
+            self.setup.setup_folder(repository.id),
+        )
+        _trying.add(repository.id)
         try:
-            return await _steps(viva, repository, place, folder, base)
+            await remove_worktree(*place)
+            await self.setup.clear_setup(repository.id, str(place[1]))
+            try:
+                return await self._steps(repository, place, folder, base)
+            finally:
+                if not self.background.stopping.is_set():
+                    await remove_worktree(*place)
         finally:
-            if not viva.stopping.is_set():
-                await remove_worktree(*place)
-    finally:
-        _trying.remove(repository.id)
+            _trying.remove(repository.id)
 
-
-async def _steps(
-    viva: Viva, repository: Repository, place: tuple[Path, Path, str], folder: Path, requested: str | None
-) -> list[Step]:
-    options = RunOptions(allow_write=repository.allow_write, allow_socket=repository.allow_socket)
-    await require_sandbox(viva, options)
-    try:
-        base = await choose_base(place[0], requested)
-        await add_worktree(*place, base.commit)
-    except VivaError as error:
-        return [Step("worktree", False, f"{error.message}. {error.hint}")]
-    steps = [Step("worktree", True, base.note or f"started from {base.ref}")]
-    checkout = Checkout(repository.path, str(place[1]), place[2], base.commit, base.commit)
-    secrets = await setup_secrets(viva, repository, [checkout], folder)
-    spec = await enclose_writer(viva, [checkout], options, folder, None)
-    spec.env |= values_of(viva, repository, repository.pass_env) | viva[Ports].allot(repository.ports)
-    if repository.setup:
-        steps.append(_step("setup", repository.setup, await run_setup(viva, repository, spec, folder, secrets)))
-        if not steps[-1].passed:
-            return steps
-    else:
-        steps.append(Step("setup", None, "none is set: vivactl repo set --setup CMD"))
-    timeout = parse_duration(viva.settings[CHECK_TIMEOUT])
-    steps.append(_step("commit", "git commit", await run_shell_step(viva, folder / "commit", _COMMIT, spec, timeout)))
-    evidence = await gather(*place, base.commit)
-    if evidence.note:
-        steps[-1].detail += f"; {evidence.note}"
-    if evidence.uncommitted:
-        steps[1].detail += f"; every task would show these as uncommitted: {', '.join(evidence.uncommitted[:5])}"
-    if not repository.check:
-        return [*steps, Step("check", None, "none is set: vivactl repo set --check CMD")]
-    ran = await run_shell_step(viva, folder / "check", repository.check, spec, timeout)
-    return [*steps, _step("check", repository.check, ran)]
+    async def _steps(
+        self, repository: Repository, place: tuple[Path, Path, str], folder: Path, requested: str | None
+    ) -> list[Step]:
+        options = RunOptions(allow_write=repository.allow_write, allow_socket=repository.allow_socket)
+        await self.sandboxes.require(options)
+        try:
+            base = await choose_base(place[0], requested)
+            await add_worktree(*place, base.commit)
+        except VivaError as error:
+            return [Step("worktree", False, f"{error.message}. {error.hint}")]
+        steps = [Step("worktree", True, base.note or f"started from {base.ref}")]
+        checkout = Checkout(repository.path, str(place[1]), place[2], base.commit, base.commit)
+        secrets = await self.setup.setup_secrets(repository, [checkout], folder)
+        spec = await self.setup.enclose_writer([checkout], options, folder, None)
+        spec.env |= self.setup.values_of(repository, repository.pass_env) | self.ports.allot(repository.ports)
+        if repository.setup:
+            steps.append(
+                _step("setup", repository.setup, await self.setup.run_setup(repository, spec, folder, secrets))
+            )
+            if not steps[-1].passed:
+                return steps
+        else:
+            steps.append(Step("setup", None, "none is set: vivactl repo set --setup CMD"))
+        timeout = parse_duration(self.store.settings[CHECK_TIMEOUT])
+        steps.append(
+            _step("commit", "git commit", await self.shell_steps.run(folder / "commit", _COMMIT, spec, timeout))
+        )
+        evidence = await gather(*place, base.commit)
+        if evidence.note:
+            steps[-1].detail += f"; {evidence.note}"
+        if evidence.uncommitted:
+            steps[1].detail += f"; every task would show these as uncommitted: {', '.join(evidence.uncommitted[:5])}"
+        if not repository.check:
+            return [*steps, Step("check", None, "none is set: vivactl repo set --check CMD")]
+        ran = await self.shell_steps.run(folder / "check", repository.check, spec, timeout)
+        return [*steps, _step("check", repository.check, ran)]
 
 
 def _step(name: str, command: str, ran: ShellResult) -> Step:

@@ -14,7 +14,9 @@ from viva_supervisor.system import Events, sight
 from vivad import __version__
 from vivad.agents.catalog.probe import probe
 from vivad.agents.catalog.records import Worker
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 
 _DAEMON = ["-P", "-m", "vivad"]
 _SITE = Path(__file__).parents[2]
@@ -24,20 +26,22 @@ _LOOKS_TO_NOTICE = 40
 _SUBJECT = "upgrade"
 
 
+@component
 class Upgrade:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    background: Background
+
+    def __post_init__(self) -> None:
         self._events = Events()
         self._installed = _installation()
         self._awaiting: asyncio.Task[None] | None = None
         self.due = False
         self._reap_inherited()
-        viva.hooks.ready.append(self._watch)
 
     def start_afresh(self) -> None:
         """In the same process. Every part then builds its state from the database."""
-        self.due = not self._viva.stopping.is_set()
-        self._viva.stopping.set()
+        self.due = not self.background.stopping.is_set()
+        self.background.stopping.set()
 
     def _reap_inherited(self) -> None:
         """What the old version launched is still this process's child, and would stay a zombie."""
@@ -46,7 +50,7 @@ class Upgrade:
             if not (seen and self._events.on_exit(child.pid, seen.start, partial(_reap, child.pid, 0))):
                 _reap(child.pid, os.WNOHANG)
 
-    def _watch(self) -> None:
+    def watch(self) -> None:
         self._clear_notice()
         if self._installed:
             with suppress(OSError):  # Out of watches, `doctor` still reports the mismatch.
@@ -54,7 +58,7 @@ class Upgrade:
 
     def _disturbed(self) -> None:
         if not self._awaiting or self._awaiting.done():
-            self._awaiting = self._viva.spawn(self._await_installation())
+            self._awaiting = self.background.spawn(self._await_installation())
 
     async def _await_installation(self) -> None:
         """The old version serves until the new one has stopped changing and is known to load."""
@@ -75,21 +79,21 @@ class Upgrade:
             # A problem that is seen only once may be the installer still at work on the dependencies.
             if problem and problem == earlier != told:
                 told = problem
-                await self._viva.store.persist(partial(self._tell, problem))
+                await self.store.persist(partial(self._tell, problem))
         return None
 
     def _tell(self, problem: str) -> None:
         text = f"Viva's installation has changed, but the daemon stays on {__version__}: {problem}"
-        self._viva.notices.post(_SUBJECT, "upgrade", text, "Install Viva again, then run `vivactl daemon restart`.")
+        self.store.notices.post(_SUBJECT, "upgrade", text, "Install Viva again, then run `vivactl daemon restart`.")
 
     async def _hand_over(self, version: str | None) -> None:
-        viva, change = self._viva, {"from": __version__, "to": version}
-        await viva.store.persist(lambda: viva.journal.append("daemon.upgraded", **change))
+        change = {"from": __version__, "to": version}
+        await self.store.persist(lambda: self.store.journal.append("daemon.upgraded", **change))
         self.start_afresh()
 
     def _clear_notice(self) -> None:
-        with self._viva.store.transaction():
-            self._viva.notices.clear(_SUBJECT)
+        with self.store.transaction():
+            self.store.notices.clear(_SUBJECT)
 
 
 def become_new_version() -> NoReturn:

@@ -88,3 +88,10 @@ def forms_of(secret: str) -> frozenset[str]:
     for _ in range(2):
         forms |= {json.dumps(form, ensure_ascii=escape)[1:-1] for form in forms for escape in (True, False)}
     return frozenset({*forms, quote(whole, safe="", errors="replace")})
+
+
+class Secrets(list[str]):
+    """Every value that this daemon knows it must redact."""
+
+    def keep(self, values: list[str]) -> None:
+        self.extend(value for value in dict.fromkeys(values) if value not in self)

@@ -8,12 +8,15 @@ from typing import ClassVar
 
 import psutil
 
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.outcome import Outcome
 from vivad.model.execution import Execution
 from vivad.model.record import Record
 from vivad.policy.route import Hop, hop_of
 from vivad.runs.runs import Run
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 
 
 class Address(Record, kw_only=True):
@@ -24,14 +27,18 @@ class Address(Record, kw_only=True):
     hop: str
 
 
+@component
 class Addresses:
     """Each run is looked at once, when its model has first answered."""
 
-    def __init__(self, viva: Viva) -> None:
-        self._viva, self._table = viva, viva.store[Address]
+    store: Store
+    environ: dict[str, str]
+    background: Background
+    catalogs: Catalogs
+
+    def __post_init__(self) -> None:
+        self._table = self.store[Address]
         self._looked_at: set[str] = set()
-        viva.hooks.progressed.append(self._progress)
-        viva.hooks.settled.append(lambda execution: self._looked_at.discard(execution.id))
 
     def known(self, engine_id: str, hop: Hop) -> bool:
         return bool(self._table.first("id = ? AND hop = ?", engine_id, str(hop)))
@@ -40,20 +47,23 @@ class Addresses:
         """In the open transaction."""
         self._table.delete(engine_id)
 
-    def _progress(self, run: Run, live: Outcome) -> None:
+    def forget_run(self, execution: Execution) -> None:
+        self._looked_at.discard(execution.id)
+
+    def learn(self, run: Run, live: Outcome) -> None:
         if live.acted and run.execution.id not in self._looked_at:
             self._looked_at.add(run.execution.id)
-            self._viva.spawn(self._look(run.execution))
+            self.background.spawn(self._look(run.execution))
 
     async def _look(self, execution: Execution) -> None:
-        viva, engine_id = self._viva, execution.engine.id
-        fitting = viva.catalog().runnable.get(engine_id)
+        engine_id = execution.engine.id
+        fitting = self.catalogs.current().runnable.get(engine_id)
         if not (fitting and fitting[0].endpoint and execution.pid):
             return
-        hop = await asyncio.to_thread(hop_of, *fitting, viva.environ)
+        hop = await asyncio.to_thread(hop_of, *fitting, self.environ)
         unknown = hop and hop.inferred and not self.known(engine_id, hop)
         if hop and unknown and await asyncio.to_thread(_is_connected, execution.pid, hop):
-            await viva.store.persist(partial(self._remember, engine_id, hop))
+            await self.store.persist(partial(self._remember, engine_id, hop))
 
     def _remember(self, engine_id: str, hop: Hop) -> None:
         self.forget(engine_id)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members, ResolvedMember
 from vivad.agents.outcome import Outcome
 from vivad.agents.prices import HOW_TO_PRICE, accounting_for, basis_of, implied_prices, unpriced_note
@@ -16,14 +17,15 @@ from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Run, Runs
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.alarms import Alarms
+from vivad.system.component import component
 
 DAILY: Setting[float | None] = Setting(
     "daily_max_cost",
     Dollars | None,
     None,
     "The most USD, as estimated, that all runs may spend from midnight to midnight.",
-    note=lambda viva, value: None if value is None else unpriced_note(viva.catalog()),
 )
 NOTICE = "spending"
 _UNCOUNTABLE = "Its tokens cannot be counted. Run it without a cost limit, or give a free engine `prices` of 0."
@@ -33,37 +35,42 @@ _SPENT_SINCE = """SELECT (SELECT total(cost_usd) FROM executions WHERE cost_usd 
     WHERE json_extract(accounting, '$.presumed_usd') > 0 AND settled AND finished_at >= ?1"""
 
 
+@component
 class Budget:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    alarms: Alarms
+    catalogs: Catalogs
+    grants: Grants
+    members: Members
+    queue: Queue
+    reserves: Reserves
+    runs: Runs
+
+    def __post_init__(self) -> None:
         self._settled: dict[str, float] = {}  # today's sum, once it has been asked for
-        viva.hooks.accept.append(self._accept)
-        viva.hooks.admit.append(self._admit)
-        viva.hooks.prepare.append(self._prepare)
-        viva.hooks.settled.append(self._count)
-        viva.hooks.configured.append(self._review)
-        viva.hooks.ready.append(self._review)
-        viva.hooks.progressed.append(self._progress)
 
     def spent_today(self) -> float:
         """With what the live runs have reported so far."""
         if (day := today()) not in self._settled:
-            self._settled = {day: self._viva.store.value(_SPENT_SINCE, day)}
-        live = (run for run in self._viva[Runs].live.values() if not run.execution.settled)
+            self._settled = {day: self.store.value(_SPENT_SINCE, day)}
+        live = (run for run in self.runs.live.values() if not run.execution.settled)
         return self._settled[day] + sum(run.execution.cost_usd or run.cost_usd or 0 for run in live)
+
+    def note_on_limit(self, limit: float | None) -> str | None:
+        return None if limit is None else unpriced_note(self.catalogs.current())
 
     def _left(self, dispatch_id: str, options: RunOptions, spent: float = 0) -> dict[str, float]:
         """What remains under each limit of a run that has `spent` so much, by the limit's name."""
         left = {}
         if options.max_cost is not None:
             left[f"its limit of {options.max_cost:g} USD"] = options.max_cost - spent
-        if (granted := self._viva[Grants].cost_left(dispatch_id)) is not None:
+        if (granted := self.grants.cost_left(dispatch_id)) is not None:
             left["its grant's cost limit"] = granted
-        if (cap := self._viva.settings[DAILY]) is not None and not options.interactive:
+        if (cap := self.store.settings[DAILY]) is not None and not options.interactive:
             left[f"the day's limit of {cap:g} USD"] = cap - self.spent_today()
         return left
 
-    def _accept(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+    def require_price(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
         unpriced = basis_of(assignee.engine, assignee.worker, dispatch.options.interactive) is None
         if unpriced and (limits := self._left(dispatch.id, dispatch.options)):
             what = "an interactive run" if dispatch.options.interactive else f"engine {assignee.engine.id}"
@@ -73,9 +80,9 @@ class Budget:
                 "UNAVAILABLE", f"{what} cannot be priced, so it cannot run under {next(iter(limits))}", hint
             )
 
-    def _admit(self, dispatch: Dispatch) -> str | None:
-        cap = self._viva.settings[DAILY]
-        if cap is None or dispatch.options.interactive or not (assignee := self._viva[Members].of(dispatch)):
+    def why_wait(self, dispatch: Dispatch) -> str | None:
+        cap = self.store.settings[DAILY]
+        if cap is None or dispatch.options.interactive or not (assignee := self.members.of(dispatch)):
             return None
         basis = basis_of(assignee.engine, assignee.worker)
         if basis is None:
@@ -84,26 +91,26 @@ class Budget:
             return None
         if (left := cap - self.spent_today()) <= 0:
             return f"the daily cost limit of {cap:g} USD is used up, until midnight"
-        return _ALONE if self._viva[Reserves].crowds(dispatch, left) else None
+        return _ALONE if self.reserves.crowds(dispatch, left) else None
 
-    async def _prepare(self, plan: Plan) -> None:
+    async def allot(self, plan: Plan) -> None:
         dispatch, assignee = plan.dispatch, plan.assignee
-        self._accept(dispatch, assignee)  # the member's engine may have changed since
+        self.require_price(dispatch, assignee)  # the member's engine may have changed since
         if basis_of(assignee.engine, assignee.worker) != "free":
-            if (granted := self._viva[Grants].cost_left(dispatch.id)) is not None and granted <= 0:
+            if (granted := self.grants.cost_left(dispatch.id)) is not None and granted <= 0:
                 raise VivaError("FORBIDDEN", "its grant's cost limit is used up", "Revoke the grant, or issue another.")
             plan.max_cost = min(self._left(dispatch.id, dispatch.options).values(), default=None)
-            if plan.max_cost and (free := self._viva[Reserves].free(dispatch) or 0) > 0:
+            if plan.max_cost and (free := self.reserves.free(dispatch) or 0) > 0:
                 plan.max_cost = min(plan.max_cost, free)
         plan.execution.accounting = accounting_for(
             assignee.engine, assignee.worker, dispatch.options.interactive, plan.max_cost
         )
         if not dispatch.options.interactive and (
-            implied := implied_prices(self._viva.store, assignee.engine, assignee.worker)
+            implied := implied_prices(self.store, assignee.engine, assignee.worker)
         ):
             plan.execution.accounting["implied_prices"] = implied
 
-    def _progress(self, run: Run, live: Outcome) -> None:
+    def enforce(self, run: Run, live: Outcome) -> None:
         execution = run.execution
         if live.finished or execution.accounting.get("priced_by") == "free" or not any((live.usage or {}).values()):
             return
@@ -117,29 +124,29 @@ class Budget:
             detail = f"It reached {tightest}."
         else:
             return
-        self._viva.persist_soon(partial(self._viva[Runs].stop, run, "over_budget", detail))
+        self.store.persist_soon(partial(self.runs.stop, run, "over_budget", detail))
 
-    def _count(self, execution: Execution) -> None:
+    def count(self, execution: Execution) -> None:
         if execution.cost_usd or "presumed_usd" in execution.accounting:
-            self._viva.store.after_commit(self._recount)
+            self.store.after_commit(self._recount)
 
     def _recount(self) -> None:
         self._settled.clear()
-        self._review()
+        self.review()
 
-    def _review(self) -> None:
-        self._viva.persist_soon(self._tell_owner)
+    def review(self) -> None:
+        self.store.persist_soon(self._tell_owner)
 
     def _tell_owner(self) -> None:
-        viva, cap = self._viva, self._viva.settings[DAILY]
+        cap = self.store.settings[DAILY]
         if cap is None or self.spent_today() < cap:
-            viva.notices.clear(NOTICE)
-            viva[Queue].wake()
+            self.store.notices.clear(NOTICE)
+            self.queue.wake()
             return
-        viva.alarms.set(NOTICE, midnight(1) + 0.01, self._review)
-        if not viva.store[Notice].first("id = ?", NOTICE):
+        self.alarms.set(NOTICE, midnight(1) + 0.01, self.review)
+        if not self.store[Notice].first("id = ?", NOTICE):
             text = f"The daily cost limit of {cap:g} USD is used up. Work that costs money waits until midnight."
-            viva.notices.post(NOTICE, "hold", text, "vivactl config set daily_max_cost USD")
+            self.store.notices.post(NOTICE, "hold", text, "vivactl config set daily_max_cost USD")
 
 
 def _stops_itself(execution: Execution, allowance: float) -> bool:

@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from vivad.agents.members import ResolvedMember
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
+from vivad.model.home import Home
 from vivad.model.places import Repository, Worktree
 from vivad.model.work import Task, worktree_key
-from vivad.sandbox.passed import keep_passed, read_passed
-from vivad.viva import Viva
+from vivad.sandbox.passed import PassedValues
+from vivad.store.store import Store
+from vivad.system.component import component
 from vivad.worktrees.registry import repository_at
-from vivad.worktrees.setup import values_of
+from vivad.worktrees.setup import WorktreeSetup
 from vivad.worktrees.worktrees import choose, place_of, worktrees_of
 
 
@@ -22,13 +24,15 @@ def variant_name(text: str) -> str:
     return re.sub(r"[^\w-]", "-", text.lower())[:40]
 
 
+@component
 class Defaults:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        viva.hooks.accept.append(self._accept)
+    store: Store
+    home: Home
+    passed_values: PassedValues
+    setup: WorktreeSetup
 
-    def _accept(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
-        task, options = self._viva.store[Task].get(dispatch.task_id), dispatch.options
+    def complete(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+        task, options = self.store[Task].get(dispatch.task_id), dispatch.options
         if task.has_worktree:
             self._settle_variant(dispatch, assignee)
         elif options.base or options.variant:
@@ -37,16 +41,16 @@ class Defaults:
                 f"--{'base' if options.base else 'variant'} is for a worktree, and this task has none",
                 "Leave it out, or give the task a repository and --kind implementation.",
             )
-        repositories = [found for path in task.repositories if (found := repository_at(self._viva, path))]
+        repositories = [found for path in task.repositories if (found := repository_at(self.store, path))]
         if repositories:
             self._widen(dispatch, repositories)
             self._add_check(dispatch, task, repositories)
 
     def _settle_variant(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
-        worktrees, variant = worktrees_of(self._viva, dispatch.task_id), dispatch.options.variant
+        worktrees, variant = worktrees_of(self.store, dispatch.task_id), dispatch.options.variant
         coming = "SELECT DISTINCT json_extract(options, '$.variant') FROM queue WHERE task_id = ?"
         known = {each.variant for each in worktrees}
-        known |= {name for (name,) in self._viva.store.execute(coming, dispatch.task_id)}
+        known |= {name for (name,) in self.store.execute(coming, dispatch.task_id)}
         if variant is not None:
             variant = variant_name(variant) or None
             if dispatch.mode == "read_only" and variant not in known:
@@ -70,10 +74,10 @@ class Defaults:
         dispatch.options = replace(dispatch.options, **merged)
         values: dict[str, str] = {}
         for each in repositories:
-            values |= values_of(self._viva, each, each.pass_env)
+            values |= self.setup.values_of(each, each.pass_env)
         if values:
-            values |= read_passed(self._viva, dispatch.passed)
-            dispatch.passed = keep_passed(self._viva, dispatch.task_id, list(values), values)
+            values |= self.passed_values.read(dispatch.passed)
+            dispatch.passed = self.passed_values.keep(dispatch.task_id, list(values), values)
 
     def _add_check(self, dispatch: Dispatch, task: Task, repositories: list[Repository]) -> None:
         given = dispatch.options.check
@@ -83,7 +87,7 @@ class Defaults:
             return
         checks = []
         for each in repositories:
-            _, path, _ = place_of(self._viva, each.path, task.id, dispatch.options.variant)
+            _, path, _ = place_of(self.home, each.path, task.id, dispatch.options.variant)
             if each.check:
                 first = each.path == task.repositories[0]
                 checks.append(each.check if first else f"cd {shlex.quote(str(path))} || exit; {each.check}")

@@ -20,30 +20,30 @@ from vivad.runs.brief import SUMMARY_LENGTH
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 from vivad.worktrees.worktrees import choose, latest_worktrees, worktrees_of
 
 AFTER_LIMIT = 100
 _UNFINISHED = "which has not finished"
 
 
+@component
 class Dependencies:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    queue: Queue
+    runs: Runs
+
+    def __post_init__(self) -> None:
         self._obstacles: dict[str, str | None] = {}  # by the task waited for; the queue asks very often
-        viva.hooks.accept.append(self._accept)
-        viva.hooks.admit.append(self._admit)
-        viva.hooks.prepare.append(self._brief)
-        viva.hooks.settled.append(lambda execution: self.reconsider(execution.task_id))
-        viva.hooks.dropped.append(lambda dispatch, _: self.reconsider(dispatch.task_id))
 
     def reconsider(self, task_id: str) -> None:
         """In the transaction that changes how a task stands."""
-        self._viva.store.after_commit(partial(self._obstacles.pop, task_id, None))
-        self._viva.store.after_commit(self._viva[Queue].wake)
+        self.store.after_commit(partial(self._obstacles.pop, task_id, None))
+        self.store.after_commit(self.queue.wake)
 
     def dependants(self, task_id: str) -> list[str]:
-        return [each.task_id for each in self._viva[Queue].all() if task_id in each.options.after]
+        return [each.task_id for each in self.queue.all() if task_id in each.options.after]
 
     def dead_end(self, dispatch: Dispatch) -> str | None:
         """Why it cannot start, if nothing that runs or waits can change that."""
@@ -54,27 +54,27 @@ class Dependencies:
 
     def only_dead_ends(self) -> bool:
         """Nothing runs, and all that is queued waits, directly or down a chain, for what only the owner can mend."""
-        queue = self._viva[Queue]
-        return not (self._viva[Runs].live or queue.starting) and all(map(self._admit, queue.waiting))
+        queue = self.queue
+        return not (self.runs.live or queue.starting) and all(map(self.why_wait, queue.waiting))
 
-    def _accept(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
-        viva, options = self._viva, dispatch.options
+    def resolve(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+        options = dispatch.options
         if dispatch.task_id in self._obstacles:
             self.reconsider(dispatch.task_id)
         if not options.after:
             return
         if dispatch.continues:  # A worktree already holds those results. A reader goes back to where it was.
-            if viva.store[Task].get(dispatch.task_id).has_worktree:
+            if self.store[Task].get(dispatch.task_id).has_worktree:
                 dispatch.options = replace(options, after=[])
             return
         if len(options.after) > AFTER_LIMIT:
             raise VivaError("TOO_LARGE", f"--after takes {AFTER_LIMIT} tasks at most", "Merge them in stages.")
-        asker = viva.store[Execution].get(dispatch.request.id) if dispatch.request.kind == "worker" else None
-        found = [Call(viva, asker).subject(each) for each in options.after]
+        asker = self.store[Execution].get(dispatch.request.id) if dispatch.request.kind == "worker" else None
+        found = [Call(self.store, self.runs, asker).subject(each) for each in options.after]
         after = list(dict.fromkeys(each.id if isinstance(each, Task) else each.task_id for each in found))
         dispatch.options = replace(options, after=after)
         self._refuse_cycle(dispatch.task_id, after)
-        for own in worktrees_of(viva, dispatch.task_id) if dispatch.writes else []:
+        for own in worktrees_of(self.store, dispatch.task_id) if dispatch.writes else []:
             if own.variant == options.variant and (late := [id for id in after if id not in own.after]):
                 raise VivaError(
                     "CONFLICT",
@@ -100,11 +100,11 @@ class Dependencies:
             raise VivaError("CONFLICT", f"that would be a cycle: {chain}", "Leave one --after out.")
 
     def _awaited_by(self, task_id: str) -> Iterator[str]:
-        rows = self._viva.store.execute("SELECT json_extract(options, '$.after') FROM queue WHERE task_id = ?", task_id)
+        rows = self.store.execute("SELECT json_extract(options, '$.after') FROM queue WHERE task_id = ?", task_id)
         for (after,) in rows.fetchall():
             yield from json.loads(after or "[]")
 
-    def _admit(self, dispatch: Dispatch) -> str | None:
+    def why_wait(self, dispatch: Dispatch) -> str | None:
         for task_id in dispatch.options.after:
             if obstacle := self._known_obstacle(task_id):
                 return f"after task {task_id}, {obstacle}"
@@ -116,14 +116,13 @@ class Dependencies:
         return self._obstacles[task_id]
 
     def _obstacle(self, task_id: str) -> str | None:
-        viva = self._viva
-        if viva[Runs].of_task(task_id) or viva.store.value("SELECT 1 FROM queue WHERE task_id = ?", task_id):
+        if self.runs.of_task(task_id) or self.store.value("SELECT 1 FROM queue WHERE task_id = ?", task_id):
             return _UNFINISHED
         try:
-            worktrees = choose(latest_worktrees(viva, task_id), task_id)
+            worktrees = choose(latest_worktrees(self.store, task_id), task_id)
         except VivaError:
             return f"of which you must pick a variant: vivactl variants compare {task_id}"
-        problem = viva.store.value("SELECT problem FROM tasks WHERE id = ?", task_id)
+        problem = self.store.value("SELECT problem FROM tasks WHERE id = ?", task_id)
         decisive = self._decisive(task_id, worktrees)
         if decisive is None:
             return f"which did not run: {problem}" if problem else "which has not been dispatched"
@@ -134,18 +133,18 @@ class Dependencies:
     def _decisive(self, task_id: str, worktrees: list[Worktree]) -> Execution | None:
         """The last run that wrote the result. A later review does not turn its failure into a success."""
         if not worktrees:
-            return self._viva[Runs].latest(task_id)
+            return self.runs.latest(task_id)
         writes = worktree_key(task_id, worktrees[0].variant)
         last = "task_id = ? ORDER BY writes IS ? DESC, rowid DESC"
-        return self._viva.store[Execution].first(last, task_id, writes)
+        return self.store[Execution].first(last, task_id, writes)
 
-    async def _brief(self, plan: Plan) -> None:
+    async def brief(self, plan: Plan) -> None:
         accounts = []
         for task_id in plan.dispatch.options.after:
-            worktrees = choose(latest_worktrees(self._viva, task_id), task_id)
-            lines = [f"### Task {task_id}: {_subject(self._viva.store[Task].get(task_id))}"]
+            worktrees = choose(latest_worktrees(self.store, task_id), task_id)
+            lines = [f"### Task {task_id}: {_subject(self.store[Task].get(task_id))}"]
             if (run := self._decisive(task_id, worktrees)) and run.summary:
-                summary = await PrivateTextFilter(self._viva, plan.execution).page(run.summary)
+                summary = await PrivateTextFilter(self.store, plan.execution).page(run.summary)
                 lines.append(quoted(summary[:SUMMARY_LENGTH]))
             for each in worktrees:
                 if plan.task.has_worktree and each.repository in plan.task.repositories:

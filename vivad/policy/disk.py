@@ -15,11 +15,15 @@ from msgspec import Meta
 
 from vivad.git.layout import remove_tree
 from vivad.model.execution import Dispatch
+from vivad.model.home import Home
 from vivad.model.moments import parse_duration
 from vivad.model.record import stamp
 from vivad.runs.queue import Queue
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.alarms import Alarms
+from vivad.system.background import Background
+from vivad.system.component import component
 
 MIN_FREE = Setting("min_free_mb", Annotated[int, Meta(ge=0)], 512, "The queue waits while less disk is free, in MiB.")
 RETENTION: Setting[str | None] = Setting(
@@ -35,24 +39,27 @@ _AT_A_TIME = 500
 _HINT = "Free some: `vivactl worktree clean --artifacts`. The limit is the setting min_free_mb."
 
 
+@component
 class DiskGuard:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        self._full: bool | None = None  # not known at start, when an earlier daemon's notice may stand
-        viva.hooks.admit.append(self._admit)
+    store: Store
+    home: Home
+    alarms: Alarms
+    queue: Queue
 
-    def _admit(self, _: Dispatch) -> str | None:
+    def __post_init__(self) -> None:
+        self._full: bool | None = None  # not known at start, when an earlier daemon's notice may stand
+
+    def why_wait(self, _: Dispatch) -> str | None:
         if self._look():
-            return f"the disk is nearly full (less than min_free_mb, {self._viva.settings[MIN_FREE]} MiB, is free)"
+            return f"the disk is nearly full (less than min_free_mb, {self.store.settings[MIN_FREE]} MiB, is free)"
         return None
 
     def _look(self) -> bool:
-        viva = self._viva
-        folder = viva.home.worktrees if viva.home.worktrees.exists() else viva.home.path
-        full = shutil.disk_usage(folder).free < viva.settings[MIN_FREE] << 20
+        folder = self.home.worktrees if self.home.worktrees.exists() else self.home.path
+        full = shutil.disk_usage(folder).free < self.store.settings[MIN_FREE] << 20
         if full != self._full:
             self._full = full
-            viva.persist_soon(partial(self._tell, full))
+            self.store.persist_soon(partial(self._tell, full))
             if full:
                 self._watch()
         return full
@@ -60,55 +67,58 @@ class DiskGuard:
     def _watch(self) -> None:
         """Nothing tells of freed space, so while the disk is full it is looked at."""
         if self._look():
-            self._viva.alarms.set("disk", time.time() + _LOOK_AGAIN, self._watch)
+            self.alarms.set("disk", time.time() + _LOOK_AGAIN, self._watch)
         else:
-            self._viva[Queue].wake()
+            self.queue.wake()
 
     def _tell(self, full: bool) -> None:
         if full:
-            self._viva.notices.post("disk", "disk", "The disk is nearly full, so the queue waits.", _HINT)
+            self.store.notices.post("disk", "disk", "The disk is nearly full, so the queue waits.", _HINT)
         else:
-            self._viva.notices.clear("disk")
+            self.store.notices.clear("disk")
 
 
+@component
 class Retention:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    home: Home
+    background: Background
+    alarms: Alarms
+
+    def __post_init__(self) -> None:
         self._sweeping = asyncio.Lock()
         self._applied: str | None = None
-        viva.hooks.ready.append(self._follow_setting)
-        viva.hooks.configured.append(self._follow_setting)
 
-    def _follow_setting(self) -> None:
-        if self._viva.settings[RETENTION] != self._applied:
-            self._applied = self._viva.settings[RETENTION]
-            self._viva.spawn(self.sweep())
+    def follow_setting(self) -> None:
+        if self.store.settings[RETENTION] != self._applied:
+            self._applied = self.store.settings[RETENTION]
+            self.background.spawn(self.sweep())
 
     async def sweep(self) -> None:
-        viva, kept_for = self._viva, self._viva.settings[RETENTION]
+        kept_for = self.store.settings[RETENTION]
         if kept_for is None:
             return
         seconds = parse_duration(kept_for)
-        viva.alarms.set("retention", time.time() + min(max(seconds, 1), _SWEEP_EVERY), self._sweep_soon)
+        self.alarms.set("retention", time.time() + min(max(seconds, 1), _SWEEP_EVERY), self._sweep_soon)
         before = stamp(max(time.time() - seconds, 0))
         async with self._sweeping:
             logs = await self._expire(
-                viva.home.runs, "executions WHERE settled AND +finished_at < ?", before, remove_tree
+                self.home.runs, "executions WHERE settled AND +finished_at < ?", before, remove_tree
             )
             # A scratch folder may hold the only copy of a task's work, so only an empty one goes.
-            await self._expire(viva.home.scratch, "tasks WHERE closed_at < ?", before, os.rmdir)
+            await self._expire(self.home.scratch, "tasks WHERE closed_at < ?", before, os.rmdir)
         if logs:
-            await viva.store.persist(partial(viva.journal.append, "logs.expired", runs=logs))
+            await self.store.persist(partial(self.store.journal.append, "logs.expired", runs=logs))
 
     def _sweep_soon(self) -> None:
-        self._viva.spawn(self.sweep())
+        self.background.spawn(self.sweep())
 
     async def _expire(self, folder: Path, old: str, before: str, remove: Callable[[Path], None]) -> int:
         """It starts from the folders that exist, so its cost does not grow with history."""
         names, removed = await asyncio.to_thread(os.listdir, folder) if folder.exists() else [], 0
         for start in range(0, len(names), _AT_A_TIME):
             query = f"SELECT id FROM {old} AND id IN (SELECT value FROM json_each(?))"
-            for (id,) in self._viva.store.execute(query, before, json.dumps(names[start:][:_AT_A_TIME])).fetchall():
+            for (id,) in self.store.execute(query, before, json.dumps(names[start:][:_AT_A_TIME])).fetchall():
                 with contextlib.suppress(OSError):
                     await asyncio.to_thread(remove, folder / id)
                     removed += 1

@@ -5,7 +5,8 @@ from vivad.model.record import local_time
 from vivad.model.team import Member
 from vivad.policy.grants import Grants
 from vivad.runs.plan import Plan
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 _SHARES = "- Give each run its share with `--max-cost USD`. One without may hold all the money until it ends."
 _READS = "- Your own task has no worktree, so every run on it is read-only. Writing needs a subtask."
@@ -19,16 +20,16 @@ _HOW = {
 }
 
 
+@component
 class GrantBriefing:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        viva.hooks.prepare.append(self._explain)
+    store: Store
+    grants: Grants
 
-    async def _explain(self, plan: Plan) -> None:
+    async def explain(self, plan: Plan) -> None:
         if plan.execution.authority.grant_id is None:
             plan.sections.append("## Your authority\n\nYou hold no grant, so you cannot start or stop other runs.")
             return
-        store, ledger = self._viva.store, self._viva[Grants]
+        store, ledger = self.store, self.grants
         grant = store[Grant].get(plan.execution.authority.grant_id)
         limits = [
             f"{grant.mode_max} mode at most",

@@ -14,7 +14,9 @@ from vivad.model.work import Task
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.alarms import Alarms
+from vivad.system.component import component
 
 DEFAULT_RUNS = Setting("grant_max_runs", Count, 30, "How many runs a grant allows, unless it says otherwise.")
 MAX_DEPTH = Setting("max_delegation_depth", Count, 4, "How long a chain of members asking members may be.")
@@ -23,13 +25,15 @@ _FAMILY = """(WITH RECURSIVE family(id) AS (SELECT ? UNION ALL
     SELECT grants.id FROM grants JOIN family ON delegated_from = family.id) SELECT id FROM family)"""
 
 
+@component
 class Grants:
-    def __init__(self, viva: Viva) -> None:
-        self._viva, self._store = viva, viva.store
-        self._grants = viva.store[Grant]
-        viva.hooks.admit.append(self._admit)
-        viva.hooks.settled.append(self._cancel_unaffordable)
-        viva.hooks.ready.append(self._watch_queued)
+    store: Store
+    alarms: Alarms
+    queue: Queue
+    runs: Runs
+
+    def __post_init__(self) -> None:
+        self._grants = self.store[Grant]
 
     def issue(self, request: Request, grantee: str, task: Task, expires: str | None, **terms: Any) -> Grant:
         """A grant from whoever made `request`. A member's is a delegation of the grant that it spends."""
@@ -45,16 +49,16 @@ class Grants:
         if request.kind == "worker":
             self._delegate(grant, self._spent_by(request, "delegate", task))
         elif grant.max_runs is None:
-            grant.max_runs = self._viva.settings[DEFAULT_RUNS]
+            grant.max_runs = self.store.settings[DEFAULT_RUNS]
         self._grants.insert(grant)
-        self._viva.journal.append("grant.issued", task, grant=grant)
+        self.store.journal.append("grant.issued", task, grant=grant)
         return grant
 
     def revoke(self, grant: Grant, reason: str) -> None:
         for revoked in self._grants.where(f"id IN {_FAMILY} AND revoked_at IS NULL", grant.id):
             self._grants.update(revoked, revoked_at=stamp())
-            task = self._store[Task].get(revoked.task_id)
-            self._viva.journal.append("grant.revoked", task, id=revoked.id, reason=reason, through=grant.id)
+            task = self.store[Task].get(revoked.task_id)
+            self.store.journal.append("grant.revoked", task, id=revoked.id, reason=reason, through=grant.id)
         self._cancel_queued(grant.id, f"grant {grant.id} was revoked")
 
     def held(self, member_id: str, task_id: str, request: Request) -> list[Grant]:
@@ -96,14 +100,14 @@ class Grants:
         """The fields of a task that a member creates."""
         grant = self._spent_by(request, "create_task", parent)
         root = self.line(grant.id)[-1]
-        if self._store.value(f"SELECT count(*) FROM tasks WHERE grant_id IN {_FAMILY}", root.id) >= MAX_OFFSPRING:
+        if self.store.value(f"SELECT count(*) FROM tasks WHERE grant_id IN {_FAMILY}", root.id) >= MAX_OFFSPRING:
             raise forbidden(f"grant {root.id} has been used for {MAX_OFFSPRING} subtasks, which is the limit")
         shared = {"workspace_id": parent.workspace_id, "project_id": parent.project_id}
         return {"parent_id": parent.id, "grant_id": grant.id, **shared}
 
     def accept(self, dispatch: Dispatch) -> None:
         """Check a dispatch against the grant that it spends, give it the one that it will hold, and charge both."""
-        task = self._store[Task].get(dispatch.task_id)
+        task = self.store[Task].get(dispatch.task_id)
         spent = self._spend(dispatch, task) if dispatch.request.kind == "worker" else []
         held = self._to_hold(dispatch, task)
         dispatch.grant_id = held.id if held else None
@@ -111,9 +115,9 @@ class Grants:
         # A cancelled request stays counted, or a member could ask and cancel for ever.
         charges = {grant.id: 0 for grant in self.line(dispatch.grant_id)} | {grant.id: 1 for grant in spent}
         for grant_id, run in charges.items():
-            self._store.execute("INSERT INTO charges VALUES (?, ?, ?)", grant_id, dispatch.id, run)
+            self.store.execute("INSERT INTO charges VALUES (?, ?, ?)", grant_id, dispatch.id, run)
         if spent:
-            self._store.after_commit(partial(self._watch, spent[0]))
+            self.store.after_commit(partial(self._watch, spent[0]))
 
     def line(self, grant_id: str | None) -> list[Grant]:
         """A grant and its ancestors, the owner's last."""
@@ -124,13 +128,13 @@ class Grants:
         return line
 
     def runs_used(self, grant: Grant) -> int:
-        return int(self._store.value("SELECT total(run) FROM charges WHERE grant_id = ?", grant.id))
+        return int(self.store.value("SELECT total(run) FROM charges WHERE grant_id = ?", grant.id))
 
     def cost_used(self, grant: Grant) -> float:
-        so_far = {id: run.cost_usd for id, run in self._viva[Runs].live.items()}
+        so_far = {id: run.cost_usd for id, run in self.runs.live.items()}
         sql = """SELECT id, coalesce(cost_usd, json_extract(accounting, '$.presumed_usd'))
             FROM charges JOIN executions USING (dispatch_id) WHERE grant_id = ?"""
-        return float(sum(cost or so_far.get(id) or 0 for id, cost in self._store.execute(sql, grant.id)))
+        return float(sum(cost or so_far.get(id) or 0 for id, cost in self.store.execute(sql, grant.id)))
 
     def cost_left(self, dispatch_id: str) -> float | None:
         """USD that remain under the tightest grant that a dispatch counts against. None where none limits cost."""
@@ -142,9 +146,9 @@ class Grants:
 
     def _spent_by(self, request: Request, action: str, task: Task) -> Grant:
         """Checked afresh inside the transaction, since the grant may have lapsed after the gate."""
-        caller = self._viva[Runs].live.get(request.id)
+        caller = self.runs.live.get(request.id)
         # Viva repeats a request whose run was cut off. Like a queued one, that outlasts whoever made it.
-        standing = self._store.actor == VIVA or (caller and caller.execution.status == "running")
+        standing = self.store.actor == VIVA or (caller and caller.execution.status == "running")
         if request.grant_id is None or not standing:
             raise forbidden(f"execution {request.id} has no authority left")
         grant = self._grants.get(request.grant_id)
@@ -156,9 +160,9 @@ class Grants:
         if grant.grantee == parent.grantee:
             raise forbidden("a member cannot grant to itself", "Use the grant that it already holds.")
         line = self.line(parent.id)
-        if len(line) >= self._viva.settings[MAX_DEPTH]:
+        if len(line) >= self.store.settings[MAX_DEPTH]:
             raise forbidden(f"grant {parent.id} is already {len(line)} deep, which is max_delegation_depth")
-        if self._store.value(f"SELECT count(*) FROM {_FAMILY}", line[-1].id) > MAX_OFFSPRING:
+        if self.store.value(f"SELECT count(*) FROM {_FAMILY}", line[-1].id) > MAX_OFFSPRING:
             raise forbidden(f"grant {line[-1].id} has been delegated {MAX_OFFSPRING} times, which is the limit")
         narrow(grant, parent)
 
@@ -166,7 +170,7 @@ class Grants:
         grant = self._spent_by(dispatch.request, "dispatch", task)
         if not grant.permits(dispatch.mode):
             raise forbidden(f"grant {grant.id} allows read_only at most", "Dispatch with --mode read_only.")
-        if (depth := len(self._viva[Runs].askers(dispatch.request))) > self._viva.settings[MAX_DEPTH]:
+        if (depth := len(self.runs.askers(dispatch.request))) > self.store.settings[MAX_DEPTH]:
             raise forbidden(f"this work has been handed on {depth - 1} times, which is max_delegation_depth")
         line = self.line(grant.id)
         for each in line:
@@ -203,35 +207,35 @@ class Grants:
                 raise forbidden("the owner cannot spend a grant", hint)
         return next(iter(held), None)
 
-    def _admit(self, dispatch: Dispatch) -> str | None:
+    def why_wait(self, dispatch: Dispatch) -> str | None:
         """The alarm that cancels it may be a moment late, as after a suspend."""
         grant = self._grants.get(dispatch.request.grant_id) if dispatch.request.grant_id else None
         return f"grant {grant.id} {lapse}" if grant and (lapse := grant.lapsed(stamp())) else None
 
-    def _cancel_unaffordable(self, execution: Execution) -> None:
+    def cancel_unaffordable(self, execution: Execution) -> None:
         for grant_id, left in self.budgets(execution.dispatch_id).items():
             if left <= 0:
                 self._cancel_queued(grant_id, f"grant {grant_id} has used all of its money")
 
     def _cancel_queued(self, grant_id: str, reason: str) -> None:
         sql = "SELECT id FROM queue JOIN charges ON dispatch_id = id WHERE charges.grant_id = ? AND run"
-        ids = {id for (id,) in self._store.execute(sql, grant_id)}
-        queue = self._viva[Queue]
+        ids = {id for (id,) in self.store.execute(sql, grant_id)}
+        queue = self.queue
         queue.cancel((dispatch for dispatch in queue.all() if dispatch.id in ids), reason)
 
-    def _watch_queued(self) -> None:
-        for grant_id in {dispatch.request.grant_id for dispatch in self._viva[Queue].all()}:
+    def watch_queued(self) -> None:
+        for grant_id in {dispatch.request.grant_id for dispatch in self.queue.all()}:
             if grant_id:
                 self._watch(self._grants.get(grant_id))
 
     def _watch(self, grant: Grant) -> None:
         """No delegation outlasts its parent, so a grant's own time is the only one that matters."""
         if grant.expires_at:
-            self._viva.alarms.set(grant.id, seconds_of(grant.expires_at), partial(self._expire, grant))
+            self.alarms.set(grant.id, seconds_of(grant.expires_at), partial(self._expire, grant))
 
     def _expire(self, grant: Grant) -> None:
         cancel = partial(self._cancel_queued, grant.id, f"grant {grant.id} has expired")
-        self._viva.persist_soon(cancel)
+        self.store.persist_soon(cancel)
 
 
 def _require(grant: Grant, action: str) -> None:

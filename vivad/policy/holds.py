@@ -6,6 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 from viva_supervisor import Ending
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.agents.outcome import Outcome
 from vivad.agents.workers.owner import login_fingerprint
@@ -16,7 +17,10 @@ from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Run, Runs
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.alarms import Alarms
+from vivad.system.background import Background
+from vivad.system.component import component
 
 BACKOFF = Setting(
     "limit_backoff", str, "2m", "The first hold of an account that gives no reset time.", positive_duration
@@ -51,91 +55,94 @@ class Hold(Record, kw_only=True):
         return f"account {self.id} is on hold after {CAUSES[self.reason]} ({self.reason}), until {end}"
 
 
+@component
 class Holds:
-    def __init__(self, viva: Viva) -> None:
-        self._viva, self._table = viva, viva.store[Hold]
+    store: Store
+    environ: dict[str, str]
+    background: Background
+    alarms: Alarms
+    catalogs: Catalogs
+    members: Members
+    queue: Queue
+    runs: Runs
+
+    def __post_init__(self) -> None:
+        self._table = self.store[Hold]
         self.by_account: dict[str, Hold] = {}
         self._looking = False
-        viva.hooks.ready.append(self._load)
-        viva.hooks.admit.append(self._admit)
-        viva.hooks.preflight.append(self._preflight)
-        viva.hooks.prepare.append(self._prepare)
-        viva.hooks.status.append(lambda _: self._look_soon())
-        viva.hooks.progressed.append(self._progress)
-        viva.hooks.concluded.append(self._outcome)
 
     def lift(self, account: str, why: str) -> bool:
         """In the open transaction."""
         if not self._table.first("id = ?", account):
             return False
         self._table.delete(account)
-        self._viva.journal.append("account.resumed", account=account, why=why)
-        self._viva.notices.clear(_subject(account))
-        self._viva.store.after_commit(self._load)
+        self.store.journal.append("account.resumed", account=account, why=why)
+        self.store.notices.clear(_subject(account))
+        self.store.after_commit(self.load)
         return True
 
     def lift_all(self) -> list[str]:
         return [account for account in self.by_account if self.lift(account, "the owner resumed it")]
 
-    def _load(self) -> None:
+    def load(self) -> None:
         self.by_account = {hold.id: hold for hold in self._table.where()}
         for hold in self.by_account.values():
             if hold.until:
-                self._viva.alarms.set(_subject(hold.id), seconds_of(hold.until) + 0.002, partial(self._run_out, hold))
-        self._viva[Queue].wake()
+                self.alarms.set(_subject(hold.id), seconds_of(hold.until) + 0.002, partial(self._run_out, hold))
+        self.queue.wake()
 
     def _run_out(self, hold: Hold) -> None:
         if self.by_account.get(hold.id) is hold:
-            self._viva.persist_soon(partial(self._viva.notices.clear, _subject(hold.id)))
-            self._viva[Queue].wake()
+            self.store.persist_soon(partial(self.store.notices.clear, _subject(hold.id)))
+            self.queue.wake()
 
-    def _admit(self, dispatch: Dispatch) -> str | None:
-        assignee = self._viva[Members].of(dispatch) if self.by_account and not dispatch.options.interactive else None
+    def why_wait(self, dispatch: Dispatch) -> str | None:
+        assignee = self.members.of(dispatch) if self.by_account and not dispatch.options.interactive else None
         hold = self.by_account.get(assignee.engine.account_id) if assignee and assignee.worker.reader else None
         if hold is None:
             return None
         if hold.active:
-            self._look_soon()
+            self.look_soon()
             return hold.text
         return f"one run is first trying account {hold.id}, after {CAUSES[hold.reason]}" if self._tried(hold) else None
 
     def _tried(self, hold: Hold) -> bool:
-        assignees = (self._viva[Members].of(dispatch) for dispatch in self._viva[Queue].starting.values())
+        assignees = (self.members.of(dispatch) for dispatch in self.queue.starting.values())
         if any(assignee and assignee.engine.account_id == hold.id for assignee in assignees):
             return True
-        return any(self._tries(run.execution) is hold for run in self._viva[Runs].live.values())
+        return any(self._tries(run.execution) is hold for run in self.runs.live.values())
 
     def _tries(self, execution: Execution) -> Hold | None:
         """The hold that a run puts to the test, having begun after it."""
         hold = self.by_account.get(execution.account)
         return hold if hold and execution.reader and execution.started_at > hold.since else None
 
-    async def _preflight(self, dispatch: Dispatch) -> bool:
+    async def preflight(self, dispatch: Dispatch) -> bool:
         """A run that ended while the daemon was down may have met a limit, so its log is read first."""
-        assignee, runs = self._viva[Members].of(dispatch), self._viva[Runs].live
+        assignee, runs = self.members.of(dispatch), self.runs.live
         if assignee is None or not assignee.worker.reader or dispatch.options.interactive:
             return True
         ended = [run.execution for run in runs.values() if run.adopted and not run.process.alive]
         unread = [each for each in ended if each.account == assignee.engine.account_id]
         if unread:
-            await self._viva.store.until(lambda: all(each.status != "running" for each in unread), 60)
+            await self.store.until(lambda: all(each.status != "running" for each in unread), 60)
         hold = self.by_account.get(assignee.engine.account_id)
         return not (hold and hold.active)
 
-    async def _prepare(self, plan: Plan) -> None:
+    async def note_login(self, plan: Plan) -> None:
         if plan.execution.reader:
             (plan.folder / LOGIN).write_text(await self._login(plan.assignee.engine.id) or "")
 
-    def _progress(self, run: Run, live: Outcome) -> None:
+    def lift_if_proven(self, run: Run, live: Outcome) -> None:
         if live.acted and not (live.failure_reason or live.retrying) and self._tries(run.execution):
-            self._viva.persist_soon(partial(self._proven, run.execution))
+            self.store.persist_soon(partial(self._proven, run.execution))
 
     def _proven(self, execution: Execution) -> None:
         if self._tries(execution):
             self.lift(execution.account, f"{execution.id} got through")
 
-    async def _outcome(self, run: Run, outcome: Outcome, ending: Ending) -> None:
-        execution, store = run.execution, self._viva.store
+    async def hold_if_refused(self, run: Run, outcome: Outcome, ending: Ending) -> None:
+        execution, store = run.execution, self.store
         reason = execution.failure_reason or outcome.failure_reason
         if reason in CAUSES:
             login = await self._failed_login(execution) if reason == "auth_failed" else None
@@ -154,7 +161,7 @@ class Holds:
         elif reason == "auth_failed" and not repeats:
             lifts = ended  # if the login is a new one, it has yet to be tried
         else:
-            lifts = ended + min(parse_duration(self._viva.settings[BACKOFF]) * 2**repeats, LONGEST_BACKOFF)
+            lifts = ended + min(parse_duration(self.store.settings[BACKOFF]) * 2**repeats, LONGEST_BACKOFF)
         until = None if login else stamp(lifts)
         if before and before.active and (before.until is None or (until and until <= before.until)):
             return
@@ -171,11 +178,11 @@ class Holds:
         )
         self._table.delete(hold.id)
         self._table.insert(hold)
-        self._viva.journal.append("account.held", execution, account=hold.id, reason=reason, until=until)
+        self.store.journal.append("account.held", execution, account=hold.id, reason=reason, until=until)
         resume = f"vivactl account resume {hold.id}"
         hint = resume if until else f"Log in to {execution.tool} again, or `{resume}`."
-        self._viva.notices.post(_subject(hold.id), "hold", f"The {hold.text}.", hint)
-        self._viva.store.after_commit(self._load)
+        self.store.notices.post(_subject(hold.id), "hold", f"The {hold.text}.", hint)
+        self.store.after_commit(self.load)
 
     async def _failed_login(self, execution: Execution) -> str | None:
         """None if the login has changed since the launch: waiting for another change could be for ever."""
@@ -183,24 +190,24 @@ class Holds:
         return None if record.exists() and record.read_text() != now else now
 
     async def _login(self, engine_id: str) -> str | None:
-        fitting = self._viva.catalog().runnable.get(engine_id)
-        return await asyncio.to_thread(login_fingerprint, *fitting, self._viva.environ) if fitting else None
+        fitting = self.catalogs.current().runnable.get(engine_id)
+        return await asyncio.to_thread(login_fingerprint, *fitting, self.environ) if fitting else None
 
-    def _look_soon(self) -> None:
+    def look_soon(self) -> None:
         if self.by_account and not self._looking:
             self._looking = True
-            self._viva.spawn(self._look())
+            self.background.spawn(self._look())
 
     async def _look(self) -> None:
         """Waking the queue asks again of whatever still waits, and so brings the next look."""
         try:
             for hold in [hold for hold in self.by_account.values() if hold.until is None]:
                 if await self._login(hold.engine) != hold.login and self.by_account.get(hold.id) == hold:
-                    await self._viva.store.persist(partial(self.lift, hold.id, "the login changed"))
+                    await self.store.persist(partial(self.lift, hold.id, "the login changed"))
             await asyncio.sleep(LOOK_EVERY)
         finally:
             self._looking = False
-        self._viva[Queue].wake()
+        self.queue.wake()
 
 
 def _subject(account: str) -> str:

@@ -11,16 +11,20 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import local_time, stamp
+from vivad.model.team import Member
 from vivad.model.zones import find_zone
 from vivad.policy.hours import next_opening, parse_hours
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.alarms import Alarms
+from vivad.system.component import component
 
 
 @lru_cache(2)
@@ -30,14 +34,6 @@ def _named_limits(text: str | None) -> dict[str, int]:
     if not all(items):
         raise VivaError("INVALID", f"{text!r:.80} is not a list of limits", "Write it as alice=1,bob=2.")
     return {item[1]: int(item[2]) for item in items if item}
-
-
-def _require_members(viva: Viva, text: str | None) -> None:
-    _require_known(text, "member", {name for (name,) in viva.store.execute("SELECT name FROM members")})
-
-
-def _require_accounts(viva: Viva, text: str | None) -> None:
-    _require_known(text, "account", {engine.account_id for engine in viva.catalog().engines.values()})
 
 
 def _require_known(text: str | None, noun: str, known: set[str]) -> None:
@@ -58,24 +54,28 @@ _Named = Annotated[str, Meta(max_length=2000)] | None
 Most, Named = Setting[int | None], Setting[str | None]
 PER_MEMBER = Most("max_running_per_member", _Most, None, "How many runs one member has at once.")
 PER_ACCOUNT = Most("max_running_per_account", _Most, None, "How many runs one account has at once.")
-MEMBERS = Named("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.", note=_require_members)
-ACCOUNTS = Named("account_limits", _Named, None, "Limits for single accounts: claude=2.", note=_require_accounts)
+MEMBERS = Named("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.")
+ACCOUNTS = Named("account_limits", _Named, None, "Limits for single accounts: claude=2.")
 HOURS = Named("working_hours", str | None, None, "When queued work may start, such as 22:00-07:00.", _check_hours)
 
 
+@component
 class Limits:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    alarms: Alarms
+    catalogs: Catalogs
+    members: Members
+    queue: Queue
+    runs: Runs
+
+    def __post_init__(self) -> None:
         # The queue asks about every dispatch that waits, so the counts are kept for one turn of the loop.
         self._busy: dict[tuple[int, int], tuple[Counter[str], Counter[str]]] = {}
-        viva.hooks.admit += [self._after_hours, self.crowded]
-        viva.hooks.settled.append(lambda _: self._busy.clear())
-        viva.alarms.on_wake(viva[Queue].wake)
 
     def crowded(self, dispatch: Dispatch) -> str | None:
-        settings = self._viva.settings
+        settings = self.store.settings
         limits = settings[PER_MEMBER], settings[PER_ACCOUNT], settings[MEMBERS], settings[ACCOUNTS]
-        if dispatch.options.interactive or not any(limits) or not (assignee := self._viva[Members].of(dispatch)):
+        if dispatch.options.interactive or not any(limits) or not (assignee := self.members.of(dispatch)):
             return None
         member, account = assignee.member.name, assignee.engine.account_id
         by_member, by_account = self._counts()
@@ -87,19 +87,28 @@ class Limits:
             return f"the account {account} is at its limit of {limit} at once"
         return None
 
-    def _after_hours(self, dispatch: Dispatch) -> str | None:
-        hours = self._viva.settings[HOURS]
+    def recount(self, execution: Execution) -> None:
+        self._busy.clear()
+
+    def require_members(self, text: str | None) -> None:
+        _require_known(text, "member", {member.name for member in self.store[Member].where()})
+
+    def require_accounts(self, text: str | None) -> None:
+        _require_known(text, "account", {engine.account_id for engine in self.catalogs.current().engines.values()})
+
+    def after_hours(self, dispatch: Dispatch) -> str | None:
+        hours = self.store.settings[HOURS]
         # A run that is under way may be waiting for the work that it handed out.
-        if not hours or dispatch.options.interactive or dispatch.request.id in self._viva[Runs].live:
+        if not hours or dispatch.options.interactive or dispatch.request.id in self.runs.live:
             return None
         if not (closed := _closed(hours, int(time.time()))):
             return None
-        self._viva.alarms.set(HOURS.key, closed[0], self._viva[Queue].wake)
+        self.alarms.set(HOURS.key, closed[0], self.queue.wake)
         return closed[1]
 
     def _counts(self) -> tuple[Counter[str], Counter[str]]:
-        queue = self._viva[Queue]
-        if (admitted := (len(queue.starting), len(self._viva[Runs].live))) not in self._busy:
+        queue = self.queue
+        if (admitted := (len(queue.starting), len(self.runs.live))) not in self._busy:
             active = queue.active()
             self._busy = {admitted: (Counter(item.member_id for item in active), Counter(map(self._account, active)))}
             asyncio.get_running_loop().call_soon(self._busy.clear)
@@ -108,7 +117,7 @@ class Limits:
     def _account(self, item: Dispatch | Execution) -> str:
         if isinstance(item, Execution):
             return item.account
-        return assignee.engine.account_id if (assignee := self._viva[Members].of(item)) else ""
+        return assignee.engine.account_id if (assignee := self.members.of(item)) else ""
 
 
 @lru_cache(1)

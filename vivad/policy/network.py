@@ -16,8 +16,10 @@ from vivad.policy.holds import Holds
 from vivad.policy.route import Hop, answers, hop_of
 from vivad.runs.queue import Queue
 from vivad.runs.watchdog import FROZEN
+from vivad.store.store import Store
 from vivad.system.alarms import clock_skew
-from vivad.viva import Viva
+from vivad.system.background import Background
+from vivad.system.component import component
 
 FRESH = 2.0  # seconds for which an answer stands
 WAIVED = 3600.0  # or the owner's word
@@ -25,63 +27,67 @@ SLOWEST_RETRY = 10.0
 TELL_AFTER = 300.0
 
 
+@component
 class Network:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    environ: dict[str, str]
+    background: Background
+    addresses: Addresses
+    holds: Holds
+    members: Members
+    queue: Queue
+
+    def __post_init__(self) -> None:
         self.down: dict[str, Hop] = {}  # by engine, as are the rest
         self._trusted: dict[str, float] = {}  # until when, on the wall clock
         self._skews: dict[str, float] = {}  # at the last answer
         self._first_skew = clock_skew()
-        self._addresses = Addresses(viva)
-        viva.hooks.admit.append(self._admit)
-        viva.hooks.preflight.append(self._preflight)
-        viva.hooks.ready.append(self._forget_notices)
 
     def waive(self, engine_id: str) -> bool:
         """In the open transaction: let its work start although nothing answers."""
         if engine_id not in self.down:
             return False
-        self._addresses.forget(engine_id)
+        self.addresses.forget(engine_id)
         self._trust(engine_id, WAIVED)
         return True
 
-    def _admit(self, dispatch: Dispatch) -> str | None:
-        assignee = self._viva[Members].of(dispatch) if self.down and not dispatch.options.interactive else None
+    def why_wait(self, dispatch: Dispatch) -> str | None:
+        assignee = self.members.of(dispatch) if self.down and not dispatch.options.interactive else None
         hop = self.down.get(assignee.engine.id) if assignee else None
         return f"waiting for the network: {hop} is unreachable" if hop else None
 
-    async def _preflight(self, dispatch: Dispatch) -> bool:
-        assignee = None if dispatch.options.interactive else self._viva[Members].of(dispatch)
+    async def preflight(self, dispatch: Dispatch) -> bool:
+        assignee = None if dispatch.options.interactive else self.members.of(dispatch)
         if assignee is None or not (assignee.worker.reader or assignee.engine.endpoint):
             return True
         if self._trusted.get(assignee.engine.id, 0) > time.time() or (hop := await self._dead_hop(assignee)) is None:
             return True
         if assignee.engine.id not in self.down:
-            self._viva.spawn(self._await_return(assignee.engine.id))
+            self.background.spawn(self._await_return(assignee.engine.id))
         self.down[assignee.engine.id] = hop
         return False
 
     async def _dead_hop(self, assignee: ResolvedMember) -> Hop | None:
-        hop = await asyncio.to_thread(hop_of, assignee.worker, assignee.engine, self._viva.environ)
+        hop = await asyncio.to_thread(hop_of, assignee.worker, assignee.engine, self.environ)
         if hop and self._worth_trying(assignee, hop) and not await answers(hop):
             return hop
         self._trust(assignee.engine.id, FRESH)
         return None
 
     def _worth_trying(self, assignee: ResolvedMember, hop: Hop) -> bool:
-        if not hop.inferred or self._addresses.known(assignee.engine.id, hop):
+        if not hop.inferred or self.addresses.known(assignee.engine.id, hop):
             return True
-        hold = self._viva[Holds].by_account.get(assignee.engine.account_id)
+        hold = self.holds.by_account.get(assignee.engine.account_id)
         slept = clock_skew() - self._skews.get(assignee.engine.id, self._first_skew) > FROZEN
         return slept or bool(hold and hold.reason == "network_unreachable")
 
     def _trust(self, engine_id: str, seconds: float) -> None:
         self._trusted[engine_id], self._skews[engine_id] = time.time() + seconds, clock_skew()
         if self.down.pop(engine_id, None):
-            self._viva[Queue].wake()
+            self.queue.wake()
 
     async def _await_return(self, engine_id: str) -> None:
-        viva, subject = self._viva, f"network:{engine_id}"
+        subject = f"network:{engine_id}"
         began, told = time.monotonic(), False
         try:
             while True:
@@ -92,16 +98,16 @@ class Network:
                 if not told and time.monotonic() - began > TELL_AFTER:
                     told, text = True, f"Work for engine {engine_id} waits, since {hop} is unreachable."
                     hint = f"Check the network. To start it anyway: `vivactl account resume {engine_id}`."
-                    await viva.store.persist(partial(viva.notices.post, subject, "hold", text, hint))
+                    await self.store.persist(partial(self.store.notices.post, subject, "hold", text, hint))
         finally:
             self.down.pop(engine_id, None)
-        viva[Queue].wake()
-        await viva.store.persist(partial(viva.notices.clear, subject))
+        self.queue.wake()
+        await self.store.persist(partial(self.store.notices.clear, subject))
 
     def _waiting_for(self, engine_id: str) -> ResolvedMember | None:
-        assignees = map(self._viva[Members].of, self._viva[Queue].all())
+        assignees = map(self.members.of, self.queue.all())
         return next((assignee for assignee in assignees if assignee and assignee.engine.id == engine_id), None)
 
-    def _forget_notices(self) -> None:
-        with self._viva.store.transaction():
-            self._viva.notices.clear_where("id GLOB 'network:*'")
+    def forget_notices(self) -> None:
+        with self.store.transaction():
+            self.store.notices.clear_where("id GLOB 'network:*'")

@@ -7,25 +7,29 @@ from vivad.model.errors import VivaError
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 from vivad.worktrees.registry import repository_at
 
 POOL = range(10_000, 32_000)  # below the ports that Linux and macOS hand out themselves
 DEFAULT_COUNT = 10
 
 
+@component
 class Ports:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    queue: Queue
+    runs: Runs
+
+    def __post_init__(self) -> None:
         self._starting: dict[str, dict[str, str]] = {}  # by dispatch, until its execution holds them
         self._next = random.randrange(POOL.start, POOL.stop, DEFAULT_COUNT)  # another home may be doing the same
-        viva.hooks.prepare.append(self._prepare)
 
     def allot(self, wanted: int | None) -> dict[str, str]:
         """The variables that name a free range. $PORT changes what programs do, so it is set only on request."""
-        viva, count = self._viva, wanted or DEFAULT_COUNT
-        self._starting = {id: held for id, held in self._starting.items() if id in viva[Queue].starting}
-        holders = [*self._starting.values(), *(run.execution.variables for run in viva[Runs].live.values())]
+        count = wanted or DEFAULT_COUNT
+        self._starting = {id: held for id, held in self._starting.items() if id in self.queue.starting}
+        holders = [*self._starting.values(), *(run.execution.variables for run in self.runs.live.values())]
         taken = [(int(held["VIVA_PORT"]), int(held["VIVA_PORT_LAST"])) for held in holders if "VIVA_PORT" in held]
         for _ in range(len(POOL) // count):
             first = self._next if self._next + count <= POOL.stop else POOL.start
@@ -35,10 +39,10 @@ class Ports:
         hint = "Ask for fewer with `vivactl repo set --ports N`."
         raise VivaError("UNAVAILABLE", f"no {count} ports in a row are free from {POOL.start} to {POOL.stop}", hint)
 
-    async def _prepare(self, plan: Plan) -> None:
+    async def assign(self, plan: Plan) -> None:
         if not plan.task.repositories:
             return
-        repository = repository_at(self._viva, plan.task.repositories[0])
+        repository = repository_at(self.store, plan.task.repositories[0])
         variables = self.allot(repository.ports if repository else None)
         self._starting[plan.dispatch.id] = variables
         plan.execution.variables = plan.execution.variables | variables

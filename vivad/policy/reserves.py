@@ -7,63 +7,66 @@ from vivad.agents.prices import basis_of, implied_prices, needs_implied_prices, 
 from vivad.model.execution import Dispatch, Execution
 from vivad.policy.grants import Grants
 from vivad.runs.queue import Queue
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
+@component
 class Reserves:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    grants: Grants
+    members: Members
+    queue: Queue
+
+    def __post_init__(self) -> None:
         self._implied: dict[tuple[str, str | None], bool] = {}  # by engine and model, until a run ends
-        viva.hooks.admit.append(self._admit)
-        viva.hooks.settled.append(lambda _: viva.store.after_commit(self._implied.clear))
 
     def crowds(self, dispatch: Dispatch, left: float) -> bool:
         """Whether it and the active runs could together spend more than is `left`, without Viva seeing it in time."""
-        together = [dispatch, *filter(self._pays, self._viva[Queue].active())]
+        together = [dispatch, *filter(self._pays, self.queue.active())]
         most = sum(item.options.max_cost or math.inf for item in together)
         return len(together) > 1 and most > left and any(map(self._unseen, together))
 
+    def forget_prices(self, execution: Execution) -> None:
+        self.store.after_commit(self._implied.clear)
+
     def _pays(self, item: Dispatch | Execution) -> bool:
-        assignee = self._viva[Members].of(item)
+        assignee = self.members.of(item)
         return assignee is not None and basis_of(assignee.engine, assignee.worker) != "free"
 
     def _unseen(self, item: Dispatch | Execution) -> bool:
-        assignee = self._viva[Members].of(item)
+        assignee = self.members.of(item)
         if not (assignee and needs_implied_prices(assignee.engine, assignee.worker)):
             return False
         if isinstance(item, Execution):
             return "implied_prices" not in item.accounting
         if (key := (assignee.engine.id, assignee.engine.model)) not in self._implied:
-            self._implied[key] = bool(implied_prices(self._viva.store, assignee.engine, assignee.worker))
+            self._implied[key] = bool(implied_prices(self.store, assignee.engine, assignee.worker))
         return not self._implied[key]
 
     def free(self, dispatch: Dispatch) -> float | None:
         """USD that are neither spent nor held by other runs, under its tightest grant."""
-        left = self._viva[Grants].budgets(dispatch.id)
+        left = self.grants.budgets(dispatch.id)
         # A run that waits for others holds nothing, or they could never start.
-        for item in self._viva[Queue].active() if left else ():
+        for item in self.queue.active() if left else ():
             if item.id != dispatch.id and item.request.kind == "worker" and (held := self._held(item)):
                 id = item.dispatch_id if isinstance(item, Execution) else item.id
-                for (grant_id,) in self._viva.store.execute("SELECT grant_id FROM charges WHERE dispatch_id = ?", id):
+                for (grant_id,) in self.store.execute("SELECT grant_id FROM charges WHERE dispatch_id = ?", id):
                     if grant_id in left:
                         left[grant_id] -= held
         return min(left.values(), default=None)
 
     def _held(self, item: Dispatch | Execution) -> float:
-        assignee = self._viva[Members].of(item)
+        assignee = self.members.of(item)
         return (
             (item.options.max_cost or math.inf) if assignee and tells_cost_late(assignee.engine, assignee.worker) else 0
         )
 
-    def _admit(self, dispatch: Dispatch) -> str | None:
+    def why_wait(self, dispatch: Dispatch) -> str | None:
         if dispatch.request.kind != "worker" or not self._held(dispatch):
             return None
         free = self.free(dispatch)
         # With nothing held by others there is nothing to wait for, and the launch settles it.
-        if (
-            free is None
-            or free == self._viva[Grants].cost_left(dispatch.id)
-            or free >= (dispatch.options.max_cost or 0.01)
-        ):
+        if free is None or free == self.grants.cost_left(dispatch.id) or free >= (dispatch.options.max_cost or 0.01):
             return None
         return "other runs hold its grant's money until they end; give each a --max-cost to run them side by side"

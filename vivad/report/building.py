@@ -16,30 +16,36 @@ from vivad.report.forecasts import forecasts
 from vivad.report.night import MAX_TASKS, entry_id, read_night
 from vivad.report.readiness import sort_out
 from vivad.runs.queue import Queue
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 DAY = 86400
 
 
-async def build_report(viva: Viva, since: float, carry_over: bool, patches: bool = False) -> Report:
-    """With `carry_over`, older work that is still to be merged is included."""
-    report, queue, secrets = Report(since=stamp(since), until=stamp()), viva[Queue], list(viva.secrets)
-    queued = queue.first(MAX_TASKS)
-    waiting = {entry_id(each.task_id, each.options.variant): queue.why(each) for each in queued}
-    night = await viva.read_aside(lambda db: read_night(db, report, waiting, secrets, carry_over))
-    branches = Branches(secrets, patches)
-    ready_first = sorted(night, key=lambda work: work.section != "ready")
-    with one_moment():
-        await asyncio.gather(*map(branches.look_at, ready_first))
-        sort_out(night)
-        report.forecasts = await forecasts(viva, [work for work in night if work.section == "ready"])
-    for work in night:
-        if work.section == "ready" or not work.older:
-            getattr(report, work.section).append(work.entry)
-    place = {id: number for number, id in enumerate(id for each in report.forecasts for id in each.order)}
-    held = report.held
-    report.ready.sort(key=lambda entry: (entry.id in held, place.get(entry.id, len(place))))
-    return report
+@component
+class Reports:
+    store: Store
+    queue: Queue
+
+    async def build(self, since: float, carry_over: bool, patches: bool = False) -> Report:
+        """With `carry_over`, older work that is still to be merged is included."""
+        report, queue, secrets = Report(since=stamp(since), until=stamp()), self.queue, list(self.store.secrets)
+        queued = queue.first(MAX_TASKS)
+        waiting = {entry_id(each.task_id, each.options.variant): queue.why(each) for each in queued}
+        night = await self.store.read_aside(lambda db: read_night(db, report, waiting, secrets, carry_over))
+        branches = Branches(secrets, patches)
+        ready_first = sorted(night, key=lambda work: work.section != "ready")
+        with one_moment():
+            await asyncio.gather(*map(branches.look_at, ready_first))
+            sort_out(night)
+            report.forecasts = await forecasts(self.store, [work for work in night if work.section == "ready"])
+        for work in night:
+            if work.section == "ready" or not work.older:
+                getattr(report, work.section).append(work.entry)
+        place = {id: number for number, id in enumerate(id for each in report.forecasts for id in each.order)}
+        held = report.held
+        report.ready.sort(key=lambda entry: (entry.id in held, place.get(entry.id, len(place))))
+        return report
 
 
 def start_of(since: str | None) -> float:

@@ -9,10 +9,13 @@ from vivad.model.report import Report
 from vivad.model.report_words import headline, lines
 from vivad.model.zones import find_zone
 from vivad.notify.outbox import Outbox
-from vivad.report.building import DAY, build_report
+from vivad.report.building import DAY, Reports
 from vivad.schedule.cron import Cron
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.alarms import Alarms
+from vivad.system.background import Background
+from vivad.system.component import component
 
 
 def _rule(clock: str | None) -> Cron:
@@ -23,43 +26,46 @@ def _rule(clock: str | None) -> Cron:
     return Cron(f"{at.minute} {at.hour} * * *", find_zone().key)
 
 
-def _note(viva: Viva, clock: str | None) -> str | None:
-    return "It has nowhere to go yet: `vivactl notify add URL`." if clock and not viva[Outbox].targets else None
+AT = Setting[str | None]("daily_report", str | None, None, "When to send the report, such as 07:30.", _rule)
 
 
-AT = Setting[str | None]("daily_report", str | None, None, "When to send the report, such as 07:30.", _rule, _note)
-
-
+@component
 class DailyReport:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        self._sending = False
-        viva.hooks.ready.append(self._arm)
-        viva.hooks.configured.append(self._arm)
+    store: Store
+    background: Background
+    alarms: Alarms
+    outbox: Outbox
+    reports: Reports
 
-    def _arm(self) -> None:
-        viva, clock = self._viva, self._viva.settings[AT]
-        viva.alarms.clear(AT.key)
-        if viva.store.value("SELECT id FROM daily_report") != clock:
-            with viva.store.transaction():
-                viva.store.execute("DELETE FROM daily_report")
-                viva.store.execute("INSERT INTO daily_report SELECT ?1, ?2 WHERE ?1 IS NOT NULL", clock, time.time())
-        through = viva.store.value("SELECT through FROM daily_report")
+    def __post_init__(self) -> None:
+        self._sending = False
+
+    def note_on_time(self, clock: str | None) -> str | None:
+        return "It has nowhere to go yet: `vivactl notify add URL`." if clock and not self.outbox.targets else None
+
+    def arm(self) -> None:
+        clock = self.store.settings[AT]
+        self.alarms.clear(AT.key)
+        if self.store.value("SELECT id FROM daily_report") != clock:
+            with self.store.transaction():
+                self.store.execute("DELETE FROM daily_report")
+                self.store.execute("INSERT INTO daily_report SELECT ?1, ?2 WHERE ?1 IS NOT NULL", clock, time.time())
+        through = self.store.value("SELECT through FROM daily_report")
         if clock and not self._sending and (due := _rule(clock).after(through)):
-            viva.alarms.set(AT.key, due, lambda: viva.spawn(self._send(through)))
+            self.alarms.set(AT.key, due, lambda: self.background.spawn(self._send(through)))
 
     async def _send(self, through: float) -> None:
         self._sending, now = True, time.time()
         try:
-            report = await build_report(self._viva, min(through, now - DAY), carry_over=True)
-            await self._viva.store.persist(partial(self._post, report, now))
+            report = await self.reports.build(min(through, now - DAY), carry_over=True)
+            await self.store.persist(partial(self._post, report, now))
         except Exception:
-            self._viva.alarms.set(AT.key, now + 600, self._arm)
+            self.alarms.set(AT.key, now + 600, self.arm)
             raise
         finally:
             self._sending = False
-        self._arm()
+        self.arm()
 
     def _post(self, report: Report, now: float) -> None:
-        self._viva.store.execute("UPDATE daily_report SET through = ?", now)
-        self._viva[Outbox].send_report(f"Viva: {headline(report)}", "\n".join(text for text, _ in lines(report)))
+        self.store.execute("UPDATE daily_report SET through = ?", now)
+        self.outbox.send_report(f"Viva: {headline(report)}", "\n".join(text for text, _ in lines(report)))

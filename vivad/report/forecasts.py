@@ -10,10 +10,10 @@ from vivad.model.errors import VivaError
 from vivad.model.report import Forecast
 from vivad.model.report_words import clash_words
 from vivad.report.night import Work
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 
-async def forecasts(viva: Viva, ready: list[Work]) -> list[Forecast]:
+async def forecasts(store: Store, ready: list[Work]) -> list[Forecast]:
     groups: dict[tuple[str, str], list[Work]] = defaultdict(list)
     targets: dict[tuple[str, str], str] = {}
     for work in ready:
@@ -22,7 +22,7 @@ async def forecasts(viva: Viva, ready: list[Work]) -> list[Forecast]:
                 if (base := (each.repository, each.base_ref)) not in targets:
                     targets[base] = await _target(*base)
                 groups[each.repository, targets[base]].append(work)
-    return [await _forecast(viva, repository, base, group) for (repository, base), group in groups.items()]
+    return [await _forecast(store, repository, base, group) for (repository, base), group in groups.items()]
 
 
 async def _target(repository: str, base_ref: str) -> str:
@@ -32,11 +32,11 @@ async def _target(repository: str, base_ref: str) -> str:
         return base_ref  # whose forecast then says what is wrong
 
 
-async def _forecast(viva: Viva, repository: str, base: str, group: list[Work]) -> Forecast:
+async def _forecast(store: Store, repository: str, base: str, group: list[Work]) -> Forecast:
     path, tasks = Path(repository), {work.entry.id: work.entry.task_id for work in group}
     try:
         target = await newest_tip(path, base)
-        commits = {work.entry.id: await with_twins(viva, path, work.results[repository], target) for work in group}
+        commits = {work.entry.id: await with_twins(store, path, work.results[repository], target) for work in group}
         found = tried = await forecast(path, target, commits)
         # Variants are there to choose from, so only one of each task belongs in the order.
         chosen = {tasks[id]: id for id in reversed(found.order)}

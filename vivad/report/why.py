@@ -15,7 +15,8 @@ from vivad.runs.queue import PAUSED, Queue
 from vivad.runs.runs import Runs
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.journal import Event
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 from vivad.worktrees.worktrees import choose, latest_worktrees, write_runs
 
 # By a code of `failure_reason` or `attention`: what it means, and the next step.
@@ -70,130 +71,135 @@ class Answer(Struct):
     next: list[str] = []
 
 
-def why_execution(viva: Viva, run: Execution) -> Answer:
-    read = f"Read its output: vivactl logs {run.id}"
-    if not run.settled:
-        doing = "is running" if run.status == "running" else "has ended, and its result is being checked"
-        return Answer(run.id, "execution", f"It {doing}.", [f"It began {local_time(run.started_at)}."], [read])
-    codes = [_CODES[code] for code in dict.fromkeys([run.failure_reason, *run.attention]) if code in _CODES]
-    details = [*filter(None, [run.detail, run.question, _last_words(run)])]
-    remedies = [step.format(id=run.id, tool=run.tool) for _, step in codes]
-    remedies = _overtaken(viva, run) or remedies or [f"Go on with the work: vivactl continue {run.id}"]
-    steps = [] if run.success else [read, *remedies]
-    if run.changed:
-        steps.append(f"See its changes: vivactl diff {run.id if run.options.variant else run.task_id}")
-    return Answer(run.id, "execution", " ".join(meaning for meaning, _ in codes) or _ending(run), details, steps)
+@component
+class Explanations:
+    store: Store
+    queue: Queue
+    runs: Runs
 
+    def why_execution(self, run: Execution) -> Answer:
+        read = f"Read its output: vivactl logs {run.id}"
+        if not run.settled:
+            doing = "is running" if run.status == "running" else "has ended, and its result is being checked"
+            return Answer(run.id, "execution", f"It {doing}.", [f"It began {local_time(run.started_at)}."], [read])
+        codes = [_CODES[code] for code in dict.fromkeys([run.failure_reason, *run.attention]) if code in _CODES]
+        details = [*filter(None, [run.detail, run.question, _last_words(run)])]
+        remedies = [step.format(id=run.id, tool=run.tool) for _, step in codes]
+        remedies = self._overtaken(run) or remedies or [f"Go on with the work: vivactl continue {run.id}"]
+        steps = [] if run.success else [read, *remedies]
+        if run.changed:
+            steps.append(f"See its changes: vivactl diff {run.id if run.options.variant else run.task_id}")
+        return Answer(run.id, "execution", " ".join(meaning for meaning, _ in codes) or _ending(run), details, steps)
 
-def _overtaken(viva: Viva, run: Execution) -> list[str]:
-    """The next step where `continue` would be refused, or would do the work twice."""
-    if later := viva.store[Execution].first("task_id = ? AND continues = ?", run.task_id, run.id):
-        return [f"Another run went on with it: vivactl why {later.id}"]
-    if any(queued.continues == run.id for queued in viva[Queue].of_task(run.task_id)):
-        return [f"Another run is queued to go on with it: vivactl why {run.task_id}"]
-    return [_reopen(run.task_id)] if viva.store[Task].get(run.task_id).closed_at else []
+    def _overtaken(self, run: Execution) -> list[str]:
+        """The next step where `continue` would be refused, or would do the work twice."""
+        if later := self.store[Execution].first("task_id = ? AND continues = ?", run.task_id, run.id):
+            return [f"Another run went on with it: vivactl why {later.id}"]
+        if any(queued.continues == run.id for queued in self.queue.of_task(run.task_id)):
+            return [f"Another run is queued to go on with it: vivactl why {run.task_id}"]
+        return [_reopen(run.task_id)] if self.store[Task].get(run.task_id).closed_at else []
+
+    def why_task(self, task: Task) -> Answer:
+        queued, running = self.queue.of_task(task.id), [run.execution for run in self.runs.of_task(task.id)]
+        again = _reopen(task.id) if task.closed_at else f"vivactl dispatch --task {task.id} --to MEMBER"
+        if queued:
+            answer = self._why_queued(queued)
+            answer.details += [f"Meanwhile {run.id} is running." for run in running]
+        elif task.problem and not running:
+            hint = self.store.value("SELECT hint FROM notices WHERE id = ?", task.id)
+            answer = Answer(task.id, "task", f"It did not start: {task.problem}", [], [*filter(None, [hint]), again])
+        elif running:
+            answer = self._told_by(running[-1], "current")
+        elif latest := self.runs.latest(task.id):
+            answer = self._why_ended(latest)
+        else:
+            answer = Answer(task.id, "task", "Nobody has been asked to do it.", [], [again])
+        if task.closed_at:
+            for event in self.store.journal.where(
+                "task_id = ? AND +type = 'task.closed' ORDER BY seq DESC LIMIT 1", task.id
+            ):
+                answer.details.append(f"It was closed {local_time(event.at)}: {event.data['reason']}.")
+        return answer
+
+    def _why_ended(self, latest: Execution) -> Answer:
+        """Neither a review that went well nor another variant speaks for a task's work."""
+        id, worktrees = latest.task_id, latest_worktrees(self.store, latest.task_id)
+        try:
+            chosen = choose(worktrees, id)
+        except VivaError:
+            ends = [f"{run.options.variant}: {run.verdict}, in {run.id}." for run in self._last_writers(worktrees)]
+            return Answer(id, "task", "None of its variants is picked.", ends, [f"vivactl variants compare {id}"])
+        for writer in self._last_writers(chosen):
+            if writer.options.variant != latest.options.variant or (latest.success and not writer.success):
+                return self._told_by(writer, "last write")
+        return self._told_by(latest, "latest")
+
+    def _last_writers(self, worktrees: list[Worktree]) -> list[Execution]:
+        variants = dict.fromkeys((each.task_id, each.variant) for each in worktrees)
+        return [run for task_id, variant in variants for run in write_runs(self.store, task_id, variant, last=1)]
+
+    def _told_by(self, run: Execution, which: str) -> Answer:
+        answer = self.why_execution(run)
+        return Answer(
+            run.task_id, "task", answer.why, [*answer.details, f"That is its {which} run, {run.id}."], answer.next
+        )
+
+    def _why_queued(self, queued: list[Dispatch]) -> Answer:
+        id, (reason, *others) = queued[0].task_id, map(self.queue.why, queued)
+        fitting = ((step, found.groups()) for words, step in _WAITS.items() if (found := re.search(words, reason)))
+        step, gaps = next(fitting, ("vivactl wait {task}", ()))
+        details = [f"Also queued: {other}." for other in others]
+        return Answer(id, "task", f"It is queued: {reason}.", details, [step.format(*gaps, task=id)])
+
+    def why_schedule(self, schedule: Schedule) -> Answer:
+        id = schedule.id
+        if schedule.status == "paused":
+            why, steps = f"It is paused: {schedule.paused_for or 'you paused it'}.", [f"vivactl schedule resume {id}"]
+        elif self.store.settings[IMPORTED] and schedule.next_at:
+            why, steps = "It does not fire, since this home was imported and is still held.", ["vivactl queue resume"]
+        elif self.store.settings[PAUSED] and schedule.next_at:
+            why = f"It fires next on {local_time(schedule.next_at)}, but nothing starts while the queue is paused."
+            steps = ["vivactl queue resume"]
+        elif schedule.next_at:
+            why, steps = f"It fires next on {local_time(schedule.next_at)}.", []
+        else:
+            why, steps = "It has had its one firing.", [f"To fire it again: vivactl schedule edit {id} --at TIME"]
+        answer = Answer(id, "schedule", why, [f"{schedule.rule.words()}."], steps)
+        for firing in self.store[Firing].newest(1, {"schedule_id = ?": id}):
+            last = self.why_firing(firing)
+            answer.details += [last.why, *last.details]
+            answer.next = list(dict.fromkeys(last.next + answer.next))
+        return answer
+
+    def why_removed(self, removal: Event) -> Answer:
+        id = removal.data["id"]
+        last = [self.why_firing(firing).why for firing in self.store[Firing].newest(1, {"schedule_id = ?": id})]
+        return Answer(
+            id, "schedule", f"It was removed on {local_time(removal.at)}.", last, [f"vivactl schedule history {id}"]
+        )
+
+    def why_firing(self, firing: Firing) -> Answer:
+        which = f"The firing of {local_time(firing.due_at)}"
+        if firing.last_due_at:
+            which = (
+                f"Each of {firing.count} firings from {local_time(firing.due_at)} to {local_time(firing.last_due_at)}"
+            )
+        if firing.task_id:
+            task = self.why_task(self.store[Task].get(firing.task_id))
+            late = f" late, since {firing.reason}" if firing.outcome == "caught_up" else ""
+            return Answer(
+                firing.id, "firing", f"{which} made task {task.id}{late}.", [task.why, *task.details], task.next
+            )
+        if firing.stage:
+            return Answer(
+                firing.id, "firing", f"{which} waits for its --if command, or for a look at its earlier results."
+            )
+        steps = [_SKIPS[firing.cause].format(id=firing.schedule_id)] if firing.cause in _SKIPS else []
+        return Answer(firing.id, "firing", f"{which} was skipped: {firing.reason}.", [], steps)
 
 
 def _reopen(task_id: str) -> str:
     return f"Its task is closed. To go on with it: vivactl task reopen {task_id}"
-
-
-def why_task(viva: Viva, task: Task) -> Answer:
-    queued, running = viva[Queue].of_task(task.id), [run.execution for run in viva[Runs].of_task(task.id)]
-    again = _reopen(task.id) if task.closed_at else f"vivactl dispatch --task {task.id} --to MEMBER"
-    if queued:
-        answer = _why_queued(viva, queued)
-        answer.details += [f"Meanwhile {run.id} is running." for run in running]
-    elif task.problem and not running:
-        hint = viva.store.value("SELECT hint FROM notices WHERE id = ?", task.id)
-        answer = Answer(task.id, "task", f"It did not start: {task.problem}", [], [*filter(None, [hint]), again])
-    elif running:
-        answer = _told_by(viva, running[-1], "current")
-    elif latest := viva[Runs].latest(task.id):
-        answer = _why_ended(viva, latest)
-    else:
-        answer = Answer(task.id, "task", "Nobody has been asked to do it.", [], [again])
-    if task.closed_at:
-        for event in viva.journal.where("task_id = ? AND +type = 'task.closed' ORDER BY seq DESC LIMIT 1", task.id):
-            answer.details.append(f"It was closed {local_time(event.at)}: {event.data['reason']}.")
-    return answer
-
-
-def _why_ended(viva: Viva, latest: Execution) -> Answer:
-    """Neither a review that went well nor another variant speaks for a task's work."""
-    id, worktrees = latest.task_id, latest_worktrees(viva, latest.task_id)
-    try:
-        chosen = choose(worktrees, id)
-    except VivaError:
-        ends = [f"{run.options.variant}: {run.verdict}, in {run.id}." for run in _last_writers(viva, worktrees)]
-        return Answer(id, "task", "None of its variants is picked.", ends, [f"vivactl variants compare {id}"])
-    for writer in _last_writers(viva, chosen):
-        if writer.options.variant != latest.options.variant or (latest.success and not writer.success):
-            return _told_by(viva, writer, "last write")
-    return _told_by(viva, latest, "latest")
-
-
-def _last_writers(viva: Viva, worktrees: list[Worktree]) -> list[Execution]:
-    variants = dict.fromkeys((each.task_id, each.variant) for each in worktrees)
-    return [run for task_id, variant in variants for run in write_runs(viva, task_id, variant, last=1)]
-
-
-def _told_by(viva: Viva, run: Execution, which: str) -> Answer:
-    answer = why_execution(viva, run)
-    return Answer(
-        run.task_id, "task", answer.why, [*answer.details, f"That is its {which} run, {run.id}."], answer.next
-    )
-
-
-def _why_queued(viva: Viva, queued: list[Dispatch]) -> Answer:
-    id, (reason, *others) = queued[0].task_id, map(viva[Queue].why, queued)
-    fitting = ((step, found.groups()) for words, step in _WAITS.items() if (found := re.search(words, reason)))
-    step, gaps = next(fitting, ("vivactl wait {task}", ()))
-    details = [f"Also queued: {other}." for other in others]
-    return Answer(id, "task", f"It is queued: {reason}.", details, [step.format(*gaps, task=id)])
-
-
-def why_schedule(viva: Viva, schedule: Schedule) -> Answer:
-    id = schedule.id
-    if schedule.status == "paused":
-        why, steps = f"It is paused: {schedule.paused_for or 'you paused it'}.", [f"vivactl schedule resume {id}"]
-    elif viva.settings[IMPORTED] and schedule.next_at:
-        why, steps = "It does not fire, since this home was imported and is still held.", ["vivactl queue resume"]
-    elif viva.settings[PAUSED] and schedule.next_at:
-        why = f"It fires next on {local_time(schedule.next_at)}, but nothing starts while the queue is paused."
-        steps = ["vivactl queue resume"]
-    elif schedule.next_at:
-        why, steps = f"It fires next on {local_time(schedule.next_at)}.", []
-    else:
-        why, steps = "It has had its one firing.", [f"To fire it again: vivactl schedule edit {id} --at TIME"]
-    answer = Answer(id, "schedule", why, [f"{schedule.rule.words()}."], steps)
-    for firing in viva.store[Firing].newest(1, {"schedule_id = ?": id}):
-        last = why_firing(viva, firing)
-        answer.details += [last.why, *last.details]
-        answer.next = list(dict.fromkeys(last.next + answer.next))
-    return answer
-
-
-def why_removed(viva: Viva, removal: Event) -> Answer:
-    id = removal.data["id"]
-    last = [why_firing(viva, firing).why for firing in viva.store[Firing].newest(1, {"schedule_id = ?": id})]
-    return Answer(
-        id, "schedule", f"It was removed on {local_time(removal.at)}.", last, [f"vivactl schedule history {id}"]
-    )
-
-
-def why_firing(viva: Viva, firing: Firing) -> Answer:
-    which = f"The firing of {local_time(firing.due_at)}"
-    if firing.last_due_at:
-        which = f"Each of {firing.count} firings from {local_time(firing.due_at)} to {local_time(firing.last_due_at)}"
-    if firing.task_id:
-        task = why_task(viva, viva.store[Task].get(firing.task_id))
-        late = f" late, since {firing.reason}" if firing.outcome == "caught_up" else ""
-        return Answer(firing.id, "firing", f"{which} made task {task.id}{late}.", [task.why, *task.details], task.next)
-    if firing.stage:
-        return Answer(firing.id, "firing", f"{which} waits for its --if command, or for a look at its earlier results.")
-    steps = [_SKIPS[firing.cause].format(id=firing.schedule_id)] if firing.cause in _SKIPS else []
-    return Answer(firing.id, "firing", f"{which} was skipped: {firing.reason}.", [], steps)
 
 
 def _ending(run: Execution) -> str:

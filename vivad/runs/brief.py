@@ -7,7 +7,7 @@ from vivad.model.execution import Execution
 from vivad.model.markdown import quoted
 from vivad.model.team import Member
 from vivad.runs.plan import Plan, files_in
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 EARLIER_RUNS = 5
 SUMMARY_LENGTH = 2000
@@ -22,7 +22,7 @@ Your last message is the summary that the owner reads: say what you did, what yo
 - You cannot push, merge or open a pull request. The owner does that."""
 
 
-async def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
+async def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
     """The file with the whole brief, and the one to give the worker."""
     options, files = plan.dispatch.options, files_in(plan.folder)
     role = plan.assignee.role
@@ -32,7 +32,7 @@ async def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
         options.prompt and f"## What to do in this run\n\n{options.prompt}",
         *plan.dispatch.context,
         _place(plan.execution),
-        await _earlier(viva, plan),
+        await _earlier(store, plan),
         *plan.sections,
         None if options.interactive else _UNATTENDED,
     ]
@@ -42,7 +42,7 @@ async def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
         text = options.prompt or plan.task.intent
     elif plan.resume:
         text = f"# Continue task {plan.task.id}\n\n{options.prompt or 'Go on from where you left off.'}\n\n"
-        text += _setback(viva, plan)
+        text += _setback(store, plan)
         text += f"Your brief, brought up to date, is now at {brief}.\n"
     else:
         return brief, brief
@@ -50,9 +50,9 @@ async def write_brief(viva: Viva, plan: Plan) -> tuple[Path, Path]:
     return brief, prompt
 
 
-def _setback(viva: Viva, plan: Plan) -> str:
+def _setback(store: Store, plan: Plan) -> str:
     """A resumed session believes that its work is done, and would find nothing left to do."""
-    last = viva.store[Execution].get(plan.dispatch.continues) if plan.dispatch.continues else None
+    last = store[Execution].get(plan.dispatch.continues) if plan.dispatch.continues else None
     if last is None or last.success:
         return ""
     failed = last.check.failure if last.check else None
@@ -83,17 +83,17 @@ def _place(execution: Execution) -> str:
     return "## Where you work\n\n" + "\n".join(lines)
 
 
-async def _earlier(viva: Viva, plan: Plan) -> str | None:
-    runs = viva.store[Execution].newest(EARLIER_RUNS, {"task_id = ?": plan.task.id})
-    discretion = PrivateTextFilter(viva, plan.execution)
-    accounts = [await discretion.page(_account(viva, run)) for run in reversed(runs)]
+async def _earlier(store: Store, plan: Plan) -> str | None:
+    runs = store[Execution].newest(EARLIER_RUNS, {"task_id = ?": plan.task.id})
+    discretion = PrivateTextFilter(store, plan.execution)
+    accounts = [await discretion.page(_account(store, run)) for run in reversed(runs)]
     if plan.task.unfinished:
         accounts.append("### Left unfinished\n\n" + "\n".join(f"- {note}" for note in plan.task.unfinished))
     return "## Earlier runs of this task\n\n" + "\n\n".join(accounts) if accounts else None
 
 
-def _account(viva: Viva, run: Execution) -> str:
-    lines = [f"### {run.id}, by {viva.store[Member].get(run.member_id).name}: {run.verdict}", run.detail]
+def _account(store: Store, run: Execution) -> str:
+    lines = [f"### {run.id}, by {store[Member].get(run.member_id).name}: {run.verdict}", run.detail]
     if run.summary:
         lines.append(quoted(run.summary[:SUMMARY_LENGTH]))
     if run.question:

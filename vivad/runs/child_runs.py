@@ -3,29 +3,27 @@
 from vivad.model.execution import Dispatch, Execution
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Run, Runs
-from vivad.viva import Viva
+from vivad.system.component import component
 
 # A run that a usage limit or a login cut off may be continued, and would then want its children's results.
 _FINAL = ("timeout", "stalled", "over_budget")
 
 
+@component
 class ChildRuns:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        viva.hooks.stopped.append(self._follow)
+    queue: Queue
+    runs: Runs
 
     def of(self, execution_ids: set[str]) -> tuple[list[Run], list[Dispatch]]:
         """What runs and what waits, at any depth below these executions."""
-        runs = self._viva[Runs]
+        runs = self.runs
         running = [run for run in runs.live.values() if execution_ids.intersection(runs.askers(run.execution.request))]
-        return running, [
-            each for each in self._viva[Queue].all() if execution_ids.intersection(runs.askers(each.request))
-        ]
+        return running, [each for each in self.queue.all() if execution_ids.intersection(runs.askers(each.request))]
 
-    def _follow(self, execution: Execution) -> None:
+    def stop_with_parent(self, execution: Execution) -> None:
         if execution.failure_reason in _FINAL:
-            running, queued = self.of(set(self._viva[Runs].selves(execution)))
+            running, queued = self.of(set(self.runs.selves(execution)))
             cause = f"{execution.id}, which handed it out, was ended ({execution.failure_reason})"
-            self._viva[Queue].cancel(queued, cause)
+            self.queue.cancel(queued, cause)
             for run in running:
-                self._viva[Runs].stop(run, detail=f"It was stopped because {cause}.")
+                self.runs.stop(run, detail=f"It was stopped because {cause}.")

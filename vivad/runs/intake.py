@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from vivad.agents.members import ResolvedMember, check_fit
+from vivad.agents.members import Members, ResolvedMember
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Request
 from vivad.model.moments import parse_moment
@@ -14,9 +14,10 @@ from vivad.model.record import random_id, stamp
 from vivad.model.team import Mode
 from vivad.model.work import READING_KINDS, Kind, Task, worktree_key
 from vivad.model.zones import find_zone
-from vivad.policy.grants import Grants
 from vivad.runs.queue import Queue
-from vivad.viva import Viva
+from vivad.runs.steps import Steps
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
 def kind_for(assignee: ResolvedMember, options: RunOptions, given: Kind | None) -> Kind:
@@ -31,36 +32,46 @@ def mode_for(assignee: ResolvedMember, options: RunOptions, kind: Kind, in_repos
     return options.mode or ("read_only" if reads else assignee.role.default_mode)
 
 
-def submit(
-    viva: Viva, task: Task, assignee: ResolvedMember, options: RunOptions, request: Request, **fields: Any
-) -> Dispatch:
-    """Queue a run, in the open transaction. `fields` are further fields of the dispatch."""
-    if task.status == "closed":
-        raise VivaError("CONFLICT", f"task {task.id} is closed", f"Reopen it: `vivactl task reopen {task.id}`.")
-    if options.not_before:
-        moment = parse_moment(options.not_before, datetime.now(find_zone()))
-        options = replace(options, not_before=stamp(moment.timestamp()))
-    if request.kind == "worker":  # Else the slot that it lends would go to other work of its own rank.
-        options = replace(options, priority=viva.store[Execution].get(request.id).options.priority)
-    dispatch = Dispatch(
-        id=random_id(Dispatch.letter, 12),
-        task_id=task.id,
-        member_id=assignee.member.id,
-        mode=options.mode or mode_for(assignee, options, task.kind, bool(task.repositories)),
-        options=options,
-        request=request,
-        queued_at=stamp(),
-        **fields,
-    )
-    if dispatch.mode == "write" and task.has_worktree:
-        dispatch.writes = worktree_key(task.id, options.variant)
-    viva[Grants].accept(dispatch)  # first, so that a request past its grant is always journalled as that
-    check_fit(viva, assignee, mode_for(assignee, options, task.kind, bool(task.repositories)), options)
-    for accept in viva.hooks.accept:
-        accept(dispatch, assignee)
-    viva.store[Task].update(task, assignees=list(dict.fromkeys([*task.assignees, assignee.member.id])), problem=None)
-    # A question stands until its run is continued, or the owner sends the member back in.
-    dealt_with = "task_id = ? AND member_id = ? AND (kind != 'question' OR id IS ? OR ? = 'user')"
-    viva.notices.clear_where(dealt_with, task.id, assignee.member.id, dispatch.continues, request.kind)
-    viva[Queue].add(dispatch)
-    return dispatch
+@component
+class Intake:
+    store: Store
+    steps: Steps
+    members: Members
+    queue: Queue
+
+    def submit(
+        self, task: Task, assignee: ResolvedMember, options: RunOptions, request: Request, **fields: Any
+    ) -> Dispatch:
+        """Queue a run, in the open transaction. `fields` are further fields of the dispatch."""
+        if task.status == "closed":
+            raise VivaError("CONFLICT", f"task {task.id} is closed", f"Reopen it: `vivactl task reopen {task.id}`.")
+        if options.not_before:
+            moment = parse_moment(options.not_before, datetime.now(find_zone()))
+            options = replace(options, not_before=stamp(moment.timestamp()))
+        if request.kind == "worker":  # Else the slot that it lends would go to other work of its own rank.
+            options = replace(options, priority=self.store[Execution].get(request.id).options.priority)
+        dispatch = Dispatch(
+            id=random_id(Dispatch.letter, 12),
+            task_id=task.id,
+            member_id=assignee.member.id,
+            mode=options.mode or mode_for(assignee, options, task.kind, bool(task.repositories)),
+            options=options,
+            request=request,
+            queued_at=stamp(),
+            **fields,
+        )
+        if dispatch.mode == "write" and task.has_worktree:
+            dispatch.writes = worktree_key(task.id, options.variant)
+        for authorize in self.steps.authorize:
+            authorize(dispatch)
+        self.members.check_fit(assignee, mode_for(assignee, options, task.kind, bool(task.repositories)), options)
+        for accept in self.steps.accept:
+            accept(dispatch, assignee)
+        self.store[Task].update(
+            task, assignees=list(dict.fromkeys([*task.assignees, assignee.member.id])), problem=None
+        )
+        # A question stands until its run is continued, or the owner sends the member back in.
+        dealt_with = "task_id = ? AND member_id = ? AND (kind != 'question' OR id IS ? OR ? = 'user')"
+        self.store.notices.clear_where(dealt_with, task.id, assignee.member.id, dispatch.continues, request.kind)
+        self.queue.add(dispatch)
+        return dispatch

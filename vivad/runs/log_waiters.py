@@ -3,15 +3,19 @@
 import asyncio
 from functools import partial
 
+from vivad.model.execution import Execution
 from vivad.runs.runs import Run, Runs
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
+@component
 class LogWaiters:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    runs: Runs
+
+    def __post_init__(self) -> None:
         self._news: dict[str, asyncio.Event] = {}
-        viva.hooks.settled.append(lambda execution: viva.store.after_commit(partial(self._announce, execution.id)))
 
     def next_news(self, run: Run) -> asyncio.Event:
         if run.execution.id not in self._news:
@@ -19,8 +23,11 @@ class LogWaiters:
             run.process.on_output(partial(self._announce, run.execution.id))
         return self._news[run.execution.id]
 
+    def announce_end(self, execution: Execution) -> None:
+        self.store.after_commit(partial(self._announce, execution.id))
+
     def _announce(self, execution_id: str) -> None:
         if news := self._news.pop(execution_id, None):
             news.set()
-            if execution_id in self._viva[Runs].live:
+            if execution_id in self.runs.live:
                 self._news[execution_id] = asyncio.Event()

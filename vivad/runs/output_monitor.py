@@ -14,7 +14,10 @@ from vivad.agents.readers import READERS
 from vivad.agents.stream import Stream
 from vivad.model.execution import Execution
 from vivad.runs.runs import Run
-from vivad.viva import Viva
+from vivad.runs.steps import Steps
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 
 SLICE = 4 << 20  # bytes read in one go, so that the daemon can stop in the middle of a long log
 PAUSE = 0.1  # seconds between readings of a talkative run
@@ -27,12 +30,14 @@ class _Reading:
     due: bool = False
 
 
+@component
 class OutputMonitor:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    background: Background
+    steps: Steps
+
+    def __post_init__(self) -> None:
         self._readings: dict[str, _Reading] = {}
-        viva.hooks.watch.append(self._watch)
-        viva.hooks.settled.append(self._forget)
 
     async def conclude(self, run: Run, ending: Ending) -> Outcome:
         execution = run.execution
@@ -44,22 +49,22 @@ class OutputMonitor:
         else:
             outcome = self._stream(execution).conclude(code)
         outcome.cost_usd = run.cost_usd = cost_of(execution, outcome)
-        for hear in self._viva.hooks.concluded:
+        for hear in self.steps.concluded:
             await hear(run, outcome, ending)
         return outcome
 
-    def _watch(self, run: Run) -> None:
+    def watch(self, run: Run) -> None:
         if run.execution.reader:
             reading = self._readings[run.execution.id] = _Reading(self._stream(run.execution))
             run.process.on_output(partial(self._grew, run, reading))
 
-    def _forget(self, execution: Execution) -> None:
+    def forget(self, execution: Execution) -> None:
         self._readings.pop(execution.id, None)
 
     def _grew(self, run: Run, reading: _Reading) -> None:
         if not reading.due and run.process.alive:
             reading.due = True
-            self._viva.spawn(self._read(run, reading))
+            self.background.spawn(self._read(run, reading))
 
     async def _read(self, run: Run, reading: _Reading) -> None:
         await asyncio.sleep(PAUSE)
@@ -70,56 +75,55 @@ class OutputMonitor:
             await _catch_up(reading.stream)
             live = reading.stream.live
             live.cost_usd = run.cost_usd = cost_of(run.execution, live)
-        for hear in self._viva.hooks.progressed:
+        for hear in self.steps.progressed:
             hear(run, live)
 
     def _stream(self, execution: Execution) -> Stream:
         path, model = Path(execution.output_path), execution.engine.model
         read_only = execution.work_location.mode == "read_only"
-        return Stream(execution.reader, path, model, self._viva.secrets, self._spent_before(execution), read_only)
+        return Stream(execution.reader, path, model, self.store.secrets, self._spent_before(execution), read_only)
 
     def _spent_before(self, execution: Execution) -> Spend:
         """By the earlier runs of the CLI's session, which some CLIs count again."""
         if not execution.resumed:
             return Spend()
         same_session = "task_id = ? AND id != ? AND session_id = (SELECT session_id FROM executions WHERE id = ?)"
-        earlier = self._viva.store[Execution].where(same_session, execution.task_id, execution.id, execution.continues)
+        earlier = self.store[Execution].where(same_session, execution.task_id, execution.id, execution.continues)
         return sum((Spend(each.usage, each.cost_usd) for each in earlier), Spend())
+
+    async def read_outcome(self, run: Run, ending: Ending) -> dict[str, Any]:
+        """The changes to make to the execution of a run that has ended."""
+        execution = run.execution
+        outcome = await self.conclude(run, ending)
+        if execution.lingered and not outcome.finished:
+            outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
+        if _left_no_session(execution, outcome, ending):
+            outcome.session_id = None  # so that a continuation starts from the brief
+        elif execution.reader and execution.resumed and execution.continues and outcome.failure_reason != "agent_error":
+            # It may have been cut off before it named the session, which is still there.
+            outcome.session_id = outcome.session_id or self.store[Execution].get(execution.continues).session_id
+        accounting: dict[str, Any] = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
+        if execution.reader and not outcome.acted:
+            accounting["untouched"] = True
+        if presumed := presumed_cost(execution, outcome):
+            accounting["presumed_usd"] = presumed
+        if "limit_usd" in accounting:
+            accounting["exceeded"] = (outcome.cost_usd or 0) > accounting["limit_usd"]
+        return {
+            "summary": outcome.summary,
+            "session_id": outcome.session_id,
+            "usage": outcome.usage,
+            "cost_usd": outcome.cost_usd,
+            "accounting": accounting,
+            "failure_reason": execution.failure_reason or outcome.failure_reason,
+            "detail": execution.detail or outcome.detail,
+            "attention": outcome.attention,
+        }
 
 
 async def _catch_up(stream: Stream) -> None:
     while await asyncio.to_thread(stream.advance, most=SLICE):
         pass
-
-
-async def read_outcome(viva: Viva, run: Run, ending: Ending) -> dict[str, Any]:
-    """The changes to make to the execution of a run that has ended."""
-    execution = run.execution
-    outcome = await viva[OutputMonitor].conclude(run, ending)
-    if execution.lingered and not outcome.finished:
-        outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
-    if _left_no_session(execution, outcome, ending):
-        outcome.session_id = None  # so that a continuation starts from the brief
-    elif execution.reader and execution.resumed and execution.continues and outcome.failure_reason != "agent_error":
-        # It may have been cut off before it named the session, which is still there.
-        outcome.session_id = outcome.session_id or viva.store[Execution].get(execution.continues).session_id
-    accounting: dict[str, Any] = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
-    if execution.reader and not outcome.acted:
-        accounting["untouched"] = True
-    if presumed := presumed_cost(execution, outcome):
-        accounting["presumed_usd"] = presumed
-    if "limit_usd" in accounting:
-        accounting["exceeded"] = (outcome.cost_usd or 0) > accounting["limit_usd"]
-    return {
-        "summary": outcome.summary,
-        "session_id": outcome.session_id,
-        "usage": outcome.usage,
-        "cost_usd": outcome.cost_usd,
-        "accounting": accounting,
-        "failure_reason": execution.failure_reason or outcome.failure_reason,
-        "detail": execution.detail or outcome.detail,
-        "attention": outcome.attention,
-    }
 
 
 def _left_no_session(execution: Execution, outcome: Outcome, ending: Ending) -> bool:

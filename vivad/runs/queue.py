@@ -15,10 +15,14 @@ from msgspec import Meta
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import local_time, seconds_of, stamp
-from vivad.runs.launch import launch
+from vivad.runs.launch import Launcher
 from vivad.runs.runs import Runs
+from vivad.runs.steps import Steps
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.alarms import Alarms
+from vivad.system.background import Background
+from vivad.system.component import component
 
 log = structlog.get_logger()
 MAX_RUNNING = Setting("max_running", Annotated[int, Meta(ge=1, le=2000)], 4, "How many runs go on at once, 1 to 2000.")
@@ -26,9 +30,16 @@ PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see 
 QUEUE_LIMIT = 50_000
 
 
+@component
 class Queue:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    background: Background
+    alarms: Alarms
+    steps: Steps
+    launcher: Launcher
+    runs: Runs
+
+    def __post_init__(self) -> None:
         self._open = self._woken = False
         self.busy_since = (0, 0)  # the last execution's row and the last event, when the daemon was last idle
         self._shortage: str | None = None
@@ -37,10 +48,6 @@ class Queue:
         self._preparing: dict[str, asyncio.Task[None]] = {}
         self._by_id: dict[str, Dispatch] = {}
         self._asked: Counter[str] = Counter()  # how much is queued, by who asked
-        viva.hooks.configured.append(self.wake)
-        viva.hooks.started.append(lambda run: viva.store.after_commit(partial(self._forget, run.dispatch_id)))
-        viva.hooks.settled.append(lambda _: viva.store.after_commit(self.wake))
-        viva.hooks.closing.append(self._close)
 
     def __len__(self) -> int:
         return len(self._by_id)
@@ -50,11 +57,11 @@ class Queue:
 
     @property
     def idle(self) -> bool:
-        return not self._by_id and not self._viva[Runs].live
+        return not self._by_id and not self.runs.live
 
     def load(self) -> None:
         self._mark()
-        for dispatch in self._viva.store[Dispatch].where("1 ORDER BY rowid"):
+        for dispatch in self.store[Dispatch].where("1 ORDER BY rowid"):
             if dispatch.id not in self._by_id:
                 self._insert(dispatch)
 
@@ -67,10 +74,10 @@ class Queue:
             raise VivaError("TOO_LARGE", f"the queue holds {QUEUE_LIMIT} requests", "Let it drain, or stop some.")
         if self.idle:
             self._mark()
-        self._viva.store[Dispatch].insert(dispatch)
+        self.store[Dispatch].insert(dispatch)
         details = {"mode": dispatch.mode, "request": dispatch.request, "grant_id": dispatch.grant_id}
-        self._viva.journal.append("dispatch.queued", dispatch, id=dispatch.id, **details)
-        self._viva.store.after_commit(partial(self._insert, dispatch))
+        self.store.journal.append("dispatch.queued", dispatch, id=dispatch.id, **details)
+        self.store.after_commit(partial(self._insert, dispatch))
 
     def all(self) -> list[Dispatch]:
         return [*self.starting.values(), *self.waiting]
@@ -80,10 +87,10 @@ class Queue:
 
     def is_busy(self, task_id: str) -> bool:
         """Whether anything of the task runs or waits."""
-        return bool(self._viva[Runs].of_task(task_id) or self.of_task(task_id))
+        return bool(self.runs.of_task(task_id) or self.of_task(task_id))
 
     def of_task(self, task_id: str) -> list[Dispatch]:
-        rows = self._viva.store.execute("SELECT id FROM queue WHERE task_id = ?", task_id)
+        rows = self.store.execute("SELECT id FROM queue WHERE task_id = ?", task_id)
         return [self._by_id[id] for (id,) in rows if id in self._by_id]
 
     def cancel(self, dispatches: Iterable[Dispatch], reason: str) -> None:
@@ -96,13 +103,13 @@ class Queue:
         """In the open transaction: it cannot run, and the owner must know."""
         if self._drop(dispatch, "dispatch.failed", error.message):
             text = f"It could not start: {error.message}"
-            self._viva.notices.post(dispatch.task_id, "failure", text, error.hint, dispatch)
+            self.store.notices.post(dispatch.task_id, "failure", text, error.hint, dispatch)
 
     def active(self) -> list[Dispatch | Execution]:
         """What takes up a slot. A run lends its own to the work that it has handed out, which else could starve."""
         begun = self._begun()
         lenders = {item.request.id for item in begun}.union(self._asked)
-        lenders |= {id for id, run in self._viva[Runs].live.items() if run.awaiting}
+        lenders |= {id for id, run in self.runs.live.items() if run.awaiting}
         return [item for item in begun if not item.options.interactive and item.id not in lenders]
 
     def why(self, dispatch: Dispatch) -> str:
@@ -128,10 +135,13 @@ class Queue:
                 index += 1
                 continue
             self.starting[dispatch.id], room = self.waiting.pop(index), False
-            self._preparing[dispatch.id] = self._viva.spawn(self._start(dispatch))
+            self._preparing[dispatch.id] = self.background.spawn(self._start(dispatch))
+
+    def forget_started(self, execution: Execution) -> None:
+        self.store.after_commit(partial(self._forget, execution.dispatch_id))
 
     def _no_room(self, dispatch: Dispatch) -> str | None:
-        begun = len(self.starting) + len(self._viva[Runs].live)
+        begun = len(self.starting) + len(self.runs.live)
         # ZeroMQ aborts the process if it cannot accept a connection, so descriptors must never run out.
         if 6 * begun + 128 > resource.getrlimit(resource.RLIMIT_NOFILE)[0] and begun:
             return "the daemon's limit on open files allows no more runs"
@@ -139,9 +149,9 @@ class Queue:
             return self._shortage
         if dispatch.options.interactive:  # the owner is sitting in front of it
             return None
-        if self._viva.settings[PAUSED]:
+        if self.store.settings[PAUSED]:
             return "the queue is paused"
-        slots = self._viva.settings[MAX_RUNNING]
+        slots = self.store.settings[MAX_RUNNING]
         full = begun >= slots and len(self.active()) >= slots
         return f"no free slot (max_running is {slots})" if full else None
 
@@ -150,7 +160,7 @@ class Queue:
             return f"not before {local_time(dispatch.options.not_before)}"
         if dispatch.writes and (writer := self.writer(dispatch.writes)):
             return f"{writer} is writing its worktree"
-        return next(filter(None, (admit(dispatch) for admit in self._viva.hooks.admit)), None)
+        return next(filter(None, (admit(dispatch) for admit in self.steps.admit)), None)
 
     def writer(self, worktree: str) -> str | None:
         """The execution or dispatch that has a worktree to itself."""
@@ -158,29 +168,29 @@ class Queue:
 
     def _mark(self) -> None:
         before = "SELECT min(rowid) - 1 FROM executions INDEXED BY executions_unsettled WHERE NOT settled"
-        row = self._viva.store.value(f"SELECT coalesce(({before}), (SELECT max(rowid) FROM executions), 0)")
-        self.busy_since = (row, self._viva.journal.last)
+        row = self.store.value(f"SELECT coalesce(({before}), (SELECT max(rowid) FROM executions), 0)")
+        self.busy_since = (row, self.store.journal.last)
 
     def _begun(self) -> list[Dispatch | Execution]:
-        return [*self.starting.values(), *(run.execution for run in self._viva[Runs].live.values())]
+        return [*self.starting.values(), *(run.execution for run in self.runs.live.values())]
 
     async def _start(self, dispatch: Dispatch) -> None:
         try:
-            for passes in self._viva.hooks.preflight:
+            for passes in self.steps.preflight:
                 if not await passes(dispatch):
-                    return await self._viva.store.persist(partial(self._postpone, dispatch))
-            await launch(self._viva, dispatch)
+                    return await self.store.persist(partial(self._postpone, dispatch))
+            await self.launcher.launch(dispatch)
         except Exception as raised:
             if is_shortage(raised):
                 self._shortage = f"the machine is short of resources: {raised}"
                 asyncio.get_running_loop().call_later(2, self._end_shortage)
-                return await self._viva.store.persist(partial(self._postpone, dispatch))
+                return await self.store.persist(partial(self._postpone, dispatch))
             if not isinstance(raised, VivaError):
                 log.exception("dispatch.failed", dispatch=dispatch.id)
             hint = "See `vivactl daemon logs`, then dispatch it again."
             error = raised if isinstance(raised, VivaError) else VivaError("UNAVAILABLE", str(raised), hint)
             self._preparing.pop(dispatch.id, None)
-            await self._viva.store.persist(partial(self.fail, dispatch, error))
+            await self.store.persist(partial(self.fail, dispatch, error))
 
     def _end_shortage(self) -> None:
         self._shortage = None
@@ -192,18 +202,18 @@ class Queue:
             bisect.insort_left(self.waiting, dispatch, key=lambda each: (_rank(each), each.queued_at))
             self.wake()
 
-        self._viva.store[Dispatch].update(dispatch, launching=None)
-        self._viva.journal.append("dispatch.postponed", dispatch, id=dispatch.id, reason=self._shortage)
-        self._viva.store.after_commit(put_back)
+        self.store[Dispatch].update(dispatch, launching=None)
+        self.store.journal.append("dispatch.postponed", dispatch, id=dispatch.id, reason=self._shortage)
+        self.store.after_commit(put_back)
 
     def _drop(self, dispatch: Dispatch, event: str, reason: str) -> bool:
-        store = self._viva.store
+        store = self.store
         if not store.execute("DELETE FROM queue WHERE id = ?", dispatch.id).rowcount:
             return False
         store.execute("UPDATE tasks SET problem = ? WHERE id = ?", reason, dispatch.task_id)
-        self._viva.journal.append(event, dispatch, id=dispatch.id, reason=reason, request=dispatch.request)
+        self.store.journal.append(event, dispatch, id=dispatch.id, reason=reason, request=dispatch.request)
         store.after_commit(partial(self._abandon, dispatch.id))
-        for dropped in self._viva.hooks.dropped:
+        for dropped in self.steps.dropped:
             dropped(dispatch, reason)
         return True
 
@@ -212,7 +222,7 @@ class Queue:
         self._asked[dispatch.request.id] += 1
         bisect.insort(self.waiting, dispatch, key=_rank)
         if dispatch.options.not_before:
-            self._viva.alarms.set(dispatch.id, seconds_of(dispatch.options.not_before) + 0.002, self.wake)
+            self.alarms.set(dispatch.id, seconds_of(dispatch.options.not_before) + 0.002, self.wake)
         self.wake()
 
     def _abandon(self, dispatch_id: str) -> None:
@@ -229,10 +239,10 @@ class Queue:
         if not self.starting.pop(dispatch_id, None):
             first = bisect.bisect_left(self.waiting, _rank(dispatch), key=_rank)
             del self.waiting[next(i for i in range(first, len(self.waiting)) if self.waiting[i] is dispatch)]
-        self._viva.alarms.clear(dispatch_id)
+        self.alarms.clear(dispatch_id)
         self.wake()
 
-    def _close(self) -> None:
+    def close(self) -> None:
         self._open = False
 
 

@@ -11,38 +11,40 @@ from contextlib import suppress
 from pathlib import Path
 
 from viva_supervisor import Ending
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.records import Engine, Worker
 from vivad.agents.outcome import Outcome
 from vivad.agents.workers.keys import MIN_SECRET_LENGTH
 from vivad.agents.workers.owner import saved_secrets
 from vivad.model.redaction import MASK, forms_of
 from vivad.runs.runs import Run
-from vivad.sandbox.passed import read_passed
-from vivad.viva import Viva
+from vivad.sandbox.passed import PassedValues
+from vivad.store.store import Store
+from vivad.system.component import component
 
 CHUNK = 1 << 20
 SMALL = 1 << 14  # bytes that take less time to search than a thread takes to start
 
 
+@component
 class RunSecrets:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        viva.hooks.watch.append(self._adopt)
-        viva.hooks.ended.append(self._ended)
-        viva.hooks.concluded.append(self._strike)
+    store: Store
+    environ: dict[str, str]
+    catalogs: Catalogs
+    passed_values: PassedValues
 
-    def _adopt(self, run: Run) -> None:
+    def relearn(self, run: Run) -> None:
         if run.adopted:
-            read_passed(self._viva, run.execution.passed)
+            self.passed_values.read(run.execution.passed)
             if fitting := self._fitting(run):
-                self._viva.keep_secret(saved_secrets(*fitting, self._viva.environ))
+                self.store.secrets.keep(saved_secrets(*fitting, self.environ))
 
-    async def _ended(self, run: Run) -> None:
+    async def learn_refreshed(self, run: Run) -> None:
         if fitting := self._fitting(run):  # the CLI may have refreshed its token
-            self._viva.keep_secret(await asyncio.to_thread(saved_secrets, *fitting, self._viva.environ))
+            self.store.secrets.keep(await asyncio.to_thread(saved_secrets, *fitting, self.environ))
 
-    async def _strike(self, run: Run, outcome: Outcome, ending: Ending) -> None:
-        log, secrets = Path(run.execution.output_path), tuple(self._viva.secrets)
+    async def strike_from_log(self, run: Run, outcome: Outcome, ending: Ending) -> None:
+        log, secrets = Path(run.execution.output_path), tuple(self.store.secrets)
         size = log.stat().st_size if secrets and log.exists() else 0
         if size > SMALL:
             await asyncio.to_thread(strike_out, log, secrets)
@@ -50,7 +52,7 @@ class RunSecrets:
             strike_out(log, secrets)
 
     def _fitting(self, run: Run) -> tuple[Worker, Engine] | None:
-        catalog = self._viva.catalog()
+        catalog = self.catalogs.current()
         engine, worker = catalog.engines.get(run.execution.engine.id), catalog.workers.get(run.execution.tool)
         return (worker, engine) if engine and worker and worker.folders else None
 

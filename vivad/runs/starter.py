@@ -11,12 +11,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from viva_supervisor import Job, Process
+from viva_supervisor import Job, Process, Supervisor
 from vivad.model.execution import Dispatch
 from vivad.model.record import stamp
 from vivad.runs.plan import Plan
 from vivad.runs.runs import Runs
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 
 
 @dataclass
@@ -27,11 +29,16 @@ class _Start:
     process: Process | None = None
 
 
+@component
 class Starter:
     """Launches that are ready in one turn of the loop share their two commits."""
 
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    background: Background
+    supervisor: Supervisor
+    runs: Runs
+
+    def __post_init__(self) -> None:
         self._ready: list[_Start] = []
 
     async def start(self, plan: Plan, job: Job) -> None:
@@ -40,7 +47,7 @@ class Starter:
             await self._start_all([start])
         else:
             if not self._ready:
-                self._viva.spawn(self._start_ready())
+                self.background.spawn(self._start_ready())
             self._ready.append(start)
         await start.over
 
@@ -50,21 +57,21 @@ class Starter:
 
     async def _start_all(self, starts: list[_Start]) -> None:
         """Nothing else happens between the commits, so whoever cancels work finds a dispatch or an execution."""
-        await self._viva.store.persist(partial(self._record, self._intend, starts))
+        await self.store.persist(partial(self._record, self._intend, starts))
         for start in _still_going(starts):
             try:
                 spawn = start.plan.spawn
-                start.process = await spawn(start.job) if spawn else self._viva.supervisor.launch(start.job)
+                start.process = await spawn(start.job) if spawn else self.supervisor.launch(start.job)
             except Exception as error:
                 start.over.set_exception(error)
-        await self._viva.store.persist(partial(self._record, self._begin, starts))
+        await self.store.persist(partial(self._record, self._begin, starts))
         for start in _still_going(starts):
             start.over.set_result(None)
 
     def _record(self, change: Callable[[_Start], None], starts: list[_Start]) -> None:
         for start in _still_going(starts):
             try:
-                with self._viva.store.transaction():
+                with self.store.transaction():
                     change(start)
             except sqlite3.OperationalError:  # which is waited out, for all of them
                 raise
@@ -75,11 +82,11 @@ class Starter:
         execution, now = start.plan.execution, time.time()
         # From one reading, or a sleep between the two would count as the run's own silence.
         execution.started_at, execution.clock_skew = stamp(now), now - time.monotonic()
-        self._viva.store[Dispatch].update(start.plan.dispatch, launching=execution)
+        self.store[Dispatch].update(start.plan.dispatch, launching=execution)
 
     def _begin(self, start: _Start) -> None:
         assert start.process
-        self._viva[Runs].begin(start.plan.execution, start.process)
+        self.runs.begin(start.plan.execution, start.process)
 
 
 def _still_going(starts: list[_Start]) -> list[_Start]:

@@ -1,10 +1,10 @@
-"""The points at which a part joins a run's way from request to outcome. Each list is called in order."""
+"""The steps of a run's way from request to outcome. The wiring fills each list, and it is called in order."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from vivad.model.execution import Dispatch, Execution, Notice
+from vivad.model.execution import Dispatch, Execution
 from vivad.model.work import Task
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @dataclass
 class Steps:
     # Inside the transaction of the change that each names.
+    authorize: list[Callable[[Dispatch], None]] = field(default_factory=list)  # first, so that its refusal is told
     accept: list[Callable[[Dispatch, "ResolvedMember"], None]] = field(
         default_factory=list
     )  # may amend it, or refuse it
@@ -26,7 +27,6 @@ class Steps:
     stopped: list[Callable[[Execution], None]] = field(default_factory=list)
     settled: list[Callable[[Execution], None]] = field(default_factory=list)
     closed: list[Callable[[Task], None]] = field(default_factory=list)
-    noticed: list[Callable[[Notice], None]] = field(default_factory=list)
 
     # Why a dispatch must wait, if it must. It is asked often; call `queue.wake()` when the answer may have changed.
     admit: list[Callable[[Dispatch], str | None]] = field(default_factory=list)
@@ -38,8 +38,3 @@ class Steps:
     ended: list[Callable[["Run"], Awaitable[None]]] = field(default_factory=list)  # its processes are gone
     # Its output has been judged, and the outcome is not yet on record.
     concluded: list[Callable[["Run", "Outcome", "Ending"], Awaitable[None]]] = field(default_factory=list)
-
-    status: list[Callable[[dict[str, Any]], None]] = field(default_factory=list)
-    configured: list[Callable[[], None]] = field(default_factory=list)  # a setting changed
-    ready: list[Callable[[], None]] = field(default_factory=list)  # runs are adopted, and the queue is about to move
-    closing: list[Callable[[], None]] = field(default_factory=list)

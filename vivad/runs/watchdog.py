@@ -21,7 +21,8 @@ from vivad.model.moments import format_duration, parse_duration, positive_durati
 from vivad.model.record import seconds_of
 from vivad.runs.runs import Run, Runs
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 SETTLING = 1.0  # seconds for a CLI to end by itself after a fatal error, or to repeat its `wait` to a new daemon
 FROZEN = 2.0  # a timer this late means that the machine stood still, as a paused virtual one does
@@ -39,18 +40,16 @@ class Deadline(NamedTuple):
     detail: str | None
 
 
+@component
 class Watchdog:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        self._watches: dict[str, _Watch] = {}
-        viva.hooks.accept.append(self._accept)
-        viva.hooks.watch.append(self._watch)
-        viva.hooks.ended.append(self._ended)
-        viva.hooks.configured.append(self._reconsider)
-        viva.hooks.progressed.append(self._progress)
+    store: Store
+    runs: Runs
 
-    def _accept(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
-        asked, longest = dispatch.options.timeout, self._viva.settings[TIMEOUT]
+    def __post_init__(self) -> None:
+        self._watches: dict[str, _Watch] = {}
+
+    def limit_member(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+        asked, longest = dispatch.options.timeout, self.store.settings[TIMEOUT]
         own_choice = dispatch.request.kind == "worker" and not dispatch.continues
         if asked and own_choice and parse_duration(asked) > parse_duration(longest):
             raise forbidden(f"a member may give a run {longest} at most", "Ask for less, or leave --timeout out.")
@@ -59,26 +58,26 @@ class Watchdog:
         if start and own_choice and seconds_of(start) > time.time() + parse_duration(longest):
             raise forbidden(f"a member may put a run off by {longest} at most", "Give an earlier --not-before.")
 
-    def _watch(self, run: Run) -> None:
+    def watch(self, run: Run) -> None:
         if not run.execution.options.interactive:
-            self._watches[run.execution.id] = _Watch(self._viva, run)
+            self._watches[run.execution.id] = _Watch(self.store, self.runs, run)
 
-    async def _ended(self, run: Run) -> None:
+    async def forget(self, run: Run) -> None:
         if watch := self._watches.pop(run.execution.id, None):
             watch.timer.cancel()
 
-    def _reconsider(self) -> None:
+    def reconsider(self) -> None:
         for watch in self._watches.values():
             watch.look_soon()
 
-    def _progress(self, run: Run, live: Outcome) -> None:
+    def hear(self, run: Run, live: Outcome) -> None:
         if watch := self._watches.get(run.execution.id):
             watch.hear(live)
 
 
 class _Watch:
-    def __init__(self, viva: Viva, run: Run) -> None:
-        self._viva, self._run = viva, run
+    def __init__(self, store: Store, runs: Runs, run: Run) -> None:
+        self._store, self._runs, self._run = store, runs, run
         self._started = seconds_of(run.execution.started_at)
         self._live = Outcome()
         self._unread = run.adopted and bool(run.execution.reader)  # its log may hold a result to keep
@@ -120,8 +119,8 @@ class _Watch:
         elif deadline.at > worked:
             self._set_timer(deadline.at - worked)
         else:
-            stop = partial(self._viva[Runs].stop, run, deadline.reason, deadline.detail, deadline.reason is None)
-            self._viva.persist_soon(stop)
+            stop = partial(self._runs.stop, run, deadline.reason, deadline.detail, deadline.reason is None)
+            self._store.persist_soon(stop)
 
     def _worked(self) -> float:
         execution = self._run.execution
@@ -139,7 +138,7 @@ class _Watch:
         self._looked, self._rested = worked, rested
 
     def _deadline(self) -> Deadline:
-        live, options, settings = self._live, self._run.execution.options, self._viva.settings
+        live, options, settings = self._live, self._run.execution.options, self._store.settings
         timeout = parse_duration(options.timeout or settings[TIMEOUT])
         stall = parse_duration(options.stall or settings[STALL])
         if live.finished:

@@ -9,7 +9,9 @@ import structlog
 
 from vivad.runs.runs import Runs
 from vivad.store.settings import Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 
 KEEP_AWAKE = Setting("keep_awake", bool, True, "Whether active runs keep the machine from idle sleep.")
 # The hold outlasts the last run by this long, so that a draining queue needs one inhibitor and not one for each run.
@@ -22,21 +24,22 @@ INHIBITOR = (
 )
 
 
+@component
 class Awake:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    background: Background
+    runs: Runs
+
+    def __post_init__(self) -> None:
         self._holding: asyncio.Task[None] | None = None
         self._release: asyncio.TimerHandle | None = None
-        viva.hooks.watch.append(lambda _: self._follow())
-        viva.hooks.settled.append(lambda _: viva.store.after_commit(self._follow))
-        viva.hooks.configured.append(self._follow)
 
-    def _follow(self) -> None:
-        if self._viva.settings[KEEP_AWAKE] and self._viva[Runs].live:
+    def follow(self) -> None:
+        if self.store.settings[KEEP_AWAKE] and self.runs.live:
             if self._release:
                 self._release.cancel()
                 self._release = None
-            self._holding = self._holding or self._viva.spawn(_hold())
+            self._holding = self._holding or self.background.spawn(_hold())
         elif self._holding and not self._release:
             self._release = asyncio.get_running_loop().call_later(LINGER, self._let_go)
 

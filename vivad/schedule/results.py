@@ -4,29 +4,31 @@ import os
 import shutil
 from functools import partial
 
-from vivad.delivery.cleaning import retire_if_unchanged, standing
+from vivad.delivery.cleaning import Cleaner, standing
 from vivad.followup.auto_continue import CUT_OFF
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.work import Task
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.runs.tasks import close_task
+from vivad.runs.tasks import Tasks
 from vivad.schedule.firing import count_failure
 from vivad.schedule.records import Firing, Schedule
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 from vivad.worktrees.worktrees import worktrees_of
 
 LOOKED_AT = 100
 SUMMARY_LENGTH = 500
 
 
+@component
 class Results:
-    def __init__(self, viva: Viva) -> None:
-        self._viva, self._store = viva, viva.store
-        viva.hooks.settled.append(self._settled)
-        viva.hooks.dropped.append(self._dropped)
-        viva.hooks.closed.append(self._closed)
-        viva.hooks.ready.append(self._take_up)
+    store: Store
+    background: Background
+    cleaner: Cleaner
+    queue: Queue
+    tasks: Tasks
 
     def open_results(self, schedule: Schedule) -> list[Task]:
         """The schedule's open tasks that changed something, newest first."""
@@ -34,82 +36,82 @@ class Results:
             return []
         changed = "EXISTS (SELECT 1 FROM executions WHERE task_id = tasks.id AND changed)"
         clause = f"schedule_id = ? AND status = 'open' AND {changed} ORDER BY rowid DESC LIMIT ?"
-        return self._store[Task].where(clause, schedule.id, LOOKED_AT)
+        return self.store[Task].where(clause, schedule.id, LOOKED_AT)
 
     async def unmerged(self, schedule: Schedule) -> list[Task]:
         """Those that git shows to be merged are closed on the way, so that they are asked about only once."""
         found = []
         for task in self.open_results(schedule):
-            states = {(await standing(each))[0] for each in worktrees_of(self._viva, task.id)}
+            states = {(await standing(each))[0] for each in worktrees_of(self.store, task.id)}
             if states & {"unmerged", "uncommitted"}:
                 found.append(task)
             elif "merged" in states:
-                await self._store.persist(partial(self._close, task.id, "its result was merged"))
+                await self.store.persist(partial(self._close, task.id, "its result was merged"))
         return found
 
-    def _settled(self, execution: Execution) -> None:
+    def record_run(self, execution: Execution) -> None:
         if execution.request.kind != "schedule":
             return
-        firing = self._store[Firing].first("task_id = ?", execution.task_id)
+        firing = self.store[Firing].first("task_id = ?", execution.task_id)
         assert firing
-        task = self._store[Task].get(execution.task_id)
+        task = self.store[Task].get(execution.task_id)
         empty = (
             execution.success and not any(output["changed"] for output in task.outputs) and not _left_files(execution)
         )
         result = "changed nothing" if empty and execution.changed is False else execution.verdict
-        self._store[Firing].update(firing, result=result, stage=None)
+        self.store[Firing].update(firing, result=result, stage=None)
         if empty and not self._goes_on(task.id):
             self._retire(firing, task, execution)
-        for schedule in self._store[Schedule].where("id = ?", firing.schedule_id):
+        for schedule in self.store[Schedule].where("id = ?", firing.schedule_id):
             if execution.success:
-                self._store[Schedule].update(schedule, failures=0)
+                self.store[Schedule].update(schedule, failures=0)
             elif _is_failure(execution):
-                count_failure(self._viva, schedule, f"{execution.id} {execution.verdict}")
+                count_failure(self.store, schedule, f"{execution.id} {execution.verdict}")
 
-    def _dropped(self, dispatch: Dispatch, reason: str) -> None:
+    def record_drop(self, dispatch: Dispatch, reason: str) -> None:
         if dispatch.request.kind != "schedule":
             return
-        for firing in self._store[Firing].where("task_id = ?", dispatch.task_id):
-            self._store[Firing].update(firing, result=f"did not start: {reason}", stage=None)
+        for firing in self.store[Firing].where("task_id = ?", dispatch.task_id):
+            self.store[Firing].update(firing, result=f"did not start: {reason}", stage=None)
         if not reason.startswith("cancelled"):
-            for schedule in self._store[Schedule].where("id = ?", dispatch.request.id):
-                count_failure(self._viva, schedule, reason)
+            for schedule in self.store[Schedule].where("id = ?", dispatch.request.id):
+                count_failure(self.store, schedule, reason)
 
-    def _closed(self, task: Task) -> None:
-        for schedule in self._store[Schedule].where("id = ?", task.schedule_id):
+    def withdraw_notice(self, task: Task) -> None:
+        for schedule in self.store[Schedule].where("id = ?", task.schedule_id):
             if len(self.open_results(schedule)) < schedule.terms.unmerged_limit:
-                self._viva.notices.clear_where("id = ? AND kind = 'schedule_held'", schedule.id)
+                self.store.notices.clear_where("id = ? AND kind = 'schedule_held'", schedule.id)
 
     def _goes_on(self, task_id: str) -> bool:
-        subtask = self._store.value("SELECT 1 FROM tasks WHERE parent_id = ? AND +status = 'open'", task_id)
-        return bool(subtask) or self._viva[Queue].is_busy(task_id)
+        subtask = self.store.value("SELECT 1 FROM tasks WHERE parent_id = ? AND +status = 'open'", task_id)
+        return bool(subtask) or self.queue.is_busy(task_id)
 
     def _close(self, task_id: str, reason: str) -> None:
         if not self._goes_on(task_id):
-            close_task(self._viva, self._store[Task].get(task_id), reason)
+            self.tasks.close(self.store[Task].get(task_id), reason)
 
     def _retire(self, firing: Firing, task: Task, execution: Execution) -> None:
         if task.has_worktree:
-            self._store[Firing].update(firing, stage="tidying")
-            self._store.after_commit(lambda: self._viva.spawn(self._tidy(firing)))
+            self.store[Firing].update(firing, stage="tidying")
+            self.store.after_commit(lambda: self.background.spawn(self._tidy(firing)))
             return
-        close_task(self._viva, task, "it changed nothing")
+        self.tasks.close(task, "it changed nothing")
         if execution.work_location.kind == "scratch":
-            self._store.after_commit(partial(shutil.rmtree, execution.work_location.path, True))
+            self.store.after_commit(partial(shutil.rmtree, execution.work_location.path, True))
 
-    def _take_up(self) -> None:
-        for firing in self._store[Firing].where("stage IS NOT NULL AND stage = 'tidying'"):
-            self._viva.spawn(self._tidy(firing))
+    def take_up(self) -> None:
+        for firing in self.store[Firing].where("stage IS NOT NULL AND stage = 'tidying'"):
+            self.background.spawn(self._tidy(firing))
 
     async def _tidy(self, firing: Firing) -> None:
-        await retire_if_unchanged(self._viva, firing.task_id or "")
-        await self._store.persist(partial(self._store[Firing].update, firing, stage=None))
+        await self.cleaner.retire_if_unchanged(firing.task_id or "")
+        await self.store.persist(partial(self.store[Firing].update, firing, stage=None))
 
 
-def results_section(viva: Viva, tasks: list[Task]) -> str:
+def results_section(runs: Runs, tasks: list[Task]) -> str:
     lines = ["## Earlier results of this schedule\n\nThese wait for the owner to merge them. Do not do them again.\n"]
     for task in tasks:
-        run = viva[Runs].latest(task.id)
+        run = runs.latest(task.id)
         assert run
         commits = "; ".join(commit["subject"] for output in run.evidence for commit in output["commits"][:5])
         summary = " ".join((run.summary or "").split())[:SUMMARY_LENGTH]

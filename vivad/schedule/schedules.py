@@ -12,12 +12,15 @@ from vivad.model.execution import Execution
 from vivad.model.record import local_time, seconds_of, stamp
 from vivad.runs.runs import Runs
 from vivad.schedule.accounting import CORRECTION, Missed, account, rewound
-from vivad.schedule.firing import new_firing, overlap, skip, start
+from vivad.schedule.firing import Firings, new_firing, skip
 from vivad.schedule.preconditions import Preconditions
 from vivad.schedule.records import Cause, Firing, Schedule
 from vivad.schedule.rules import At, Rule
 from vivad.schedule.timers import ScheduleTimers
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.alarms import Alarms
+from vivad.system.background import Background
+from vivad.system.component import component
 
 UPCOMING = 10
 WAS_PAUSED = "the schedule was paused"
@@ -29,35 +32,39 @@ def starting(rule: Rule, now: float) -> dict[str, Any]:
     return {"rule": rule, "through": stamp(now), "next_at": stamp(first) if first else None}
 
 
+@component
 class Schedules:
-    def __init__(self, viva: Viva) -> None:
-        self._viva, self._table = viva, viva.store[Schedule]
-        self._clockwork = ScheduleTimers(viva.alarms, lambda ids: viva.persist_soon(partial(self._fire_all, ids)))
+    store: Store
+    background: Background
+    alarms: Alarms
+    firings: Firings
+    preconditions: Preconditions
+    runs: Runs
+
+    def __post_init__(self) -> None:
+        self._table = self.store[Schedule]
+        self._timers = ScheduleTimers(self.alarms, lambda ids: self.store.persist_soon(partial(self._fire_all, ids)))
         self._started = time.monotonic()
         self._wound = False
         self._settling: set[str] = set()  # schedules
-        viva.hooks.ready += [self._await_ended_runs, self._wind]
-        viva.hooks.configured.append(self._wind)
-        viva.hooks.status.append(self._add_upcoming)
-        viva.alarms.on_wake(partial(viva.persist_soon, self._follow_clock_back))
 
     def rearm(self, schedule_id: str) -> None:
         """In the transaction that changes when it fires."""
-        self._viva.store.after_commit(lambda: self._clockwork.set(*self._timing(schedule_id)))
+        self.store.after_commit(lambda: self._timers.set(*self._timing(schedule_id)))
 
     def fire(self, schedule: Schedule, due: float, caught_up: bool, reason: str | None) -> Firing:
         """In the open transaction."""
-        viva, obstacle = self._viva, overlap(self._viva, schedule)
-        firing = new_firing(viva, schedule, due, outcome="caught_up" if caught_up else "ran", reason=reason)
+        obstacle = self.firings.overlap(schedule)
+        firing = new_firing(self.store, schedule, due, outcome="caught_up" if caught_up else "ran", reason=reason)
         if obstacle:
-            skip(viva, firing, "overlap", obstacle)
-        elif not viva[Preconditions].hold(schedule, firing):
-            start(viva, schedule, firing, [])
+            skip(self.store, firing, "overlap", obstacle)
+        elif not self.preconditions.hold(schedule, firing):
+            self.firings.start(schedule, firing, [])
         return firing
 
     def fire_due(self, schedule: Schedule, now: float, absence: str | None = None) -> bool:
         """In the open transaction. False if nothing was due. `absence` is why it is late, where the caller knows."""
-        if schedule.status != "active" or not schedule.next_at or self._viva.settings[IMPORTED]:
+        if schedule.status != "active" or not schedule.next_at or self.store.settings[IMPORTED]:
             return False
         uptime, catch_up = time.monotonic() - self._started, not schedule.terms.no_catch_up
         through, next_at = seconds_of(schedule.through), seconds_of(schedule.next_at)
@@ -83,63 +90,61 @@ class Schedules:
 
     def _skip_all(self, schedule: Schedule, missed: Missed, cause: Cause, reason: str) -> None:
         span = {"count": missed.count, "last_due_at": stamp(missed.last) if missed.count > 1 else None}
-        skip(self._viva, new_firing(self._viva, schedule, missed.first, outcome="skipped", **span), cause, reason)
+        skip(self.store, new_firing(self.store, schedule, missed.first, outcome="skipped", **span), cause, reason)
 
     def _fire_all(self, ids: list[str]) -> None:
         for id in ids:
             for schedule in [] if id in self._settling else self._table.where("id = ?", id):
-                with self._viva.store.transaction(schedule.actor):
+                with self.store.transaction(schedule.actor):
                     if not self.fire_due(schedule, time.time()) or schedule.status != "active":
                         self.rearm(id)
 
-    def _await_ended_runs(self) -> None:
+    def await_ended_runs(self) -> None:
         """A run that ended while no daemon ran reads as running until it is settled, and would cost the catch-up."""
         ended: dict[str, list[Execution]] = {}
-        for run in self._viva[Runs].live.values():
+        for run in self.runs.live.values():
             if run.execution.request.kind == "schedule" and run.execution.status == "running" and not run.process.alive:
                 ended.setdefault(run.execution.request.id, []).append(run.execution)
         self._settling = set(ended)
         for id, executions in ended.items():
-            self._viva.spawn(self._rearm_once_settled(id, executions))
+            self.background.spawn(self._rearm_once_settled(id, executions))
 
     async def _rearm_once_settled(self, id: str, executions: list[Execution]) -> None:
-        await self._viva.store.until(lambda: all(execution.settled for execution in executions))
+        await self.store.until(lambda: all(execution.settled for execution in executions))
         self._settling.remove(id)
-        self._clockwork.set(*self._timing(id))
+        self._timers.set(*self._timing(id))
 
-    def _wind(self) -> None:
+    def load_timers(self) -> None:
         """Make the jobs from the table: at the start, and when the hold on an imported home is lifted."""
-        was, self._wound = self._wound, not self._viva.settings[IMPORTED]
+        was, self._wound = self._wound, not self.store.settings[IMPORTED]
         if self._wound and not was:
-            self._viva.persist_soon(self._follow_clock_back)
-            self._viva.spawn(self._clockwork.rebuild(self._active()))
+            self.store.persist_soon(self.follow_clock_back)
+            self.background.spawn(self._timers.rebuild(self._active()))
 
     def _active(self) -> Iterator[tuple[str, Rule | None, float | None]]:
-        ids = self._viva.store.execute("SELECT id FROM schedules WHERE status = 'active' ORDER BY next_at").fetchall()
+        ids = self.store.execute("SELECT id FROM schedules WHERE status = 'active' ORDER BY next_at").fetchall()
         return (self._timing(id) for (id,) in ids)
 
     def _timing(self, id: str) -> tuple[str, Rule | None, float | None]:
         query = "SELECT rule, next_at FROM schedules WHERE id = ? AND status = 'active'"
-        row = None if self._viva.settings[IMPORTED] else self._viva.store.execute(query, id).fetchone()
+        row = None if self.store.settings[IMPORTED] else self.store.execute(query, id).fetchone()
         return (id, msgspec.json.decode(row[0], type=Rule), seconds_of(row[1])) if row else (id, None, None)
 
-    def _follow_clock_back(self) -> None:
+    def follow_clock_back(self) -> None:
         now = time.time()
         for schedule in self._table.where("status = 'active' AND through > ?", stamp(now + CORRECTION)):
             next_at = rewound(schedule.rule, seconds_of(schedule.through), now)
             if next_at and stamp(next_at) < (schedule.next_at or ""):
                 self._table.update(schedule, next_at=stamp(next_at))
                 reason = f"the clock was set back from after {local_time(schedule.through)}"
-                self._viva.journal.append("schedule.rewound", id=schedule.id, name=schedule.name, reason=reason)
+                self.store.journal.append("schedule.rewound", id=schedule.id, name=schedule.name, reason=reason)
                 self.rearm(schedule.id)
 
-    def _add_upcoming(self, status: dict[str, Any]) -> None:
+    def upcoming(self) -> list[dict[str, Any]]:
         soonest = self._table.where("status = 'active' ORDER BY next_at LIMIT ?", UPCOMING)
-        status["upcoming"] = [
-            {"id": s.id, "name": s.name, "next_at": s.next_at, "rule": s.rule.words()} for s in soonest
-        ]
+        return [{"id": s.id, "name": s.name, "next_at": s.next_at, "rule": s.rule.words()} for s in soonest]
 
     def _absence(self, due: float) -> str:
-        if stamp(due) < self._viva.started_at:
+        if stamp(due) < self.background.started_at:
             return "the daemon was not running"
         return "the machine was asleep or busy, or its clock jumped"

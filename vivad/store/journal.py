@@ -10,7 +10,7 @@ from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.team import Actor, Member
 from vivad.model.work import Task
-from vivad.store.store import Store
+from vivad.store.transactions import Transactions
 
 _TEXT_LIMIT = 4000
 _TYPES = """WITH RECURSIVE types(name) AS (SELECT min(type) FROM events UNION ALL
@@ -30,7 +30,7 @@ class Event(msgspec.Struct):
 
 
 class Journal:
-    def __init__(self, store: Store, secrets: Sequence[str]) -> None:
+    def __init__(self, store: Transactions, secrets: Sequence[str]) -> None:
         self._store = store
         self._secrets = secrets
 

@@ -7,7 +7,7 @@ from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.work import Task
 from vivad.store.journal import Journal
-from vivad.store.store import Store
+from vivad.store.transactions import Transactions
 
 # Plain failures come last, so that many of them cannot bury a question or a hold.
 MOST_URGENT = "1 ORDER BY kind = 'failure', at DESC LIMIT ?"
@@ -16,10 +16,9 @@ MOST_URGENT = "1 ORDER BY kind = 'failure', at DESC LIMIT ?"
 class Notices:
     """Its changes belong in a transaction."""
 
-    def __init__(
-        self, store: Store, journal: Journal, listeners: list[Callable[[Notice], None]], secrets: Sequence[str]
-    ) -> None:
-        self._store, self._journal, self._listeners, self._secrets = store, journal, listeners, secrets
+    def __init__(self, store: Transactions, journal: Journal, secrets: Sequence[str]) -> None:
+        self._store, self._journal, self._secrets = store, journal, secrets
+        self.on_post: list[Callable[[Notice], None]] = []
 
     def post(
         self, subject: str, kind: str, text: str, hint: str, about: Execution | Dispatch | Task | None = None
@@ -37,7 +36,7 @@ class Notices:
         self._store[Notice].delete(subject)
         self._store[Notice].insert(notice)
         self._journal.append("notice.posted", about, id=subject, kind=kind, text=notice.text)
-        for listener in self._listeners:
+        for listener in self.on_post:
             listener(notice)
 
     def clear(self, subject: str) -> None:

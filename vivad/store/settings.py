@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from vivad.model.errors import VivaError
-from vivad.store.store import Store
+from vivad.store.transactions import Transactions
 
 T = TypeVar("T")
 SETTINGS: dict[str, "Setting[Any]"] = {}
@@ -22,7 +22,6 @@ class Setting(Generic[T]):
     default: T
     about: str
     check: Callable[[T], object] | None = None  # raises VivaError for a bad value
-    note: Callable[[Any, T], str | None] | None = None  # given the daemon and a new value: what the owner should know
 
     def __post_init__(self) -> None:
         SETTINGS[self.key] = self
@@ -41,8 +40,9 @@ class Setting(Generic[T]):
 
 
 class Settings:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Transactions) -> None:
         self._store = store
+        self.on_change: list[Callable[[], None]] = []
         self._values = {key: msgspec.json.decode(value) for key, value in self._store.execute("SELECT * FROM settings")}
 
     def __getitem__(self, setting: Setting[T]) -> T:
@@ -52,3 +52,8 @@ class Settings:
     def put(self, setting: Setting[T], value: T) -> None:
         self._store.execute("REPLACE INTO settings VALUES (?, ?)", setting.key, msgspec.json.encode(value).decode())
         self._store.after_commit(partial(self._values.__setitem__, setting.key, value))
+
+    def announce(self) -> None:
+        """In the transaction that changes a setting or a member."""
+        for listener in self.on_change:
+            self._store.after_commit(listener)

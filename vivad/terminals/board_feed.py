@@ -13,18 +13,25 @@ from vivad.model.execution import Execution
 from vivad.model.places import Worktree
 from vivad.model.workbench import Changes
 from vivad.runs.runs import Run, Runs
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 from vivad.terminals.layout import Desk
 from vivad.terminals.terminal_sessions import TerminalSessions
-from vivad.viva import Viva
 
 GATHER_SECONDS = 0.03  # news comes in bursts
 PACE_SECONDS = 0.3  # between two boards, while it keeps coming
 REST, LONGEST_REST = 10, 10  # after a look at a worktree: wait this many times as long as it took, up to these seconds
 
 
+@component
 class BoardFeed:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
+    store: Store
+    background: Background
+    runs: Runs
+    terminals: TerminalSessions
+
+    def __post_init__(self) -> None:
         self.changes: dict[str, Changes] = {}  # by worktree, where newer than the evidence of its last run
         self._beats = 0
         self._told = 0.0
@@ -34,19 +41,16 @@ class BoardFeed:
         self._busy: set[str] | None = None  # the runs that the last survey found printing, out of sight
         self._listeners = 0
         self._measuring: asyncio.Task[None] | None = None
-        viva[TerminalSessions].surveyed.append(self._surveyed)
-        viva.hooks.progressed.append(self._progressed)
-        viva.hooks.settled.append(self._settled)
 
     @property
     def version(self) -> str:
-        return f"{self._viva.started_at} {self._viva.journal.last} {self._beats}"
+        return f"{self.background.started_at} {self.store.journal.last} {self._beats}"
 
     async def news_after(self, version: str, seconds: float) -> bool:
         self._listeners += 1
         try:
             self._doubt([])
-            news = await self._viva.store.until(lambda: self.version != version, seconds)
+            news = await self.store.until(lambda: self.version != version, seconds)
             await asyncio.sleep(max(GATHER_SECONDS, self._told + PACE_SECONDS - time.monotonic()))
             self._told = time.monotonic()
             return news
@@ -56,12 +60,12 @@ class BoardFeed:
     def _beat(self) -> None:
         self._beats += 1
         if self._listeners:
-            with self._viva.store.transaction():  # those who wait look again after each one
+            with self.store.transaction():  # those who wait look again after each one
                 pass
 
-    def _surveyed(self) -> None:
-        latest, live = self._viva[TerminalSessions].latest, self._viva[Runs].live
-        desks = self._viva.store[Desk].where()
+    def note_survey(self) -> None:
+        latest, live = self.terminals.latest, self.runs.live
+        desks = self.store[Desk].where()
         self._stale = dict.fromkeys(each.path for each in desks if each.id in latest.watched) | self._stale  # first
         if self._busy is None:  # what was done in a terminal is in no run's evidence, and a new daemon has not seen it
             self._doubt(each.path for each in desks)
@@ -69,13 +73,13 @@ class BoardFeed:
         self._doubt(path for id in at_work for path in _written(live[id].execution))
         self._beat()
 
-    def _progressed(self, run: Run, live: Outcome) -> None:
+    def note_progress(self, run: Run, live: Outcome) -> None:
         self._doubt(_written(run.execution))
         if (cents := round((run.cost_usd or 0) * 100)) != self._cents.get(run.execution.id, 0):
             self._cents[run.execution.id] = cents
             self._beat()
 
-    def _settled(self, execution: Execution) -> None:
+    def note_end(self, execution: Execution) -> None:
         self._cents.pop(execution.id, None)
         for path in _written(execution):
             self.changes.pop(path, None)
@@ -87,14 +91,14 @@ class BoardFeed:
         """Git is asked only while a workbench listens."""
         self._stale |= dict.fromkeys(paths)
         if self._stale and self._listeners and (self._measuring is None or self._measuring.done()):
-            self._measuring = self._viva.spawn(self._measure())
+            self._measuring = self.background.spawn(self._measure())
 
     async def _measure(self) -> None:
         while self._stale and self._listeners:
             path, began = next(iter(self._stale)), time.monotonic()
             del self._stale[path]
             self._looking_at = path
-            if worktree := self._viva.store[Worktree].first("path = ? AND removed_at IS NULL", path):
+            if worktree := self.store[Worktree].first("path = ? AND removed_at IS NULL", path):
                 with suppress(VivaError, OSError):  # it is being made, or removed
                     changes = await _changes_in(worktree)
                     if self._looking_at and changes != self.changes.get(path):

@@ -7,34 +7,35 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from viva_supervisor import Ending, Job, Process, launcher_argv
+from viva_supervisor import Ending, Job, Process, Supervisor, launcher_argv
 from viva_supervisor.claim import read_claim
 from vivad.agents.outcome import Outcome
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.home import Home
 from vivad.runs.plan import Plan
 from vivad.runs.runs import Run, Runs
+from vivad.store.store import Store
+from vivad.system.component import component
 from vivad.terminals.cli_sessions import sessions_of
 from vivad.terminals.terminal_sessions import TerminalSessions
 from vivad.terminals.tmux import HOLD, Command, literal, showing, target
-from vivad.viva import Viva
 
 CLAIM_SECONDS = 30
 SCREEN = "screen"
 
 
+@component
 class Interactive:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        self._desks = viva[TerminalSessions]
-        viva.hooks.prepare.append(self._prepare)
-        viva.hooks.watch.append(self._end_if_stranded)
-        viva.hooks.ended.append(self._keep_screen)
-        viva.hooks.concluded.append(self._find_session)
+    store: Store
+    home: Home
+    supervisor: Supervisor
+    runs: Runs
+    terminals: TerminalSessions
 
-    async def _prepare(self, plan: Plan) -> None:
+    async def prepare(self, plan: Plan) -> None:
         if plan.execution.options.interactive:
-            await asyncio.to_thread(self._desks.tmux.require)
+            await asyncio.to_thread(self.terminals.tmux.require)
             plan.spawn = partial(self._spawn, plan)
 
     async def _spawn(self, plan: Plan, job: Job) -> Process:
@@ -42,25 +43,25 @@ class Interactive:
         path, name = execution.work_location.path, plan.assignee.member.name
         pane = target(path)
         marks = [showing(pane, execution.id), ["set-option", "-p", "-t", pane, "@agent", "1"]]
-        await self._desks.add_tab(path, name, argv, [*marks, *_at_its_end(pane, job.folder / SCREEN)])
-        process = await self._viva.supervisor.await_claim(job.folder, CLAIM_SECONDS, job.env)
+        await self.terminals.add_tab(path, name, argv, [*marks, *_at_its_end(pane, job.folder / SCREEN)])
+        process = await self.supervisor.await_claim(job.folder, CLAIM_SECONDS, job.env)
         if process is None:
             raise VivaError("UNAVAILABLE", "its terminal did not start", "Look at its tab in `vivactl ui`.")
         if execution.continues:
             await asyncio.to_thread(self._take_place, execution.id, execution.continues)
         return process
 
-    def _end_if_stranded(self, run: Run) -> None:
+    def end_if_stranded(self, run: Run) -> None:
         """A launcher waits for its environment, which died with the daemon that was about to hand it over."""
         if run.adopted and run.execution.options.interactive and run.process.alive:
             claim = read_claim(run.execution.folder)
             if claim and claim.copier is None:
-                stop = partial(self._viva[Runs].stop, run, detail="The daemon ended before its CLI had started.")
-                self._viva.persist_soon(stop)
+                stop = partial(self.runs.stop, run, detail="The daemon ended before its CLI had started.")
+                self.store.persist_soon(stop)
 
     def _take_place(self, new: str, earlier: str) -> None:
         """A continuation moves into the pane that showed the earlier run, so that the layout holds."""
-        tmux = self._desks.tmux
+        tmux = self.terminals.tmux
         pane, old = tmux.pane_showing(new), tmux.pane_showing(earlier)
         if pane and old:
             tmux.attempt(
@@ -70,13 +71,13 @@ class Interactive:
                 ["select-pane", "-t", pane],
             )
 
-    async def _keep_screen(self, run: Run) -> None:
+    async def keep_screen(self, run: Run) -> None:
         if run.execution.options.interactive:
             await asyncio.to_thread(self._write_log, run.execution.id, Path(run.execution.output_path))
 
     def _write_log(self, id: str, log: Path) -> None:
         """What the terminal showed, with its scrollback, is the run's log. A pane that was closed leaves none."""
-        tmux = self._desks.tmux
+        tmux = self.terminals.tmux
         pane, deadline = tmux.pane_showing(id), time.monotonic() + 10
         unsaved = ["display-message", "-p", "-t", pane or "", "#{?@saved,,not yet}"]
         while pane and tmux.attempt(unsaved) and time.monotonic() < deadline:
@@ -86,12 +87,12 @@ class Interactive:
             lines = log.with_name(SCREEN).read_bytes().split(b"\n")
             log.write_bytes(b"\n".join(line.rstrip() for line in lines).strip(b"\n") + b"\n")
 
-    async def _find_session(self, run: Run, outcome: Outcome, ending: Ending) -> None:
+    async def find_session(self, run: Run, outcome: Outcome, ending: Ending) -> None:
         """Where another run of the member shared its folder and its time, only a single candidate is certain."""
-        execution, executions = run.execution, self._viva.store[Execution]
+        execution, executions = run.execution, self.store[Execution]
         if not execution.options.interactive:
             return
-        state = self._viva.home.members / execution.member_id / execution.tool
+        state = self.home.members / execution.member_id / execution.tool
         found = await asyncio.to_thread(sessions_of, execution, state)
         overlapping = executions.where("NOT settled") + executions.where("finished_at >= ?", execution.started_at)
         others = [each for each in overlapping if each.id != execution.id and _seat(each) == _seat(execution)]

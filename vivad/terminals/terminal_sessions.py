@@ -8,25 +8,34 @@ from functools import partial
 from subprocess import DEVNULL
 
 from vivad.model.errors import VivaError
+from vivad.model.home import Home
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
 from vivad.terminals.layout import SILENCE_SECONDS, Desk, Survey, new_desk, restore, survey
 from vivad.terminals.tmux import Command, desk_id, literal, target, terminals_server
-from vivad.viva import Viva
 
 # Changes come in bursts. At a shutdown, this also lets the server go before its dying panes are taken for closed.
 SETTLE_SECONDS = 0.3
 
 
+@component
 class TerminalSessions:
-    def __init__(self, viva: Viva) -> None:
-        self._viva = viva
-        self.tmux = terminals_server(viva.home.path, viva.environ)
+    store: Store
+    home: Home
+    environ: dict[str, str]
+    background: Background
+    queue: Queue
+    runs: Runs
+
+    def __post_init__(self) -> None:
+        self.tmux = terminals_server(self.home.path, self.environ)
         self.latest = Survey("")
         self.surveyed: list[Callable[[], None]] = []
         self._opening = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
-        viva.hooks.ready.append(self._watch)
 
     async def open(self, path: str, env: Mapping[str, str]) -> None:
         """See that a folder has terminals. `env` is for all that start from now on."""
@@ -36,7 +45,7 @@ class TerminalSessions:
                 await asyncio.to_thread(self.tmux.run, *first)
             else:
                 await asyncio.to_thread(restore, self.tmux, self._desk(path), first)
-        self._watch()
+        self.watch()
 
     async def add_tab(self, path: str, name: str, argv: list[str], then: list[Command]) -> None:
         """A tab that runs `argv`, beside those that the folder has or had. `then` runs before `argv` can end."""
@@ -48,7 +57,7 @@ class TerminalSessions:
                 else:
                     start = new_desk(path)
             await asyncio.to_thread(self.tmux.run, [*start, "-n", literal(name), *argv], *then)
-        self._watch()
+        self.watch()
 
     async def _is_open(self, path: str) -> bool:
         return await asyncio.to_thread(self.tmux.has_desk, path)
@@ -56,13 +65,13 @@ class TerminalSessions:
     def _desk(self, path: str) -> Desk:
         if not os.path.isdir(path):
             raise VivaError("NOT_FOUND", f"the folder {path} is gone", "Dispatch its task to get it back.")
-        desks = self._viva.store[Desk]
-        with self._viva.store.transaction():
+        desks = self.store[Desk]
+        with self.store.transaction():
             return desks.first("id = ?", desk_id(path)) or desks.insert(Desk(id=desk_id(path), path=path))
 
-    def _watch(self) -> None:
+    def watch(self) -> None:
         if self.tmux.socket.exists() and (self._watching is None or self._watching.done()):
-            self._watching = self._viva.spawn(self._follow())
+            self._watching = self.background.spawn(self._follow())
 
     async def _follow(self) -> None:
         """Until the server ends. The next wait begins before each survey, so no change slips between the two."""
@@ -90,17 +99,17 @@ class TerminalSessions:
         async with self._opening:  # never half a restoration
             found = await asyncio.to_thread(survey, self.tmux)
         self.latest = found or Survey("")
-        await self._viva.store.persist(partial(self._save, self.latest))
+        await self.store.persist(partial(self._save, self.latest))
         return found
 
     def _at_work(self, found: Survey) -> bool:
         """Whether an agent may yet fall silent out of sight. tmux tells of a tab's silence only once for each visit."""
-        live = self._viva[Runs].live
-        starting = any(each.options.interactive for each in self._viva[Queue].starting.values())
+        live = self.runs.live
+        starting = any(each.options.interactive for each in self.queue.starting.values())
         return starting or any(live[id].execution.options.interactive for id in found.busy & live.keys())
 
     def _save(self, found: Survey) -> None:
-        desks = self._viva.store[Desk]
+        desks = self.store[Desk]
         for desk in desks.where():
             if tabs := found.tabs.get(desk.id):
                 if (desk.server, desk.tabs) != (found.server, tabs):

@@ -8,44 +8,44 @@ from vivad.git.layout import git_dir, read_line
 from vivad.model.execution import Execution
 from vivad.model.places import Project, Repository, Workspace
 from vivad.model.work import Task
-from vivad.viva import Viva
+from vivad.store.store import Store
 from vivad.worktrees.registry import EVERY_WORKSPACE, current_workspace
 
 _Listed = TypeVar("_Listed", Task, Execution)
 _REPOSITORIES = {Task: ("repositories", "$[0]"), Execution: ("checkouts", "$[0].repository")}
 
 
-def place_filters(viva: Viva, project: str | None, workspace: str | None, owner: bool) -> dict[str, object]:
+def place_filters(store: Store, project: str | None, workspace: str | None, owner: bool) -> dict[str, object]:
     """Filters for `Table.newest`, on tasks or executions. The owner's lists default to the workspace in use."""
     if workspace is None:
-        within = current_workspace(viva) if owner and project is None else None
+        within = current_workspace(store) if owner and project is None else None
     else:
-        within = None if workspace == EVERY_WORKSPACE else viva.store[Workspace].find(workspace)
+        within = None if workspace == EVERY_WORKSPACE else store[Workspace].find(workspace)
     return {
-        "project_id = ?": None if project is None else viva.store[Project].find(project).id,
+        "project_id = ?": None if project is None else store[Project].find(project).id,
         "workspace_id = ?": within and within.id,
     }
 
 
-def repository_around(viva: Viva, place: Path) -> str:
+def repository_around(store: Store, place: Path) -> str:
     """The innermost one that is registered, also from a worktree of it. It need not be on the disk any more."""
     found = next(filter(None, map(git_dir, (place, *place.parents))), None)
     inside = found.parent.parent if found and read_line(found / "commondir") else place
-    around = viva.store[Repository].first("instr(? || '/', path || '/') = 1 ORDER BY length(path) DESC", str(inside))
+    around = store[Repository].first("instr(? || '/', path || '/') = 1 ORDER BY length(path) DESC", str(inside))
     return around.path if around else str(place)
 
 
 def newest_in(
-    viva: Viva, record: type[_Listed], place: Path | None, limit: int, filters: dict[str, object]
+    store: Store, record: type[_Listed], place: Path | None, limit: int, filters: dict[str, object]
 ) -> list[_Listed]:
     """`Table.newest`, within the repository at or around `place`, if one is given."""
-    table = viva.store[record]
+    table = store[record]
     if place is None:
         return table.newest(limit, filters)
     column, first = _REPOSITORIES[record]
     # As the index has it: the only repository, or '' for several.
     key = f"{column} != '[]' AND iif(json_array_length({column}) > 1, '', json_extract({column}, '{first}'))"
     ways = (f"{key} = ?", f"{key} = '' AND instr({column}, json_quote(?))")
-    repository = repository_around(viva, place)
+    repository = repository_around(store, place)
     ids = [each.id for way in ways for each in table.newest(limit, filters | {way: repository})]
     return table.newest(limit, {"id IN (SELECT value FROM json_each(?))": json.dumps(ids)})

@@ -13,8 +13,7 @@ from vivad.model.execution import Execution
 from vivad.model.redaction import redact
 from vivad.model.work import Checkout, Task
 from vivad.runs.plan import files_in
-from vivad.runs.runs import Runs
-from vivad.viva import Viva
+from vivad.store.store import Store
 from vivad.worktrees.worktrees import worktrees_of
 
 log = structlog.get_logger()
@@ -27,12 +26,12 @@ class Output(NamedTuple):
     whole: dict[str, Any]
 
 
-async def gather_outputs(viva: Viva, execution: Execution) -> list[Output]:
+async def gather_outputs(store: Store, execution: Execution) -> list[Output]:
     """It never raises."""
     outputs: list[Output] = []
     if not execution.writes:
         return outputs
-    bases = {each.path: (each.base_ref, each.note) for each in worktrees_of(viva, execution.task_id)}
+    bases = {each.path: (each.base_ref, each.note) for each in worktrees_of(store, execution.task_id)}
     for checkout in execution.checkouts:
         repository, worktree, branch, since = _parts(checkout)
         where = {"repository": checkout.repository, "worktree": checkout.worktree, "branch": branch}
@@ -41,26 +40,26 @@ async def gather_outputs(viva: Viva, execution: Execution) -> list[Output]:
         try:
             run = await gather(repository, worktree, branch, since, base_ref, _began(execution))
             whole = await since_base(repository, run, since, checkout.base or since, base_ref)
-            outputs.append(Output(where | _shown(viva, run), where | _shown(viva, whole)))
+            outputs.append(Output(where | _shown(store, run), where | _shown(store, whole)))
         except Exception as error:
             if not isinstance(error, VivaError | OSError):
                 log.exception("evidence.failed", execution=execution.id)
             blank = Evidence(since, [], 0, 0, 0, 0, [], 0, False, f"Viva cannot tell what it changed: {error}")
-            unknown = where | _shown(viva, blank) | {"changed": None}
+            unknown = where | _shown(store, blank) | {"changed": None}
             outputs.append(Output(unknown, unknown))
     return outputs
 
 
-def record_outputs(viva: Viva, task: Task, execution: Execution, outputs: list[Output]) -> None:
+def record_outputs(store: Store, task: Task, execution: Execution, outputs: list[Output]) -> None:
     """In the transaction that records how the run ended."""
     if not outputs:
         return
     verdicts = {output.run["changed"] for output in outputs}
     changed = True if True in verdicts else None if None in verdicts else False
-    viva[Runs].update(execution, evidence=[output.run for output in outputs], changed=changed)
+    store[Execution].update(execution, evidence=[output.run for output in outputs], changed=changed)
     wholes = {each["worktree"]: each for each in task.outputs}
     wholes |= {whole["worktree"]: whole for _, whole in outputs}
-    viva.store[Task].update(task, outputs=list(wholes.values()))
+    store[Task].update(task, outputs=list(wholes.values()))
 
 
 async def clear_after_check(execution: Execution) -> None:
@@ -86,7 +85,7 @@ def _parts(checkout: Checkout) -> tuple[Path, Path, str, str]:
     return Path(checkout.repository), Path(checkout.worktree), checkout.branch, checkout.head
 
 
-def _shown(viva: Viva, evidence: Evidence) -> dict[str, Any]:
-    commits = [{"id": each.id, "subject": redact(each.subject, viva.secrets)} for each in evidence.commits]
-    uncommitted = [redact(name, viva.secrets) for name in evidence.uncommitted]
+def _shown(store: Store, evidence: Evidence) -> dict[str, Any]:
+    commits = [{"id": each.id, "subject": redact(each.subject, store.secrets)} for each in evidence.commits]
+    uncommitted = [redact(name, store.secrets) for name in evidence.uncommitted]
     return msgspec.structs.asdict(evidence) | {"commits": commits, "uncommitted": uncommitted}

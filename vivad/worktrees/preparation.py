@@ -17,140 +17,141 @@ from vivad.git.removal import is_present
 from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
+from vivad.model.home import Home
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of, stamp
 from vivad.model.work import Checkout, Task, WorkLocation
-from vivad.viva import Viva
-from vivad.worktrees.setup import set_up
+from vivad.store.store import Store
+from vivad.system.component import component
+from vivad.worktrees.setup import WorktreeSetup
 from vivad.worktrees.worktrees import choose, latest_worktrees, place_of, worktrees_of
 
 _choosing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 _setting_up: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
-async def prepare_place(viva: Viva, task: Task, dispatch: Dispatch) -> tuple[WorkLocation, list[Checkout]]:
-    """It may be cancelled or cut short by a crash at any point, and is then called again."""
-    if not task.repositories:
-        scratch = viva.home.scratch / task.id
-        scratch.mkdir(parents=True, exist_ok=True)
-        return WorkLocation("scratch", str(scratch), None, dispatch.mode), []
-    for repository in task.repositories:
-        common_dir(Path(repository))  # says so if it was moved
-    if not task.has_worktree:
-        reading = [_to_read(viva, repository, dispatch) for repository in task.repositories]
-        first = reading[0]
-        kind: Literal["worktree", "repository"] = "worktree" if first.worktree else "repository"
-        return WorkLocation(kind, first.worktree or first.repository, first.branch, dispatch.mode), reading
-    async with _choosing.setdefault(task.id, asyncio.Lock()):
-        worktrees = [await _recorded(viva, repository, dispatch) for repository in task.repositories]
-    checkouts = []
-    for each in worktrees:
-        if not Path(each.path).exists() and (each.set_up or admin_dir(*each.place[:2]).exists()):
-            await viva.store.persist(partial(_record_loss, viva, each, dispatch))
-        await add_worktree(*each.place, each.base)
-        tip = await head(Path(each.repository), each.branch)
-        checkouts.append(Checkout(each.repository, each.path, each.branch, each.base, tip))
-    # A reader waits too: it could write the caches that setup, with its secrets, is using.
-    async with _setting_up.setdefault(worktrees[0].path, asyncio.Lock()):
-        for each in worktrees if dispatch.mode == "write" else []:
-            await set_up(viva, each, checkouts, dispatch)
-    return WorkLocation("worktree", worktrees[0].path, worktrees[0].branch, dispatch.mode), checkouts
+@component
+class WorktreePreparation:
+    store: Store
+    home: Home
+    setup: WorktreeSetup
 
+    async def prepare(self, task: Task, dispatch: Dispatch) -> tuple[WorkLocation, list[Checkout]]:
+        """It may be cancelled or cut short by a crash at any point, and is then called again."""
+        if not task.repositories:
+            scratch = self.home.scratch / task.id
+            scratch.mkdir(parents=True, exist_ok=True)
+            return WorkLocation("scratch", str(scratch), None, dispatch.mode), []
+        for repository in task.repositories:
+            common_dir(Path(repository))  # says so if it was moved
+        if not task.has_worktree:
+            reading = [self._to_read(repository, dispatch) for repository in task.repositories]
+            first = reading[0]
+            kind: Literal["worktree", "repository"] = "worktree" if first.worktree else "repository"
+            return WorkLocation(kind, first.worktree or first.repository, first.branch, dispatch.mode), reading
+        async with _choosing.setdefault(task.id, asyncio.Lock()):
+            worktrees = [await self._recorded(repository, dispatch) for repository in task.repositories]
+        checkouts = []
+        for each in worktrees:
+            if not Path(each.path).exists() and (each.set_up or admin_dir(*each.place[:2]).exists()):
+                await self.store.persist(partial(self._record_loss, each, dispatch))
+            await add_worktree(*each.place, each.base)
+            tip = await head(Path(each.repository), each.branch)
+            checkouts.append(Checkout(each.repository, each.path, each.branch, each.base, tip))
+        # A reader waits too: it could write the caches that setup, with its secrets, is using.
+        async with _setting_up.setdefault(worktrees[0].path, asyncio.Lock()):
+            for each in worktrees if dispatch.mode == "write" else []:
+                await self.setup.set_up(each, checkouts, dispatch)
+        return WorkLocation("worktree", worktrees[0].path, worktrees[0].branch, dispatch.mode), checkouts
 
-def _to_read(viva: Viva, repository: str, dispatch: Dispatch) -> Checkout:
-    """A task that only reads enters the worktree of the one that it comes after, if there is just one."""
-    earlier = [each for each in _earlier(viva, repository, dispatch) if not each.removed_at]
-    if len(earlier) == 1 and is_present(*earlier[0].place[:2]):
-        return Checkout(repository, earlier[0].path, earlier[0].branch, earlier[0].base)
-    return Checkout(repository)
+    def _to_read(self, repository: str, dispatch: Dispatch) -> Checkout:
+        """A task that only reads enters the worktree of the one that it comes after, if there is just one."""
+        earlier = [each for each in self._earlier(repository, dispatch) if not each.removed_at]
+        if len(earlier) == 1 and is_present(*earlier[0].place[:2]):
+            return Checkout(repository, earlier[0].path, earlier[0].branch, earlier[0].base)
+        return Checkout(repository)
 
+    def _earlier(self, repository: str, dispatch: Dispatch) -> list[Worktree]:
+        chosen = (each for id in dispatch.options.after for each in choose(latest_worktrees(self.store, id), id))
+        return [each for each in chosen if each.repository == repository]
 
-def _earlier(viva: Viva, repository: str, dispatch: Dispatch) -> list[Worktree]:
-    chosen = (each for id in dispatch.options.after for each in choose(latest_worktrees(viva, id), id))
-    return [each for each in chosen if each.repository == repository]
+    def _record_loss(self, worktree: Worktree, dispatch: Dispatch) -> None:
+        """It was deleted by hand, with all that setup made."""
+        self.store[Worktree].update(worktree, set_up=False)
+        self.store.journal.append("worktree.missing", dispatch, id=worktree.id, path=worktree.path)
 
-
-def _record_loss(viva: Viva, worktree: Worktree, dispatch: Dispatch) -> None:
-    """It was deleted by hand, with all that setup made."""
-    viva.store[Worktree].update(worktree, set_up=False)
-    viva.journal.append("worktree.missing", dispatch, id=worktree.id, path=worktree.path)
-
-
-async def _recorded(viva: Viva, repository: str, dispatch: Dispatch) -> Worktree:
-    """The base is chosen once, and is on record before anything is made on disk."""
-    options = dispatch.options
-    siblings = [each for each in worktrees_of(viva, dispatch.task_id) if each.repository == repository]
-    if own := next((each for each in siblings if each.variant == options.variant), None):
-        return own
-    # Variants are compared, so they start from the very same commit.
-    like = next((each for each in siblings if (each.asked_base, each.after) == (options.base, options.after)), None)
-    base = Base(like.base_ref, like.base, like.note) if like else await _base(viva, repository, dispatch)
-    _, path, branch = place_of(viva, repository, dispatch.task_id, options.variant)
-    worktree = Worktree(
-        id=viva.store[Worktree].new_id(),
-        task_id=dispatch.task_id,
-        variant=options.variant,
-        repository=repository,
-        path=str(path),
-        branch=branch,
-        base=base.commit,
-        base_ref=base.ref,
-        note=base.note,
-        asked_base=options.base,
-        after=options.after,
-        created_at=stamp(),
-    )
-
-    def record() -> Worktree:
-        facts = ("id", "repository", "path", "branch", "base", "base_ref", "note")
-        viva.journal.append("worktree.added", dispatch, **{name: getattr(worktree, name) for name in facts})
-        return viva.store[Worktree].insert(worktree)
-
-    return await viva.store.persist(record)
-
-
-async def _base(viva: Viva, repository: str, dispatch: Dispatch) -> Base:
-    earlier = _earlier(viva, repository, dispatch)
-    path, asked_at = Path(repository), seconds_of(dispatch.queued_at)
-    found = [(each, await _result(viva, each)) for each in earlier]
-    results = {f"task {each.task_id}": commit for each, commit in found if commit}
-    cleaned = [each for each, commit in found if not commit]
-    if results and not cleaned and not dispatch.options.base:
-        ref = earlier[0].base_ref
-    else:
-        requested = dispatch.options.base or next((each.asked_base for each in cleaned), None)
-        base = await choose_base(path, requested, asked_at)
-        for each in cleaned:  # It may have been merged elsewhere, or hold only what it was built on.
-            last = each.result or _output(viva, each).get("head")
-            if last and await resolve(path, last) and not await is_merged(path, last, base.commit):
-                results[f"task {each.task_id}"] = last
-        if not results:
-            return base
-        ref, results = base.ref, results | {base.ref: base.commit}
-    return Base(ref, await combine(path, results), f"started from {' and '.join(results)}")
-
-
-async def _result(viva: Viva, worktree: Worktree) -> str | None:
-    """None if it was cleaned away, by Viva or by hand."""
-    repository, path, branch = worktree.place
-    if worktree.removed_at and worktree.recovery:
-        raise VivaError(
-            "CONFLICT",
-            f"the result of task {worktree.task_id} was discarded",
-            f"Leave --after out, or start from it all the same with --base {worktree.recovery}.",
+    async def _recorded(self, repository: str, dispatch: Dispatch) -> Worktree:
+        """The base is chosen once, and is on record before anything is made on disk."""
+        options = dispatch.options
+        siblings = [each for each in worktrees_of(self.store, dispatch.task_id) if each.repository == repository]
+        if own := next((each for each in siblings if each.variant == options.variant), None):
+            return own
+        # Variants are compared, so they start from the very same commit.
+        like = next((each for each in siblings if (each.asked_base, each.after) == (options.base, options.after)), None)
+        base = Base(like.base_ref, like.base, like.note) if like else await self._base(repository, dispatch)
+        _, path, branch = place_of(self.home, repository, dispatch.task_id, options.variant)
+        worktree = Worktree(
+            id=self.store[Worktree].new_id(),
+            task_id=dispatch.task_id,
+            variant=options.variant,
+            repository=repository,
+            path=str(path),
+            branch=branch,
+            base=base.commit,
+            base_ref=base.ref,
+            note=base.note,
+            asked_base=options.base,
+            after=options.after,
+            created_at=stamp(),
         )
-    if worktree.removed_at:
-        return None
-    if is_present(repository, path):
-        return await snapshot(repository, path, branch)
-    if _output(viva, worktree).get("uncommitted_total"):
-        raise VivaError(
-            "NOT_FOUND",
-            f"task {worktree.task_id} left uncommitted files in {path}, which was moved or deleted",
-            f"Move it back, or start from its commits alone with --base {branch} in place of --after.",
-        )
-    return await branch_tip(repository, branch)
 
+        def record() -> Worktree:
+            facts = ("id", "repository", "path", "branch", "base", "base_ref", "note")
+            self.store.journal.append("worktree.added", dispatch, **{name: getattr(worktree, name) for name in facts})
+            return self.store[Worktree].insert(worktree)
 
-def _output(viva: Viva, worktree: Worktree) -> dict[str, Any]:
-    return worktree.among(viva.store[Task].get(worktree.task_id).outputs)
+        return await self.store.persist(record)
+
+    async def _base(self, repository: str, dispatch: Dispatch) -> Base:
+        earlier = self._earlier(repository, dispatch)
+        path, asked_at = Path(repository), seconds_of(dispatch.queued_at)
+        found = [(each, await self._result(each)) for each in earlier]
+        results = {f"task {each.task_id}": commit for each, commit in found if commit}
+        cleaned = [each for each, commit in found if not commit]
+        if results and not cleaned and not dispatch.options.base:
+            ref = earlier[0].base_ref
+        else:
+            requested = dispatch.options.base or next((each.asked_base for each in cleaned), None)
+            base = await choose_base(path, requested, asked_at)
+            for each in cleaned:  # It may have been merged elsewhere, or hold only what it was built on.
+                last = each.result or self._output(each).get("head")
+                if last and await resolve(path, last) and not await is_merged(path, last, base.commit):
+                    results[f"task {each.task_id}"] = last
+            if not results:
+                return base
+            ref, results = base.ref, results | {base.ref: base.commit}
+        return Base(ref, await combine(path, results), f"started from {' and '.join(results)}")
+
+    async def _result(self, worktree: Worktree) -> str | None:
+        """None if it was cleaned away, by Viva or by hand."""
+        repository, path, branch = worktree.place
+        if worktree.removed_at and worktree.recovery:
+            raise VivaError(
+                "CONFLICT",
+                f"the result of task {worktree.task_id} was discarded",
+                f"Leave --after out, or start from it all the same with --base {worktree.recovery}.",
+            )
+        if worktree.removed_at:
+            return None
+        if is_present(repository, path):
+            return await snapshot(repository, path, branch)
+        if self._output(worktree).get("uncommitted_total"):
+            raise VivaError(
+                "NOT_FOUND",
+                f"task {worktree.task_id} left uncommitted files in {path}, which was moved or deleted",
+                f"Move it back, or start from its commits alone with --base {branch} in place of --after.",
+            )
+        return await branch_tip(repository, branch)
+
+    def _output(self, worktree: Worktree) -> dict[str, Any]:
+        return worktree.among(self.store[Task].get(worktree.task_id).outputs)

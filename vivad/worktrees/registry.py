@@ -6,22 +6,22 @@ from pathlib import Path
 from vivad.model.errors import VivaError
 from vivad.model.places import Project, Repository, Workspace
 from vivad.model.work import Task
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 DEFAULT_WORKSPACE = "default"
 EVERY_WORKSPACE = "all"
 
 
-def file_under(viva: Viva, task: Task, project: str | None) -> None:
+def file_under(store: Store, task: Task, project: str | None) -> None:
     """Before the task is stored."""
-    if found := project_for(viva, task.repositories, project):
+    if found := project_for(store, task.repositories, project):
         task.project_id, task.workspace_id = found.id, found.workspace_id
 
 
-def project_for(viva: Viva, repositories: list[str], project: str | None) -> Project | None:
+def project_for(store: Store, repositories: list[str], project: str | None) -> Project | None:
     """The project named, or the only one that has all these repositories, or else the first one's only project."""
     if project is not None:
-        named = viva.store[Project].find(project)
+        named = store[Project].find(project)
         if foreign := [path for path in repositories if path not in named.repositories]:
             hint = f"Bind it with `vivactl project bind {named.id} PATH`, or name another project."
             raise VivaError("INVALID", f"{foreign[0]} is not a repository of the project {named.name}", hint)
@@ -29,8 +29,8 @@ def project_for(viva: Viva, repositories: list[str], project: str | None) -> Pro
     if not repositories:
         return None
     for path in repositories:
-        register(viva, Path(path))
-    projects = projects_of(viva, repositories[0])
+        register(store, Path(path))
+    projects = projects_of(store, repositories[0])
     projects = [each for each in projects if set(repositories) <= set(each.repositories)] or projects
     if len(projects) > 1:
         names = ", ".join(each.name for each in projects)
@@ -38,59 +38,59 @@ def project_for(viva: Viva, repositories: list[str], project: str | None) -> Pro
     return projects[0]
 
 
-def register(viva: Viva, path: Path) -> Repository:
+def register(store: Store, path: Path) -> Repository:
     """A repository that is in no project gets one of its own name."""
-    if not projects_of(viva, str(path)):
+    if not projects_of(store, str(path)):
         stem = path.name or "project"
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        name = next(name for name in names if not viva.store[Project].first("name = ?", name))
-        add_project(viva, name, workspace_around(viva, path), [path])
-    return record_repository(viva, path)
+        name = next(name for name in names if not store[Project].first("name = ?", name))
+        add_project(store, name, workspace_around(store, path), [path])
+    return record_repository(store, path)
 
 
-def record_repository(viva: Viva, path: Path) -> Repository:
-    if known := repository_at(viva, str(path)):
+def record_repository(store: Store, path: Path) -> Repository:
+    if known := repository_at(store, str(path)):
         return known
-    repository = viva.store[Repository].insert(Repository(id=viva.store[Repository].new_id(), path=str(path)))
-    viva.journal.append("repository.registered", id=repository.id, path=repository.path)
+    repository = store[Repository].insert(Repository(id=store[Repository].new_id(), path=str(path)))
+    store.journal.append("repository.registered", id=repository.id, path=repository.path)
     return repository
 
 
-def repository_at(viva: Viva, path: str) -> Repository | None:
-    return viva.store[Repository].first("path = ?", path)
+def repository_at(store: Store, path: str) -> Repository | None:
+    return store[Repository].first("path = ?", path)
 
 
-def projects_of(viva: Viva, repository: str) -> list[Project]:
-    return viva.store[Project].where("? IN (SELECT value FROM json_each(repositories)) ORDER BY name", repository)
+def projects_of(store: Store, repository: str) -> list[Project]:
+    return store[Project].where("? IN (SELECT value FROM json_each(repositories)) ORDER BY name", repository)
 
 
-def add_project(viva: Viva, name: str, workspace: Workspace, repositories: list[Path]) -> Project:
-    paths = [record_repository(viva, path).path for path in dict.fromkeys(repositories)]
-    project = Project(id=viva.store[Project].new_id(), name=name, workspace_id=workspace.id, repositories=paths)
-    viva.journal.append("project.added", id=project.id, name=name, workspace_id=workspace.id, repositories=paths)
-    return viva.store[Project].insert(project)
+def add_project(store: Store, name: str, workspace: Workspace, repositories: list[Path]) -> Project:
+    paths = [record_repository(store, path).path for path in dict.fromkeys(repositories)]
+    project = Project(id=store[Project].new_id(), name=name, workspace_id=workspace.id, repositories=paths)
+    store.journal.append("project.added", id=project.id, name=name, workspace_id=workspace.id, repositories=paths)
+    return store[Project].insert(project)
 
 
-def unbind(viva: Viva, project: Project, repository: str) -> Project:
-    viva.journal.append("project.unbound", id=project.id, repository=repository)
-    return viva.store[Project].update(project, repositories=[p for p in project.repositories if p != repository])
+def unbind(store: Store, project: Project, repository: str) -> Project:
+    store.journal.append("project.unbound", id=project.id, repository=repository)
+    return store[Project].update(project, repositories=[p for p in project.repositories if p != repository])
 
 
-def add_workspace(viva: Viva, name: str, path: Path | None) -> Workspace:
-    workspace = Workspace(id=viva.store[Workspace].new_id(), name=name)
+def add_workspace(store: Store, name: str, path: Path | None) -> Workspace:
+    workspace = Workspace(id=store[Workspace].new_id(), name=name)
     if path:
         workspace.path, workspace.is_git = str(path), (path / ".git").exists()
-    viva.journal.append("workspace.added", id=workspace.id, name=name, path=workspace.path)
-    return viva.store[Workspace].insert(workspace)
+    store.journal.append("workspace.added", id=workspace.id, name=name, path=workspace.path)
+    return store[Workspace].insert(workspace)
 
 
-def workspace_around(viva: Viva, path: Path | None) -> Workspace:
+def workspace_around(store: Store, path: Path | None) -> Workspace:
     """The innermost workspace whose folder holds `path`, or else the default one."""
-    for workspace in viva.store[Workspace].where("path IS NOT NULL ORDER BY length(path) DESC"):
+    for workspace in store[Workspace].where("path IS NOT NULL ORDER BY length(path) DESC"):
         if path and workspace.path and path.is_relative_to(workspace.path):
             return workspace
-    return viva.store[Workspace].first("name = ?", DEFAULT_WORKSPACE) or add_workspace(viva, DEFAULT_WORKSPACE, None)
+    return store[Workspace].first("name = ?", DEFAULT_WORKSPACE) or add_workspace(store, DEFAULT_WORKSPACE, None)
 
 
-def current_workspace(viva: Viva) -> Workspace | None:
-    return viva.store[Workspace].first('"current"')
+def current_workspace(store: Store) -> Workspace | None:
+    return store[Workspace].first('"current"')

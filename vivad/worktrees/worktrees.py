@@ -4,38 +4,37 @@ from pathlib import Path
 
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.home import Home
 from vivad.model.places import Worktree
 from vivad.model.work import worktree_key
 from vivad.sandbox.spec import folder_name
-from vivad.viva import Viva
+from vivad.store.store import Store
 
 
-def place_of(viva: Viva, repository: str, task_id: str, variant: str | None) -> tuple[Path, Path, str]:
+def place_of(home: Home, repository: str, task_id: str, variant: str | None) -> tuple[Path, Path, str]:
     """Repository, folder and branch. A run may write its branch's whole folder, so each variant has its own."""
     name = f"{task_id}-{variant}" if variant else task_id
-    return Path(repository), viva.home.worktrees / folder_name(repository) / name, f"viva/{name}/work"
+    return Path(repository), home.worktrees / folder_name(repository) / name, f"viva/{name}/work"
 
 
-def worktrees_of(viva: Viva, task_id: str) -> list[Worktree]:
-    return viva.store[Worktree].where("task_id = ? AND removed_at IS NULL ORDER BY rowid", task_id)
+def worktrees_of(store: Store, task_id: str) -> list[Worktree]:
+    return store[Worktree].where("task_id = ? AND removed_at IS NULL ORDER BY rowid", task_id)
 
 
-def latest_worktrees(viva: Viva, task_id: str) -> list[Worktree]:
+def latest_worktrees(store: Store, task_id: str) -> list[Worktree]:
     """With those that were removed, unless another has taken the same place."""
-    return list(
-        {each.path: each for each in viva.store[Worktree].where("task_id = ? ORDER BY rowid", task_id)}.values()
-    )
+    return list({each.path: each for each in store[Worktree].where("task_id = ? ORDER BY rowid", task_id)}.values())
 
 
-def write_runs(viva: Viva, task_id: str, variant: str | None, last: int = -1) -> list[Execution]:
+def write_runs(store: Store, task_id: str, variant: str | None, last: int = -1) -> list[Execution]:
     """The runs that wrote a variant's worktrees, oldest first: all of them, or the `last` few."""
     filters: dict[str, object] = {"task_id = ?": task_id, "writes = ?": worktree_key(task_id, variant)}
-    return viva.store[Execution].newest(last, filters)[::-1]
+    return store[Execution].newest(last, filters)[::-1]
 
 
-def chosen_worktrees(viva: Viva, task_id: str, variant: str | None = None) -> list[Worktree]:
+def chosen_worktrees(store: Store, task_id: str, variant: str | None = None) -> list[Worktree]:
     """One for each repository: of the variant named, or the one picked, or the only one."""
-    return [each for each in choose(latest_worktrees(viva, task_id), task_id, variant) if not each.removed_at]
+    return [each for each in choose(latest_worktrees(store, task_id), task_id, variant) if not each.removed_at]
 
 
 def choose(worktrees: list[Worktree], task_id: str, variant: str | None = None) -> list[Worktree]:

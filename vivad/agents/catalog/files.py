@@ -1,6 +1,7 @@
 """The shipped catalogs with the owner's files laid over them."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -20,7 +21,8 @@ _Fields = dict[str, dict[str, Any]]
 
 
 class Catalogs:
-    def __init__(self, config_folder: Path) -> None:
+    def __init__(self, config_folder: Path, on_change: Callable[[Catalog], object] = id) -> None:
+        self._on_change = on_change
         self._roles = _CatalogFile(config_folder, "roles", "id", Role)
         self._engines = _CatalogFile(config_folder, "engines", "id", Engine)
         self._workers = _CatalogFile(config_folder, "workers", "name", Worker)
@@ -31,6 +33,7 @@ class Catalogs:
         """The catalog in force. It is the same object for as long as no file changes."""
         if self._roles.refresh() | self._engines.refresh() | self._workers.refresh():
             self._catalog = Catalog(self._roles.entries, self._engines.entries, self._workers.entries)
+            self._on_change(self._catalog)
         return self._catalog
 
     @property

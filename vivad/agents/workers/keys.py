@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from vivad.agents.catalog.records import Engine, Secret
+from vivad.agents.catalog.records import Catalog, Engine, Secret
 from vivad.model.errors import VivaError
 
 MAX_KEY_BYTES = 64 << 10
@@ -78,3 +78,7 @@ def _read_key(path: Path) -> str:
             key = path.read_text("utf-8-sig").strip()
             return "" if "\0" in key else key
     return ""
+
+
+def engine_secrets(catalog: Catalog, environ: Mapping[str, str]) -> list[str]:
+    return [value for engine in catalog.engines.values() for value in secret_values(engine, environ)]

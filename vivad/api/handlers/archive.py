@@ -5,11 +5,14 @@ from typing import Any
 
 from vivad.api.call import Call
 from vivad.api.command import command
-from vivad.archive.exporting import export
-from vivad.archive.importing import import_export
+from vivad.archive.exporting import Exporter
+from vivad.archive.importing import Importer
+from vivad.model.home import Home
 from vivad.model.options import Arguments
 from vivad.model.record import random_id
 from vivad.model.team import Member
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
 class Folder(Arguments):
@@ -21,18 +24,24 @@ class Export(Arguments):
     member: str | None = None
 
 
-@command("export", tool=False)
-async def export_(call: Call, args: Export) -> dict[str, Any]:
-    """Write the whole home, or one member, to a new folder as JSON Lines and Markdown, without secrets."""
-    member = None if args.member is None else call.viva.store[Member].find(args.member)
-    # Runs cannot read the home, as they can the current folder.
-    private = call.viva.home.exports / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{random_id('')}"
-    folder = call.path(args.path) if args.path else private
-    manifest = await export(call.viva, folder, member)
-    return {"path": str(folder), "member": manifest.member, "records": manifest.records, "masked": manifest.masked}
+@component
+class ArchiveHandlers:
+    store: Store
+    home: Home
+    exporter: Exporter
+    importer: Importer
 
+    @command("export", tool=False)
+    async def export_(self, call: Call, args: Export) -> dict[str, Any]:
+        """Write the whole home, or one member, to a new folder as JSON Lines and Markdown, without secrets."""
+        member = None if args.member is None else self.store[Member].find(args.member)
+        # Runs cannot read the home, as they can the current folder.
+        private = self.home.exports / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{random_id('')}"
+        folder = call.path(args.path) if args.path else private
+        manifest = await self.exporter.export(folder, member)
+        return {"path": str(folder), "member": manifest.member, "records": manifest.records, "masked": manifest.masked}
 
-@command("import", changes=True, tool=False)
-async def import_(call: Call, args: Folder) -> dict[str, Any]:
-    """Read an export into this home, which must be empty. The daemon then starts afresh, with its queue paused."""
-    return await import_export(call.viva, call.path(args.path), call.commit)
+    @command("import", changes=True, tool=False)
+    async def import_(self, call: Call, args: Folder) -> dict[str, Any]:
+        """Read an export into this home, which must be empty. The daemon then starts afresh, with its queue paused."""
+        return await self.importer.import_export(call.path(args.path), call.commit)

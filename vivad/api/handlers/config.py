@@ -2,10 +2,12 @@
 
 import asyncio
 import difflib
+from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
 
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.probe import probe
 from vivad.api.call import Call
 from vivad.api.command import command
@@ -13,7 +15,8 @@ from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.redaction import redact
 from vivad.store.settings import SETTINGS, Setting
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
 class Key(Arguments):
@@ -28,49 +31,66 @@ class CatalogName(Arguments):
     name: Literal["roles", "engines", "workers"]
 
 
-@command("config.list")
-def list_settings(call: Call, args: Arguments) -> list[dict[str, Any]]:
-    """Every setting, with its value and what it means."""
-    return [_view(call.viva, SETTINGS[key]) for key in sorted(SETTINGS)]
+@component
+class ConfigHandlers:
+    store: Store
+    environ: dict[str, str]
+    catalogs: Catalogs
+    setting_notes: dict[str, Callable[[Any], str | None]]
 
+    @command("config.list")
+    def list_settings(self, call: Call, args: Arguments) -> list[dict[str, Any]]:
+        """Every setting, with its value and what it means."""
+        return [self._view(SETTINGS[key]) for key in sorted(SETTINGS)]
 
-@command("config.get")
-def get(call: Call, args: Key) -> dict[str, Any]:
-    """One setting."""
-    return _view(call.viva, _setting(args.key))
+    @command("config.get")
+    def get(self, call: Call, args: Key) -> dict[str, Any]:
+        """One setting."""
+        return self._view(_setting(args.key))
 
+    @command("config.set", changes=True)
+    def set_(self, call: Call, args: Assignment) -> dict[str, Any]:
+        """Change a setting. It takes effect at once."""
+        setting = _setting(args.key)
+        return self.change_setting(setting, setting.parse(args.value))
 
-@command("config.set", changes=True)
-def set_(call: Call, args: Assignment) -> dict[str, Any]:
-    """Change a setting. It takes effect at once."""
-    setting = _setting(args.key)
-    return change_setting(call.viva, setting, setting.parse(args.value))
+    def change_setting(self, setting: Setting[Any], value: object) -> dict[str, Any]:
+        self.store.journal.append(
+            "config.changed", key=setting.key, **{"from": self.store.settings[setting], "to": value}
+        )
+        self.store.settings.put(setting, value)
+        self.store.settings.announce()
+        note = note_on(value) if (note_on := self.setting_notes.get(setting.key)) else None
+        return self._view(setting) | {"value": value, "note": note}
 
+    @command("catalog")
+    async def catalog(self, call: Call, args: CatalogName) -> list[dict[str, Any]]:
+        """The roles, the engines, or the workers with what is installed of each."""
+        current = self.catalogs.current()
+        if self.catalogs.problem:
+            raise self.catalogs.problem
+        entries: list[dict[str, Any]] = msgspec.to_builtins(list(getattr(current, args.name).values()))
+        for entry in entries if args.name == "engines" else ():
+            entry["env"] = {name: redact(value, self.store.secrets) for name, value in entry["env"].items()}
+        if args.name == "workers":
+            probes = await asyncio.gather(*(probe(worker, self.environ) for worker in current.workers.values()))
+            for entry, found in zip(entries, probes, strict=True):
+                path = str(found.path) if found.path else None
+                entry |= {
+                    "available": not found.problem,
+                    "path": path,
+                    "version": found.version,
+                    "problem": found.problem,
+                }
+        return entries
 
-def change_setting(viva: Viva, setting: Setting[Any], value: object) -> dict[str, Any]:
-    viva.journal.append("config.changed", key=setting.key, **{"from": viva.settings[setting], "to": value})
-    viva.settings.put(setting, value)
-    viva.reconfigure()
-    note = setting.note(viva, value) if setting.note else None
-    return _view(viva, setting) | {"value": value, "note": note}
-
-
-@command("catalog")
-async def catalog(call: Call, args: CatalogName) -> list[dict[str, Any]]:
-    """The roles, the engines, or the workers with what is installed of each."""
-    viva = call.viva
-    current = viva.catalog()
-    if viva.catalogs.problem:
-        raise viva.catalogs.problem
-    entries: list[dict[str, Any]] = msgspec.to_builtins(list(getattr(current, args.name).values()))
-    for entry in entries if args.name == "engines" else ():
-        entry["env"] = {name: redact(value, viva.secrets) for name, value in entry["env"].items()}
-    if args.name == "workers":
-        probes = await asyncio.gather(*(probe(worker, viva.environ) for worker in current.workers.values()))
-        for entry, found in zip(entries, probes, strict=True):
-            path = str(found.path) if found.path else None
-            entry |= {"available": not found.problem, "path": path, "version": found.version, "problem": found.problem}
-    return entries
+    def _view(self, setting: Setting[Any]) -> dict[str, Any]:
+        return {
+            "key": setting.key,
+            "value": self.store.settings[setting],
+            "default": setting.default,
+            "about": setting.about,
+        }
 
 
 def _setting(key: str) -> Setting[Any]:
@@ -79,7 +99,3 @@ def _setting(key: str) -> Setting[Any]:
         hint = f"Did you mean {like[0]}?" if like else "See `vivactl config list`."
         raise VivaError("NOT_FOUND", f"there is no setting {key[:80]!r}", hint)
     return SETTINGS[key]
-
-
-def _view(viva: Viva, setting: Setting[Any]) -> dict[str, Any]:
-    return {"key": setting.key, "value": viva.settings[setting], "default": setting.default, "about": setting.about}

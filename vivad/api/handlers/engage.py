@@ -19,6 +19,8 @@ from vivad.model.execution import Execution
 from vivad.model.options import Arguments, about
 from vivad.model.work import Task
 from vivad.runs.runs import Runs
+from vivad.store.store import Store
+from vivad.system.component import component
 
 MOST_CHANGES = 50  # in one run: each writes its skills anew
 _turn = asyncio.Lock()  # two changes at once would write the same folders
@@ -32,42 +34,49 @@ class Change(Arguments):
     execution: str | None = None
 
 
-@command("engage", needs="anyone", changes=True, owners_options=frozenset({"execution"}))
-async def engage(call: Call, args: Change) -> dict[str, Any]:
-    """Change what this run is engaged in, and get the knowledge and skills that fit it now."""
-    viva, run = call.viva, _running(call, args.execution)
-    given = {name: getattr(args, name) for name in ("domain", "counterpart", "activity")}
-    changes = {name: tag(value) for name, value in given.items() if value is not None}
-    if args.project is not None:
-        changes["project_id"] = project_named(call, args.project or None)
-    async with _turn:
-        engagement = replace(engagement_of(viva, run), **changes)
-        made = "SELECT count(*) FROM events WHERE task_id = ? AND +type = ? AND execution_id = ?"
-        if viva.store.value(made, run.task_id, CHANGED, run.id) >= MOST_CHANGES:
-            hint = "Use `vivactl knowledge search` instead."
-            raise VivaError("TOO_LARGE", f"a run may change its engagement {MOST_CHANGES} times at most", hint)
-        recalled = await viva[Recall].recall(run, viva.store[Task].get(run.task_id), engagement)
-        folders = await viva[Recall].mount(run, recalled.skills)
+@component
+class EngageHandlers:
+    store: Store
+    recall: Recall
+    runs: Runs
 
-        def record() -> dict[str, Any]:
-            viva.journal.append(CHANGED, run, **asdict(engagement))
-            viva[Runs].update(run, offered=list(dict.fromkeys(run.offered + recalled.ids)))
-            record_offers(viva, run, recalled.ids, "engage")
-            skills = zip(recalled.skills, folders, strict=True)
-            return asdict(engagement) | {
-                "execution_id": run.id,
-                "knowledge": listed(call, recalled.entries, "engage"),
-                "skills": [{"id": skill.id, "name": skill.name, "path": str(folder)} for skill, folder in skills],
-            }
+    @command("engage", needs="anyone", changes=True, owners_options=frozenset({"execution"}))
+    async def engage(self, call: Call, args: Change) -> dict[str, Any]:
+        """Change what this run is engaged in, and get the knowledge and skills that fit it now."""
+        run = self._running(call, args.execution)
+        given = {name: getattr(args, name) for name in ("domain", "counterpart", "activity")}
+        changes = {name: tag(value) for name, value in given.items() if value is not None}
+        if args.project is not None:
+            changes["project_id"] = project_named(call, args.project or None)
+        async with _turn:
+            engagement = replace(engagement_of(self.store, run), **changes)
+            made = "SELECT count(*) FROM events WHERE task_id = ? AND +type = ? AND execution_id = ?"
+            if self.store.value(made, run.task_id, CHANGED, run.id) >= MOST_CHANGES:
+                hint = "Use `vivactl knowledge search` instead."
+                raise VivaError("TOO_LARGE", f"a run may change its engagement {MOST_CHANGES} times at most", hint)
+            recalled = await self.recall.recall(run, self.store[Task].get(run.task_id), engagement)
+            folders = await self.recall.mount(run, recalled.skills)
 
-        return call.commit(record)
+            def record() -> dict[str, Any]:
+                self.store.journal.append(CHANGED, run, **asdict(engagement))
+                self.runs.update(run, offered=list(dict.fromkeys(run.offered + recalled.ids)))
+                record_offers(self.store, run, recalled.ids, "engage")
+                skills = zip(recalled.skills, folders, strict=True)
+                return asdict(engagement) | {
+                    "execution_id": run.id,
+                    "knowledge": listed(call, recalled.entries, "engage"),
+                    "skills": [{"id": skill.id, "name": skill.name, "path": str(folder)} for skill, folder in skills],
+                }
 
+            return call.commit(record)
 
-def _running(call: Call, reference: str | None) -> Execution:
-    if not call.caller and reference is None:
-        hint = "Name a running one with --execution, or start one with `vivactl run --domain`."
-        raise VivaError("USAGE", "engagement belongs to a run", hint)
-    run = call.caller or call.execution(reference or "")
-    if run.status != "running":
-        raise VivaError("CONFLICT", f"execution {run.id} is {run.status}", "Engagement lasts only as long as its run.")
-    return call.viva[Runs].current(run)
+    def _running(self, call: Call, reference: str | None) -> Execution:
+        if not call.caller and reference is None:
+            hint = "Name a running one with --execution, or start one with `vivactl run --domain`."
+            raise VivaError("USAGE", "engagement belongs to a run", hint)
+        run = call.caller or call.execution(reference or "")
+        if run.status != "running":
+            raise VivaError(
+                "CONFLICT", f"execution {run.id} is {run.status}", "Engagement lasts only as long as its run."
+            )
+        return self.runs.current(run)

@@ -8,6 +8,8 @@ from vivad.api.call import Call
 from vivad.api.command import command
 from vivad.model.options import Arguments, Limit, about
 from vivad.store.journal import Event
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
 class EventFilter(Arguments):
@@ -18,21 +20,25 @@ class EventFilter(Arguments):
     limit: Limit = 200
 
 
-@command("events", needs="anyone")
-async def events(call: Call, args: EventFilter) -> list[Event]:
-    """The journal, oldest first."""
-    journal = call.viva.journal
-    scope = {"task_id = ?": args.task and call.task(args.task).id} | call.within_reach("task_id")
-    if args.after is None:
-        return journal.read(args.type, scope, args.limit)
-    found: list[Event] = []
-    searched = args.after
+@component
+class EventsHandlers:
+    store: Store
 
-    def look() -> list[Event]:
-        nonlocal searched
-        found.extend(journal.read(args.type, scope, args.limit, searched))
-        searched = max(searched, journal.last)
+    @command("events", needs="anyone")
+    async def events(self, call: Call, args: EventFilter) -> list[Event]:
+        """The journal, oldest first."""
+        journal = self.store.journal
+        scope = {"task_id = ?": args.task and call.task(args.task).id} | call.within_reach("task_id")
+        if args.after is None:
+            return journal.read(args.type, scope, args.limit)
+        found: list[Event] = []
+        searched = args.after
+
+        def look() -> list[Event]:
+            nonlocal searched
+            found.extend(journal.read(args.type, scope, args.limit, searched))
+            searched = max(searched, journal.last)
+            return found
+
+        await self.store.until(look, args.seconds)
         return found
-
-    await call.viva.store.until(look, args.seconds)
-    return found

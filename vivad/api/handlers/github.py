@@ -7,12 +7,12 @@ import msgspec
 
 from vivad.api.call import Call
 from vivad.api.command import command
-from vivad.api.handlers.variants import Pick, pick
+from vivad.api.handlers.variants import Pick, VariantsHandlers
 from vivad.api.vetting import find_repositories
 from vivad.delivery.changesets import pack
 from vivad.delivery.delivery import Delivered, Deliveries
 from vivad.delivery.hosting import hosted_at
-from vivad.delivery.issues import fetch_issue, open_issue_task, require_home, task_of
+from vivad.delivery.issues import Issues, require_home, task_of
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.github import Delivery, FromIssue
@@ -20,89 +20,95 @@ from vivad.model.places import Worktree
 from vivad.model.work import GitHubLink, Task, worktree_key
 from vivad.policy.defaults import variant_name
 from vivad.runs.queue import Queue
-from vivad.runs.tasks import close_task
-from vivad.viva import Viva
+from vivad.runs.tasks import Tasks
+from vivad.store.store import Store
+from vivad.system.component import component
 from vivad.worktrees.worktrees import chosen_worktrees, write_runs
 
 _ISSUE = re.compile(r"(?:#|(?P<url>https://[^/]+/[^/]+/[^/]+)/issues/)?(?P<number>[0-9]{1,9})/?(?:[#?].*)?")
 
 
-@command("issue", changes=True)
-async def issue(call: Call, args: FromIssue) -> Task:
-    """Make a task from a GitHub issue, to dispatch next."""
-    viva, match = call.viva, _ISSUE.fullmatch(args.issue.strip())
-    if not match:
-        raise VivaError("INVALID", f"{args.issue[:80]!r} is not an issue", "Give its number, or its URL.")
-    repositories = await find_repositories(call, args.repo, False)
-    hosted = await hosted_at(match["url"] or "") or await require_home(repositories[0])
-    found = await fetch_issue(viva, hosted, int(match["number"]))
+@component
+class GithubHandlers:
+    store: Store
+    deliveries: Deliveries
+    issues: Issues
+    queue: Queue
+    tasks: Tasks
+    variants_handlers: VariantsHandlers
 
-    def commit() -> Task:
-        earlier = task_of(viva, hosted, found.number)
-        if earlier and viva.store[Task].get(earlier).status == "open":
-            hint = f"Use `vivactl dispatch --task {earlier}`, or close that task first."
-            raise VivaError("CONFLICT", f"{hosted.name}#{found.number} already has the open task {earlier}", hint)
-        return open_issue_task(viva, found, args.text, args.kind, repositories, args.project)
+    @command("issue", changes=True)
+    async def issue(self, call: Call, args: FromIssue) -> Task:
+        """Make a task from a GitHub issue, to dispatch next."""
+        match = _ISSUE.fullmatch(args.issue.strip())
+        if not match:
+            raise VivaError("INVALID", f"{args.issue[:80]!r} is not an issue", "Give its number, or its URL.")
+        repositories = await find_repositories(call, args.repo, False)
+        hosted = await hosted_at(match["url"] or "") or await require_home(repositories[0])
+        found = await self.issues.fetch(hosted, int(match["number"]))
 
-    return call.commit(commit)
+        def commit() -> Task:
+            earlier = task_of(self.store, hosted, found.number)
+            if earlier and self.store[Task].get(earlier).status == "open":
+                hint = f"Use `vivactl dispatch --task {earlier}`, or close that task first."
+                raise VivaError("CONFLICT", f"{hosted.name}#{found.number} already has the open task {earlier}", hint)
+            return self.issues.open_task(found, args.text, args.kind, repositories, args.project)
 
+        return call.commit(commit)
 
-@command("deliver", changes=True, tool=False)
-async def deliver(call: Call, args: Delivery) -> dict[str, Any]:
-    """Push a task's branch and open or update its pull request, or merge it locally."""
-    if args.merge + args.no_pr + args.draft > 1:
-        raise VivaError("USAGE", "--merge, --no-pr and --draft exclude each other", "Give one of them.")
-    viva, deliveries, subject = call.viva, call.viva[Deliveries], call.subject(args.id)
-    own = subject.options.variant if isinstance(subject, Execution) else None
-    variant = variant_name(args.variant) if args.variant else own
-    async with deliveries.turn:
-        task = viva.store[Task].get(subject.task_id if isinstance(subject, Execution) else subject.id)
-        worktrees = chosen_worktrees(viva, task.id, variant)
-        writers = _writers(viva, task, worktrees)
-        changesets = await pack(worktrees, args.into, args.uncommitted)
-        results: list[Delivered] = []
-        sending = (await deliveries.send(task, each, writers, args) for each in changesets)
-        try:
-            async for result in deliveries.merge(task, changesets, writers) if args.merge else sending:
-                results.append(result)
-        except VivaError as error:
-            if not results:
-                raise
-            await viva.store.persist(lambda: _record(viva, task.id, results))
-            done = ", ".join(result.url or result.repository for result in results)
-            hint = f"{error.hint} Delivering again does the rest."
-            raise VivaError(error.code, f"{done} is delivered, but {error.message}", hint) from None
-        return call.commit(lambda: _conclude(call, task.id, results, worktrees[0].variant))
+    @command("deliver", changes=True, tool=False)
+    async def deliver(self, call: Call, args: Delivery) -> dict[str, Any]:
+        """Push a task's branch and open or update its pull request, or merge it locally."""
+        if args.merge + args.no_pr + args.draft > 1:
+            raise VivaError("USAGE", "--merge, --no-pr and --draft exclude each other", "Give one of them.")
+        deliveries, subject = self.deliveries, call.subject(args.id)
+        own = subject.options.variant if isinstance(subject, Execution) else None
+        variant = variant_name(args.variant) if args.variant else own
+        async with deliveries.turn:
+            task = self.store[Task].get(subject.task_id if isinstance(subject, Execution) else subject.id)
+            worktrees = chosen_worktrees(self.store, task.id, variant)
+            writers = self._writers(task, worktrees)
+            changesets = await pack(worktrees, args.into, args.uncommitted)
+            results: list[Delivered] = []
+            sending = (await deliveries.send(task, each, writers, args) for each in changesets)
+            try:
+                async for result in deliveries.merge(task, changesets, writers) if args.merge else sending:
+                    results.append(result)
+            except VivaError as error:
+                if not results:
+                    raise
+                await self.store.persist(lambda: self._record(task.id, results))
+                done = ", ".join(result.url or result.repository for result in results)
+                hint = f"{error.hint} Delivering again does the rest."
+                raise VivaError(error.code, f"{done} is delivered, but {error.message}", hint) from None
+            return call.commit(lambda: self._conclude(call, task.id, results, worktrees[0].variant))
 
+    def _writers(self, task: Task, worktrees: list[Worktree]) -> list[Execution]:
+        writes = worktree_key(task.id, worktrees[0].variant) if worktrees else None
+        writers = write_runs(self.store, task.id, worktrees[0].variant, last=30) if worktrees else []
+        if any(each.writes and each.writes == writes for each in self.queue.of_task(task.id)) or (
+            writers and not writers[-1].settled
+        ):
+            raise VivaError("CONFLICT", f"task {task.id} is still being worked on", f"First `vivactl wait {task.id}`.")
+        if not writers:
+            hint = "Only a run in write mode makes one, and `vivactl worktree clean` removes it."
+            raise VivaError("CONFLICT", f"task {task.id} has no branch to deliver", hint)
+        return writers
 
-def _writers(viva: Viva, task: Task, worktrees: list[Worktree]) -> list[Execution]:
-    writes = worktree_key(task.id, worktrees[0].variant) if worktrees else None
-    writers = write_runs(viva, task.id, worktrees[0].variant, last=30) if worktrees else []
-    if any(each.writes and each.writes == writes for each in viva[Queue].of_task(task.id)) or (
-        writers and not writers[-1].settled
-    ):
-        raise VivaError("CONFLICT", f"task {task.id} is still being worked on", f"First `vivactl wait {task.id}`.")
-    if not writers:
-        hint = "Only a run in write mode makes one, and `vivactl worktree clean` removes it."
-        raise VivaError("CONFLICT", f"task {task.id} has no branch to deliver", hint)
-    return writers
+    def _record(self, task_id: str, results: list[Delivered]) -> Task:
+        task, first = self.store[Task].get(task_id), results[0]
+        if first.pushed_to:
+            link = task.github or GitHubLink()
+            pr = first.pr or (link.pr if link.branch == first.branch else None)
+            self.store[Task].update(task, github=GitHubLink(link.repo or first.repo, link.issue, first.branch, pr))
+        self.store.journal.append("task.delivered", task, deliveries=msgspec.to_builtins(results))
+        return task
 
-
-def _record(viva: Viva, task_id: str, results: list[Delivered]) -> Task:
-    task, first = viva.store[Task].get(task_id), results[0]
-    if first.pushed_to:
-        link = task.github or GitHubLink()
-        pr = first.pr or (link.pr if link.branch == first.branch else None)
-        viva.store[Task].update(task, github=GitHubLink(link.repo or first.repo, link.issue, first.branch, pr))
-    viva.journal.append("task.delivered", task, deliveries=msgspec.to_builtins(results))
-    return task
-
-
-def _conclude(call: Call, task_id: str, results: list[Delivered], variant: str | None) -> dict[str, Any]:
-    viva, into = call.viva, results[0].merged_into
-    task = _record(viva, task_id, results)
-    if into and variant:  # so that work which waits for the task goes on from this one
-        pick(call, Pick(id=task_id, variant=variant))
-    if into and not viva[Queue].is_busy(task_id):
-        close_task(viva, task, f"merged into {into}")
-    return {"task_id": task_id, "status": task.status, "github": task.github, "deliveries": results}
+    def _conclude(self, call: Call, task_id: str, results: list[Delivered], variant: str | None) -> dict[str, Any]:
+        into = results[0].merged_into
+        task = self._record(task_id, results)
+        if into and variant:  # so that work which waits for the task goes on from this one
+            self.variants_handlers.pick(call, Pick(id=task_id, variant=variant))
+        if into and not self.queue.is_busy(task_id):
+            self.tasks.close(task, f"merged into {into}")
+        return {"task_id": task_id, "status": task.status, "github": task.github, "deliveries": results}

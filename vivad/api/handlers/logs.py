@@ -19,7 +19,9 @@ from vivad.model.work import Task
 from vivad.runs.log_waiters import LogWaiters
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.sandbox.passed import read_passed
+from vivad.sandbox.passed import PassedValues
+from vivad.store.store import Store
+from vivad.system.component import component
 
 
 class Page(Id):
@@ -29,51 +31,58 @@ class Page(Id):
     seconds: Annotated[float, Meta(ge=0, le=50), about("How long to wait if there is nothing new.")] = 0
 
 
-@command("logs", needs="anyone")
-async def logs(call: Call, args: Page) -> dict[str, Any]:
-    """A page of an execution's output. Ask again from `offset` until it stops moving; `done` marks the end."""
-    viva = call.viva
-    if args.seconds and not await _started(call, args):
-        return {"id": args.id, "text": "", "offset": 0, "done": False}
-    execution = call.execution(args.id)
-    run = viva[Runs].live.get(execution.id)
-    news = viva[LogWaiters].next_news(run) if run and args.seconds else None
-    answer = await _page(call, execution, args)
-    if news and answer["offset"] == args.offset and not answer["done"]:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(news.wait(), args.seconds)
-        answer = await _page(call, execution, args)
-    return answer
+@component
+class LogsHandlers:
+    store: Store
+    log_waiters: LogWaiters
+    passed_values: PassedValues
+    queue: Queue
+    runs: Runs
 
+    @command("logs", needs="anyone")
+    async def logs(self, call: Call, args: Page) -> dict[str, Any]:
+        """A page of an execution's output. Ask again from `offset` until it stops moving; `done` marks the end."""
+        if args.seconds and not await self._started(call, args):
+            return {"id": args.id, "text": "", "offset": 0, "done": False}
+        execution = call.execution(args.id)
+        run = self.runs.live.get(execution.id)
+        news = self.log_waiters.next_news(run) if run and args.seconds else None
+        answer = await self._page(call, execution, args)
+        if news and answer["offset"] == args.offset and not answer["done"]:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(news.wait(), args.seconds)
+            answer = await self._page(call, execution, args)
+        return answer
 
-async def _started(call: Call, args: Page) -> bool:
-    """To follow a task that is only queued is to wait for its next run."""
-    viva, subject = call.viva, call.subject(args.id)
+    async def _started(self, call: Call, args: Page) -> bool:
+        """To follow a task that is only queued is to wait for its next run."""
+        subject = call.subject(args.id)
 
-    def begun() -> bool:
-        return bool(viva[Runs].of_task(subject.id)) or not viva[Queue].of_task(subject.id)
+        def begun() -> bool:
+            return bool(self.runs.of_task(subject.id)) or not self.queue.of_task(subject.id)
 
-    return not isinstance(subject, Task) or await viva.store.until(begun, args.seconds)
+        return not isinstance(subject, Task) or await self.store.until(begun, args.seconds)
 
-
-async def _page(call: Call, execution: Execution, args: Page) -> dict[str, Any]:
-    viva, reader, path = call.viva, execution.reader, Path(execution.output_path)
-    final = execution.settled or CHECK_PENDING in execution.attention
-    if execution.settled and not execution.folder.exists():
-        message = f"the log of {execution.id} is not kept here: it passed log_retention, or the run was imported"
-        raise VivaError("NOT_FOUND", message, f"Read its transcript with `vivactl session show {execution.id}`.")
-    if args.check:
-        if execution.check is None:
-            raise VivaError("NOT_FOUND", f"{execution.id} has no check", "Give a run one with --check.")
-        read_passed(viva, execution.passed)  # so that they are masked after a restart too
-        reader, path, final = None, execution.folder / "check" / path.name, execution.settled
-    # An echoed brief or a tool's result can hold the member's personal memory.
-    foreign = bool(call.caller and call.caller.member_id != execution.member_id)
-    if foreign and execution.options.interactive and not args.check:
-        raise forbidden("another member's terminal is private", f"See its changes: vivactl diff {execution.id}")
-    if foreign and reader and args.raw:
-        raise forbidden("another member's raw stream is private", "Leave --raw out, to see what its agent said.")
-    text, offset = await asyncio.to_thread(page, reader, path, args.offset, args.raw, viva.secrets, final, foreign)
-    if call.caller:
-        text = await PrivateTextFilter(viva, call.caller).page(text)
-    return {"id": execution.id, "text": text, "offset": offset, "done": final and offset == args.offset}
+    async def _page(self, call: Call, execution: Execution, args: Page) -> dict[str, Any]:
+        reader, path = execution.reader, Path(execution.output_path)
+        final = execution.settled or CHECK_PENDING in execution.attention
+        if execution.settled and not execution.folder.exists():
+            message = f"the log of {execution.id} is not kept here: it passed log_retention, or the run was imported"
+            raise VivaError("NOT_FOUND", message, f"Read its transcript with `vivactl session show {execution.id}`.")
+        if args.check:
+            if execution.check is None:
+                raise VivaError("NOT_FOUND", f"{execution.id} has no check", "Give a run one with --check.")
+            self.passed_values.read(execution.passed)  # so that they are masked after a restart too
+            reader, path, final = None, execution.folder / "check" / path.name, execution.settled
+        # An echoed brief or a tool's result can hold the member's personal memory.
+        foreign = bool(call.caller and call.caller.member_id != execution.member_id)
+        if foreign and execution.options.interactive and not args.check:
+            raise forbidden("another member's terminal is private", f"See its changes: vivactl diff {execution.id}")
+        if foreign and reader and args.raw:
+            raise forbidden("another member's raw stream is private", "Leave --raw out, to see what its agent said.")
+        text, offset = await asyncio.to_thread(
+            page, reader, path, args.offset, args.raw, self.store.secrets, final, foreign
+        )
+        if call.caller:
+            text = await PrivateTextFilter(self.store, call.caller).page(text)
+        return {"id": execution.id, "text": text, "offset": offset, "done": final and offset == args.offset}

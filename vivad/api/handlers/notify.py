@@ -15,6 +15,8 @@ from vivad.model.team import check_name
 from vivad.notify.apprise_process import deliver
 from vivad.notify.messages import Message
 from vivad.notify.outbox import Outbox
+from vivad.store.store import Store
+from vivad.system.component import component
 
 MOST_TARGETS = 20
 _TEST = Message("Viva: a test", "Failures, questions, holds and paused schedules will arrive here.", "info")
@@ -37,52 +39,56 @@ class Named(Arguments):
     name: str
 
 
-@command("notify.add", tool=False)
-async def add(call: Call, args: NewTarget) -> dict[str, Any]:
-    """Add a target, or give the one of that name a new URL."""
-    outbox, url = call.viva[Outbox], args.url.removeprefix("\ufeff").strip()
-    url = url.replace(_FEISHU_HOOK, "feishu://")
-    if not re.fullmatch(r"desktop|\w+://[^\r\n]*", url):
-        raise VivaError("INVALID", "that is not one notification URL", _FORMS)
-    if problem := await deliver(url, None):
-        raise VivaError("INVALID", f"that target cannot be used: {problem}", _FORMS)
-    name = _name_for(url, outbox.targets) if args.name is None else check_name(args.name)
-    if name not in outbox.targets and len(outbox.targets) >= MOST_TARGETS:
-        raise VivaError("TOO_LARGE", f"there can be {MOST_TARGETS} targets", "Remove one with `vivactl notify remove`.")
-    outbox.set_target(name, url)
-    call.commit(lambda: call.viva.journal.append("notify.added", name=name, service=_service(url)))
-    return _view(outbox, name)
+@component
+class NotifyHandlers:
+    store: Store
+    outbox: Outbox
 
+    @command("notify.add", tool=False)
+    async def add(self, call: Call, args: NewTarget) -> dict[str, Any]:
+        """Add a target, or give the one of that name a new URL."""
+        outbox, url = self.outbox, args.url.removeprefix("\ufeff").strip()
+        url = url.replace(_FEISHU_HOOK, "feishu://")
+        if not re.fullmatch(r"desktop|\w+://[^\r\n]*", url):
+            raise VivaError("INVALID", "that is not one notification URL", _FORMS)
+        if problem := await deliver(url, None):
+            raise VivaError("INVALID", f"that target cannot be used: {problem}", _FORMS)
+        name = _name_for(url, outbox.targets) if args.name is None else check_name(args.name)
+        if name not in outbox.targets and len(outbox.targets) >= MOST_TARGETS:
+            raise VivaError(
+                "TOO_LARGE", f"there can be {MOST_TARGETS} targets", "Remove one with `vivactl notify remove`."
+            )
+        outbox.set_target(name, url)
+        call.commit(lambda: self.store.journal.append("notify.added", name=name, service=_service(url)))
+        return _view(outbox, name)
 
-@command("notify.list")
-def list_(call: Call, args: Arguments) -> list[dict[str, Any]]:
-    """The targets of notifications, with what waits for each."""
-    return [_view(call.viva[Outbox], name) for name in call.viva[Outbox].targets]
+    @command("notify.list")
+    def list_(self, call: Call, args: Arguments) -> list[dict[str, Any]]:
+        """The targets of notifications, with what waits for each."""
+        return [_view(self.outbox, name) for name in self.outbox.targets]
 
+    @command("notify.remove", tool=False)
+    def remove(self, call: Call, args: Named) -> dict[str, Any]:
+        """Remove a target, and what waits for it."""
+        outbox = self.outbox
+        removed = _view(outbox, _known(outbox, args.name))
+        outbox.set_target(args.name, None)
+        call.commit(lambda: self.store.journal.append("notify.removed", name=args.name))
+        return removed
 
-@command("notify.remove", tool=False)
-def remove(call: Call, args: Named) -> dict[str, Any]:
-    """Remove a target, and what waits for it."""
-    outbox = call.viva[Outbox]
-    removed = _view(outbox, _known(outbox, args.name))
-    outbox.set_target(args.name, None)
-    call.commit(lambda: call.viva.journal.append("notify.removed", name=args.name))
-    return removed
-
-
-@command("notify.test", tool=False)
-async def test(call: Call, args: Choice) -> list[dict[str, Any]]:
-    """Send a test message to every target, or to one."""
-    outbox = call.viva[Outbox]
-    names = [_known(outbox, args.name)] if args.name else list(outbox.targets)
-    if not names:
-        raise VivaError("NOT_FOUND", "there is no target to notify", "Add one with `vivactl notify add URL`.")
-    problems = await asyncio.gather(*(deliver(outbox.targets[name], _TEST) for name in names))
-    trials = list(zip(names, problems, strict=True))
-    for name, problem in trials:
-        if not problem:
-            outbox.retry(name)
-    return [{"name": name, "sent": not problem, "problem": problem} for name, problem in trials]
+    @command("notify.test", tool=False)
+    async def test(self, call: Call, args: Choice) -> list[dict[str, Any]]:
+        """Send a test message to every target, or to one."""
+        outbox = self.outbox
+        names = [_known(outbox, args.name)] if args.name else list(outbox.targets)
+        if not names:
+            raise VivaError("NOT_FOUND", "there is no target to notify", "Add one with `vivactl notify add URL`.")
+        problems = await asyncio.gather(*(deliver(outbox.targets[name], _TEST) for name in names))
+        trials = list(zip(names, problems, strict=True))
+        for name, problem in trials:
+            if not problem:
+                outbox.retry(name)
+        return [{"name": name, "sent": not problem, "problem": problem} for name, problem in trials]
 
 
 def _name_for(url: str, targets: dict[str, str]) -> str:

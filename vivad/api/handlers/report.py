@@ -3,10 +3,15 @@
 from vivad.api.call import Call
 from vivad.api.command import command
 from vivad.model.report import Report, ReportArguments
-from vivad.report.building import build_report, start_of
+from vivad.report.building import Reports, start_of
+from vivad.system.component import component
 
 
-@command("report")
-async def report(call: Call, args: ReportArguments) -> Report:
-    """What needs the owner, what is ready to merge and in which order, what failed or was skipped, and the cost."""
-    return await build_report(call.viva, start_of(args.since), args.since is None, args.patches)
+@component
+class ReportHandlers:
+    reports: Reports
+
+    @command("report")
+    async def report(self, call: Call, args: ReportArguments) -> Report:
+        """What needs the owner, what is ready to merge and in which order, what failed or was skipped, and the cost."""
+        return await self.reports.build(start_of(args.since), args.since is None, args.patches)

@@ -9,10 +9,9 @@ from msgspec import Meta
 
 from vivad.api.call import Call
 from vivad.api.command import Id, command
-from vivad.api.views import member_name
 from vivad.knowledge.authoring import Whose, member_meant
 from vivad.knowledge.index import PASSAGES
-from vivad.knowledge.secrets import every_secret
+from vivad.knowledge.secrets import KnownSecrets
 from vivad.knowledge.session import LONGEST_SESSION, Session, find_session, visible_sessions
 from vivad.knowledge.session_capture import Sessions
 from vivad.knowledge.visibility import Visibility
@@ -20,6 +19,8 @@ from vivad.knowledge.words import snippet
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments, Few, Text
 from vivad.model.team import Member
+from vivad.store.store import Store
+from vivad.system.component import component
 
 PAGE = 20  # passages
 PASSAGES_SEARCHED = 500  # many of the best may be of one session
@@ -46,59 +47,65 @@ class Page(Id):
     ] = 0
 
 
-@command("session.import", tool=False)
-async def import_(call: Call, args: Import) -> list[dict[str, Any]]:
-    """Bring in transcripts of Claude Code and Codex, from files or folders, as a member's. None comes in twice."""
-    member = call.viva.store[Member].find(args.member)
-    results, secrets = [], await every_secret(call.viva)
-    for file in await asyncio.to_thread(_files, [call.path(given) for given in args.paths]):
-        try:
-            result = await call.viva[Sessions].bring_in(member, file, secrets)
-        except OSError as error:
-            result = {"result": "failed", "id": None, "detail": error.strerror}
-        results.append({"path": str(file)} | result)
-    return results
+@component
+class SessionHandlers:
+    store: Store
+    known_secrets: KnownSecrets
+    sessions: Sessions
 
+    @command("session.import", tool=False)
+    async def import_(self, call: Call, args: Import) -> list[dict[str, Any]]:
+        """Bring in transcripts of Claude Code and Codex, from files or folders, as a member's. None comes in twice."""
+        member = self.store[Member].find(args.member)
+        results, secrets = [], await self.known_secrets.gather()
+        for file in await asyncio.to_thread(_files, [call.path(given) for given in args.paths]):
+            try:
+                result = await self.sessions.bring_in(member, file, secrets)
+            except OSError as error:
+                result = {"result": "failed", "id": None, "detail": error.strerror}
+            results.append({"path": str(file)} | result)
+        return results
 
-@command("session.list", needs="anyone")
-async def list_(call: Call, args: Listing) -> list[dict[str, Any]]:
-    """Sessions, the latest to come in first. A run sees only its own member's."""
-    member = member_meant(call, args.member)
-    await call.viva[Sessions].catch_up()
-    clause = f"{'member_id = ?' if member else '? IS NULL'} ORDER BY rowid DESC LIMIT ?"
-    return [
-        _view(call, each) for each in visible_sessions(call.viva, Visibility(call.caller), clause, member, args.limit)
-    ]
+    @command("session.list", needs="anyone")
+    async def list_(self, call: Call, args: Listing) -> list[dict[str, Any]]:
+        """Sessions, the latest to come in first. A run sees only its own member's."""
+        member = member_meant(call, args.member)
+        await self.sessions.catch_up()
+        clause = f"{'member_id = ?' if member else '? IS NULL'} ORDER BY rowid DESC LIMIT ?"
+        return [
+            _view(call, each)
+            for each in visible_sessions(self.store, Visibility(call.caller), clause, member, args.limit)
+        ]
 
+    @command("session.search", needs="anyone")
+    async def search(self, call: Call, args: Search) -> list[dict[str, Any]]:
+        """The sessions that best fit some words. They are what happened once, not checked knowledge."""
+        sight, member = Visibility(call.caller), member_meant(call, args.member)
+        seen, given = sight.sessions()
+        filter = f"{seen} AND coalesce(sessions.member_id = ?, 1)", [*given, member]
 
-@command("session.search", needs="anyone")
-async def search(call: Call, args: Search) -> list[dict[str, Any]]:
-    """The sessions that best fit some words. They are what happened once, not checked knowledge."""
-    viva, sight, member = call.viva, Visibility(call.caller), member_meant(call, args.member)
-    seen, given = sight.sessions()
-    filter = f"{seen} AND coalesce(sessions.member_id = ?, 1)", [*given, member]
+        def best(db: sqlite3.Connection) -> dict[str, dict[str, Any]]:
+            found: dict[str, dict[str, Any]] = {}
+            for seq in PASSAGES.search(db, args.words, [member] if member else None, filter, PASSAGES_SEARCHED):
+                id, text = db.execute("SELECT session_id, text FROM passages WHERE seq = ?", (seq,)).fetchone()
+                if id not in found and len(found) < args.limit:
+                    found[id] = {"passage": seq, "snippet": snippet(text, args.words)}
+            return found
 
-    def best(db: sqlite3.Connection) -> dict[str, dict[str, Any]]:
-        found: dict[str, dict[str, Any]] = {}
-        for seq in PASSAGES.search(db, args.words, [member] if member else None, filter, PASSAGES_SEARCHED):
-            id, text = db.execute("SELECT session_id, text FROM passages WHERE seq = ?", (seq,)).fetchone()
-            if id not in found and len(found) < args.limit:
-                found[id] = {"passage": seq, "snippet": snippet(text, args.words)}
-        return found
+        await self.sessions.catch_up()
+        return [
+            _view(call, self.store[Session].get(id)) | hit for id, hit in (await self.store.read_aside(best)).items()
+        ]
 
-    await viva[Sessions].catch_up()
-    return [_view(call, viva.store[Session].get(id)) | hit for id, hit in (await viva.read_aside(best)).items()]
-
-
-@command("session.show", needs="anyone")
-async def show(call: Call, args: Page) -> dict[str, Any]:
-    """A page of a session's transcript, by its id or its execution's. Ask again from `next` until that is null."""
-    await call.viva[Sessions].catch_up()
-    session = find_session(call.viva, Visibility(call.caller), args.id)
-    select = "SELECT seq, text FROM passages WHERE session_id = ? AND seq >= ? ORDER BY seq LIMIT ?"
-    rows = call.viva.store.execute(select, session.id, args.passage, PAGE + 1).fetchall()
-    text = "".join(text for _, text in rows[:PAGE])
-    return _view(call, session) | {"text": text, "next": rows[PAGE][0] if len(rows) > PAGE else None}
+    @command("session.show", needs="anyone")
+    async def show(self, call: Call, args: Page) -> dict[str, Any]:
+        """A page of a session's transcript, by its id or its execution's. Ask again from `next` until that is null."""
+        await self.sessions.catch_up()
+        session = find_session(self.store, Visibility(call.caller), args.id)
+        select = "SELECT seq, text FROM passages WHERE session_id = ? AND seq >= ? ORDER BY seq LIMIT ?"
+        rows = self.store.execute(select, session.id, args.passage, PAGE + 1).fetchall()
+        text = "".join(text for _, text in rows[:PAGE])
+        return _view(call, session) | {"text": text, "next": rows[PAGE][0] if len(rows) > PAGE else None}
 
 
 def _files(paths: list[Path]) -> list[Path]:
@@ -114,4 +121,4 @@ def _files(paths: list[Path]) -> list[Path]:
 
 def _view(call: Call, session: Session) -> dict[str, Any]:
     view = {name: getattr(session, name) for name in _SHOWN}
-    return view | {"member": member_name(call.viva, session.member_id), "cut": session.length >= LONGEST_SESSION}
+    return view | {"member": call.store.member_name(session.member_id), "cut": session.length >= LONGEST_SESSION}

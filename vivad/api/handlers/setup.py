@@ -6,21 +6,24 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.probe import locate
 from vivad.agents.catalog.records import Engine, Worker
-from vivad.agents.members import SANDBOX, crew_of
+from vivad.agents.members import SANDBOX, Members
 from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import owner_environ, owner_folder
 from vivad.api.call import Call
 from vivad.api.command import command
-from vivad.api.handlers.member import NewMember, add
+from vivad.api.handlers.member import MemberHandlers, NewMember
 from vivad.maintenance.checks import Finding, examine
 from vivad.model.errors import VivaError
+from vivad.model.home import Home
 from vivad.model.options import Arguments
 from vivad.model.team import Member
 from vivad.notify.outbox import Outbox
 from vivad.policy.disk import MIN_FREE
-from vivad.viva import Viva
+from vivad.store.store import Store
+from vivad.system.component import component
 
 _STARTERS = {"dev": "developer", "reviewer": "reviewer", "lead": "coordinator"}
 
@@ -29,40 +32,69 @@ class Shell(Arguments):
     env: dict[str, str] | None = None
 
 
-@command("member.starters", changes=True, tool=False)
-def starters(call: Call, args: Arguments) -> dict[str, Any]:
-    """Add the starter members that the team lacks, for the agent CLIs that are installed."""
-    members, engines = call.viva.store[Member], _installed_engines(call.viva)
-    wanted = [NewMember(name=name, role=role, engine=engines[0]) for name, role in _STARTERS.items() if engines]
-    added = [add(call, new).name for new in wanted if not members.first("name = ?", new.name)]
-    for engine in engines or ["shell"]:
-        if not members.first("name = ?1 OR engine = ?1", engine):
-            added.append(add(call, NewMember(name=engine, role="developer", engine=engine)).name)
-    return {"members": members.where("1 ORDER BY rowid"), "added": added}
+@component
+class SetupHandlers:
+    store: Store
+    home: Home
+    environ: dict[str, str]
+    catalogs: Catalogs
+    member_handlers: MemberHandlers
+    members: Members
+    outbox: Outbox
 
+    @command("member.starters", changes=True, tool=False)
+    def starters(self, call: Call, args: Arguments) -> dict[str, Any]:
+        """Add the starter members that the team lacks, for the agent CLIs that are installed."""
+        members, engines = self.store[Member], self._installed_engines()
+        wanted = [NewMember(name=name, role=role, engine=engines[0]) for name, role in _STARTERS.items() if engines]
+        added = [self.member_handlers.add(call, new).name for new in wanted if not members.first("name = ?", new.name)]
+        for engine in engines or ["shell"]:
+            if not members.first("name = ?1 OR engine = ?1", engine):
+                added.append(
+                    self.member_handlers.add(call, NewMember(name=engine, role="developer", engine=engine)).name
+                )
+        return {"members": members.where("1 ORDER BY rowid"), "added": added}
 
-@command("doctor", tool=False)
-async def doctor(call: Call, args: Shell) -> list[Finding]:
-    """Check the machine, the team and the notifications. `env` is the environment of the owner's shell."""
-    viva, shell = call.viva, args.env or call.viva.environ
-    members, engines = viva.store[Member].where(), viva.catalog().engines
-    used = {engines[member.engine].tool for member in members if member.engine in engines}
-    findings = await examine(viva.home, viva.catalogs, viva.environ, shell, used, viva.settings[MIN_FREE])
-    if not viva.settings[SANDBOX]:
-        off = {"status": "warning", "detail": "It is off, so agents can do whatever you can."}
-        findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")
-    return [*findings, *_team(viva, members, shell), *_notifications(viva[Outbox])]
+    @command("doctor", tool=False)
+    async def doctor(self, call: Call, args: Shell) -> list[Finding]:
+        """Check the machine, the team and the notifications. `env` is the environment of the owner's shell."""
+        shell = args.env or self.environ
+        members, engines = self.store[Member].where(), self.catalogs.current().engines
+        used = {engines[member.engine].tool for member in members if member.engine in engines}
+        findings = await examine(self.home, self.catalogs, self.environ, shell, used, self.store.settings[MIN_FREE])
+        if not self.store.settings[SANDBOX]:
+            off = {"status": "warning", "detail": "It is off, so agents can do whatever you can."}
+            findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")
+        return [*findings, *self._team(members, shell), *_notifications(self.outbox)]
 
+    def _installed_engines(self) -> list[str]:
+        """Each agent CLI's own engine. Those that the owner has logged in to come first."""
+        catalog, found = self.catalogs.current(), {}
+        for worker in catalog.workers.values():
+            if worker.prompt == "brief" and (engine := catalog.engines.get(worker.name)):
+                with suppress(VivaError):
+                    locate(worker, self.environ.get("PATH", ""))
+                    found[engine.id] = _has_login(worker, engine, self.environ)
+        return sorted(found, key=lambda id: not found[id])
 
-def _installed_engines(viva: Viva) -> list[str]:
-    """Each agent CLI's own engine. Those that the owner has logged in to come first."""
-    catalog, found = viva.catalog(), {}
-    for worker in catalog.workers.values():
-        if worker.prompt == "brief" and (engine := catalog.engines.get(worker.name)):
-            with suppress(VivaError):
-                locate(worker, viva.environ.get("PATH", ""))
-                found[engine.id] = _has_login(worker, engine, viva.environ)
-    return sorted(found, key=lambda id: not found[id])
+    def _team(self, members: list[Member], shell: Mapping[str, str]) -> Iterator[Finding]:
+        if not members:
+            yield Finding("members", "note", "There are none.", "Run `vivactl init`.")
+        assignees = {}
+        for member in members:
+            try:
+                assignee = self.members.resolve(member)
+                keys(assignee.engine, self.environ)
+                assignees[assignee.engine.id] = assignee
+            except VivaError as error:
+                yield Finding("members", "problem", f"{member.name}: {error.message}", error.hint)
+        for id, assignee in assignees.items():
+            key = next((name for name in assignee.worker.keyed if name in shell), None)
+            if key and not _has_login(assignee.worker, assignee.engine, self.environ):
+                entry = f'{{"engines": [{{"id": "{id}", "secrets": {{"{key}": {{"env": "{key}"}}}}}}]}}'
+                fix = f"To bill that key, put {entry} in {self.home.config}/engines.json."
+                fix += f" Or log in to {assignee.worker.name}."
+                yield Finding("members", "warning", f"Engine {id} shows no login, and runs do not inherit ${key}.", fix)
 
 
 def _has_login(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> bool:
@@ -70,26 +102,6 @@ def _has_login(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> bo
     account = owner_environ(engine, environ)
     files = (owner_folder(each, account) / name for each in worker.folders if each.login for name in each.login.files)
     return bool(engine.secrets or engine.env) or any(file.exists() for file in files)
-
-
-def _team(viva: Viva, members: list[Member], shell: Mapping[str, str]) -> Iterator[Finding]:
-    if not members:
-        yield Finding("members", "note", "There are none.", "Run `vivactl init`.")
-    assignees = {}
-    for member in members:
-        try:
-            assignee = crew_of(viva, member)
-            keys(assignee.engine, viva.environ)
-            assignees[assignee.engine.id] = assignee
-        except VivaError as error:
-            yield Finding("members", "problem", f"{member.name}: {error.message}", error.hint)
-    for id, assignee in assignees.items():
-        key = next((name for name in assignee.worker.keyed if name in shell), None)
-        if key and not _has_login(assignee.worker, assignee.engine, viva.environ):
-            entry = f'{{"engines": [{{"id": "{id}", "secrets": {{"{key}": {{"env": "{key}"}}}}}}]}}'
-            fix = f"To bill that key, put {entry} in {viva.home.config}/engines.json."
-            fix += f" Or log in to {assignee.worker.name}."
-            yield Finding("members", "warning", f"Engine {id} shows no login, and runs do not inherit ${key}.", fix)
 
 
 def _notifications(outbox: Outbox) -> Iterator[Finding]:

@@ -4,37 +4,48 @@ from vivad.api.call import Call
 from vivad.api.command import Id, command
 from vivad.model.execution import Dispatch, Execution, Notice
 from vivad.model.work import Task
-from vivad.report.why import Answer, why_execution, why_firing, why_removed, why_schedule, why_task
+from vivad.report.why import Answer, Explanations
 from vivad.schedule.records import Firing, Schedule
 from vivad.schedule.removed import removal_of
+from vivad.store.store import Store
 from vivad.store.table import only
+from vivad.system.component import component
 
 
-@command("why", needs="anyone")
-def why(call: Call, args: Id) -> Answer:
-    """Why a task, execution or schedule has not started, was skipped or ended as it did, and what to do next."""
-    viva, store = call.viva, call.viva.store
-    found: Task | Execution | Schedule | Firing
-    if call.caller:
-        found = call.subject(args.id)
-    elif named := store[Schedule].first("name = ?", args.id):
-        found = named
-    else:
-        matches: list[Task | Execution | Schedule | Firing] = [*store[Schedule].matches(args.id)]
-        matches += [*store[Firing].matches(args.id), *store[Task].matches(args.id), *store[Execution].matches(args.id)]
-        if not matches and (queued := store[Dispatch].first("id = ?", args.id)):
-            matches = [store[Task].get(queued.task_id)]
-        if not matches and (notice := store[Notice].first("id = ?", args.id)):
-            return Answer(notice.id, "notice", notice.text, [], [notice.hint])
-        if len(matches) != 1 and (removal := removal_of(viva, args.id)):
-            return why_removed(viva, removal)
-        found = only(matches, "task, execution or schedule", args.id, "`vivactl status` shows what there is.")
-    match found:
-        case Schedule():
-            return why_schedule(viva, found)
-        case Firing():
-            return why_firing(viva, found)
-        case Task():
-            return why_task(viva, found)
-        case Execution():
-            return why_execution(viva, found)
+@component
+class WhyHandlers:
+    store: Store
+    explanations: Explanations
+
+    @command("why", needs="anyone")
+    def why(self, call: Call, args: Id) -> Answer:
+        """Why a task, execution or schedule has not started, was skipped or ended as it did, and what to do next."""
+        store = self.store
+        found: Task | Execution | Schedule | Firing
+        if call.caller:
+            found = call.subject(args.id)
+        elif named := store[Schedule].first("name = ?", args.id):
+            found = named
+        else:
+            matches: list[Task | Execution | Schedule | Firing] = [*store[Schedule].matches(args.id)]
+            matches += [
+                *store[Firing].matches(args.id),
+                *store[Task].matches(args.id),
+                *store[Execution].matches(args.id),
+            ]
+            if not matches and (queued := store[Dispatch].first("id = ?", args.id)):
+                matches = [store[Task].get(queued.task_id)]
+            if not matches and (notice := store[Notice].first("id = ?", args.id)):
+                return Answer(notice.id, "notice", notice.text, [], [notice.hint])
+            if len(matches) != 1 and (removal := removal_of(self.store, args.id)):
+                return self.explanations.why_removed(removal)
+            found = only(matches, "task, execution or schedule", args.id, "`vivactl status` shows what there is.")
+        match found:
+            case Schedule():
+                return self.explanations.why_schedule(found)
+            case Firing():
+                return self.explanations.why_firing(found)
+            case Task():
+                return self.explanations.why_task(found)
+            case Execution():
+                return self.explanations.why_execution(found)
