@@ -8,11 +8,17 @@ from pathlib import Path
 
 import psutil
 import pytest
+from msgspec import inspect
 
+import vivad.app.wiring  # noqa: F401 (which loads every record)
 from support.harness import Viva, until
 from support.knowledge import add, claude_transcript, ids, inside, skill_folder
-from vivactl.client import Client, Refusal
+from vivactl.client import Client
 from vivad.archive.lines import write_lines
+from vivad.model.execution import Execution
+from vivad.model.record import Record
+from vivad.store.database import VERSION
+from vivad.store.table import json_columns
 
 KEY = "plain-engine-secret"
 PASSED = "plain-passed-secret"
@@ -128,7 +134,8 @@ def test_a_member_travels_with_nothing_of_another(viva, other, repo):
     assert other.wait(delegated["task_id"])["success"]
 
 
-def test_the_daemon_answers_during_an_import_and_a_stop_leaves_the_home_empty(viva, other, tmp_path):
+@pytest.mark.parametrize("interruption", ["a stop", "a new task"])
+def test_the_daemon_answers_during_an_import_and_an_interruption_imports_nothing(viva, other, tmp_path, interruption):
     out = tmp_path / "out"
     viva.call("export", path=str(out))
     events, manifest = out / "records/events.jsonl", out / "manifest.json"
@@ -136,25 +143,49 @@ def test_the_daemon_answers_during_an_import_and_a_stop_leaves_the_home_empty(vi
     for path in (events, manifest):
         path.unlink()
     del event["_check"], about["_check"]
-    about["records"]["events"] = write_lines(events, (event | {"seq": seq} for seq in range(1, 200_000)))
+    about["records"]["events"] = write_lines(events, (event | {"seq": seq} for seq in range(1, 100_000)))
     write_lines(manifest, [about])
-
-    def refuses_changes():
-        try:
-            other.call("config.set", key="max_running", value=3)
-        except Refusal as refusal:
-            return refusal.code == "CONFLICT" and "import" in refusal.message
 
     other.start()
     with ThreadPoolExecutor() as pool, Client(other.client.path, patience=0) as client:
         importing = pool.submit(client.call, "import", path=str(out))
-        until(refuses_changes)
+        until((other.home / "vivad.importing").exists)
         assert other.call("status")["counts"]["running"] == 0 and other.call("member.list") == []
         assert other.refused("import", path=str(out)).code == "CONFLICT"
-        other.process.terminate()
-        assert other.process.wait(30) == 0 and importing.exception()
-    other.client.close()
-    assert other.start().call("member.list") == []
+        if interruption == "a stop":
+            other.process.terminate()
+            assert other.process.wait(30) == 0 and importing.exception()
+            other.client.close()
+            other.start()
+        else:
+            other.call("task.add", text="meanwhile", no_repo=True)
+            assert importing.exception().code == "CONFLICT" and len(other.call("task.list")) == 1
+    assert other.call("member.list") == [] and not (other.home / "vivad.importing").exists()
+
+
+def test_an_export_of_a_later_schema_is_refused(viva, other):
+    manifest = Path(viva.call("export")["path"], "manifest.json")
+    about = json.loads(manifest.read_bytes())
+    assert about.pop("_check") and about["schema"] == VERSION
+    manifest.unlink()
+    write_lines(manifest, [about | {"schema": VERSION + 1}])
+    assert "Upgrade" in other.start().refused("import", path=str(manifest.parent)).hint
+
+
+def test_only_listed_columns_hold_json_that_is_no_object_or_list():
+    """An import tells JSON by its value, so a bare string would come back without its quotes."""
+
+    def nests(kind):
+        if isinstance(kind, inspect.Metadata):
+            return nests(kind.type)
+        if isinstance(kind, inspect.UnionType):
+            return all(map(nests, kind.types))
+        return isinstance(kind, inspect.NoneType | inspect.StructType | inspect.DictType | inspect.CollectionType)
+
+    assert Execution in Record.__subclasses__()
+    for record in Record.__subclasses__():
+        for field in inspect.type_info(record).fields:
+            assert field.name not in json_columns(record) or nests(field.type), (record, field.name)
 
 
 def damage(chance, lines):

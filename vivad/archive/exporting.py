@@ -12,8 +12,9 @@ from vivad.agents.catalog.files import Catalogs
 from vivad.archive.catalogs import own_entries, shipped_catalog
 from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_lines
 from vivad.archive.pages import write_pages
-from vivad.archive.policy import NAMING, OF_A_MEMBER, STRIPPED, on_its_own
-from vivad.archive.schema import Row, Shape, shapes
+from vivad.archive.policy import NAMING, STRIPPED, on_its_own
+from vivad.archive.queries import OF_A_MEMBER
+from vivad.archive.schema import Shape, shapes
 from vivad.knowledge.secrets import KnownSecrets
 from vivad.knowledge.session_capture import Sessions
 from vivad.knowledge.skill_folder import without_secrets
@@ -22,6 +23,8 @@ from vivad.model.home import Home
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.team import Member
+from vivad.store.bulk import Row, Tables
+from vivad.store.database import VERSION
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -37,17 +40,18 @@ class Exporter:
     async def export(self, folder: Path, member: Member | None) -> Manifest:
         await self.sessions.catch_up()
         catalog, secrets = self.catalogs.current(), await self.known_secrets.gather()
-        tables = [shape for name, shape in shapes(self.store).items() if not member or name in OF_A_MEMBER]
 
         def write(db: sqlite3.Connection) -> Manifest:
-            source = _Source(db, member, secrets)
+            source = _Source(tables := Tables(db), member, secrets)
+            chosen = [shape for name, shape in shapes(tables).items() if not member or name in OF_A_MEMBER]
             manifest = Manifest(
+                schema=VERSION,
                 version=__version__,
                 created_at=stamp(),
                 home=str(self.home.path),
                 member=member.name if member else None,
                 records={
-                    shape.table: write_lines(file_of(folder, shape.table), source.rows(shape)) for shape in tables
+                    shape.table: write_lines(file_of(folder, shape.table), source.rows(shape)) for shape in chosen
                 },
                 masked=source.masked,
             )
@@ -79,8 +83,8 @@ def _claim(folder: Path) -> None:
 
 
 class _Source:
-    def __init__(self, db: sqlite3.Connection, member: Member | None, secrets: list[str]) -> None:
-        self._db, self._member, self._secrets = db, member, secrets
+    def __init__(self, tables: Tables, member: Member | None, secrets: list[str]) -> None:
+        self._tables, self._member, self._secrets = tables, member, secrets
         self.masked: Counter[str] = Counter()
 
     def rows(self, shape: Shape) -> Iterator[Row]:
@@ -89,10 +93,8 @@ class _Source:
         if self._member:
             chosen, member_id = OF_A_MEMBER[shape.table], self._member.id
             changes |= on_its_own(shape.table, member_id)
-        stored = self._db.execute(
-            f"SELECT * FROM {shape.table} WHERE {chosen} ORDER BY {shape.order}", {"member": member_id}
-        )
-        return self.without_secrets(shape.table, (shape.as_json(values) | changes for values in stored))
+        stored = self._tables.rows(shape.table, chosen, member=member_id)
+        return self.without_secrets(shape.table, (shape.as_json(row) | changes for row in stored))
 
     def without_secrets(self, table: str, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:

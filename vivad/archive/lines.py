@@ -3,11 +3,12 @@
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from vivad.model.errors import VivaError
+from vivad.store.database import VERSION
 
 LONGEST_LINE = 32 << 20  # a skill's largest file, in base64, is well within it
 MANIFEST = "manifest.json"
@@ -18,6 +19,7 @@ _CHECK = b',"_check":"%08x"}'
 
 class Manifest(msgspec.Struct, kw_only=True):
     format: int = FORMAT
+    schema: Annotated[int, msgspec.Meta(ge=9)] = 9  # its last migration; release 0.1.0 did not say
     version: str
     created_at: str
     home: str
@@ -55,6 +57,19 @@ def read_lines(path: Path, expected: int, take: Callable[[dict[str, Any]], objec
                     raise damaged(path, number, str(error)) from None
     if count < expected:
         raise damaged(path, number + 1, f"the file ends after {count} of its {expected} records")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        hint = "Give a folder that `vivactl export` or `vivactl member export` has finished writing."
+        raise VivaError("NOT_FOUND", f"{path} is missing, so this is no export", hint)
+    found: list[Manifest] = []
+    read_lines(path, 1, lambda row: found.append(msgspec.convert(row, Manifest)))
+    if found[0].format != FORMAT or found[0].schema > VERSION:
+        message = f"{path}:1: it was written by Viva {found[0].version[:40]}"
+        raise VivaError("INVALID", message, "Upgrade Viva to read it.")
+    return found[0]
 
 
 def damaged(path: Path, line: int, cause: str) -> VivaError:

@@ -2,17 +2,16 @@
 
 import base64
 import re
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
 
 from vivad.archive.lines import Manifest, file_of
-from vivad.archive.schema import Row
+from vivad.archive.queries import grouped
 from vivad.knowledge.skill_folder import SkillFile, write_skill
 from vivad.model.markdown import fenced
+from vivad.store.bulk import Row
 
 _ABOUT = """# Viva export
 
@@ -34,10 +33,7 @@ def write_pages(folder: Path, manifest: Manifest) -> None:
     whom = f"the member {_text(manifest.member)}" if manifest.member else "a whole home"
     (folder / "README.md").write_text(_ABOUT.format(manifest=manifest, whom=whom), "utf-8")
     (folder / "members").mkdir()
-    with closing(sqlite3.connect("")) as items:  # a temporary file, which sorts them without holding them in memory
-        items.execute("CREATE TABLE items (owner, part, text)")
-        items.execute("CREATE INDEX sections ON items (owner, part)")
-        items.executemany("INSERT INTO items VALUES (?, ?, ?)", _items(folder))
+    with grouped(_items(folder)) as items:
         owners = {"team": "The team"} | {
             row["id"]: f"Project {_text(row['name'])}" for row in _rows(folder, "projects")
         }
@@ -63,13 +59,14 @@ def _items(folder: Path) -> Iterator[tuple[str, str, str]]:
         yield run["member_id"], "Runs", f"- {_text(told)}"
 
 
-def _write(path: Path, opening: str, items: sqlite3.Connection, sections: list[tuple[str, str, str]]) -> None:
+def _write(
+    path: Path, opening: str, items: Callable[[str, str], Iterator[str]], sections: list[tuple[str, str, str]]
+) -> None:
     """A section is a heading, an owner and a part. An empty one is left out."""
     with path.open("w", encoding="utf-8") as page:
         page.write(f"{opening}\n")
-        for heading, *section in sections:
-            texts = items.execute("SELECT text FROM items WHERE owner = ? AND part = ? ORDER BY rowid", section)
-            for number, (text,) in enumerate(texts):
+        for heading, owner, part in sections:
+            for number, text in enumerate(items(owner, part)):
                 page.write(f"{text}\n" if number else f"\n## {heading}\n\n{text}\n")
 
 

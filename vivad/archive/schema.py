@@ -1,71 +1,55 @@
-"""The tables that travel, as the database itself describes them, and their rows as JSON."""
+"""The tables that travel, and their rows as JSON."""
 
 import base64
 import re
-import sqlite3
-from graphlib import TopologicalSorter
 from typing import Any
 
 import msgspec
 
 from vivad.archive.policy import JSON_COLUMNS, LEFT_OUT
 from vivad.model.record import Record
-from vivad.store.store import Store
+from vivad.store.bulk import Row, Tables
+from vivad.store.table import json_columns
 
-Row = dict[str, Any]
 _TYPES: dict[str, Any] = {"TEXT": str, "BLOB": str, "INTEGER": int, "REAL": int | float}
 
 
 class Shape(msgspec.Struct):
     table: str
     columns: dict[str, str]  # each with its declared type
-    order: str
     record: type[Record] | None
     json: set[str]
 
-    def as_json(self, values: tuple[Any, ...]) -> Row:
-        row = dict(zip(self.columns, values, strict=True))
+    def as_json(self, row: Row) -> Row:
+        """Of a row in today's schema."""
         for name in self.json:
             row[name] = None if row[name] is None else msgspec.json.decode(row[name])
         return row
 
-    def as_values(self, row: Row) -> list[Any]:
-        """Raises ValueError for a row that the daemon could not read back."""
+    def as_stored(self, row: Row) -> Row:
+        """Of a row in any schema. Raises ValueError for one that does not fit."""
         if odd := sorted(row.keys() ^ self.columns.keys()):
             raise ValueError(f"the field `{odd[0][:80]}` is {'missing' if odd[0] in self.columns else 'unknown'}")
-        if self.record:
-            id = msgspec.convert(row, self.record, strict=False).id
-            if self.record.letter and not re.fullmatch(rf"{self.record.letter}[a-z0-9]+", id):  # it may name a folder
-                raise ValueError(f"{id[:80]!r} is not an id")
-        return [self._value(name, row[name]) for name in self.columns]
+        letter = self.record and self.record.letter
+        if letter and not re.fullmatch(rf"{letter}[a-z0-9]+", str(row["id"])):  # it may name a folder
+            raise ValueError(f"{str(row['id'])[:80]!r} is not an id")
+        return {name: self._value(name, value) for name, value in row.items()}
 
     def _value(self, name: str, value: Any) -> Any:
-        if name in self.json and (value is not None or not self.record):
-            return msgspec.json.encode(value).decode()
+        # Today's records cannot tell which columns of an older schema held JSON, but the value does.
+        if isinstance(value, dict | list) or name in JSON_COLUMNS.get(self.table, ()):
+            value = msgspec.json.encode(value).decode()
         if value is not None and not isinstance(value, _TYPES.get(self.columns[name], object)):
             raise ValueError(f"the field `{name}` has the wrong type")
-        return (
-            base64.b64decode(str(value), validate=True) if value is not None and self.columns[name] == "BLOB" else value
-        )
+        return base64.b64decode(value, validate=True) if value is not None and self.columns[name] == "BLOB" else value
 
 
-def shapes(store: Store) -> dict[str, Shape]:
+def shapes(tables: Tables) -> dict[str, Shape]:
     """By name, each after the tables that it refers to."""
-    db = store.db.conn
-    listed = db.execute("SELECT name, wr FROM pragma_table_list WHERE schema = 'main' AND type = 'table'").fetchall()
-    keyed = {
-        name: bool(flag) for name, flag in sorted(listed) if not re.match("_?sqlite_", name) and name not in LEFT_OUT
-    }
     records = {record.table: record for record in Record.__subclasses__()}
     found = {}
-    for table in TopologicalSorter({table: _parents(db, table) for table in keyed}).static_order():
-        columns = dict(db.execute("SELECT name, upper(type) FROM pragma_table_info(?)", (table,)).fetchall())
-        record = records.get(table)
-        json = set(store[record].json_columns if record else JSON_COLUMNS.get(table, ()))
-        found[table] = Shape(table, columns, "1" if keyed[table] else "rowid", record, json)
+    for table in (name for name in tables.names() if name not in LEFT_OUT):
+        record, columns = records.get(table), tables.columns(table)
+        json = json_columns(record) if record else JSON_COLUMNS.get(table, set())
+        found[table] = Shape(table, columns, record, json & columns.keys())
     return found
-
-
-def _parents(db: sqlite3.Connection, table: str) -> list[str]:
-    rows = db.execute('SELECT "table" FROM pragma_foreign_key_list(?)', (table,))
-    return [parent for (parent,) in rows if parent != table]

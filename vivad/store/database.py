@@ -41,8 +41,13 @@ def _open(path: Path) -> Database:
     # On macOS only fullfsync reaches the disk itself; elsewhere it does nothing.
     for pragma in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
         db.execute(f"PRAGMA {pragma}")
-    _migrations().apply(db)
+    migrate(db)
     return db
+
+
+def migrate(db: Database, version: int | None = None) -> None:
+    """Up to a version of the schema, by default the latest."""
+    _migrations().apply(db, stop_before=[each.stem for each in _SCRIPTS if version and int(each.name[:3]) > version])
 
 
 def _migrations() -> Migrations:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -21,6 +21,11 @@ def _is_plain(kind: inspect.Type) -> bool:
     return all(map(_is_plain, kind.types)) if isinstance(kind, inspect.UnionType) else isinstance(kind, _PLAIN)
 
 
+@cache
+def json_columns(record: type[Record]) -> set[str]:
+    return {field.name for field in msgspec.structs.fields(record) if not _is_plain(inspect.type_info(field.type))}
+
+
 class Table(Generic[R]):
     def __init__(
         self, record: type[R], execute: Callable[..., sqlite3.Cursor], undo: Callable[[Callable[[], None]], None]
@@ -29,7 +34,7 @@ class Table(Generic[R]):
         self._execute = execute
         self._undo = undo
         self._fields = record.__struct_fields__
-        self.json_columns = {f.name for f in msgspec.structs.fields(record) if not _is_plain(inspect.type_info(f.type))}
+        self._json = json_columns(record)
         columns = ", ".join(f'"{name}"' for name in self._fields)
         self._select = f"SELECT {columns} FROM {record.table}"
         self._insert = f"INSERT INTO {record.table} ({columns}) VALUES ({', '.join('?' * len(self._fields))})"
@@ -88,11 +93,11 @@ class Table(Generic[R]):
         return only(self.matches(reference), noun, reference, f"See `vivactl {listing}`.")
 
     def _column(self, name: str, value: object) -> object:
-        return msgspec.json.encode(value).decode() if name in self.json_columns and value is not None else value
+        return msgspec.json.encode(value).decode() if name in self._json and value is not None else value
 
     def _decode(self, row: tuple[Any, ...]) -> R:
         values = dict(zip(self._fields, row, strict=True))
-        for name in self.json_columns:
+        for name in self._json:
             if values[name] is not None:
                 values[name] = msgspec.json.decode(values[name])
         return msgspec.convert(values, self._record, strict=False)

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import structlog
 from sqlite_utils import Database
 
-from vivad.model.errors import VivaError
 from vivad.model.team import VIVA, Actor
 from vivad.store.table import R, Table
 
@@ -68,8 +67,7 @@ class Transactions:
                 with self.transaction():
                     return change()
             except sqlite3.OperationalError as error:
-                # Viva's own refusal, during an import, is no fault.
-                (log.info if isinstance(error, VivaError) else log.error)("store.unwritable", error=str(error))
+                log.error("store.unwritable", error=str(error))
                 await asyncio.sleep(1)
 
     async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
