@@ -80,12 +80,11 @@ class Trials:
         steps = [Step("worktree", True, base.note or f"started from {base.ref}")]
         checkout = Checkout(repository.path, str(place[1]), place[2], base.commit, base.commit)
         secrets = await self.setup.setup_secrets(repository, [checkout], folder)
-        spec = await self.setup.enclose_writer([checkout], options, folder, None)
-        spec.env |= self.setup.values_of(repository, repository.pass_env) | self.ports.allot(repository.ports)
+        variables = self.setup.values_of(repository, repository.pass_env) | self.ports.allot(repository.ports)
+        spec = await self.setup.enclose_writer([checkout], options, folder, None, variables)
         if repository.setup:
-            steps.append(
-                _step("setup", repository.setup, await self.setup.run_setup(repository, spec, folder, secrets))
-            )
+            with_secrets = await self.setup.enclose_writer([checkout], options, folder, None, variables | secrets)
+            steps.append(_step("setup", repository.setup, await self.setup.run_setup(repository, with_secrets, folder)))
             if not steps[-1].passed:
                 return steps
         else:

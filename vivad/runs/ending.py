@@ -112,8 +112,8 @@ class Endings:
             files=files_in(folder),
             sandboxed=execution.sandbox != "none",
             passed=execution.passed,
+            variables=execution.variables | {"VIVA_TASK": execution.task_id, "VIVA_EXECUTION": execution.id},
         )
-        spec.env |= execution.variables | {"VIVA_TASK": execution.task_id, "VIVA_EXECUTION": execution.id}
         timeout = parse_duration(self.store.settings[CHECK_TIMEOUT])
         ran = await self.shell_steps.run(
             folder / "check", command, spec, timeout, partial(setattr, run, "check"), once=True

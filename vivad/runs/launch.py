@@ -1,7 +1,6 @@
 """From an admitted dispatch to the job that runs it."""
 
 import asyncio
-import os
 import shlex
 import shutil
 import sys
@@ -135,6 +134,12 @@ class Launcher:
         )
         invocation = await asyncio.to_thread(invoke, order) if worker.folders else invoke(order)
         self.store.secrets.keep(invocation.secrets)
+        own = {
+            "VIVA_TASK": execution.task_id,
+            "VIVA_EXECUTION": execution.id,
+            "VIVA_BRIEF": str(brief),
+            "VIVA_SOCKET": str(socket_of(plan.folder)),
+        }
         spec = await self.sandboxes.spec_for(
             execution.work_location,
             execution.checkouts,
@@ -143,16 +148,10 @@ class Launcher:
             sandboxed=order.sandboxed,
             passed=execution.passed,
             program=Path(invocation.argv[0]),
+            extra_rules=plan.rules + invocation.rules,
+            variables=execution.variables | invocation.env | own,
+            first_on_path=files,
         )
-        spec.rules += plan.rules + invocation.rules
-        spec.env |= execution.variables | invocation.env
-        spec.env |= {
-            "PATH": f"{files}{os.pathsep}{spec.env['PATH']}",
-            "VIVA_TASK": execution.task_id,
-            "VIVA_EXECUTION": execution.id,
-            "VIVA_BRIEF": str(brief),
-            "VIVA_SOCKET": str(socket_of(plan.folder)),
-        }
         return spec.job(plan.folder, invocation.argv, invocation.stdin, self.store.settings[OUTPUT_LIMIT] << 20)
 
 

@@ -2,11 +2,15 @@
 
 import hashlib
 import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 
 from msgspec import Struct
 
 from viva_supervisor import Job, Rule, sandbox_problem
+from viva_supervisor.rules import Access
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import sandboxed as wants_sandbox
 from vivad.agents.workers.owner import private_rules
@@ -23,16 +27,33 @@ from vivad.store.store import Store
 from vivad.system.component import component
 
 
-class SandboxSpec(Struct):
+class SandboxView(Struct, frozen=True):
+    """A confinement as it may be shown or recorded. Any value may be a secret, so variables are only named."""
+
+    sandboxed: bool
+    cwd: str
+    paths: dict[str, Access]
+    sockets: list[str]
+    env: list[str]
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    """Made by `Sandboxes.spec_for` alone."""
+
     cwd: Path
-    env: dict[str, str]
-    rules: list[Rule]
-    sockets: list[Path]
+    env: Mapping[str, str] = field(repr=False)
+    rules: tuple[Rule, ...]  # what it may read and write
+    sockets: tuple[Path, ...]
     sandboxed: bool
 
     def job(self, folder: Path, argv: list[str], stdin: Path | None, output_limit: int) -> Job:
-        rules = self.rules if self.sandboxed else None
-        return Job(folder, argv, self.env, self.cwd, stdin, rules, output_limit, self.sockets)
+        rules = list(self.rules) if self.sandboxed else None
+        return Job(folder, argv, dict(self.env), self.cwd, stdin, rules, output_limit, list(self.sockets))
+
+    def view(self) -> SandboxView:
+        paths = {str(rule.path): rule.access for rule in self.rules if self.sandboxed}
+        return SandboxView(self.sandboxed, str(self.cwd), paths, list(map(str, self.sockets)), sorted(self.env))
 
 
 @component
@@ -53,8 +74,11 @@ class Sandboxes:
         sandboxed: bool,
         passed: str | None = None,
         program: Path = Path("/bin/sh"),
+        extra_rules: Sequence[Rule] = (),
+        variables: Mapping[str, str] = {},
+        first_on_path: Path | None = None,
     ) -> SandboxSpec:
-        """`files` is a folder that the process can read and not write."""
+        """`files` is a folder that the process can read and not write. `extra_rules` and `variables` go on top."""
         if sandboxed:  # asked again, since work may have waited in the queue or come from a schedule
             await self.require(options)
         env = allowed(self.environ) | self.passed_values.read(passed)
@@ -81,8 +105,11 @@ class Sandboxes:
             env |= git.env
         rules += [Rule(Path(path), "write") for path in options.allow_write]
         rules.append(Rule(self.home.path, "hide"))  # last, since the owner may keep that very folder in git
-        sockets = [Path(path) for path in options.allow_socket]
-        return SandboxSpec(Path(location.path), caches(cache) | env | {"PWD": location.path}, rules, sockets, sandboxed)
+        env = {**caches(cache), **env, "PWD": location.path, **variables}
+        if first_on_path:
+            env["PATH"] = f"{first_on_path}{os.pathsep}{env['PATH']}"
+        sockets = tuple(map(Path, options.allow_socket))
+        return SandboxSpec(Path(location.path), MappingProxyType(env), (*rules, *extra_rules), sockets, sandboxed)
 
     async def require(self, options: RunOptions) -> None:
         if wants_sandbox(self.store, options) and (problem := await sandbox_problem()):
@@ -91,7 +118,7 @@ class Sandboxes:
             raise VivaError("UNAVAILABLE", f"no sandbox works here: {cause}", hint)
 
     def own_caches(self, worktree: str) -> Path:
-        """Where this exists, it stands in for the repository's caches. `places.setup` says why."""
+        """Where this exists, it stands in for the repository's caches. `worktrees.setup` says why."""
         return self.home.caches / "-".join(Path(worktree).parts[-2:])
 
     def _cache_folder(self, checkouts: list[Checkout], sandboxed: bool) -> Path:

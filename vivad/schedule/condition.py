@@ -59,11 +59,11 @@ class Conditions:
             location = WorkLocation("repository", terms.repo[0], None, "read_only")
         checkouts = [Checkout(repository) for repository in terms.repo]
         confined = sandboxed(self.store, terms)
-        spec = await self.sandboxes.spec_for(
-            location, checkouts, terms, files=files, sandboxed=confined, passed=schedule.passed
-        )
         last = last_started(self.store, schedule.id)
-        spec.env |= {"VIVA_SCHEDULE": schedule.name, "VIVA_LAST_RUN": last.at if last else schedule.created_at}
+        variables = {"VIVA_SCHEDULE": schedule.name, "VIVA_LAST_RUN": last.at if last else schedule.created_at}
+        spec = await self.sandboxes.spec_for(
+            location, checkouts, terms, files=files, sandboxed=confined, passed=schedule.passed, variables=variables
+        )
         timeout = parse_duration(self.store.settings[TIMEOUT])
         return await self.shell_steps.run(folder / "condition", terms.condition or "", spec, timeout)
 

@@ -9,8 +9,6 @@ import os
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from vivad.agents.members import sandboxed
 from vivad.agents.workers.keys import MIN_SECRET_LENGTH
 from vivad.git.git import holds_members_work
@@ -62,8 +60,8 @@ class WorktreeSetup:
         withheld = [name for name in repository.setup_env if name not in secrets]
         if withheld:
             self._inherit_caches(worktree)
-        spec = await self.enclose_writer(ordered, dispatch.options, folder, dispatch.passed)
-        ran = await self.run_setup(repository, spec, folder, secrets)
+        spec = await self.enclose_writer(ordered, dispatch.options, folder, dispatch.passed, secrets)
+        ran = await self.run_setup(repository, spec, folder)
         if not ran.passed:
             with self.store.transaction():
                 self.store.journal.append(
@@ -101,20 +99,22 @@ class WorktreeSetup:
                     caches.symlink_to(warm.resolve())
 
     async def enclose_writer(
-        self, checkouts: list[Checkout], options: RunOptions, folder: Path, passed: str | None
+        self,
+        checkouts: list[Checkout],
+        options: RunOptions,
+        folder: Path,
+        passed: str | None,
+        variables: dict[str, str],
     ) -> SandboxSpec:
         """The confinement of a write run in the first of `checkouts`."""
         location = WorkLocation("worktree", str(checkouts[0].worktree), checkouts[0].branch, "write")
         confined = sandboxed(self.store, options)
         return await self.sandboxes.spec_for(
-            location, checkouts, options, files=folder / "files", sandboxed=confined, passed=passed
+            location, checkouts, options, files=folder / "files", sandboxed=confined, passed=passed, variables=variables
         )
 
-    async def run_setup(
-        self, repository: Repository, spec: SandboxSpec, folder: Path, secrets: dict[str, str]
-    ) -> ShellResult:
+    async def run_setup(self, repository: Repository, spec: SandboxSpec, folder: Path) -> ShellResult:
         assert repository.setup
-        spec = replace(spec, env=spec.env | secrets)
         timeout = parse_duration(self.store.settings[SETUP_TIMEOUT])
         return await self.shell_steps.run(folder / "setup", repository.setup, spec, timeout)
 
