@@ -1,31 +1,14 @@
-"""One APScheduler job for each active schedule. The jobs only say when to look; the database says what is due."""
+"""One repeating alarm for each active schedule. The alarms only say when to look; the database says what is due."""
 
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from datetime import UTC, datetime
-
-from apscheduler.jobstores.base import JobLookupError
-from apscheduler.triggers.base import BaseTrigger
 
 from vivad.schedule.rules import Rule
 from vivad.system.alarms import Alarms
 
 # So much is done in one turn of the loop, and requests are answered in between.
 SLICE = 25
-
-
-class RuleTrigger(BaseTrigger):  # type: ignore[misc]
-    __slots__ = ("rule",)
-
-    def __init__(self, rule: Rule) -> None:
-        self.rule = rule
-
-    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime | None:
-        # From now, not from the previous time: APScheduler would otherwise list every firing of a long sleep.
-        firing = self.rule.after(now.timestamp())
-        return None if firing is None else datetime.fromtimestamp(firing, UTC)
 
 
 class ScheduleTimers:
@@ -38,19 +21,9 @@ class ScheduleTimers:
 
     def set(self, schedule_id: str, rule: Rule | None, next_at: float | None) -> None:
         if rule is None or next_at is None:
-            with suppress(JobLookupError):
-                self._alarms.scheduler.remove_job(schedule_id)
-            return
-        self._alarms.scheduler.add_job(
-            self._ring,
-            RuleTrigger(rule),
-            args=(schedule_id,),
-            id=schedule_id,
-            name=schedule_id,
-            next_run_time=datetime.fromtimestamp(next_at, UTC),
-            replace_existing=True,
-        )
-        self._alarms.watch()
+            self._alarms.stop_repeating(schedule_id)
+        else:
+            self._alarms.repeat(schedule_id, next_at, rule.after, self._ring)
 
     async def rebuild(self, schedules: Iterable[tuple[str, Rule | None, float | None]]) -> None:
         """Set many, soonest first. Each is taken from `schedules` only as it is set, so it can be read fresh."""

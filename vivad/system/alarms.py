@@ -12,6 +12,7 @@ from apscheduler.job import Job
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.jobstores.memory import MemoryJobStore
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.base import BaseTrigger
 from apscheduler.triggers.date import DateTrigger
 
 # The loop's timers stand still while the machine sleeps and know nothing of the wall clock. So while anything waits,
@@ -32,8 +33,20 @@ class _LoopExecutor(BaseExecutor):  # type: ignore[misc]
         asyncio.get_running_loop().call_soon(job.func, *job.args)
 
 
+class _Repeating(BaseTrigger):  # type: ignore[misc]
+    __slots__ = ("after",)
+
+    def __init__(self, after: Callable[[float], float | None]) -> None:
+        self.after = after
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime | None:
+        # From now, not from the previous time: APScheduler would otherwise list every firing of a long sleep.
+        firing = self.after(now.timestamp())
+        return None if firing is None else datetime.fromtimestamp(firing, UTC)
+
+
 class Alarms:
-    """One-off deadlines by key, and the scheduler that they share with the schedules' jobs.
+    """One-off and repeating alarms, by key.
 
     Most alarms, such as a run's timeout, are cleared long before they ring. So an alarm becomes a job only once it is
     near, and until then costs one entry in a dict.
@@ -42,7 +55,7 @@ class Alarms:
     def __init__(self) -> None:
         logging.getLogger("apscheduler").setLevel(logging.WARNING)
         self._jobs = MemoryJobStore()
-        self.scheduler = AsyncIOScheduler(
+        self._scheduler = AsyncIOScheduler(
             timezone=UTC, executors={"default": _LoopExecutor()}, jobstores={"default": self._jobs}
         )
         self._far: dict[str, tuple[float, Callback]] = {}
@@ -54,9 +67,9 @@ class Alarms:
 
     def start(self) -> None:
         """Call on the running loop. Alarms may be set before."""
-        self.scheduler.start()
+        self._scheduler.start()
         self._started = True
-        self.watch()
+        self._watch()
 
     def close(self) -> None:
         self._far.clear()
@@ -65,8 +78,8 @@ class Alarms:
             self._timer.cancel()
         if self._started:
             self._started = False
-            self.scheduler.pause()  # `shutdown` only takes effect on a later turn of the loop
-            self.scheduler.shutdown()
+            self._scheduler.pause()  # `shutdown` only takes effect on a later turn of the loop
+            self._scheduler.shutdown()
 
     def set(self, key: str, at: float, callback: Callback) -> None:
         """Call back once, on the loop, when `time.time()` has reached `at`. Replaces the alarm of the same key."""
@@ -74,20 +87,34 @@ class Alarms:
         self._far[key] = (at, callback)
         if at < time.time() + 2 * LOOK_EVERY:
             self._bring_near(key)
-        self.watch()
+        self._watch()
 
     def clear(self, key: str) -> None:
         self._far.pop(key, None)
         if self._near.pop(key, None):
             with suppress(JobLookupError):  # it has just come due
-                self.scheduler.remove_job(f"alarm:{key}")
+                self._scheduler.remove_job(f"alarm:{key}")
+
+    def repeat(
+        self, key: str, first: float, after: Callable[[float], float | None], callback: Callable[[str], object]
+    ) -> None:
+        """Call back with the key at `first`, and then at each moment that `after` gives for the present."""
+        at = datetime.fromtimestamp(first, UTC)
+        self._scheduler.add_job(
+            callback, _Repeating(after), [key], id=key, name=key, next_run_time=at, replace_existing=True
+        )
+        self._watch()
+
+    def stop_repeating(self, key: str) -> None:
+        with suppress(JobLookupError):
+            self._scheduler.remove_job(key)
 
     def on_wake(self, callback: Callback) -> None:
         """Call back after a suspend or a clock jump, before the alarms that it made due. Only while something waits."""
         self._on_wake.append(callback)
 
-    def watch(self) -> None:
-        """Watch the clock for as long as anything waits. Whoever adds a job to `scheduler` calls this."""
+    def _watch(self) -> None:
+        """Watch the clock for as long as anything waits."""
         if self._started and not self._timer and (self._far or self._near or self._jobs.get_next_run_time()):
             self._skew = clock_skew()
             self._timer = asyncio.get_running_loop().call_later(LOOK_EVERY, self._look)
@@ -95,7 +122,7 @@ class Alarms:
     def _bring_near(self, key: str) -> None:
         alarm = self._near[key] = self._far.pop(key)
         trigger = DateTrigger(datetime.fromtimestamp(max(alarm[0], 0), UTC), UTC)
-        self.scheduler.add_job(self._ring, trigger, args=(key, alarm), id=f"alarm:{key}", name=key)
+        self._scheduler.add_job(self._ring, trigger, args=(key, alarm), id=f"alarm:{key}", name=key)
 
     def _ring(self, key: str, alarm: tuple[float, Callback]) -> None:
         self._notice_jump()
@@ -108,11 +135,11 @@ class Alarms:
             self._notice_jump()
         finally:
             self._timer = None
-            self.watch()
+            self._watch()
             horizon = time.time() + 2 * LOOK_EVERY
             for key in [key for key, (at, _) in self._far.items() if at < horizon]:
                 self._bring_near(key)
-            self.scheduler.wakeup()
+            self._scheduler.wakeup()
 
     def _notice_jump(self) -> None:
         before, self._skew = self._skew, clock_skew()
