@@ -31,6 +31,7 @@ def add_history(viva, runs, events_each=10):
             task_id=_TASK,
             dispatch_id="'q' || i",
             status="iif(i % 50, 'completed', 'failed')",
+            result="iif(i % 50, result, json_object('kind', 'failed', 'reason', 'exit_code'))",
             started_at=then,
             finished_at=then,
         )

@@ -17,7 +17,7 @@ from vivad.knowledge.lookup import search_entries
 from vivad.knowledge.recall import Recall
 from vivad.knowledge.visibility import Engagement, Visibility
 from vivad.knowledge.words import terms_of
-from vivad.model.execution import Execution
+from vivad.model.execution import Execution, Request, RunSpec
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
 from vivad.model.team import OWNER, Member
@@ -104,7 +104,8 @@ async def main():
             store = Store(db)
             known = fill(store)
             unused = dict.fromkeys(Execution.__struct_fields__)
-            run = Execution(**unused | {"member_id": "m0", "options": RunOptions()})
+            spec = RunSpec(member_id="m0", mode="write", options=RunOptions(), request=Request("user", "owner"))
+            run = Execution(**unused | {"member_id": "m0", "spec": spec})
             for language in LANGUAGES:
                 for name, query in queries(language, known[language]).items():
                     await compare(store, run, f"recall, 50,000 entries, {language}: {name}", query)

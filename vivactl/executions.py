@@ -2,7 +2,7 @@
 
 from vivactl.client import Record
 from vivactl.text import details, elapsed, say, table, when
-from vivad.model.execution import CheckResult
+from vivad.model.check import CheckResult
 from vivad.model.wording import counted, dollars, size_of_change
 from vivad.protocol.execution import ExecutionView
 

@@ -30,7 +30,11 @@ def session_to_resume(earlier: Execution, assignee: ResolvedMember) -> str | Non
     same = earlier.tool == assignee.worker.name and earlier.engine == EngineUsed(
         assignee.engine.id, assignee.engine.model
     )
-    return earlier.session_id if same and earlier.boot_id and assignee.worker.resume is not None else None
+    return (
+        earlier.session_id
+        if same and earlier.handle and earlier.handle.boot and assignee.worker.resume is not None
+        else None
+    )
 
 
 def sandboxed(store: Store, options: RunOptions) -> bool:

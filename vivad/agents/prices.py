@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict, astuple, replace
 
 from vivad.agents.catalog.records import Catalog, Engine, Worker
 from vivad.agents.outcome import Outcome, Usage
 from vivad.agents.readers import READERS
-from vivad.model.execution import Execution
+from vivad.model.execution import Accounting, Execution
 from vivad.store.store import Store
 
 Basis = Literal["free", "engine", "cli"]
@@ -40,16 +40,16 @@ def tells_cost_late(engine: Engine, worker: Worker) -> bool:
     return not (reader.live_usage if engine.prices else reader.live_cost)
 
 
-def accounting_for(engine: Engine, worker: Worker, interactive: bool, limit: float | None) -> dict[str, Any]:
-    """The record of how a run is priced and limited. It keeps the prices, since the catalog may change."""
+def accounting_for(store: Store, engine: Engine, worker: Worker, interactive: bool, limit: float | None) -> Accounting:
     basis = basis_of(engine, worker, interactive)
-    accounting: dict[str, Any] = {"priced_by": basis}
-    if basis in ("engine", "cli"):
-        live = not tells_cost_late(engine, worker) or (basis == "cli" and worker.cost_flag)
-        accounting |= {"estimate": True} | ({"prices": asdict(engine.prices)} if engine.prices else {})
-        if limit is not None:
-            accounting |= {"limit_usd": round(limit, 8), "enforced": "live" if live else "between_runs"}
-    return accounting
+    if basis not in ("engine", "cli"):
+        return Accounting(basis)
+    prices = asdict(engine.prices) if engine.prices else None
+    accounting = Accounting(basis, True, prices, implied_prices(store, engine, worker))
+    if limit is None:
+        return accounting
+    live = not tells_cost_late(engine, worker) or (basis == "cli" and worker.cost_flag)
+    return replace(accounting, limit_usd=round(limit, 8), enforced="live" if live else "between_runs")
 
 
 def needs_implied_prices(engine: Engine, worker: Worker) -> bool:
@@ -69,20 +69,22 @@ def implied_prices(store: Store, engine: Engine, worker: Worker) -> dict[str, fl
 
 
 def cost_of(execution: Execution, outcome: Outcome) -> float | None:
-    if execution.accounting.get("priced_by") == "free":
+    if execution.accounting.priced_by == "free":
         return 0.0 if outcome.usage else None
-    implied = execution.accounting.get("implied_prices") if outcome.cost_usd is None else None
-    if not (prices := execution.accounting.get("prices", implied)):
+    implied = execution.accounting.implied_prices if outcome.cost_usd is None else None
+    if not (prices := execution.accounting.prices or implied):
         return outcome.cost_usd
     return round(_at(prices, outcome.usage), 8) if outcome.usage else None
 
 
-def presumed_cost(execution: Execution, outcome: Outcome) -> float | None:
-    """What counts against its limits, for a run that used tokens and ended without a price."""
-    limit = execution.accounting.get("limit_usd")
-    if limit is None or outcome.cost_usd is not None or not outcome.usage:
-        return None
-    return round(min(PRESUMED_INPUT_PRICE * _at(PROPORTIONS, outcome.usage), float(limit)), 8)
+def final_accounting(execution: Execution, outcome: Outcome) -> Accounting:
+    untouched = bool(execution.reader) and not outcome.acted
+    accounting = replace(execution.accounting, skills=outcome.skills, untouched=untouched)
+    if (limit := accounting.limit_usd) is None:
+        return accounting
+    unpriced = outcome.usage if outcome.cost_usd is None else None
+    presumed = round(min(PRESUMED_INPUT_PRICE * _at(PROPORTIONS, unpriced or {}), limit), 8)
+    return replace(accounting, presumed_usd=presumed or None, exceeded=(outcome.cost_usd or 0) > limit)
 
 
 def _at(prices: Mapping[str, float], usage: Usage) -> float:

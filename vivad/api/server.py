@@ -22,7 +22,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.home import Home
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL
-from vivad.runs.plan import Plan, socket_of
+from vivad.runs.plan import Plan
 from vivad.runs.runs import Run, Runs
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -63,7 +63,7 @@ class Server:
         self.open_for(plan.execution)
 
     def open_for(self, execution: Execution) -> None:
-        path = socket_of(execution.folder)
+        path = execution.socket
         if execution.dispatch_id not in self._doors and path.parent.exists():
             open_door = partial(Listener, self._context, answer=partial(self._answer, execution))
             self._doors[execution.dispatch_id] = RunSocket(path, execution.folder / "door", open_door)
@@ -71,7 +71,7 @@ class Server:
     async def close_for_run(self, run: Run) -> None:
         self._shut(run.execution.dispatch_id)
 
-    def close_for_dropped(self, dispatch: Dispatch, reason: str) -> None:
+    def close_for_dropped(self, dispatch: Dispatch, _: object) -> None:
         self.store.after_commit(partial(self._shut, dispatch.id))
 
     def _shut(self, key: str | None) -> None:

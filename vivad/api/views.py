@@ -4,11 +4,13 @@ from typing import Any
 
 import msgspec
 
+from vivad.model.check import Check
 from vivad.model.execution import Dispatch, Execution
 from vivad.runs.queue import Queue
+from vivad.store.checks import shown_check
 from vivad.store.store import Store
 
-_INTERNAL = ("pid_start", "boot_id", "passed", "writes", "reader", "clock_skew", "waiting_since")
+_INTERNAL = ("spec", "handle", "stop", "reader", "clock_skew", "waiting_since")
 
 
 def execution_view(store: Store, execution: Execution) -> dict[str, Any]:
@@ -17,6 +19,16 @@ def execution_view(store: Store, execution: Execution) -> dict[str, Any]:
     return view | {
         "member": store.member_name(execution.member_id),
         "title": title,
+        "request": execution.request,
+        "options": execution.options,
+        "continues": execution.continues,
+        "pid": execution.pid,
+        "pgid": execution.pid,
+        "settled": execution.settled,
+        "stopped_by": execution.stop.by if execution.stop else None,
+        "lingered": execution.lingered,
+        "attention": execution.attention + ["check_pending"] * (execution.phase == "checking"),
+        "check": shown_check(store[Check], execution),
         "verdict": execution.verdict,
         "success": execution.success,
         "recoverable": execution.settled and not execution.success and status == "open",

@@ -62,6 +62,7 @@ from vivad.maintenance.daily_backup import DailyBackup
 from vivad.maintenance.trial import Trials
 from vivad.maintenance.upgrade import Upgrade
 from vivad.model.home import Home
+from vivad.model.options import RunOptions
 from vivad.notify.outbox import Outbox
 from vivad.policy.addresses import Addresses
 from vivad.policy.budget import DAILY, Budget
@@ -79,7 +80,10 @@ from vivad.policy.waiting import Waits
 from vivad.report.building import Reports
 from vivad.report.daily import AT, DailyReport
 from vivad.report.why import Explanations
+from vivad.runner.local import LocalRunner
+from vivad.runner.runner import Runner
 from vivad.runner.shell_step import ShellSteps
+from vivad.runs.checks import Checks
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.ending import Endings
 from vivad.runs.intake import Intake
@@ -110,6 +114,7 @@ from vivad.system.component import component
 from vivad.terminals.board import BoardBuilder
 from vivad.terminals.board_feed import BoardFeed
 from vivad.terminals.interactive import Interactive
+from vivad.terminals.runner import TerminalRunner
 from vivad.terminals.terminal_sessions import TerminalSessions
 from vivad.worktrees.preparation import WorktreePreparation
 from vivad.worktrees.setup import WorktreeSetup
@@ -144,16 +149,22 @@ def build(home: Home, db: Database) -> Daemon:
     shell_steps = ShellSteps(store, background, supervisor)
     setup = WorktreeSetup(store, home, passed_values, sandboxes, shell_steps)
     preparation = WorktreePreparation(store, home, setup)
-    runs = Runs(store, background, catalogs, steps)
+    local_runner = LocalRunner(store, home, environ, supervisor, sandboxes, shell_steps)
+
+    def runner_for(options: RunOptions) -> Runner:
+        return terminal_runner if options.interactive else local_runner
+
+    checks = Checks(store, shell_steps)
+    runs = Runs(store, background, catalogs, steps, checks)
     output_monitor = OutputMonitor(store, background, steps)
-    starter = Starter(store, background, supervisor, runs)
-    endings = Endings(store, background, steps, output_monitor, runs, sandboxes, shell_steps)
-    launcher = Launcher(store, home, environ, background, steps, members, preparation, sandboxes, starter)
+    starter = Starter(store, background, runs)
+    endings = Endings(store, background, steps, runner_for, checks, output_monitor, runs)
+    launcher = Launcher(store, home, background, steps, members, preparation, runner_for, starter)
     queue = Queue(store, background, alarms, steps, launcher, runs)
     intake = Intake(store, steps, members, queue)
     child_runs = ChildRuns(queue, runs)
     tasks = Tasks(store, steps, child_runs, passed_values, queue, runs)
-    recovery = Recovery(store, home, background, supervisor, endings, queue, runs)
+    recovery = Recovery(store, home, background, runner_for, queue, runs)
     watchdog = Watchdog(store, runs)
     logins = Logins(store, environ, catalogs)
     run_secrets = RunSecrets(store, environ, catalogs, passed_values)
@@ -184,7 +195,7 @@ def build(home: Home, db: Database) -> Daemon:
     deliveries = Deliveries(store, home, environ)
     cleaner = Cleaner(store, dependencies, queue, runs, setup, tasks)
     continuations = Continuations(store, intake, members, queue, runs)
-    auto_continue = AutoContinue(store, continuations, runs)
+    auto_continue = AutoContinue(store, continuations)
     conditions = Conditions(store, home, background, sandboxes, shell_steps)
     firings = Firings(store, intake, issues, limits, members, passed_values, queue, runs, tasks)
     results = Results(store, background, cleaner, queue, tasks)
@@ -200,13 +211,14 @@ def build(home: Home, db: Database) -> Daemon:
     terminals = TerminalSessions(store, home, environ, background, queue, runs)
     board_feed = BoardFeed(store, background, runs, terminals)
     board_builder = BoardBuilder(store, board_feed, members, queue, runs, terminals)
-    interactive = Interactive(store, home, supervisor, runs, terminals)
+    terminal_runner = TerminalRunner(store, home, environ, supervisor, sandboxes, shell_steps, terminals)
+    interactive = Interactive(store, home, runs, terminals)
     upgrade = Upgrade(store, background)
     daily_backup = DailyBackup(store, home, background)
     trials = Trials(store, home, background, ports, sandboxes, setup, shell_steps)
     import_hold = ImportHold(store)
     exporter = Exporter(store, home, catalogs, known_secrets, sessions)
-    importer = Importer(store, home, environ, background, catalogs, endings, import_hold, queue, upgrade)
+    importer = Importer(store, home, environ, background, catalogs, runs, import_hold, queue, upgrade)
 
     # The sockets
     gate = Gate(store, grants, runs)
@@ -301,7 +313,6 @@ def build(home: Home, db: Database) -> Daemon:
         issue_guard.guard_launch,
         grant_briefing.explain,
         ports.assign,
-        interactive.prepare,
     ]
     steps.started = [queue.forget_started, recall.record_offers]
 

@@ -12,7 +12,7 @@ from vivad.agents.catalog.files import Catalogs
 from vivad.archive.catalogs import own_entries, shipped_catalog
 from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_lines
 from vivad.archive.pages import write_pages
-from vivad.archive.policy import NAMING, STRIPPED, on_its_own
+from vivad.archive.policy import NAMING, STRIPPED, on_its_own, without_handle
 from vivad.archive.queries import OF_A_MEMBER
 from vivad.archive.schema import Shape, shapes
 from vivad.knowledge.secrets import KnownSecrets
@@ -94,7 +94,7 @@ class _Source:
             chosen, member_id = OF_A_MEMBER[shape.table], self._member.id
             changes |= on_its_own(shape.table, member_id)
         stored = self._tables.rows(shape.table, chosen, member=member_id)
-        return self.without_secrets(shape.table, (shape.as_json(row) | changes for row in stored))
+        return self.without_secrets(shape.table, (without_handle(shape.as_json(row)) | changes for row in stored))
 
     def without_secrets(self, table: str, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:

@@ -14,10 +14,10 @@ from vivad.archive.loading import Loader
 from vivad.archive.schema import shapes
 from vivad.maintenance.upgrade import Upgrade
 from vivad.model.errors import VivaError
-from vivad.model.execution import Execution
 from vivad.model.home import Home
-from vivad.runs.ending import Endings
+from vivad.model.life import Abandoned
 from vivad.runs.queue import Queue
+from vivad.runs.runs import Runs
 from vivad.store.bulk import Tables
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -38,7 +38,7 @@ class Importer:
     environ: dict[str, str]
     background: Background
     catalogs: Catalogs
-    endings: Endings
+    runs: Runs
     import_hold: ImportHold
     queue: Queue
     upgrade: Upgrade
@@ -98,9 +98,7 @@ class Importer:
         """It belongs to the first home, which may still be running it: nothing is adopted, and nothing runs twice."""
         store = self.store
         for run in queries.unsettled(store):
-            ending = {"status": "exited", "finished_at": manifest.created_at} if run.status == "running" else {}
-            store[Execution].update(run, detail=_UNDER_WAY, **ending)
-            self.endings.settle(run)
+            self.runs.apply(run, Abandoned(manifest.created_at, _UNDER_WAY))
         for dispatch in queries.launching(store):
             self.queue.fail(dispatch, VivaError("CONFLICT", _UNDER_WAY, "Dispatch it again if it did not run there."))
         queries.end_firings(store, _UNDER_WAY)

@@ -1,5 +1,7 @@
 """What travels. A whole export carries every table of the schema, but for what is named here."""
 
+from typing import Any
+
 LEFT_OUT = {
     "replies",  # answers to repeated requests, which may quote anything
     "counts",  # triggers work them out again
@@ -9,8 +11,8 @@ LEFT_OUT = {
     "workbench_choices",
 }
 
-# Columns that are emptied, in whichever table: they lead to a secret, or identify a process of the first home.
-STRIPPED: dict[str, object] = {"login": None, "pid_start": None, "boot_id": ""}
+# Columns that are emptied, in whichever table, since they lead to a secret.
+STRIPPED: dict[str, object] = {"login": None}
 
 # JSON in tables that have no Record to say so.
 JSON_COLUMNS = {"events": {"actor", "data"}, "settings": {"value"}}
@@ -26,3 +28,8 @@ def on_its_own(table: str, member_id: str) -> dict[str, object]:
     """Changes to a row of a member's export, which cut its ties to what stays behind."""
     loose = {"parent_id": None, "grant_id": None, "schedule_id": None, "assignees": [member_id]}
     return dict(loose) if table == "tasks" else {}
+
+
+def without_handle(row: dict[str, Any]) -> dict[str, Any]:
+    """A pid is history. With its start and boot, it would identify a process of the first home."""
+    return row | {"handle": {"boot": "", "pid": row["handle"].get("pid")}} if row.get("handle") else row

@@ -27,6 +27,7 @@ OF_A_MEMBER = {
     "repositories": f"path IN (SELECT value FROM (SELECT * FROM projects WHERE {_PROJECTS}), json_each(repositories))",
     "tasks": _TASKS,
     "executions": f"id IN ({_RUNS})",
+    "checks": f"execution_id IN ({_RUNS})",
     "events": _EVENTS,
     "knowledge": _KNOWLEDGE,
     "knowledge_offers": f"execution_id IN ({_RUNS}) AND +entry_id IN ({_ENTRIES})",

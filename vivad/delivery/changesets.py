@@ -5,12 +5,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivad.delivery.targets import has_landed, meant_for
-from vivad.git.evidence import Commit, Diffstat, diffstat, head, own_commits, result_of
+from vivad.git.evidence import Diffstat, diffstat, head, own_commits, result_of
 from vivad.git.inspection import inspect
 from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
 from vivad.model.github import Uncommitted
 from vivad.model.places import Worktree
+from vivad.model.work import Commit
 
 
 class Changeset(Struct):

@@ -101,7 +101,7 @@ class Deliveries:
     async def _seal(self, changeset: Changeset, writers: list[Execution]) -> Delivered:
         last, checked = writers[-1], last_checked(writers)
         notes = [] if last.success else [f"Its last run is no success: {last.verdict}."]
-        notes += [check_state(checked, changeset)] if checked.check else []
+        notes += [check_state(self.store, checked, changeset)] if checked.options.check else []
         notes += [f"It includes the work that it builds on: {', '.join(changeset.after)}."] if changeset.after else []
         if signed := await signs(changeset.repository):
             settled = await tips_of(changeset.repository, changeset.into) + await added_by_others(self.store, changeset)

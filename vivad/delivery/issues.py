@@ -9,7 +9,7 @@ from vivad.agents.members import ResolvedMember
 from vivad.delivery.gh import GitHub
 from vivad.delivery.hosting import Hosted, home_of
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch
+from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.markdown import fenced_excerpt
 from vivad.model.work import GitHubLink, Kind, Task, title_of
 from vivad.runs.plan import Plan
@@ -124,13 +124,14 @@ class IssueGuard:
     async def guard_launch(self, plan: Plan) -> None:
         self.guard(plan.dispatch, plan.assignee)
 
-    def guard(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+    def guard(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
         task_id = dispatch.task_id if assignee.worker.prompt == "text" else None
         while task_id:  # a subtask may repeat the words of the issue above it
             sql = "SELECT json_extract(github, '$.issue'), parent_id FROM tasks WHERE id = ?"
             issue, task_id = self.store.execute(sql, task_id).fetchone()
             if issue:
                 refuse_shell(assignee)
+        return dispatch.spec
 
 
 async def _with_comments(github: GitHub, listed: _Listed) -> Issue:

@@ -4,12 +4,14 @@ from msgspec import Struct
 
 from vivad.delivery.changesets import Changeset
 from vivad.delivery.gh import GitHub
+from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.markdown import fenced_excerpt
 from vivad.model.redaction import redact
 from vivad.model.team import Member
 from vivad.model.work import Task
+from vivad.store.checks import shown_check
 from vivad.store.store import Store
 
 # What the owner writes outside these marks is kept when the pull request is updated.
@@ -80,15 +82,15 @@ def describe(store: Store, task: Task, changeset: Changeset, checked: Execution,
             if changeset.after
             else []
         ),
-        check_state(checked, changeset),
-        *([block(checked.check.command)] if checked.check else []),
+        check_state(store, checked, changeset),
+        *([block(checked.options.check)] if checked.options.check else []),
     ]
     return "\n\n".join(parts)
 
 
-def check_state(checked: Execution, changeset: Changeset) -> str:
-    if checked.check is None or checked.check.passed is None:
+def check_state(store: Store, checked: Execution, changeset: Changeset) -> str:
+    if (check := shown_check(store[Check], checked)) is None or check.passed is None:
         return "No check ran."
-    verdict = "passed" if checked.check.passed else "FAILED"
-    seen = any(each["head"] == changeset.result and not each["uncommitted_total"] for each in checked.evidence)
+    verdict = "passed" if check.passed else "FAILED"
+    seen = any(each.head == changeset.result and not each.uncommitted_total for each in checked.evidence)
     return f"The check {verdict}." if seen else f"The check {verdict}, on files that may differ from these commits."

@@ -8,8 +8,6 @@ from msgspec.structs import replace
 from vivad.followup.continuation import Continuations
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
-from vivad.model.team import VIVA
-from vivad.runs.runs import Runs
 from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -27,25 +25,21 @@ _CONTINUES = """SELECT dispatch_id FROM executions WHERE task_id = ?1 AND contin
 class AutoContinue:
     store: Store
     continuations: Continuations
-    runs: Runs
 
     def go_on(self, execution: Execution) -> None:
         options = execution.options
-        run, never_began = self.runs.live.get(execution.id), _never_began(execution)
+        never_began = _never_began(execution)
         asked = options.continue_after_limit or self.store.settings[ALWAYS]
-        stopped_on_request = (run and run.cut_short) or (
-            execution.status == "stopped" and execution.stopped_by != VIVA.id
-        )
-        if execution.failure_reason not in CUT_OFF or not (asked or never_began) or stopped_on_request:
+        if execution.failure_reason not in CUT_OFF or not (asked or never_began) or execution.stopped_on_request:
             return
         if options.max_cost is not None:
-            spent = execution.cost_usd or execution.accounting.get("presumed_usd", 0)
+            spent = execution.cost_usd or execution.accounting.presumed_usd or 0
             options = replace(options, max_cost=options.max_cost - spent)
         try:
             with self.store.transaction():
                 if not never_began:  # which is only waiting, however long the network is down
                     self._check_bounds(execution, options.max_cost)
-                self.continuations.queue_next(execution, execution.request, None, options)
+                self.continuations.queue_next(execution, execution.request, None, options, automatic=True)
         except VivaError as error:
             self.store.journal.append("execution.not_continued", execution, reason=error.message)
             text = f"{execution.verdict}. It does not go on by itself: {error.message}."
@@ -72,4 +66,4 @@ def continuation_of(store: Store, execution: Execution) -> str | None:
 
 def _never_began(execution: Execution) -> bool:
     """It did not reach its model, so trying again can repeat nothing."""
-    return execution.failure_reason == "network_unreachable" and "untouched" in execution.accounting
+    return execution.failure_reason == "network_unreachable" and execution.accounting.untouched

@@ -23,7 +23,9 @@ class Continuations:
     queue: Queue
     runs: Runs
 
-    def queue_next(self, earlier: Execution, request: Request, text: str | None, options: RunOptions) -> Dispatch:
+    def queue_next(
+        self, earlier: Execution, request: Request, text: str | None, options: RunOptions, automatic: bool = False
+    ) -> Dispatch:
         """In the open transaction. `options` are the earlier run's, or a variation of them."""
         others: list[Dispatch | Execution] = [run.execution for run in self.runs.of_task(earlier.task_id)]
         others += self.queue.of_task(earlier.task_id)
@@ -36,10 +38,11 @@ class Continuations:
         if request.kind == "worker":  # What the owner allowed one run is not a member's to give again.
             once |= OWNERS_OPTIONS.intersection(options.__struct_fields__)
         defaults = {name: getattr(RunOptions(), name) for name in once}
-        heard = session_to_resume(earlier, assignee) and not earlier.accounting.get("untouched")
+        heard = session_to_resume(earlier, assignee) and not earlier.accounting.untouched
         prompt = text or (None if heard else options.prompt)
         options = replace(options, mode=earlier.work_location.mode, prompt=prompt, **defaults)
-        passed = earlier.passed if options.pass_env else None
-        return self.intake.submit(
-            self.store[Task].get(earlier.task_id), assignee, options, request, passed=passed, continues=earlier.id
+        passed = earlier.spec.passed if options.pass_env else None
+        spec = replace(
+            earlier.spec, options=options, request=request, passed=passed, continues=earlier.id, automatic=automatic
         )
+        return self.intake.submit(self.store[Task].get(earlier.task_id), assignee, spec)

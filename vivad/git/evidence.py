@@ -17,35 +17,16 @@ from vivad.git.merges import merge_trees
 from vivad.git.objects import pack_loose_objects
 from vivad.git.stashes import keep_stash
 from vivad.model.errors import VivaError
+from vivad.model.work import Commit, Evidence
 
 LISTED = 100
 SUBJECT_LENGTH = 200
-
-
-class Commit(msgspec.Struct, frozen=True):
-    id: str
-    subject: str
 
 
 class Diffstat(msgspec.Struct, frozen=True):
     files_changed: int = 0
     insertions: int = 0
     deletions: int = 0
-
-
-class Evidence(msgspec.Struct, frozen=True):
-    """The three counts are of committed work. The lists hold at most `LISTED` items, newest commit first."""
-
-    head: str
-    commits: list[Commit]
-    commits_total: int
-    files_changed: int
-    insertions: int
-    deletions: int
-    uncommitted: list[str]
-    uncommitted_total: int
-    changed: bool
-    note: str | None = None  # an unusual state that the worktree was left in, a skipped commit hook, or a stash
 
 
 async def head(repository: Path, branch: str) -> str:

@@ -6,6 +6,7 @@ folder of Viva's making in place of the one that the run could write.
 
 import asyncio
 import contextlib
+import errno
 import os
 import re
 import signal
@@ -74,6 +75,9 @@ class Output(msgspec.Struct, frozen=True):
         return without_logins("; ".join(lines))[:600] or f"exit code {self.code}"
 
 
+_NO_PROCESSES = re.compile(
+    r"(?m)^(error|fatal): (cannot fork|unable to (fork|create thread)).*: Resource temporarily unavailable$"
+)
 _QUESTIONS = {"for-each-ref", "rev-parse", "rev-list", "merge-base", "log"}
 _answers: ContextVar[dict[object, Output] | None] = ContextVar("answers", default=None)
 
@@ -152,6 +156,8 @@ async def git(
             f"git {args[0]} printed more than {OUTPUT_LIMIT >> 20} MiB in {repository}",
             "Add generated files to .gitignore.",
         )
+    if output.code and (short := _NO_PROCESSES.search(output.stderr)):
+        raise BlockingIOError(errno.EAGAIN, f"git {args[0]} failed in {repository}: {short[0]}")
     if ok is not None and output.code not in ok and not output.truncated:
         raise VivaError(
             "UNAVAILABLE",

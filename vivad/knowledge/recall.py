@@ -20,7 +20,7 @@ from vivad.knowledge.skill_set import FORGOTTEN, weights
 from vivad.knowledge.visibility import Engagement, Visibility
 from vivad.model.execution import Execution
 from vivad.model.work import Task
-from vivad.runs.plan import Plan, files_in
+from vivad.runs.plan import Plan
 from vivad.runs.runs import Run
 from vivad.store.settings import Setting
 from vivad.store.store import Store
@@ -111,7 +111,7 @@ class Recall:
             await asyncio.to_thread(shutil.rmtree, folder, True)
 
     def count_loaded_skills(self, run: Execution) -> None:
-        if loaded := run.accounting.get("skills"):
+        if loaded := run.accounting.skills:
             given = "id IN (SELECT value FROM json_each(?)) ORDER BY seq"
             offered = self.store[Entry].where(given, json.dumps(run.offered))
             for skill in {entry.name: entry for entry in offered if entry.name in loaded}.values():
@@ -119,7 +119,7 @@ class Recall:
 
 
 def skills_folder(run: Execution) -> Path:
-    return files_in(run.folder) / "skills"
+    return run.files / "skills"
 
 
 def _within(budget: int, entries: list[Entry]) -> list[Entry]:

@@ -45,7 +45,7 @@ class Sessions:
             while sessions := store[Session].where("pending LIMIT ?", BATCH):
                 runs = [store[Execution].get(str(session.execution_id)) for session in sessions]
                 for run in runs:
-                    self.passed_values.read(run.passed)  # so that its values are masked after a restart too
+                    self.passed_values.read(run.spec.passed)  # so that its values are masked after a restart too
                 pagers = await asyncio.to_thread(list, map(self._pager, runs))
                 small = []
                 for session, (pager, size) in zip(sessions, pagers, strict=True):

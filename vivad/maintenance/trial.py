@@ -16,7 +16,7 @@ from vivad.model.places import Repository
 from vivad.model.work import Checkout
 from vivad.policy.ports import Ports
 from vivad.runner.shell_step import ShellResult, ShellSteps
-from vivad.runs.ending import CHECK_TIMEOUT
+from vivad.runs.checks import CHECK_TIMEOUT
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
 from vivad.system.background import Background

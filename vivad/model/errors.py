@@ -17,11 +17,13 @@ class VivaError(Exception):
 
 
 def is_shortage(error: BaseException) -> bool:
-    """The machine lacks space, memory or descriptors. That passes, so it is waited out and fails no work."""
+    """The machine lacks space, memory, processes or descriptors. That passes, so it is waited out and fails no work."""
     shortages = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
     of_sqlite = ("SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_NOMEM")
     # ZeroMQ's errors have an errno too, and SQLite's have names in its place.
     if getattr(error, "errno", None) in shortages or getattr(error, "sqlite_errorname", "").startswith(of_sqlite):
+        return True
+    if isinstance(error, RuntimeError) and error.args == ("can't start new thread",):
         return True
     cause = error.__context__ if isinstance(error, VivaError) else None
     return cause is not None and is_shortage(cause)

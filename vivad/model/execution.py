@@ -1,23 +1,25 @@
-"""A dispatch that waits in the queue, and the execution that it becomes."""
+"""What was asked for, the dispatch that waits in the queue with it, and the execution that it becomes."""
 
 import re
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vivad.model.options import Action, RunOptions
 from vivad.model.record import Record
+from vivad.model.result import Lost, Result, Succeeded
 from vivad.model.team import Mode
-from vivad.model.work import Checkout, WorkLocation
+from vivad.model.work import Checkout, Output, WorkLocation
 
+Phase = Literal["queued", "preparing", "launching", "running", "collecting", "checking", "done"]
 Status = Literal["running", "completed", "failed", "stopped", "exited", "unknown"]
-CHECK_PENDING = "check_pending"
 # A CLI's session id comes from a run's own output and becomes an argument, so it must not pass for a flag or a path.
 SESSION_ID = re.compile(r"\w[\w.:-]{0,199}", re.ASCII)
 
-# For queries on settled executions: `Execution.success`, and a cost that is unknown rather than nothing.
-SUCCEEDED = "((status = 'completed' OR lingered) AND failure_reason IS NULL AND attention = '[]')"
+# For queries: `Execution.success`, and a cost that is unknown rather than nothing.
+SUCCEEDED = "succeeded"
 UNPRICED = "(cost_usd IS NULL AND json_extract(accounting, '$.priced_by') IS NOT 'free')"
 
 
@@ -27,6 +29,23 @@ class Request(Struct, frozen=True):
     kind: Literal["user", "worker", "schedule"]
     id: str
     grant_id: str | None = None
+
+
+class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What was asked for. A continuation starts from a copy."""
+
+    member_id: str
+    mode: Mode
+    options: RunOptions
+    request: Request
+    context: tuple[str, ...] = ()  # further sections for its brief
+    passed: str | None = None  # names the values of `pass_env`, which stay out of the database
+    writes: str | None = None  # the worktree that it needs to itself
+    continues: str | None = None
+    automatic: bool = False  # Viva repeats a request whose run was cut off
+
+    def with_options(self, **changes: object) -> "RunSpec":
+        return replace(self, options=replace(self.options, **changes))
 
 
 class Authority(Struct, frozen=True):
@@ -43,19 +62,63 @@ class EngineUsed(Struct, frozen=True):
     model: str | None
 
 
-class CheckResult(Struct):
-    command: str
-    passed: bool | None = None  # None until it has run
-    exit_code: int | None = None
-    output_path: str | None = None
-    output_tail: str | None = None
+class Handle(Struct, frozen=True):
+    """What a runner finds a run by again. Until the launch it names only the boot."""
+
+    boot: str
+    pid: int | None = None
+    start: str | None = None
+
+
+class Stop(Struct, frozen=True):
+    """The intent to end a run. It is on record before any signal is sent."""
+
+    by: str
+    reason: str | None = None  # why Viva itself ends it as a failure
+    lingered: bool = False  # Viva ends a CLI that stays on after a good result
+    on_request: bool = False  # the work is no longer wanted
+
+
+class Accounting(Struct, frozen=True, omit_defaults=True):
+    """How a run is priced and limited. It keeps the prices, since the catalog may change."""
+
+    priced_by: Literal["free", "engine", "cli"] | None
+    estimate: bool = False
+    prices: dict[str, float] | None = None
+    implied_prices: dict[str, float] | None = None
+    limit_usd: float | None = None
+    enforced: Literal["live", "between_runs"] | None = None
+    exceeded: bool | None = None
+    presumed_usd: float | None = None  # what counts against limits, for a run that ended without a price
+    untouched: bool = False  # the model never answered
+    skills: list[str] = []  # those that it loaded
+
+
+class _Asked:
+    """The parts of a spec that are read most."""
+
+    __slots__ = ()
+    if TYPE_CHECKING:
+        spec: RunSpec
 
     @property
-    def failure(self) -> str | None:
-        return f"The check `{self.command[:200]}` failed." if self.passed is False else None
+    def options(self) -> RunOptions:
+        return self.spec.options
+
+    @property
+    def request(self) -> Request:
+        return self.spec.request
+
+    @property
+    def writes(self) -> str | None:
+        return self.spec.writes
+
+    @property
+    def continues(self) -> str | None:
+        return self.spec.continues
 
 
-class Execution(Record, kw_only=True):
+class Execution(Record, _Asked, kw_only=True):
     table: ClassVar[str] = "executions"
     letter: ClassVar[str] = "x"
 
@@ -68,89 +131,123 @@ class Execution(Record, kw_only=True):
     engine: EngineUsed
     tool: str
     work_location: WorkLocation
-    request: Request
     authority: Authority
     sandbox: str
+    spec: RunSpec
 
     dispatch_id: str
     account: str
     reader: str | None = None
-    options: RunOptions
-    passed: str | None = None
-    writes: str | None = None
     checkouts: list[Checkout] = []
-    continues: str | None = None
     resumed: bool = False  # whether it took up the CLI session of the run that it continues
     offered: list[str] = []
     variables: dict[str, str] = {}  # set for the run and for its check alike; never a secret
     output_path: str
-
-    status: Status = "running"
-    settled: bool = False  # its processes are gone, and its outcome, evidence and check are all recorded
-    pid: int | None = None
-    pgid: int | None = None
-    pid_start: str | None = None
-    boot_id: str
     started_at: str
-    finished_at: str | None = None
     clock_skew: float = 0  # the wall clock less the monotonic one at launch, by which time asleep is told
     waited: float = 0  # seconds spent in `wait`, which count toward neither stall nor timeout
     waiting_since: float | None = None  # monotonic, while it is in `wait`
     refusals: int = 0
-    stopped_by: str | None = None
-    lingered: bool = False
 
+    # Set by `advance`.
+    phase: Phase = "launching"
+    status: Status = "running"  # of the process alone
+    handle: Handle | None = None  # its boot is empty on one that was imported
+    stop: Stop | None = None
+    finished_at: str | None = None
     exit_code: int | None = None
-    summary: str | None = None
     failure_reason: str | None = None
     detail: str | None = None
     attention: list[str] = []
+    result: Result | None = None  # once it is done
+
     question: str | None = None
+    summary: str | None = None
     session_id: str | None = None
     usage: dict[str, int] | None = None
     cost_usd: float | None = None
-    accounting: dict[str, Any] = {}
-    evidence: list[dict[str, Any]] = []
+    accounting: Accounting = Accounting(None)
+    evidence: list[Output] = []
     changed: bool | None = None  # None where there is no worktree to change
-    check: CheckResult | None = None
 
     @property
     def folder(self) -> Path:
         return Path(self.output_path).parent
 
     @property
+    def files(self) -> Path:
+        """The part of its folder that the run can read."""
+        return self.folder / "files"
+
+    @property
+    def socket(self) -> Path:
+        return self.files / "socket"
+
+    @property
+    def pid(self) -> int | None:
+        return self.handle.pid if self.handle else None
+
+    @property
+    def settled(self) -> bool:
+        return self.phase == "done"
+
+    @property
+    def collected(self) -> bool:
+        """Whether its outcome and evidence are on record."""
+        return self.phase in ("checking", "done")
+
+    @property
+    def success(self) -> bool:
+        return isinstance(self.result, Succeeded)
+
+    @property
+    def stopped_on_request(self) -> bool:
+        return bool(self.stop and self.stop.on_request)
+
+    @property
+    def lingered(self) -> bool:
+        return bool(self.stop and self.stop.lingered)
+
+    @property
     def ended_well(self) -> bool:
         return (self.status == "completed" or self.lingered) and not self.failure_reason
 
     @property
-    def success(self) -> bool:
-        return self.settled and self.ended_well and not self.attention
+    def checked(self) -> bool:
+        """Whether its check has come to a result."""
+        return bool(self.options.check) and self.settled and self.ended_well and not isinstance(self.result, Lost)
+
+    @property
+    def causes(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.failure_reason, *self.attention))))
 
     @property
     def verdict(self) -> str:
         """How it stands, in a few words."""
-        causes = list(dict.fromkeys(filter(None, (self.failure_reason, *self.attention))))
+        causes = self.causes + ["check_pending"] * (self.phase == "checking")
         if self.status == "failed" and not causes:
             causes = [f"exit code {self.exit_code}"]
         return f"{self.status} ({', '.join(causes)})" if causes else self.status
 
 
-class Dispatch(Record, kw_only=True):
+class Dispatch(Record, _Asked, kw_only=True):
     table: ClassVar[str] = "queue"
     letter: ClassVar[str] = "q"
 
     task_id: str
-    member_id: str
-    mode: Mode
-    options: RunOptions
-    passed: str | None = None  # names the values of `pass_env`, which stay out of the database
-    request: Request
+    spec: RunSpec
     grant_id: str | None = None  # the grant that the run will hold
-    writes: str | None = None  # the worktree that it needs to itself
-    continues: str | None = None
-    context: list[str] = []  # further sections for its brief
     queued_at: str
+    phase: Phase = "queued"
     launching: Execution | None = None  # written just before the launcher starts
+
+    @property
+    def member_id(self) -> str:
+        return self.spec.member_id
+
+    @property
+    def mode(self) -> Mode:
+        return self.spec.mode
 
 
 class Notice(Record, kw_only=True):

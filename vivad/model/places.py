@@ -1,13 +1,14 @@
 """Where work happens: workspaces, projects, repositories, and the worktrees of tasks."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
 from vivad.model.options import Arguments, Command, about
 from vivad.model.record import Record
 from vivad.model.team import Mode
+from vivad.model.work import Output
 
 
 class Workspace(Record, kw_only=True):
@@ -89,6 +90,6 @@ class Worktree(Record, kw_only=True):
     def place(self) -> tuple[Path, Path, str]:
         return Path(self.repository), Path(self.path), self.branch
 
-    def among(self, outputs: list[dict[str, Any]]) -> dict[str, Any]:
+    def among(self, outputs: list[Output]) -> Output | None:
         """Its part of a task's outputs or a run's evidence."""
-        return next((output for output in outputs if output["worktree"] == self.path), {})
+        return next((output for output in outputs if output.worktree == self.path), None)

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from vivad.model.execution import CheckResult, Execution, Notice
+from vivad.model.check import CheckResult
+from vivad.model.execution import Execution, Notice
 from vivad.model.options import Arguments, about
 
 Section = Literal["ready", "failed", "questions", "working", "done"]
@@ -12,7 +13,7 @@ Section = Literal["ready", "failed", "questions", "working", "done"]
 
 def last_checked(writers: list[Execution]) -> Execution:
     """Of a worktree's runs, or else the last. One that had no check does not wipe out what the last check found."""
-    return next((run for run in reversed(writers) if run.check and run.check.passed is not None), writers[-1])
+    return next((run for run in reversed(writers) if run.checked), writers[-1])
 
 
 class ReportArguments(Arguments):

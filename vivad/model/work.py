@@ -1,10 +1,11 @@
 """Tasks, and where work on them happens."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
 from vivad.model.record import Record
+from vivad.model.result import Cancelled, Failed
 from vivad.model.team import Mode
 
 Kind = Literal["delivery", "implementation", "fix", "chore", "research", "planning", "review"]
@@ -28,6 +29,37 @@ class Checkout(Struct, frozen=True):
     head: str | None = None  # the commit that the run found
 
 
+class Commit(Struct, frozen=True):
+    id: str
+    subject: str
+
+
+class Evidence(Struct, frozen=True):
+    """What git tells of a worktree. The three counts are of committed work; the lists are cut short, newest first."""
+
+    head: str
+    commits: list[Commit]
+    commits_total: int
+    files_changed: int
+    insertions: int
+    deletions: int
+    uncommitted: list[str]
+    uncommitted_total: int
+    changed: bool | None  # None: git could not tell
+    note: str | None = None  # an unusual state that the worktree was left in, a skipped commit hook, or a stash
+
+
+class Output(Evidence, frozen=True, kw_only=True):
+    """Evidence as it is kept: of one run, or of all that a task has done in the worktree."""
+
+    repository: str
+    worktree: str
+    branch: str
+    base: str | None
+    base_note: str | None
+    variant: str | None
+
+
 class GitHubLink(Struct):
     repo: str | None = None
     issue: int | None = None
@@ -49,12 +81,13 @@ class Task(Record, kw_only=True):
     work_location: WorkLocation | None = None
     repositories: list[str] = []
     github: GitHubLink | None = None
-    outputs: list[dict[str, Any]] = []
+    outputs: list[Output] = []
     unfinished: list[str] = []
     parent_id: str | None = None
     grant_id: str | None = None  # the grant that a member used to create it
     schedule_id: str | None = None
-    problem: str | None = None  # why its last dispatch left the queue without running
+    dropped: Cancelled | Failed | None = None  # how its last dispatch left the queue without running
+    problem: str | None = None  # the same, in words
     created_at: str
     closed_at: str | None = None
 

@@ -5,10 +5,10 @@ from functools import partial
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members, ResolvedMember
 from vivad.agents.outcome import Outcome
-from vivad.agents.prices import HOW_TO_PRICE, accounting_for, basis_of, implied_prices, unpriced_note
+from vivad.agents.prices import HOW_TO_PRICE, accounting_for, basis_of, unpriced_note
 from vivad.agents.readers import READERS
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch, Execution, Notice
+from vivad.model.execution import Dispatch, Execution, Notice, RunSpec
 from vivad.model.options import Dollars, RunOptions
 from vivad.policy.grants import Grants
 from vivad.policy.reserves import Reserves
@@ -70,7 +70,7 @@ class Budget:
             left[f"the day's limit of {cap:g} USD"] = cap - self.spent_today()
         return left
 
-    def require_price(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+    def require_price(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
         unpriced = basis_of(assignee.engine, assignee.worker, dispatch.options.interactive) is None
         if unpriced and (limits := self._left(dispatch.id, dispatch.options)):
             what = "an interactive run" if dispatch.options.interactive else f"engine {assignee.engine.id}"
@@ -79,6 +79,7 @@ class Budget:
             raise VivaError(
                 "UNAVAILABLE", f"{what} cannot be priced, so it cannot run under {next(iter(limits))}", hint
             )
+        return dispatch.spec
 
     def why_wait(self, dispatch: Dispatch) -> str | None:
         cap = self.store.settings[DAILY]
@@ -103,16 +104,12 @@ class Budget:
             if plan.max_cost and (free := self.reserves.free(dispatch) or 0) > 0:
                 plan.max_cost = min(plan.max_cost, free)
         plan.execution.accounting = accounting_for(
-            assignee.engine, assignee.worker, dispatch.options.interactive, plan.max_cost
+            self.store, assignee.engine, assignee.worker, dispatch.options.interactive, plan.max_cost
         )
-        if not dispatch.options.interactive and (
-            implied := implied_prices(self.store, assignee.engine, assignee.worker)
-        ):
-            plan.execution.accounting["implied_prices"] = implied
 
     def enforce(self, run: Run, live: Outcome) -> None:
         execution = run.execution
-        if live.finished or execution.accounting.get("priced_by") == "free" or not any((live.usage or {}).values()):
+        if live.finished or execution.accounting.priced_by == "free" or not any((live.usage or {}).values()):
             return
         left = self._left(execution.dispatch_id, execution.options, live.cost_usd or 0)
         if not left:
@@ -127,7 +124,7 @@ class Budget:
         self.store.persist_soon(partial(self.runs.stop, run, "over_budget", detail))
 
     def count(self, execution: Execution) -> None:
-        if execution.cost_usd or "presumed_usd" in execution.accounting:
+        if execution.cost_usd or execution.accounting.presumed_usd:
             self.store.after_commit(self._recount)
 
     def _recount(self) -> None:
@@ -151,5 +148,5 @@ class Budget:
 
 def _stops_itself(execution: Execution, allowance: float) -> bool:
     """The CLI keeps to its limit by exact figures. Implied ones are needed only once other runs have eaten into it."""
-    given = execution.accounting.get("limit_usd")
-    return "implied_prices" in execution.accounting and given is not None and allowance > given - 1e-6
+    given = execution.accounting.limit_usd
+    return bool(execution.accounting.implied_prices) and given is not None and allowance > given - 1e-6

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from vivad.agents.members import ResolvedMember
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch
+from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.home import Home
 from vivad.model.places import Repository, Worktree
 from vivad.model.work import Task, worktree_key
@@ -31,10 +31,11 @@ class Defaults:
     passed_values: PassedValues
     setup: WorktreeSetup
 
-    def complete(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
-        task, options = self.store[Task].get(dispatch.task_id), dispatch.options
+    def complete(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
+        task, spec, options = self.store[Task].get(dispatch.task_id), dispatch.spec, dispatch.options
         if task.has_worktree:
-            self._settle_variant(dispatch, assignee)
+            variant = self._variant(dispatch, assignee)
+            spec = replace(spec.with_options(variant=variant), writes=spec.writes and worktree_key(task.id, variant))
         elif options.base or options.variant:
             raise VivaError(
                 "INVALID",
@@ -42,11 +43,9 @@ class Defaults:
                 "Leave it out, or give the task a repository and --kind implementation.",
             )
         repositories = [found for path in task.repositories if (found := repository_at(self.store, path))]
-        if repositories:
-            self._widen(dispatch, repositories)
-            self._add_check(dispatch, task, repositories)
+        return self._with_check(self._widened(spec, task, repositories), task, repositories) if repositories else spec
 
-    def _settle_variant(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+    def _variant(self, dispatch: Dispatch, assignee: ResolvedMember) -> str | None:
         worktrees, variant = worktrees_of(self.store, dispatch.task_id), dispatch.options.variant
         coming = "SELECT DISTINCT json_extract(options, '$.variant') FROM queue WHERE task_id = ?"
         known = {each.variant for each in worktrees}
@@ -57,44 +56,41 @@ class Defaults:
                 choose(worktrees, dispatch.task_id, variant)  # says which there are
         elif known and None not in known:
             variant = _meant(dispatch, assignee, known, worktrees)
-        dispatch.options = replace(dispatch.options, variant=variant)
-        dispatch.writes = dispatch.writes and worktree_key(dispatch.task_id, variant)
         own, base = next((each for each in worktrees if each.variant == variant), None), dispatch.options.base
         if own and base and base not in (own.asked_base, own.base_ref, own.base):
             hint = "Leave --base out, or start a new task."
             raise VivaError("CONFLICT", f"task {own.task_id} already has a worktree, made from {own.base_ref}", hint)
+        return variant
 
-    def _widen(self, dispatch: Dispatch, repositories: list[Repository]) -> None:
+    def _widened(self, spec: RunSpec, task: Task, repositories: list[Repository]) -> RunSpec:
         merged = {
-            name: list(
-                dict.fromkeys(item for each in (dispatch.options, *repositories) for item in getattr(each, name))
-            )
+            name: list(dict.fromkeys(item for each in (spec.options, *repositories) for item in getattr(each, name)))
             for name in ("allow_write", "allow_socket", "pass_env")
         }
-        dispatch.options = replace(dispatch.options, **merged)
         values: dict[str, str] = {}
         for each in repositories:
             values |= self.setup.values_of(each, each.pass_env)
         if values:
-            values |= self.passed_values.read(dispatch.passed)
-            dispatch.passed = self.passed_values.keep(dispatch.task_id, list(values), values)
+            values |= self.passed_values.read(spec.passed)
+            spec = replace(spec, passed=self.passed_values.keep(task.id, list(values), values))
+        return spec.with_options(**merged)
 
-    def _add_check(self, dispatch: Dispatch, task: Task, repositories: list[Repository]) -> None:
-        given = dispatch.options.check
+    def _with_check(self, spec: RunSpec, task: Task, repositories: list[Repository]) -> RunSpec:
+        given = spec.options.check
         # The owner may replace the repository's check. A member may only add to it.
-        replaced = given is not None and (dispatch.request.kind != "worker" or dispatch.continues)
-        if not dispatch.writes or replaced:
-            return
+        replaced = given is not None and (spec.request.kind != "worker" or spec.continues)
+        if not spec.writes or replaced:
+            return spec
         checks = []
         for each in repositories:
-            _, path, _ = place_of(self.home, each.path, task.id, dispatch.options.variant)
+            _, path, _ = place_of(self.home, each.path, task.id, spec.options.variant)
             if each.check:
                 first = each.path == task.repositories[0]
                 checks.append(each.check if first else f"cd {shlex.quote(str(path))} || exit; {each.check}")
         if given and given not in checks:
             checks.append(given)
         joined = " && ".join(f"sh -c {shlex.quote(check)}" for check in checks)
-        dispatch.options = replace(dispatch.options, check=checks[0] if len(checks) == 1 else joined or None)
+        return spec.with_options(check=checks[0] if len(checks) == 1 else joined or None)
 
 
 def _meant(

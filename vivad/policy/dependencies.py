@@ -5,14 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from viva_supervisor import Rule
 from vivad.agents.members import ResolvedMember
 from vivad.api.call import Call
 from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch, Execution
+from vivad.model.execution import Dispatch, Execution, RunSpec
 from vivad.model.markdown import quoted
 from vivad.model.places import Worktree
 from vivad.model.work import Task, worktree_key
@@ -57,22 +54,21 @@ class Dependencies:
         queue = self.queue
         return not (self.runs.live or queue.starting) and all(map(self.why_wait, queue.waiting))
 
-    def resolve(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+    def resolve(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
         options = dispatch.options
         if dispatch.task_id in self._obstacles:
             self.reconsider(dispatch.task_id)
         if not options.after:
-            return
+            return dispatch.spec
         if dispatch.continues:  # A worktree already holds those results. A reader goes back to where it was.
             if self.store[Task].get(dispatch.task_id).has_worktree:
-                dispatch.options = replace(options, after=[])
-            return
+                return dispatch.spec.with_options(after=[])
+            return dispatch.spec
         if len(options.after) > AFTER_LIMIT:
             raise VivaError("TOO_LARGE", f"--after takes {AFTER_LIMIT} tasks at most", "Merge them in stages.")
         asker = self.store[Execution].get(dispatch.request.id) if dispatch.request.kind == "worker" else None
         found = [Call(self.store, self.runs, asker).subject(each) for each in options.after]
         after = list(dict.fromkeys(each.id if isinstance(each, Task) else each.task_id for each in found))
-        dispatch.options = replace(options, after=after)
         self._refuse_cycle(dispatch.task_id, after)
         for own in worktrees_of(self.store, dispatch.task_id) if dispatch.writes else []:
             if own.variant == options.variant and (late := [id for id in after if id not in own.after]):
@@ -81,6 +77,7 @@ class Dependencies:
                     f"task {own.task_id} already has a worktree, which did not start from task {late[0]}",
                     f"Start a new task with --after {own.task_id} --after {late[0]}.",
                 )
+        return dispatch.spec.with_options(after=after)
 
     def _refuse_cycle(self, task_id: str, after: list[str]) -> None:
         reached_from, pending = dict.fromkeys(after, task_id), list(after)
@@ -151,7 +148,7 @@ class Dependencies:
                     lines.append("Your branch starts from its result.")
                 elif not each.removed_at:
                     lines.append(f"You can read its result in {each.path}, on the branch {each.branch}.")
-                    plan.rules.append(Rule(Path(each.path), "read"))
+                    plan.readable.append(Path(each.path))
             accounts.append("\n\n".join(lines))
         if accounts:
             plan.sections.append("## Work that this builds on\n\n" + "\n\n".join(accounts))

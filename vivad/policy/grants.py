@@ -9,7 +9,7 @@ from vivad.model.grant import Grant, forbidden, narrow
 from vivad.model.moments import parse_duration
 from vivad.model.options import Count
 from vivad.model.record import seconds_of, stamp
-from vivad.model.team import OWNER, VIVA, Actor
+from vivad.model.team import OWNER, Actor
 from vivad.model.work import Task
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
@@ -144,11 +144,11 @@ class Grants:
         charged = self._grants.where("id IN (SELECT grant_id FROM charges WHERE dispatch_id = ?)", dispatch_id)
         return {grant.id: grant.max_cost - self.cost_used(grant) for grant in charged if grant.max_cost is not None}
 
-    def _spent_by(self, request: Request, action: str, task: Task) -> Grant:
+    def _spent_by(self, request: Request, action: str, task: Task, automatic: bool = False) -> Grant:
         """Checked afresh inside the transaction, since the grant may have lapsed after the gate."""
         caller = self.runs.live.get(request.id)
         # Viva repeats a request whose run was cut off. Like a queued one, that outlasts whoever made it.
-        standing = self.store.actor == VIVA or (caller and caller.execution.status == "running")
+        standing = automatic or (caller and caller.execution.status == "running")
         if request.grant_id is None or not standing:
             raise forbidden(f"execution {request.id} has no authority left")
         grant = self._grants.get(request.grant_id)
@@ -167,7 +167,7 @@ class Grants:
         narrow(grant, parent)
 
     def _spend(self, dispatch: Dispatch, task: Task) -> list[Grant]:
-        grant = self._spent_by(dispatch.request, "dispatch", task)
+        grant = self._spent_by(dispatch.request, "dispatch", task, dispatch.spec.automatic)
         if not grant.permits(dispatch.mode):
             raise forbidden(f"grant {grant.id} allows read_only at most", "Dispatch with --mode read_only.")
         if (depth := len(self.runs.askers(dispatch.request))) > self.store.settings[MAX_DEPTH]:

@@ -5,7 +5,6 @@ import time
 from functools import partial
 from typing import ClassVar
 
-from viva_supervisor import Ending
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.agents.outcome import Outcome
@@ -13,6 +12,7 @@ from vivad.agents.workers.owner import login_fingerprint
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.record import Record, local_time, seconds_of, stamp
+from vivad.runner.runner import Ending
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Run, Runs
@@ -125,7 +125,7 @@ class Holds:
         ended = [run.execution for run in runs.values() if run.adopted and not run.process.alive]
         unread = [each for each in ended if each.account == assignee.engine.account_id]
         if unread:
-            await self.store.until(lambda: all(each.status != "running" for each in unread), 60)
+            await self.store.until(lambda: all(each.collected for each in unread), 60)
         hold = self.by_account.get(assignee.engine.account_id)
         return not (hold and hold.active)
 

@@ -39,7 +39,7 @@ class Reserves:
         if not (assignee and needs_implied_prices(assignee.engine, assignee.worker)):
             return False
         if isinstance(item, Execution):
-            return "implied_prices" not in item.accounting
+            return not item.accounting.implied_prices
         if (key := (assignee.engine.id, assignee.engine.model)) not in self._implied:
             self._implied[key] = bool(implied_prices(self.store, assignee.engine, assignee.worker))
         return not self._implied[key]

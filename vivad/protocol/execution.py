@@ -4,8 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from vivad.model.execution import Authority, CheckResult, EngineUsed, Request, Status
+from vivad.model.check import CheckResult
+from vivad.model.execution import Authority, EngineUsed, Phase, Request, Status
 from vivad.model.options import Arguments, Limit, RunOptions, about
+from vivad.model.result import Result
 from vivad.model.work import Checkout, WorkLocation
 from vivad.protocol.command import RUNS, Command, OfMember, OfTask, OneRun, Scope, SpentGrant, cli
 
@@ -40,6 +42,8 @@ class ExecutionView(Struct):
     offered: list[str]
     variables: dict[str, str]
     output_path: str
+    phase: Phase
+    result: Result | None
     status: Status
     verdict: str
     success: bool

@@ -37,18 +37,18 @@ class Branches:
 
     async def _change(self, work: Work, worktree: Worktree) -> Change:
         output = worktree.among(work.outputs)
-        change = Change(worktree.repository, worktree.branch, note=output.get("note"))
-        change.commits = [redact(commit["subject"], self._secrets) for commit in output.get("commits", [])]
+        change = Change(worktree.repository, worktree.branch, note=output.note if output else None)
+        change.commits = [redact(commit.subject, self._secrets) for commit in output.commits] if output else []
         if worktree.removed_at:
-            change.state = "removed" if output.get("changed") else "unchanged"
+            change.state = "removed" if output and output.changed else "unchanged"
             return change
         try:
-            if output.get("uncommitted_total") and not is_present(*worktree.place[:2]):
+            if output and output.uncommitted_total and not is_present(*worktree.place[:2]):
                 change.note = f"it left uncommitted files in {worktree.path}, which git no longer finds"
             else:
                 await self._ask_git(work, worktree, change)
         except (VivaError, OSError) as error:  # One repository that was moved must not cost the whole report.
-            change.state, change.note = "unchanged" if output.get("changed") is False else "unknown", str(error)
+            change.state, change.note = "unchanged" if output and output.changed is False else "unknown", str(error)
         return change
 
     async def _ask_git(self, work: Work, worktree: Worktree, change: Change) -> None:
@@ -86,7 +86,7 @@ async def _weigh(work: Work, worktree: Worktree, change: Change, result: str) ->
     work.no_remote |= not (await read_config(repository)).remotes
     if seen := worktree.among(work.witnessed):
         # Committing a file, or what the check itself wrote, changes nothing that the check saw.
-        now, then = await _differing(repository, seen["head"], result), set(seen["uncommitted"])
+        now, then = await _differing(repository, seen.head, result), set(seen.uncommitted)
         work.entry.stale |= await asyncio.to_thread(_touched, worktree.path, now, then, work.witnessed_at)
 
 

@@ -3,14 +3,16 @@
 import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
 
+from vivad.model.check import Check
 from vivad.model.execution import SUCCEEDED, UNPRICED, Execution, Notice
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of
 from vivad.model.redaction import redact
 from vivad.model.report import Entry, Report, Run, Section, Skipped, Spending, last_checked
-from vivad.model.work import Task
+from vivad.model.result import Cancelled
+from vivad.model.work import Output, Task
+from vivad.store.checks import shown_check
 from vivad.store.notices import MOST_URGENT
 from vivad.store.table import R, Table
 
@@ -54,11 +56,11 @@ class Work:
     entry: Entry
     section: Section  # `ready` is provisional until git has been asked
     worktrees: list[Worktree]  # none unless a run has written to them
-    outputs: list[dict[str, Any]]
+    outputs: list[Output]
     older: bool  # from before the period, so shown only if it is still to be merged
     no_remote: bool = False  # so it can only be merged locally
     passed_over: bool = False  # for another variant
-    witnessed: list[dict[str, Any]] = field(default_factory=list)  # the worktrees as last checked, or else last left
+    witnessed: list[Output] = field(default_factory=list)  # the worktrees as last checked, or else last left
     witnessed_at: float = 0
     results: dict[str, str] = field(default_factory=dict)  # the commit to merge, by repository
 
@@ -101,6 +103,7 @@ class _Reader:
     def __init__(self, db: sqlite3.Connection, waiting: dict[str, str], secrets: list[str]) -> None:
         self._db, self._waiting, self._secrets = db, waiting, secrets
         self._executions = _table(db, Execution)
+        self._checks = _table(db, Check)
         self._worktrees = _table(db, Worktree)
         self._members = dict(db.execute("SELECT id, name FROM members"))
 
@@ -114,7 +117,7 @@ class _Reader:
             variants.setdefault(variant, [])
         found = [self._work(task, variant, runs, older) for variant, runs in variants.items()]
         # A dispatch that could not start left no run, and must not hide behind one that went well.
-        cancelled = (task.problem or "").startswith("cancelled")
+        cancelled = isinstance(task.dropped, Cancelled)
         if task.problem and not (found and cancelled):
             entry = self._entry(task, None, [])
             entry.verdict, entry.why, entry.next = "did not start", task.problem, f"vivactl why {task.id}"
@@ -150,11 +153,15 @@ class _Reader:
 
     def _witness(self, work: Work, run: Execution) -> None:
         (at,) = self._db.execute(_SETTLED_AT, (run.task_id, run.id)).fetchone() or (run.started_at,)
-        work.entry.check, work.witnessed, work.witnessed_at = run.check, run.evidence, seconds_of(at)
+        work.entry.check, work.witnessed, work.witnessed_at = (
+            shown_check(self._checks, run),
+            run.evidence,
+            seconds_of(at),
+        )
 
     def _judge(self, entry: Entry, run: Execution) -> Section:
         entry.execution_id, entry.member, entry.verdict = run.id, self._members[run.member_id], run.verdict
-        entry.summary, entry.check, entry.why = self._text(run.summary), run.check, run.detail
+        entry.summary, entry.check, entry.why = self._text(run.summary), shown_check(self._checks, run), run.detail
         if not run.settled:
             return "working"
         if run.success:

@@ -6,14 +6,17 @@ import signal
 from msgspec import Struct
 
 from vivad.archive.hold import IMPORTED
+from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.places import Worktree
 from vivad.model.record import local_time
+from vivad.model.result import Cancelled
 from vivad.model.work import Task
 from vivad.runs.queue import PAUSED, Queue
 from vivad.runs.runs import Runs
 from vivad.schedule.records import Firing, Schedule
+from vivad.store.checks import shown_check
 from vivad.store.journal import Event
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -82,8 +85,9 @@ class Explanations:
         if not run.settled:
             doing = "is running" if run.status == "running" else "has ended, and its result is being checked"
             return Answer(run.id, "execution", f"It {doing}.", [f"It began {local_time(run.started_at)}."], [read])
-        codes = [_CODES[code] for code in dict.fromkeys([run.failure_reason, *run.attention]) if code in _CODES]
-        details = [*filter(None, [run.detail, run.question, _last_words(run)])]
+        unchecked = ["check_failed"] if isinstance(run.result, Cancelled) else []  # by the stop, and not by the work
+        codes = [_CODES[code] for code in run.causes if code in _CODES and code not in unchecked]
+        details = [*filter(None, [run.detail, run.question, _last_words(self.store, run)])]
         remedies = [step.format(id=run.id, tool=run.tool) for _, step in codes]
         remedies = self._overtaken(run) or remedies or [f"Go on with the work: vivactl continue {run.id}"]
         steps = [] if run.success else [read, *remedies]
@@ -205,8 +209,8 @@ def _reopen(task_id: str) -> str:
 def _ending(run: Execution) -> str:
     if run.success:
         return "It succeeded" + (", and changed nothing." if run.changed is False else ".")
-    if run.status == "stopped" and not run.failure_reason:
-        return f"It was stopped by {'you' if run.stopped_by == 'owner' else run.stopped_by}."
+    if isinstance(run.result, Cancelled):
+        return f"It was stopped by {'you' if run.result.by == 'owner' else run.result.by}."
     if run.status == "failed" and not run.failure_reason:
         killer = next((each.name for each in signal.Signals if each + 128 == run.exit_code), None)
         return f"Its process failed with exit code {run.exit_code}" + (
@@ -215,7 +219,7 @@ def _ending(run: Execution) -> str:
     return f"It ended as {run.verdict}."
 
 
-def _last_words(run: Execution) -> str | None:
-    if run.check and run.check.passed is False:
-        return run.check.output_tail and f"The check's last lines:\n{run.check.output_tail[-1000:]}"
+def _last_words(store: Store, run: Execution) -> str | None:
+    if (check := shown_check(store[Check], run)) and check.passed is False:
+        return check.output_tail and f"The check's last lines:\n{check.output_tail[-1000:]}"
     return f"Its last words:\n{run.summary[-1000:]}" if run.summary and not run.success else None

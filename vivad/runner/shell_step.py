@@ -2,14 +2,16 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
+import time
 from pathlib import Path
 
 from msgspec import Struct
 
-from viva_supervisor import OUTPUT, Ending, Process, Supervisor
+from viva_supervisor import OUTPUT, Supervisor
 from vivad.agents.stream import Stream
+from vivad.model.check import Conclusion
 from vivad.model.moments import format_duration
+from vivad.runner.runner import Process
 from vivad.sandbox.spec import SandboxSpec
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -19,10 +21,14 @@ OUTPUT_LIMIT = 256 * 2**20
 
 
 class ShellResult(Struct):
-    passed: bool
+    conclusion: Conclusion
     exit_code: int | None
     output: Path
     tail: str  # the last lines of its output, redacted
+
+    @property
+    def passed(self) -> bool:
+        return self.conclusion == "passed"
 
 
 @component
@@ -31,47 +37,42 @@ class ShellSteps:
     background: Background
     supervisor: Supervisor
 
-    async def run(
-        self,
-        folder: Path,
-        command: str,
-        spec: SandboxSpec,
-        timeout: float,
-        started: Callable[[Process], object] = id,
-        once: bool = False,
-    ) -> ShellResult:
+    async def run(self, folder: Path, command: str, spec: SandboxSpec, timeout: float) -> ShellResult:
         """Run `command` in a folder of its own, or take up the one that an earlier daemon left there.
 
-        One that was cut off, as by a reboot, is run again unless `once`.
+        One that was cut off, as by a reboot, is run again.
         """
-        if folder.exists() and (process := self.supervisor.adopt(folder, None)):
-            started(process)
-            ending, late = await self._end_of(process, timeout)
-            if ending.exit_code is not None or late or once:
-                return self._chore(folder, ending, late and timeout)
+        if process := self.recover(folder):
+            ran = await self.see_out(process, folder, timeout, timeout)
+            if ran.conclusion != "lost":
+                return ran
+        return await self.see_out(await self.start(folder, command, spec), folder, timeout, timeout)
+
+    def recover(self, folder: Path) -> Process | None:
+        return self.supervisor.adopt(folder, None) if folder.exists() else None
+
+    async def start(self, folder: Path, command: str, spec: SandboxSpec) -> Process:
         await asyncio.to_thread(shutil.rmtree, folder, True)
         folder.mkdir(parents=True)
-        process = self.supervisor.launch(spec.job(folder, ["/bin/sh", "-c", command], None, OUTPUT_LIMIT))
-        started(process)
-        ending, late = await self._end_of(process, timeout)
-        return self._chore(folder, ending, late and timeout)
+        return self.supervisor.launch(spec.job(folder, ["/bin/sh", "-c", command], None, OUTPUT_LIMIT))
 
-    async def _end_of(self, process: Process, timeout: float) -> tuple[Ending, bool]:
+    async def see_out(self, process: Process, folder: Path, timeout: float, left: float) -> ShellResult:
+        """`left` seconds of its `timeout` remain. That is below zero if they ran out while no daemon was watching."""
+        due = time.time() + left
         try:
-            return await asyncio.wait_for(process.wait(), timeout), False
+            ending = await asyncio.wait_for(process.wait(), left if process.alive else None)
+            late = left < 0 and (ending.at or 0) > due
         except TimeoutError:
             await process.stop(2)
-            return await process.wait(), True
+            ending, late = await process.wait(), True
         except asyncio.CancelledError:
             if not self.background.stopping.is_set():  # It outlives the daemon, but not the work that it was for.
                 self.background.spawn(process.stop(2))
             raise
-
-    def _chore(self, folder: Path, ending: Ending, ended_after: float) -> ShellResult:
         tail = Stream(None, folder / OUTPUT, None, self.store.secrets).conclude(None).summary or ""
-        if ended_after:
-            tail = f"{tail}\n(ended after {format_duration(ended_after)})".strip()
+        conclusion: Conclusion = "failed" if ending.exit_code or ending.overflowed else "passed"
+        if late:
+            conclusion, tail = "timed_out", f"{tail}\n(ended after {format_duration(timeout)})".strip()
         elif ending.exit_code is None:
-            tail = f"{tail}\n(cut off with no result, as by a reboot)".strip()
-        passed = ending.exit_code == 0 and not ended_after and not ending.overflowed
-        return ShellResult(passed, ending.exit_code, folder / OUTPUT, tail)
+            conclusion, tail = "lost", f"{tail}\n(cut off with no result, as by a reboot)".strip()
+        return ShellResult(conclusion, ending.exit_code, folder / OUTPUT, tail)

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from vivad.knowledge.private_text import PrivateTextFilter
+from vivad.model.check import Check
 from vivad.model.execution import Execution
 from vivad.model.markdown import quoted
 from vivad.model.team import Member
-from vivad.runs.plan import Plan, files_in
+from vivad.runs.plan import Plan
+from vivad.store.checks import shown_check
 from vivad.store.store import Store
 
 EARLIER_RUNS = 5
@@ -24,13 +26,13 @@ Your last message is the summary that the owner reads: say what you did, what yo
 
 async def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
     """The file with the whole brief, and the one to give the worker."""
-    options, files = plan.dispatch.options, files_in(plan.folder)
+    options, files = plan.dispatch.options, plan.execution.files
     role = plan.assignee.role
     sections = [
         f"# Brief\n\nYou are {plan.assignee.member.name}, a member of a Viva team. Role: {role.title}. {role.purpose}",
         f"## Task {plan.task.id}\n\n{plan.task.intent}",
         options.prompt and f"## What to do in this run\n\n{options.prompt}",
-        *plan.dispatch.context,
+        *plan.dispatch.spec.context,
         _place(plan.execution),
         await _earlier(store, plan),
         *plan.sections,
@@ -55,7 +57,8 @@ def _setback(store: Store, plan: Plan) -> str:
     last = store[Execution].get(plan.dispatch.continues) if plan.dispatch.continues else None
     if last is None or last.success:
         return ""
-    failed = last.check.failure if last.check else None
+    check = shown_check(store[Check], last)
+    failed = check.failure if check else None
     facts = [f"Your last run was no success: {last.verdict}.", last.detail, failed, "The brief says more."]
     return " ".join(dict.fromkeys(filter(None, facts))) + "\n\n"
 
@@ -78,8 +81,8 @@ def _place(execution: Execution) -> str:
         lines.append("error about packed-refs.lock is harmless.")
         if execution.sandbox != "bubblewrap":
             lines.append("Do not use `git stash`: the stash is the owner's.")
-    if execution.check:
-        lines.append(f"When you end, this check runs there and must pass: {execution.check.command}")
+    if execution.options.check:
+        lines.append(f"When you end, this check runs there and must pass: {execution.options.check}")
     return "## Where you work\n\n" + "\n".join(lines)
 
 
@@ -100,6 +103,6 @@ def _account(store: Store, run: Execution) -> str:
         lines.append(f"It asked: {run.question}")
     if run.changed is False:
         lines.append("It changed nothing.")
-    if run.check and run.check.passed is False:
-        lines.append(f"The check `{run.check.command}` failed:\n{run.check.output_tail or ''}")
+    if (check := shown_check(store[Check], run)) and check.passed is False:
+        lines.append(f"The check `{check.command}` failed:\n{check.output_tail or ''}")
     return "\n\n".join(filter(None, lines))

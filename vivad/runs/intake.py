@@ -1,13 +1,12 @@
 """Takes a request for a run into the queue, or refuses it. People, agents and schedules all come this way."""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec.structs import replace
 
 from vivad.agents.members import Members, ResolvedMember
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch, Execution, Request
+from vivad.model.execution import Dispatch, Execution, Request, RunSpec
 from vivad.model.moments import parse_moment
 from vivad.model.options import RunOptions
 from vivad.model.record import random_id, stamp
@@ -32,6 +31,15 @@ def mode_for(assignee: ResolvedMember, options: RunOptions, kind: Kind, in_repos
     return options.mode or ("read_only" if reads else assignee.role.default_mode)
 
 
+def new_spec(
+    task: Task, assignee: ResolvedMember, options: RunOptions, request: Request, passed: str | None, *context: str
+) -> RunSpec:
+    mode = options.mode or mode_for(assignee, options, task.kind, bool(task.repositories))
+    return RunSpec(
+        member_id=assignee.member.id, mode=mode, options=options, request=request, passed=passed, context=context
+    )
+
+
 @component
 class Intake:
     store: Store
@@ -39,10 +47,9 @@ class Intake:
     members: Members
     queue: Queue
 
-    def submit(
-        self, task: Task, assignee: ResolvedMember, options: RunOptions, request: Request, **fields: Any
-    ) -> Dispatch:
-        """Queue a run, in the open transaction. `fields` are further fields of the dispatch."""
+    def submit(self, task: Task, assignee: ResolvedMember, spec: RunSpec) -> Dispatch:
+        """Queue a run, in the open transaction."""
+        options, request = spec.options, spec.request
         if task.status == "closed":
             raise VivaError("CONFLICT", f"task {task.id} is closed", f"Reopen it: `vivactl task reopen {task.id}`.")
         if options.not_before:
@@ -50,25 +57,16 @@ class Intake:
             options = replace(options, not_before=stamp(moment.timestamp()))
         if request.kind == "worker":  # Else the slot that it lends would go to other work of its own rank.
             options = replace(options, priority=self.store[Execution].get(request.id).options.priority)
-        dispatch = Dispatch(
-            id=random_id(Dispatch.letter, 12),
-            task_id=task.id,
-            member_id=assignee.member.id,
-            mode=options.mode or mode_for(assignee, options, task.kind, bool(task.repositories)),
-            options=options,
-            request=request,
-            queued_at=stamp(),
-            **fields,
-        )
-        if dispatch.mode == "write" and task.has_worktree:
-            dispatch.writes = worktree_key(task.id, options.variant)
+        writes = worktree_key(task.id, options.variant) if spec.mode == "write" and task.has_worktree else None
+        spec = replace(spec, options=options, writes=writes)
+        dispatch = Dispatch(id=random_id(Dispatch.letter, 12), task_id=task.id, spec=spec, queued_at=stamp())
         for authorize in self.steps.authorize:
             authorize(dispatch)
         self.members.check_fit(assignee, mode_for(assignee, options, task.kind, bool(task.repositories)), options)
         for accept in self.steps.accept:
-            accept(dispatch, assignee)
+            dispatch.spec = accept(dispatch, assignee)
         self.store[Task].update(
-            task, assignees=list(dict.fromkeys([*task.assignees, assignee.member.id])), problem=None
+            task, assignees=list(dict.fromkeys([*task.assignees, assignee.member.id])), dropped=None, problem=None
         )
         # A question stands until its run is continued, or the owner sends the member back in.
         dealt_with = "task_id = ? AND member_id = ? AND (kind != 'question' OR id IS ? OR ? = 'user')"

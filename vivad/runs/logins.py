@@ -9,7 +9,7 @@ from vivad.agents.catalog.files import Catalogs
 from vivad.agents.workers.order import cli_home
 from vivad.agents.workers.owner import expiring_login, saved_secrets
 from vivad.agents.workers.relay import LoginRelay
-from vivad.runs.plan import Plan, files_in
+from vivad.runs.plan import Plan
 from vivad.runs.runs import Run
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -56,4 +56,4 @@ class Logins:
 
 
 def _home(run: Run) -> Path:
-    return cli_home(files_in(run.execution.folder))
+    return cli_home(run.execution.files)

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from signal import SIGKILL
-from typing import Any
 
-from viva_supervisor import Ending
 from vivad.agents.outcome import Outcome, Spend
-from vivad.agents.prices import cost_of, presumed_cost
+from vivad.agents.prices import cost_of
 from vivad.agents.readers import READERS
 from vivad.agents.stream import Stream
 from vivad.model.execution import Execution
+from vivad.runner.runner import Ending
 from vivad.runs.runs import Run
 from vivad.runs.steps import Steps
 from vivad.store.store import Store
@@ -39,7 +38,7 @@ class OutputMonitor:
     def __post_init__(self) -> None:
         self._readings: dict[str, _Reading] = {}
 
-    async def conclude(self, run: Run, ending: Ending) -> Outcome:
+    async def _conclude(self, run: Run, ending: Ending) -> Outcome:
         execution = run.execution
         code = None if execution.status == "stopped" else ending.exit_code
         if reading := self._readings.pop(execution.id, None):
@@ -91,10 +90,9 @@ class OutputMonitor:
         earlier = self.store[Execution].where(same_session, execution.task_id, execution.id, execution.continues)
         return sum((Spend(each.usage, each.cost_usd) for each in earlier), Spend())
 
-    async def read_outcome(self, run: Run, ending: Ending) -> dict[str, Any]:
-        """The changes to make to the execution of a run that has ended."""
+    async def read_outcome(self, run: Run, ending: Ending) -> Outcome:
         execution = run.execution
-        outcome = await self.conclude(run, ending)
+        outcome = await self._conclude(run, ending)
         if execution.lingered and not outcome.finished:
             outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
         if _left_no_session(execution, outcome, ending):
@@ -102,23 +100,7 @@ class OutputMonitor:
         elif execution.reader and execution.resumed and execution.continues and outcome.failure_reason != "agent_error":
             # It may have been cut off before it named the session, which is still there.
             outcome.session_id = outcome.session_id or self.store[Execution].get(execution.continues).session_id
-        accounting: dict[str, Any] = execution.accounting | ({"skills": outcome.skills} if outcome.skills else {})
-        if execution.reader and not outcome.acted:
-            accounting["untouched"] = True
-        if presumed := presumed_cost(execution, outcome):
-            accounting["presumed_usd"] = presumed
-        if "limit_usd" in accounting:
-            accounting["exceeded"] = (outcome.cost_usd or 0) > accounting["limit_usd"]
-        return {
-            "summary": outcome.summary,
-            "session_id": outcome.session_id,
-            "usage": outcome.usage,
-            "cost_usd": outcome.cost_usd,
-            "accounting": accounting,
-            "failure_reason": execution.failure_reason or outcome.failure_reason,
-            "detail": execution.detail or outcome.detail,
-            "attention": outcome.attention,
-        }
+        return outcome
 
 
 async def _catch_up(stream: Stream) -> None:

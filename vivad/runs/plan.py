@@ -1,10 +1,8 @@
-"""A launch that is being prepared. Parts add to it through `hooks.prepare`."""
+"""A launch that is being prepared. The steps in `Steps.prepare` add to it."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from viva_supervisor import Job, Process, Rule
 from vivad.agents.members import ResolvedMember
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.work import Task
@@ -16,18 +14,9 @@ class Plan:
     task: Task
     assignee: ResolvedMember
     execution: Execution  # not yet on record
-    folder: Path  # the run cannot reach this, but for `files_in(folder)`, which it can read
+    folder: Path  # the run cannot reach this, but for `execution.files`, which it can read
     resume: str | None = None  # the CLI's session to take up
     sections: list[str] = field(default_factory=list)  # for the brief, each Markdown with a `##` heading
-    rules: list[Rule] = field(default_factory=list)
+    readable: list[Path] = field(default_factory=list)  # beside its own place
     skills: list[Path] = field(default_factory=list)
     max_cost: float | None = None
-    spawn: Callable[[Job], Awaitable[Process]] | None = None  # in place of the supervisor's own launch
-
-
-def files_in(folder: Path) -> Path:
-    return folder / "files"
-
-
-def socket_of(folder: Path) -> Path:
-    return files_in(folder) / "socket"

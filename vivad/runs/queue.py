@@ -14,10 +14,14 @@ from msgspec import Meta
 
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.life import Admitted, Dropped, Effect, Postponed
 from vivad.model.record import local_time, seconds_of, stamp
+from vivad.model.result import Cancelled, Failed
+from vivad.model.work import Task
 from vivad.runs.launch import Launcher
 from vivad.runs.runs import Runs
 from vivad.runs.steps import Steps
+from vivad.runs.transitions import note, transition
 from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
@@ -96,12 +100,11 @@ class Queue:
     def cancel(self, dispatches: Iterable[Dispatch], reason: str) -> None:
         """In the open transaction. One whose launcher has started is past cancelling: stop its execution."""
         for dispatch in list(dispatches):
-            if not dispatch.launching:
-                self._drop(dispatch, "dispatch.cancelled", f"cancelled: {reason}")
+            self._drop(dispatch, Cancelled(self.store.actor.id), f"cancelled: {reason}")
 
     def fail(self, dispatch: Dispatch, error: VivaError) -> None:
         """In the open transaction: it cannot run, and the owner must know."""
-        if self._drop(dispatch, "dispatch.failed", error.message):
+        if self._drop(dispatch, Failed("not_started", error.message), error.message):
             text = f"It could not start: {error.message}"
             self.store.notices.post(dispatch.task_id, "failure", text, error.hint, dispatch)
 
@@ -135,7 +138,8 @@ class Queue:
                 index += 1
                 continue
             self.starting[dispatch.id], room = self.waiting.pop(index), False
-            self._preparing[dispatch.id] = self.background.spawn(self._start(dispatch))
+            if Effect.PREPARE in note(dispatch, Admitted()):
+                self._preparing[dispatch.id] = self.background.spawn(self._start(dispatch))
 
     def forget_started(self, execution: Execution) -> None:
         self.store.after_commit(partial(self._forget, execution.dispatch_id))
@@ -202,19 +206,21 @@ class Queue:
             bisect.insort_left(self.waiting, dispatch, key=lambda each: (_rank(each), each.queued_at))
             self.wake()
 
-        self.store[Dispatch].update(dispatch, launching=None)
-        self.store.journal.append("dispatch.postponed", dispatch, id=dispatch.id, reason=self._shortage)
-        self.store.after_commit(put_back)
+        if Effect.REQUEUE in transition(self.store, dispatch, Postponed()):
+            self.store.journal.append("dispatch.postponed", dispatch, id=dispatch.id, reason=self._shortage)
+            self.store.after_commit(put_back)
 
-    def _drop(self, dispatch: Dispatch, event: str, reason: str) -> bool:
+    def _drop(self, dispatch: Dispatch, result: Cancelled | Failed, reason: str) -> bool:
         store = self.store
-        if not store.execute("DELETE FROM queue WHERE id = ?", dispatch.id).rowcount:
+        if Effect.REMOVE not in transition(store, dispatch, Dropped(result)):
             return False
-        store.execute("UPDATE tasks SET problem = ? WHERE id = ?", reason, dispatch.task_id)
+        store[Dispatch].delete(dispatch.id)
+        store[Task].update(store[Task].get(dispatch.task_id), dropped=result, problem=reason)
+        event = "dispatch.cancelled" if isinstance(result, Cancelled) else "dispatch.failed"
         self.store.journal.append(event, dispatch, id=dispatch.id, reason=reason, request=dispatch.request)
         store.after_commit(partial(self._abandon, dispatch.id))
         for dropped in self.steps.dropped:
-            dropped(dispatch, reason)
+            dropped(dispatch, result)
         return True
 
     def _insert(self, dispatch: Dispatch) -> None:

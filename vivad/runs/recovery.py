@@ -6,14 +6,15 @@ import shutil
 import sqlite3
 from functools import partial
 
-from viva_supervisor import Identity, Supervisor, boot_id
-from viva_supervisor.claim import read_claim
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.home import Home
+from vivad.model.life import Abandoned, Postponed
 from vivad.model.record import stamp
-from vivad.runs.ending import Endings
+from vivad.runner.local import has_run
+from vivad.runner.runner import RunnerFor
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Run, Runs
+from vivad.runs.transitions import transition
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
@@ -26,8 +27,7 @@ class Recovery:
     store: Store
     home: Home
     background: Background
-    supervisor: Supervisor
-    endings: Endings
+    runner_for: RunnerFor
     queue: Queue
     runs: Runs
 
@@ -35,9 +35,9 @@ class Recovery:
         unsettled = self.store[Execution].where("NOT settled")
         with self.store.transaction():
             for execution in unsettled:
-                identity = Identity(execution.pid or 0, execution.pid_start or "", execution.boot_id)
-                process = self.supervisor.adopt(execution.folder, identity)
-                assert process, "a known identity is always adopted"
+                begun = self.runner_for(execution.options).recover(execution)
+                assert begun, "a recorded handle is always found"
+                _, process = begun
                 if process.alive:
                     self.runs.count_wait(execution)
                     self.store.journal.append("execution.adopted", execution, pid=execution.pid)
@@ -49,19 +49,17 @@ class Recovery:
         self.background.spawn(self.store.read_aside(partial(_remove_unlaunched, self.home, os.listdir(self.home.runs))))
 
     def _settle_launch(self, dispatch: Dispatch) -> None:
-        """The last daemon died between deciding to launch and recording a pid."""
+        """The last daemon died between deciding to launch and recording a handle."""
         execution = dispatch.launching
         assert execution
-        folder = execution.folder
-        if process := self.supervisor.adopt(folder, None) if folder.exists() else None:
-            self.runs.begin(execution, process, adopted=True)
-        elif execution.boot_id == boot_id():  # It never started, and now cannot, so it is still just queued.
-            self.store[Dispatch].update(dispatch, launching=None)
-            self.store.after_commit(partial(shutil.rmtree, folder, True))
-        else:  # A claim may have been lost with the power, so starting it again could repeat it.
-            execution.status, execution.finished_at, execution.detail = "unknown", stamp(), _UNKNOWN
-            self.runs.record(execution)
-            self.endings.settle(execution)
+        runner = self.runner_for(execution.options)
+        if begun := runner.recover(execution):
+            self.runs.begin(execution, begun, adopted=True)
+        elif execution.handle == runner.unstarted():  # It never started, and now cannot.
+            transition(self.store, dispatch, Postponed())  # Loading the queue puts it back.
+            self.store.after_commit(partial(shutil.rmtree, execution.folder, True))
+        else:  # Starting it again could repeat it.
+            self.runs.apply(execution, Abandoned(stamp(), _UNKNOWN))
 
 
 def _remove_unlaunched(home: Home, names: list[str], db: sqlite3.Connection) -> None:
@@ -69,5 +67,5 @@ def _remove_unlaunched(home: Home, names: list[str], db: sqlite3.Connection) -> 
     strays = [name for name in names if not db.execute("SELECT 1 FROM executions WHERE id = ?", [name]).fetchone()]
     for folder in (home.runs / name for name in strays):
         # One with a claim did run: after a restore from a backup, its folder is the only record of that.
-        if re.fullmatch(r"x[2-9a-z]{6}", folder.name) and read_claim(folder) is None:
+        if re.fullmatch(r"x[2-9a-z]{6}", folder.name) and not has_run(folder):
             shutil.rmtree(folder, ignore_errors=True)

@@ -8,12 +8,16 @@ from typing import Annotated, Any, NamedTuple
 import structlog
 from msgspec import Meta
 
-from viva_supervisor import Process
 from vivad.agents.catalog.files import Catalogs
-from vivad.model.execution import Dispatch, Execution, Request
+from vivad.model.execution import Dispatch, Execution, Request, Stop
+from vivad.model.life import Attached, Effect, Event, Exited, Started, StopAsked
 from vivad.model.record import stamp
+from vivad.model.result import Failed, Lost
 from vivad.model.work import Task
+from vivad.runner.runner import Begun, Process
+from vivad.runs.checks import Checks
 from vivad.runs.steps import Steps
+from vivad.runs.transitions import note, transition
 from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -32,12 +36,11 @@ class Awaited(NamedTuple):
 
 @dataclass(eq=False)
 class Run:
-    execution: Execution  # the one copy that changes; change it with `Runs.update`
+    execution: Execution  # the one copy that changes; change it through `Runs`
     process: Process
     adopted: bool = False
     awaiting: list[Awaited] = field(default_factory=list)  # one for each of its `wait` calls
     cost_usd: float | None = None  # so far, where its stream tells
-    cut_short: bool = False  # it is no longer wanted, so neither its check nor a continuation follows
     check: Process | None = None
 
 
@@ -47,6 +50,7 @@ class Runs:
     background: Background
     catalogs: Catalogs
     steps: Steps
+    checks: Checks
 
     def __post_init__(self) -> None:
         self.live: dict[str, Run] = {}
@@ -83,24 +87,11 @@ class Runs:
     def update(self, execution: Execution, **changes: Any) -> None:
         self.store[Execution].update(self.current(execution), **changes)
 
-    def begin(self, execution: Execution, process: Process, adopted: bool = False) -> None:
+    def begin(self, execution: Execution, begun: Begun, adopted: bool = False) -> None:
         """In the open transaction: a dispatch has become an execution."""
-        execution.pid, execution.pid_start, execution.boot_id = process.identity
-        execution.pgid = process.pgid
+        handle, process = begun
         self.store.after_commit(partial(self.watch, Run(execution, process, adopted)))
-        self.record(execution)
-
-    def record(self, execution: Execution) -> None:
-        store = self.store
-        store[Execution].insert(execution)
-        store[Dispatch].delete(execution.dispatch_id)
-        task = store[Task].get(execution.task_id)
-        if task.work_location is None or execution.work_location.mode == "write":
-            store[Task].update(task, work_location=execution.work_location)
-        facts = ("role", "engine", "tool", "work_location", "request", "authority", "sandbox", "pid", "continues")
-        self.store.journal.append("execution.started", execution, **{name: getattr(execution, name) for name in facts})
-        for started in self.steps.started:
-            started(execution)
+        self.apply(execution, Started(handle))
 
     def watch(self, run: Run) -> None:
         self.live[run.execution.id] = run
@@ -109,24 +100,35 @@ class Runs:
                 watch(run)
             except Exception:  # Whatever else is wrong, the run's end must be recorded.
                 log.exception("run.unwatched", execution=run.execution.id)
-        if run.execution.status == "stopped":  # The last daemon may have died before it sent the signal.
-            self._signal(run)
+        self.attach(run)
+
+    def attach(self, run: Run, check: Process | None = None) -> None:
+        run.check = check
+        if Effect.SIGNAL in note(run.execution, Attached()):
+            self._signal(run.execution)
 
     def stop(self, run: Run, reason: str | None = None, detail: str | None = None, lingered: bool = False) -> None:
-        """In the open transaction. The signal follows the commit. A run that has ended keeps its own result."""
-        execution, store = run.execution, self.store
-        if on_purpose := reason is None and not lingered:
-            store.after_commit(partial(setattr, run, "cut_short", True))
-        if execution.status == "running" and run.process.alive:
-            by = store.actor.id
-            changes = {"failure_reason": reason, "detail": detail, "lingered": lingered, "stopped_by": by}
-            self.update(execution, status="stopped", finished_at=stamp(), **changes)
-            self.store.journal.append("execution.stopped", execution, reason=reason, detail=detail)
-            store.after_commit(partial(self._signal, run))
-            for stopped in self.steps.stopped:
-                stopped(execution)
-        elif on_purpose:
-            store.after_commit(partial(self._signal, run))
+        """In the open transaction. With no `reason`, and not `lingered`, it is a stop on request."""
+        if not run.process.alive and run.execution.phase == "running":
+            note(run.execution, Exited())
+        stop = Stop(self.store.actor.id, reason, lingered, on_request=not (reason or lingered))
+        self.apply(run.execution, StopAsked(stop, stamp(), detail))
+
+    def apply(self, execution: Execution, event: Event) -> None:
+        """In the open transaction: take an execution one step on."""
+        for effect in transition(self.store, execution, event):
+            match effect:
+                case Effect.RECORD:
+                    self._record(execution)
+                case Effect.ANNOUNCE_STOP:
+                    self._announce_stop(execution)
+                case Effect.SIGNAL:
+                    self.store.after_commit(partial(self._signal, execution))
+                case Effect.CHECK:
+                    commit = next((each.head for each in execution.evidence or execution.checkouts), None)
+                    self.checks.add(execution, execution.options.check or "", commit, execution.folder / "check")
+                case Effect.SETTLE:
+                    self._settle(execution)
 
     def begin_wait(self, run: Run, target: Awaited) -> None:
         if not run.execution.waiting_since:
@@ -145,7 +147,42 @@ class Runs:
         if since := execution.waiting_since:
             self.update(execution, waited=execution.waited + time.monotonic() - since, waiting_since=None)
 
-    def _signal(self, run: Run) -> None:
-        worker = self.catalogs.current().workers.get(run.execution.tool)
-        at_once = worker and worker.kill_at_once and run.execution.reader and not run.check
+    def _record(self, execution: Execution) -> None:
+        store = self.store
+        store[Execution].insert(execution)
+        store[Dispatch].delete(execution.dispatch_id)
+        task = store[Task].get(execution.task_id)
+        if task.work_location is None or execution.work_location.mode == "write":
+            store[Task].update(task, work_location=execution.work_location)
+        facts = ("role", "engine", "tool", "work_location", "request", "authority", "sandbox", "pid", "continues")
+        self.store.journal.append("execution.started", execution, **{name: getattr(execution, name) for name in facts})
+        for started in self.steps.started:
+            started(execution)
+
+    def _announce_stop(self, execution: Execution) -> None:
+        self.store.journal.append(
+            "execution.stopped", execution, reason=execution.failure_reason, detail=execution.detail
+        )
+        for stopped in self.steps.stopped:
+            stopped(execution)
+
+    def _signal(self, execution: Execution) -> None:
+        run, worker = self.live[execution.id], self.catalogs.current().workers.get(execution.tool)
+        at_once = worker and worker.kill_at_once and execution.reader and not run.check
         self.background.spawn((run.check or run.process).stop(0 if at_once else self.store.settings[GRACE]))
+
+    def _settle(self, execution: Execution) -> None:
+        facts = ("status", "exit_code", "success", "failure_reason", "attention", "summary", "cost_usd", "changed")
+        self.store.journal.append("execution.finished", execution, **{name: getattr(execution, name) for name in facts})
+        if isinstance(execution.result, Failed | Lost) and not execution.question:  # whose notice stands
+            text = f"{execution.verdict}. {execution.detail or ''}".strip()
+            self.store.notices.post(execution.id, "failure", text, f"vivactl why {execution.id}", execution)
+        self.store.after_commit(partial(self.live.pop, execution.id, None))
+        for settled in self.steps.settled:
+            try:
+                with self.store.transaction():
+                    settled(execution)
+            except Exception:  # The outcome itself must be recorded all the same.
+                if not self.store.db.conn.in_transaction:  # A full disk undid all of it, so it is tried again.
+                    raise
+                log.exception("run.aftermath_failed", execution=execution.id)

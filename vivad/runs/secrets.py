@@ -10,13 +10,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from viva_supervisor import Ending
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.records import Engine, Worker
 from vivad.agents.outcome import Outcome
 from vivad.agents.workers.keys import MIN_SECRET_LENGTH
 from vivad.agents.workers.owner import saved_secrets
 from vivad.model.redaction import MASK, forms_of
+from vivad.runner.runner import Ending
 from vivad.runs.runs import Run
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
@@ -35,7 +35,7 @@ class RunSecrets:
 
     def relearn(self, run: Run) -> None:
         if run.adopted:
-            self.passed_values.read(run.execution.passed)
+            self.passed_values.read(run.execution.spec.passed)
             if fitting := self._fitting(run):
                 self.store.secrets.keep(saved_secrets(*fitting, self.environ))
 

@@ -5,28 +5,30 @@ crash in between by the launcher's claim, so a run is neither lost nor started t
 """
 
 import asyncio
-import sqlite3
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from viva_supervisor import Job, Process, Supervisor
-from vivad.model.execution import Dispatch
+from vivad.model.execution import Dispatch, Execution
+from vivad.model.life import Prepared
 from vivad.model.record import stamp
-from vivad.runs.plan import Plan
+from vivad.runner.runner import Begun, Start
 from vivad.runs.runs import Runs
+from vivad.runs.transitions import transition
 from vivad.store.store import Store
+from vivad.store.transactions import will_pass
 from vivad.system.background import Background
 from vivad.system.component import component
 
 
 @dataclass
 class _Start:
-    plan: Plan
-    job: Job
+    dispatch: Dispatch
+    execution: Execution
+    start: Start
     over: asyncio.Future[None]  # done early if it failed or was cancelled
-    process: Process | None = None
+    begun: Begun | None = None
 
 
 @component
@@ -35,15 +37,14 @@ class Starter:
 
     store: Store
     background: Background
-    supervisor: Supervisor
     runs: Runs
 
     def __post_init__(self) -> None:
         self._ready: list[_Start] = []
 
-    async def start(self, plan: Plan, job: Job) -> None:
-        start = _Start(plan, job, asyncio.get_running_loop().create_future())
-        if plan.spawn:  # which may take seconds, and must keep no other waiting
+    async def start(self, dispatch: Dispatch, execution: Execution, begin: Start, at_once: bool) -> None:
+        start = _Start(dispatch, execution, begin, asyncio.get_running_loop().create_future())
+        if not at_once:  # It may take seconds, and must keep no other waiting
             await self._start_all([start])
         else:
             if not self._ready:
@@ -60,8 +61,7 @@ class Starter:
         await self.store.persist(partial(self._record, self._intend, starts))
         for start in _still_going(starts):
             try:
-                spawn = start.plan.spawn
-                start.process = await spawn(start.job) if spawn else self.supervisor.launch(start.job)
+                start.begun = await start.start()
             except Exception as error:
                 start.over.set_exception(error)
         await self.store.persist(partial(self._record, self._begin, starts))
@@ -73,20 +73,20 @@ class Starter:
             try:
                 with self.store.transaction():
                     change(start)
-            except sqlite3.OperationalError:  # which is waited out, for all of them
-                raise
             except Exception as error:
+                if will_pass(error):  # which is waited out, for all of them
+                    raise
                 start.over.set_exception(error)
 
     def _intend(self, start: _Start) -> None:
-        execution, now = start.plan.execution, time.time()
+        execution, now = start.execution, time.time()
         # From one reading, or a sleep between the two would count as the run's own silence.
         execution.started_at, execution.clock_skew = stamp(now), now - time.monotonic()
-        self.store[Dispatch].update(start.plan.dispatch, launching=execution)
+        transition(self.store, start.dispatch, Prepared(execution))
 
     def _begin(self, start: _Start) -> None:
-        assert start.process
-        self.runs.begin(start.plan.execution, start.process)
+        assert start.begun
+        self.runs.begin(start.execution, start.begun)
 
 
 def _still_going(starts: list[_Start]) -> list[_Start]:

@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from vivad.model.execution import Dispatch, Execution
+from vivad.model.execution import Dispatch, Execution, RunSpec
+from vivad.model.result import Cancelled, Failed
 from vivad.model.work import Task
 
 if TYPE_CHECKING:
-    from viva_supervisor import Ending
     from vivad.agents.members import ResolvedMember
     from vivad.agents.outcome import Outcome
+    from vivad.runner.runner import Ending
     from vivad.runs.plan import Plan
     from vivad.runs.runs import Run
 
@@ -19,10 +20,8 @@ if TYPE_CHECKING:
 class Steps:
     # Inside the transaction of the change that each names.
     authorize: list[Callable[[Dispatch], None]] = field(default_factory=list)  # first, so that its refusal is told
-    accept: list[Callable[[Dispatch, "ResolvedMember"], None]] = field(
-        default_factory=list
-    )  # may amend it, or refuse it
-    dropped: list[Callable[[Dispatch, str], None]] = field(default_factory=list)  # it left the queue, and why
+    accept: list[Callable[[Dispatch, "ResolvedMember"], RunSpec]] = field(default_factory=list)  # amends or refuses
+    dropped: list[Callable[[Dispatch, Cancelled | Failed], None]] = field(default_factory=list)  # it left the queue
     started: list[Callable[[Execution], None]] = field(default_factory=list)
     stopped: list[Callable[[Execution], None]] = field(default_factory=list)
     settled: list[Callable[[Execution], None]] = field(default_factory=list)

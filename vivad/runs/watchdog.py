@@ -15,7 +15,7 @@ from typing import NamedTuple
 from vivad.agents.members import ResolvedMember
 from vivad.agents.outcome import Outcome
 from vivad.agents.readers import READERS
-from vivad.model.execution import Dispatch
+from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.grant import forbidden
 from vivad.model.moments import format_duration, parse_duration, positive_duration
 from vivad.model.record import seconds_of
@@ -48,7 +48,7 @@ class Watchdog:
     def __post_init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
 
-    def limit_member(self, dispatch: Dispatch, assignee: ResolvedMember) -> None:
+    def limit_member(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
         asked, longest = dispatch.options.timeout, self.store.settings[TIMEOUT]
         own_choice = dispatch.request.kind == "worker" and not dispatch.continues
         if asked and own_choice and parse_duration(asked) > parse_duration(longest):
@@ -57,6 +57,7 @@ class Watchdog:
         start = dispatch.options.not_before
         if start and own_choice and seconds_of(start) > time.time() + parse_duration(longest):
             raise forbidden(f"a member may put a run off by {longest} at most", "Give an earlier --not-before.")
+        return dispatch.spec
 
     def watch(self, run: Run) -> None:
         if not run.execution.options.interactive:

@@ -18,7 +18,7 @@ from vivad.model.record import random_id, stamp
 from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.policy.limits import Limits
-from vivad.runs.intake import Intake
+from vivad.runs.intake import Intake, new_spec
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.runs.tasks import Tasks
@@ -102,7 +102,8 @@ class Firings:
         # The task has its own copy, which it keeps if the schedule is changed or removed.
         values = self.passed_values.read(schedule.passed)
         passed = self.passed_values.keep(task.id, list(values), values)
-        self.intake.submit(task, assignee, options, Request("schedule", schedule.id), context=context, passed=passed)
+        spec = new_spec(task, assignee, options, Request("schedule", schedule.id), passed, *context)
+        self.intake.submit(task, assignee, spec)
         return task
 
     def _fair_priority(self, schedule: Schedule) -> int:

@@ -7,6 +7,7 @@ from functools import partial
 from vivad.delivery.cleaning import Cleaner, standing
 from vivad.followup.auto_continue import CUT_OFF
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.result import Cancelled, Failed, Lost
 from vivad.model.work import Task
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
@@ -55,10 +56,9 @@ class Results:
         firing = self.store[Firing].first("task_id = ?", execution.task_id)
         assert firing
         task = self.store[Task].get(execution.task_id)
-        empty = (
-            execution.success and not any(output["changed"] for output in task.outputs) and not _left_files(execution)
-        )
+        empty = execution.success and not any(output.changed for output in task.outputs) and not _left_files(execution)
         result = "changed nothing" if empty and execution.changed is False else execution.verdict
+        result = "cancelled" if isinstance(execution.result, Cancelled) and execution.status != "stopped" else result
         self.store[Firing].update(firing, result=result, stage=None)
         if empty and not self._goes_on(task.id):
             self._retire(firing, task, execution)
@@ -68,12 +68,13 @@ class Results:
             elif _is_failure(execution):
                 count_failure(self.store, schedule, f"{execution.id} {execution.verdict}")
 
-    def record_drop(self, dispatch: Dispatch, reason: str) -> None:
+    def record_drop(self, dispatch: Dispatch, result: Cancelled | Failed) -> None:
         if dispatch.request.kind != "schedule":
             return
+        reason = self.store[Task].get(dispatch.task_id).problem or ""
         for firing in self.store[Firing].where("task_id = ?", dispatch.task_id):
             self.store[Firing].update(firing, result=f"did not start: {reason}", stage=None)
-        if not reason.startswith("cancelled"):
+        if isinstance(result, Failed):
             for schedule in self.store[Schedule].where("id = ?", dispatch.request.id):
                 count_failure(self.store, schedule, reason)
 
@@ -113,7 +114,7 @@ def results_section(runs: Runs, tasks: list[Task]) -> str:
     for task in tasks:
         run = runs.latest(task.id)
         assert run
-        commits = "; ".join(commit["subject"] for output in run.evidence for commit in output["commits"][:5])
+        commits = "; ".join(commit.subject for output in run.evidence for commit in output.commits[:5])
         summary = " ".join((run.summary or "").split())[:SUMMARY_LENGTH]
         lines.append(
             f"- Task {task.id}, branch {run.work_location.branch}, {run.verdict}. Commits: {commits or 'none'}"
@@ -128,7 +129,5 @@ def _left_files(execution: Execution) -> bool:
 
 
 def _is_failure(execution: Execution) -> bool:
-    """A question, the owner's own stop and a usage limit or an outage are not the schedule's fault."""
-    if execution.failure_reason:
-        return execution.failure_reason not in CUT_OFF
-    return bool(set(execution.attention) - {"question"}) or execution.status not in ("completed", "stopped")
+    """A usage limit or an outage is not the schedule's fault."""
+    return isinstance(execution.result, Failed | Lost) and execution.failure_reason not in CUT_OFF

@@ -9,11 +9,18 @@ from typing import Any, TypeVar
 import structlog
 from sqlite_utils import Database
 
+from vivad.model.errors import is_shortage
 from vivad.model.team import VIVA, Actor
 from vivad.store.table import R, Table
 
 T = TypeVar("T")
 log = structlog.get_logger()
+
+
+def will_pass(error: Exception) -> bool:
+    """Whether the database refuses a change only for now: it is busy, or short of something."""
+    busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    return isinstance(error, sqlite3.OperationalError) and (busy or is_shortage(error))
 
 
 class Transactions:
@@ -67,6 +74,8 @@ class Transactions:
                 with self.transaction():
                     return change()
             except sqlite3.OperationalError as error:
+                if not will_pass(error):
+                    raise
                 log.error("store.unwritable", error=str(error))
                 await asyncio.sleep(1)
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from vivad.agents.members import Members
 from vivad.model.errors import VivaError
-from vivad.model.execution import CHECK_PENDING, Execution, Notice
+from vivad.model.execution import Execution, Notice
 from vivad.model.places import Project, Workspace
 from vivad.model.record import stamp
 from vivad.model.team import Member
@@ -37,8 +37,8 @@ _WORKTREES = """
 SELECT w.id, w.path, w.repository, w.branch, w.variant, w.task_id, t.title, t.status, t.workspace_id, t.project_id,
     (SELECT json_extract(value, '$.insertions', '$.deletions', '$.uncommitted_total') FROM json_each(t.outputs)
         WHERE json_extract(value, '$.worktree') = w.path),
-    (SELECT json_extract("check", '$.passed') FROM executions WHERE task_id = w.task_id
-        AND writes = w.task_id || '/' || coalesce(w.variant, '') ORDER BY rowid DESC LIMIT 1),
+    (SELECT (SELECT result = 'passed' FROM checks WHERE execution_id = executions.id) FROM executions
+        WHERE task_id = w.task_id AND writes = w.task_id || '/' || coalesce(w.variant, '') ORDER BY rowid DESC LIMIT 1),
     (SELECT id FROM executions WHERE task_id = w.task_id
         AND (w.variant IS NULL OR json_extract(work_location, '$.branch') = w.branch) ORDER BY rowid DESC LIMIT 1)
 FROM worktrees AS w INDEXED BY worktrees_live JOIN tasks AS t ON t.id = w.task_id
@@ -196,7 +196,7 @@ def _repository(path: str) -> Place:
 
 
 def _state(execution: Execution) -> str:
-    if CHECK_PENDING in execution.attention:
+    if execution.phase == "checking":
         return "checking"
     if execution.status == "running":
         return "in a terminal" if execution.options.interactive else "running"

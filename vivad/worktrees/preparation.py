@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from weakref import WeakValueDictionary
 
 from vivad.git.bases import Base, choose_base
@@ -20,7 +20,7 @@ from vivad.model.execution import Dispatch
 from vivad.model.home import Home
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of, stamp
-from vivad.model.work import Checkout, Task, WorkLocation
+from vivad.model.work import Checkout, Output, Task, WorkLocation
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees.setup import WorktreeSetup
@@ -124,7 +124,7 @@ class WorktreePreparation:
             requested = dispatch.options.base or next((each.asked_base for each in cleaned), None)
             base = await choose_base(path, requested, asked_at)
             for each in cleaned:  # It may have been merged elsewhere, or hold only what it was built on.
-                last = each.result or self._output(each).get("head")
+                last = each.result or ((output := self._output(each)) and output.head)
                 if last and await resolve(path, last) and not await is_merged(path, last, base.commit):
                     results[f"task {each.task_id}"] = last
             if not results:
@@ -145,7 +145,7 @@ class WorktreePreparation:
             return None
         if is_present(repository, path):
             return await snapshot(repository, path, branch)
-        if self._output(worktree).get("uncommitted_total"):
+        if (output := self._output(worktree)) and output.uncommitted_total:
             raise VivaError(
                 "NOT_FOUND",
                 f"task {worktree.task_id} left uncommitted files in {path}, which was moved or deleted",
@@ -153,5 +153,5 @@ class WorktreePreparation:
             )
         return await branch_tip(repository, branch)
 
-    def _output(self, worktree: Worktree) -> dict[str, Any]:
+    def _output(self, worktree: Worktree) -> Output | None:
         return worktree.among(self.store[Task].get(worktree.task_id).outputs)

@@ -60,7 +60,7 @@ class WorktreeSetup:
         withheld = [name for name in repository.setup_env if name not in secrets]
         if withheld:
             self._inherit_caches(worktree)
-        spec = await self.enclose_writer(ordered, dispatch.options, folder, dispatch.passed, secrets)
+        spec = await self.enclose_writer(ordered, dispatch.options, folder, dispatch.spec.passed, secrets)
         ran = await self.run_setup(repository, spec, folder)
         if not ran.passed:
             with self.store.transaction():

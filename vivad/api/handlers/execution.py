@@ -82,7 +82,7 @@ class ExecutionHandlers:
         if args.all == (args.id is not None):
             raise VivaError("USAGE", "give an id, or --all", "`vivactl status` lists what is running.")
         # A dispatch whose launcher has just started is neither queued nor yet an execution.
-        await self.store.until(lambda: not any(each.launching for each in self.queue.starting.values()))
+        await self.store.until(lambda: not any(each.phase == "launching" for each in self.queue.starting.values()))
         subject = call.subject(args.id) if args.id is not None else None
         stopping, cancelling = self._under(call, subject, args.keep_children)
 

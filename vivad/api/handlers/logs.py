@@ -12,7 +12,7 @@ from vivad.api.call import Call
 from vivad.api.command import Id, command
 from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.model.errors import VivaError
-from vivad.model.execution import CHECK_PENDING, Execution
+from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
 from vivad.model.options import about
 from vivad.model.work import Task
@@ -65,14 +65,14 @@ class LogsHandlers:
 
     async def _page(self, call: Call, execution: Execution, args: Page) -> dict[str, Any]:
         reader, path = execution.reader, Path(execution.output_path)
-        final = execution.settled or CHECK_PENDING in execution.attention
+        final = execution.collected
         if execution.settled and not execution.folder.exists():
             message = f"the log of {execution.id} is not kept here: it passed log_retention, or the run was imported"
             raise VivaError("NOT_FOUND", message, f"Read its transcript with `vivactl session show {execution.id}`.")
         if args.check:
-            if execution.check is None:
+            if not execution.options.check:
                 raise VivaError("NOT_FOUND", f"{execution.id} has no check", "Give a run one with --check.")
-            self.passed_values.read(execution.passed)  # so that they are masked after a restart too
+            self.passed_values.read(execution.spec.passed)  # so that they are masked after a restart too
             reader, path, final = None, execution.folder / "check" / path.name, execution.settled
         # An echoed brief or a tool's result can hold the member's personal memory.
         foreign = bool(call.caller and call.caller.member_id != execution.member_id)

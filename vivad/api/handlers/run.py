@@ -27,7 +27,7 @@ from vivad.model.options import (
     about,
 )
 from vivad.model.work import Task
-from vivad.runs.intake import Intake, kind_for
+from vivad.runs.intake import Intake, kind_for, new_spec
 from vivad.runs.queue import Queue
 from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.spec import Sandboxes
@@ -119,9 +119,11 @@ class RunHandlers:
         )
         return answer
 
-    def queue_run(self, call: Call, task: Task, vetted: Vetted, **fields: Any) -> Dispatch:
+    def queue_run(self, call: Call, task: Task, vetted: Vetted) -> Dispatch:
         passed = self.passed_values.keep(task.id, vetted.options.pass_env, vetted.env)
-        return self.intake.submit(task, vetted.assignee, vetted.options, call.request, passed=passed, **fields)
+        return self.intake.submit(
+            task, vetted.assignee, new_spec(task, vetted.assignee, vetted.options, call.request, passed)
+        )
 
     async def dispatched(
         self, call: Call, queue_runs: Callable[[], list[Dispatch]], single: bool = False

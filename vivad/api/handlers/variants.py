@@ -11,6 +11,7 @@ from vivad.api.handlers.run import Answer, RunHandlers
 from vivad.api.handlers.task import TaskHandlers
 from vivad.api.handlers.worktree import changes_in
 from vivad.api.vetting import Vetting, find_repositories
+from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.options import OWNERS_OPTIONS, RunArguments
@@ -20,6 +21,7 @@ from vivad.model.work import READING_KINDS
 from vivad.policy.defaults import variant_name
 from vivad.policy.dependencies import Dependencies
 from vivad.runs.queue import Queue
+from vivad.store.checks import shown_check
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees.worktrees import choose, latest_worktrees, write_runs
@@ -116,7 +118,7 @@ class VariantsHandlers:
             "execution_id": last and last.id,
             "verdict": last.verdict if last else "not started",
             "success": bool(last and last.success),
-            "check_passed": last and last.check and last.check.passed,
+            "check_passed": last and (check := shown_check(self.store[Check], last)) and check.passed,
             "summary": last and last.summary,
             "seconds": round(
                 sum(seconds_of(run.finished_at or stamp()) - seconds_of(run.started_at) for run in runs), 3

@@ -14,6 +14,8 @@ from vivad.followup.auto_continue import continuation_of
 from vivad.model.errors import VivaError
 from vivad.model.execution import SUCCEEDED, Execution
 from vivad.model.options import Arguments, about
+from vivad.model.result import Cancelled
+from vivad.model.work import Task
 from vivad.policy.dependencies import Dependencies
 from vivad.policy.waiting import Waits
 from vivad.runs.queue import Queue
@@ -122,9 +124,10 @@ def _result(call: Call, id: str, dispatch_id: str | None) -> Execution:
     store = call.store
     if ran := store.value("SELECT id FROM executions WHERE dispatch_id = ? AND task_id = ?", dispatch_id, id):
         return call.execution(ran)
-    problem = store.value("SELECT problem FROM tasks WHERE id = ?", id)
+    task = store[Task].first("id = ?", id)
+    problem = task.problem if task else None
     # A cancelled request does not speak for a task on which a run has ended since.
-    outlived = problem and problem.startswith("cancelled") and store.value(_LAST_END, id) == "execution.finished"
+    outlived = task and isinstance(task.dropped, Cancelled) and store.value(_LAST_END, id) == "execution.finished"
     if dispatch_id or (problem and not outlived):
         message = f"task {id} did not run: {problem or 'the request left the queue'}"
         raise VivaError("UNAVAILABLE", message, f"See `vivactl why {id}`.")

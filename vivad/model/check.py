@@ -1,0 +1,51 @@
+"""A command that must pass on a task's work. It need not follow a run."""
+
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from vivad.model.record import Record
+
+Conclusion = Literal["passed", "failed", "timed_out", "stopped", "lost"]
+
+
+class CheckResult(Struct):
+    """A check as replies show it."""
+
+    command: str
+    passed: bool | None = None  # None until it has run
+    exit_code: int | None = None
+    output_path: str | None = None
+    output_tail: str | None = None
+
+    @property
+    def failure(self) -> str | None:
+        return f"The check `{self.command[:200]}` failed." if self.passed is False else None
+
+
+class Check(Record, kw_only=True):
+    table: ClassVar[str] = "checks"
+    letter: ClassVar[str] = "c"
+
+    task_id: str
+    execution_id: str | None = None
+    commit: str | None = None  # of the task's first repository; None without a worktree
+    command: str
+    output_path: str
+    started_at: str
+    deadline: str | None  # None on one that 0.1.0 began
+    clock_skew: float  # the wall clock less the monotonic one at its start, so that time asleep does not count
+    result: Conclusion | None = None
+    exit_code: int | None = None
+    output_tail: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.output_path).parent
+
+    @property
+    def shown(self) -> CheckResult:
+        if self.result is None:
+            return CheckResult(self.command)
+        return CheckResult(self.command, self.result == "passed", self.exit_code, self.output_path, self.output_tail)

@@ -1,0 +1,33 @@
+"""How a run came out. `vivad.model.life` decides it, once."""
+
+from msgspec import Struct
+
+
+class _Variant(Struct, frozen=True, tag_field="kind"):
+    pass
+
+
+class Succeeded(_Variant, frozen=True, tag="succeeded"):
+    pass
+
+
+class Failed(_Variant, frozen=True, tag="failed"):
+    reason: str  # a code of `failure_reason` or `attention`, or else `exit_code` or `not_started`
+    detail: str | None = None
+
+
+class NeedsInput(_Variant, frozen=True, tag="needs_input"):
+    """All went well, but for a question to the owner."""
+
+    question: str
+
+
+class Cancelled(_Variant, frozen=True, tag="cancelled"):
+    by: str  # `owner`, `viva` or an execution
+
+
+class Lost(_Variant, frozen=True, tag="lost"):
+    """Nothing tells how it ended."""
+
+
+Result = Succeeded | Failed | NeedsInput | Cancelled | Lost

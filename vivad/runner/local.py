@@ -1,0 +1,137 @@
+"""Runs on this machine, under the supervisor."""
+
+import asyncio
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import structlog
+from msgspec import Meta
+
+import viva_supervisor
+from viva_supervisor import Identity, Job, Rule, Supervisor, boot_id, sandbox_name
+from viva_supervisor.claim import read_claim
+from vivad.agents.workers.invocation import invoke
+from vivad.agents.workers.order import Order
+from vivad.git.leftovers import clear_leftovers
+from vivad.model.check import Check
+from vivad.model.errors import VivaError
+from vivad.model.execution import Execution, Handle
+from vivad.model.home import Home
+from vivad.model.places import Worktree
+from vivad.model.work import Output
+from vivad.runner.evidence import gather_output
+from vivad.runner.runner import Begun, Gathered, Launch, Process, Start, Workplace, workplace_of
+from vivad.runner.shell_step import ShellSteps
+from vivad.sandbox.spec import Sandboxes, SandboxSpec
+from vivad.store.settings import Setting
+from vivad.store.store import Store
+from vivad.system.component import component
+
+OUTPUT_LIMIT = Setting(
+    "max_output_mb", Annotated[int, Meta(ge=1)], 2048, "The most output that a run may write, in MiB."
+)
+
+
+@component
+class LocalRunner:
+    store: Store
+    home: Home
+    environ: dict[str, str]
+    supervisor: Supervisor
+    sandboxes: Sandboxes
+    shell_steps: ShellSteps
+
+    starts_at_once = True
+
+    def sandbox(self) -> str:
+        return sandbox_name()
+
+    def unstarted(self) -> Handle:
+        return Handle(boot_id())  # A claim may be lost with the power.
+
+    async def prepare(self, launch: Launch) -> Start:
+        execution, worker, place = launch.execution, launch.assignee.worker, workplace_of(launch.execution)
+        order = Order(
+            worker=worker,
+            engine=launch.assignee.engine,
+            mode=place.location.mode,
+            sandboxed=place.sandboxed,
+            cwd=Path(place.location.path),
+            prompt_file=launch.prompt,
+            state=self.home.members / execution.member_id / worker.name,
+            files=place.files,
+            logins=self.home.logins,
+            environ=self.environ,
+            resume=launch.resume,
+            interactive=place.options.interactive,
+            mcp=[str(_write_vivactl(execution)), "mcp"],
+            skills=launch.skills,
+            max_cost=launch.max_cost,
+        )
+        invocation = await asyncio.to_thread(invoke, order) if worker.folders else invoke(order)
+        self.store.secrets.keep(invocation.secrets)
+        place.variables |= invocation.env | {"VIVA_BRIEF": str(launch.brief), "VIVA_SOCKET": str(execution.socket)}
+        rules = [Rule(path, "read") for path in launch.readable] + invocation.rules
+        spec = await self._confine(
+            place, program=Path(invocation.argv[0]), extra_rules=rules, first_on_path=place.files
+        )
+        job = spec.job(execution.folder, invocation.argv, invocation.stdin, self.store.settings[OUTPUT_LIMIT] << 20)
+        return partial(self._start, launch, job)
+
+    def recover(self, execution: Execution) -> Begun | None:
+        known = execution.handle
+        identity = Identity(known.pid, known.start or "", known.boot) if known and known.pid else None
+        process = self.supervisor.adopt(execution.folder, identity) if identity or execution.folder.exists() else None
+        return begun(process) if process else None
+
+    async def gather(self, execution: Execution, worktrees: list[Worktree]) -> list[Gathered]:
+        return [await gather_output(execution, each, worktrees, self.store.secrets) for each in execution.checkouts]
+
+    async def start_check(self, check: Check, place: Workplace) -> Process:
+        return await self.shell_steps.start(check.folder, check.command, await self._confine(place))
+
+    def recover_check(self, check: Check) -> Process | None:
+        return self.shell_steps.recover(check.folder)
+
+    async def clear_after_check(self, evidence: list[Output]) -> None:
+        for each in evidence:
+            try:
+                await clear_leftovers(Path(each.repository), Path(each.worktree), each.branch, each.head)
+            except (VivaError, OSError) as error:
+                structlog.get_logger().warning("leftovers.not_cleared", worktree=each.worktree, cause=str(error))
+
+    async def _start(self, launch: Launch, job: Job) -> Begun:
+        return begun(self.supervisor.launch(job))
+
+    async def _confine(self, place: Workplace, **more: Any) -> SandboxSpec:
+        return await self.sandboxes.spec_for(
+            place.location,
+            place.checkouts,
+            place.options,
+            files=place.files,
+            sandboxed=place.sandboxed,
+            passed=place.passed,
+            variables=place.variables,
+            **more,
+        )
+
+
+def begun(process: viva_supervisor.Process) -> Begun:
+    pid, start, boot = process.identity
+    return Handle(boot, pid, start), process
+
+
+def has_run(folder: Path) -> bool:
+    return read_claim(folder) is not None
+
+
+def _write_vivactl(execution: Execution) -> Path:
+    """The run's own `vivactl`, which finds its socket whatever becomes of the environment."""
+    path = execution.files / "vivactl"
+    socket, python = shlex.quote(str(execution.socket)), shlex.quote(sys.executable)
+    path.write_text(f'#!/bin/sh\nVIVA_SOCKET={socket} exec {python} -EP -m vivactl "$@"\n', "utf-8")
+    path.chmod(0o755)
+    return path
