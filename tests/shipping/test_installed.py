@@ -18,7 +18,7 @@ import pytest
 from support.harness import git, make_repository, until
 from support.machine import bare_path, required, unprivileged
 from vivad import __version__
-from vivad.sandbox.environment import allowed
+from vivad.system.environment import allowed
 
 CHECKOUT = Path(__file__).parents[2]
 PYTHONS = list(filter(None, os.environ.get("VIVA_PYTHONS", "").split(os.pathsep)))

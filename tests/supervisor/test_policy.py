@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from viva_supervisor import Rule
-from vivad.sandbox import environment, policy, programs, settings
+from vivad.sandbox import policy
+from vivad.system import environment, program_files, settings_files
 
 CREDENTIALS = [
     *(".ssh/id_ed25519", ".gnupg/private-keys-v1.d/a.key", ".git-credentials", ".config/git/credentials", ".netrc"),
@@ -81,7 +82,7 @@ def test_sockets_are_hidden_wherever_the_environment_says_they_are():
 )
 def test_a_settings_file_is_secret_by_its_content(tmp_path, line, secret):
     (tmp_path / "rc").write_text(f"\ufeff\r\n{line}\r\n")
-    assert settings.holds_secret(tmp_path / "rc") == secret
+    assert settings_files.holds_secret(tmp_path / "rc") == secret
 
 
 def test_the_environment_is_an_allow_list(tmp_path):
@@ -117,7 +118,10 @@ def test_a_worker_runs_wherever_it_is_installed(bench, monkeypatch):
     async def check():
         for command, expected in workers.items():
             script = ["sh", "-c", '"$0" && cat "$@" 2>/dev/null', str(command), *map(str, secrets)]
-            assert await bench.run(script, programs.program_rules(command, path), env={"PATH": path}) == (1, expected)
+            assert await bench.run(script, program_files.program_rules(command, path), env={"PATH": path}) == (
+                1,
+                expected,
+            )
 
     asyncio.run(check())
 
@@ -127,5 +131,5 @@ def test_vivactl_can_be_imported_with_all_around_it_hidden(bench):
 
     around = {Path(sys.prefix), Path(sys.base_prefix), Path(vivactl.__file__).parents[1]}
     hidden = [Rule(folder, "hide") for folder in around if len(folder.parts) > 3]
-    job = bench.run([sys.executable, "-c", "import vivactl, zmq"], [*hidden, *programs.own_rules()])
+    job = bench.run([sys.executable, "-c", "import vivactl, zmq"], [*hidden, *program_files.own_rules()])
     assert asyncio.run(job) == (0, "")

@@ -19,11 +19,11 @@ class Meter:
     def spend(self) -> Spend:
         return self._billed + self._unbilled
 
-    def take(self, sign: Spent | Billed) -> None:
-        if isinstance(sign, Spent):
-            if not sign.message or sign.message not in self._counted:
-                self._counted.append(sign.message[:200])
-                self._unbilled += sign.spend
-        elif sign.spend != Spend():
-            self._billed = sign.spend.since(self._earlier) if sign.whole_session else self._billed + sign.spend
+    def take(self, event: Spent | Billed) -> None:
+        if isinstance(event, Spent):
+            if not event.message or event.message not in self._counted:
+                self._counted.append(event.message[:200])
+                self._unbilled += event.spend
+        elif event.spend != Spend():
+            self._billed = event.spend.since(self._earlier) if event.whole_session else self._billed + event.spend
             self._unbilled = Spend()

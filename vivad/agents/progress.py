@@ -1,4 +1,4 @@
-"""Where a run stands, given the signs in its stream so far. Everything kept here is bounded."""
+"""Where a run stands, given the events in its stream so far. Everything kept here is bounded."""
 
 import re
 from collections import deque
@@ -58,27 +58,27 @@ class Progress:
     def circling(self) -> bool:
         return self._unfinished >= MOST_UNFINISHED
 
-    def take(self, sign: events.AgentEvent, now: float) -> None:
-        match sign:
+    def take(self, event: events.AgentEvent, now: float) -> None:
+        match event:
             case events.Said() | events.Called():
-                self._act(sign)
+                self._act(event)
             case events.Returned():
-                self._return(sign)
+                self._return(event)
             case events.Spent() | events.Billed():
-                self.meter.take(sign)
+                self.meter.take(event)
             case events.Began():
                 self.ended = self.finished = False
             case events.Trouble():
-                self._suffer(sign, now)
+                self._suffer(event, now)
             case events.Background():
-                self._track(sign)
+                self._track(event)
             case events.Ended():
-                self._end(sign)
+                self._end(event)
             case _:
-                self._note(sign)
+                self._note(event)
 
-    def _note(self, sign: events.AgentEvent) -> None:
-        match sign:
+    def _note(self, event: events.AgentEvent) -> None:
+        match event:
             case events.Session(id) if SESSION_ID.fullmatch(id):
                 self.session_id = id
             case events.Denied(tool):
@@ -96,27 +96,27 @@ class Progress:
                 if not self.complaint and _COMPLAINT.match(text):
                     self.complaint = self.printed[-1]
 
-    def _act(self, sign: events.Said | events.Called) -> None:
+    def _act(self, event: events.Said | events.Called) -> None:
         self.acted, self.problem = True, None
         self.ended = self.finished = False
-        if isinstance(sign, events.Called):
+        if isinstance(event, events.Called):
             self.answer, self._unfinished = "", 0
-            self._calls[sign.id[:200]] = sign.tool[:200], loaded_by(sign)[:MOST_TRACKED]
+            self._calls[event.id[:200]] = event.tool[:200], loaded_by(event)[:MOST_TRACKED]
             if len(self._calls) > MOST_TRACKED:
                 del self._calls[next(iter(self._calls))]
-        elif not sign.aside:
-            self._say(self.answer + sign.text if sign.piece else sign.text)
+        elif not event.aside:
+            self._say(self.answer + event.text if event.piece else event.text)
 
     def _say(self, text: str) -> None:
         self.answer = text[:LONGEST_ANSWER]
         if self.answer.strip():
             self.last_words = self.answer
 
-    def _return(self, sign: events.Returned) -> None:
-        tool, skills = self._calls.pop(sign.id, ("a tool", []))
-        if not sign.failed:
+    def _return(self, event: events.Returned) -> None:
+        tool, skills = self._calls.pop(event.id, ("a tool", []))
+        if not event.failed:
             self.skills = list(dict.fromkeys(self.skills + skills))[:MOST_TRACKED]
-        self.refusals.note(tool, sign.text, sign.failed)
+        self.refusals.note(tool, event.text, event.failed)
 
     def _suffer(self, trouble: events.Trouble, now: float) -> None:
         before = self.problem
@@ -138,17 +138,17 @@ class Progress:
         if trouble.retrying:
             self.ended = self.finished = False
 
-    def _track(self, sign: events.Background) -> None:
-        kept = set() if sign.complete else self._background - set(sign.ended)
-        self._background = kept | {task[:200] for task in sign.started[: MOST_TRACKED - len(kept)]}
+    def _track(self, event: events.Background) -> None:
+        kept = set() if event.complete else self._background - set(event.ended)
+        self._background = kept | {task[:200] for task in event.started[: MOST_TRACKED - len(kept)]}
         self.finished = self.finished and not self._background
 
-    def _end(self, sign: events.Ended) -> None:
-        if sign.answer is not None:
-            self._say(sign.answer)
-        if sign.ok:
+    def _end(self, event: events.Ended) -> None:
+        if event.answer is not None:
+            self._say(event.answer)
+        if event.ok:
             self.problem = None
         self.ended = True
         self.results += 1
         self._unfinished = 0
-        self.finished = not (sign.more or self._background)
+        self.finished = not (event.more or self._background)

@@ -48,8 +48,8 @@ class Stream:
             for line in lines(log, self.offset, final):
                 self.offset = line.end
                 if line.whole:
-                    for sign in self._reader.read(line.data):
-                        self._progress.take(sign, written)
+                    for event in self._reader.read(line.data):
+                        self._progress.take(event, written)
                 if self.offset >= enough:
                     return True
         return False

@@ -20,7 +20,7 @@ class Passage(NamedTuple):
     """One line, or all the lines of a message that was streamed in pieces, since a secret can span them."""
 
     end: int
-    signs: list[events.AgentEvent]
+    told: list[events.AgentEvent]
     streamed: str = ""
 
 
@@ -49,7 +49,7 @@ def _transcript(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets
     shown: list[events.AgentEvent] = []
     end = offset
     for passage in passages:
-        shown += passage.signs
+        shown += passage.told
         end = passage.end
         if end - offset >= PAGE:
             break
@@ -57,7 +57,7 @@ def _transcript(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets
 
 
 def _only_said(passage: Passage) -> Passage:
-    return Passage(passage.end, [sign for sign in passage.signs if isinstance(sign, events.Said) and not sign.aside])
+    return Passage(passage.end, [event for event in passage.told if isinstance(event, events.Said) and not event.aside])
 
 
 def _raw(log: BinaryIO, offset: int, passages: Iterator[Passage], secrets: Collection[str]) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""How signs read in a transcript."""
+"""How an agent's events read in a transcript."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -27,18 +27,18 @@ def labelled(label: str, text: str) -> str:
 
 
 def _entries(shown: list[events.AgentEvent], secrets: Collection[str], before: str) -> Iterator[tuple[str, str]]:
-    for printed, run in groupby(shown, lambda sign: isinstance(sign, events.Printed)):
+    for printed, run in groupby(shown, lambda event: isinstance(event, events.Printed)):
         if printed:  # together, and with the log `before` this page, since a private key has many lines
-            text = "\n".join(sign.text for sign in run if isinstance(sign, events.Printed))
+            text = "\n".join(event.text for event in run if isinstance(event, events.Printed))
             text = redact_part(before + text, len(before), len(before) + len(text), secrets)
             yield "output", excerpt(text, 2 * LONGEST_MESSAGE, secrets)
         else:
-            yield from filter(None, (_entry(sign, secrets) for sign in run))
+            yield from filter(None, (_entry(event, secrets) for event in run))
         before = ""
 
 
-def _entry(sign: events.AgentEvent, secrets: Collection[str]) -> tuple[str, str] | None:
-    match sign:
+def _entry(event: events.AgentEvent, secrets: Collection[str]) -> tuple[str, str] | None:
+    match event:
         case events.Said(text, aside):
             return "aside" if aside else "agent", excerpt(text, LONGEST_MESSAGE, secrets)
         case events.Called(_, tool, arguments):
@@ -49,7 +49,7 @@ def _entry(sign: events.AgentEvent, secrets: Collection[str]) -> tuple[str, str]
             kept += [f"… {more} more lines"] if more > 0 else []
             return "failed" if failed else "result", "\n".join(kept) or "(empty)"
         case events.Trouble(message):
-            return "retry" if sign.retrying else "error", excerpt(message, LONGEST_CALL, secrets)
+            return "retry" if event.retrying else "error", excerpt(message, LONGEST_CALL, secrets)
         case events.Denied(tool):
             return "denied", excerpt(tool, LONGEST_CALL, secrets)
         case events.Swapped(model):

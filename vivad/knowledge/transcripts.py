@@ -63,7 +63,7 @@ def transcript_page(path: Path, offset: int, secrets: Collection[str]) -> tuple[
                 break  # still being written
             if asked := excerpt(_asked(event), LONGEST_MESSAGE, secrets):
                 shown.append(labelled("user", asked))
-            shown.append(describe(list(_signs(event)), secrets, ""))
+            shown.append(describe(list(_events(event)), secrets, ""))
             end = line.end
             if end - offset >= PAGE:
                 break
@@ -107,7 +107,7 @@ def _asked(event: Loose) -> str:
     return "\n".join(text for text in texts if text.strip() and not text.lstrip().startswith(_INJECTED))
 
 
-def _signs(event: Loose) -> Iterator[events.AgentEvent]:
+def _events(event: Loose) -> Iterator[events.AgentEvent]:
     item = event["payload"]
     match event["type"].text, item["type"].text:
         case "user" | "assistant", _:

@@ -9,8 +9,8 @@ from vivad.agents.catalog.records import Catalog
 from vivad.git.git import INHERITED
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
-from vivad.sandbox.environment import allowed
 from vivad.sandbox.policy import NAMED
+from vivad.system.environment import allowed
 from vivad.system.private import read_private, write_private
 
 _GITHUB = ("GH_", "GITHUB_TOKEN", "GITHUB_ENTERPRISE_TOKEN")

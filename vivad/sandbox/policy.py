@@ -11,8 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from viva_supervisor.rules import Rule
-from vivad.sandbox.environment import CERTIFICATES
-from vivad.sandbox.settings import holds_secret, linked_files
+from vivad.system.environment import CERTIFICATES
+from vivad.system.settings_files import holds_secret, linked_files
 
 # A path starts from the home, or from a variable. A variable with a default stands for both places.
 _DEFAULTS = {

@@ -19,12 +19,12 @@ from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
 from vivad.model.work import Checkout, WorkLocation
-from vivad.sandbox.environment import allowed, caches
 from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.policy import owner_rules
-from vivad.sandbox.programs import own_rules, program_rules
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.system.environment import allowed, caches
+from vivad.system.program_files import own_rules, program_rules
 
 
 class SandboxView(Struct, frozen=True):

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from vivad.agents.catalog.records import IN_WORDS, Catalog, Engine, Entry, Role, Worker
+from vivad.agents.catalog.records import IN_WORDS, Catalog, CatalogRecord, Engine, Role, Worker
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.shipped import shipped
 from vivad.system.private import replace_privately
@@ -16,7 +16,7 @@ from vivad.system.private import replace_privately
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
 
-_T = TypeVar("_T", bound=Entry)
+_T = TypeVar("_T", bound=CatalogRecord)
 _Fields = dict[str, dict[str, Any]]
 
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from vivad.agents.catalog.records import Worker
 from vivad.model.errors import VivaError
-from vivad.sandbox.environment import allowed
+from vivad.system.environment import allowed
 
 TIMEOUT_SECONDS = 30
 _VERSION = re.compile(r"\d+(\.\d+)+[\w.+-]*")

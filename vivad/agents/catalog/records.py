@@ -33,11 +33,11 @@ REDIRECTS = re.compile(r"base_?url|provider|proxy|bedrock|vertex|foundry|--oss|-
 _SELECTS_LOGIN = re.compile(r"KEY$|TOKEN$|URL$|HOME$|DIR$|PROFILE$|PROJECT$|CONFIG|_USE_")
 
 
-class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+class CatalogRecord(Struct, frozen=True, forbid_unknown_fields=True):
     """A misspelt field is refused, since passing over it would quietly change what runs."""
 
 
-class Role(Entry, frozen=True):
+class Role(CatalogRecord, frozen=True):
     id: Name
     title: str
     purpose: str
@@ -49,7 +49,7 @@ class Role(Entry, frozen=True):
             raise ValueError(f"`default_mode` is {self.default_mode}, which is not among `allowed_modes`")
 
 
-class Prices(Entry, frozen=True):
+class Prices(CatalogRecord, frozen=True):
     """USD per million tokens."""
 
     input: Usd
@@ -58,7 +58,7 @@ class Prices(Entry, frozen=True):
     cache_write: Usd = 0
 
 
-class Secret(Entry, frozen=True):
+class Secret(CatalogRecord, frozen=True):
     """Where a key comes from: a variable of the daemon, or a file."""
 
     env: Variable | None = None
@@ -69,7 +69,7 @@ class Secret(Entry, frozen=True):
             raise ValueError("a secret takes either `env` or `file`")
 
 
-class Engine(Entry, frozen=True):
+class Engine(CatalogRecord, frozen=True):
     id: Name
     tool: Name
     model: Text | None = None
@@ -96,7 +96,7 @@ class Engine(Entry, frozen=True):
         return f"{name}-{hashlib.sha256(repr(sorted(own.items())).encode()).hexdigest()[:6]}" if own else name
 
 
-class Switch(Entry, frozen=True):
+class Switch(CatalogRecord, frozen=True):
     """What turns one behaviour of a CLI on. `settings` is merged into the files of those names."""
 
     args: list[Text] = []
@@ -104,7 +104,7 @@ class Switch(Entry, frozen=True):
     settings: dict[InnerPath, dict[str, Any]] = {}
 
 
-class SettingsFile(Entry, frozen=True):
+class SettingsFile(CatalogRecord, frozen=True):
     """A file that each run gets afresh, made from the owner's. Keys are dotted paths."""
 
     name: InnerPath
@@ -115,7 +115,7 @@ class SettingsFile(Entry, frozen=True):
     values: dict[str, Any] = {}
 
 
-class Login(Entry, frozen=True):
+class Login(CatalogRecord, frozen=True):
     files: list[InnerPath]
     variable: Variable | None = None
     locks: list[InnerPath] = []
@@ -124,7 +124,7 @@ class Login(Entry, frozen=True):
     expiry: str | None = None
 
 
-class Folder(Entry, frozen=True):
+class Folder(CatalogRecord, frozen=True):
     """One of a CLI's own folders: `name` under `$variable`, or else under `default`."""
 
     variable: Variable
@@ -141,7 +141,7 @@ class Folder(Entry, frozen=True):
     login: Login | None = None
 
 
-class Worker(Entry, frozen=True):
+class Worker(CatalogRecord, frozen=True):
     name: Name
     command: Word
     args: list[Text] = []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from viva_supervisor.rules import Rule
 from vivad.agents.workers.keys import expand
-from vivad.sandbox.programs import program_rules
+from vivad.system.program_files import program_rules
 
 MAX_TEXT = 256 << 10
 MAX_WRAPPERS = 16

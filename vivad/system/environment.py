@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from vivad.sandbox.settings import URL_LOGIN, npm_settings
+from vivad.system.settings_files import URL_LOGIN, npm_settings
 
 _BASICS = """HOME USER LOGNAME PATH SHELL TERM COLORTERM NO_COLOR TZ LANG LANGUAGE LOCALE_ARCHIVE
     __CF_USER_TEXT_ENCODING XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CONFIG_DIRS XDG_DATA_DIRS"""
