@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from vivad.followup.continuation import Continuations
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.runs import queries
 from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -17,8 +18,6 @@ MOST = Setting(
     "max_continuations", Annotated[int, Meta(ge=0, le=100)], 3, "How often in a row a cut-off run goes on by itself."
 )
 CUT_OFF = ("rate_limited", "network_unreachable")
-_CONTINUES = """SELECT dispatch_id FROM executions WHERE task_id = ?1 AND continues = ?2
-    UNION ALL SELECT id FROM queue WHERE task_id = ?1 AND continues = ?2"""
 
 
 @component
@@ -61,7 +60,7 @@ class AutoContinue:
 
 def continuation_of(store: Store, execution: Execution) -> str | None:
     """The dispatch that goes on with a run that was cut off."""
-    return store.value(_CONTINUES, execution.task_id, execution.id) if execution.failure_reason in CUT_OFF else None
+    return queries.continuation(store, execution) if execution.failure_reason in CUT_OFF else None
 
 
 def _never_began(execution: Execution) -> bool:

@@ -7,6 +7,7 @@ from vivad.model.check import Check
 from vivad.model.execution import Execution
 from vivad.model.markdown import quoted
 from vivad.model.team import Member
+from vivad.runs import queries
 from vivad.runs.plan import Plan
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
@@ -87,7 +88,7 @@ def _place(execution: Execution) -> str:
 
 
 async def _earlier(store: Store, plan: Plan) -> str | None:
-    runs = store[Execution].newest(EARLIER_RUNS, {"task_id = ?": plan.task.id})
+    runs = queries.newest_of_task(store, plan.task.id, EARLIER_RUNS)
     discretion = PrivateTextFilter(store, plan.execution)
     accounts = [await discretion.page(_account(store, run)) for run in reversed(runs)]
     if plan.task.unfinished:

@@ -13,6 +13,7 @@ from vivad.model.record import random_id, stamp
 from vivad.model.team import Mode
 from vivad.model.work import READING_KINDS, Kind, Task, worktree_key
 from vivad.model.zones import find_zone
+from vivad.runs import queries
 from vivad.runs.queue import Queue
 from vivad.runs.steps import Steps
 from vivad.store.store import Store
@@ -68,8 +69,6 @@ class Intake:
         self.store[Task].update(
             task, assignees=list(dict.fromkeys([*task.assignees, assignee.member.id])), dropped=None, problem=None
         )
-        # A question stands until its run is continued, or the owner sends the member back in.
-        dealt_with = "task_id = ? AND member_id = ? AND (kind != 'question' OR id IS ? OR ? = 'user')"
-        self.store.notices.clear_where(dealt_with, task.id, assignee.member.id, dispatch.continues, request.kind)
+        queries.clear_answered_notices(self.store, dispatch)
         self.queue.add(dispatch)
         return dispatch

@@ -9,6 +9,7 @@ from vivad.agents.catalog.files import Catalogs
 from vivad.agents.workers.order import cli_home
 from vivad.agents.workers.owner import expiring_login, saved_secrets
 from vivad.agents.workers.relay import LoginRelay
+from vivad.runs import queries
 from vivad.runs.plan import Plan
 from vivad.runs.runs import Run
 from vivad.store.store import Store
@@ -49,7 +50,7 @@ class Logins:
 
     def recall_secrets(self) -> None:
         """The logs of runs from before this daemon may hold a key from the owner's CLI settings."""
-        used = {row[0] for row in self.store.execute("SELECT DISTINCT engine FROM members")}
+        used = queries.engines_in_use(self.store)
         for worker, engine in self.catalogs.current().runnable.values():
             if engine.id in used:
                 self.store.secrets.keep(saved_secrets(worker, engine, self.environ))

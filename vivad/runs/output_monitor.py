@@ -12,6 +12,7 @@ from vivad.agents.readers import READERS
 from vivad.agents.stream import Stream
 from vivad.model.execution import Execution
 from vivad.runner.runner import Ending
+from vivad.runs import queries
 from vivad.runs.runs import Run
 from vivad.runs.steps import Steps
 from vivad.store.store import Store
@@ -86,8 +87,7 @@ class OutputMonitor:
         """By the earlier runs of the CLI's session, which some CLIs count again."""
         if not execution.resumed:
             return Spend()
-        same_session = "task_id = ? AND id != ? AND session_id = (SELECT session_id FROM executions WHERE id = ?)"
-        earlier = self.store[Execution].where(same_session, execution.task_id, execution.id, execution.continues)
+        earlier = queries.earlier_in_session(self.store, execution)
         return sum((Spend(each.usage, each.cost_usd) for each in earlier), Spend())
 
     async def read_outcome(self, run: Run, ending: Ending) -> Outcome:

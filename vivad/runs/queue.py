@@ -18,6 +18,7 @@ from vivad.model.life import Admitted, Dropped, Effect, Postponed
 from vivad.model.record import local_time, seconds_of, stamp
 from vivad.model.result import Cancelled, Failed
 from vivad.model.work import Task
+from vivad.runs import queries
 from vivad.runs.launch import Launcher
 from vivad.runs.runs import Runs
 from vivad.runs.steps import Steps
@@ -65,7 +66,7 @@ class Queue:
 
     def load(self) -> None:
         self._mark()
-        for dispatch in self.store[Dispatch].where("1 ORDER BY rowid"):
+        for dispatch in queries.queued(self.store):
             if dispatch.id not in self._by_id:
                 self._insert(dispatch)
 
@@ -94,8 +95,7 @@ class Queue:
         return bool(self.runs.of_task(task_id) or self.of_task(task_id))
 
     def of_task(self, task_id: str) -> list[Dispatch]:
-        rows = self.store.execute("SELECT id FROM queue WHERE task_id = ?", task_id)
-        return [self._by_id[id] for (id,) in rows if id in self._by_id]
+        return [self._by_id[id] for id in queries.queued_ids(self.store, task_id) if id in self._by_id]
 
     def cancel(self, dispatches: Iterable[Dispatch], reason: str) -> None:
         """In the open transaction. One whose launcher has started is past cancelling: stop its execution."""
@@ -171,9 +171,7 @@ class Queue:
         return next((item.id for item in self._begun() if item.writes == worktree), None)
 
     def _mark(self) -> None:
-        before = "SELECT min(rowid) - 1 FROM executions INDEXED BY executions_unsettled WHERE NOT settled"
-        row = self.store.value(f"SELECT coalesce(({before}), (SELECT max(rowid) FROM executions), 0)")
-        self.busy_since = (row, self.store.journal.last)
+        self.busy_since = (queries.row_before_unsettled(self.store), self.store.journal.last)
 
     def _begun(self) -> list[Dispatch | Execution]:
         return [*self.starting.values(), *(run.execution for run in self.runs.live.values())]

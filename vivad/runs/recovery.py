@@ -6,12 +6,13 @@ import shutil
 import sqlite3
 from functools import partial
 
-from vivad.model.execution import Dispatch, Execution
+from vivad.model.execution import Dispatch
 from vivad.model.home import Home
 from vivad.model.life import Abandoned, Postponed
 from vivad.model.record import stamp
 from vivad.runner.local import has_run
 from vivad.runner.runner import RunnerFor
+from vivad.runs import queries
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Run, Runs
 from vivad.runs.transitions import transition
@@ -32,7 +33,7 @@ class Recovery:
     runs: Runs
 
     def recover(self) -> None:
-        unsettled = self.store[Execution].where("NOT settled")
+        unsettled = queries.unsettled(self.store)
         with self.store.transaction():
             for execution in unsettled:
                 begun = self.runner_for(execution.options).recover(execution)
@@ -42,7 +43,7 @@ class Recovery:
                     self.runs.count_wait(execution)
                     self.store.journal.append("execution.adopted", execution, pid=execution.pid)
                 self.store.after_commit(partial(self.runs.watch, Run(execution, process, adopted=True)))
-            for dispatch in self.store[Dispatch].where("launching IS NOT NULL"):
+            for dispatch in queries.launching(self.store):
                 self._settle_launch(dispatch)
         self.queue.load()
         # The names are taken before the queue moves, so that no launch of this daemon's is among them.
@@ -64,7 +65,7 @@ class Recovery:
 
 def _remove_unlaunched(home: Home, names: list[str], db: sqlite3.Connection) -> None:
     """A crash may leave the folder of a launch that was only prepared, with a CLI's login in it."""
-    strays = [name for name in names if not db.execute("SELECT 1 FROM executions WHERE id = ?", [name]).fetchone()]
+    strays = [name for name in names if not queries.is_recorded(db, name)]
     for folder in (home.runs / name for name in strays):
         # One with a claim did run: after a restore from a backup, its folder is the only record of that.
         if re.fullmatch(r"x[2-9a-z]{6}", folder.name) and not has_run(folder):

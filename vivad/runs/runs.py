@@ -15,6 +15,7 @@ from vivad.model.record import stamp
 from vivad.model.result import Failed, Lost
 from vivad.model.work import Task
 from vivad.runner.runner import Begun, Process
+from vivad.runs import queries
 from vivad.runs.checks import Checks
 from vivad.runs.steps import Steps
 from vivad.runs.transitions import note, transition
@@ -59,12 +60,11 @@ class Runs:
         return self.live[execution.id].execution if execution.id in self.live else execution
 
     def latest(self, task_id: str) -> Execution | None:
-        found = self.store[Execution].first("task_id = ? ORDER BY rowid DESC", task_id)
-        return self.current(found) if found else None
+        found = queries.newest_of_task(self.store, task_id, 1)
+        return self.current(found[0]) if found else None
 
     def recent(self, limit: int) -> list[Execution]:
-        """The last to be settled."""
-        return self.store[Execution].where("finished_at > '' AND +settled ORDER BY finished_at DESC LIMIT ?", limit)
+        return queries.last_settled(self.store, limit)
 
     def of_task(self, task_id: str) -> list[Run]:
         return [run for run in self.live.values() if run.execution.task_id == task_id and not run.execution.settled]
@@ -80,7 +80,7 @@ class Runs:
     def selves(self, execution: Execution) -> list[str]:
         """An execution and those that it continues. What they handed out is its own."""
         chain = [execution.id]
-        while earlier := self.store.value("SELECT continues FROM executions WHERE id = ?", chain[-1]):
+        while earlier := queries.predecessor(self.store, chain[-1]):
             chain.append(earlier)
         return chain
 

@@ -8,6 +8,7 @@ from vivad.model.errors import VivaError
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.work import Kind, Task, title_of
+from vivad.runs import queries
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
@@ -51,11 +52,11 @@ class Tasks:
             return
         if self.runs.of_task(task.id):
             raise VivaError("CONFLICT", f"task {task.id} is still running", f"First `vivactl stop {task.id}`, or wait.")
-        own = {id for (id,) in self.store.execute("SELECT id FROM executions WHERE task_id = ?", task.id)}
+        own = queries.execution_ids(self.store, task.id)
         self.queue.cancel([*self.queue.of_task(task.id), *self.child_runs.of(own)[1]], f"task {task.id} was closed")
         self.store[Task].update(task, status="closed", closed_at=stamp())
         self.store.journal.append("task.closed", task, reason=reason)
-        self.store.notices.clear_where("task_id = ?", task.id)
+        queries.clear_notices(self.store, task.id)
         self.store.after_commit(partial(self.passed_values.drop, task.id))
         for closed in self.steps.closed:
             closed(task)
