@@ -10,6 +10,7 @@ from support.harness import BIN, until
 from vivad.maintenance import daily_backup
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.protocol.events import TaskReopened
 from vivad.store import database
 from vivad.store.backups import Backups
 from vivad.store.store import Store
@@ -126,7 +127,7 @@ def test_a_backup_is_taken_each_day_of_work_and_three_are_kept(home, monkeypatch
             async with asyncio.timeout(30):
                 while not (home.backups / f"vivad-daily-{daily_backup.time.strftime('%Y-%m-%d')}.db").exists():
                     with store.transaction():
-                        store.journal.append("test.worked")
+                        store.journal.append(TaskReopened())
                     await asyncio.sleep(0.01)
         async with backups._taking:
             store.db.close()

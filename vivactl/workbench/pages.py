@@ -13,7 +13,7 @@ from vivactl.workbench.forms import Field, Values, fill
 from vivactl.workbench.lines import age
 from vivactl.workbench.rows import Row, plain_row
 from vivactl.workbench.starting import continue_run, dispatch_task, member_field, new_task, where_arguments, where_field
-from vivad.model.execution import Notice
+from vivad.model.notice import Notice
 
 if TYPE_CHECKING:
     from vivactl.workbench.bench import Bench

@@ -12,6 +12,7 @@ from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
 from vivad.model.options import Action
 from vivad.policy.grants import Grants
+from vivad.protocol.events import AuthorityRefused
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -65,7 +66,7 @@ class Gate:
                 self.runs.update(caller, refusals=caller.refusals + 1)
             if not caller or caller.refusals <= JOURNALLED_REFUSALS:
                 attempted = {"command": command.name, "args": _abridged(given)}
-                self.store.journal.append("authority.refused", caller, reason=error.message, attempted=attempted)
+                self.store.journal.append(AuthorityRefused(reason=error.message, attempted=attempted), caller)
 
 
 def refuse_owners_options(call: Call, names: frozenset[str], given: dict[str, Any]) -> None:

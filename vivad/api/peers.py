@@ -11,6 +11,7 @@ from viva_supervisor import is_marked
 from vivad.api.gate import JOURNALLED_REFUSALS
 from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
+from vivad.protocol.events import AuthorityRefused
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -42,7 +43,7 @@ class Peers:
     def _refused(self, reason: str) -> Exception:
         if next(_refusals) < JOURNALLED_REFUSALS:
             with self.store.transaction():
-                self.store.journal.append("authority.refused", reason=reason, attempted={"socket": "the owner's"})
+                self.store.journal.append(AuthorityRefused(reason=reason, attempted={"socket": "the owner's"}))
         return forbidden(
             reason, "Inside a run, use the `vivactl` on its PATH. As the owner, use a terminal of your own."
         )

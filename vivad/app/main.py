@@ -23,6 +23,7 @@ from vivad.maintenance.environment import adopt_saved
 from vivad.maintenance.upgrade import become_new_version
 from vivad.model.errors import VivaError
 from vivad.model.home import Home, current_home
+from vivad.protocol.events import DaemonStarted
 from vivad.store.database import open_database
 
 log = structlog.get_logger()
@@ -71,7 +72,7 @@ async def _serve(home: Home, db: Database) -> bool:
         asyncio.get_running_loop().add_signal_handler(number, daemon.background.stopping.set)
     daemon.alarms.start()
     with daemon.store.transaction():
-        daemon.store.journal.append("daemon.started", version=__version__)
+        daemon.store.journal.append(DaemonStarted(__version__))
     daemon.recovery.recover()
     for ready in daemon.ready:
         ready()

@@ -1,5 +1,6 @@
 """An imported home starts nothing until the owner resumes the queue."""
 
+from vivad.model.notice import NextStep
 from vivad.runs.queue import PAUSED
 from vivad.store.settings import Setting
 from vivad.store.store import Store
@@ -20,7 +21,7 @@ class ImportHold:
         self.store.settings.put(PAUSED, True)
         self.store.settings.put(IMPORTED, True)
         text = "This home was imported, so its queue is paused. What is queued may also run in the first home."
-        self.store.notices.post(_NOTICE, "import", text, "Check `vivactl queue list`, then `vivactl queue resume`.")
+        self.store.notices.post(_NOTICE, "import", text, NextStep("resume_queue"))
 
     def lift_if_resumed(self) -> None:
         if self.store.settings[IMPORTED] and not self.store.settings[PAUSED]:

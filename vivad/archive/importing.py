@@ -16,6 +16,7 @@ from vivad.maintenance.upgrade import Upgrade
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.life import Abandoned
+from vivad.protocol.events import HomeImported
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.store.bulk import Tables
@@ -79,7 +80,7 @@ class Importer:
         ]
         self.import_hold.impose()
         self.store.journal.append(
-            "home.imported", path=str(loaded.folder), member=manifest.member, exported_at=manifest.created_at
+            HomeImported(path=str(loaded.folder), member=manifest.member, exported_at=manifest.created_at)
         )
         add_entries(self.home.config, loaded.catalog)
         summary = {"member": manifest.member, "records": manifest.records, "lacking": lacking}

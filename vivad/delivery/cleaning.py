@@ -27,6 +27,7 @@ from vivad.model.places import Worktree
 from vivad.model.record import stamp
 from vivad.model.work import Task
 from vivad.policy.dependencies import Dependencies
+from vivad.protocol.events import WorktreeArtifactsFreed, WorktreeRemoved
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.runs.tasks import Tasks
@@ -163,8 +164,7 @@ class Cleaner:
 
     def _record_removal(self, worktree: Worktree, state: str) -> None:
         self.store[Worktree].update(worktree, removed_at=stamp())
-        facts = {"id": worktree.id, "path": worktree.path, "state": state, "recovery": worktree.recovery}
-        self.store.journal.append("worktree.removed", self.store[Task].get(worktree.task_id), **facts)
+        self.store.journal.append(WorktreeRemoved.of(worktree, state=state), self.store[Task].get(worktree.task_id))
         self.dependencies.reconsider(worktree.task_id)
 
     async def _free_artifacts(self, worktree: Worktree, dry_run: bool) -> int:
@@ -178,7 +178,7 @@ class Cleaner:
     def _record_freeing(self, worktree: Worktree, size: int) -> None:
         self.store[Worktree].update(worktree, set_up=False)
         task = self.store[Task].get(worktree.task_id)
-        self.store.journal.append("worktree.artifacts_freed", task, id=worktree.id, bytes=size)
+        self.store.journal.append(WorktreeArtifactsFreed(id=worktree.id, bytes=size), task)
 
     async def retire_if_unchanged(self, task_id: str) -> None:
         """Close a task that changed nothing, and remove its worktrees and branches."""

@@ -14,9 +14,19 @@ from vivad.knowledge.visibility import Visibility, tag
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.knowledge import Reason, Status
+from vivad.model.notice import NextStep
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.team import Member
+from vivad.protocol.events import (
+    KnowledgeAccepted,
+    KnowledgeAdded,
+    KnowledgeDecided,
+    KnowledgeProposed,
+    KnowledgeRejected,
+    KnowledgeRetracted,
+    KnowledgeSuperseded,
+)
 from vivad.store.store import Store
 
 PROPOSALS_PER_RUN = 10
@@ -52,10 +62,10 @@ def propose(store: Store, entry: Entry, run: Execution) -> Entry:
     entry.source = run.id
     record(store, entry)
     member = store[Member].get(run.member_id)
-    store.journal.append("knowledge.proposed", member, id=entry.id, kind=entry.kind, execution_id=run.id)
+    store.journal.append(KnowledgeProposed(id=entry.id, kind=entry.kind, execution_id=run.id), member)
     what = f"to replace {entry.supersedes}" if entry.supersedes else entry.kind.replace("_", " ")
     text = f"{member.name} proposes {what}: {entry.title}"
-    store.notices.post(entry.id, "proposal", text, f"vivactl knowledge show {entry.id}")
+    store.notices.post(entry.id, "proposal", text, NextStep("review_knowledge", entry.id))
     return entry
 
 
@@ -77,7 +87,7 @@ def accept(store: Store, entry: Entry, reason: Reason | None) -> Entry:
         hint = "Every brief holds them all. Retract one first."
         raise VivaError("TOO_LARGE", f"a member may have {MOST_PRINCIPLES} principles at most", hint)
     store[Entry].update(entry, status="active", accepted_at=stamp(), accepted_for=reason)
-    _note(store, "knowledge.added" if entry.author.kind == "user" else "knowledge.accepted", entry, reason)
+    _note(store, KnowledgeAdded if entry.author.kind == "user" else KnowledgeAccepted, entry, reason)
     return entry
 
 
@@ -106,12 +116,13 @@ def stated(name: str, text: str) -> str:
 
 def _end(store: Store, entry: Entry, status: Status, reason: str | None) -> None:
     store[Entry].update(entry, status=status, ended_at=stamp(), ended_for=reason and redact(reason, store.secrets))
-    _note(store, f"knowledge.{status}", entry, reason)
+    events = {"rejected": KnowledgeRejected, "retracted": KnowledgeRetracted, "superseded": KnowledgeSuperseded}
+    _note(store, events[status], entry, reason)
 
 
-def _note(store: Store, event: str, entry: Entry, reason: str | None) -> None:
+def _note(store: Store, event: type[KnowledgeDecided], entry: Entry, reason: str | None) -> None:
     member = store[Member].get(entry.member_id) if entry.member_id else None
-    store.journal.append(event, member, id=entry.id, kind=entry.kind, reason=reason)
+    store.journal.append(event(entry.id, entry.kind, reason), member)
     store.notices.clear(entry.id)
 
 

@@ -4,9 +4,8 @@ import msgspec
 
 from vivad.knowledge.visibility import Engagement, Visibility, tag
 from vivad.model.execution import Execution
+from vivad.protocol.events import EngagementChanged
 from vivad.store.store import Store
-
-CHANGED = "engagement.changed"
 
 
 def at_launch(run: Execution) -> Engagement:
@@ -15,8 +14,12 @@ def at_launch(run: Execution) -> Engagement:
 
 def engagement_of(store: Store, run: Execution) -> Engagement:
     latest = "task_id = ? AND +type = ? AND execution_id = ? ORDER BY seq DESC LIMIT 1"
-    changes = store.journal.where(latest, run.task_id, CHANGED, run.id)
-    return msgspec.convert(changes[0].data, Engagement) if changes else at_launch(run)
+    changes = store.journal.where(latest, run.task_id, EngagementChanged.type(), run.id)
+    return (
+        msgspec.convert(changes[0].decode(EngagementChanged), Engagement, from_attributes=True)
+        if changes
+        else at_launch(run)
+    )
 
 
 def engaged_sight(store: Store, run: Execution | None) -> Visibility:

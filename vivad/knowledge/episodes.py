@@ -4,6 +4,15 @@ from typing import Any
 
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.protocol.events import (
+    DispatchCancelled,
+    DispatchDropped,
+    DispatchFailed,
+    DispatchQueued,
+    ExecutionFinished,
+    ExecutionStarted,
+    KnowledgeUsed,
+)
 from vivad.store.journal import Event
 from vivad.store.store import Store
 
@@ -30,15 +39,16 @@ def request_of(store: Store, dispatch_id: str) -> Event:
 
 def episode(store: Store, request: Event) -> tuple[dict[str, Any], list[Event]]:
     """Its summary, and its events in order."""
-    id = request.data["id"]
+    queued = request.decode(DispatchQueued)
+    id = queued.id
     run = store[Execution].first("dispatch_id = ?", id)
     own = "task_id = ? AND seq >= ? AND (execution_id = ? OR json_extract(data, '$.id') = ?) ORDER BY seq"
     events = store.journal.where(own, request.task_id, request.seq, run and run.id, id)
     last = {event.type: event for event in events}
-    started, finished = last.get("execution.started"), last.get("execution.finished")
-    dropped = last.get("dispatch.failed") or last.get("dispatch.cancelled")
+    started, finished = last.get(ExecutionStarted.type()), last.get(ExecutionFinished.type())
+    dropped = last.get(DispatchFailed.type()) or last.get(DispatchCancelled.type())
     end = finished or dropped
-    result = end.data if end else {}
+    result = finished.decode(ExecutionFinished) if finished else None
     return {
         "id": id,
         "task_id": request.task_id,
@@ -46,15 +56,15 @@ def episode(store: Store, request: Event) -> tuple[dict[str, Any], list[Event]]:
         "execution_id": started and started.execution_id,
         "member_id": request.member_id,
         "member": store.member_name(request.member_id or ""),
-        "request": request.data["request"],
-        "engine": started and started.data["engine"],
+        "request": queued.request,
+        "engine": started and started.decode(ExecutionStarted).engine,
         "requested_at": request.at,
         "ended_at": end and end.at,
-        "outcome": _outcome(finished) if finished else "not run" if dropped else "running" if started else "queued",
-        "success": result.get("success", False),
-        "summary": result.get("summary") or result.get("reason"),
-        "cost_usd": result.get("cost_usd"),
-        "used": [event.data["id"] for event in events if event.type == "knowledge.used"],
+        "outcome": _outcome(result) if result else "not run" if dropped else "running" if started else "queued",
+        "success": bool(result and result.success),
+        "summary": (result.summary or None) if result else dropped and dropped.decode(DispatchDropped).reason,
+        "cost_usd": result and result.cost_usd,
+        "used": [event.decode(KnowledgeUsed).id for event in events if event.type == KnowledgeUsed.type()],
     }, events
 
 
@@ -66,7 +76,7 @@ def history(store: Store, member_id: str, limit: int) -> list[dict[str, Any]]:
 
 def _moment(store: Store, event: Event) -> dict[str, Any]:
     data = event.data
-    if event.type == "dispatch.queued":
+    if event.type == DispatchQueued.type():
         told, _ = episode(store, event)
         return told | {"at": event.at, "type": "episode", "text": f"{told['outcome']}: {told['title']}"}
     if "from" in data and "to" in data:
@@ -79,7 +89,6 @@ def _moment(store: Store, event: Event) -> dict[str, Any]:
     return {"at": event.at, "type": event.type, "id": data.get("id"), "text": text, "data": data}
 
 
-def _outcome(finished: Event) -> str:
-    data = finished.data
-    causes = list(dict.fromkeys(filter(None, (data["failure_reason"], *data["attention"]))))
-    return f"{data['status']} ({', '.join(causes)})" if causes else str(data["status"])
+def _outcome(finished: ExecutionFinished) -> str:
+    causes = list(dict.fromkeys(filter(None, (finished.failure_reason, *finished.attention))))
+    return f"{finished.status} ({', '.join(causes)})" if causes else finished.status

@@ -8,6 +8,7 @@ from vivad.knowledge.entry import Entry
 from vivad.knowledge.skill_set import reinforce
 from vivad.model.execution import Execution
 from vivad.model.record import stamp
+from vivad.protocol.events import KnowledgeUsed
 from vivad.store.store import Store
 
 _OF_A_RUN = ("member", "task_id", "title", "verdict", "success")
@@ -25,7 +26,7 @@ def record_use(store: Store, run: Execution, entry: Entry, via: str) -> None:
     record_offers(store, run, [entry.id], via)
     insert = "INSERT OR IGNORE INTO knowledge_uses VALUES (?, ?, ?, ?)"
     if store.execute(insert, entry.id, run.id, via, stamp()).rowcount:
-        store.journal.append("knowledge.used", run, id=entry.id, via=via)
+        store.journal.append(KnowledgeUsed(id=entry.id, via=via), run)
         if entry.name:
             reinforce(store, run.member_id, entry.name)
 

@@ -16,6 +16,7 @@ from vivad.knowledge.transcripts import opening_of, transcript_page
 from vivad.model.execution import Execution
 from vivad.model.home import Home
 from vivad.model.team import OWNER, Member
+from vivad.protocol.events import SessionImported
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -72,7 +73,7 @@ class Sessions:
                 session = Session(id=self.store[Session].new_id(), member_id=member.id, source=str(path), **facts)
                 with self.store.transaction(OWNER):
                     self.store[Session].insert(session)
-                    self.store.journal.append("session.imported", member, id=session.id, tool=session.tool)
+                    self.store.journal.append(SessionImported.of(session), member)
             before = session.length
             await self._read(session, lambda offset: transcript_page(path, offset, secrets))
         unchanged = result == "extended" and session.length == before

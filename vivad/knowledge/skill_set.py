@@ -5,6 +5,7 @@ import time
 from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.record import seconds_of, stamp
 from vivad.model.team import Member
+from vivad.protocol.events import SkillChanged, SkillForgotten, SkillSynced
 from vivad.store.settings import Setting
 from vivad.store.store import Store
 
@@ -30,10 +31,10 @@ def reinforce(store: Store, member_id: str, name: str) -> None:
     _set(store, member_id, name, min(weights(store, member_id).get(name, 0) + FRESH, HEAVIEST))
 
 
-def give(store: Store, member: Member, name: str, event: str = "skill.synced") -> None:
+def give(store: Store, member: Member, name: str, event: type[SkillChanged] = SkillSynced) -> None:
     """Put a skill in a member's set, or bring it back. One that is well used keeps its weight."""
     _set(store, member.id, name, max(weights(store, member.id).get(name, 0), FRESH))
-    store.journal.append(event, member, name=name)
+    store.journal.append(event(name), member)
 
 
 def welcome(store: Store, newcomer: Member) -> None:
@@ -47,7 +48,7 @@ def welcome(store: Store, newcomer: Member) -> None:
 
 def forget(store: Store, member: Member, name: str) -> None:
     _set(store, member.id, name, 0)
-    store.journal.append("skill.forgotten", member, name=name)
+    store.journal.append(SkillForgotten(name), member)
 
 
 def _set(store: Store, member_id: str, name: str, weight: float) -> None:

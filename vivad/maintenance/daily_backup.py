@@ -10,6 +10,8 @@ import structlog
 
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.notice import NextStep
+from vivad.protocol.events import DatabaseRestored
 from vivad.runs.queue import PAUSED
 from vivad.store.backups import QUICK_SIZE, Backups, is_damage
 from vivad.store.store import Store
@@ -66,10 +68,8 @@ class DailyBackup:
         text = f"The database was restored from {backup}. The queue is paused: what it holds may have run since."
         with self.store.transaction():
             self.store.settings.put(PAUSED, True)
-            self.store.journal.append("database.restored", backup=backup)
-            self.store.notices.post(
-                "restored", "database", text, "Check `vivactl queue list`, then `vivactl queue resume`."
-            )
+            self.store.journal.append(DatabaseRestored(backup))
+            self.store.notices.post("restored", "database", text, NextStep("resume_queue"))
 
     async def _keep_up(self) -> None:
         while True:
@@ -80,7 +80,9 @@ class DailyBackup:
             except (VivaError, OSError, sqlite3.DatabaseError) as error:
                 log.warning("backup.failed", cause=str(error))
                 with suppress(sqlite3.DatabaseError), self.store.transaction():
-                    self.store.notices.post("backup", "database", f"The backup failed: {error}", "vivactl backup take")
+                    self.store.notices.post(
+                        "backup", "database", f"The backup failed: {error}", NextStep("take_backup")
+                    )
                 seen = self.store.journal.last
             await self._until_changed(seen)
 

@@ -14,6 +14,8 @@ from viva_supervisor.system import Events, sight
 from vivad import __version__
 from vivad.agents.catalog.probe import probe
 from vivad.agents.catalog.records import Worker
+from vivad.model.notice import NextStep
+from vivad.protocol.events import DaemonUpgraded
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
@@ -84,11 +86,12 @@ class Upgrade:
 
     def _tell(self, problem: str) -> None:
         text = f"Viva's installation has changed, but the daemon stays on {__version__}: {problem}"
-        self.store.notices.post(_SUBJECT, "upgrade", text, "Install Viva again, then run `vivactl daemon restart`.")
+        self.store.notices.post(
+            _SUBJECT, "upgrade", text, NextStep("restart_daemon", advice="Install Viva again, then run")
+        )
 
     async def _hand_over(self, version: str | None) -> None:
-        change = {"from": __version__, "to": version}
-        await self.store.persist(lambda: self.store.journal.append("daemon.upgraded", **change))
+        await self.store.persist(lambda: self.store.journal.append(DaemonUpgraded(__version__, version)))
         self.start_afresh()
 
     def _clear_notice(self) -> None:

@@ -248,16 +248,3 @@ class Dispatch(Record, _Asked, kw_only=True):
     @property
     def mode(self) -> Mode:
         return self.spec.mode
-
-
-class Notice(Record, kw_only=True):
-    """Something that needs the owner, until it is dealt with. Its id is that of its subject."""
-
-    table: ClassVar[str] = "notices"
-
-    kind: str
-    text: str
-    hint: str
-    task_id: str | None = None
-    member_id: str | None = None
-    at: str

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Struct
 
 from vivad.model.check import CheckResult
-from vivad.model.execution import Execution, Notice
+from vivad.model.execution import Execution
+from vivad.model.notice import Notice
 from vivad.model.options import Arguments, about
 
 Section = Literal["ready", "failed", "questions", "working", "done"]

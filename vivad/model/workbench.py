@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from vivad.model.execution import Notice
+from vivad.model.notice import Notice
 
 
 class Changes(Struct, frozen=True):

@@ -4,12 +4,14 @@ import asyncio
 import time
 from functools import partial
 
-from vivad.model.execution import Execution, Notice
+from vivad.model.execution import Execution
 from vivad.model.home import Home
+from vivad.model.notice import NextStep, Notice
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.notify.apprise_process import deliver
 from vivad.notify.messages import REPORT, Bundle, next_bundle
+from vivad.protocol.events import NotificationExpired, NotificationFailed, NotificationSent
 from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -22,7 +24,6 @@ KEPT_DAYS = 7
 # In seconds. The pause doubles from the first up to one of the others.
 FIRST_PAUSE, STORM_PAUSE, RETRY_PAUSE = 0.5, 60, 600
 _FAILURES_TO_NOTICE = 3
-_UNDELIVERED = "notification"
 _TITLES = {
     "failure": "a run failed",
     "question": "an agent has a question",
@@ -36,7 +37,7 @@ _TITLES = {
     "database": "the database needs you",
     "import": "an imported home waits for you",
     "upgrade": "an upgrade failed",
-    _UNDELIVERED: "notifications are not getting through",
+    "notification": "notifications are not getting through",
 }
 
 
@@ -85,7 +86,9 @@ class Outbox:
 
     def tell_of_success(self, execution: Execution) -> None:
         if self.targets and execution.success and self.store.settings[SUCCESSES]:
-            self._tell(execution.id, "success", execution, execution.summary or "Done.", f"vivactl show {execution.id}")
+            self._tell(
+                execution.id, "success", execution, execution.summary or "Done.", NextStep("show", execution.id).hint
+            )
 
     def _tell(self, subject: str, kind: str, about: Notice | Execution, text: str, hint: str) -> None:
         member = about.member_id and self.store.member_name(about.member_id)
@@ -126,15 +129,15 @@ class Outbox:
     def _record_delivery(self, name: str, bundle: Bundle) -> None:
         delete = "DELETE FROM letters WHERE target = ? AND kind = ? AND seq <= ?"
         count = sum(self.store.execute(delete, name, kind, bundle.last).rowcount for kind in bundle.kinds)
-        self.store.journal.append("notification.sent", target=name, title=bundle.message.title, count=count)
+        self.store.journal.append(NotificationSent(target=name, title=bundle.message.title, count=count))
         self.store.notices.clear(f"notify:{name}")
 
     def _record_failure(self, name: str, problem: str, failures: int) -> None:
         oldest = stamp(time.time() - KEPT_DAYS * 86400)
         if expired := self.store.execute("DELETE FROM letters WHERE target = ? AND at < ?", name, oldest).rowcount:
-            self.store.journal.append("notification.expired", target=name, count=expired)
+            self.store.journal.append(NotificationExpired(target=name, count=expired))
         if failures == 1:
-            self.store.journal.append("notification.failed", target=name, problem=problem)
+            self.store.journal.append(NotificationFailed(target=name, problem=problem))
         if failures == _FAILURES_TO_NOTICE and name in self.targets:
             text = f"Notifications do not reach {name}, and are being retried: {problem}"
-            self.store.notices.post(f"notify:{name}", _UNDELIVERED, text, f"vivactl notify test {name}")
+            self.store.notices.post(f"notify:{name}", "notification", text, NextStep("test_target", name))

@@ -8,7 +8,8 @@ from vivad.agents.outcome import Outcome
 from vivad.agents.prices import HOW_TO_PRICE, accounting_for, basis_of, unpriced_note
 from vivad.agents.readers import READERS
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch, Execution, Notice, RunSpec
+from vivad.model.execution import Dispatch, Execution, RunSpec
+from vivad.model.notice import NextStep, Notice
 from vivad.model.options import Dollars, RunOptions
 from vivad.policy.grants import Grants
 from vivad.policy.reserves import Reserves
@@ -143,7 +144,7 @@ class Budget:
         self.alarms.set(NOTICE, midnight(1) + 0.01, self.review)
         if not self.store[Notice].first("id = ?", NOTICE):
             text = f"The daily cost limit of {cap:g} USD is used up. Work that costs money waits until midnight."
-            self.store.notices.post(NOTICE, "hold", text, "vivactl config set daily_max_cost USD")
+            self.store.notices.post(NOTICE, "hold", text, NextStep("raise_daily_limit"))
 
 
 def _stops_itself(execution: Execution, allowance: float) -> bool:

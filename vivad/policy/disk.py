@@ -17,6 +17,7 @@ from vivad.git.layout import remove_tree
 from vivad.model.execution import Dispatch
 from vivad.model.home import Home
 from vivad.model.moments import parse_duration
+from vivad.model.notice import NextStep
 from vivad.model.record import stamp
 from vivad.runs.queue import Queue
 from vivad.store.settings import Setting
@@ -36,7 +37,6 @@ RETENTION: Setting[str | None] = Setting(
 _LOOK_AGAIN = 5
 _SWEEP_EVERY = 86_400
 _AT_A_TIME = 500
-_HINT = "Free some: `vivactl worktree clean --artifacts`. The limit is the setting min_free_mb."
 
 
 @component
@@ -73,7 +73,9 @@ class DiskGuard:
 
     def _tell(self, full: bool) -> None:
         if full:
-            self.store.notices.post("disk", "disk", "The disk is nearly full, so the queue waits.", _HINT)
+            self.store.notices.post(
+                "disk", "disk", "The disk is nearly full, so the queue waits.", NextStep("free_disk")
+            )
         else:
             self.store.notices.clear("disk")
 

@@ -11,6 +11,7 @@ from vivad.model.options import Count
 from vivad.model.record import seconds_of, stamp
 from vivad.model.team import OWNER, Actor
 from vivad.model.work import Task
+from vivad.protocol.events import GrantIssued, GrantRevoked
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.store.settings import Setting
@@ -51,14 +52,14 @@ class Grants:
         elif grant.max_runs is None:
             grant.max_runs = self.store.settings[DEFAULT_RUNS]
         self._grants.insert(grant)
-        self.store.journal.append("grant.issued", task, grant=grant)
+        self.store.journal.append(GrantIssued(grant), task)
         return grant
 
     def revoke(self, grant: Grant, reason: str) -> None:
         for revoked in self._grants.where(f"id IN {_FAMILY} AND revoked_at IS NULL", grant.id):
             self._grants.update(revoked, revoked_at=stamp())
             task = self.store[Task].get(revoked.task_id)
-            self.store.journal.append("grant.revoked", task, id=revoked.id, reason=reason, through=grant.id)
+            self.store.journal.append(GrantRevoked(id=revoked.id, reason=reason, through=grant.id), task)
         self._cancel_queued(grant.id, f"grant {grant.id} was revoked")
 
     def held(self, member_id: str, task_id: str, request: Request) -> list[Grant]:

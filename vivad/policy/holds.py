@@ -11,7 +11,9 @@ from vivad.agents.outcome import Outcome
 from vivad.agents.workers.owner import login_fingerprint
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.moments import parse_duration, positive_duration
+from vivad.model.notice import NextStep
 from vivad.model.record import Record, local_time, seconds_of, stamp
+from vivad.protocol.events import AccountHeld, AccountResumed
 from vivad.runner.runner import Ending
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
@@ -76,7 +78,7 @@ class Holds:
         if not self._table.first("id = ?", account):
             return False
         self._table.delete(account)
-        self.store.journal.append("account.resumed", account=account, why=why)
+        self.store.journal.append(AccountResumed(account=account, why=why))
         self.store.notices.clear(_subject(account))
         self.store.after_commit(self.load)
         return True
@@ -178,10 +180,9 @@ class Holds:
         )
         self._table.delete(hold.id)
         self._table.insert(hold)
-        self.store.journal.append("account.held", execution, account=hold.id, reason=reason, until=until)
-        resume = f"vivactl account resume {hold.id}"
-        hint = resume if until else f"Log in to {execution.tool} again, or `{resume}`."
-        self.store.notices.post(_subject(hold.id), "hold", f"The {hold.text}.", hint)
+        self.store.journal.append(AccountHeld(account=hold.id, reason=reason, until=until), execution)
+        step = NextStep("resume_account", hold.id, "" if until else f"Log in to {execution.tool} again, or")
+        self.store.notices.post(_subject(hold.id), "hold", f"The {hold.text}.", step)
         self.store.after_commit(self.load)
 
     async def _failed_login(self, execution: Execution) -> str | None:

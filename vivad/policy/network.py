@@ -11,6 +11,7 @@ from functools import partial
 
 from vivad.agents.members import Members, ResolvedMember
 from vivad.model.execution import Dispatch
+from vivad.model.notice import NextStep
 from vivad.policy.addresses import Addresses
 from vivad.policy.holds import Holds
 from vivad.policy.route import Hop, answers, hop_of
@@ -97,8 +98,8 @@ class Network:
                     break
                 if not told and time.monotonic() - began > TELL_AFTER:
                     told, text = True, f"Work for engine {engine_id} waits, since {hop} is unreachable."
-                    hint = f"Check the network. To start it anyway: `vivactl account resume {engine_id}`."
-                    await self.store.persist(partial(self.store.notices.post, subject, "hold", text, hint))
+                    step = NextStep("resume_account", engine_id, "Check the network. To start it anyway:")
+                    await self.store.persist(partial(self.store.notices.post, subject, "hold", text, step))
         finally:
             self.down.pop(engine_id, None)
         self.queue.wake()

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Struct
 
+from vivad.model.notice import NextStep
 from vivad.model.options import Arguments, about
 from vivad.protocol.command import RUNS, Command, Needs, cli
 from vivad.protocol.queue import QueuedView
@@ -54,6 +55,7 @@ class NoticeView(Struct):
     id: str
     kind: str
     text: str
+    action: NextStep | None
     hint: str
     task_id: str | None
     member_id: str | None

@@ -5,7 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from vivad.model.check import Check
-from vivad.model.execution import SUCCEEDED, UNPRICED, Execution, Notice
+from vivad.model.execution import SUCCEEDED, UNPRICED, Execution
+from vivad.model.notice import Notice
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of
 from vivad.model.redaction import redact

@@ -13,6 +13,7 @@ from vivad.model.places import Worktree
 from vivad.model.record import local_time
 from vivad.model.result import Cancelled
 from vivad.model.work import Task
+from vivad.protocol.events import ScheduleRemoved, TaskClosed
 from vivad.runs.queue import PAUSED, Queue
 from vivad.runs.runs import Runs
 from vivad.schedule.records import Firing, Schedule
@@ -122,7 +123,7 @@ class Explanations:
             for event in self.store.journal.where(
                 "task_id = ? AND +type = 'task.closed' ORDER BY seq DESC LIMIT 1", task.id
             ):
-                answer.details.append(f"It was closed {local_time(event.at)}: {event.data['reason']}.")
+                answer.details.append(f"It was closed {local_time(event.at)}: {event.decode(TaskClosed).reason}.")
         return answer
 
     def _why_ended(self, latest: Execution) -> Answer:
@@ -176,7 +177,7 @@ class Explanations:
         return answer
 
     def why_removed(self, removal: Event) -> Answer:
-        id = removal.data["id"]
+        id = removal.decode(ScheduleRemoved).id
         last = [self.why_firing(firing).why for firing in self.store[Firing].newest(1, {"schedule_id = ?": id})]
         return Answer(
             id, "schedule", f"It was removed on {local_time(removal.at)}.", last, [f"vivactl schedule history {id}"]

@@ -12,12 +12,14 @@ from vivad.delivery.issues import Issue, Issues
 from vivad.model.errors import VivaError
 from vivad.model.execution import Request
 from vivad.model.moments import parse_moment
+from vivad.model.notice import NextStep
 from vivad.model.options import options_in
 from vivad.model.places import Project
 from vivad.model.record import random_id, stamp
 from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.policy.limits import Limits
+from vivad.protocol.events import ScheduleFired, SchedulePaused, ScheduleSkipped
 from vivad.runs.intake import Intake, new_spec
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
@@ -37,7 +39,7 @@ def new_firing(store: Store, schedule: Schedule, due: float, **fields: Any) -> F
 
 def skip(store: Store, firing: Firing, cause: Cause, reason: str) -> None:
     store[Firing].update(firing, outcome="skipped", cause=cause, reason=reason[:1000], stage=None)
-    _announce(store, "schedule.skipped", firing, None)
+    store.journal.append(ScheduleSkipped.of(firing))
 
 
 def last_started(store: Store, schedule_id: str) -> Firing | None:
@@ -80,7 +82,7 @@ class Firings:
             give_up(self.store, schedule, firing, VivaError("UNAVAILABLE", str(error), "See `vivactl doctor`."))
             return
         self.store[Firing].update(firing, task_id=task.id, stage="working")
-        _announce(self.store, "schedule.fired", firing, task)
+        self.store.journal.append(ScheduleFired.of(firing), task)
         if schedule.status != "paused":
             self.store.notices.clear(schedule.id)
 
@@ -126,7 +128,7 @@ def project_of(store: Store, schedule: Schedule) -> str | None:
 def give_up(store: Store, schedule: Schedule, firing: Firing, error: VivaError) -> None:
     skip(store, firing, "error", f"it could not start: {error.message}")
     text = f"Schedule {schedule.name} could not start: {error.message}"
-    store.notices.post(schedule.id, "schedule_failed", text, error.hint)
+    store.notices.post(schedule.id, "schedule_failed", text, NextStep(advice=error.hint))
     count_failure(store, schedule, error.message)
 
 
@@ -135,16 +137,11 @@ def count_failure(store: Store, schedule: Schedule, what: str) -> None:
     if schedule.status == "active" and 0 < schedule.terms.max_failures <= schedule.failures:
         reason = f"{schedule.failures} firings in a row failed; the last: {what}"
         pause(store, schedule, reason)
-        hint = f"See `vivactl why {schedule.id}`, then `vivactl schedule resume {schedule.id}`."
-        store.notices.post(schedule.id, "schedule_paused", f"Schedule {schedule.name} is paused: {reason}", hint)
+        step = NextStep("resume_schedule", schedule.id)
+        store.notices.post(schedule.id, "schedule_paused", f"Schedule {schedule.name} is paused: {reason}", step)
 
 
 def pause(store: Store, schedule: Schedule, reason: str | None) -> None:
     """Unless it is rearmed, its job ends when it next rings and finds the schedule paused."""
     store[Schedule].update(schedule, status="paused", paused_for=reason)
-    store.journal.append("schedule.paused", id=schedule.id, name=schedule.name, reason=reason)
-
-
-def _announce(store: Store, event: str, firing: Firing, task: Task | None) -> None:
-    facts = ("id", "schedule_id", "schedule", "due_at", "count", "outcome", "reason")
-    store.journal.append(event, task, **{name: getattr(firing, name) for name in facts})
+    store.journal.append(SchedulePaused(id=schedule.id, name=schedule.name, reason=reason))

@@ -10,6 +10,7 @@ from msgspec import Struct
 from vivad.delivery.gh import Outage
 from vivad.delivery.issues import Issue, Issues, task_of
 from vivad.model.errors import VivaError
+from vivad.model.notice import NextStep, NoticeKind
 from vivad.model.record import seconds_of
 from vivad.model.work import Task
 from vivad.runs.runs import Runs
@@ -23,7 +24,7 @@ from vivad.system.component import component
 
 AT_ONCE = 8
 # The skips that the owner hears of: the kind of notice, and the next step.
-_TOLD = {
+_TOLD: dict[Cause, tuple[NoticeKind, str]] = {
     "unmerged": ("schedule_held", "Merge them, or give them up with `vivactl task close TASK`."),
     "outage": ("schedule_failed", "The next firing tries again. If this lasts, check the network and the proxy."),
 }
@@ -131,8 +132,10 @@ class Preconditions:
         if why.cause not in _TOLD:
             self.store.notices.clear(schedule.id)
         elif earlier != why.cause:  # once, so that a notice which was dismissed does not come back at each firing
-            kind, hint = _TOLD[why.cause]
-            self.store.notices.post(schedule.id, kind, f"Schedule {schedule.name} is skipped: {why.reason}", hint)
+            kind, advice = _TOLD[why.cause]
+            self.store.notices.post(
+                schedule.id, kind, f"Schedule {schedule.name} is skipped: {why.reason}", NextStep(advice=advice)
+            )
 
 
 def _backlog(unmerged: list[Task]) -> str:

@@ -10,6 +10,7 @@ import msgspec
 from vivad.archive.hold import IMPORTED
 from vivad.model.execution import Execution
 from vivad.model.record import local_time, seconds_of, stamp
+from vivad.protocol.events import ScheduleRewound
 from vivad.runs.runs import Runs
 from vivad.schedule.accounting import CORRECTION, Missed, account, rewound
 from vivad.schedule.firing import Firings, new_firing, skip
@@ -137,7 +138,7 @@ class Schedules:
             if next_at and stamp(next_at) < (schedule.next_at or ""):
                 self._table.update(schedule, next_at=stamp(next_at))
                 reason = f"the clock was set back from after {local_time(schedule.through)}"
-                self.store.journal.append("schedule.rewound", id=schedule.id, name=schedule.name, reason=reason)
+                self.store.journal.append(ScheduleRewound(id=schedule.id, name=schedule.name, reason=reason))
                 self.rearm(schedule.id)
 
     def upcoming(self) -> list[dict[str, Any]]:

@@ -1,7 +1,8 @@
 """The append-only journal of events."""
 
+import builtins
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -10,8 +11,10 @@ from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.team import Actor, Member
 from vivad.model.work import Task
+from vivad.protocol.events import EventData
 from vivad.store.transactions import Transactions
 
+_Data = TypeVar("_Data", bound=EventData)
 _TEXT_LIMIT = 4000
 _TYPES = """WITH RECURSIVE types(name) AS (SELECT min(type) FROM events UNION ALL
     SELECT (SELECT min(type) FROM events WHERE type > name) FROM types WHERE name IS NOT NULL)
@@ -26,7 +29,10 @@ class Event(msgspec.Struct):
     task_id: str | None
     execution_id: str | None
     member_id: str | None
-    data: dict[str, Any]
+    data: dict[str, Any]  # as stored, since its type may be one that this release does not know
+
+    def decode(self, declared: builtins.type[_Data]) -> _Data:
+        return msgspec.convert(self.data, declared)
 
 
 class Journal:
@@ -34,18 +40,21 @@ class Journal:
         self._store = store
         self._secrets = secrets
 
-    def append(self, type: str, about: Execution | Dispatch | Task | Member | None = None, /, **data: object) -> None:
+    def append(
+        self, event: EventData | str, about: Execution | Dispatch | Task | Member | None = None, /, **data: object
+    ) -> None:
         """Add an event to the open transaction. Its task, execution and member come from the record it is about."""
         assert self._store.db.conn.in_transaction, "an event belongs in the transaction of its change"
+        data = {"type": event, **msgspec.to_builtins(data)} if isinstance(event, str) else msgspec.to_builtins(event)
         self._store.execute(
             "INSERT INTO events (type, at, actor, task_id, execution_id, member_id, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            type,
+            data.pop("type"),
             stamp(),
             msgspec.json.encode(self._store.actor).decode(),
             about.id if isinstance(about, Task) else getattr(about, "task_id", None),
             about.id if isinstance(about, Execution) else None,
             about.id if isinstance(about, Member) else getattr(about, "member_id", None),
-            msgspec.json.encode(_redacted(msgspec.to_builtins(data), self._secrets)).decode(),
+            msgspec.json.encode(_redacted(data, self._secrets)).decode(),
         )
 
     def where(self, clause: str, *parameters: object) -> list[Event]:

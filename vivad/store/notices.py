@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from vivad.model.execution import Dispatch, Execution, Notice
+from vivad.model.execution import Dispatch, Execution
+from vivad.model.notice import NextStep, Notice, NoticeKind
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.work import Task
+from vivad.protocol.events import NoticeCleared, NoticePosted
 from vivad.store.journal import Journal
 from vivad.store.transactions import Transactions
 
@@ -21,21 +23,26 @@ class Notices:
         self.on_post: list[Callable[[Notice], None]] = []
 
     def post(
-        self, subject: str, kind: str, text: str, hint: str, about: Execution | Dispatch | Task | None = None
+        self,
+        subject: str,
+        kind: NoticeKind,
+        text: str,
+        action: NextStep | str,
+        about: Execution | Dispatch | Task | None = None,
     ) -> None:
         """Tell the owner, in place of any earlier notice on the same subject."""
         notice = Notice(
             id=subject,
             kind=kind,
             text=redact(text, self._secrets)[:1000],
-            hint=hint,
+            action=NextStep(advice=action) if isinstance(action, str) else action,
             task_id=about.id if isinstance(about, Task) else about.task_id if about else None,
             member_id=getattr(about, "member_id", None),
             at=stamp(),
         )
         self._store[Notice].delete(subject)
         self._store[Notice].insert(notice)
-        self._journal.append("notice.posted", about, id=subject, kind=kind, text=notice.text)
+        self._journal.append(NoticePosted(id=subject, kind=kind, text=notice.text), about)
         for listener in self.on_post:
             listener(notice)
 
@@ -46,7 +53,7 @@ class Notices:
         rows = self._store.execute(f"DELETE FROM notices WHERE {clause} RETURNING id", *parameters)
         cleared = [id for (id,) in rows.fetchall()]
         if cleared:
-            self._journal.append("notice.cleared", ids=cleared[:100], count=len(cleared))
+            self._journal.append(NoticeCleared(ids=cleared[:100], count=len(cleared)))
         return cleared
 
     def first(self, limit: int) -> list[Notice]:

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from vivad.agents.members import Members
 from vivad.model.errors import VivaError
-from vivad.model.execution import Execution, Notice
+from vivad.model.execution import Execution
+from vivad.model.notice import NextStep, Notice
 from vivad.model.places import Project, Workspace
 from vivad.model.record import stamp
 from vivad.model.team import Member
@@ -80,13 +81,13 @@ class BoardBuilder:
 
     def _bells(self) -> list[Notice]:
         """An interactive agent calls by ringing its terminal's bell. Looking at its tab answers that."""
-        live, hint = self.runs.live, "Open its terminal."
+        live, step = self.runs.live, NextStep(advice="Open its terminal.")
         return [
             Notice(
                 id=id,
                 kind="bell",
                 text="An agent is waiting.",
-                hint=hint,
+                action=step,
                 task_id=live[id].execution.task_id,
                 at=stamp(),
             )

@@ -21,6 +21,7 @@ from vivad.model.home import Home
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of, stamp
 from vivad.model.work import Checkout, Output, Task, WorkLocation
+from vivad.protocol.events import WorktreeAdded, WorktreeMissing
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees.setup import WorktreeSetup
@@ -78,7 +79,7 @@ class WorktreePreparation:
     def _record_loss(self, worktree: Worktree, dispatch: Dispatch) -> None:
         """It was deleted by hand, with all that setup made."""
         self.store[Worktree].update(worktree, set_up=False)
-        self.store.journal.append("worktree.missing", dispatch, id=worktree.id, path=worktree.path)
+        self.store.journal.append(WorktreeMissing.of(worktree), dispatch)
 
     async def _recorded(self, repository: str, dispatch: Dispatch) -> Worktree:
         """The base is chosen once, and is on record before anything is made on disk."""
@@ -106,8 +107,7 @@ class WorktreePreparation:
         )
 
         def record() -> Worktree:
-            facts = ("id", "repository", "path", "branch", "base", "base_ref", "note")
-            self.store.journal.append("worktree.added", dispatch, **{name: getattr(worktree, name) for name in facts})
+            self.store.journal.append(WorktreeAdded.of(worktree), dispatch)
             return self.store[Worktree].insert(worktree)
 
         return await self.store.persist(record)

@@ -6,6 +6,7 @@ from pathlib import Path
 from vivad.model.errors import VivaError
 from vivad.model.places import Project, Repository, Workspace
 from vivad.model.work import Task
+from vivad.protocol.events import ProjectAdded, ProjectUnbound, RepositoryRegistered, WorkspaceAdded
 from vivad.store.store import Store
 
 DEFAULT_WORKSPACE = "default"
@@ -52,7 +53,7 @@ def record_repository(store: Store, path: Path) -> Repository:
     if known := repository_at(store, str(path)):
         return known
     repository = store[Repository].insert(Repository(id=store[Repository].new_id(), path=str(path)))
-    store.journal.append("repository.registered", id=repository.id, path=repository.path)
+    store.journal.append(RepositoryRegistered.of(repository))
     return repository
 
 
@@ -67,12 +68,12 @@ def projects_of(store: Store, repository: str) -> list[Project]:
 def add_project(store: Store, name: str, workspace: Workspace, repositories: list[Path]) -> Project:
     paths = [record_repository(store, path).path for path in dict.fromkeys(repositories)]
     project = Project(id=store[Project].new_id(), name=name, workspace_id=workspace.id, repositories=paths)
-    store.journal.append("project.added", id=project.id, name=name, workspace_id=workspace.id, repositories=paths)
+    store.journal.append(ProjectAdded(id=project.id, name=name, workspace_id=workspace.id, repositories=paths))
     return store[Project].insert(project)
 
 
 def unbind(store: Store, project: Project, repository: str) -> Project:
-    store.journal.append("project.unbound", id=project.id, repository=repository)
+    store.journal.append(ProjectUnbound(id=project.id, repository=repository))
     return store[Project].update(project, repositories=[p for p in project.repositories if p != repository])
 
 
@@ -80,7 +81,7 @@ def add_workspace(store: Store, name: str, path: Path | None) -> Workspace:
     workspace = Workspace(id=store[Workspace].new_id(), name=name)
     if path:
         workspace.path, workspace.is_git = str(path), (path / ".git").exists()
-    store.journal.append("workspace.added", id=workspace.id, name=name, path=workspace.path)
+    store.journal.append(WorkspaceAdded(id=workspace.id, name=name, path=workspace.path))
     return store[Workspace].insert(workspace)
 
 

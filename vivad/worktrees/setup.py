@@ -20,6 +20,7 @@ from vivad.model.moments import parse_duration, positive_duration
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository, Worktree
 from vivad.model.work import Checkout, WorkLocation
+from vivad.protocol.events import SetupFailed
 from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.spec import Sandboxes, SandboxSpec
@@ -64,9 +65,7 @@ class WorktreeSetup:
         ran = await self.run_setup(repository, spec, folder)
         if not ran.passed:
             with self.store.transaction():
-                self.store.journal.append(
-                    "setup.failed", dispatch, exit_code=ran.exit_code, output_path=str(ran.output)
-                )
+                self.store.journal.append(SetupFailed(exit_code=ran.exit_code, output_path=str(ran.output)), dispatch)
             without = f" It ran without {', '.join(withheld)}, since a member has written here." if withheld else ""
             raise VivaError(
                 "UNAVAILABLE",

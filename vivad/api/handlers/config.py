@@ -14,6 +14,7 @@ from vivad.api.command import command
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.redaction import redact
+from vivad.protocol.events import ConfigChanged
 from vivad.store.settings import SETTINGS, Setting
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -55,9 +56,7 @@ class ConfigHandlers:
         return self.change_setting(setting, setting.parse(args.value))
 
     def change_setting(self, setting: Setting[Any], value: object) -> dict[str, Any]:
-        self.store.journal.append(
-            "config.changed", key=setting.key, **{"from": self.store.settings[setting], "to": value}
-        )
+        self.store.journal.append(ConfigChanged(key=setting.key, was=self.store.settings[setting], to=value))
         self.store.settings.put(setting, value)
         self.store.settings.announce()
         note = note_on(value) if (note_on := self.setting_notes.get(setting.key)) else None

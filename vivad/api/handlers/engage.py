@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from vivad.api.call import Call
 from vivad.api.command import command
 from vivad.knowledge.authoring import project_named
-from vivad.knowledge.engagement import CHANGED, engagement_of
+from vivad.knowledge.engagement import engagement_of
 from vivad.knowledge.entry import Tag
 from vivad.knowledge.reach import record_offers
 from vivad.knowledge.recall import Recall
@@ -18,6 +18,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.options import Arguments, about
 from vivad.model.work import Task
+from vivad.protocol.events import EngagementChanged
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -51,14 +52,14 @@ class EngageHandlers:
         async with _turn:
             engagement = replace(engagement_of(self.store, run), **changes)
             made = "SELECT count(*) FROM events WHERE task_id = ? AND +type = ? AND execution_id = ?"
-            if self.store.value(made, run.task_id, CHANGED, run.id) >= MOST_CHANGES:
+            if self.store.value(made, run.task_id, EngagementChanged.type(), run.id) >= MOST_CHANGES:
                 hint = "Use `vivactl knowledge search` instead."
                 raise VivaError("TOO_LARGE", f"a run may change its engagement {MOST_CHANGES} times at most", hint)
             recalled = await self.recall.recall(run, self.store[Task].get(run.task_id), engagement)
             folders = await self.recall.mount(run, recalled.skills)
 
             def record() -> dict[str, Any]:
-                self.store.journal.append(CHANGED, run, **asdict(engagement))
+                self.store.journal.append(EngagementChanged.of(engagement), run)
                 self.runs.update(run, offered=list(dict.fromkeys(run.offered + recalled.ids)))
                 record_offers(self.store, run, recalled.ids, "engage")
                 skills = zip(recalled.skills, folders, strict=True)

@@ -10,11 +10,13 @@ from vivad.api.views import execution_view
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Status
 from vivad.model.grant import forbidden
+from vivad.model.notice import NextStep
 from vivad.model.options import Arguments, Limit, about
 from vivad.model.redaction import redact
 from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.policy.grants import Grants
+from vivad.protocol.events import ExecutionAsked, TaskUnfinished
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Run, Runs
@@ -134,10 +136,8 @@ class ExecutionHandlers:
         self.runs.update(
             execution, question=question, attention=list(dict.fromkeys([*execution.attention, "question"]))
         )
-        self.store.journal.append("execution.asked", execution, question=text)
-        self.store.notices.post(
-            execution.id, "question", question, f'vivactl continue {execution.id} "ANSWER"', execution
-        )
+        self.store.journal.append(ExecutionAsked(text), execution)
+        self.store.notices.post(execution.id, "question", question, NextStep("answer", execution.id), execution)
         return {"id": execution.id, "question": question}
 
     @command("unfinished", needs="execution", changes=True)
@@ -147,5 +147,5 @@ class ExecutionHandlers:
         if len(task.unfinished) >= NOTES_KEPT:
             raise VivaError("TOO_LARGE", f"the task has {NOTES_KEPT} such notes", "Put the rest in your last message.")
         self.store[Task].update(task, unfinished=list(dict.fromkeys([*task.unfinished, text])))
-        self.store.journal.append("task.unfinished", call.own, text=text)
+        self.store.journal.append(TaskUnfinished(text), call.own)
         return {"id": task.id, "unfinished": task.unfinished}

@@ -19,6 +19,7 @@ from vivad.model.github import Delivery, FromIssue
 from vivad.model.places import Worktree
 from vivad.model.work import GitHubLink, Task, worktree_key
 from vivad.policy.defaults import variant_name
+from vivad.protocol.events import TaskDelivered
 from vivad.runs.queue import Queue
 from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
@@ -101,7 +102,7 @@ class GithubHandlers:
             link = task.github or GitHubLink()
             pr = first.pr or (link.pr if link.branch == first.branch else None)
             self.store[Task].update(task, github=GitHubLink(link.repo or first.repo, link.issue, first.branch, pr))
-        self.store.journal.append("task.delivered", task, deliveries=msgspec.to_builtins(results))
+        self.store.journal.append(TaskDelivered(msgspec.to_builtins(results)), task)
         return task
 
     def _conclude(self, call: Call, task_id: str, results: list[Delivered], variant: str | None) -> dict[str, Any]:

@@ -13,8 +13,22 @@ from vivad.model.errors import VivaError
 from vivad.model.options import Arguments, Few
 from vivad.model.record import stamp
 from vivad.model.team import Member, Note, check_name
+from vivad.protocol.events import (
+    MemberAdded,
+    MemberEngineChanged,
+    MemberNotesChanged,
+    MemberRoleChanged,
+    MemberToolsChanged,
+)
 from vivad.store.store import Store
 from vivad.system.component import component
+
+_CHANGES = {
+    "role": MemberRoleChanged,
+    "engine": MemberEngineChanged,
+    "tools": MemberToolsChanged,
+    "notes": MemberNotesChanged,
+}
 
 
 class Named(Arguments):
@@ -62,7 +76,7 @@ class MemberHandlers:
             created_at=stamp(),
         )
         self._check(member)
-        self.store.journal.append("member.added", member, name=member.name, role=member.role, engine=member.engine)
+        self.store.journal.append(MemberAdded.of(member), member)
         skill_set.welcome(self.store, members.insert(member))
         return member
 
@@ -71,10 +85,9 @@ class MemberHandlers:
         """Change a member's role, engine, tools or notes. It keeps its identity, history and knowledge."""
         members = self.store[Member]
         member = members.find(args.name)
-        for field in ("role", "engine", "tools", "notes"):
+        for field, changed in _CHANGES.items():
             if (value := getattr(args, field)) not in (None, getattr(member, field)):
-                change: dict[str, Any] = {"from": getattr(member, field), "to": value}
-                self.store.journal.append(f"member.{field}_changed", member, **change)
+                self.store.journal.append(changed(getattr(member, field), value), member)
                 members.update(member, **{field: value})
         self._check(member)
         self.store.settings.announce()

@@ -15,6 +15,7 @@ from vivad.model.team import check_name
 from vivad.notify.apprise_process import deliver
 from vivad.notify.messages import Message
 from vivad.notify.outbox import Outbox
+from vivad.protocol.events import NotifyAdded, NotifyRemoved
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -59,7 +60,7 @@ class NotifyHandlers:
                 "TOO_LARGE", f"there can be {MOST_TARGETS} targets", "Remove one with `vivactl notify remove`."
             )
         outbox.set_target(name, url)
-        call.commit(lambda: self.store.journal.append("notify.added", name=name, service=_service(url)))
+        call.commit(lambda: self.store.journal.append(NotifyAdded(name=name, service=_service(url))))
         return _view(outbox, name)
 
     @command("notify.list")
@@ -73,7 +74,7 @@ class NotifyHandlers:
         outbox = self.outbox
         removed = _view(outbox, _known(outbox, args.name))
         outbox.set_target(args.name, None)
-        call.commit(lambda: self.store.journal.append("notify.removed", name=args.name))
+        call.commit(lambda: self.store.journal.append(NotifyRemoved(args.name)))
         return removed
 
     @command("notify.test", tool=False)

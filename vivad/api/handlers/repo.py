@@ -16,6 +16,7 @@ from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.options import Arguments, RunOptions
 from vivad.model.places import Repository, RepositorySettings
+from vivad.protocol.events import RepositoryChanged, RepositoryRemoved
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -104,7 +105,7 @@ class RepoHandlers:
             if repository.passed:
                 self.store.after_commit(partial((self.home.passed / repository.passed).unlink, missing_ok=True))
             passed = self.passed_values.keep(repository.id, changes["pass_env"] + changes["setup_env"], values)
-            self.store.journal.append("repository.changed", id=repository.id, path=repository.path, **changes)
+            self.store.journal.append(RepositoryChanged(id=repository.id, path=repository.path, **changes))
             return self._view(self.store[Repository].update(repository, passed=passed, **changes))
 
         return call.commit(change)
@@ -128,7 +129,7 @@ class RepoHandlers:
             for project in registry.projects_of(self.store, repository.path):
                 registry.unbind(self.store, project, repository.path)
             self.store[Repository].delete(repository.id)
-            self.store.journal.append("repository.removed", id=repository.id, path=repository.path)
+            self.store.journal.append(RepositoryRemoved.of(repository))
             self.store.after_commit(partial(self.passed_values.drop, repository.id))
             return self._view(repository)
 

@@ -21,6 +21,7 @@ from vivad.model.schedule import NOT_SCHEDULED, TIMING, NewSchedule, Preview, Te
 from vivad.model.team import check_name
 from vivad.model.work import Kind
 from vivad.model.zones import find_zone
+from vivad.protocol.events import ScheduleAdded, ScheduleEdited, ScheduleRemoved, ScheduleResumed, ScheduleSaved
 from vivad.runs.intake import kind_for
 from vivad.runs.queue import Queue
 from vivad.sandbox.passed import PassedValues
@@ -85,7 +86,7 @@ class ScheduleHandlers:
             times: dict[str, Any] = starting(rule, now) | {"created_at": stamp(now)}
             schedule = Schedule(id=id, name=name, member_id=terms.to, kind=kind, terms=terms, **times)
             self.store[Schedule].insert(schedule)
-            return self._saved(schedule, args.env, "schedule.added") | {"note": _sleep_note(terms)}
+            return self._saved(schedule, args.env, ScheduleAdded) | {"note": _sleep_note(terms)}
 
         return call.commit(change)
 
@@ -113,7 +114,7 @@ class ScheduleHandlers:
             self.store[Schedule].update(schedule, name=name, member_id=terms.to, kind=kind, terms=terms)
             if changes.keys() & set(TIMING):
                 self._retime(schedule, given, now)
-            return self._saved(schedule, self.passed_values.read(schedule.passed) | given.env, "schedule.edited")
+            return self._saved(schedule, self.passed_values.read(schedule.passed) | given.env, ScheduleEdited)
 
         return call.commit(change)
 
@@ -165,7 +166,7 @@ class ScheduleHandlers:
         if schedule.status == "paused":
             self.schedules.skip_paused(schedule, now)
             self.store[Schedule].update(schedule, status="active", paused_for=None, failures=0)
-            self.store.journal.append("schedule.resumed", id=schedule.id, name=schedule.name)
+            self.store.journal.append(ScheduleResumed.of(schedule))
             self.store.notices.clear(schedule.id)
             with self.store.transaction(schedule.actor):
                 self.schedules.fire_due(schedule, now, WAS_PAUSED)
@@ -189,7 +190,7 @@ class ScheduleHandlers:
         schedule = self.store[Schedule].find(args.id)
         self.schedules.skip_paused(schedule, time.time())
         self.store[Schedule].delete(schedule.id)
-        self.store.journal.append("schedule.removed", id=schedule.id, name=schedule.name)
+        self.store.journal.append(ScheduleRemoved.of(schedule))
         self.store.notices.clear(schedule.id)
         self.schedules.rearm(schedule.id)
         self.store.after_commit(partial(self.passed_values.drop, schedule.id))
@@ -212,7 +213,7 @@ class ScheduleHandlers:
     def _current_or_removed(self, reference: str) -> str:
         """A schedule's id. Its firings outlive it."""
         if not self.store[Schedule].matches(reference) and (removal := removal_of(self.store, reference)):
-            return str(removal.data["id"])
+            return removal.decode(ScheduleRemoved).id
         return self.store[Schedule].find(reference).id
 
     def _free(self, name: str) -> str:
@@ -233,7 +234,7 @@ class ScheduleHandlers:
         status = "paused" if schedule.status == "paused" else "active"
         self.store[Schedule].update(schedule, status=status, **starting(rule, now))
 
-    def _saved(self, schedule: Schedule, env: dict[str, str], event: str) -> View:
+    def _saved(self, schedule: Schedule, env: dict[str, str], event: type[ScheduleSaved]) -> View:
         project = project_for(self.store, schedule.terms.repo, firing.project_of(self.store, schedule))
         self.store[Schedule].update(schedule, project_id=project and project.id)
         # A firing is rehearsed and rolled back, so that whatever would refuse it at night refuses now.
@@ -241,9 +242,7 @@ class ScheduleHandlers:
             self.firings.queue_task(replace(schedule, passed=None), [])
             raise _Rehearsed
         self.store[Schedule].update(schedule, passed=self.passed_values.keep(schedule.id, schedule.terms.pass_env, env))
-        self.store.journal.append(
-            event, id=schedule.id, name=schedule.name, rule=schedule.rule.words(), terms=schedule.terms
-        )
+        self.store.journal.append(event.of(schedule, rule=schedule.rule.words()))
         self.schedules.rearm(schedule.id)
         return schedule_view(self.store, schedule)
 

@@ -18,6 +18,7 @@ from vivad.knowledge.visibility import Visibility, tag
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.team import Member
+from vivad.protocol.events import SkillRestored
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -104,7 +105,7 @@ class SkillHandlers:
         if skill.name not in skill_set.weights(self.store, member.id):
             hint = f"Give it with `vivactl skill sync {skill.name} --to {member.name}`."
             raise VivaError("NOT_FOUND", f"{member.name} never carried {skill.name}", hint)
-        skill_set.give(self.store, member, str(skill.name), "skill.restored")
+        skill_set.give(self.store, member, str(skill.name), SkillRestored)
         return _carried(call, skill, member)
 
     @command("skill.forget", changes=True)

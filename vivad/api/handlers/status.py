@@ -15,8 +15,9 @@ from vivad.api.command import COMMANDS, command
 from vivad.api.gate import Gate
 from vivad.api.views import dispatch_view, execution_view
 from vivad.model.errors import VivaError
-from vivad.model.execution import Execution, Notice
+from vivad.model.execution import Execution
 from vivad.model.home import Home
+from vivad.model.notice import NextStep, Notice
 from vivad.model.options import Arguments
 from vivad.model.record import stamp
 from vivad.policy.holds import Holds
@@ -121,7 +122,12 @@ class StatusHandlers:
         notices = self.store.notices.first(SHOWN)
         self.catalogs.current()
         if problem := self.catalogs.problem:
-            notices.insert(0, Notice(id="catalog", kind="catalog", text=problem.message, hint=problem.hint, at=stamp()))
+            notices.insert(
+                0,
+                Notice(
+                    id="catalog", kind="catalog", text=problem.message, action=NextStep(advice=problem.hint), at=stamp()
+                ),
+            )
         return [
             msgspec.structs.asdict(each) | {"title": each.task_id and self.store.task_title(each.task_id)}
             for each in notices[:SHOWN]

@@ -13,6 +13,7 @@ from vivad.model.execution import UNPRICED, Execution
 from vivad.model.options import Arguments, Limit, NewTask
 from vivad.model.work import Kind, Task
 from vivad.policy.grants import Grants
+from vivad.protocol.events import TaskReopened
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.runs.tasks import Tasks
@@ -75,7 +76,7 @@ class TaskHandlers:
         task = call.task(args.id)
         if task.status == "closed":
             self.store[Task].update(task, status="open", closed_at=None)
-            self.store.journal.append("task.reopened", task)
+            self.store.journal.append(TaskReopened(), task)
         return task
 
     def _tree(self, task: Task) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from vivad.model.record import seconds_of, stamp
 from vivad.model.work import READING_KINDS
 from vivad.policy.defaults import variant_name
 from vivad.policy.dependencies import Dependencies
+from vivad.protocol.events import VariantPicked
 from vivad.runs.queue import Queue
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
@@ -105,7 +106,7 @@ class VariantsHandlers:
             raise VivaError("CONFLICT", f"the variant {chosen.variant} was discarded", "Pick another.")
         for each in worktrees:
             self.store[Worktree].update(each, picked=each.variant == chosen.variant)
-        self.store.journal.append("variant.picked", task, variant=chosen.variant)
+        self.store.journal.append(VariantPicked(chosen.variant), task)
         self.dependencies.reconsider(task.id)
         return self.store[Worktree].get(chosen.id)
 

@@ -18,6 +18,7 @@ from vivad.model.result import Cancelled
 from vivad.model.work import Task
 from vivad.policy.dependencies import Dependencies
 from vivad.policy.waiting import Waits
+from vivad.protocol.events import DispatchCancelled, DispatchDropped, DispatchFailed
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Awaited, Runs
 from vivad.store.store import Store
@@ -102,8 +103,8 @@ class WaitHandlers:
             shown = self.store[Execution].where(f"rowid > ? AND NOT {SUCCEEDED} LIMIT {LISTED}", last_row)
             count = self.store.value("SELECT count(*) FROM executions WHERE rowid > ?", last_row)
         dropped = [
-            {"task_id": event.task_id, "reason": event.data["reason"]}
-            for type in ("dispatch.failed", "dispatch.cancelled")
+            {"task_id": event.task_id, "reason": event.decode(DispatchDropped).reason}
+            for type in (DispatchFailed.type(), DispatchCancelled.type())
             for event in self.store.journal.read(type, scope, LISTED, last_event)
         ]
         if not call.caller:

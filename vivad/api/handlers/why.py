@@ -2,7 +2,8 @@
 
 from vivad.api.call import Call
 from vivad.api.command import Id, command
-from vivad.model.execution import Dispatch, Execution, Notice
+from vivad.model.execution import Dispatch, Execution
+from vivad.model.notice import Notice
 from vivad.model.work import Task
 from vivad.report.why import Answer, Explanations
 from vivad.schedule.records import Firing, Schedule

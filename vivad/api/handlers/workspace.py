@@ -12,6 +12,7 @@ from vivad.model.errors import VivaError
 from vivad.model.options import Arguments, about
 from vivad.model.places import Project, Workspace
 from vivad.model.record import stamp
+from vivad.protocol.events import ProjectBound, ProjectRemoved, WorkspaceOpened, WorkspaceRemoved
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees import registry
@@ -66,7 +67,7 @@ class WorkspaceHandlers:
         store = self.store
         chosen = None if args.id == registry.EVERY_WORKSPACE else store[Workspace].find(args.id)
         store.execute('UPDATE workspaces SET "current" = 0')
-        self.store.journal.append("workspace.opened", id=chosen and chosen.id)
+        self.store.journal.append(WorkspaceOpened(chosen.id if chosen else None))
         return store[Workspace].update(chosen, current=True, last_opened_at=stamp()) if chosen else {"id": None}
 
     @command("workspace.remove", changes=True, tool=False)
@@ -78,7 +79,7 @@ class WorkspaceHandlers:
             hint = "Remove its projects first, with `vivactl project remove`."
             raise VivaError("CONFLICT", f"the workspace {workspace.name} holds the project {project.name}", hint)
         store[Workspace].delete(workspace.id)
-        self.store.journal.append("workspace.removed", id=workspace.id, name=workspace.name)
+        self.store.journal.append(WorkspaceRemoved.of(workspace))
         return workspace
 
     @command("project.add", changes=True, tool=False)
@@ -117,7 +118,7 @@ class WorkspaceHandlers:
         def change() -> Project:
             project = self.store[Project].find(args.id)
             paths = dict.fromkeys([*project.repositories, registry.record_repository(self.store, path).path])
-            self.store.journal.append("project.bound", id=project.id, repository=str(path))
+            self.store.journal.append(ProjectBound(id=project.id, repository=str(path)))
             return self.store[Project].update(project, repositories=list(paths))
 
         return call.commit(change)
@@ -144,7 +145,7 @@ class WorkspaceHandlers:
                     "CONFLICT", f"the project {project.name} has {table}, which would be left without it", hint
                 )
         store[Project].delete(project.id)
-        self.store.journal.append("project.removed", id=project.id, name=project.name)
+        self.store.journal.append(ProjectRemoved.of(project))
         return project
 
     def _unused(self, kind: type[Workspace | Project], given: str) -> str:

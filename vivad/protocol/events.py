@@ -1,0 +1,215 @@
+"""Every event of the journal. The tag is its `type`, and the fields are its `data`."""
+
+from typing import Any, Self
+
+from msgspec import UNSET, Struct, UnsetType, field
+
+from vivad.model.execution import Authority, EngineUsed, Request
+from vivad.model.grant import Grant
+from vivad.model.schedule import Terms
+from vivad.model.team import Mode
+from vivad.model.work import WorkLocation
+from vivad.protocol.command import reply_from
+
+
+class EventData(Struct):
+    """Stored events are decoded to these, so a field that is added later needs a default."""
+
+    @classmethod
+    def of(cls, record: object, /, **others: object) -> Self:
+        return reply_from(cls, record, **others)
+
+    @classmethod
+    def type(cls) -> str:
+        return str(cls.__struct_config__.tag)
+
+
+# A table: one field or none stays on the line of its class.
+# ruff: noqa: E701
+# fmt: off
+class _Identified(EventData): id: str
+class _Named(_Identified): name: str
+class _Located(_Identified): path: str
+class _Explained(EventData): reason: str
+class _Change(EventData):
+    was: Any = field(name="from")
+    to: Any
+
+class TaskCreated(EventData, tag="task.created"):
+    title: str
+    kind: str
+    parent_id: str | None
+class TaskUnfinished(EventData, tag="task.unfinished"): text: str
+class TaskDelivered(EventData, tag="task.delivered"): deliveries: list[dict[str, Any]]
+class TaskClosed(_Explained, tag="task.closed"): ...
+class TaskReopened(EventData, tag="task.reopened"): ...
+class VariantPicked(EventData, tag="variant.picked"): variant: str | None
+
+class DispatchQueued(_Identified, tag="dispatch.queued"):
+    mode: Mode
+    request: Request
+    grant_id: str | None
+class DispatchPostponed(_Identified, tag="dispatch.postponed"): reason: str | None
+class DispatchDropped(_Identified):
+    reason: str
+    request: Request
+class DispatchFailed(DispatchDropped, tag="dispatch.failed"): ...
+class DispatchCancelled(DispatchDropped, tag="dispatch.cancelled"): ...
+
+class ExecutionStarted(EventData, tag="execution.started"):
+    role: str
+    engine: EngineUsed
+    tool: str
+    work_location: WorkLocation
+    request: Request
+    authority: Authority
+    sandbox: str
+    pid: int | None
+    continues: str | None
+class ExecutionAdopted(EventData, tag="execution.adopted"): pid: int | None
+class ExecutionAsked(EventData, tag="execution.asked"): question: str
+class ExecutionStopped(_Explained, tag="execution.stopped"): detail: str | None
+class ExecutionFinished(EventData, tag="execution.finished"):
+    status: str
+    exit_code: int | None
+    success: bool
+    failure_reason: str | None
+    attention: list[str]
+    summary: str | None
+    cost_usd: float | None
+    changed: bool | None
+class ExecutionNotContinued(_Explained, tag="execution.not_continued"): ...
+class CheckStarted(EventData, tag="check.started"): command: str
+class CheckFinished(EventData, tag="check.finished"):
+    passed: bool | None
+    exit_code: int | None
+
+class SetupFailed(EventData, tag="setup.failed"):
+    exit_code: int | None
+    output_path: str
+class WorktreeAdded(_Identified, tag="worktree.added"):
+    repository: str
+    path: str
+    branch: str
+    base: str
+    base_ref: str
+    note: str | None
+class WorktreeMissing(_Located, tag="worktree.missing"): ...
+class WorktreeRemoved(_Located, tag="worktree.removed"):
+    state: str
+    recovery: str | None
+class WorktreeArtifactsFreed(_Identified, tag="worktree.artifacts_freed"): bytes: int
+
+class GrantIssued(EventData, tag="grant.issued"): grant: Grant
+class GrantRevoked(_Identified, tag="grant.revoked"):
+    reason: str
+    through: str
+class AuthorityRefused(_Explained, tag="authority.refused"): attempted: dict[str, Any]
+class AccountHeld(EventData, tag="account.held"):
+    account: str
+    reason: str
+    until: str | None
+class AccountResumed(EventData, tag="account.resumed"):
+    account: str
+    why: str
+
+class MemberAdded(EventData, tag="member.added"):
+    name: str
+    role: str
+    engine: str
+class MemberRoleChanged(_Change, tag="member.role_changed"): ...
+class MemberEngineChanged(_Change, tag="member.engine_changed"): ...
+class MemberToolsChanged(_Change, tag="member.tools_changed"): ...
+class MemberNotesChanged(_Change, tag="member.notes_changed"): ...
+
+class WorkspaceAdded(_Named, tag="workspace.added"): path: str | None
+class WorkspaceOpened(EventData, tag="workspace.opened"): id: str | None
+class WorkspaceRemoved(_Named, tag="workspace.removed"): ...
+class ProjectAdded(_Named, tag="project.added"):
+    workspace_id: str
+    repositories: list[str]
+class ProjectBound(_Identified, tag="project.bound"): repository: str
+class ProjectUnbound(_Identified, tag="project.unbound"): repository: str
+class ProjectRemoved(_Named, tag="project.removed"): ...
+class RepositoryRegistered(_Located, tag="repository.registered"): ...
+class RepositoryChanged(_Located, tag="repository.changed"):
+    allow_write: list[str]
+    allow_socket: list[str]
+    pass_env: list[str]
+    setup_env: list[str]
+    setup: str | UnsetType | None = UNSET
+    check: str | UnsetType | None = UNSET
+    ports: int | UnsetType | None = UNSET
+class RepositoryRemoved(_Located, tag="repository.removed"): ...
+
+class ScheduleSaved(_Named):
+    rule: str
+    terms: Terms
+class ScheduleAdded(ScheduleSaved, tag="schedule.added"): ...
+class ScheduleEdited(ScheduleSaved, tag="schedule.edited"): ...
+class SchedulePaused(_Named, tag="schedule.paused"): reason: str | None
+class ScheduleResumed(_Named, tag="schedule.resumed"): ...
+class ScheduleRewound(_Named, tag="schedule.rewound"): reason: str
+class ScheduleRemoved(_Named, tag="schedule.removed"): ...
+class _Firing(_Identified):
+    schedule_id: str
+    schedule: str
+    due_at: str
+    count: int
+    outcome: str
+    reason: str | None
+class ScheduleFired(_Firing, tag="schedule.fired"): ...
+class ScheduleSkipped(_Firing, tag="schedule.skipped"): ...
+
+class KnowledgeProposed(_Identified, tag="knowledge.proposed"):
+    kind: str
+    execution_id: str
+class KnowledgeDecided(_Identified):
+    kind: str
+    reason: str | None
+class KnowledgeAdded(KnowledgeDecided, tag="knowledge.added"): ...
+class KnowledgeAccepted(KnowledgeDecided, tag="knowledge.accepted"): ...
+class KnowledgeRejected(KnowledgeDecided, tag="knowledge.rejected"): ...
+class KnowledgeRetracted(KnowledgeDecided, tag="knowledge.retracted"): ...
+class KnowledgeSuperseded(KnowledgeDecided, tag="knowledge.superseded"): ...
+class KnowledgeUsed(_Identified, tag="knowledge.used"): via: str
+class EngagementChanged(EventData, tag="engagement.changed"):
+    domain: str | None
+    project_id: str | None
+    counterpart: str | None
+    activity: str | None
+class SkillChanged(EventData): name: str
+class SkillSynced(SkillChanged, tag="skill.synced"): ...
+class SkillRestored(SkillChanged, tag="skill.restored"): ...
+class SkillForgotten(SkillChanged, tag="skill.forgotten"): ...
+class SessionImported(_Identified, tag="session.imported"): tool: str
+
+class NoticePosted(_Identified, tag="notice.posted"):
+    kind: str
+    text: str
+class NoticeCleared(EventData, tag="notice.cleared"):
+    ids: list[str]
+    count: int
+class NotifyAdded(EventData, tag="notify.added"):
+    name: str
+    service: str
+class NotifyRemoved(EventData, tag="notify.removed"): name: str
+class NotificationSent(EventData, tag="notification.sent"):
+    target: str
+    title: str
+    count: int
+class NotificationFailed(EventData, tag="notification.failed"):
+    target: str
+    problem: str
+class NotificationExpired(EventData, tag="notification.expired"):
+    target: str
+    count: int
+
+class ConfigChanged(_Change, tag="config.changed"): key: str
+class DaemonStarted(EventData, tag="daemon.started"): version: str
+class DaemonUpgraded(_Change, tag="daemon.upgraded"): ...
+class DatabaseRestored(EventData, tag="database.restored"): backup: str
+class HomeImported(EventData, tag="home.imported"):
+    path: str
+    member: str | None
+    exported_at: str

@@ -1,0 +1,2 @@
+-- Earlier notices have none, and keep their hint.
+ALTER TABLE notices ADD COLUMN action TEXT;
