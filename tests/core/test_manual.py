@@ -7,15 +7,14 @@ from pathlib import Path
 import pytest
 import typer
 
-import vivad.app.wiring  # noqa: F401
 from support import clis
 from support.harness import BIN
 from support.model_stub import ModelStub
 from vivactl.app import build
-from vivad.store.settings import SETTINGS
+from vivad.model.settings import SETTINGS
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("README*.md"), *(ROOT / "docs").glob("*.md")]
+PAGES = [*ROOT.glob("README*.md"), *(ROOT / "docs").rglob("*.md")]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from vivad.model.errors import VivaError
-from vivad.policy.hours import next_opening, parse_hours
+from vivad.model.hours import next_opening, parse_hours
 from vivad.schedule.accounting import Missed, account, rewound
 from vivad.schedule.rules import local, next_times, parse_rule
 

@@ -9,12 +9,10 @@ from vivad.agents.workers.invocation import check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, EngineUsed, Execution
 from vivad.model.options import RunOptions
+from vivad.model.settings import SANDBOX
 from vivad.model.team import Member, Mode
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
-
-SANDBOX = Setting("sandbox", bool, True, "Whether runs are confined: on or off.")
 
 
 @dataclass(frozen=True)

@@ -63,22 +63,23 @@ from vivad.maintenance.trial import Trials
 from vivad.maintenance.upgrade import Upgrade
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
+from vivad.model.settings import ACCOUNT_LIMITS, DAILY_MAX_COST, DAILY_REPORT, MEMBER_LIMITS
 from vivad.notify.outbox import Outbox
 from vivad.policy.addresses import Addresses
-from vivad.policy.budget import DAILY, Budget
+from vivad.policy.budget import Budget
 from vivad.policy.defaults import Defaults
 from vivad.policy.dependencies import Dependencies
 from vivad.policy.disk import DiskGuard, Retention
 from vivad.policy.grant_brief import GrantBriefing
 from vivad.policy.grants import Grants
 from vivad.policy.holds import Holds
-from vivad.policy.limits import ACCOUNTS, MEMBERS, Limits
+from vivad.policy.limits import Limits
 from vivad.policy.network import Network
 from vivad.policy.ports import Ports
 from vivad.policy.reserves import Reserves
 from vivad.policy.waiting import Waits
 from vivad.report.building import Reports
-from vivad.report.daily import AT, DailyReport
+from vivad.report.daily import DailyReport
 from vivad.report.why import Explanations
 from vivad.runner.local import LocalRunner
 from vivad.runner.runner import Runner
@@ -226,10 +227,10 @@ def build(home: Home, db: Database) -> Daemon:
     vetting = Vetting(store, home, members, sandboxes)
     server = Server(store, home, command_table, gate, peers, runs)
     setting_notes: dict[str, Callable[[Any], str | None]] = {
-        DAILY.key: budget.note_on_limit,
-        MEMBERS.key: limits.require_members,
-        ACCOUNTS.key: limits.require_accounts,
-        AT.key: daily_report.note_on_time,
+        DAILY_MAX_COST.key: budget.note_on_limit,
+        MEMBER_LIMITS.key: limits.require_members,
+        ACCOUNT_LIMITS.key: limits.require_accounts,
+        DAILY_REPORT.key: daily_report.note_on_time,
     }
     config_handlers = ConfigHandlers(store, environ, catalogs, setting_notes)
     workspace_handlers = WorkspaceHandlers(store)

@@ -1,14 +1,10 @@
 """An imported home starts nothing until the owner resumes the queue."""
 
 from vivad.model.notice import NextStep
-from vivad.runs.queue import PAUSED
-from vivad.store.settings import Setting
+from vivad.model.settings import IMPORTED, PAUSED
 from vivad.store.store import Store
 from vivad.system.component import component
 
-IMPORTED = Setting(
-    "held_after_import", bool, False, "Whether schedules wait for `vivactl queue resume` after an import."
-)
 _NOTICE = "imported"
 
 

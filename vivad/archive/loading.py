@@ -15,9 +15,9 @@ from vivad.knowledge.curation import index_entry
 from vivad.knowledge.entry import Entry
 from vivad.knowledge.session import index_passage
 from vivad.model.home import Home
+from vivad.model.settings import SETTINGS
 from vivad.store.bulk import Row, Tables, scratch
 from vivad.store.journal import Event
-from vivad.store.settings import SETTINGS
 
 
 class Loader:

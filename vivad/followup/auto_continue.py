@@ -1,22 +1,17 @@
 """Going on with a run that a usage limit or the network cut off. The new dispatch waits out the account's hold."""
 
-from typing import Annotated
-
-from msgspec import Meta
 from msgspec.structs import replace
 
 from vivad.followup.continuation import Continuations
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.notice import NextStep
+from vivad.model.settings import CONTINUE_AFTER_LIMIT, MAX_CONTINUATIONS
+from vivad.protocol.events import ExecutionNotContinued
 from vivad.runs import queries
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
 
-ALWAYS = Setting("continue_after_limit", bool, False, "Whether every run goes on after a usage limit has reset.")
-MOST = Setting(
-    "max_continuations", Annotated[int, Meta(ge=0, le=100)], 3, "How often in a row a cut-off run goes on by itself."
-)
 CUT_OFF = ("rate_limited", "network_unreachable")
 
 
@@ -28,7 +23,7 @@ class AutoContinue:
     def go_on(self, execution: Execution) -> None:
         options = execution.options
         never_began = _never_began(execution)
-        asked = options.continue_after_limit or self.store.settings[ALWAYS]
+        asked = options.continue_after_limit or self.store.settings[CONTINUE_AFTER_LIMIT]
         if execution.failure_reason not in CUT_OFF or not (asked or never_began) or execution.stopped_on_request:
             return
         if options.max_cost is not None:
@@ -40,14 +35,14 @@ class AutoContinue:
                     self._check_bounds(execution, options.max_cost)
                 self.continuations.queue_next(execution, execution.request, None, options, automatic=True)
         except VivaError as error:
-            self.store.journal.append("execution.not_continued", execution, reason=error.message)
+            self.store.journal.append(ExecutionNotContinued(error.message), execution)
             text = f"{execution.verdict}. It does not go on by itself: {error.message}."
-            self.store.notices.post(execution.id, "failure", text, f"vivactl continue {execution.id}", execution)
+            self.store.notices.post(execution.id, "failure", text, NextStep("continue", execution.id), execution)
 
     def _check_bounds(self, execution: Execution, money: float | None) -> None:
         if money is not None and money <= 0:
             raise VivaError("CONFLICT", "its cost limit is used up", "")
-        most = left = self.store.settings[MOST]
+        most = left = self.store.settings[MAX_CONTINUATIONS]
         while left:
             if not execution.continues:
                 return

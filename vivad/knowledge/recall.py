@@ -5,9 +5,8 @@ import json
 import shutil
 import sqlite3
 from pathlib import Path
-from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from vivad.knowledge.briefing import line_for, sections_for
@@ -19,16 +18,13 @@ from vivad.knowledge.skill_folder import stored_files, write_skill
 from vivad.knowledge.skill_set import FORGOTTEN, weights
 from vivad.knowledge.visibility import Engagement, Visibility
 from vivad.model.execution import Execution
+from vivad.model.settings import RECALL_BUDGET
 from vivad.model.work import Task
 from vivad.runs.plan import Plan
 from vivad.runs.runs import Run
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
 
-BUDGET = Setting(
-    "recall_budget", Annotated[int, Meta(ge=0, le=200_000)], 8000, "The most characters of knowledge in one brief."
-)
 MOST_RECALLED = 20
 MOST_RECENT = 5  # entries that share no word with the task: how the owner likes commits never does
 MOST_SKILLS = 40
@@ -58,7 +54,7 @@ class Recall:
         entries = {entry.id: entry for entry in (*found, *self._recent(sight)) if entry.kind != "skill"}
         return Recalled(
             principles_of(self.store, Visibility(run), run.member_id),
-            _within(self.store.settings[BUDGET], list(entries.values())[:MOST_RECALLED]),
+            _within(self.store.settings[RECALL_BUDGET], list(entries.values())[:MOST_RECALLED]),
             self._skills(sight, run, [entry for entry in found if entry.name]),
         )
 

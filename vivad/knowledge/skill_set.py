@@ -2,16 +2,13 @@
 
 import time
 
-from vivad.model.moments import parse_duration, positive_duration
+from vivad.model.moments import parse_duration
 from vivad.model.record import seconds_of, stamp
+from vivad.model.settings import HALF_LIFE
 from vivad.model.team import Member
 from vivad.protocol.events import SkillChanged, SkillForgotten, SkillSynced
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 
-HALF_LIFE = Setting(
-    "skill_half_life", str, "30d", "How long an unused skill takes to lose half its weight.", positive_duration
-)
 FRESH = 1.0  # also what each run that uses it adds
 HEAVIEST = 8.0
 FORGOTTEN = 0.125  # three half-lives after FRESH

@@ -12,7 +12,7 @@ from vivad.maintenance import environment
 from vivad.maintenance.checks import examine
 from vivad.model.errors import VivaError
 from vivad.model.home import current_home
-from vivad.policy.disk import MIN_FREE
+from vivad.model.settings import MIN_FREE
 
 
 def _do(job: str) -> object:

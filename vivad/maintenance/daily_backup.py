@@ -11,8 +11,8 @@ import structlog
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.notice import NextStep
+from vivad.model.settings import PAUSED
 from vivad.protocol.events import DatabaseRestored
-from vivad.runs.queue import PAUSED
 from vivad.store.backups import QUICK_SIZE, Backups, is_damage
 from vivad.store.store import Store
 from vivad.system.background import Background

@@ -13,10 +13,10 @@ from vivad.model.home import Home
 from vivad.model.moments import parse_duration
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository
+from vivad.model.settings import CHECK_TIMEOUT
 from vivad.model.work import Checkout
 from vivad.policy.ports import Ports
 from vivad.runner.shell_step import ShellResult, ShellSteps
-from vivad.runs.checks import CHECK_TIMEOUT
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
 from vivad.system.background import Background

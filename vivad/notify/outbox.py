@@ -9,16 +9,15 @@ from vivad.model.home import Home
 from vivad.model.notice import NextStep, Notice
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
+from vivad.model.settings import NOTIFY_SUCCESSES
 from vivad.notify.apprise_process import deliver
 from vivad.notify.messages import REPORT, Bundle, next_bundle
 from vivad.protocol.events import NotificationExpired, NotificationFailed, NotificationSent
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
 from vivad.system.private import read_private, write_private
 
-SUCCESSES = Setting("notify_successes", bool, False, "Whether successful runs are notified too: on or off.")
 BODY_LIMIT = 16_000
 KEPT_DAYS = 7
 # In seconds. The pause doubles from the first up to one of the others.
@@ -85,7 +84,7 @@ class Outbox:
             self._tell(notice.id, notice.kind, notice, notice.text, notice.hint)
 
     def tell_of_success(self, execution: Execution) -> None:
-        if self.targets and execution.success and self.store.settings[SUCCESSES]:
+        if self.targets and execution.success and self.store.settings[NOTIFY_SUCCESSES]:
             self._tell(
                 execution.id, "success", execution, execution.summary or "Done.", NextStep("show", execution.id).hint
             )

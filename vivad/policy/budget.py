@@ -10,24 +10,18 @@ from vivad.agents.readers import READERS
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, RunSpec
 from vivad.model.notice import NextStep, Notice
-from vivad.model.options import Dollars, RunOptions
+from vivad.model.options import RunOptions
+from vivad.model.settings import DAILY_MAX_COST
 from vivad.policy.grants import Grants
 from vivad.policy.reserves import Reserves
 from vivad.policy.spending import midnight, today
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Run, Runs
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.component import component
 
-DAILY: Setting[float | None] = Setting(
-    "daily_max_cost",
-    Dollars | None,
-    None,
-    "The most USD, as estimated, that all runs may spend from midnight to midnight.",
-)
 NOTICE = "spending"
 _UNCOUNTABLE = "Its tokens cannot be counted. Run it without a cost limit, or give a free engine `prices` of 0."
 _ALONE = "under daily_max_cost, an engine's first run goes alone to learn its prices; give each a --max-cost to share"
@@ -67,7 +61,7 @@ class Budget:
             left[f"its limit of {options.max_cost:g} USD"] = options.max_cost - spent
         if (granted := self.grants.cost_left(dispatch_id)) is not None:
             left["its grant's cost limit"] = granted
-        if (cap := self.store.settings[DAILY]) is not None and not options.interactive:
+        if (cap := self.store.settings[DAILY_MAX_COST]) is not None and not options.interactive:
             left[f"the day's limit of {cap:g} USD"] = cap - self.spent_today()
         return left
 
@@ -83,7 +77,7 @@ class Budget:
         return dispatch.spec
 
     def why_wait(self, dispatch: Dispatch) -> str | None:
-        cap = self.store.settings[DAILY]
+        cap = self.store.settings[DAILY_MAX_COST]
         if cap is None or dispatch.options.interactive or not (assignee := self.members.of(dispatch)):
             return None
         basis = basis_of(assignee.engine, assignee.worker)
@@ -136,7 +130,7 @@ class Budget:
         self.store.persist_soon(self._tell_owner)
 
     def _tell_owner(self) -> None:
-        cap = self.store.settings[DAILY]
+        cap = self.store.settings[DAILY_MAX_COST]
         if cap is None or self.spent_today() < cap:
             self.store.notices.clear(NOTICE)
             self.queue.wake()

@@ -9,9 +9,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-from msgspec import Meta
 
 from vivad.git.layout import remove_tree
 from vivad.model.execution import Dispatch
@@ -19,21 +16,14 @@ from vivad.model.home import Home
 from vivad.model.moments import parse_duration
 from vivad.model.notice import NextStep
 from vivad.model.record import stamp
+from vivad.model.settings import LOG_RETENTION, MIN_FREE
+from vivad.protocol.events import LogsExpired
 from vivad.runs.queue import Queue
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
 from vivad.system.component import component
 
-MIN_FREE = Setting("min_free_mb", Annotated[int, Meta(ge=0)], 512, "The queue waits while less disk is free, in MiB.")
-RETENTION: Setting[str | None] = Setting(
-    "log_retention",
-    str | None,
-    "30d",
-    "How long runs' logs are kept; none keeps them for ever.",
-    lambda text: parse_duration(text or ""),
-)
 _LOOK_AGAIN = 5
 _SWEEP_EVERY = 86_400
 _AT_A_TIME = 500
@@ -92,12 +82,12 @@ class Retention:
         self._applied: str | None = None
 
     def follow_setting(self) -> None:
-        if self.store.settings[RETENTION] != self._applied:
-            self._applied = self.store.settings[RETENTION]
+        if self.store.settings[LOG_RETENTION] != self._applied:
+            self._applied = self.store.settings[LOG_RETENTION]
             self.background.spawn(self.sweep())
 
     async def sweep(self) -> None:
-        kept_for = self.store.settings[RETENTION]
+        kept_for = self.store.settings[LOG_RETENTION]
         if kept_for is None:
             return
         seconds = parse_duration(kept_for)
@@ -110,7 +100,7 @@ class Retention:
             # A scratch folder may hold the only copy of a task's work, so only an empty one goes.
             await self._expire(self.home.scratch, "tasks WHERE closed_at < ?", before, os.rmdir)
         if logs:
-            await self.store.persist(partial(self.store.journal.append, "logs.expired", runs=logs))
+            await self.store.persist(partial(self.store.journal.append, LogsExpired(logs)))
 
     def _sweep_soon(self) -> None:
         self.background.spawn(self.sweep())

@@ -7,20 +7,17 @@ from typing import Any
 from vivad.model.execution import Dispatch, Execution, Request
 from vivad.model.grant import Grant, forbidden, narrow
 from vivad.model.moments import parse_duration
-from vivad.model.options import Count
 from vivad.model.record import seconds_of, stamp
+from vivad.model.settings import DEFAULT_RUNS, MAX_DEPTH
 from vivad.model.team import OWNER, Actor
 from vivad.model.work import Task
 from vivad.protocol.events import GrantIssued, GrantRevoked
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.component import component
 
-DEFAULT_RUNS = Setting("grant_max_runs", Count, 30, "How many runs a grant allows, unless it says otherwise.")
-MAX_DEPTH = Setting("max_delegation_depth", Count, 4, "How long a chain of members asking members may be.")
 MAX_OFFSPRING = 500  # subtasks, and delegated grants, under one of the owner's grants
 _FAMILY = """(WITH RECURSIVE family(id) AS (SELECT ? UNION ALL
     SELECT grants.id FROM grants JOIN family ON delegated_from = family.id) SELECT id FROM family)"""

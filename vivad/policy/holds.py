@@ -10,23 +10,20 @@ from vivad.agents.members import Members
 from vivad.agents.outcome import Outcome
 from vivad.agents.workers.owner import login_fingerprint
 from vivad.model.execution import Dispatch, Execution
-from vivad.model.moments import parse_duration, positive_duration
+from vivad.model.moments import parse_duration
 from vivad.model.notice import NextStep
 from vivad.model.record import Record, local_time, seconds_of, stamp
+from vivad.model.settings import LIMIT_BACKOFF
 from vivad.protocol.events import AccountHeld, AccountResumed
 from vivad.runner.runner import Ending
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Run, Runs
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
 from vivad.system.component import component
 
-BACKOFF = Setting(
-    "limit_backoff", str, "2m", "The first hold of an account that gives no reset time.", positive_duration
-)
 LONGEST_BACKOFF = 2 * 3600
 LOGIN = "login"  # in a run's folder: a digest of the login that it started with
 LOOK_EVERY = 3.0  # seconds between looks for a new login or engine, while work waits for a held account
@@ -163,7 +160,7 @@ class Holds:
         elif reason == "auth_failed" and not repeats:
             lifts = ended  # if the login is a new one, it has yet to be tried
         else:
-            lifts = ended + min(parse_duration(self.store.settings[BACKOFF]) * 2**repeats, LONGEST_BACKOFF)
+            lifts = ended + min(parse_duration(self.store.settings[LIMIT_BACKOFF]) * 2**repeats, LONGEST_BACKOFF)
         until = None if login else stamp(lifts)
         if before and before.active and (before.until is None or (until and until <= before.until)):
             return

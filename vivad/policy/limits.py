@@ -7,21 +7,18 @@ import time
 from collections import Counter
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated
-
-from msgspec import Meta
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.hours import next_opening, parse_hours
 from vivad.model.record import local_time, stamp
+from vivad.model.settings import ACCOUNT_LIMITS, MEMBER_LIMITS, PER_ACCOUNT, PER_MEMBER, WORKING_HOURS
 from vivad.model.team import Member
 from vivad.model.zones import find_zone
-from vivad.policy.hours import next_opening, parse_hours
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.component import component
@@ -44,21 +41,6 @@ def _require_known(text: str | None, noun: str, known: set[str]) -> None:
             raise VivaError("NOT_FOUND", f"there is no {noun} {name[:80]!r}", f"{like}See `vivactl {noun} list`.")
 
 
-def _check_hours(text: str | None) -> None:
-    parse_hours(text or "")
-    find_zone()
-
-
-_Most = Annotated[int, Meta(ge=1, le=2000)] | None
-_Named = Annotated[str, Meta(max_length=2000)] | None
-Most, Named = Setting[int | None], Setting[str | None]
-PER_MEMBER = Most("max_running_per_member", _Most, None, "How many runs one member has at once.")
-PER_ACCOUNT = Most("max_running_per_account", _Most, None, "How many runs one account has at once.")
-MEMBERS = Named("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.")
-ACCOUNTS = Named("account_limits", _Named, None, "Limits for single accounts: claude=2.")
-HOURS = Named("working_hours", str | None, None, "When queued work may start, such as 22:00-07:00.", _check_hours)
-
-
 @component
 class Limits:
     store: Store
@@ -74,15 +56,15 @@ class Limits:
 
     def crowded(self, dispatch: Dispatch) -> str | None:
         settings = self.store.settings
-        limits = settings[PER_MEMBER], settings[PER_ACCOUNT], settings[MEMBERS], settings[ACCOUNTS]
+        limits = settings[PER_MEMBER], settings[PER_ACCOUNT], settings[MEMBER_LIMITS], settings[ACCOUNT_LIMITS]
         if dispatch.options.interactive or not any(limits) or not (assignee := self.members.of(dispatch)):
             return None
         member, account = assignee.member.name, assignee.engine.account_id
         by_member, by_account = self._counts()
-        limit = _named_limits(settings[MEMBERS]).get(member, settings[PER_MEMBER])
+        limit = _named_limits(settings[MEMBER_LIMITS]).get(member, settings[PER_MEMBER])
         if limit and by_member[dispatch.member_id] >= limit:
             return f"{member} is at its limit of {limit} at once"
-        limit = _named_limits(settings[ACCOUNTS]).get(account, settings[PER_ACCOUNT])
+        limit = _named_limits(settings[ACCOUNT_LIMITS]).get(account, settings[PER_ACCOUNT])
         if limit and by_account[account] >= limit:
             return f"the account {account} is at its limit of {limit} at once"
         return None
@@ -97,13 +79,13 @@ class Limits:
         _require_known(text, "account", {engine.account_id for engine in self.catalogs.current().engines.values()})
 
     def after_hours(self, dispatch: Dispatch) -> str | None:
-        hours = self.store.settings[HOURS]
+        hours = self.store.settings[WORKING_HOURS]
         # A run that is under way may be waiting for the work that it handed out.
         if not hours or dispatch.options.interactive or dispatch.request.id in self.runs.live:
             return None
         if not (closed := _closed(hours, int(time.time()))):
             return None
-        self.alarms.set(HOURS.key, closed[0], self.queue.wake)
+        self.alarms.set(WORKING_HOURS.key, closed[0], self.queue.wake)
         return closed[1]
 
     def _counts(self) -> tuple[Counter[str], Counter[str]]:

@@ -68,7 +68,9 @@ class ExecutionStarted(EventData, tag="execution.started"):
     continues: str | None
 class ExecutionAdopted(EventData, tag="execution.adopted"): pid: int | None
 class ExecutionAsked(EventData, tag="execution.asked"): question: str
-class ExecutionStopped(_Explained, tag="execution.stopped"): detail: str | None
+class ExecutionStopped(EventData, tag="execution.stopped"):
+    reason: str | None
+    detail: str | None
 class ExecutionFinished(EventData, tag="execution.finished"):
     status: str
     exit_code: int | None
@@ -205,10 +207,14 @@ class NotificationExpired(EventData, tag="notification.expired"):
     target: str
     count: int
 
-class ConfigChanged(_Change, tag="config.changed"): key: str
+class ConfigChanged(EventData, tag="config.changed"):
+    key: str
+    was: Any = field(name="from")
+    to: Any
 class DaemonStarted(EventData, tag="daemon.started"): version: str
 class DaemonUpgraded(_Change, tag="daemon.upgraded"): ...
 class DatabaseRestored(EventData, tag="database.restored"): backup: str
+class LogsExpired(EventData, tag="logs.expired"): runs: int
 class HomeImported(EventData, tag="home.imported"):
     path: str
     member: str | None

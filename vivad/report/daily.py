@@ -3,30 +3,22 @@
 import time
 from functools import partial
 
-from vivad.model.errors import VivaError
-from vivad.model.moments import parse_clock
 from vivad.model.report import Report
 from vivad.model.report_words import headline, lines
+from vivad.model.settings import DAILY_REPORT, time_of_day
 from vivad.model.zones import find_zone
 from vivad.notify.outbox import Outbox
 from vivad.report.building import DAY, Reports
 from vivad.schedule.cron import Cron
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
 from vivad.system.component import component
 
 
-def _rule(clock: str | None) -> Cron:
-    try:
-        at = parse_clock((clock or "").strip().lower())
-    except ValueError as error:
-        raise VivaError("INVALID", f"{clock!r:.80} is not a time of day: {error}", "Write it as 07:30.") from None
+def _rule(clock: str) -> Cron:
+    at = time_of_day(clock)
     return Cron(f"{at.minute} {at.hour} * * *", find_zone().key)
-
-
-AT = Setting[str | None]("daily_report", str | None, None, "When to send the report, such as 07:30.", _rule)
 
 
 @component
@@ -44,15 +36,15 @@ class DailyReport:
         return "It has nowhere to go yet: `vivactl notify add URL`." if clock and not self.outbox.targets else None
 
     def arm(self) -> None:
-        clock = self.store.settings[AT]
-        self.alarms.clear(AT.key)
+        clock = self.store.settings[DAILY_REPORT]
+        self.alarms.clear(DAILY_REPORT.key)
         if self.store.value("SELECT id FROM daily_report") != clock:
             with self.store.transaction():
                 self.store.execute("DELETE FROM daily_report")
                 self.store.execute("INSERT INTO daily_report SELECT ?1, ?2 WHERE ?1 IS NOT NULL", clock, time.time())
         through = self.store.value("SELECT through FROM daily_report")
         if clock and not self._sending and (due := _rule(clock).after(through)):
-            self.alarms.set(AT.key, due, lambda: self.background.spawn(self._send(through)))
+            self.alarms.set(DAILY_REPORT.key, due, lambda: self.background.spawn(self._send(through)))
 
     async def _send(self, through: float) -> None:
         self._sending, now = True, time.time()
@@ -60,7 +52,7 @@ class DailyReport:
             report = await self.reports.build(min(through, now - DAY), carry_over=True)
             await self.store.persist(partial(self._post, report, now))
         except Exception:
-            self.alarms.set(AT.key, now + 600, self.arm)
+            self.alarms.set(DAILY_REPORT.key, now + 600, self.arm)
             raise
         finally:
             self._sending = False

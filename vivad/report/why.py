@@ -5,16 +5,16 @@ import signal
 
 from msgspec import Struct
 
-from vivad.archive.hold import IMPORTED
 from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.places import Worktree
 from vivad.model.record import local_time
 from vivad.model.result import Cancelled
+from vivad.model.settings import IMPORTED, PAUSED
 from vivad.model.work import Task
 from vivad.protocol.events import ScheduleRemoved, TaskClosed
-from vivad.runs.queue import PAUSED, Queue
+from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.checks import shown_check

@@ -5,10 +5,9 @@ import shlex
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import structlog
-from msgspec import Meta
 
 import viva_supervisor
 from viva_supervisor import Identity, Job, Rule, Supervisor, boot_id, sandbox_name
@@ -21,18 +20,14 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Execution, Handle
 from vivad.model.home import Home
 from vivad.model.places import Worktree
+from vivad.model.settings import OUTPUT_LIMIT
 from vivad.model.work import Output
 from vivad.runner.evidence import gather_output
 from vivad.runner.runner import Begun, Gathered, Launch, Process, Start, Workplace, workplace_of
 from vivad.runner.shell_step import ShellSteps
 from vivad.sandbox.spec import Sandboxes, SandboxSpec
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
-
-OUTPUT_LIMIT = Setting(
-    "max_output_mb", Annotated[int, Meta(ge=1)], 2048, "The most output that a run may write, in MiB."
-)
 
 
 @component

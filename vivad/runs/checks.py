@@ -8,16 +8,15 @@ from typing import Any
 
 from vivad.model.check import Check
 from vivad.model.execution import Execution
-from vivad.model.moments import parse_duration, positive_duration
+from vivad.model.moments import parse_duration
 from vivad.model.record import seconds_of, stamp
+from vivad.model.settings import CHECK_TIMEOUT
 from vivad.model.work import Task
+from vivad.protocol.events import CheckFinished, CheckStarted
 from vivad.runner.runner import OUTPUT, Process, Runner, Workplace
 from vivad.runner.shell_step import ShellResult, ShellSteps
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
-
-CHECK_TIMEOUT = Setting("check_timeout", str, "30m", "How long a run's check may take.", positive_duration)
 
 
 @component
@@ -36,7 +35,7 @@ class Checks:
             output_path=str(folder / OUTPUT),
             **self._clock(),
         )
-        self.store.journal.append("check.started", about, command=command)
+        self.store.journal.append(CheckStarted(command), about)
         return self.store[Check].insert(check)
 
     async def run(
@@ -54,7 +53,7 @@ class Checks:
     def record(self, check: Check, ran: ShellResult, about: Execution | Task) -> None:
         """In the open transaction."""
         self.store[Check].update(check, result=ran.conclusion, exit_code=ran.exit_code, output_tail=ran.tail)
-        self.store.journal.append("check.finished", about, passed=ran.passed, exit_code=ran.exit_code)
+        self.store.journal.append(CheckFinished.of(ran), about)
 
     def _timeout(self) -> float:
         return parse_duration(self.store.settings[CHECK_TIMEOUT])

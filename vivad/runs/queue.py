@@ -7,31 +7,29 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain, islice
-from typing import Annotated
 
 import structlog
-from msgspec import Meta
 
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.life import Admitted, Dropped, Effect, Postponed
+from vivad.model.notice import NextStep
 from vivad.model.record import local_time, seconds_of, stamp
 from vivad.model.result import Cancelled, Failed
+from vivad.model.settings import MAX_RUNNING, PAUSED
 from vivad.model.work import Task
+from vivad.protocol.events import DispatchCancelled, DispatchFailed, DispatchPostponed, DispatchQueued
 from vivad.runs import queries
 from vivad.runs.launch import Launcher
 from vivad.runs.runs import Runs
 from vivad.runs.steps import Steps
 from vivad.runs.transitions import note, transition
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
 from vivad.system.component import component
 
 log = structlog.get_logger()
-MAX_RUNNING = Setting("max_running", Annotated[int, Meta(ge=1, le=2000)], 4, "How many runs go on at once, 1 to 2000.")
-PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see `vivactl queue`.")
 QUEUE_LIMIT = 50_000
 
 
@@ -80,8 +78,7 @@ class Queue:
         if self.idle:
             self._mark()
         self.store[Dispatch].insert(dispatch)
-        details = {"mode": dispatch.mode, "request": dispatch.request, "grant_id": dispatch.grant_id}
-        self.store.journal.append("dispatch.queued", dispatch, id=dispatch.id, **details)
+        self.store.journal.append(DispatchQueued.of(dispatch), dispatch)
         self.store.after_commit(partial(self._insert, dispatch))
 
     def all(self) -> list[Dispatch]:
@@ -106,7 +103,7 @@ class Queue:
         """In the open transaction: it cannot run, and the owner must know."""
         if self._drop(dispatch, Failed("not_started", error.message), error.message):
             text = f"It could not start: {error.message}"
-            self.store.notices.post(dispatch.task_id, "failure", text, error.hint, dispatch)
+            self.store.notices.post(dispatch.task_id, "failure", text, NextStep(advice=error.hint), dispatch)
 
     def active(self) -> list[Dispatch | Execution]:
         """What takes up a slot. A run lends its own to the work that it has handed out, which else could starve."""
@@ -205,7 +202,7 @@ class Queue:
             self.wake()
 
         if Effect.REQUEUE in transition(self.store, dispatch, Postponed()):
-            self.store.journal.append("dispatch.postponed", dispatch, id=dispatch.id, reason=self._shortage)
+            self.store.journal.append(DispatchPostponed(id=dispatch.id, reason=self._shortage), dispatch)
             self.store.after_commit(put_back)
 
     def _drop(self, dispatch: Dispatch, result: Cancelled | Failed, reason: str) -> bool:
@@ -214,8 +211,8 @@ class Queue:
             return False
         store[Dispatch].delete(dispatch.id)
         store[Task].update(store[Task].get(dispatch.task_id), dropped=result, problem=reason)
-        event = "dispatch.cancelled" if isinstance(result, Cancelled) else "dispatch.failed"
-        self.store.journal.append(event, dispatch, id=dispatch.id, reason=reason, request=dispatch.request)
+        event = DispatchCancelled if isinstance(result, Cancelled) else DispatchFailed
+        self.store.journal.append(event.of(dispatch, reason=reason), dispatch)
         store.after_commit(partial(self._abandon, dispatch.id))
         for dropped in self.steps.dropped:
             dropped(dispatch, result)

@@ -10,6 +10,7 @@ from vivad.model.execution import Dispatch
 from vivad.model.home import Home
 from vivad.model.life import Abandoned, Postponed
 from vivad.model.record import stamp
+from vivad.protocol.events import ExecutionAdopted
 from vivad.runner.local import has_run
 from vivad.runner.runner import RunnerFor
 from vivad.runs import queries
@@ -41,7 +42,7 @@ class Recovery:
                 _, process = begun
                 if process.alive:
                     self.runs.count_wait(execution)
-                    self.store.journal.append("execution.adopted", execution, pid=execution.pid)
+                    self.store.journal.append(ExecutionAdopted(execution.pid), execution)
                 self.store.after_commit(partial(self.runs.watch, Run(execution, process, adopted=True)))
             for dispatch in queries.launching(self.store):
                 self._settle_launch(dispatch)

@@ -3,31 +3,29 @@
 import time
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import structlog
-from msgspec import Meta
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.model.execution import Dispatch, Execution, Request, Stop
 from vivad.model.life import Attached, Effect, Event, Exited, Started, StopAsked
+from vivad.model.notice import NextStep
 from vivad.model.record import stamp
 from vivad.model.result import Failed, Lost
+from vivad.model.settings import GRACE
 from vivad.model.work import Task
+from vivad.protocol.events import ExecutionFinished, ExecutionStarted, ExecutionStopped
 from vivad.runner.runner import Begun, Process
 from vivad.runs import queries
 from vivad.runs.checks import Checks
 from vivad.runs.steps import Steps
 from vivad.runs.transitions import note, transition
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
 
 log = structlog.get_logger()
-GRACE = Setting(
-    "stop_grace_seconds", Annotated[float, Meta(ge=0, le=600)], 5.0, "How long a stopped run has between TERM and KILL."
-)
 
 
 class Awaited(NamedTuple):
@@ -154,15 +152,12 @@ class Runs:
         task = store[Task].get(execution.task_id)
         if task.work_location is None or execution.work_location.mode == "write":
             store[Task].update(task, work_location=execution.work_location)
-        facts = ("role", "engine", "tool", "work_location", "request", "authority", "sandbox", "pid", "continues")
-        self.store.journal.append("execution.started", execution, **{name: getattr(execution, name) for name in facts})
+        self.store.journal.append(ExecutionStarted.of(execution), execution)
         for started in self.steps.started:
             started(execution)
 
     def _announce_stop(self, execution: Execution) -> None:
-        self.store.journal.append(
-            "execution.stopped", execution, reason=execution.failure_reason, detail=execution.detail
-        )
+        self.store.journal.append(ExecutionStopped(reason=execution.failure_reason, detail=execution.detail), execution)
         for stopped in self.steps.stopped:
             stopped(execution)
 
@@ -172,11 +167,10 @@ class Runs:
         self.background.spawn((run.check or run.process).stop(0 if at_once else self.store.settings[GRACE]))
 
     def _settle(self, execution: Execution) -> None:
-        facts = ("status", "exit_code", "success", "failure_reason", "attention", "summary", "cost_usd", "changed")
-        self.store.journal.append("execution.finished", execution, **{name: getattr(execution, name) for name in facts})
+        self.store.journal.append(ExecutionFinished.of(execution), execution)
         if isinstance(execution.result, Failed | Lost) and not execution.question:  # whose notice stands
             text = f"{execution.verdict}. {execution.detail or ''}".strip()
-            self.store.notices.post(execution.id, "failure", text, f"vivactl why {execution.id}", execution)
+            self.store.notices.post(execution.id, "failure", text, NextStep("why", execution.id), execution)
         self.store.after_commit(partial(self.live.pop, execution.id, None))
         for settled in self.steps.settled:
             try:

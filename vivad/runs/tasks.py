@@ -8,6 +8,7 @@ from vivad.model.errors import VivaError
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.work import Kind, Task, title_of
+from vivad.protocol.events import TaskClosed, TaskCreated
 from vivad.runs import queries
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.queue import Queue
@@ -44,7 +45,7 @@ class Tasks:
         if task.parent_id is None:
             file_under(self.store, task, project)
         self.store[Task].insert(task)
-        self.store.journal.append("task.created", task, title=task.title, kind=kind, parent_id=task.parent_id)
+        self.store.journal.append(TaskCreated(title=task.title, kind=kind, parent_id=task.parent_id), task)
         return task
 
     def close(self, task: Task, reason: str) -> None:
@@ -55,7 +56,7 @@ class Tasks:
         own = queries.execution_ids(self.store, task.id)
         self.queue.cancel([*self.queue.of_task(task.id), *self.child_runs.of(own)[1]], f"task {task.id} was closed")
         self.store[Task].update(task, status="closed", closed_at=stamp())
-        self.store.journal.append("task.closed", task, reason=reason)
+        self.store.journal.append(TaskClosed(reason), task)
         queries.clear_notices(self.store, task.id)
         self.store.after_commit(partial(self.passed_values.drop, task.id))
         for closed in self.steps.closed:

@@ -17,21 +17,15 @@ from vivad.agents.outcome import Outcome
 from vivad.agents.readers import READERS
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.grant import forbidden
-from vivad.model.moments import format_duration, parse_duration, positive_duration
+from vivad.model.moments import format_duration, parse_duration
 from vivad.model.record import seconds_of
+from vivad.model.settings import LIMIT_WAIT, LINGER, STALL, TIMEOUT
 from vivad.runs.runs import Run, Runs
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
 
 SETTLING = 1.0  # seconds for a CLI to end by itself after a fatal error, or to repeat its `wait` to a new daemon
 FROZEN = 2.0  # a timer this late means that the machine stood still, as a paused virtual one does
-
-
-TIMEOUT = Setting("timeout", str, "4h", "How long a run may take, unless it has --timeout.", positive_duration)
-STALL = Setting("stall", str, "30m", "How long a run may be silent, unless it has --stall.", positive_duration)
-LINGER = Setting("linger", str, "10s", "How long a CLI may stay on after its final result.", positive_duration)
-LIMIT_WAIT = Setting("limit_wait", str, "90s", "How long a CLI may retry a limit or a dead network.", positive_duration)
 
 
 class Deadline(NamedTuple):

@@ -7,13 +7,12 @@ from subprocess import DEVNULL, PIPE
 import psutil
 import structlog
 
+from vivad.model.settings import KEEP_AWAKE
 from vivad.runs.runs import Runs
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
 
-KEEP_AWAKE = Setting("keep_awake", bool, True, "Whether active runs keep the machine from idle sleep.")
 # The hold outlasts the last run by this long, so that a draining queue needs one inhibitor and not one for each run.
 LINGER = 3.0
 # Each holds for as long as its command runs, and `cat` ends with its stdin: a killed daemon leaves no hold behind.

@@ -8,19 +8,18 @@ from vivad.agents.members import sandboxed
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.markdown import quoted
-from vivad.model.moments import parse_duration, positive_duration
+from vivad.model.moments import parse_duration
 from vivad.model.redaction import redact
+from vivad.model.settings import CONDITION_TIMEOUT
 from vivad.model.work import Checkout, WorkLocation
 from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.sandbox.spec import Sandboxes
 from vivad.schedule.firing import last_started
 from vivad.schedule.records import Firing, Schedule
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
 
-TIMEOUT = Setting("condition_timeout", str, "1m", "How long a schedule's --if command may take.", positive_duration)
 QUOTED = 16_000
 # The shell's codes for a command that cannot be run or found, or that a signal ended.
 _BROKEN = 126
@@ -64,7 +63,7 @@ class Conditions:
         spec = await self.sandboxes.spec_for(
             location, checkouts, terms, files=files, sandboxed=confined, passed=schedule.passed, variables=variables
         )
-        timeout = parse_duration(self.store.settings[TIMEOUT])
+        timeout = parse_duration(self.store.settings[CONDITION_TIMEOUT])
         return await self.shell_steps.run(folder / "condition", terms.condition or "", spec, timeout)
 
     def _section(self, output: Path) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from vivad.archive.hold import IMPORTED
 from vivad.model.execution import Execution
 from vivad.model.record import local_time, seconds_of, stamp
+from vivad.model.settings import IMPORTED
 from vivad.protocol.events import ScheduleRewound
 from vivad.runs.runs import Runs
 from vivad.schedule.accounting import CORRECTION, Missed, account, rewound

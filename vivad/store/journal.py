@@ -40,12 +40,10 @@ class Journal:
         self._store = store
         self._secrets = secrets
 
-    def append(
-        self, event: EventData | str, about: Execution | Dispatch | Task | Member | None = None, /, **data: object
-    ) -> None:
+    def append(self, event: EventData, about: Execution | Dispatch | Task | Member | None = None) -> None:
         """Add an event to the open transaction. Its task, execution and member come from the record it is about."""
         assert self._store.db.conn.in_transaction, "an event belongs in the transaction of its change"
-        data = {"type": event, **msgspec.to_builtins(data)} if isinstance(event, str) else msgspec.to_builtins(event)
+        data = msgspec.to_builtins(event)
         self._store.execute(
             "INSERT INTO events (type, at, actor, task_id, execution_id, member_id, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
             data.pop("type"),

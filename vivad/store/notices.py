@@ -27,7 +27,7 @@ class Notices:
         subject: str,
         kind: NoticeKind,
         text: str,
-        action: NextStep | str,
+        action: NextStep,
         about: Execution | Dispatch | Task | None = None,
     ) -> None:
         """Tell the owner, in place of any earlier notice on the same subject."""
@@ -35,7 +35,7 @@ class Notices:
             id=subject,
             kind=kind,
             text=redact(text, self._secrets)[:1000],
-            action=NextStep(advice=action) if isinstance(action, str) else action,
+            action=action,
             task_id=about.id if isinstance(about, Task) else about.task_id if about else None,
             member_id=getattr(about, "member_id", None),
             at=stamp(),

@@ -1,42 +1,12 @@
-"""The owner's settings. Each is declared beside the code that reads it."""
+"""The values of the owner's settings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from vivad.model.errors import VivaError
+from vivad.model.settings import Setting, T
 from vivad.store.transactions import Transactions
-
-T = TypeVar("T")
-SETTINGS: dict[str, "Setting[Any]"] = {}
-_WORDS = {"on": "true", "yes": "true", "off": "false", "no": "false"}
-
-
-@dataclass
-class Setting(Generic[T]):
-    key: str
-    type: Any  # anything that msgspec can convert to; with `| None`, "none" unsets it
-    default: T
-    about: str
-    check: Callable[[T], object] | None = None  # raises VivaError for a bad value
-
-    def __post_init__(self) -> None:
-        SETTINGS[self.key] = self
-
-    def parse(self, given: object) -> T:
-        if isinstance(given, str):
-            given = None if given.lower() in ("none", "null") else given
-            given = _WORDS.get(str(given).lower(), given) if self.type is bool else given
-        try:
-            value: T = msgspec.convert(given, self.type, strict=False)
-        except msgspec.ValidationError as error:
-            raise VivaError("INVALID", f"{self.key} cannot be {given!r}: {error}", self.about) from None
-        if self.check and value is not None:
-            self.check(value)
-        return value
 
 
 class Settings:

@@ -4,10 +4,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta
 from msgspec.structs import replace
 
 from vivad.agents.members import Members
@@ -16,22 +15,16 @@ from vivad.model.execution import Execution
 from vivad.model.notice import NextStep, Notice
 from vivad.model.places import Project, Workspace
 from vivad.model.record import stamp
+from vivad.model.settings import PAUSED, WORKBENCH_KEY
 from vivad.model.team import Member
 from vivad.model.workbench import Agent, Board, Changes, Colleague, Place
-from vivad.runs.queue import PAUSED, Queue
+from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.terminals.board_feed import BoardFeed
 from vivad.terminals.terminal_sessions import TerminalSessions
 
-KEY = Setting(
-    "workbench_key",
-    Annotated[str, Meta(pattern=r"^(C-([a-gk-ln-z\]^_\\]|Space)|M-[a-z0-9]|F([4-9]|1[0-2]))$")],
-    "C-]",
-    "The key between the workbench's sidebar and its terminals, as tmux spells it: C-], C-q, M-a or F12.",
-)
 WORKTREES, NOTICES, QUEUED, RECENT = 1000, 100, 50, 20  # the most that are shown
 _ORDER = {"needs": 0, "idle": 1, "running": 2, "queued": 3, "success": 4, "ended": 4}
 _WORKTREES = """
@@ -62,7 +55,7 @@ class BoardBuilder:
         agents = sorted(self._agents({notice.id: notice for notice in notices}), key=lambda each: _ORDER[each.standing])
         return Board(
             version=self.board_feed.version,
-            key=self.store.settings[KEY],
+            key=self.store.settings[WORKBENCH_KEY],
             choices=self.choices(),
             workspaces={each.id: each.name for each in workspaces},
             workspace=next((each.id for each in workspaces if each.current), ""),

@@ -16,21 +16,19 @@ from vivad.git.layout import remove_tree
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.home import Home
-from vivad.model.moments import parse_duration, positive_duration
+from vivad.model.moments import parse_duration
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository, Worktree
+from vivad.model.settings import SETUP_TIMEOUT
 from vivad.model.work import Checkout, WorkLocation
 from vivad.protocol.events import SetupFailed
 from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.spec import Sandboxes, SandboxSpec
-from vivad.store.settings import Setting
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees.registry import repository_at
 from vivad.worktrees.worktrees import chosen_worktrees
-
-SETUP_TIMEOUT = Setting("setup_timeout", str, "30m", "How long a worktree's setup command may take.", positive_duration)
 
 
 @component

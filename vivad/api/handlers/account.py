@@ -15,7 +15,8 @@ from vivad.model.errors import VivaError
 from vivad.model.moments import parse_duration
 from vivad.model.options import Arguments, about
 from vivad.model.record import stamp
-from vivad.policy.budget import DAILY, Budget
+from vivad.model.settings import DAILY_MAX_COST
+from vivad.policy.budget import Budget
 from vivad.policy.holds import Holds
 from vivad.policy.network import Network
 from vivad.policy.spending import today, totals
@@ -58,7 +59,10 @@ class AccountHandlers:
         """The estimated cost of the runs that have ended, by engine. Runs without a price are counted apart."""
         since = stamp(time.time() - parse_duration(args.since)) if args.since else today()
 
-        daily = {"daily_max_cost": self.store.settings[DAILY], "today_usd": round(self.budget.spent_today(), 8)}
+        daily = {
+            "daily_max_cost": self.store.settings[DAILY_MAX_COST],
+            "today_usd": round(self.budget.spent_today(), 8),
+        }
         return await self.store.read_aside(partial(totals, since=since)) | daily
 
     def _accounts(self) -> dict[str, list[Engine]]:

@@ -14,8 +14,8 @@ from vivad.api.command import command
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.redaction import redact
+from vivad.model.settings import SETTINGS, Setting
 from vivad.protocol.events import ConfigChanged
-from vivad.store.settings import SETTINGS, Setting
 from vivad.store.store import Store
 from vivad.system.component import component
 

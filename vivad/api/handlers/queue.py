@@ -7,8 +7,9 @@ from vivad.api.command import command
 from vivad.api.handlers.config import ConfigHandlers
 from vivad.api.views import dispatch_view
 from vivad.model.options import Arguments, Limit
+from vivad.model.settings import PAUSED
 from vivad.policy.holds import Holds
-from vivad.runs.queue import PAUSED, Queue
+from vivad.runs.queue import Queue
 from vivad.store.store import Store
 from vivad.system.component import component
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.probe import locate
 from vivad.agents.catalog.records import Engine, Worker
-from vivad.agents.members import SANDBOX, Members
+from vivad.agents.members import Members
 from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import owner_environ, owner_folder
 from vivad.api.call import Call
@@ -19,9 +19,9 @@ from vivad.maintenance.checks import Finding, examine
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.options import Arguments
+from vivad.model.settings import MIN_FREE, SANDBOX
 from vivad.model.team import Member
 from vivad.notify.outbox import Outbox
-from vivad.policy.disk import MIN_FREE
 from vivad.store.store import Store
 from vivad.system.component import component
 

@@ -20,9 +20,10 @@ from vivad.model.home import Home
 from vivad.model.notice import NextStep, Notice
 from vivad.model.options import Arguments
 from vivad.model.record import stamp
+from vivad.model.settings import MAX_RUNNING, PAUSED
 from vivad.policy.holds import Holds
 from vivad.protocol.address import PROTOCOL
-from vivad.runs.queue import MAX_RUNNING, PAUSED, Queue
+from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.schedule.schedules import Schedules
 from vivad.store.store import Store

@@ -1,0 +1,49 @@
+"""Events, notices and settings are declared once."""
+
+import runpy
+import shlex
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import pytest
+
+from vivad.model.notice import NextStep, Notice, Verb
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_reference_tables_are_current():
+    for name, text in runpy.run_path(ROOT / "scripts/reference_tables.py")["pages"]().items():
+        assert (ROOT / "docs/reference" / name).read_text() == text, "Run `python scripts/reference_tables.py`."
+
+
+@pytest.mark.parametrize(
+    ("step", "hint"),
+    [
+        (NextStep("answer", "x1"), 'vivactl continue x1 "ANSWER"'),
+        (NextStep("resume_account", "claude", "Log in, or"), "Log in, or `vivactl account resume claude`."),
+        (NextStep(advice="Open {its} terminal."), "Open {its} terminal."),
+    ],
+)
+def test_a_hint_is_made_from_the_action(step, hint):
+    assert Notice(id="x1", kind="hold", text="", action=step, at="").hint == hint
+
+
+def test_every_action_has_a_command_in_which_a_name_stays_one_word():
+    assert all("vivactl " in NextStep(verb, "x1").hint for verb in get_args(Verb))
+    assert shlex.split(NextStep("resume_account", "Ann's $work; 二").hint)[3:] == ["Ann's $work; 二"]
+
+
+def test_a_notice_without_an_action_keeps_its_hint():
+    row = {"id": "x1", "kind": "failure", "text": "", "action": None, "hint": "vivactl why x1", "at": ""}
+    assert msgspec.convert(row, Notice).hint == "vivactl why x1"
+
+
+def test_a_notice_and_its_event_reach_a_client(viva):
+    run = viva.wait(viva.call("run", text="exit 3", to="dev", no_repo=True)["task_id"])
+    (notice,) = viva.call("status")["attention"]
+    assert notice["action"] == {"do": "why", "id": run["id"], "advice": ""}
+    assert notice["hint"] == f"vivactl why {run['id']}"
+    viva.call("config.set", key="max_running", value=7)
+    assert viva.events("config.changed")[-1]["data"] == {"key": "max_running", "from": 4, "to": 7}

@@ -1,0 +1,123 @@
+"""Every setting that the owner has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import time
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from vivad.model.errors import VivaError
+from vivad.model.hours import parse_hours
+from vivad.model.moments import parse_clock, parse_duration, positive_duration
+from vivad.model.options import Count, Dollars
+from vivad.model.zones import find_zone
+
+T = TypeVar("T")
+_WORDS = {"on": "true", "yes": "true", "off": "false", "no": "false"}
+_Most = Annotated[int, Meta(ge=1, le=2000)] | None
+_Named = Annotated[str, Meta(max_length=2000)] | None
+
+
+@dataclass(frozen=True)
+class Setting(Generic[T]):
+    key: str
+    type: Any  # anything that msgspec can convert to; with `| None`, "none" unsets it
+    default: T
+    about: str
+    check: Callable[[str], object] | None = None  # raises VivaError for bad text
+
+    def parse(self, given: object) -> T:
+        if isinstance(given, str):
+            given = None if given.lower() in ("none", "null") else given
+            given = _WORDS.get(str(given).lower(), given) if self.type is bool else given
+        try:
+            value: T = msgspec.convert(given, self.type, strict=False)
+        except msgspec.ValidationError as error:
+            raise VivaError("INVALID", f"{self.key} cannot be {given!r}: {error}", self.about) from None
+        if self.check and isinstance(value, str):
+            self.check(value)
+        return value
+
+
+def time_of_day(clock: str) -> time:
+    try:
+        return parse_clock(clock.strip().lower())
+    except ValueError as error:
+        raise VivaError("INVALID", f"{clock!r:.80} is not a time of day: {error}", "Write it as 07:30.") from None
+
+
+def _local(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """A time of day means nothing unless the machine's zone is known."""
+    return lambda text: (parse(text), find_zone())
+
+
+CHECK_TIMEOUT = Setting("check_timeout", str, "30m", "How long a run's check may take.", positive_duration)
+MAX_RUNNING = Setting("max_running", Annotated[int, Meta(ge=1, le=2000)], 4, "How many runs go on at once, 1 to 2000.")
+PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see `vivactl queue`.")
+GRACE = Setting(
+    "stop_grace_seconds", Annotated[float, Meta(ge=0, le=600)], 5.0, "How long a stopped run has between TERM and KILL."
+)
+TIMEOUT = Setting("timeout", str, "4h", "How long a run may take, unless it has --timeout.", positive_duration)
+STALL = Setting("stall", str, "30m", "How long a run may be silent, unless it has --stall.", positive_duration)
+LINGER = Setting("linger", str, "10s", "How long a CLI may stay on after its final result.", positive_duration)
+LIMIT_WAIT = Setting("limit_wait", str, "90s", "How long a CLI may retry a limit or a dead network.", positive_duration)
+OUTPUT_LIMIT = Setting(
+    "max_output_mb", Annotated[int, Meta(ge=1)], 2048, "The most output that a run may write, in MiB."
+)
+SANDBOX = Setting("sandbox", bool, True, "Whether runs are confined: on or off.")
+SETUP_TIMEOUT = Setting("setup_timeout", str, "30m", "How long a worktree's setup command may take.", positive_duration)
+CONTINUE_AFTER_LIMIT = Setting(
+    "continue_after_limit", bool, False, "Whether every run goes on after a usage limit has reset."
+)
+MAX_CONTINUATIONS = Setting(
+    "max_continuations", Annotated[int, Meta(ge=0, le=100)], 3, "How often in a row a cut-off run goes on by itself."
+)
+DAILY_MAX_COST = Setting[float | None](
+    "daily_max_cost",
+    Dollars | None,
+    None,
+    "The most USD, as estimated, that all runs may spend from midnight to midnight.",
+)
+MIN_FREE = Setting("min_free_mb", Annotated[int, Meta(ge=0)], 512, "The queue waits while less disk is free, in MiB.")
+LOG_RETENTION = Setting[str | None](
+    "log_retention", str | None, "30d", "How long runs' logs are kept; none keeps them for ever.", parse_duration
+)
+DEFAULT_RUNS = Setting("grant_max_runs", Count, 30, "How many runs a grant allows, unless it says otherwise.")
+MAX_DEPTH = Setting("max_delegation_depth", Count, 4, "How long a chain of members asking members may be.")
+LIMIT_BACKOFF = Setting(
+    "limit_backoff", str, "2m", "The first hold of an account that gives no reset time.", positive_duration
+)
+PER_MEMBER = Setting[int | None]("max_running_per_member", _Most, None, "How many runs one member has at once.")
+PER_ACCOUNT = Setting[int | None]("max_running_per_account", _Most, None, "How many runs one account has at once.")
+MEMBER_LIMITS = Setting[str | None]("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.")
+ACCOUNT_LIMITS = Setting[str | None]("account_limits", _Named, None, "Limits for single accounts: claude=2.")
+WORKING_HOURS = Setting[str | None](
+    "working_hours", str | None, None, "When queued work may start, such as 22:00-07:00.", _local(parse_hours)
+)
+IMPORTED = Setting(
+    "held_after_import", bool, False, "Whether schedules wait for `vivactl queue resume` after an import."
+)
+RECALL_BUDGET = Setting(
+    "recall_budget", Annotated[int, Meta(ge=0, le=200_000)], 8000, "The most characters of knowledge in one brief."
+)
+HALF_LIFE = Setting(
+    "skill_half_life", str, "30d", "How long an unused skill takes to lose half its weight.", positive_duration
+)
+NOTIFY_SUCCESSES = Setting("notify_successes", bool, False, "Whether successful runs are notified too: on or off.")
+DAILY_REPORT = Setting[str | None](
+    "daily_report", str | None, None, "When to send the report, such as 07:30.", _local(time_of_day)
+)
+KEEP_AWAKE = Setting("keep_awake", bool, True, "Whether active runs keep the machine from idle sleep.")
+CONDITION_TIMEOUT = Setting(
+    "condition_timeout", str, "1m", "How long a schedule's --if command may take.", positive_duration
+)
+WORKBENCH_KEY = Setting(
+    "workbench_key",
+    Annotated[str, Meta(pattern=r"^(C-([a-gk-ln-z\]^_\\]|Space)|M-[a-z0-9]|F([4-9]|1[0-2]))$")],
+    "C-]",
+    "The key between the workbench's sidebar and its terminals, as tmux spells it: C-], C-q, M-a or F12.",
+)
+
+SETTINGS: dict[str, Setting[Any]] = {each.key: each for each in list(globals().values()) if isinstance(each, Setting)}
