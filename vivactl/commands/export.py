@@ -1,10 +1,11 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from vivactl.client import Record, call
-from vivactl.declare import shown
+from vivactl.client import ask
+from vivactl.derive import shown
 from vivactl.text import say
+from vivad.protocol.archive import EXPORT, Export, Exported
 
 _TELLING = {
     "members": "members",
@@ -19,13 +20,13 @@ def tally(records: dict[str, int]) -> str:
     return ", ".join(f"{name} {records.get(table, 0)}" for table, name in _TELLING.items())
 
 
-def print_exported(export: Record) -> None:
-    say(f"Exported to {export['path']}: {tally(export['records'])}.")
-    if export["masked"]:
-        say("Records with a secret masked: " + ", ".join(f"{table} {n}" for table, n in export["masked"].items()) + ".")
+def print_exported(export: Exported) -> None:
+    say(f"Exported to {export.path}: {tally(export.records)}.")
+    if export.masked:
+        say("Records with a secret masked: " + ", ".join(f"{table} {n}" for table, n in export.masked.items()) + ".")
 
 
 @shown(print_exported)
-def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> Any:
+def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> Exported:
     """Write the whole home as JSON Lines and Markdown, without secrets."""
-    return call("export", path=folder)
+    return ask(EXPORT, Export(path=folder))

@@ -1,31 +1,34 @@
 import os
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from vivactl.client import Record, Refusal, call
+from vivactl.client import Refusal, ask
 from vivactl.commands.export import tally
-from vivactl.declare import shown
+from vivactl.derive import shown
 from vivactl.lifecycle import ask_daemon, start_daemon
 from vivactl.setup.service import PATIENCE
 from vivactl.text import say
+from vivad.protocol.archive import IMPORT, Import, Imported
 
 
-def _print(imported: Record) -> None:
-    say(f"Imported {tally(imported['records'])}.")
-    for secret in imported["lacking"]:
+def _print(imported: Imported) -> None:
+    say(f"Imported {tally(imported.records)}.")
+    for secret in imported.lacking:
         say(f"An export holds no secrets. Give this home {secret}.", "yellow")
     say("Nothing starts, and no schedule fires, until `vivactl queue resume`.")
 
 
 @shown(_print)
-def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="An export of a home or of a member.")]) -> Any:
+def command(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="An export of a home or of a member.")],
+) -> Imported:
     """Read an export into an empty home. The daemon is started if need be."""
     if not os.environ.get("VIVA_SOCKET"):
         start_daemon()
-    imported = call("import", path=folder)
-    before, deadline = imported.pop("started_at"), time.monotonic() + PATIENCE
+    imported = ask(IMPORT, Import(path=folder))
+    before, deadline = imported.started_at, time.monotonic() + PATIENCE
     while (ask_daemon() or {}).get("started_at", before) == before:
         if time.monotonic() > deadline:
             raise Refusal(

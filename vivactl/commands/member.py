@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 import typer
 
-from vivactl.client import call
+from vivactl.client import ask
 from vivactl.commands.export import print_exported
 from vivactl.declare import MemberName, shown
 from vivactl.derive import prints
 from vivactl.text import details, table, when
+from vivad.protocol.archive import EXPORT, Export, Exported
 from vivad.protocol.member import ADD, HISTORY, LIST, SET, SHOW, MemberView
 
 app = typer.Typer()
@@ -39,6 +40,6 @@ def export(
     folder: Annotated[
         str | None, typer.Argument(metavar="[DIR]", help="A new folder. Default: one in Viva's home.")
     ] = None,
-) -> Any:
+) -> Exported:
     """Write a member, with what it knows, carries and has done, as JSON Lines and Markdown."""
-    return call("export", member=name, path=folder)
+    return ask(EXPORT, Export(member=name, path=folder))

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.archive import queries
@@ -16,6 +15,7 @@ from vivad.maintenance.upgrade import Upgrade
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.life import Abandoned
+from vivad.protocol.archive import Imported
 from vivad.protocol.events import HomeImported
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
@@ -27,9 +27,6 @@ from vivad.system.component import component
 _IN_ANY_HOME = {"events", "settings", "notices"}
 _REPLY_SECONDS = 0.1
 _UNDER_WAY = "It was under way when its home was exported, so its result is not known here."
-
-
-Summary = dict[str, Any]
 
 
 @component
@@ -46,7 +43,7 @@ class Importer:
 
     _busy: bool = False
 
-    async def import_export(self, folder: Path, commit: Callable[[Callable[[], Summary]], Summary]) -> Summary:
+    async def import_export(self, folder: Path, commit: Callable[[Callable[[], Imported]], Imported]) -> Imported:
         """`commit` is the request's own, and runs the last step."""
         if self._busy:
             raise VivaError("CONFLICT", "an import is under way", "Try again when it has ended.")
@@ -64,7 +61,7 @@ class Importer:
         asyncio.get_running_loop().call_later(_REPLY_SECONDS, self.upgrade.start_afresh)
         return summary
 
-    def _take_over(self, tables: Tables, loaded: Loader) -> Summary:
+    def _take_over(self, tables: Tables, loaded: Loader) -> Imported:
         self._require_empty(tables)  # again, since the daemon has gone on taking requests
         queries.drop_notices(self.store)
         with tables.journal_set_aside():
@@ -83,8 +80,7 @@ class Importer:
             HomeImported(path=str(loaded.folder), member=manifest.member, exported_at=manifest.created_at)
         )
         add_entries(self.home.config, loaded.catalog)
-        summary = {"member": manifest.member, "records": manifest.records, "lacking": lacking}
-        return summary | {"paused": True, "started_at": self.background.started_at}
+        return Imported(manifest.member, manifest.records, lacking, paused=True, started_at=self.background.started_at)
 
     def _require_empty(self, tables: Tables) -> None:
         self.catalogs.current()
