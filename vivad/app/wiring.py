@@ -118,6 +118,7 @@ from vivad.terminals.interactive import Interactive
 from vivad.terminals.runner import TerminalRunner
 from vivad.terminals.terminal_sessions import TerminalSessions
 from vivad.worktrees.preparation import WorktreePreparation
+from vivad.worktrees.results import forget_seen
 from vivad.worktrees.setup import WorktreeSetup
 
 
@@ -342,6 +343,7 @@ def build(home: Home, db: Database) -> Daemon:
     ]
     steps.concluded = [run_secrets.strike_from_log, holds.hold_if_refused, interactive.find_session]
     steps.settled = [
+        partial(forget_seen, store),
         auto_continue.go_on,  # before those that must see a continued task as still under way
         lambda _: store.after_commit(queue.wake),
         grants.cancel_unaffordable,

@@ -1,9 +1,9 @@
 """Where work happens: workspaces, projects, repositories, and the worktrees of tasks."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from vivad.model.options import Arguments, Command, about
 from vivad.model.record import Record
@@ -59,6 +59,13 @@ class RepositorySettings(Arguments, kw_only=True):
     unset: Annotated[list[str], about("Clear this setting first.")] = []
 
 
+class Seen(Struct, frozen=True):
+    """How git shows a worktree's work."""
+
+    state: Literal["unchanged", "merged", "unmerged", "uncommitted", "unknown"]
+    problem: str | None = None
+
+
 class Worktree(Record, kw_only=True):
     table: ClassVar[str] = "worktrees"
     letter: ClassVar[str] = "o"
@@ -77,6 +84,7 @@ class Worktree(Record, kw_only=True):
     after: list[str] = []
     set_up: bool = False
     created_at: str
+    seen: Seen | None = None  # since its last write run
     removed_at: str | None = None
     result: str | None = None  # once removed: its last commit
     recovery: str | None = None  # once discarded: the ref that keeps its work

@@ -11,13 +11,14 @@ from vivad.git.evidence import head
 from vivad.git.git import git
 from vivad.git.inspection import head_elsewhere
 from vivad.git.layout import admin_dir
-from vivad.git.removal import is_present, state_of
+from vivad.git.removal import is_present
 from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
-from vivad.model.places import Worktree
+from vivad.model.places import Seen, Worktree
 from vivad.model.redaction import redact
 from vivad.model.report import Change
 from vivad.report.night import Work
+from vivad.worktrees.results import see
 
 AT_ONCE = 3
 PATCH_LIMIT = 200_000
@@ -36,24 +37,26 @@ class Branches:
                 work.entry.changes = [await self._change(work, worktree) for worktree in work.worktrees]
 
     async def _change(self, work: Work, worktree: Worktree) -> Change:
-        output = worktree.among(work.outputs)
+        output = worktree.among(work.task.outputs)
         change = Change(worktree.repository, worktree.branch, note=output.note if output else None)
         change.commits = [redact(commit.subject, self._secrets) for commit in output.commits] if output else []
         if worktree.removed_at:
             change.state = "removed" if output and output.changed else "unchanged"
+            work.seen.append((worktree, None))
             return change
+        seen = await see(work.task, worktree)
+        change.state = seen.state
         try:
-            if output and output.uncommitted_total and not is_present(*worktree.place[:2]):
-                change.note = f"it left uncommitted files in {worktree.path}, which git no longer finds"
-            else:
+            if not seen.problem:
                 await self._ask_git(work, worktree, change)
         except (VivaError, OSError) as error:  # One repository that was moved must not cost the whole report.
-            change.state, change.note = "unchanged" if output and output.changed is False else "unknown", str(error)
+            seen = Seen("unknown", str(error))
+        change.state, change.note = seen.state, seen.problem or change.note
+        work.seen.append((worktree, seen))
         return change
 
     async def _ask_git(self, work: Work, worktree: Worktree, change: Change) -> None:
         repository, path, branch = worktree.place
-        change.state = await state_of(*worktree.place, worktree.base_ref, worktree.base)
         if change.state == "unchanged" or (work.older and change.state == "merged"):
             return
         room = min(PATCH_LIMIT, max(self._room, 0))

@@ -18,6 +18,7 @@ from vivad.report.readiness import sort_out
 from vivad.runs.queue import Queue
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.results import remember
 
 DAY = 86400
 
@@ -39,6 +40,7 @@ class Reports:
             await asyncio.gather(*map(branches.look_at, ready_first))
             sort_out(night)
             report.forecasts = await forecasts(self.store, [work for work in night if work.section == "ready"])
+        remember(self.store, [(work.task, each, seen) for work in night for each, seen in work.seen if seen])
         for work in night:
             if work.section == "ready" or not work.older:
                 getattr(report, work.section).append(work.entry)

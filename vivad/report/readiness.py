@@ -3,8 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from vivad.model.report import Entry
+from vivad.model.task_result import task_result
 from vivad.report.night import Work
+from vivad.worktrees.results import work_state
 
 
 def sort_out(night: list[Work]) -> None:
@@ -13,7 +17,7 @@ def sort_out(night: list[Work]) -> None:
     for work in night:
         by_task[work.entry.task_id].append(work)
     for work in night:
-        if work.section == "ready":
+        if work.seen or work.state == "ready":
             _place(work, by_task[work.entry.task_id])
     for work in night:
         if work.section == "ready":
@@ -27,18 +31,14 @@ def sort_out(night: list[Work]) -> None:
 
 
 def _place(work: Work, variants: list[Work]) -> None:
-    entry, states = work.entry, _states(work)
-    if entry.closed or not states & {"unmerged", "uncommitted", "unknown"}:
-        work.section = "done"
-    elif "unknown" in states:
+    entry = work.entry
+    work.state = task_result(replace(work.facts, work=work_state(work.task, work.seen))).state
+    if work.state == "needs_you" and not entry.next:
         causes = "; ".join(change.note or "" for change in entry.changes if change.state == "unknown")
-        work.section, work.older, entry.why = "questions", False, f"It cannot be merged as it stands: {causes}"
+        work.older, entry.why = False, f"It cannot be merged as it stands: {causes}"
         entry.next = f"vivactl worktree list, or give it up: vivactl task close {entry.task_id}"
-    elif any(_states(other) - {"unchanged"} == {"merged"} for other in variants):
-        work.section, work.passed_over, entry.why = "done", True, "Another variant is merged."
-    elif entry.check and entry.check.passed is False and not entry.stale:
-        work.section, entry.why = "failed", "An earlier run's check failed, and nothing has changed since."
-        entry.next = f"vivactl executions --task {entry.task_id}"
+    elif work.state == "ready" and any(_states(other) - {"unchanged"} == {"merged"} for other in variants):
+        work.passed_over, entry.why = True, "Another variant is merged."
 
 
 def _about_itself(entry: Entry) -> Iterator[str]:

@@ -6,9 +6,7 @@ import signal
 from msgspec import Struct
 
 from vivad.model.check import Check
-from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
-from vivad.model.places import Worktree
 from vivad.model.record import local_time
 from vivad.model.result import Cancelled
 from vivad.model.settings import IMPORTED, PAUSED
@@ -21,7 +19,8 @@ from vivad.store.checks import shown_check
 from vivad.store.journal import Event
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.worktrees import choose, latest_worktrees, write_runs
+from vivad.worktrees.results import result_of
+from vivad.worktrees.worktrees import latest_worktrees, standing_worktrees, write_runs
 
 # By a code of `failure_reason` or `attention`: what it means, and the next step.
 _CODES = {
@@ -110,13 +109,13 @@ class Explanations:
         if queued:
             answer = self._why_queued(queued)
             answer.details += [f"Meanwhile {run.id} is running." for run in running]
-        elif task.problem and not running:
+        elif task.problem and not running and not result_of(self.store, task.id).execution_id:
             hint = self.store.value("SELECT hint FROM notices WHERE id = ?", task.id)
             answer = Answer(task.id, "task", f"It did not start: {task.problem}", [], [*filter(None, [hint]), again])
         elif running:
             answer = self._told_by(running[-1], "current")
         elif latest := self.runs.latest(task.id):
-            answer = self._why_ended(latest)
+            answer = self._why_ended(task, latest)
         else:
             answer = Answer(task.id, "task", "Nobody has been asked to do it.", [], [again])
         if task.closed_at:
@@ -126,22 +125,19 @@ class Explanations:
                 answer.details.append(f"It was closed {local_time(event.at)}: {event.decode(TaskClosed).reason}.")
         return answer
 
-    def _why_ended(self, latest: Execution) -> Answer:
-        """Neither a review that went well nor another variant speaks for a task's work."""
-        id, worktrees = latest.task_id, latest_worktrees(self.store, latest.task_id)
-        try:
-            chosen = choose(worktrees, id)
-        except VivaError:
-            ends = [f"{run.options.variant}: {run.verdict}, in {run.id}." for run in self._last_writers(worktrees)]
-            return Answer(id, "task", "None of its variants is picked.", ends, [f"vivactl variants compare {id}"])
-        for writer in self._last_writers(chosen):
-            if writer.options.variant != latest.options.variant or (latest.success and not writer.success):
-                return self._told_by(writer, "last write")
-        return self._told_by(latest, "latest")
-
-    def _last_writers(self, worktrees: list[Worktree]) -> list[Execution]:
-        variants = dict.fromkeys((each.task_id, each.variant) for each in worktrees)
-        return [run for task_id, variant in variants for run in write_runs(self.store, task_id, variant, last=1)]
+    def _why_ended(self, task: Task, latest: Execution) -> Answer:
+        if len(variants := {each.variant for each in standing_worktrees(latest_worktrees(self.store, task.id))}) > 1:
+            runs = (run for name in sorted(variants, key=str) for run in write_runs(self.store, task.id, name, last=1))
+            ends = [f"{run.options.variant}: {run.verdict}, in {run.id}." for run in runs]
+            return Answer(
+                task.id, "task", "None of its variants is picked.", ends, [f"vivactl variants compare {task.id}"]
+            )
+        result = result_of(self.store, task.id)
+        run = self.store[Execution].get(result.execution_id or latest.id)
+        answer = self._told_by(run, "latest" if run.id == latest.id else "last write" if run.writes else "asking")
+        answer.details += [f"Its latest run, {latest.id}, is {latest.verdict}."] * (run.id != latest.id)
+        answer.details.append(f"The task's result: {result.state.replace('_', ' ')}.")
+        return answer
 
     def _told_by(self, run: Execution, which: str) -> Answer:
         answer = self.why_execution(run)

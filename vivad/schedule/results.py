@@ -4,7 +4,7 @@ import os
 import shutil
 from functools import partial
 
-from vivad.delivery.cleaning import Cleaner, standing
+from vivad.delivery.cleaning import Cleaner
 from vivad.followup.auto_continue import CUT_OFF
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.result import Cancelled, Failed, Lost
@@ -17,7 +17,7 @@ from vivad.schedule.records import Firing, Schedule
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
-from vivad.worktrees.worktrees import worktrees_of
+from vivad.worktrees.results import facts_of, look_at, result_of
 
 LOOKED_AT = 100
 SUMMARY_LENGTH = 500
@@ -43,8 +43,9 @@ class Results:
         """Those that git shows to be merged are closed on the way, so that they are asked about only once."""
         found = []
         for task in self.open_results(schedule):
-            states = {(await standing(each))[0] for each in worktrees_of(self.store, task.id)}
-            if states & {"unmerged", "uncommitted"}:
+            await look_at(self.store, task.id)
+            states = {facts.work for facts in facts_of(self.store, task).values()}
+            if "unmerged" in states:
                 found.append(task)
             elif "merged" in states:
                 await self.store.persist(partial(self._close, task.id, "its result was merged"))
@@ -56,7 +57,8 @@ class Results:
         firing = self.store[Firing].first("task_id = ?", execution.task_id)
         assert firing
         task = self.store[Task].get(execution.task_id)
-        empty = execution.success and not any(output.changed for output in task.outputs) and not _left_files(execution)
+        state = result_of(self.store, task.id).state
+        empty = state == "nothing" and not _left_files(execution)
         result = "changed nothing" if empty and execution.changed is False else execution.verdict
         result = "cancelled" if isinstance(execution.result, Cancelled) and execution.status != "stopped" else result
         self.store[Firing].update(firing, result=result, stage=None)

@@ -37,6 +37,14 @@ def chosen_worktrees(store: Store, task_id: str, variant: str | None = None) -> 
     return [each for each in choose(latest_worktrees(store, task_id), task_id, variant) if not each.removed_at]
 
 
+def standing_worktrees(worktrees: list[Worktree]) -> list[Worktree]:
+    """Those of the variant that is picked, or else of all that are not given up."""
+    # One that was merged and then cleaned away still counts, or the loser would take its place.
+    kept = {each.variant for each in worktrees if not each.given_up}
+    standing = [each for each in worktrees if each.variant in kept] or worktrees
+    return [each for each in standing if each.picked] or standing
+
+
 def choose(worktrees: list[Worktree], task_id: str, variant: str | None = None) -> list[Worktree]:
     names = ", ".join(dict.fromkeys(each.variant for each in worktrees if each.variant))
     if variant is not None:
@@ -44,10 +52,7 @@ def choose(worktrees: list[Worktree], task_id: str, variant: str | None = None) 
             return named
         hint = f"Its variants are {names}." if names else "Leave --variant out."
         raise VivaError("NOT_FOUND", f"task {task_id} has no variant {variant!r}", hint)
-    # One that was merged and then cleaned away still counts, or the loser would take its place.
-    kept = {each.variant for each in worktrees if not each.given_up}
-    standing = [each for each in worktrees if each.variant in kept] or worktrees
-    chosen = [each for each in standing if each.picked] or standing
+    chosen = standing_worktrees(worktrees)
     if len({each.variant for each in chosen}) > 1:
         hint = f"Name one with --variant, or choose with `vivactl variants pick {task_id} NAME`."
         raise VivaError("INVALID", f"task {task_id} has several variants: {names}", hint)

@@ -1,0 +1,94 @@
+"""A task's result. `task_result` is the only place that decides it."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from vivad.model.execution import Execution
+from vivad.model.result import Cancelled, Failed
+
+# From best to worst, where variants compete.
+State = Literal["working", "merged", "ready", "held", "nothing", "needs_you", "failed", "cancelled", "waiting"]
+WorkState = Literal["unchanged", "unmerged", "merged", "unreadable"]
+
+
+class Flag(Struct, frozen=True):
+    kind: str
+    detail: str
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    """What is known of a task, or of one variant of it."""
+
+    variant: str | None = None
+    closed: bool = False
+    queued: bool = False
+    runs: list[Execution] = []  # oldest first: the last ones, and the last that wrote, changed, checked or asked
+    unanswered: list[str] = []  # the runs whose questions the owner has neither answered nor dismissed
+    dropped: Cancelled | Failed | None = None  # how its last request left the queue without running
+    work: WorkState = "unchanged"
+    commit: str | None = None
+
+
+class TaskResult(Struct, frozen=True):
+    state: State
+    execution_id: str | None = None  # the run that decides it, if one does
+    variant: str | None = None
+    commit: str | None = None
+    proven: bool = False
+    review: str | None = None
+    flags: list[Flag] = []
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state in ("nothing", "held", "ready", "merged")
+
+
+def task_result(facts: Facts) -> TaskResult:
+    state, run = _decide(facts)
+    return TaskResult(state, run.id if run else None, facts.variant, facts.commit)
+
+
+def best(results: list[TaskResult]) -> TaskResult:
+    """For a task whose variants are still to be chosen from."""
+    return min(results, key=lambda result: get_args(State).index(result.state))
+
+
+def _decide(facts: Facts) -> tuple[State, Execution | None]:
+    runs = facts.runs
+    writers = [run for run in runs if run.writes]
+    live = next((run for run in reversed(runs) if not run.settled), None)
+    # A review neither makes up for the work's failure, nor fails the work by crashing.
+    last = next(reversed(writers or runs), None)
+    if live or (facts.queued and last):
+        return "working", live
+    if facts.queued:
+        return "waiting", None
+    if isinstance(facts.dropped, Failed):  # which must not hide behind a run that went well
+        return "failed", None
+    if last is None:
+        return "cancelled" if facts.dropped else "waiting", None
+    asking = [run for run in runs if run.question and (run is last or run.id in facts.unanswered)]
+    if asking and not facts.closed:
+        return "needs_you", asking[-1]
+    if not last.success:
+        return "cancelled" if isinstance(last.result, Cancelled) else "failed", last
+    if facts.work == "unchanged":
+        return "nothing", last
+    if facts.work == "merged":
+        return "merged", last
+    if facts.work == "unreadable":
+        return "nothing" if facts.closed else "needs_you", last
+    if unmended := _unmended(writers):
+        return "failed", unmended
+    return "ready", last
+
+
+def _unmended(writers: list[Execution]) -> Execution | None:
+    """A run that changes nothing and has no check does not wipe out what the last check found."""
+    for run in reversed(writers):
+        if run.checked:
+            return run if "check_failed" in run.attention else None
+        if run.changed:
+            break
+    return None

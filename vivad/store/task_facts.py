@@ -1,0 +1,23 @@
+"""The rows that a task's result is decided from."""
+
+from vivad.model.execution import Dispatch, Execution
+from vivad.store.store import Store
+
+# Their number does not grow with the task's history.
+_DECIDING = """rowid IN (
+    SELECT max(rowid) FROM executions WHERE task_id = ?1 GROUP BY writes, json_extract(spec, '$.options.variant'),
+        settled, changed IS 1, json_extract(spec, '$.options.check') IS NULL, succeeded
+    UNION SELECT executions.rowid FROM notices JOIN executions USING (id) WHERE notices.task_id = ?1
+    ) ORDER BY rowid"""
+
+
+def deciding_runs(store: Store, task_id: str) -> list[Execution]:
+    return store[Execution].where(_DECIDING, task_id)
+
+
+def queued_for(store: Store, task_id: str) -> list[Dispatch]:
+    return store[Dispatch].where("task_id = ? ORDER BY rowid", task_id)
+
+
+def unanswered(store: Store, task_id: str) -> list[str]:
+    return [id for (id,) in store.execute("SELECT id FROM notices WHERE task_id = ? AND kind = 'question'", task_id)]

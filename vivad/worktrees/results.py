@@ -1,0 +1,103 @@
+"""Gathers the facts for a task's result: from the records at once, or from git too."""
+
+import sqlite3
+from contextlib import suppress
+
+from vivad.git.removal import is_present, state_of
+from vivad.model.errors import VivaError
+from vivad.model.execution import Dispatch, Execution
+from vivad.model.places import Seen, Worktree
+from vivad.model.task_result import Facts, TaskResult, WorkState, best, task_result
+from vivad.model.work import Task
+from vivad.store.store import Store
+from vivad.store.task_facts import deciding_runs, queued_for, unanswered
+from vivad.worktrees.worktrees import latest_worktrees, standing_worktrees, worktrees_of
+
+_WORST_FIRST: tuple[WorkState, ...] = ("unreadable", "unmerged", "merged")
+
+
+def result_of(store: Store, task_id: str, variant: str | None = None) -> TaskResult:
+    """Of the variant named, or else of the one picked, or else of the best. Git's part is as it was last seen."""
+    found = facts_of(store, store[Task].get(task_id))
+    if variant in found and (variant or len(found) == 1):
+        return task_result(found[variant])
+    standing = {each.variant for each in standing_worktrees(latest_worktrees(store, task_id))}
+    return best([task_result(found[name]) for name in [name for name in found if name in standing] or found])
+
+
+async def fresh_result_of(store: Store, task_id: str, variant: str | None = None) -> TaskResult:
+    await look_at(store, task_id)
+    return result_of(store, task_id, variant)
+
+
+def facts_of(store: Store, task: Task) -> dict[str | None, Facts]:
+    """By variant."""
+    runs, queued, asking = deciding_runs(store, task.id), queued_for(store, task.id), unanswered(store, task.id)
+    worktrees = latest_worktrees(store, task.id) if task.has_worktree else []
+    work: list[Execution | Dispatch] = [*runs, *queued]
+    found = {}
+    for variant in dict.fromkeys([each.options.variant for each in work] or [None]):
+        own = [each for each in worktrees if each.variant == variant]
+        output = own[0].among(task.outputs) if own else None
+        found[variant] = Facts(
+            variant=variant,
+            closed=task.status == "closed",
+            queued=any(each.options.variant == variant for each in queued),
+            runs=[run for run in runs if run.options.variant == variant],
+            unanswered=asking,
+            dropped=task.dropped,
+            work=work_state(task, [(each, each.seen) for each in own]),
+            commit=output.head if output and output.changed else None,
+        )
+    return found
+
+
+async def look_at(store: Store, task_id: str) -> None:
+    """Ask git how the task's work stands, since the owner may have merged or changed it."""
+    task = store[Task].get(task_id)
+    for worktree in latest_worktrees(store, task_id):
+        if not worktree.removed_at and worktree.among(task.outputs):
+            remember(store, [(task, worktree, await see(task, worktree))])
+
+
+def remember(store: Store, sightings: list[tuple[Task, Worktree, Seen]]) -> None:
+    if news := [(task, worktree, seen) for task, worktree, seen in sightings if seen != worktree.seen]:
+        with suppress(sqlite3.OperationalError), store.transaction():  # A full disk must not cost the answer.
+            for task, worktree, seen in news:
+                if store[Task].get(task.id).outputs == task.outputs:  # else a run has ended since
+                    store[Worktree].update(worktree, seen=seen)
+
+
+def forget_seen(store: Store, run: Execution) -> None:
+    for worktree in worktrees_of(store, run.task_id) if run.writes else []:
+        if worktree.seen:
+            store[Worktree].update(worktree, seen=None)
+
+
+async def see(task: Task, worktree: Worktree) -> Seen:
+    output = worktree.among(task.outputs)
+    try:
+        if output and output.uncommitted_total and not is_present(*worktree.place[:2]):
+            return Seen("unknown", f"it left uncommitted files in {worktree.path}, which git no longer finds")
+        return Seen(await state_of(*worktree.place, worktree.base_ref, worktree.base))
+    except (VivaError, OSError) as error:
+        return Seen("unchanged" if output and output.changed is False else "unknown", str(error))
+
+
+def work_state(task: Task, sightings: list[tuple[Worktree, Seen | None]]) -> WorkState:
+    states = {_state(task, *each) for each in sightings}
+    return next((state for state in _WORST_FIRST if state in states), "unchanged")
+
+
+def _state(task: Task, worktree: Worktree, seen: Seen | None) -> WorkState:
+    output = worktree.among(task.outputs)
+    if worktree.removed_at:
+        return "merged" if output and output.changed and not worktree.given_up else "unchanged"
+    match seen.state if seen else None:
+        case "unchanged" | "merged" as state:
+            return state
+        case "unknown":
+            return "unreadable"
+        case None if not output or output.changed is False:
+            return "unchanged"
+    return "unmerged"
