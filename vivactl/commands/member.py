@@ -6,8 +6,8 @@ import typer
 
 from vivactl.client import ask
 from vivactl.commands.export import print_exported
-from vivactl.declare import MemberName, shown
-from vivactl.derive import prints
+from vivactl.declare import MemberName
+from vivactl.derive import prints, shown
 from vivactl.text import details, table, when
 from vivad.protocol.archive import EXPORT, Export, Exported
 from vivad.protocol.member import ADD, HISTORY, LIST, SET, SHOW, MemberView
