@@ -19,7 +19,7 @@ import psutil
 from measure import batch, daemon, drain, report
 from support.harness import BIN, make_repository, until
 from vivactl.client import Client
-from vivad.terminals.tmux import target, terminals_server
+from vivad.protocol.tmux import target, terminals_server
 
 WORKTREES, AGENTS, ROUNDS = 200, 50, 7
 TALK = r"""while sleep 1; do n=$((n + 1)); printf '{"type": "assistant", "message": {"id": "%s", "content":

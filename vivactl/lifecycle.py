@@ -18,22 +18,24 @@ from vivactl.setup.launchd import Launchd
 from vivactl.setup.service import PATIENCE, Platform, Service
 from vivactl.setup.systemd import Systemd
 from vivad.model.home import current_home
+from vivad.model.options import Arguments
 from vivad.protocol.address import home_folder
+from vivad.protocol.command import Command
+from vivad.protocol.status import INFO, STOP, DaemonInfo
 
 SERVICES: dict[Platform, Callable[[], Service]] = {"systemd": Systemd, "launchd": Launchd}
 _STAND_IN_PATIENCE = 2
 
 
-def ask_daemon(command: str = "daemon.info") -> dict[str, Any] | None:
+def ask_daemon(command: Command[Arguments, DaemonInfo] = INFO) -> DaemonInfo | None:
     """None if no daemon is running."""
     try:
         with Client(patience=0) as client:
-            answer: dict[str, Any] = client.call(command)
+            return client.ask(command)
     except Refusal as refusal:
         if refusal.code != NOT_RUNNING:
             raise
         return None
-    return answer
 
 
 def installed_service() -> Service | None:
@@ -41,7 +43,7 @@ def installed_service() -> Service | None:
     return next((service for make in SERVICES.values() if (service := make()).installed), None)
 
 
-def find_daemon() -> dict[str, Any] | None:
+def find_daemon() -> DaemonInfo | None:
     """Like `ask_daemon`, but one that is starting or stopping is waited for, and one that is stuck is reported."""
     deadline = time.monotonic() + PATIENCE
     while not (daemon := ask_daemon()) and (silent := _lock_holder()):
@@ -52,7 +54,7 @@ def find_daemon() -> dict[str, Any] | None:
     return daemon
 
 
-def start_daemon() -> dict[str, Any]:
+def start_daemon() -> DaemonInfo:
     """Returns once it answers."""
     if running := find_daemon():
         return running
@@ -65,16 +67,16 @@ def stop_daemon() -> bool:
     service = installed_service()
     daemon = ask_daemon() if service else find_daemon()
     if service:
-        if daemon and _is_service(daemon["pid"]):  # else a manager that cannot be reached would just start it again
+        if daemon and _is_service(daemon.pid):  # else a manager that cannot be reached would just start it again
             service.require()
         service.stop()
         daemon = daemon or find_daemon()
     if daemon is None:
         return False
-    ask_daemon("daemon.stop")  # for one that was started by hand
+    ask_daemon(STOP)  # for one that was started by hand
     deadline = time.monotonic() + PATIENCE
     with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(daemon["pid"])
+        process = psutil.Process(daemon.pid)
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             if time.monotonic() > deadline:
                 message = f"the daemon is still running after {PATIENCE} s"
@@ -110,7 +112,7 @@ def _lock_holder() -> psutil.Process | None:
     return None
 
 
-def _start_through(service: Service) -> dict[str, Any] | None:
+def _start_through(service: Service) -> DaemonInfo | None:
     """None if only a stand-in for the manager answers, as in some containers: it takes any order, and does nothing."""
     began = time.time()
     service.start()
@@ -123,7 +125,7 @@ def _start_through(service: Service) -> dict[str, Any] | None:
     return daemon or find_daemon()
 
 
-def _start_directly() -> dict[str, Any]:
+def _start_directly() -> DaemonInfo:
     with tempfile.TemporaryFile("w+", errors="replace") as errors:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "vivad"],
@@ -139,7 +141,7 @@ def _start_directly() -> dict[str, Any]:
     raise _no_answer("See `vivactl daemon logs`.")
 
 
-def _await_answer(refusal: Callable[[], tuple[str, str] | None], seconds: float) -> dict[str, Any] | None:
+def _await_answer(refusal: Callable[[], tuple[str, str] | None], seconds: float) -> DaemonInfo | None:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         if running := ask_daemon():

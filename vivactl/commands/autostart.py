@@ -1,11 +1,10 @@
 """Have systemd or launchd start the daemon, and keep it running."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from vivactl.client import Record
-from vivactl.declare import shown
+from vivactl.derive import shown
 from vivactl.setup import autostart
 from vivactl.setup.service import Platform
 from vivactl.text import say
@@ -14,16 +13,20 @@ app = typer.Typer()
 Chosen = Annotated[Platform | None, typer.Option(help="Default: this system's.")]
 
 
-def _print(state: Record) -> None:
+def _print_unit(unit: dict[str, str]) -> None:
+    say(unit["text"].rstrip())
+
+
+def _print(state: autostart.State) -> None:
     finding = autostart.assess(state)
-    say(finding["detail"])
-    if finding["fix"] and state["installed"]:
-        say(finding["fix"])
+    say(finding.detail)
+    if finding.fix and state.installed:
+        say(finding.fix)
 
 
 @app.command()
 @shown(_print)
-def enable(platform: Chosen = None) -> Any:
+def enable(platform: Chosen = None) -> autostart.State:
     """Turn it on, with this shell's PATH, proxy and toolchain settings. Repeat it to save them anew."""
     service = autostart.service_for(platform)
     autostart.enable(service)
@@ -32,7 +35,7 @@ def enable(platform: Chosen = None) -> Any:
 
 @app.command()
 @shown(_print)
-def disable(platform: Chosen = None) -> Any:
+def disable(platform: Chosen = None) -> autostart.State:
     """Turn it off. A running daemon and its agents go on."""
     service = autostart.service_for(platform)
     autostart.disable(service)
@@ -41,14 +44,14 @@ def disable(platform: Chosen = None) -> Any:
 
 @app.command()
 @shown(_print)
-def status(platform: Chosen = None) -> Any:
+def status(platform: Chosen = None) -> autostart.State:
     """Whether the daemon starts at boot, at login or not at all."""
     return autostart.state(autostart.service_for(platform))
 
 
 @app.command()
-@shown(lambda unit: say(unit["text"].rstrip()))
-def show(platform: Chosen = None) -> Any:
+@shown(_print_unit)
+def show(platform: Chosen = None) -> dict[str, str]:
     """Print the unit, and change nothing."""
     service = autostart.service_for(platform)
     return {"platform": service.platform, "path": str(service.path), "text": service.definition()}

@@ -1,20 +1,25 @@
 """Start and stop the daemon. Running agents go on meanwhile."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from vivactl.client import Record
-from vivactl.declare import shown
+from vivactl.derive import shown
 from vivactl.lifecycle import installed_service, log_entries, start_daemon, stop_daemon
 from vivactl.setup.offline import offline
 from vivactl.text import say
+from vivad.protocol.status import DaemonInfo
 
 app = typer.Typer()
 
 
-def _print_running(daemon: Record) -> None:
-    say(f"The daemon is running: version {daemon['version']}, pid {daemon['pid']}.")
+def _print_running(daemon: DaemonInfo) -> None:
+    say(f"The daemon is running: version {daemon.version}, pid {daemon.pid}.")
+
+
+def _print_stopped(result: Record) -> None:
+    say("The daemon has stopped." if result["stopped"] else "The daemon was not running.")
 
 
 def _print_log(entries: list[Record]) -> None:
@@ -25,21 +30,21 @@ def _print_log(entries: list[Record]) -> None:
 
 @app.command()
 @shown(_print_running)
-def start() -> Any:
+def start() -> DaemonInfo:
     """Start the daemon, and return once it answers."""
     return start_daemon()
 
 
 @app.command()
-@shown(lambda result: say("The daemon has stopped." if result["stopped"] else "The daemon was not running."))
-def stop() -> Any:
+@shown(_print_stopped)
+def stop() -> dict[str, bool]:
     """Stop the daemon."""
     return {"stopped": stop_daemon()}
 
 
 @app.command()
 @shown(_print_running)
-def restart() -> Any:
+def restart() -> DaemonInfo:
     """Stop the daemon and start it again."""
     stop_daemon()
     if installed_service():  # so that exporting an engine's key and restarting works as it does without autostart
@@ -49,6 +54,6 @@ def restart() -> Any:
 
 @app.command()
 @shown(_print_log)
-def logs(lines: Annotated[int, typer.Option(min=1, help="How many.")] = 50) -> Any:
+def logs(lines: Annotated[int, typer.Option(min=1, help="How many.")] = 50) -> list[Record]:
     """The end of the daemon's own log."""
     return log_entries(lines)

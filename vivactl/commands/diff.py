@@ -4,36 +4,31 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from typing import Annotated, Any
 
-import typer
-
-from vivactl.client import Record, call
-from vivactl.declare import RunId, shown
+from vivactl.derive import prints
 from vivactl.text import clean, styled
 from vivad.model.wording import size_of_change
+from vivad.protocol.worktree import DIFF, Patch
 
-Variant = Annotated[str | None, typer.Option(help="Default: the one picked, or the only one.")]
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def _lines(change: Record) -> Iterator[str]:
-    counts = size_of_change(change["files_changed"], change["insertions"], change["deletions"])
-    heading = f"# {change['branch']} in {change['repository']}: {counts if change['files_changed'] else 'no change'}"
+def _lines(change: Patch) -> Iterator[str]:
+    counts = size_of_change(change.files_changed, change.insertions, change.deletions)
+    heading = f"# {change.branch} in {change.repository}: {counts if change.files_changed else 'no change'}"
     yield styled(clean(heading), "dim")
-    if change["note"]:
-        yield styled(clean(f"# {change['note']}"), "dim")
+    if change.note:
+        yield styled(clean(f"# {change.note}"), "dim")
     in_header = False
-    for line in clean(change["patch"]).split("\n")[:-1]:
+    for line in clean(change.patch).split("\n")[:-1]:
         in_header = line.startswith("diff --git") or (in_header and not line.startswith("@@"))
         yield styled(line, "bold" if in_header else _STYLES.get(line[:1]))
-    if change["truncated"] and change["patch"]:
-        yield styled(
-            f"# Cut here. For the rest of what is committed: git diff {change['base']} {change['branch']}", "dim"
-        )
+    if change.truncated and change.patch:
+        yield styled(f"# Cut here. For the rest of what is committed: git diff {change.base} {change.branch}", "dim")
 
 
-def _page(changes: list[Record]) -> None:
+@prints(DIFF)
+def command(changes: list[Patch]) -> None:
     text = "".join(f"{line}\n" for change in changes for line in _lines(change))
     pager = os.environ.get("PAGER", "less" if shutil.which("less") else "")
     if not pager or not sys.stdout.isatty() or text.count("\n") < shutil.get_terminal_size().lines:
@@ -42,11 +37,3 @@ def _page(changes: list[Record]) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the pager's, which would else be left without a terminal
     env = os.environ | {"LESS": os.environ.get("LESS", "-FX") + " -R"}
     subprocess.run(pager, shell=True, input=text.encode(), env=env, check=False)
-
-
-@shown(_page)
-def command(
-    id: RunId, variant: Variant = None, stat: Annotated[bool, typer.Option("--stat", help="Only the counts.")] = False
-) -> Any:
-    """Show all that a task has changed since its base, uncommitted files included."""
-    return call("diff", id=id, variant=variant, stat=stat)

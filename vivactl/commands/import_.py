@@ -29,7 +29,7 @@ def command(
         start_daemon()
     imported = ask(IMPORT, Import(path=folder))
     before, deadline = imported.started_at, time.monotonic() + PATIENCE
-    while (ask_daemon() or {}).get("started_at", before) == before:
+    while not (daemon := ask_daemon()) or daemon.started_at == before:
         if time.monotonic() > deadline:
             raise Refusal(
                 "UNAVAILABLE", "it is imported, but the daemon did not come back", "See `vivactl daemon logs`."

@@ -1,43 +1,49 @@
-import os
 import shlex
-from typing import Any
 
-from vivactl.client import Record, Refusal, call
-from vivactl.declare import shown
+from vivactl.client import Refusal, ask
+from vivactl.derive import shown
 from vivactl.lifecycle import start_daemon
 from vivactl.setup.findings import gather, print_findings
 from vivactl.text import say, table
+from vivad.protocol import repo
+from vivad.protocol.setup import STARTERS, Finding, Team
+from vivad.protocol.status import DaemonInfo
 
 
-def _print(result: Record) -> None:
-    say(f"The daemon is running for {result['daemon']['home']}.")
-    say(f"Repository: {result['repository'] or 'none, as ' + result['repository_problem']}")
+class Initialised(Team):
+    daemon: DaemonInfo
+    repository: str | None
+    repository_problem: str | None
+    checks: list[Finding]
+
+
+def _print(result: Initialised) -> None:
+    say(f"The daemon is running for {result.daemon.home}.")
+    say(f"Repository: {result.repository or f'none, as {result.repository_problem}'}")
     say("\nYour team", "cyan")
-    rows = [
-        (m["name"], m["role"], m["engine"], "new" if m["name"] in result["added"] else "") for m in result["members"]
-    ]
+    rows = [(m.name, m.role, m.engine, "new" if m.name in result.added else "") for m in result.members]
     table(rows, ("name", "role", "engine", "added"), indent=2)
-    if result["checks"]:
+    if result.checks:
         say()
-        print_findings(result["checks"])
+        print_findings(result.checks)
     say("\nNext", "cyan")
-    place = "" if result["repository"] else " --no-repo"
-    starter = next((each for each in result["members"] if each["name"] == "dev"), None)
-    member = starter or result["members"][0]
-    text = "echo hello" if member["engine"] == "shell" else "Find one small bug and fix it"
-    first = f'vivactl run "{text}" --to {shlex.quote(member["name"])}{place} --wait'
+    place = "" if result.repository else " --no-repo"
+    starter = next((each for each in result.members if each.name == "dev"), None)
+    member = starter or result.members[0]
+    text = "echo hello" if member.engine == "shell" else "Find one small bug and fix it"
+    first = f'vivactl run "{text}" --to {shlex.quote(member.name)}{place} --wait'
     for line in (first, "vivactl autostart enable", "vivactl notify add desktop", "vivactl --install-completion"):
         say(f"  {line}")
 
 
 @shown(_print)
-def command() -> Any:
+def command() -> Initialised:
     """Start the daemon, make starter members for the agent CLIs it finds, and register this repository."""
     daemon = start_daemon()
-    team = call("member.starters")
+    team = ask(STARTERS)
     try:
-        repository, problem = call("repo.add", path=os.curdir)["path"], None
+        repository, problem = ask(repo.ADD).path, None
     except Refusal as refusal:
         repository, problem = None, refusal.message
-    checks = [finding for finding in gather() if finding["status"] in ("warning", "problem")]
-    return {"daemon": daemon, **team, "repository": repository, "repository_problem": problem, "checks": checks}
+    checks = [finding for finding in gather() if finding.status in ("warning", "problem")]
+    return Initialised(team.members, team.added, daemon, repository, problem, checks)

@@ -2,14 +2,17 @@
 
 import getpass
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct
 
 from vivactl.client import Refusal
 from vivactl.lifecycle import SERVICES, ask_daemon, installed_service, start_daemon, stop_daemon
 from vivactl.setup.offline import offline
 from vivactl.setup.service import Platform, Service
 from vivad.model.home import Home
+from vivad.protocol.setup import Finding
 
 _NATIVE: Platform = "launchd" if sys.platform == "darwin" else "systemd"
 
@@ -50,43 +53,44 @@ def _uninstall(service: Service) -> None:
     Home(Path(service.home)).environment.unlink(missing_ok=True)
 
 
-def state(service: Service) -> dict[str, Any]:
+class State(Struct):
+    enabled: bool
+    platform: Platform
+    path: str
+    installed: bool
+    starts: str | None
+    running: bool
+    outdated: bool
+
+
+def state(service: Service) -> State:
     starts = service.starts() if service.installed else None
-    return {
-        "enabled": starts is not None,
-        "platform": service.platform,
-        "path": str(service.path),
-        "installed": service.installed,
-        "starts": starts,
-        "running": service.installed and _supervised(service),
-        "outdated": service.outdated,
-    }
+    running = service.installed and _supervised(service)
+    return State(
+        bool(starts), service.platform, str(service.path), service.installed, starts, running, service.outdated
+    )
 
 
-def assess(state: dict[str, Any]) -> dict[str, Any]:
-    """The state as one of the doctor's findings."""
-    platform, again = state["platform"], "Run `vivactl autostart enable`."
-    if not state["installed"]:
-        found = "note", "Autostart is off, so after a reboot nothing runs until you start the daemon.", again
-    elif not state["enabled"]:
-        found = "problem", f"{state['path']} exists, but {platform} does not answer or has it disabled.", again
-    elif state["outdated"]:
-        found = "warning", f"{state['path']} was edited, or is for another installation or version of Viva.", again
-    elif not state["running"]:
-        text = f"Autostart is on, at {state['starts']}, but {platform} is not running the daemon now."
-        found = (
-            "warning",
-            text,
-            f"Run `vivactl daemon restart`. If that changes nothing, {platform} is not at work here.",
-        )
-    elif platform == "systemd" and state["starts"] == "login":
+def assess(state: State) -> Finding:
+    platform, finding = state.platform, partial(Finding, "autostart", fix="Run `vivactl autostart enable`.")
+    if not state.installed:
+        return finding("note", "Autostart is off, so after a reboot nothing runs until you start the daemon.")
+    if not state.enabled:
+        return finding("problem", f"{state.path} exists, but {platform} does not answer or has it disabled.")
+    if state.outdated:
+        return finding("warning", f"{state.path} was edited, or is for another installation or version of Viva.")
+    if not state.running:
+        text = f"Autostart is on, at {state.starts}, but {platform} is not running the daemon now."
+        fix = f"Run `vivactl daemon restart`. If that changes nothing, {platform} is not at work here."
+        return finding("warning", text, fix=fix)
+    if platform == "systemd" and state.starts == "login":
         text = "Autostart is on, at login only: the daemon and its agents end when you log out."
-        found = "warning", text, f"To start at boot, run `sudo loginctl enable-linger {getpass.getuser()}`."
-    else:
-        found = "ok", f"Autostart is on: {platform} starts the daemon at {state['starts']}, and again if it dies.", ""
-    return {"check": "autostart", "status": found[0], "detail": found[1], "fix": found[2] or None}
+        fix = f"To start at boot, run `sudo loginctl enable-linger {getpass.getuser()}`."
+        return finding("warning", text, fix=fix)
+    text = f"Autostart is on: {platform} starts the daemon at {state.starts}, and again if it dies."
+    return finding("ok", text, fix=None)
 
 
 def _supervised(service: Service) -> bool:
     daemon = ask_daemon()
-    return daemon is not None and daemon["pid"] == service.pid()
+    return daemon is not None and daemon.pid == service.pid()

@@ -2,16 +2,17 @@
 
 import os
 import sys
-from typing import Any
 
-from vivactl.client import Refusal, call
+import msgspec
+
+from vivactl.client import Refusal, ask
 from vivactl.lifecycle import find_daemon
 from vivactl.setup.autostart import assess, service_for, state
 from vivactl.setup.offline import offline
 from vivactl.text import clean, say, styled, width
 from vivad import __version__
+from vivad.protocol.setup import DOCTOR, Finding, Shell
 
-Finding = dict[str, Any]
 _STYLES = {"ok": "green", "note": "dim", "warning": "yellow", "problem": "red"}
 _RESTART = "Run `vivactl daemon restart`; running agents go on."
 
@@ -19,22 +20,22 @@ _RESTART = "Run `vivactl daemon restart`; running agents go on."
 def gather() -> list[Finding]:
     daemon = _daemon()
     # Without a daemon to ask, the checks run in the environment that one would get.
-    found = call("doctor", env=_sendable_environment()) if daemon["status"] == "ok" else offline("check")
-    return [daemon, *found, assess(state(service_for(None)))]
+    found = ask(DOCTOR, Shell(_sendable_environment())) if daemon.status == "ok" else offline("check")
+    return [daemon, *msgspec.convert(found, list[Finding]), assess(state(service_for(None)))]
 
 
 def print_findings(findings: list[Finding]) -> None:
-    room = max((width(finding["check"]) for finding in findings), default=0) + 2
+    room = max((width(finding.check) for finding in findings), default=0) + 2
     for finding in findings:
-        name = finding["check"] + " " * (room - width(finding["check"]))
-        print(styled(finding["status"].ljust(9), _STYLES[finding["status"]]) + clean(name + finding["detail"]))
-        if finding["fix"]:
-            say(f"{' ' * (9 + room)}→ {finding['fix']}")
+        name = finding.check + " " * (room - width(finding.check))
+        print(styled(finding.status.ljust(9), _STYLES[finding.status]) + clean(name + finding.detail))
+        if finding.fix:
+            say(f"{' ' * (9 + room)}→ {finding.fix}")
 
 
 def _daemon() -> Finding:
     def finding(detail: str, fix: str | None = None) -> Finding:
-        return {"check": "daemon", "status": "problem" if fix else "ok", "detail": detail, "fix": fix}
+        return Finding("daemon", "problem" if fix else "ok", detail, fix)
 
     try:
         daemon = find_daemon()
@@ -44,9 +45,9 @@ def _daemon() -> Finding:
         return finding(refusal.message, refusal.hint)
     if daemon is None:
         return finding("It is not running.", "Run `vivactl daemon start`.")
-    if daemon["version"] != __version__:
-        return finding(f"It runs version {daemon['version']}, but vivactl is {__version__}.", _RESTART)
-    return finding(f"Version {__version__}, pid {daemon['pid']}, for {daemon['home']}.")
+    if daemon.version != __version__:
+        return finding(f"It runs version {daemon.version}, but vivactl is {__version__}.", _RESTART)
+    return finding(f"Version {__version__}, pid {daemon.pid}, for {daemon.home}.")
 
 
 def _sendable_environment() -> dict[str, str]:

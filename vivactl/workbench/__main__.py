@@ -9,9 +9,9 @@ from pathlib import Path
 
 def main(home: str, frame: str, start: str) -> None:
     gc.disable()  # what the imports make is never garbage, and scanning it would delay the start and each key
-    from vivactl.workbench.bench import Bench
+    from vivactl.workbench.app import Workbench
 
-    bench = Bench(Path(home), frame, start)
+    bench = Workbench(Path(home), frame, start)
     gc.freeze()
     gc.enable()
     bench.run()

@@ -1,16 +1,18 @@
 """What the owner can do with a worktree or an agent, short of starting or finishing its work."""
 
-from typing import TYPE_CHECKING, Any
-
 from vivactl.client import Refusal
 from vivactl.executions import evidence_text
 from vivactl.text import elapsed, when
-from vivactl.workbench.dialogs import Section, confirm, document, read
+from vivactl.workbench.bench import Bench
+from vivactl.workbench.dialogs import Section, document
 from vivad.model.wording import dollars
-from vivad.model.workbench import Agent, Place
-
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
+from vivad.protocol.command import OneRun, OneTask
+from vivad.protocol.execution import SHOW, STOP, Stop
+from vivad.protocol.status import DISMISS, Dismissal
+from vivad.protocol.task import SHOW as SHOW_TASK
+from vivad.protocol.task import TaskTree
+from vivad.protocol.workbench import Agent, Place
+from vivad.protocol.worktree import PATH, OfVariant
 
 Subject = Place | Agent | None  # the row under the cursor
 
@@ -21,7 +23,7 @@ def task_of(subject: Subject) -> str:
     return subject.task_id
 
 
-def run_of(bench: "Bench", subject: Subject) -> str:
+def run_of(bench: Bench, subject: Subject) -> str:
     """The execution meant, or else its task, which stands for its latest."""
     task = task_of(subject)
     if isinstance(subject, Place):
@@ -30,77 +32,77 @@ def run_of(bench: "Bench", subject: Subject) -> str:
     return subject.id if subject and subject.path else task
 
 
-def place_of(bench: "Bench", subject: Subject) -> Place | None:
+def place_of(bench: Bench, subject: Subject) -> Place | None:
     return bench.place(subject.path) if isinstance(subject, Agent) else subject
 
 
-async def choose(bench: "Bench", subject: Subject) -> None:
+async def choose(bench: Bench, subject: Subject) -> None:
     if isinstance(subject, Agent):
         await bench.open_agent(subject)
     elif subject:
         await bench.open_place(subject.path)
 
 
-async def show_log(bench: "Bench", subject: Subject) -> None:
-    execution = await bench.ask("show", id=run_of(bench, subject))
-    await bench.open_run(execution["id"], execution["work_location"]["path"], execution["member"])
+async def show_log(bench: Bench, subject: Subject) -> None:
+    execution = await bench.ask(SHOW, OneRun(run_of(bench, subject)))
+    await bench.open_run(execution.id, execution.work_location.path, execution.member)
 
 
-async def stop(bench: "Bench", subject: Subject) -> None:
+async def stop(bench: Bench, subject: Subject) -> None:
     id, task = run_of(bench, subject), task_of(subject)
     going = [each for each in bench.board.agents if each.task_id == task and (each.live or each.path is None)]
     reached = [each for each in going if each.id == id]
     if not (reached := reached or going):
         bench.say("Nothing of this task is running or queued.")
-    elif await confirm(bench, "Stop", "stop", ("", [f"{a.member} ({a.state}): {a.title}" for a in reached])):
-        await bench.ask("stop", id=id if [each.id for each in reached] == [id] else task)
+    elif await bench.confirm("Stop", "stop", ("", [f"{a.member} ({a.state}): {a.title}" for a in reached])):
+        await bench.ask(STOP, Stop(id if [each.id for each in reached] == [id] else task))
         bench.say("Stopped.")
 
 
-async def dismiss(bench: "Bench", subject: Subject) -> None:
-    answer = await bench.ask("dismiss", id=run_of(bench, subject))
-    bench.say("Dismissed." if answer["dismissed"] else "It does not need you.")
+async def dismiss(bench: Bench, subject: Subject) -> None:
+    answer = await bench.ask(DISMISS, Dismissal(run_of(bench, subject)))
+    bench.say("Dismissed." if answer.dismissed else "It does not need you.")
 
 
-async def review(bench: "Bench", subject: Subject) -> None:
-    path, arguments = await _desk_for(bench, subject)
+async def review(bench: Bench, subject: Subject) -> None:
+    path, arguments = await _folder_for(bench, subject)
     bench.terminals.view(path, "diff", " ".join(["diff", *arguments]), ["diff", *arguments])
     await bench.open_place(path)
 
 
-async def edit(bench: "Bench", subject: Subject) -> None:
-    path, arguments = await _desk_for(bench, subject)
+async def edit(bench: Bench, subject: Subject) -> None:
+    path, arguments = await _folder_for(bench, subject)
     bench.terminals.edit(path, arguments)
     await bench.open_place(path)
 
 
-async def inspect(bench: "Bench", subject: Subject) -> None:
-    task = await bench.ask("task.show", id=task_of(subject))
-    await read(bench, f"Task {task['id']}, {task['status']}", document(*task_sections(task)))
+async def inspect(bench: Bench, subject: Subject) -> None:
+    task = await bench.ask(SHOW_TASK, OneTask(task_of(subject)))
+    await bench.read(f"Task {task.id}, {task.status}", document(*task_sections(task)))
 
 
-def task_sections(task: dict[str, Any]) -> list[Section]:
-    sections: list[Section] = [("", task["intent"]), ("It did not start", task["problem"])]
-    sections += [(f"Queued for {each['member']}", each["waiting"]) for each in task["queued"]]
-    sections += [(f"Changes on {each['branch']}", evidence_text([each])) for each in task["outputs"]]
-    sections.append(("Left unfinished", task["unfinished"]))
-    for run in reversed(task["executions"]):
-        took = elapsed(run["started_at"], run["finished_at"])
-        facts = ", ".join(filter(None, (run["id"], when(run["started_at"]), took, dollars(run["cost_usd"]))))
-        check = run["check"] and run["check"]["passed"] is False and run["check"]["output_tail"]
-        story = [facts, run["question"] and f"It asked: {run['question']}", run["detail"], check, run["summary"]]
-        sections.append((f"{run['member']}: {run['verdict']}", list(filter(None, story))))
+def task_sections(task: TaskTree) -> list[Section]:
+    sections: list[Section] = [("", task.intent), ("It did not start", task.problem)]
+    sections += [(f"Queued for {each.member}", each.waiting) for each in task.queued]
+    sections += [(f"Changes on {each['branch']}", evidence_text([each])) for each in task.outputs]
+    sections.append(("Left unfinished", task.unfinished))
+    for run in reversed(task.executions):
+        took = elapsed(run.started_at, run.finished_at)
+        facts = ", ".join(filter(None, (run.id, when(run.started_at), took, dollars(run.cost_usd))))
+        check = run.check and run.check.passed is False and run.check.output_tail
+        story = [facts, run.question and f"It asked: {run.question}", run.detail, check, run.summary]
+        sections.append((f"{run.member}: {run.verdict}", list(filter(None, story))))
     return sections
 
 
-def variant_of(bench: "Bench", subject: Subject) -> str | None:
+def variant_of(bench: Bench, subject: Subject) -> str | None:
     place = place_of(bench, subject)
     return place.variant if place else None
 
 
-async def _desk_for(bench: "Bench", subject: Subject) -> tuple[str, list[str]]:
+async def _folder_for(bench: Bench, subject: Subject) -> tuple[str, list[str]]:
     """The folder of the subject's work, with its terminals open, and the arguments that name that work."""
     task, variant = task_of(subject), variant_of(bench, subject)
-    path = (await bench.ask("worktree.path", id=task, variant=variant))["path"]
+    path = (await bench.ask(PATH, OfVariant(task, variant))).path
     await bench.open_terminals(path)
     return path, [task, *([f"--variant={variant}"] if variant else [])]

@@ -1,39 +1,32 @@
-"""The Textual application: what it knows, how it asks the daemon, and how an action runs."""
+"""What actions work with: the board, the daemon, the dialogs and the terminals."""
 
 import asyncio
-import threading
 import time
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
-import msgspec
-from textual import events
 from textual.app import App
-from textual.filter import LineFilter
+from textual.content import Content
 from textual.message import Message
-from textual.screen import Screen
 
-from vivactl.client import Refusal, call
+from vivactl.client import Refusal, ask, call
 from vivactl.text import clean
-from vivactl.workbench import feed, lines
-from vivactl.workbench.browser import Browser
-from vivactl.workbench.colours import THEME
-from vivactl.workbench.dialogs import Dialog, Picker, Reader
-from vivactl.workbench.forms import Form
+from vivactl.workbench import lines
+from vivactl.workbench.dialogs import Dialog, Option, Picker, Reader, Section, document
+from vivactl.workbench.forms import Field, Form, Values
 from vivactl.workbench.frame import Frame
 from vivactl.workbench.keyboard import Keyboard
-from vivactl.workbench.sidebar import Sidebar
 from vivactl.workbench.stage import Stage
 from vivactl.workbench.terminals import Terminals, owners_environment
 from vivad.model.errors import VivaError
-from vivad.model.workbench import Agent, Board, Place
+from vivad.protocol.command import Args, Command, Reply
+from vivad.protocol.workbench import BOARD, OPEN, REMEMBER, Agent, Board, Choices, Opening, Place
+from vivad.protocol.workspace import USE, OneWorkspace
 
 T = TypeVar("T")
 GLANCE_SECONDS = 1.5
-CLICK_TURNS = 20  # of the loop, in which a click passes from widget to widget. The next key must not overtake it
 
 
 class News(Message):
@@ -42,9 +35,18 @@ class News(Message):
         self.board = board
 
 
+class Lists(Protocol):
+    """The sidebar, as far as actions move it."""
+
+    def draw(self) -> None: ...
+    def seek_place(self, path: str) -> None: ...
+    def point_at_places(self) -> None: ...
+
+
 class Bench(App[None], inherit_bindings=False):
-    CSS_PATH = "workbench.tcss"
-    ALLOW_SELECT = ENABLE_COMMAND_PALETTE = False
+    sidebar: Lists
+    stage: Stage
+    keyboard: Keyboard
 
     def __init__(self, home: Path, frame: str, start: str) -> None:
         super().__init__()
@@ -52,24 +54,7 @@ class Bench(App[None], inherit_bindings=False):
         self.board, self.connected = Board(), False
         self.workspace = ""  # an id, or nothing for all
         self.shown = start  # the folder whose terminals are on the right
-        self.failure: BaseException | None = None
-        self.keyboard, self.sidebar = Keyboard(self), Sidebar(self)
-        self.stage = Stage(self.frame, self.sidebar, Picker(), Reader(), Form(), Browser(self))
         self._said = "", 0.0  # the message in sight, and since when
-        self.animation_level = "none"
-        self.register_theme(THEME)
-        self.theme = THEME.name
-
-    def get_line_filters(self) -> Sequence[LineFilter]:
-        """No ANSI colour is used here, so only NO_COLOR needs the filters, which cost time for every line."""
-        return super().get_line_filters() if self.no_color else ()
-
-    def get_default_screen(self) -> Screen[None]:
-        return self.stage
-
-    def on_mount(self) -> None:
-        deliver = lambda board: self.post_message(News(board))  # noqa: E731
-        threading.Thread(target=feed.follow, args=(deliver,), daemon=True).start()
 
     def on_news(self, news: News) -> None:
         before, self.board, self.connected = self.board, news.board or self.board, news.board is not None
@@ -84,7 +69,7 @@ class Bench(App[None], inherit_bindings=False):
 
     async def catch_up(self) -> None:
         """Take in what an action has just changed, ahead of the feed."""
-        self.on_news(News(msgspec.convert(await self.ask("workbench.board"), Board)))
+        self.on_news(News(await self.ask(BOARD)))
 
     def draw(self) -> None:
         if self.workspace not in self.board.workspaces:
@@ -92,23 +77,6 @@ class Bench(App[None], inherit_bindings=False):
         name = self.board.workspaces.get(self.workspace, "All workspaces")
         self.sidebar.draw()
         self.frame.top(*lines.top_bar(self.board, name, self.connected))
-
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key | events.Paste | events.MouseDown):
-            self.unsay()
-        if isinstance(event, events.Key | events.Paste):
-            await self.keyboard.take(event)
-        elif isinstance(event, events.AppFocus | events.AppBlur):  # Textual would restyle every widget
-            self.keyboard.notice(away=isinstance(event, events.AppBlur))
-        elif isinstance(event, events.Resize):
-            await super().on_event(self.stage.checked(event))
-        else:
-            if isinstance(event, events.MouseDown):
-                self.keyboard.notice(away=False)
-            await super().on_event(event)
-            if isinstance(event, events.MouseUp):
-                for _ in range(CLICK_TURNS):
-                    await asyncio.sleep(0)
 
     def perform(self, work: Awaitable[object]) -> None:
         self.keyboard.hold(None)
@@ -136,8 +104,11 @@ class Bench(App[None], inherit_bindings=False):
             self._said = "", since
             self.clear_notifications()
 
-    async def ask(self, command: str, /, **args: object) -> Any:
-        return await asyncio.to_thread(partial(call, command, **args))
+    async def ask(self, command: Command[Args, Reply], args: Args | None = None) -> Reply:
+        return await asyncio.to_thread(ask, command, args)
+
+    async def call(self, command: str, /, **args: object) -> Any:
+        return await asyncio.to_thread(call, command, **args)
 
     async def dialog(self, dialog: Dialog[T]) -> T | None:
         task = asyncio.current_task()
@@ -150,11 +121,34 @@ class Bench(App[None], inherit_bindings=False):
         self.set_timer(0.02, self.stage.settle)  # unless the action ends, or opens another dialog, at once
         return result
 
+    async def pick(self, title: str, options: Sequence[Option]) -> Any:
+        return await self.dialog(self.query_one(Picker).begin(title, options))
+
+    async def read(self, title: str, content: Content, verb: str | None = None, wide: bool = False) -> bool:
+        return bool(await self.dialog(self.query_one(Reader).begin(title, content, verb, wide)))
+
+    async def confirm(self, title: str, verb: str, *sections: Section) -> bool:
+        return await self.read(title, document(*sections), verb)
+
+    async def fill(
+        self, title: str, verb: str, fields: list[Field], send: Callable[[Values], Awaitable[T]], intro: str = ""
+    ) -> T | None:
+        """What `send` gives, or None if the owner closed the form."""
+        form, problem = self.query_one(Form), ""
+        while (values := await self.dialog(form.begin(title, verb, fields, intro, problem))) is not None:
+            try:
+                return await send(values)
+            except Refusal as refusal:
+                problem = f"{refusal.message}\n{refusal.hint}"
+            for each in fields:
+                each.value = values[each.name]
+        return None
+
     def place(self, path: str | None) -> Place | None:
         return next((place for place in self.board.places if place.path == path), None)
 
     async def open_terminals(self, path: str) -> None:
-        await self.ask("terminal.open", path=path, env=owners_environment())
+        await self.ask(OPEN, Opening(path, owners_environment()))
 
     async def open_place(self, path: str, stay: bool = False) -> None:
         """Terminals that are open are shown without the daemon, so switching works while it is down."""
@@ -166,7 +160,7 @@ class Bench(App[None], inherit_bindings=False):
         self.sidebar.seek_place(path)
         if not stay:
             self.keyboard.to_terminals()
-        self.remember(path=path)
+        self.remember("path", path)
 
     async def open_agent(self, agent: Agent) -> None:
         """Its terminal, or else its log, among the tabs of the folder where it works."""
@@ -185,18 +179,14 @@ class Bench(App[None], inherit_bindings=False):
     def enter(self, workspace: str) -> None:
         if workspace != self.workspace:
             self.workspace = workspace
-            self.run_worker(self._mention("workspace.use", id=workspace or "all"))
+            self.run_worker(self._mention(USE, OneWorkspace(workspace or "all")))
         self.draw()
 
-    def remember(self, **choices: str) -> None:
-        if changed := choices.items() - self.board.choices.items():
-            self.board.choices.update(changed)
-            self.run_worker(self._mention("workbench.remember", choices=choices))
+    def remember(self, name: Literal["path", "member"], value: str) -> None:
+        if self.board.choices.get(name) != value:
+            self.board.choices[name] = value
+            self.run_worker(self._mention(REMEMBER, Choices({name: value})))
 
-    async def _mention(self, command: str, /, **args: object) -> None:
+    async def _mention(self, command: Command[Args, Reply], args: Args) -> None:
         with suppress(Refusal):  # moving about must work without the daemon
-            await self.ask(command, **args)
-
-    def _handle_exception(self, error: Exception) -> None:
-        self.failure = getattr(error, "error", error)  # Textual would print it in a pane that is about to go
-        super()._handle_exception(error)
+            await self.ask(command, args)

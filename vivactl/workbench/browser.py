@@ -2,18 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual.containers import Horizontal
 
 from vivactl.client import Refusal
+from vivactl.workbench.bench import Bench
 from vivactl.workbench.dialogs import Dialog, Section, Text, document
 from vivactl.workbench.rows import Row, Rows
 
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
-
-Handler = Callable[["Bench", Any], Awaitable[object]]
+Handler = Callable[[Bench, Any], Awaitable[object]]
 
 
 @dataclass
@@ -29,18 +27,18 @@ class Verb:
 class Page:
     title: str
     empty: str
-    load: Callable[["Bench"], Awaitable[list[Row]]]
-    describe: Callable[["Bench", Any], Awaitable[list[Section]]]
+    load: Callable[[Bench], Awaitable[list[Row]]]
+    describe: Callable[[Bench, Any], Awaitable[list[Section]]]
     verbs: list[Verb] = field(default_factory=list)
 
-    async def open(self, bench: "Bench") -> None:
+    async def open(self, bench: Bench) -> None:
         if chosen := await bench.dialog(await bench.query_one(Browser).begin(self)):
             verb, item = chosen
             await verb.run(bench, item)
 
 
 class Browser(Dialog[tuple[Verb, Any]]):
-    def __init__(self, bench: "Bench") -> None:
+    def __init__(self, bench: Bench) -> None:
         self._bench, self._rows, self._text = bench, Rows("None."), Text()
         self._page: Page
         self._listed = ""  # the version of the board that the list is at least as new as

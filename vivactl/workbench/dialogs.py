@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from rich.segment import Segment
 from rich.style import Style
@@ -16,12 +16,9 @@ from textual.widgets import Static
 
 from vivactl.text import cell, clean
 from vivactl.workbench.colours import ACCENT, FAINT
-from vivactl.workbench.entry import Entry, Typed
 from vivactl.workbench.hints import Hint, Hints
+from vivactl.workbench.inputs import TextInput, Typed
 from vivactl.workbench.rows import Rows, plain_row
-
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
 
 T = TypeVar("T")
 CHOICES_IN_SIGHT = 14
@@ -73,17 +70,17 @@ class Picker(Dialog[Any]):
     """Typing keeps the options that hold every word."""
 
     def __init__(self) -> None:
-        self._entry, self._rows = Entry(), Rows("Nothing matches.")
+        self._input, self._rows = TextInput(), Rows("Nothing matches.")
         self._options: Sequence[Option] = ()
-        super().__init__(self._entry, self._rows)
+        super().__init__(self._input, self._rows)
 
     def on_mount(self) -> None:
-        self._entry.has_focus = True
+        self._input.has_focus = True
 
     def begin(self, title: str, options: Sequence[Option]) -> "Picker":
         self.frame(title, ("↑↓", "move"), ("enter", "choose"))
         self._options = options
-        self._entry.begin("", "Type to filter")
+        self._input.begin("", "Type to filter")
         self._rows.styles.height = max(min(len(options), CHOICES_IN_SIGHT), 1)
         self._filter()
         return self
@@ -94,7 +91,7 @@ class Picker(Dialog[Any]):
         elif isinstance(typed, events.Key) and typed.key in ("enter", "escape", "ctrl+c"):
             await super().take(typed)
         else:
-            await self._entry.take(typed)
+            await self._input.take(typed)
             self._filter()
 
     def on_rows_clicked(self) -> None:
@@ -106,7 +103,7 @@ class Picker(Dialog[Any]):
         super().press(key)
 
     def _filter(self) -> None:
-        query = self._entry.value.casefold()
+        query = self._input.value.casefold()
         found = [o for o in self._options if all(word in f"{o[0]} {o[1]}".casefold() for word in query.split())]
         found.sort(key=lambda option: not option[0].casefold().startswith(query))
         self._rows.fill([plain_row(text, value, text, note) for text, note, value in found], keep=False)
@@ -151,18 +148,6 @@ class Reader(Dialog[bool]):
             self.close(None)
         else:
             self._text.step(key)
-
-
-async def pick(bench: "Bench", title: str, options: Sequence[Option]) -> Any:
-    return await bench.dialog(bench.query_one(Picker).begin(title, options))
-
-
-async def read(bench: "Bench", title: str, content: Content, verb: str | None = None, wide: bool = False) -> bool:
-    return bool(await bench.dialog(bench.query_one(Reader).begin(title, content, verb, wide)))
-
-
-async def confirm(bench: "Bench", title: str, verb: str, *sections: Section) -> bool:
-    return await read(bench, title, document(*sections), verb)
 
 
 def document(*sections: Section) -> Content:

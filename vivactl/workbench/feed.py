@@ -3,10 +3,8 @@
 import time
 from collections.abc import Callable
 
-import msgspec
-
 from vivactl.client import Client, Refusal
-from vivad.model.workbench import Board
+from vivad.protocol.workbench import BOARD, Board, BoardRequest
 
 RETRY_SECONDS = 0.5  # only while there is no daemon
 
@@ -16,13 +14,13 @@ def follow(deliver: Callable[[Board | None], object]) -> None:
     client, version = Client(patience=0), ""
     while True:
         try:
-            answer = client.call("workbench.board", after=version or None)
+            board = client.ask(BOARD, BoardRequest(version or None))
         except Refusal:
             if version:
                 deliver(None)
             version = ""
             time.sleep(RETRY_SECONDS)
         else:
-            if answer:
-                version = answer["version"]
-                deliver(msgspec.convert(answer, Board))
+            if board:
+                version = board.version
+                deliver(board)

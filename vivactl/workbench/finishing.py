@@ -1,16 +1,18 @@
 """Finishing work: delivering a branch, and clearing its worktree away."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vivactl.client import Refusal
 from vivactl.workbench.actions import Subject, place_of, task_of, variant_of
-from vivactl.workbench.dialogs import Section, confirm, document, read
-from vivactl.workbench.forms import Field, Values, fill
+from vivactl.workbench.bench import Bench
+from vivactl.workbench.dialogs import Section, document
+from vivactl.workbench.forms import Field, Values
 from vivad.model.wording import size_of_change
-from vivad.model.workbench import Place
-
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
+from vivad.protocol.command import OneTask
+from vivad.protocol.github import DELIVER, Delivered, DeliveredTask, Delivery
+from vivad.protocol.task import CLOSE
+from vivad.protocol.workbench import Place
+from vivad.protocol.worktree import CLEAN, DIFF, Cleaning, DiffRequest
 
 _WAYS = {
     "": "push, and open a pull request",
@@ -21,56 +23,57 @@ _WAYS = {
 _UNCOMMITTED = {"": "refuse, if there are any", "include": "include them", "leave": "leave them out"}
 
 
-async def deliver(bench: "Bench", subject: Subject) -> None:
-    async def send(values: Values) -> Any:
+async def deliver(bench: Bench, subject: Subject) -> None:
+    async def send(values: Values) -> DeliveredTask:
         bench.say("Delivering…")
-        way = {values["way"]: True} if values["way"] else {}
-        return await bench.ask("deliver", **which, **way, uncommitted=values["uncommitted"] or None)
+        how: dict[str, Any] = {values["way"]: True} if values["way"] else {}
+        how["uncommitted"] = values["uncommitted"] or None
+        return await bench.ask(DELIVER, Delivery(task, variant=variant, **how))
 
-    which = {"id": task_of(subject), "variant": variant_of(bench, subject)}
+    task, variant = task_of(subject), variant_of(bench, subject)
     intro = "\n".join(
-        f"{each['branch']}: {size_of_change(each['files_changed'], each['insertions'], each['deletions'])}"
-        for each in await bench.ask("diff", **which, stat=True)
+        f"{each.branch}: {size_of_change(each.files_changed, each.insertions, each.deletions)}"
+        for each in await bench.ask(DIFF, DiffRequest(task, variant, stat=True))
     )
     fields = [Field("way", "How", options=_WAYS), Field("uncommitted", "Uncommitted", options=_UNCOMMITTED)]
-    if result := await fill(bench, f"Deliver: {subject and subject.title}", "deliver", fields, send, intro):
-        await read(bench, "Delivered", document(*map(_delivery, result["deliveries"])))
+    if result := await bench.fill(f"Deliver: {subject and subject.title}", "deliver", fields, send, intro):
+        await bench.read("Delivered", document(*map(_delivery, result.deliveries)))
 
 
-def _delivery(each: dict[str, Any]) -> Section:
-    where = f"Merged into {each['merged_into']}." if each["merged_into"] else f"Pushed to {each['pushed_to']}."
-    return each["branch"], list(filter(None, (where, each["url"], *each["notes"])))
+def _delivery(each: Delivered) -> Section:
+    where = f"Merged into {each.merged_into}." if each.merged_into else f"Pushed to {each.pushed_to}."
+    return each.branch, list(filter(None, (where, each.url, *each.notes)))
 
 
-async def clean(bench: "Bench", subject: Subject) -> None:
+async def clean(bench: Bench, subject: Subject) -> None:
     """One worktree, whatever it holds, or on a repository's row those that are finished with."""
     place = place_of(bench, subject)
     if place is None or place.kind == "folder":
         raise Refusal("USAGE", "This has no worktree.", "Move the cursor to a worktree or a repository.")
     meant = {each.id: each for each in bench.board.places if each.id and place.path in (each.path, each.repository)}
-    plan = await bench.ask("worktree.clean", ids=[*meant], discard=bool(place.id), dry_run=True) if meant else None
-    if not plan or not plan["removed"]:
-        reason = plan["kept"][0]["reason"] if plan and place.id else "no worktree is both closed and merged"
+    plan = await bench.ask(CLEAN, Cleaning([*meant], discard=bool(place.id), dry_run=True)) if meant else None
+    if not plan or not plan.removed:
+        reason = plan.kept[0].reason if plan and place.id else "no worktree is both closed and merged"
         raise Refusal("CONFLICT", f"Nothing to remove: {reason}.", "")
-    losing = any(each["reason"] == "discarded" for each in plan["removed"])
+    losing = any(each.reason == "discarded" for each in plan.removed)
     warning = "Its work is NOT merged. A ref in the repository will keep it." if losing else ""
-    listed = [meant[each["id"]].title for each in plan["removed"]]
+    listed = [meant[each.id].title for each in plan.removed]
     verb = "discard" if losing else "remove"
-    if await confirm(bench, "Clean up", verb, ("Remove, with any terminals", listed), ("", warning)):
-        await _remove(bench, [meant[each["id"]] for each in plan["removed"]], discard=bool(place.id))
+    if await bench.confirm("Clean up", verb, ("Remove, with any terminals", listed), ("", warning)):
+        await _remove(bench, [meant[each.id] for each in plan.removed], discard=bool(place.id))
 
 
-async def _remove(bench: "Bench", worktrees: list[Place], discard: bool) -> None:
+async def _remove(bench: Bench, worktrees: list[Place], discard: bool) -> None:
     """A task whose last worktree goes is closed."""
-    done = await bench.ask("worktree.clean", ids=[each.id for each in worktrees], discard=discard)
-    removed = {each["id"] for each in done["removed"]}
+    done = await bench.ask(CLEAN, Cleaning([each.id for each in worktrees if each.id], discard=discard))
+    removed = {each.id for each in done.removed}
     left = {each.task_id for each in bench.board.places if each.id not in removed}
     for worktree in (each for each in worktrees if each.id in removed):
-        if not worktree.closed and worktree.task_id not in left:
-            await bench.ask("task.close", id=worktree.task_id)
+        if worktree.task_id and not worktree.closed and worktree.task_id not in left:
+            await bench.ask(CLOSE, OneTask(worktree.task_id))
         if worktree.path == bench.shown and worktree.repository:
             await bench.open_place(worktree.repository, stay=True)
         bench.terminals.close(worktree.path)
-    notes = [f"Kept: {each['reason']}." for each in done["kept"]]
-    notes += [f"Its work is at {each['recovery']}." for each in done["removed"] if each["recovery"]]
+    notes = [f"Kept: {each.reason}." for each in done.kept]
+    notes += [f"Its work is at {each.recovery}." for each in done.removed if each.recovery]
     bench.say(" ".join([f"Removed {len(removed)}.", *notes]))

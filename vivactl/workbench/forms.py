@@ -1,22 +1,17 @@
 """A dialog with fields. If the daemon refuses what was entered, the form comes back with all of it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from vivactl.client import Refusal
 from vivactl.text import clean
 from vivactl.workbench.colours import ACCENT, DIM
 from vivactl.workbench.dialogs import Dialog
-from vivactl.workbench.entry import Choice, Entry, Typed
-
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
+from vivactl.workbench.inputs import Choice, TextInput, Typed
 
 Values = dict[str, str]
 MOST_FIELDS = 6
@@ -35,12 +30,12 @@ class Field:
 
 class Form(Dialog[Values]):
     def __init__(self) -> None:
-        self._pool = [(Entry(), Choice()) for _ in range(MOST_FIELDS)]
+        self._pool = [(TextInput(), Choice()) for _ in range(MOST_FIELDS)]
         self._widgets = [widget for pair in self._pool for widget in pair]
         self._intro, self._labels, self._problem = Static(id="intro"), Static(id="labels"), Static(id="problem")
         self._table = Horizontal(self._labels, Vertical(*self._widgets))
         self._fields: list[Field] = []
-        self._inputs: list[Entry | Choice] = []
+        self._inputs: list[TextInput | Choice] = []
         self._current = 0
         self._title = ""
         self._drafts: dict[str, str] = {}  # by title: the long text of a form that was closed unsent
@@ -85,7 +80,7 @@ class Form(Dialog[Values]):
             if widget.region.contains_point(event.screen_offset):
                 self._go(index)
 
-    def _long(self) -> tuple[Field, Entry] | None:
+    def _long(self) -> tuple[Field, TextInput] | None:
         return next(((each, self._pool[n][0]) for n, each in enumerate(self._fields) if each.lines > 1), None)
 
     def _go(self, index: int) -> None:
@@ -105,7 +100,7 @@ class Form(Dialog[Values]):
             self.close(values)
 
 
-def _input(declared: Field, entry: Entry, choice: Choice) -> Entry | Choice:
+def _input(declared: Field, entry: TextInput, choice: Choice) -> TextInput | Choice:
     if declared.options:
         choice.begin(declared.value, declared.options)
         return choice
@@ -116,23 +111,3 @@ def _input(declared: Field, entry: Entry, choice: Choice) -> Entry | Choice:
 def _tell(place: Static, text: str) -> None:
     place.update(Content(clean(text)))
     place.display = bool(text)
-
-
-async def fill(
-    bench: "Bench",
-    title: str,
-    verb: str,
-    fields: list[Field],
-    send: Callable[[Values], Awaitable[Any]],
-    intro: str = "",
-) -> Any:
-    """What `send` gives, or None if the owner closed the form."""
-    form, problem = bench.query_one(Form), ""
-    while (values := await bench.dialog(form.begin(title, verb, fields, intro, problem))) is not None:
-        try:
-            return await send(values)
-        except Refusal as refusal:
-            problem = f"{refusal.message}\n{refusal.hint}"
-        for each in fields:
-            each.value = values[each.name]
-    return None

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from vivad.terminals.tmux import Command, Tmux, literal, target, terminals_server, unfit_terminal
+from vivad.protocol.tmux import Command, Tmux, literal, target, terminals_server, unfit_terminal
 
 SIDEBAR, TERMINALS = ":.0", ":.1"
 # -P and -E: the current folder may be a worktree, whose files must not pass for modules.
@@ -68,7 +68,7 @@ class Frame:
         """Put a folder's terminals on the right. False if it has none open."""
         if self._tty and self._terminals.attempt(["switch-client", "-c", self._tty, "-t", target(path)]) is not None:
             return True
-        if not self._terminals.has_desk(path):
+        if not self._terminals.has_session(path):
             return False
         attach = shlex.join(self._terminals.argv(["attach-session", "-t", target(path)]))
         leave = shlex.join(self.tmux.argv(["select-pane", "-t", SIDEBAR]))

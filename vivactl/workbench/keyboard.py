@@ -2,25 +2,31 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from textual import events
 
-from vivactl.workbench.entry import Typed
-from vivactl.workbench.frame import TERMINALS
-from vivad.terminals.tmux import Command
-
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
+from vivactl.workbench.frame import TERMINALS, Frame
+from vivactl.workbench.inputs import Typed
+from vivactl.workbench.stage import Stage
+from vivad.protocol.tmux import Command
 
 PATIENCE_SECONDS = 2
 _WAITING = "Still working. Your keys wait; Esc drops them."
 _NAMED = ("escape", "up", "down", "left", "right", "home", "end", "pageup", "pagedown", "delete")  # tmux's names too
 
 
+@dataclass
 class Keyboard:
-    def __init__(self, bench: "Bench") -> None:
-        self._bench = bench
+    frame: Frame
+    stage: Stage
+    press: Callable[[str, str | None], None]  # a key for the sidebar
+    moved: Callable[[], None]
+    say: Callable[[str], None]
+    unsay: Callable[[str], None]
+
+    def __post_init__(self) -> None:
         self.away = False  # whether it is with the terminals
         self._held: list[Typed] | None = []  # typed ahead of what they are meant for
         self._since = time.monotonic()
@@ -28,18 +34,17 @@ class Keyboard:
         self._alone: bool | None = None  # once that action has asked for the terminals: whether without the sidebar
 
     async def take(self, typed: Typed) -> None:
-        bench = self._bench
         if self._held is not None:
             self._keep(self._held, typed)
-        elif dialogs := bench.stage.dialogs:
+        elif dialogs := self.stage.dialogs:
             await dialogs[-1].take(typed)
             if not dialogs[-1].answer:
                 self.hold(None)
-        elif self.away and not bench.frame.sidebar_has_focus():  # it was on its way when the keyboard moved
-            bench.frame.tmux.attempt(*_typing([typed]))
+        elif self.away and not self.frame.sidebar_has_focus():  # it was on its way when the keyboard moved
+            self.frame.tmux.attempt(*_typing([typed]))
         elif isinstance(typed, events.Key):
             self.notice(away=False)
-            bench.sidebar.press(typed.key, typed.character)
+            self.press(typed.key, typed.character)
 
     def hold(self, action: object) -> None:
         self._holder, self._alone = action, None
@@ -60,31 +65,29 @@ class Keyboard:
         if action is not self._holder:
             return
         held, alone = self._held or [], self._alone
-        self._bench.unsay(_WAITING)
+        self.unsay(_WAITING)
         self._held = self._alone = None
         if alone is None:
             for typed in held:
                 await self.take(typed)
         else:
-            self._bench.frame.focus_terminals(alone, _typing(held))
+            self.frame.focus_terminals(alone, _typing(held))
             self.notice(away=True)
 
     def notice(self, away: bool) -> None:
-        bench = self._bench
         if away != self.away:
             if away and self._overdue:  # the owner has given up on the sidebar, and its keys are not for the terminal
                 self._held = None
             self.away = away
-            bench.shown = bench.shown if away else bench.frame.showing() or bench.shown
-            bench.sidebar.draw()
+            self.moved()
 
     def _keep(self, held: list[Typed], typed: Typed) -> None:
         held.append(typed)
         if self._overdue and isinstance(typed, events.Key) and typed.key in ("escape", "ctrl+c"):
             self.drop(self._holder)
-            self._bench.unsay(_WAITING)
+            self.unsay(_WAITING)
         elif self._overdue:
-            self._bench.say(_WAITING)
+            self.say(_WAITING)
 
     @property
     def _overdue(self) -> bool:

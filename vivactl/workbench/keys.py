@@ -1,21 +1,20 @@
 """Every key of the sidebar, declared once: the hints, the help and the palette all come from this table."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from textual.content import Content
 
 from vivactl.workbench import actions, arranging, finishing, pages, starting
 from vivactl.workbench.actions import Subject
 from vivactl.workbench.arranging import Run
+from vivactl.workbench.bench import Bench
 from vivactl.workbench.browser import Page
 from vivactl.workbench.colours import ACCENT, DIM
-from vivactl.workbench.dialogs import Option, pick, read
+from vivactl.workbench.dialogs import Option
 from vivactl.workbench.hints import Hint, key_name
 from vivactl.workbench.terminals import key_label
-from vivad.model.workbench import Agent
-
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
+from vivad.protocol.queue import PAUSE, RESUME
+from vivad.protocol.workbench import Agent
 
 
 class Action(NamedTuple):
@@ -24,35 +23,35 @@ class Action(NamedTuple):
     run: Run
 
 
-async def switch_workspace(bench: "Bench", subject: Subject) -> None:
+async def switch_workspace(bench: Bench, subject: Subject) -> None:
     places = [each for each in bench.board.places if each.kind == "repository"]
     choices = [
         (name, ", ".join(each.title for each in places if each.workspace_id == id), id)
         for id, name in bench.board.workspaces.items()
     ]
-    if (chosen := await pick(bench, "Workspace", [*choices, ("All workspaces", "", "")])) is not None:
+    if (chosen := await bench.pick("Workspace", [*choices, ("All workspaces", "", "")])) is not None:
         bench.enter(chosen)
         bench.sidebar.point_at_places()
 
 
-async def go_to(bench: "Bench", subject: Subject) -> None:
+async def go_to(bench: Bench, subject: Subject) -> None:
     board = bench.board
     choices: list[Option] = [(p.title, p.branch or p.path, p) for p in board.places]
     choices += [(f"{each.member}: {each.title}", f"{each.state} {each.id}", each) for each in board.agents]
-    await actions.choose(bench, await pick(bench, "Go to", choices))
+    await actions.choose(bench, await bench.pick("Go to", choices))
 
 
-async def palette(bench: "Bench", subject: Subject) -> None:
+async def palette(bench: Bench, subject: Subject) -> None:
     choices = [(each.title, key_name(each.key), each) for group in GROUPS.values() for each in group]
-    if action := await pick(bench, "Commands", choices):
+    if action := await bench.pick("Commands", choices):
         await action.run(bench, subject)
 
 
-async def pause_queue(bench: "Bench", subject: Subject) -> None:
-    await bench.ask("queue.resume" if bench.board.paused else "queue.pause")
+async def pause_queue(bench: Bench, subject: Subject) -> None:
+    await (bench.ask(RESUME) if bench.board.paused else bench.ask(PAUSE))
 
 
-async def show_keys(bench: "Bench", subject: Subject) -> None:
+async def show_keys(bench: Bench, subject: Subject) -> None:
     first = f"{key_label(bench.board.key)} moves between the terminals and the sidebar, where these work:\n"
     columns = [[(title, "", "bold"), *_entries(group)] for title, group in GROUPS.items()]
     parts: list[str | tuple[str, str]] = [(first, DIM)]
@@ -60,10 +59,10 @@ async def show_keys(bench: "Bench", subject: Subject) -> None:
         parts.append("\n")
         for key, title, style in (column[row] if row < len(column) else ("", "", "") for column in columns):
             parts += [(f"{key:<3} ", style), f"{title:<21}"] if title else [(f"{key:<25}", style)]
-    await read(bench, "Keys", Content.assemble(*parts), wide=True)
+    await bench.read("Keys", Content.assemble(*parts), wide=True)
 
 
-async def quit_(bench: "Bench", subject: Subject) -> None:
+async def quit_(bench: Bench, subject: Subject) -> None:
     bench.exit()
 
 
@@ -133,7 +132,7 @@ def find(key: str, character: str | None) -> Run | None:
     return _RUNS.get(_ALIASES.get(name, name))
 
 
-def hints(bench: "Bench", subject: Subject) -> list[Hint]:
+def hints(bench: Bench, subject: Subject) -> list[Hint]:
     if bench.keyboard.away:
         return [(key_label(bench.board.key), "for the sidebar, then"), ("t", "tab"), ("|", "split"), ("?", "keys")]
     new = [("a", starting.usual_member(bench) or "agent"), ("n", "task")]

@@ -7,7 +7,7 @@ from vivactl.text import cell, fit
 from vivactl.workbench.colours import ACCENT, BAD, DIM, GOOD, WARN
 from vivactl.workbench.rows import Line, Span
 from vivad.model.wording import counted, dollars
-from vivad.model.workbench import Agent, Board, Place
+from vivad.protocol.workbench import Agent, Board, Place
 
 _MARKS = {
     "needs": ("!", WARN),

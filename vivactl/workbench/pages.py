@@ -1,22 +1,25 @@
 """The screens for what needs the owner, tasks, members, schedules and proposals."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from vivactl.client import Record
 from vivactl.text import when
 from vivactl.workbench.actions import task_sections
+from vivactl.workbench.bench import Bench
 from vivactl.workbench.browser import Handler, Page, Verb
 from vivactl.workbench.colours import BAD, DIM, WARN
-from vivactl.workbench.dialogs import LONGEST_SECTION, Section, confirm, pick
-from vivactl.workbench.forms import Field, Values, fill
+from vivactl.workbench.dialogs import LONGEST_SECTION, Section
+from vivactl.workbench.forms import Field, Values
 from vivactl.workbench.lines import age
 from vivactl.workbench.rows import Row, plain_row
 from vivactl.workbench.starting import continue_run, dispatch_task, member_field, new_task, where_arguments, where_field
 from vivad.model.notice import Notice
-
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
+from vivad.protocol import member as members
+from vivad.protocol import task as tasks
+from vivad.protocol.command import OneTask
+from vivad.protocol.member import MemberView
+from vivad.protocol.status import DISMISS, Dismissal
+from vivad.protocol.task import TaskFilter, TaskView
 
 LISTED = 500
 _REASONS = {
@@ -28,15 +31,15 @@ _REASONS = {
 
 
 def _sends(command: str, question: str | None = None) -> Handler:
-    async def send(bench: "Bench", item: Record) -> None:
+    async def send(bench: Bench, item: Record) -> None:
         name = item.get("name") or item["title"]
-        if question is None or await confirm(bench, question, question.split()[0].lower(), ("", name)):
-            await bench.ask(command, id=item["id"])
+        if question is None or await bench.confirm(question, question.split()[0].lower(), ("", name)):
+            await bench.call(command, id=item["id"])
 
     return send
 
 
-async def _notices(bench: "Bench") -> list[Row]:
+async def _notices(bench: Bench) -> list[Row]:
     colours = {"question": WARN, "failure": BAD}
     names = {each.id: f"{each.member}: {each.title}" for each in bench.board.agents}
     return [
@@ -44,21 +47,21 @@ async def _notices(bench: "Bench") -> list[Row]:
     ]
 
 
-async def _notice(bench: "Bench", notice: Notice) -> list[Section]:
-    task = task_sections(await bench.ask("task.show", id=notice.task_id)) if notice.task_id else []
+async def _notice(bench: Bench, notice: Notice) -> list[Section]:
+    task = task_sections(await bench.ask(tasks.SHOW, OneTask(notice.task_id))) if notice.task_id else []
     about = [("Task", task[0][1]), *task[1:]] if task else []
     step = "Press c to answer." if notice.kind == "question" else notice.hint
     return [(notice.kind.replace("_", " ").capitalize(), notice.text), ("Next step", step), *about]
 
 
-async def _open_notice(bench: "Bench", notice: Notice) -> None:
+async def _open_notice(bench: Bench, notice: Notice) -> None:
     if agent := next((each for each in bench.board.agents if each.id == notice.id), None):
         await bench.open_agent(agent)
     else:
         bench.say(notice.hint)
 
 
-async def _take_up(bench: "Bench", notice: Notice) -> None:
+async def _take_up(bench: Bench, notice: Notice) -> None:
     if any(each.id == notice.id for each in bench.board.agents):
         await continue_run(bench, notice.id)
     elif notice.task_id:
@@ -75,30 +78,35 @@ NOTICES = Page(
     [
         Verb("enter", "open", _open_notice, leaves=True),
         Verb("c", "answer or continue", _take_up, leaves=True),
-        Verb(".", "dismiss", lambda bench, notice: bench.ask("dismiss", id=notice.id)),
+        Verb(".", "dismiss", lambda bench, notice: bench.ask(DISMISS, Dismissal(notice.id))),
     ],
 )
 
 
-async def _tasks(bench: "Bench") -> list[Row]:
-    tasks = await bench.ask("task.list", status="open", workspace=bench.workspace or "all", limit=LISTED)
-    return [plain_row(t["id"], t, t["title"], age(t["created_at"]) if t["assignees"] else "new") for t in tasks]
+async def _tasks(bench: Bench) -> list[Row]:
+    found = await bench.ask(tasks.LIST, TaskFilter(status="open", workspace=bench.workspace or "all", limit=LISTED))
+    return [plain_row(t.id, t, t.title, age(t.created_at) if t.assignees else "new") for t in found]
 
 
-async def _task(bench: "Bench", task: Record) -> list[Section]:
+async def _task(bench: Bench, task: TaskView) -> list[Section]:
     return [
-        (f"{task['id']}, {task['kind']}", task["repositories"] or "No repository"),
-        *task_sections(await bench.ask("task.show", id=task["id"])),
+        (f"{task.id}, {task.kind}", task.repositories or "No repository"),
+        *task_sections(await bench.ask(tasks.SHOW, OneTask(task.id))),
     ]
 
 
-async def _open_task(bench: "Bench", task: Record) -> None:
-    if place := next((each for each in bench.board.places if each.task_id == task["id"]), None):
+async def _open_task(bench: Bench, task: TaskView) -> None:
+    if place := next((each for each in bench.board.places if each.task_id == task.id), None):
         await bench.open_place(place.path)
-    elif agent := next((each for each in bench.board.agents if each.task_id == task["id"]), None):
+    elif agent := next((each for each in bench.board.agents if each.task_id == task.id), None):
         await bench.open_agent(agent)
     else:
         bench.say("It has no worktree, and no recent run.")
+
+
+async def _close_task(bench: Bench, task: TaskView) -> None:
+    if await bench.confirm("Close the task", "close", ("", task.title)):
+        await bench.ask(tasks.CLOSE, OneTask(task.id))
 
 
 TASKS = Page(
@@ -108,28 +116,28 @@ TASKS = Page(
     _task,
     [
         Verb("enter", "open", _open_task, leaves=True),
-        Verb("d", "dispatch", lambda bench, task: dispatch_task(bench, task["id"], task["title"]), leaves=True),
+        Verb("d", "dispatch", lambda bench, task: dispatch_task(bench, task.id, task.title), leaves=True),
         Verb("n", "new", lambda bench, _: new_task(bench, None), needs_item=False),
-        Verb("x", "close task", _sends("task.close", "Close the task")),
+        Verb("x", "close task", _close_task),
     ],
 )
 
 
-async def _members(bench: "Bench") -> list[Row]:
-    return [plain_row(each["id"], each, each["name"], each["role"]) for each in await bench.ask("member.list")]
+async def _members(bench: Bench) -> list[Row]:
+    return [plain_row(each.id, each, each.name, each.role) for each in await bench.ask(members.LIST)]
 
 
-async def _member(bench: "Bench", member: Record) -> list[Section]:
-    name = member["name"]
+async def _member(bench: Bench, member: MemberView) -> list[Section]:
+    name = member.name
     history, knowledge, principles, skills = await asyncio.gather(
-        bench.ask("member.history", name=name, limit=30),
-        *(bench.ask(f"{kind}.list", member=name) for kind in ("knowledge", "principle", "skill")),
+        bench.call("member.history", name=name, limit=30),
+        *(bench.call(f"{kind}.list", member=name) for kind in ("knowledge", "principle", "skill")),
     )
     known = [each for each in knowledge if each["kind"] != "principle"]
     return [
         (
             name,
-            [f"{member['role']}, thinks with {member['engine']}, since {when(member['created_at'])}", member["notes"]],
+            [f"{member.role}, thinks with {member.engine}, since {when(member.created_at)}", member.notes],
         ),
         ("Principles", [f"• {each['title']}" for each in principles]),
         ("Knowledge", [f"• {each['title']}: {each['body'][:300]}" for each in known] or "None yet."),
@@ -148,20 +156,20 @@ MEMBERS = Page(
     "No members yet. Run `vivactl init`, or `vivactl member add`.",
     _members,
     _member,
-    [Verb("n", "new task", lambda bench, member: new_task(bench, None, member["name"]))],
+    [Verb("n", "new task", lambda bench, member: new_task(bench, None, member.name))],
 )
 
 
-async def _schedules(bench: "Bench") -> list[Row]:
+async def _schedules(bench: Bench) -> list[Row]:
     return [
         plain_row(s["id"], s, s["name"], when(s["next_at"]) or s["status"], "" if s["status"] == "active" else DIM)
-        for s in await bench.ask("schedule.list", limit=LISTED)
+        for s in await bench.call("schedule.list", limit=LISTED)
     ]
 
 
-async def _schedule(bench: "Bench", listed: Record) -> list[Section]:
+async def _schedule(bench: Bench, listed: Record) -> list[Section]:
     schedule, firings = await asyncio.gather(
-        bench.ask("schedule.show", id=listed["id"]), bench.ask("schedule.history", id=listed["id"], limit=20)
+        bench.call("schedule.show", id=listed["id"]), bench.call("schedule.history", id=listed["id"], limit=20)
     )
     status = ": ".join(filter(None, (schedule["status"], schedule["paused_for"])))
     return [
@@ -172,14 +180,14 @@ async def _schedule(bench: "Bench", listed: Record) -> list[Section]:
     ]
 
 
-async def _toggle(bench: "Bench", schedule: Record) -> None:
-    await bench.ask("schedule.pause" if schedule["status"] == "active" else "schedule.resume", id=schedule["id"])
+async def _toggle(bench: Bench, schedule: Record) -> None:
+    await bench.call("schedule.pause" if schedule["status"] == "active" else "schedule.resume", id=schedule["id"])
 
 
-async def _new_schedule(bench: "Bench", _: object) -> None:
+async def _new_schedule(bench: Bench, _: object) -> None:
     async def send(values: Values) -> None:
         terms = {name: values[name] for name in ("name", "text", "to")} | {values["kind"]: values["rule"]}
-        await bench.ask("schedule.add", **terms, **where_arguments(values["where"]))
+        await bench.call("schedule.add", **terms, **where_arguments(values["where"]))
 
     fields = [
         Field("name", "Name", required=True),
@@ -189,7 +197,7 @@ async def _new_schedule(bench: "Bench", _: object) -> None:
         member_field(bench, bench.board.members),
         where_field(bench, None),
     ]
-    await fill(bench, "New schedule", "add", fields, send)
+    await bench.fill("New schedule", "add", fields, send)
 
 
 SCHEDULES = Page(
@@ -206,14 +214,14 @@ SCHEDULES = Page(
 )
 
 
-async def _proposals(bench: "Bench") -> list[Row]:
-    return [plain_row(e["id"], e, e["title"], age(e["created_at"])) for e in await bench.ask("knowledge.proposals")]
+async def _proposals(bench: Bench) -> list[Row]:
+    return [plain_row(e["id"], e, e["title"], age(e["created_at"])) for e in await bench.call("knowledge.proposals")]
 
 
-async def _proposal(bench: "Bench", listed: Record) -> list[Section]:
+async def _proposal(bench: Bench, listed: Record) -> list[Section]:
     """All that accepting it would do. A list has only the start of a body."""
-    entry = await bench.ask("knowledge.show", id=listed["id"])
-    earlier = entry["supersedes"] and await bench.ask("knowledge.show", id=entry["supersedes"], limit=1)
+    entry = await bench.call("knowledge.show", id=listed["id"])
+    earlier = entry["supersedes"] and await bench.call("knowledge.show", id=entry["supersedes"], limit=1)
     run, cut = entry["origin"], len(entry["body"]) > LONGEST_SECTION
     return [
         (f"Replaces {entry['supersedes']}", entry["correction"]),
@@ -226,10 +234,10 @@ async def _proposal(bench: "Bench", listed: Record) -> list[Section]:
     ]
 
 
-async def _accept(bench: "Bench", entry: Record) -> None:
+async def _accept(bench: Bench, entry: Record) -> None:
     reasons = [(text, reason, reason) for reason, text in _REASONS.items()]
-    if reason := await pick(bench, "Why keep it?", reasons):
-        await bench.ask("knowledge.accept", id=entry["id"], reason=reason)
+    if reason := await bench.pick("Why keep it?", reasons):
+        await bench.call("knowledge.accept", id=entry["id"], reason=reason)
 
 
 PROPOSALS = Page(

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.content import Content
@@ -12,18 +11,16 @@ from textual.widgets import Static
 from vivactl.text import cell
 from vivactl.workbench import keys, lines
 from vivactl.workbench.actions import Subject
+from vivactl.workbench.bench import Bench
 from vivactl.workbench.hints import Hints
 from vivactl.workbench.rows import Row, Rows
-from vivad.model.workbench import Agent, Place
-
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
+from vivad.protocol.workbench import Agent, Place
 
 ROOMY = 32  # from this many lines on, a row has two
 
 
 class Sidebar(Widget):
-    def __init__(self, bench: "Bench") -> None:
+    def __init__(self, bench: Bench) -> None:
         super().__init__()
         self.bench = bench
         self._roomy = False

@@ -1,16 +1,18 @@
 """Starting work: an interactive agent, a new task, a dispatch, or a continuation."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vivactl.client import Refusal
 from vivactl.workbench.actions import Subject, place_of, run_of, task_of, variant_of
-from vivactl.workbench.dialogs import pick
-from vivactl.workbench.forms import Field, Values, fill
-from vivad.model.workbench import Colleague, Place
-
-if TYPE_CHECKING:
-    from vivactl.workbench.bench import Bench
+from vivactl.workbench.bench import Bench
+from vivactl.workbench.forms import Field, Values
+from vivad.model.options import RunArguments
+from vivad.protocol.command import OneRun
+from vivad.protocol.execution import SHOW
+from vivad.protocol.run import CONTINUE, DISPATCH, RUN, Continuation, Started, TaskDispatch
+from vivad.protocol.task import ADD, NewTask
+from vivad.protocol.workbench import Colleague, Place
 
 _WAYS = {"": "in the background", "terminal": "in a terminal, with me"}
 _GRANTS = {
@@ -20,20 +22,20 @@ _GRANTS = {
 }
 
 
-def usual_member(bench: "Bench") -> str | None:
+def usual_member(bench: Bench) -> str | None:
     """Who `a` starts without asking: the member last started so, or the only one who can be."""
     able = [each.name for each in _writers(bench)]
     last = bench.board.choices.get("member")
     return last if last in able else able[0] if len(able) == 1 else None
 
 
-async def quick_agent(bench: "Bench", subject: Subject) -> None:
+async def quick_agent(bench: Bench, subject: Subject) -> None:
     choices = [(each.name, each.about, each.name) for each in _some(_writers(bench))]
-    if member := usual_member(bench) or await pick(bench, "Start an agent in a new worktree", choices):
+    if member := usual_member(bench) or await bench.pick("Start an agent in a new worktree", choices):
         await _open_agent(bench, {"to": member, "text": "", "where": where_field(bench, subject).value}, None)
 
 
-async def new_agent(bench: "Bench", subject: Subject) -> None:
+async def new_agent(bench: Bench, subject: Subject) -> None:
     where, place = where_field(bench, subject, "a new worktree of "), place_of(bench, subject)
     if place and place.task_id:
         where.options = {**where.options, "here": f"this worktree: {place.title}"}
@@ -42,19 +44,22 @@ async def new_agent(bench: "Bench", subject: Subject) -> None:
         member_field(bench, [each for each in bench.board.members if each.interactive]),
         where,
     ]
-    await fill(bench, "Start an agent in a terminal", "start", fields, lambda v: _open_agent(bench, v, place))
+    await bench.fill("Start an agent in a terminal", "start", fields, lambda v: _open_agent(bench, v, place))
 
 
-async def new_task(bench: "Bench", subject: Subject, to: str | None = None) -> None:
+async def new_task(bench: Bench, subject: Subject, to: str | None = None) -> None:
     async def send(values: Values) -> None:
         where, terms = where_arguments(values["where"]), _terms(values)
         if values["to"]:
-            await _report(bench, await bench.ask("run", text=values["text"], to=values["to"], **terms, **where))
+            await _report(
+                bench, await bench.ask(RUN, RunArguments(text=values["text"], to=values["to"], **terms, **where))
+            )
         elif any(terms.values()):
             hint = "Choose a member, or give them when you dispatch."
             raise Refusal("USAGE", "A check, a grant and a limit belong to a run.", hint)
         else:
-            bench.say(f"Task {(await bench.ask('task.add', text=values['text'], **where))['id']} is under Tasks (T).")
+            task = await bench.ask(ADD, NewTask(values["text"], **where))
+            bench.say(f"Task {task.id} is under Tasks (T).")
 
     member = member_field(bench, bench.board.members)
     member.options = {**member.options, "": "nobody yet"}
@@ -65,17 +70,18 @@ async def new_task(bench: "Bench", subject: Subject, to: str | None = None) -> N
         where_field(bench, subject),
         *_term_fields(),
     ]
-    await fill(bench, "New task", "hand over", fields, send)
+    await bench.fill("New task", "hand over", fields, send)
 
 
-async def dispatch(bench: "Bench", subject: Subject) -> None:
+async def dispatch(bench: Bench, subject: Subject) -> None:
     await dispatch_task(bench, task_of(subject), subject.title if subject else "", variant_of(bench, subject))
 
 
-async def dispatch_task(bench: "Bench", task: str, title: str, variant: str | None = None) -> None:
+async def dispatch_task(bench: Bench, task: str, title: str, variant: str | None = None) -> None:
     async def send(values: Values) -> None:
-        options = {name: values[name] or None for name in ("to", "prompt")} | _terms(values)
-        answer = await bench.ask("dispatch", task=task, variant=variant, interactive=bool(values["way"]), **options)
+        options = _terms(values)
+        options |= {"prompt": values["prompt"] or None, "interactive": bool(values["way"])}
+        answer = await bench.ask(DISPATCH, TaskDispatch(task=task, variant=variant, to=values["to"], **options))
         await _report(bench, answer, bool(values["way"]))
 
     fields = [
@@ -84,48 +90,44 @@ async def dispatch_task(bench: "Bench", task: str, title: str, variant: str | No
         Field("way", "Run", options=_WAYS),
         *_term_fields(),
     ]
-    await fill(bench, f"Dispatch: {title}", "dispatch", fields, send)
+    await bench.fill(f"Dispatch: {title}", "dispatch", fields, send)
 
 
-async def continue_(bench: "Bench", subject: Subject) -> None:
+async def continue_(bench: Bench, subject: Subject) -> None:
     await continue_run(bench, run_of(bench, subject))
 
 
-async def continue_run(bench: "Bench", id: str) -> None:
+async def continue_run(bench: Bench, id: str) -> None:
     async def send(values: Values) -> None:
-        answer = await bench.ask("continue", id=run["id"], text=values["text"] or None, interactive=bool(values["way"]))
+        answer = await bench.ask(CONTINUE, Continuation(run.id, values["text"] or None, bool(values["way"])))
         await _report(bench, answer, bool(values["way"]))
 
-    run = await bench.ask("show", id=id)
-    if not run["settled"] and not run["question"]:
-        raise Refusal("CONFLICT", f"{run['member']} is still at work.", "Wait for the run to end, or stop it.")
-    label, verb = ("Answer", "answer") if run["question"] else ("Message", "continue")
+    run = await bench.ask(SHOW, OneRun(id))
+    if not run.settled and not run.question:
+        raise Refusal("CONFLICT", f"{run.member} is still at work.", "Wait for the run to end, or stop it.")
+    label, verb = ("Answer", "answer") if run.question else ("Message", "continue")
     fields = [
         Field(
-            "text",
-            label,
-            hint="" if run["question"] else "What should it do next?",
-            lines=3,
-            required=bool(run["question"]),
+            "text", label, hint="" if run.question else "What should it do next?", lines=3, required=bool(run.question)
         ),
-        Field("way", "Run", "terminal" if run["options"].get("interactive") else "", options=_WAYS),
+        Field("way", "Run", "terminal" if run.options.interactive else "", options=_WAYS),
     ]
-    intro = run["question"] or run["detail"] or run["summary"] or ""
-    await fill(bench, f"{verb.title()} {run['member']}: {run['title']}", verb, fields, send, intro)
+    intro = run.question or run.detail or run.summary or ""
+    await bench.fill(f"{verb.title()} {run.member}: {run.title}", verb, fields, send, intro)
 
 
-async def reopen(bench: "Bench", subject: Subject) -> None:
-    await _report(bench, await bench.ask("continue", id=run_of(bench, subject), interactive=True), True)
+async def reopen(bench: Bench, subject: Subject) -> None:
+    await _report(bench, await bench.ask(CONTINUE, Continuation(run_of(bench, subject), interactive=True)), True)
 
 
-def member_field(bench: "Bench", members: list[Colleague]) -> Field:
+def member_field(bench: Bench, members: list[Colleague]) -> Field:
     options = {each.name: f"{each.name} ({each.about})" for each in _some(members)}
     return Field(
         "to", "Member", usual_member(bench) or next((m.name for m in members if m.writes), ""), options=options
     )
 
 
-def where_field(bench: "Bench", subject: Subject, lead: str = "") -> Field:
+def where_field(bench: Bench, subject: Subject, lead: str = "") -> Field:
     """The repositories, starting at that of the row under the cursor."""
     repositories = [each for each in bench.board.places if each.kind == "repository"]
     repositories.sort(key=lambda each: each.workspace_id != bench.workspace)
@@ -164,7 +166,7 @@ def _name(repository: Place) -> str:
     return repository.title if same else f"{repository.title} ({repository.project})"
 
 
-def _writers(bench: "Bench") -> list[Colleague]:
+def _writers(bench: Bench) -> list[Colleague]:
     return [each for each in bench.board.members if each.writes and each.interactive]
 
 
@@ -174,29 +176,30 @@ def _some(members: list[Colleague]) -> list[Colleague]:
     return members
 
 
-async def _open_agent(bench: "Bench", values: Values, here: Place | None) -> None:
+async def _open_agent(bench: Bench, values: Values, here: Place | None) -> None:
     member, text = values["to"], values["text"]
     writes = any(each.name == member for each in _writers(bench))
-    options = {"to": member, "interactive": True, "mode": "write" if writes else "read_only"}
+    options: dict[str, Any] = {"to": member, "interactive": True, "mode": "write" if writes else "read_only"}
     bench.say(f"Starting {member}…")
-    if here and values["where"] == "here":
-        answer = await bench.ask("dispatch", task=here.task_id, variant=here.variant, prompt=text or None, **options)
+    if here and here.task_id and values["where"] == "here":
+        request = TaskDispatch(task=here.task_id, variant=here.variant, prompt=text or None, **options)
+        answer = await bench.ask(DISPATCH, request)
     else:
         text = text or f"{member}, {datetime.now():%a %H:%M}\n\nThe owner is at the terminal, and will say what to do."
-        answer = await bench.ask("run", text=text, **options, **where_arguments(values["where"]))
+        answer = await bench.ask(RUN, RunArguments(text=text, **options, **where_arguments(values["where"])))
     if writes:
-        bench.remember(member=member)
+        bench.remember("member", member)
     await _report(bench, answer, True)
 
 
-async def _report(bench: "Bench", answer: dict[str, Any], interactive: bool = False) -> None:
-    if answer["execution_id"] is None:
-        bench.say(f"Task {answer['task_id']} is queued: {answer['waiting']}.")
+async def _report(bench: Bench, answer: Started, interactive: bool = False) -> None:
+    if answer.execution_id is None:
+        bench.say(f"Task {answer.task_id} is queued: {answer.waiting}.")
     elif interactive:
-        run = await bench.ask("show", id=answer["execution_id"])
+        run = await bench.ask(SHOW, OneRun(answer.execution_id))
         await bench.catch_up()
         bench.clear_notifications()
-        await bench.open_run(run["id"], run["work_location"]["path"], run["member"])
+        await bench.open_run(run.id, run.work_location.path, run.member)
         bench.sidebar.point_at_places()
     else:
-        bench.say(f"Task {answer['task_id']} is running.")
+        bench.say(f"Task {answer.task_id} is running.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from vivactl.client import Refusal
 from vivactl.workbench.frame import PYTHON
 from vivad.protocol.address import home_folder
-from vivad.terminals.tmux import HOLD, desk_id, literal, showing, target, terminals_server
+from vivad.protocol.tmux import HOLD, literal, session_name, showing, target, terminals_server
 
 EDITOR = "editor"
 # A daemon that started at boot has none of these, or stale ones.
@@ -69,7 +69,7 @@ class Terminals:
 
     def edit(self, path: str, arguments: list[str]) -> None:
         """An editor that is open is never started afresh. One with a window of its own leaves no tab behind."""
-        if not self.reveal(subject := f"{EDITOR} {desk_id(path)}"):
+        if not self.reveal(subject := f"{EDITOR} {session_name(path)}"):
             self._add(path, EDITOR, subject, _vivactl(["open", *arguments], f" || {{ {HOLD}; }}"))
 
     def _add(self, path: str, name: str, subject: str, start: list[str]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from vivad.model.options import Action, Arguments
+from vivad.protocol.command import Command as Declared
 
 # "anyone" lets executions in as well as the owner; what they may then see is settled by the lookups of `Call`.
 Needs = Literal["owner", "anyone", "execution"] | Action
@@ -54,6 +55,18 @@ def command(
     def declare(handler: _Handler) -> _Handler:
         arguments = inspect.get_annotations(handler, eval_str=True)["args"]
         COMMANDS[name] = Command(name, handler, arguments, needs, changes, owners_options, tool, also)
+        return handler
+
+    return declare
+
+
+def handles(it: Declared[Any, Any]) -> Callable[[_Handler], _Handler]:
+    """Bind a method to a command that `vivad.protocol` declares."""
+
+    def declare(handler: _Handler) -> _Handler:
+        handler.__doc__ = it.description
+        terms = it.arguments, it.needs, it.changes, it.owners_options, it.tool, it.also
+        COMMANDS[it.name] = Command(it.name, handler, *terms)
         return handler
 
     return declare

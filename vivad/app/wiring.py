@@ -59,7 +59,7 @@ from vivad.knowledge.recall import Recall
 from vivad.knowledge.secrets import KnownSecrets
 from vivad.knowledge.session_capture import Sessions
 from vivad.maintenance.daily_backup import DailyBackup
-from vivad.maintenance.trial import Trials
+from vivad.maintenance.repo_check import RepoChecks
 from vivad.maintenance.upgrade import Upgrade
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
@@ -217,7 +217,7 @@ def build(home: Home, db: Database) -> Daemon:
     interactive = Interactive(store, home, runs, terminals)
     upgrade = Upgrade(store, background)
     daily_backup = DailyBackup(store, home, background)
-    trials = Trials(store, home, background, ports, sandboxes, setup, shell_steps)
+    repo_checks = RepoChecks(store, home, background, ports, sandboxes, setup, shell_steps)
     import_hold = ImportHold(store)
     exporter = Exporter(store, home, catalogs, known_secrets, sessions)
     importer = Importer(store, home, environ, background, catalogs, runs, import_hold, queue, upgrade)
@@ -234,7 +234,6 @@ def build(home: Home, db: Database) -> Daemon:
         DAILY_REPORT.key: daily_report.note_on_time,
     }
     config_handlers = ConfigHandlers(store, environ, catalogs, setting_notes)
-    workspace_handlers = WorkspaceHandlers(store)
     member_handlers = MemberHandlers(store, catalogs, members)
     task_handlers = TaskHandlers(store, grants, queue, runs, tasks)
     run_handlers = RunHandlers(
@@ -247,7 +246,7 @@ def build(home: Home, db: Database) -> Daemon:
         EventsHandlers(store),
         KnowledgeHandlers(store),
         PrincipleHandlers(store),
-        workspace_handlers,
+        WorkspaceHandlers(store),
         BackupHandlers(daily_backup),
         EngageHandlers(store, recall, runs),
         member_handlers,
@@ -262,7 +261,7 @@ def build(home: Home, db: Database) -> Daemon:
         QueueHandlers(store, config_handlers, holds, queue),
         ReportHandlers(reports),
         WhyHandlers(store, explanations),
-        RepoHandlers(store, home, passed_values, trials, vetting, workspace_handlers),
+        RepoHandlers(store, home, passed_values, repo_checks, vetting),
         task_handlers,
         WaitHandlers(store, background, dependencies, queue, runs, waits),
         AccountHandlers(store, catalogs, budget, holds, network),
@@ -270,7 +269,7 @@ def build(home: Home, db: Database) -> Daemon:
         WorkbenchHandlers(store, board_builder, board_feed, terminals),
         WorktreeHandlers(store, cleaner, retention),
         variants_handlers,
-        GithubHandlers(store, deliveries, issues, queue, tasks, variants_handlers),
+        GithubHandlers(store, deliveries, issues, queue, tasks, dependencies),
         ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting),
         StatusHandlers(store, home, background, catalogs, gate, holds, queue, runs, schedules),
     ]

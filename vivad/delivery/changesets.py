@@ -9,9 +9,9 @@ from vivad.git.evidence import Diffstat, diffstat, head, own_commits, result_of
 from vivad.git.inspection import inspect
 from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
-from vivad.model.github import Uncommitted
 from vivad.model.places import Worktree
 from vivad.model.work import Commit
+from vivad.protocol.github import Uncommitted
 
 
 class Changeset(Struct):

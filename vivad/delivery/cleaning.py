@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Literal
 
-from msgspec import Struct
-
 from vivad.git.ignored import build_output, free
 from vivad.git.inspection import branch_tip
 from vivad.git.layout import git_dir, unfinished_marker
@@ -28,26 +26,16 @@ from vivad.model.record import stamp
 from vivad.model.work import Task
 from vivad.policy.dependencies import Dependencies
 from vivad.protocol.events import WorktreeArtifactsFreed, WorktreeRemoved
+from vivad.protocol.worktree import Cleaned
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.queries import worktrees_of
 from vivad.worktrees.setup import WorktreeSetup
-from vivad.worktrees.worktrees import worktrees_of
 
 _WORK = {"unmerged": "it has commits that are not merged", "uncommitted": "it has uncommitted changes"}
-
-
-class Cleaned(Struct, kw_only=True):
-    id: str
-    task_id: str
-    variant: str | None
-    path: str
-    removed: bool = False
-    reason: str = ""
-    recovery: str | None = None
-    freed_bytes: int = 0
 
 
 async def standing(worktree: Worktree) -> tuple[State | Literal["missing"], str | None]:

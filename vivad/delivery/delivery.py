@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from vivad.delivery.changesets import Changeset
@@ -18,29 +17,13 @@ from vivad.git.bases import merge_targets
 from vivad.git.config import read_config
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
-from vivad.model.github import Delivery
 from vivad.model.home import Home
 from vivad.model.redaction import redact
 from vivad.model.report import last_checked
 from vivad.model.work import Task
+from vivad.protocol.github import Delivered, Delivery
 from vivad.store.store import Store
 from vivad.system.component import component
-
-
-class Delivered(Struct):
-    """What became of the task in one repository."""
-
-    repository: str
-    branch: str
-    commit: str
-    signed: bool
-    notes: list[str]
-    merged_into: str | None = None
-    pushed_to: str | None = None
-    repo: str | None = None
-    pr: int | None = None
-    url: str | None = None
-    opened: bool = False
 
 
 @component

@@ -13,7 +13,7 @@ _STANDARD_LFS = {"git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-
 _STANDARD_LFS |= {"git-lfs smudge --skip -- %f", "git-lfs filter-process --skip"}
 
 
-class Entry(msgspec.Struct, frozen=True):
+class ConfigValue(msgspec.Struct, frozen=True):
     scope: str
     file: Path
     key: str
@@ -46,7 +46,7 @@ class Entry(msgspec.Struct, frozen=True):
 class Config(msgspec.Struct, frozen=True, eq=False):
     """One reading of the settings. It is equal only to itself, which makes it a cheap key."""
 
-    entries: tuple[Entry, ...]
+    entries: tuple[ConfigValue, ...]
 
     def get(self, key: str) -> str | None:
         return next((entry.value for entry in reversed(self.entries) if entry.key == key), None)
@@ -109,7 +109,7 @@ async def read_config(repository: Path | None) -> Config:
         key, has_value, value = setting.partition("\n")
         if origin.startswith("file:"):
             file = Path(repository or "/", origin.removeprefix("file:"))
-            entries.append(Entry(scope, file, key, value if has_value else "true"))
+            entries.append(ConfigValue(scope, file, key, value if has_value else "true"))
     files = {entry.included or entry.file for entry in entries} | {entry.file for entry in entries}
     config = Config(tuple(entries))
     _known[repository] = ({file: _stamp(file) for file in files} | before, config)

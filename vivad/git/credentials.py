@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from vivad.git.config import Config, Entry
+from vivad.git.config import Config, ConfigValue
 
 # A password, or a user name so long that it is a token. `https://ann@host` is no secret.
 _LOGIN_IN_URL = r"https?://(?:[^/@\s]*:[^/@\s]+|[^/@\s]{20,})@"
@@ -19,7 +19,7 @@ _NEEDS_THE_OWNER = {"askpass", "sshcommand", "cookiefile", "sslcert", "sslkey", 
 _NEEDS_THE_OWNER |= {"forcesignannotated", "fsmonitor", "editor", "pager"}
 
 
-def is_secret(entry: Entry) -> bool:
+def is_secret(entry: ConfigValue) -> bool:
     if entry.name == "proxy":  # without it a run has no network
         return False
     return bool(
@@ -29,7 +29,7 @@ def is_secret(entry: Entry) -> bool:
     )
 
 
-def is_ordinary(entry: Entry) -> bool:
+def is_ordinary(entry: ConfigValue) -> bool:
     return entry.section in _ORDINARY_SECTIONS and entry.name not in _NEEDS_THE_OWNER and not is_secret(entry)
 
 

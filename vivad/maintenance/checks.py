@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Literal
 
 import humanize
-from msgspec import Struct
 
 from viva_supervisor import sandbox_name, sandbox_problem
 from vivad.agents.catalog.files import Catalogs
@@ -17,18 +16,10 @@ from vivad.git.git import is_recent_enough
 from vivad.maintenance.environment import drift
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.protocol.setup import Finding
 
 LOW_DISK = 2 << 30
 _OPTIONAL = {"gh": "GitHub issues and pull requests", "tmux": "interactive runs"}
-
-
-class Finding(Struct):
-    """A problem stops work, a warning may, and a note is a choice that the owner has."""
-
-    check: str
-    status: Literal["ok", "note", "warning", "problem"]
-    detail: str
-    fix: str | None = None
 
 
 async def examine(

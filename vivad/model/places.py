@@ -1,11 +1,10 @@
 """Where work happens: workspaces, projects, repositories, and the worktrees of tasks."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from vivad.model.options import Arguments, Command, about
 from vivad.model.record import Record
 from vivad.model.team import Mode
 from vivad.model.work import Output
@@ -46,17 +45,6 @@ class Repository(Record, kw_only=True):
     pass_env: list[str] = []
     setup_env: list[str] = []
     passed: str | None = None  # names the values of both lists of variables, which stay out of the database
-
-
-class RepositorySettings(Arguments, kw_only=True):
-    setup: Annotated[Command | None, about("A shell command that readies each new worktree.")] = None
-    check: Annotated[Command | None, about("The check of write runs that name none.")] = None
-    ports: Annotated[Annotated[int, Meta(ge=1, le=1000)] | None, about("Ports for each run; also sets $PORT.")] = None
-    allow_write: Annotated[list[str], about("Let runs write this path too.")] = []
-    allow_socket: Annotated[list[str], about("Let runs reach this unix socket.")] = []
-    pass_env: Annotated[list[str], about("Pass this variable, with its present value, to runs.")] = []
-    setup_env: Annotated[list[str], about("Pass this variable, with its present value, to setup alone.")] = []
-    unset: Annotated[list[str], about("Clear this setting first.")] = []
 
 
 class Seen(Struct, frozen=True):

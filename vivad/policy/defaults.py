@@ -14,9 +14,9 @@ from vivad.model.work import Task, worktree_key
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.registry import repository_at
+from vivad.worktrees.queries import repository_at, worktrees_of
 from vivad.worktrees.setup import WorktreeSetup
-from vivad.worktrees.worktrees import choose, place_of, worktrees_of
+from vivad.worktrees.worktrees import choose, place_of
 
 
 def variant_name(text: str) -> str:

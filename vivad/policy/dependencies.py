@@ -18,8 +18,9 @@ from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.store.task_facts import queued_for
 from vivad.system.component import component
+from vivad.worktrees.queries import latest_worktrees, worktrees_of
 from vivad.worktrees.results import result_of
-from vivad.worktrees.worktrees import choose, latest_worktrees, standing_worktrees, worktrees_of
+from vivad.worktrees.worktrees import choose, standing_worktrees
 
 AFTER_LIMIT = 100
 

@@ -18,8 +18,8 @@ from vivad.model.work import Output, Task
 from vivad.report import queries
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
+from vivad.worktrees.queries import latest_worktrees
 from vivad.worktrees.results import facts_of
-from vivad.worktrees.worktrees import latest_worktrees
 
 MAX_TASKS = 300
 MAX_RUNS = 30  # of one task

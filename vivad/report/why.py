@@ -19,8 +19,9 @@ from vivad.store.checks import shown_check
 from vivad.store.journal import Event
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.queries import latest_worktrees, write_runs
 from vivad.worktrees.results import result_of
-from vivad.worktrees.worktrees import latest_worktrees, standing_worktrees, write_runs
+from vivad.worktrees.worktrees import standing_worktrees
 
 # By a code of `failure_reason` or `attention`: what it means, and the next step.
 _CODES = {

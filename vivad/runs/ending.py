@@ -27,7 +27,7 @@ from vivad.store.checks import check_of
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
-from vivad.worktrees.worktrees import worktrees_of
+from vivad.worktrees.queries import worktrees_of
 
 T = TypeVar("T")
 _UNREAD = Outcome(attention=["outcome_unknown"], detail="Its output could not be read.", acted=True)

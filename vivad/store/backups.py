@@ -1,4 +1,4 @@
-"""Copies of the database, and the way back from one. `vivactl` uses this too, since a restore needs no daemon."""
+"""Copies of the database, and the way back from one. A restore needs no daemon."""
 
 import os
 import shutil

@@ -13,30 +13,21 @@ from vivad.agents.members import Members
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.notice import NextStep, Notice
-from vivad.model.places import Project, Workspace
 from vivad.model.record import stamp
 from vivad.model.settings import PAUSED, WORKBENCH_KEY
 from vivad.model.team import Member
-from vivad.model.workbench import Agent, Board, Changes, Colleague, Place
+from vivad.protocol.workbench import Agent, Board, Changes, Colleague, Place
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.terminals import queries
 from vivad.terminals.board_feed import BoardFeed
 from vivad.terminals.terminal_sessions import TerminalSessions
+from vivad.worktrees.queries import projects, workspaces
 
 WORKTREES, NOTICES, QUEUED, RECENT = 1000, 100, 50, 20  # the most that are shown
 _ORDER = {"needs": 0, "idle": 1, "running": 2, "queued": 3, "success": 4, "ended": 4}
-_WORKTREES = """
-SELECT w.id, w.path, w.repository, w.branch, w.variant, w.task_id, t.title, t.status, t.workspace_id, t.project_id,
-    (SELECT json_extract(value, '$.insertions', '$.deletions', '$.uncommitted_total') FROM json_each(t.outputs)
-        WHERE json_extract(value, '$.worktree') = w.path),
-    (SELECT (SELECT result = 'passed' FROM checks WHERE execution_id = executions.id) FROM executions
-        WHERE task_id = w.task_id AND writes = w.task_id || '/' || coalesce(w.variant, '') ORDER BY rowid DESC LIMIT 1),
-    (SELECT id FROM executions WHERE task_id = w.task_id
-        AND (w.variant IS NULL OR json_extract(work_location, '$.branch') = w.branch) ORDER BY rowid DESC LIMIT 1)
-FROM worktrees AS w INDEXED BY worktrees_live JOIN tasks AS t ON t.id = w.task_id
-WHERE w.removed_at IS NULL ORDER BY w.rowid DESC LIMIT ?"""
 
 
 @component
@@ -49,28 +40,25 @@ class BoardBuilder:
     terminals: TerminalSessions
 
     def build(self) -> Board:
-        store, workspaces = self.store, self.store[Workspace].where("1 ORDER BY name")
+        store, spaces = self.store, workspaces(self.store)
         bells = self._bells()
         notices = bells + self.store.notices.first(NOTICES)
         agents = sorted(self._agents({notice.id: notice for notice in notices}), key=lambda each: _ORDER[each.standing])
         return Board(
             version=self.board_feed.version,
             key=self.store.settings[WORKBENCH_KEY],
-            choices=self.choices(),
-            workspaces={each.id: each.name for each in workspaces},
-            workspace=next((each.id for each in workspaces if each.current), ""),
+            choices=queries.choices(store),
+            workspaces={each.id: each.name for each in spaces},
+            workspace=next((each.id for each in spaces if each.current), ""),
             members=list(self._colleagues()),
             places=self._places(),
             agents=agents,
             notices=notices,
-            running=store.value("SELECT n FROM counts WHERE id = 'running'"),
+            running=queries.count(store, "running"),
             queued=len(self.queue),
-            needs=store.value("SELECT n FROM counts WHERE id = 'attention'") + len(bells),
+            needs=queries.count(store, "attention") + len(bells),
             paused=self.store.settings[PAUSED],
         )
-
-    def choices(self) -> dict[str, str]:
-        return dict(self.store.execute("SELECT * FROM workbench_choices").fetchall())
 
     def _bells(self) -> list[Notice]:
         """An interactive agent calls by ringing its terminal's bell. Looking at its tab answers that."""
@@ -88,7 +76,7 @@ class BoardBuilder:
         ]
 
     def _colleagues(self) -> Iterator[Colleague]:
-        for member in self.store[Member].where("1 ORDER BY rowid"):
+        for member in self.store[Member].where():
             writes = interactive = False
             with suppress(VivaError):  # a dispatch to it will say what is wrong
                 assignee = self.members.resolve(member)
@@ -98,18 +86,18 @@ class BoardBuilder:
     def _places(self) -> list[Place]:
         """Each project's repositories with their worktrees, and then any other folder that has terminals."""
         groups: dict[tuple[str | None, str | None], list[Place]] = defaultdict(list)
-        for row in self.store.execute(_WORKTREES, WORKTREES):
+        for row in queries.worktree_rows(self.store, WORKTREES):
             worktree = self._worktree(row)
             groups[worktree.project_id, worktree.repository].append(worktree)
         places = []
-        for project in self.store[Project].where("1 ORDER BY name"):
+        for project in projects(self.store):
             for path in project.repositories:
                 head = replace(_repository(path), workspace_id=project.workspace_id, project_id=project.id)
                 places += [replace(head, project=project.name), *groups.pop((project.id, path), [])]
         for first, *rest in groups.values():  # of repositories that have left their project
             head = _repository(first.repository or "")
             places += [replace(head, workspace_id=first.workspace_id, project_id=first.project_id), first, *rest]
-        tabs = dict(self.store.execute("SELECT path, json_array_length(tabs) FROM desks").fetchall())
+        tabs = queries.tab_counts(self.store)
         others = sorted(tabs.keys() - {place.path for place in places})
         places += [Place(kind="folder", path=path, title=os.path.basename(path) or path) for path in others]
         for place in places:
@@ -137,28 +125,24 @@ class BoardBuilder:
 
     def _agents(self, notices: dict[str, Notice]) -> Iterator[Agent]:
         store, queue = self.store, self.queue
-        names = dict(store.execute("SELECT id, name FROM members").fetchall())
-        task = "SELECT title, workspace_id FROM tasks WHERE id = ?"
-        noticed = store[Execution].where(
-            "id IN (SELECT value FROM json_each(?))", msgspec.json.encode([*notices]).decode()
-        )
+        names = {each.id: each.name for each in store[Member].where()}
+        noticed = queries.executions(store, [*notices])
         recent = self.runs.recent(RECENT)
         live = [run.execution for run in reversed(self.runs.live.values())]
         for execution in {each.id: self.runs.current(each) for each in (*live, *recent, *noticed)}.values():
-            title = store.value(task, execution.task_id)
+            title = store.task_title(execution.task_id)
             yield self._agent(execution, names[execution.member_id], title, notices.get(execution.id))
         for dispatch in queue.first(QUEUED):
-            title, workspace_id = store.execute(task, dispatch.task_id).fetchone()
             yield Agent(
                 id=dispatch.id,
                 task_id=dispatch.task_id,
                 member=names[dispatch.member_id],
-                title=title,
+                title=store.task_title(dispatch.task_id),
                 standing="queued",
                 state="queued",
                 note=queue.why(dispatch),
                 since=dispatch.queued_at,
-                workspace_id=workspace_id,
+                workspace_id=queries.task_workspace(store, dispatch.task_id),
             )
 
     def _agent(self, execution: Execution, member: str, title: str, notice: Notice | None) -> Agent:

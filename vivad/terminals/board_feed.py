@@ -11,13 +11,14 @@ from vivad.git.inspection import inspect
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.places import Worktree
-from vivad.model.workbench import Changes
+from vivad.protocol.workbench import Changes
 from vivad.runs.runs import Run, Runs
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
-from vivad.terminals.layout import Desk
+from vivad.terminals.layout import Layout
 from vivad.terminals.terminal_sessions import TerminalSessions
+from vivad.worktrees.queries import worktree_at
 
 GATHER_SECONDS = 0.03  # news comes in bursts
 PACE_SECONDS = 0.3  # between two boards, while it keeps coming
@@ -33,7 +34,7 @@ class BoardFeed:
 
     def __post_init__(self) -> None:
         self.changes: dict[str, Changes] = {}  # by worktree, where newer than the evidence of its last run
-        self._beats = 0
+        self._revision = 0
         self._told = 0.0
         self._cents: dict[str, int] = {}
         self._stale: dict[str, None] = {}
@@ -44,12 +45,12 @@ class BoardFeed:
 
     @property
     def version(self) -> str:
-        return f"{self.background.started_at} {self.store.journal.last} {self._beats}"
+        return f"{self.background.started_at} {self.store.journal.last} {self._revision}"
 
     async def news_after(self, version: str, seconds: float) -> bool:
         self._listeners += 1
         try:
-            self._doubt([])
+            self._mark_stale([])
             news = await self.store.until(lambda: self.version != version, seconds)
             await asyncio.sleep(max(GATHER_SECONDS, self._told + PACE_SECONDS - time.monotonic()))
             self._told = time.monotonic()
@@ -57,27 +58,27 @@ class BoardFeed:
         finally:
             self._listeners -= 1
 
-    def _beat(self) -> None:
-        self._beats += 1
+    def _announce(self) -> None:
+        self._revision += 1
         if self._listeners:
             with self.store.transaction():  # those who wait look again after each one
                 pass
 
     def note_survey(self) -> None:
         latest, live = self.terminals.latest, self.runs.live
-        desks = self.store[Desk].where()
-        self._stale = dict.fromkeys(each.path for each in desks if each.id in latest.watched) | self._stale  # first
+        layouts = self.store[Layout].where()
+        self._stale = dict.fromkeys(each.path for each in layouts if each.id in latest.watched) | self._stale  # first
         if self._busy is None:  # what was done in a terminal is in no run's evidence, and a new daemon has not seen it
-            self._doubt(each.path for each in desks)
+            self._mark_stale(each.path for each in layouts)
         at_work, self._busy = (latest.busy | (self._busy or set())) & live.keys(), latest.busy
-        self._doubt(path for id in at_work for path in _written(live[id].execution))
-        self._beat()
+        self._mark_stale(path for id in at_work for path in _written(live[id].execution))
+        self._announce()
 
     def note_progress(self, run: Run, live: Outcome) -> None:
-        self._doubt(_written(run.execution))
+        self._mark_stale(_written(run.execution))
         if (cents := round((run.cost_usd or 0) * 100)) != self._cents.get(run.execution.id, 0):
             self._cents[run.execution.id] = cents
-            self._beat()
+            self._announce()
 
     def note_end(self, execution: Execution) -> None:
         self._cents.pop(execution.id, None)
@@ -87,7 +88,7 @@ class BoardFeed:
             if path == self._looking_at:  # what that finds may be older than the run's evidence
                 self._looking_at = None
 
-    def _doubt(self, paths: Iterable[str]) -> None:
+    def _mark_stale(self, paths: Iterable[str]) -> None:
         """Git is asked only while a workbench listens."""
         self._stale |= dict.fromkeys(paths)
         if self._stale and self._listeners and (self._measuring is None or self._measuring.done()):
@@ -98,12 +99,12 @@ class BoardFeed:
             path, began = next(iter(self._stale)), time.monotonic()
             del self._stale[path]
             self._looking_at = path
-            if worktree := self.store[Worktree].first("path = ? AND removed_at IS NULL", path):
+            if worktree := worktree_at(self.store, path):
                 with suppress(VivaError, OSError):  # it is being made, or removed
                     changes = await _changes_in(worktree)
                     if self._looking_at and changes != self.changes.get(path):
                         self.changes[path] = changes
-                        self._beat()
+                        self._announce()
                 await asyncio.sleep(min(REST * (time.monotonic() - began), LONGEST_REST))
 
 

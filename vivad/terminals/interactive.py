@@ -15,6 +15,7 @@ from vivad.runs.runs import Run, Runs
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.terminals.cli_sessions import sessions_of
+from vivad.terminals.queries import alive_since
 from vivad.terminals.runner import SCREEN
 from vivad.terminals.terminal_sessions import TerminalSessions
 
@@ -57,7 +58,7 @@ class Interactive:
             return
         state = self.home.members / execution.member_id / execution.tool
         found = await asyncio.to_thread(sessions_of, execution, state)
-        overlapping = executions.where("NOT settled") + executions.where("finished_at >= ?", execution.started_at)
+        overlapping = alive_since(self.store, execution.started_at)
         others = [each for each in overlapping if each.id != execution.id and _seat(each) == _seat(execution)]
         found = [session for session in found if session not in {each.session_id for each in others}]
         if found and (len(found) == 1 or not others):

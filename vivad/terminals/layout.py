@@ -7,13 +7,13 @@ from typing import ClassVar
 from msgspec import Struct
 
 from vivad.model.record import Record
-from vivad.terminals.tmux import Command, Tmux, desk_id, literal, target
+from vivad.protocol.tmux import Command, Tmux, literal, session_name, target
 
 SILENCE_SECONDS = 5  # a CLI at work keeps a spinner turning
 
 
 class Pane(Struct):
-    cwd: str  # empty for an agent or a view, whose shell starts in the desk's own folder
+    cwd: str  # empty for an agent or a view, whose shell starts in the session's own folder
     active: bool
 
 
@@ -25,7 +25,7 @@ class Tab(Struct):
     panes: list[Pane]
 
 
-class Desk(Record, kw_only=True):
+class Layout(Record, kw_only=True):
     """The terminals of one folder. Its id is the name of their tmux session."""
 
     table: ClassVar[str] = "desks"
@@ -37,8 +37,8 @@ class Desk(Record, kw_only=True):
 
 class Survey(Struct):
     server: str
-    tabs: dict[str, list[Tab]] = {}  # by desk
-    watched: set[str] = set()  # the desks that a workbench shows
+    tabs: dict[str, list[Tab]] = {}  # by session
+    watched: set[str] = set()  # the sessions that a workbench shows
     idle: set[str] = set()  # the executions whose tab is silent, and out of sight
     busy: set[str] = set()  # the others out of sight
     ringing: set[str] = set()  # the executions that rang the bell in a tab that nobody has looked at since
@@ -61,12 +61,12 @@ def survey(tmux: Tmux) -> Survey | None:
     for row in (line.split("\t") for line in lines):
         if len(row) < len(_FIELDS):  # the rest of a folder's name, after a line break
             continue
-        desk, attached, window, name, layout, current, zoomed, bell, activity, shows, active, cwd, *_ = row
+        session, attached, window, name, layout, current, zoomed, bell, activity, shows, active, cwd, *_ = row
         if window not in tabs:
             tabs[window] = Tab(name or None, layout, current == "1", zoomed == "1", [])
-            found.tabs.setdefault(desk, []).append(tabs[window])
+            found.tabs.setdefault(session, []).append(tabs[window])
         tabs[window].panes.append(Pane(cwd, active == "1"))
-        found.watched.update([desk] if attached != "0" else [])
+        found.watched.update([session] if attached != "0" else [])
         if shows and bell == "1":
             found.ringing.add(shows)
         if shows and "0" in (attached, current):
@@ -74,19 +74,19 @@ def survey(tmux: Tmux) -> Survey | None:
     return found
 
 
-def new_desk(path: str) -> list[str]:
-    return ["new-session", "-d", "-s", desk_id(path), "-c", literal(path)]
+def new_session(path: str) -> list[str]:
+    return ["new-session", "-d", "-s", session_name(path), "-c", literal(path)]
 
 
-def restore(tmux: Tmux, desk: Desk, first: list[Command]) -> None:
+def restore(tmux: Tmux, session: Layout, first: list[Command]) -> None:
     """Every pane comes back as a fresh shell. `first` runs before any of them starts."""
-    here = target(desk.path)
-    tmux.run(*first, new_desk(desk.path))
-    if not desk.tabs:
+    here = target(session.path)
+    tmux.run(*first, new_session(session.path))
+    if not session.tabs:
         return
-    for tab in desk.tabs:
-        tmux.attempt(*_tab(tab, here, desk.path))
-    current = next((number for number, tab in enumerate(desk.tabs, 1) if tab.active), 1)
+    for tab in session.tabs:
+        tmux.attempt(*_tab(tab, here, session.path))
+    current = next((number for number, tab in enumerate(session.tabs, 1) if tab.active), 1)
     tmux.attempt(["kill-window", "-t", f"{here}1"], ["select-window", "-t", f"{here}{current}"])
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from viva_supervisor import Job, launcher_argv
 from vivad.model.errors import VivaError
+from vivad.protocol.tmux import HOLD, Command, literal, showing, target
 from vivad.runner.local import LocalRunner, begun
 from vivad.runner.runner import Begun, Launch, Start
 from vivad.system.component import component
 from vivad.terminals.terminal_sessions import TerminalSessions
-from vivad.terminals.tmux import HOLD, Command, literal, showing, target
 
 CLAIM_SECONDS = 30
 SCREEN = "screen"

@@ -9,13 +9,13 @@ from subprocess import DEVNULL
 
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.protocol.tmux import Command, literal, session_name, target, terminals_server
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
-from vivad.terminals.layout import SILENCE_SECONDS, Desk, Survey, new_desk, restore, survey
-from vivad.terminals.tmux import Command, desk_id, literal, target, terminals_server
+from vivad.terminals.layout import SILENCE_SECONDS, Layout, Survey, new_session, restore, survey
 
 # Changes come in bursts. At a shutdown, this also lets the server go before its dying panes are taken for closed.
 SETTLE_SECONDS = 0.3
@@ -44,7 +44,7 @@ class TerminalSessions:
             if await self._is_open(path):
                 await asyncio.to_thread(self.tmux.run, *first)
             else:
-                await asyncio.to_thread(restore, self.tmux, self._desk(path), first)
+                await asyncio.to_thread(restore, self.tmux, self._layout(path), first)
         self.watch()
 
     async def add_tab(self, path: str, name: str, argv: list[str], then: list[Command]) -> None:
@@ -52,22 +52,22 @@ class TerminalSessions:
         async with self._opening:
             start = ["new-window", "-t", target(path), "-c", literal(path)]
             if not await self._is_open(path):
-                if (desk := self._desk(path)).tabs:
-                    await asyncio.to_thread(restore, self.tmux, desk, [])
+                if (layout := self._layout(path)).tabs:
+                    await asyncio.to_thread(restore, self.tmux, layout, [])
                 else:
-                    start = new_desk(path)
+                    start = new_session(path)
             await asyncio.to_thread(self.tmux.run, [*start, "-n", literal(name), *argv], *then)
         self.watch()
 
     async def _is_open(self, path: str) -> bool:
-        return await asyncio.to_thread(self.tmux.has_desk, path)
+        return await asyncio.to_thread(self.tmux.has_session, path)
 
-    def _desk(self, path: str) -> Desk:
+    def _layout(self, path: str) -> Layout:
         if not os.path.isdir(path):
             raise VivaError("NOT_FOUND", f"the folder {path} is gone", "Dispatch its task to get it back.")
-        desks = self.store[Desk]
+        layouts, id = self.store[Layout], session_name(path)
         with self.store.transaction():
-            return desks.first("id = ?", desk_id(path)) or desks.insert(Desk(id=desk_id(path), path=path))
+            return next(iter(layouts.matches(id)), None) or layouts.insert(Layout(id=id, path=path))
 
     def watch(self) -> None:
         if self.tmux.socket.exists() and (self._watching is None or self._watching.done()):
@@ -109,12 +109,12 @@ class TerminalSessions:
         return starting or any(live[id].execution.options.interactive for id in found.busy & live.keys())
 
     def _save(self, found: Survey) -> None:
-        desks = self.store[Desk]
-        for desk in desks.where():
-            if tabs := found.tabs.get(desk.id):
-                if (desk.server, desk.tabs) != (found.server, tabs):
-                    desks.update(desk, server=found.server, tabs=tabs)
-            elif desk.server == found.server or not os.path.isdir(desk.path):  # else it waits to be restored
-                desks.delete(desk.id)
+        layouts = self.store[Layout]
+        for layout in layouts.where():
+            if tabs := found.tabs.get(layout.id):
+                if (layout.server, layout.tabs) != (found.server, tabs):
+                    layouts.update(layout, server=found.server, tabs=tabs)
+            elif layout.server == found.server or not os.path.isdir(layout.path):  # else it waits to be restored
+                layouts.delete(layout.id)
         for listener in self.surveyed:
             listener()

@@ -6,32 +6,34 @@ from typing import TypeVar
 
 from vivad.git.layout import git_dir, read_line
 from vivad.model.execution import Execution
-from vivad.model.places import Project, Repository, Workspace
+from vivad.model.places import Project, Workspace
 from vivad.model.work import Task
 from vivad.store.store import Store
-from vivad.worktrees.registry import EVERY_WORKSPACE, current_workspace
+from vivad.worktrees.queries import current_workspace, innermost_repository
+from vivad.worktrees.registry import EVERY_WORKSPACE
 
 _Listed = TypeVar("_Listed", Task, Execution)
 _REPOSITORIES = {Task: ("repositories", "$[0]"), Execution: ("checkouts", "$[0].repository")}
 
 
-def place_filters(store: Store, project: str | None, workspace: str | None, owner: bool) -> dict[str, object]:
-    """Filters for `Table.newest`, on tasks or executions. The owner's lists default to the workspace in use."""
+def scope_of(store: Store, project: str | None, workspace: str | None, owner: bool) -> tuple[str | None, str | None]:
+    """The ids of the project and the workspace that a list keeps to. The owner's default is the workspace in use."""
     if workspace is None:
         within = current_workspace(store) if owner and project is None else None
     else:
         within = None if workspace == EVERY_WORKSPACE else store[Workspace].find(workspace)
-    return {
-        "project_id = ?": None if project is None else store[Project].find(project).id,
-        "workspace_id = ?": within and within.id,
-    }
+    return None if project is None else store[Project].find(project).id, within.id if within else None
+
+
+def place_filters(store: Store, project: str | None, workspace: str | None, owner: bool) -> dict[str, object]:
+    return dict(zip(("project_id = ?", "workspace_id = ?"), scope_of(store, project, workspace, owner), strict=True))
 
 
 def repository_around(store: Store, place: Path) -> str:
     """The innermost one that is registered, also from a worktree of it. It need not be on the disk any more."""
     found = next(filter(None, map(git_dir, (place, *place.parents))), None)
     inside = found.parent.parent if found and read_line(found / "commondir") else place
-    around = store[Repository].first("instr(? || '/', path || '/') = 1 ORDER BY length(path) DESC", str(inside))
+    around = innermost_repository(store, inside)
     return around.path if around else str(place)
 
 

@@ -24,8 +24,9 @@ from vivad.model.work import Checkout, Output, Task, WorkLocation
 from vivad.protocol.events import WorktreeAdded, WorktreeMissing
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.queries import latest_worktrees, worktrees_of
 from vivad.worktrees.setup import WorktreeSetup
-from vivad.worktrees.worktrees import choose, latest_worktrees, place_of, worktrees_of
+from vivad.worktrees.worktrees import choose, place_of
 
 _choosing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 _setting_up: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

@@ -8,6 +8,7 @@ from vivad.model.places import Project, Repository, Workspace
 from vivad.model.work import Task
 from vivad.protocol.events import ProjectAdded, ProjectUnbound, RepositoryRegistered, WorkspaceAdded
 from vivad.store.store import Store
+from vivad.worktrees.queries import named, projects_of, repository_at, workspaces
 
 DEFAULT_WORKSPACE = "default"
 EVERY_WORKSPACE = "all"
@@ -22,11 +23,11 @@ def file_under(store: Store, task: Task, project: str | None) -> None:
 def project_for(store: Store, repositories: list[str], project: str | None) -> Project | None:
     """The project named, or the only one that has all these repositories, or else the first one's only project."""
     if project is not None:
-        named = store[Project].find(project)
-        if foreign := [path for path in repositories if path not in named.repositories]:
-            hint = f"Bind it with `vivactl project bind {named.id} PATH`, or name another project."
-            raise VivaError("INVALID", f"{foreign[0]} is not a repository of the project {named.name}", hint)
-        return named
+        chosen = store[Project].find(project)
+        if foreign := [path for path in repositories if path not in chosen.repositories]:
+            hint = f"Bind it with `vivactl project bind {chosen.id} PATH`, or name another project."
+            raise VivaError("INVALID", f"{foreign[0]} is not a repository of the project {chosen.name}", hint)
+        return chosen
     if not repositories:
         return None
     for path in repositories:
@@ -44,7 +45,7 @@ def register(store: Store, path: Path) -> Repository:
     if not projects_of(store, str(path)):
         stem = path.name or "project"
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        name = next(name for name in names if not store[Project].first("name = ?", name))
+        name = next(name for name in names if not named(store, Project, name))
         add_project(store, name, workspace_around(store, path), [path])
     return record_repository(store, path)
 
@@ -55,14 +56,6 @@ def record_repository(store: Store, path: Path) -> Repository:
     repository = store[Repository].insert(Repository(id=store[Repository].new_id(), path=str(path)))
     store.journal.append(RepositoryRegistered.of(repository))
     return repository
-
-
-def repository_at(store: Store, path: str) -> Repository | None:
-    return store[Repository].first("path = ?", path)
-
-
-def projects_of(store: Store, repository: str) -> list[Project]:
-    return store[Project].where("? IN (SELECT value FROM json_each(repositories)) ORDER BY name", repository)
 
 
 def add_project(store: Store, name: str, workspace: Workspace, repositories: list[Path]) -> Project:
@@ -87,11 +80,7 @@ def add_workspace(store: Store, name: str, path: Path | None) -> Workspace:
 
 def workspace_around(store: Store, path: Path | None) -> Workspace:
     """The innermost workspace whose folder holds `path`, or else the default one."""
-    for workspace in store[Workspace].where("path IS NOT NULL ORDER BY length(path) DESC"):
+    for workspace in sorted(workspaces(store), key=lambda each: -len(each.path or "")):
         if path and workspace.path and path.is_relative_to(workspace.path):
             return workspace
-    return store[Workspace].first("name = ?", DEFAULT_WORKSPACE) or add_workspace(store, DEFAULT_WORKSPACE, None)
-
-
-def current_workspace(store: Store) -> Workspace | None:
-    return store[Workspace].first('"current"')
+    return named(store, Workspace, DEFAULT_WORKSPACE) or add_workspace(store, DEFAULT_WORKSPACE, None)

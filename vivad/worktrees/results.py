@@ -11,7 +11,8 @@ from vivad.model.task_result import Facts, TaskResult, WorkState, best, task_res
 from vivad.model.work import Task
 from vivad.store.store import Store
 from vivad.store.task_facts import deciding_runs, queued_for, unanswered
-from vivad.worktrees.worktrees import latest_worktrees, standing_worktrees, worktrees_of
+from vivad.worktrees.queries import latest_worktrees, worktrees_of
+from vivad.worktrees.worktrees import standing_worktrees
 
 _WORST_FIRST: tuple[WorkState, ...] = ("unreadable", "unmerged", "merged")
 

@@ -27,7 +27,7 @@ from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.spec import Sandboxes, SandboxSpec
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.registry import repository_at
+from vivad.worktrees.queries import repository_at, was_written
 from vivad.worktrees.worktrees import chosen_worktrees
 
 
@@ -53,8 +53,7 @@ class WorktreeSetup:
         # By dispatch, so that the next daemon takes up this attempt and the next dispatch makes a new one.
         folder = self.setup_folder(worktree.id) / dispatch.id
         ordered = sorted(checkouts, key=lambda checkout: checkout.repository != worktree.repository)
-        writers = "SELECT 1 FROM executions WHERE task_id = ? AND writes = ? AND started_at >= ?"
-        written = self.store.value(writers, dispatch.task_id, dispatch.writes, worktree.created_at)
+        written = was_written(self.store, worktree)
         secrets = {} if written else await self.setup_secrets(repository, ordered, folder)
         withheld = [name for name in repository.setup_env if name not in secrets]
         if withheld:

@@ -3,33 +3,17 @@
 from pathlib import Path
 
 from vivad.model.errors import VivaError
-from vivad.model.execution import Execution
 from vivad.model.home import Home
 from vivad.model.places import Worktree
-from vivad.model.work import worktree_key
 from vivad.sandbox.spec import folder_name
 from vivad.store.store import Store
+from vivad.worktrees.queries import latest_worktrees
 
 
 def place_of(home: Home, repository: str, task_id: str, variant: str | None) -> tuple[Path, Path, str]:
     """Repository, folder and branch. A run may write its branch's whole folder, so each variant has its own."""
     name = f"{task_id}-{variant}" if variant else task_id
     return Path(repository), home.worktrees / folder_name(repository) / name, f"viva/{name}/work"
-
-
-def worktrees_of(store: Store, task_id: str) -> list[Worktree]:
-    return store[Worktree].where("task_id = ? AND removed_at IS NULL ORDER BY rowid", task_id)
-
-
-def latest_worktrees(store: Store, task_id: str) -> list[Worktree]:
-    """With those that were removed, unless another has taken the same place."""
-    return list({each.path: each for each in store[Worktree].where("task_id = ? ORDER BY rowid", task_id)}.values())
-
-
-def write_runs(store: Store, task_id: str, variant: str | None, last: int = -1) -> list[Execution]:
-    """The runs that wrote a variant's worktrees, oldest first: all of them, or the `last` few."""
-    filters: dict[str, object] = {"task_id = ?": task_id, "writes = ?": worktree_key(task_id, variant)}
-    return store[Execution].newest(last, filters)[::-1]
 
 
 def chosen_worktrees(store: Store, task_id: str, variant: str | None = None) -> list[Worktree]:

@@ -1,9 +1,10 @@
 """Backups."""
 
 from vivad.api.call import Call
-from vivad.api.command import command
+from vivad.api.command import handles
 from vivad.maintenance.daily_backup import DailyBackup
 from vivad.model.options import Arguments
+from vivad.protocol.setup import BACKUP, Backup
 from vivad.system.component import component
 
 
@@ -11,7 +12,6 @@ from vivad.system.component import component
 class BackupHandlers:
     daily_backup: DailyBackup
 
-    @command("backup.take", tool=False)
-    async def take(self, call: Call, args: Arguments) -> dict[str, str]:
-        """Back the database up now."""
-        return {"path": str(await self.daily_backup.take())}
+    @handles(BACKUP)
+    async def take(self, call: Call, args: Arguments) -> Backup:
+        return Backup(str(await self.daily_backup.take()))

@@ -1,30 +1,33 @@
 """Work in from an issue, and out as a pull request or a merge."""
 
 import re
-from typing import Any
 
 import msgspec
 
 from vivad.api.call import Call
-from vivad.api.command import command
-from vivad.api.handlers.variants import Pick, VariantsHandlers
+from vivad.api.command import handles
 from vivad.api.vetting import find_repositories
 from vivad.delivery.changesets import pack
-from vivad.delivery.delivery import Delivered, Deliveries
+from vivad.delivery.delivery import Deliveries
 from vivad.delivery.hosting import hosted_at
 from vivad.delivery.issues import Issues, require_home, task_of
+from vivad.delivery.variants import pick_variant
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
-from vivad.model.github import Delivery, FromIssue
 from vivad.model.places import Worktree
 from vivad.model.work import GitHubLink, Task, worktree_key
 from vivad.policy.defaults import variant_name
+from vivad.policy.dependencies import Dependencies
+from vivad.protocol.command import reply_from
 from vivad.protocol.events import TaskDelivered
+from vivad.protocol.github import DELIVER, ISSUE, Delivered, DeliveredTask, Delivery, FromIssue
+from vivad.protocol.task import TaskView
 from vivad.runs.queue import Queue
 from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.worktrees import chosen_worktrees, write_runs
+from vivad.worktrees.queries import write_runs
+from vivad.worktrees.worktrees import chosen_worktrees
 
 _ISSUE = re.compile(r"(?:#|(?P<url>https://[^/]+/[^/]+/[^/]+)/issues/)?(?P<number>[0-9]{1,9})/?(?:[#?].*)?")
 
@@ -36,11 +39,10 @@ class GithubHandlers:
     issues: Issues
     queue: Queue
     tasks: Tasks
-    variants_handlers: VariantsHandlers
+    dependencies: Dependencies
 
-    @command("issue", changes=True)
-    async def issue(self, call: Call, args: FromIssue) -> Task:
-        """Make a task from a GitHub issue, to dispatch next."""
+    @handles(ISSUE)
+    async def issue(self, call: Call, args: FromIssue) -> TaskView:
         match = _ISSUE.fullmatch(args.issue.strip())
         if not match:
             raise VivaError("INVALID", f"{args.issue[:80]!r} is not an issue", "Give its number, or its URL.")
@@ -48,18 +50,17 @@ class GithubHandlers:
         hosted = await hosted_at(match["url"] or "") or await require_home(repositories[0])
         found = await self.issues.fetch(hosted, int(match["number"]))
 
-        def commit() -> Task:
+        def commit() -> TaskView:
             earlier = task_of(self.store, hosted, found.number)
             if earlier and self.store[Task].get(earlier).status == "open":
                 hint = f"Use `vivactl dispatch --task {earlier}`, or close that task first."
                 raise VivaError("CONFLICT", f"{hosted.name}#{found.number} already has the open task {earlier}", hint)
-            return self.issues.open_task(found, args.text, args.kind, repositories, args.project)
+            return reply_from(TaskView, self.issues.open_task(found, args.text, args.kind, repositories, args.project))
 
         return call.commit(commit)
 
-    @command("deliver", changes=True, tool=False)
-    async def deliver(self, call: Call, args: Delivery) -> dict[str, Any]:
-        """Push a task's branch and open or update its pull request, or merge it locally."""
+    @handles(DELIVER)
+    async def deliver(self, call: Call, args: Delivery) -> DeliveredTask:
         if args.merge + args.no_pr + args.draft > 1:
             raise VivaError("USAGE", "--merge, --no-pr and --draft exclude each other", "Give one of them.")
         deliveries, subject = self.deliveries, call.subject(args.id)
@@ -82,7 +83,7 @@ class GithubHandlers:
                 done = ", ".join(result.url or result.repository for result in results)
                 hint = f"{error.hint} Delivering again does the rest."
                 raise VivaError(error.code, f"{done} is delivered, but {error.message}", hint) from None
-            return call.commit(lambda: self._conclude(call, task.id, results, worktrees[0].variant))
+            return call.commit(lambda: self._conclude(task.id, results, worktrees[0].variant))
 
     def _writers(self, task: Task, worktrees: list[Worktree]) -> list[Execution]:
         writes = worktree_key(task.id, worktrees[0].variant) if worktrees else None
@@ -105,11 +106,11 @@ class GithubHandlers:
         self.store.journal.append(TaskDelivered(msgspec.to_builtins(results)), task)
         return task
 
-    def _conclude(self, call: Call, task_id: str, results: list[Delivered], variant: str | None) -> dict[str, Any]:
+    def _conclude(self, task_id: str, results: list[Delivered], variant: str | None) -> DeliveredTask:
         into = results[0].merged_into
         task = self._record(task_id, results)
         if into and variant:  # so that work which waits for the task goes on from this one
-            self.variants_handlers.pick(call, Pick(id=task_id, variant=variant))
+            pick_variant(self.store, self.dependencies, task, variant)
         if into and not self.queue.is_busy(task_id):
             self.tasks.close(task, f"merged into {into}")
-        return {"task_id": task_id, "status": task.status, "github": task.github, "deliveries": results}
+        return DeliveredTask(task_id, task.status, task.github, results)

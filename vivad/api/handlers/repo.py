@@ -4,45 +4,39 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from vivad.api.call import Call
-from vivad.api.command import command
-from vivad.api.handlers.workspace import WorkspaceHandlers
+from vivad.api.command import handles
 from vivad.api.vetting import Vetting, find_repositories
 from vivad.git.layout import git_dir
-from vivad.maintenance.trial import Trials
+from vivad.maintenance.repo_check import RepoChecks
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
-from vivad.model.options import Arguments, RunOptions
-from vivad.model.places import Repository, RepositorySettings
+from vivad.model.options import RunOptions
+from vivad.model.places import Repository
+from vivad.protocol.command import reply_from
 from vivad.protocol.events import RepositoryChanged, RepositoryRemoved
+from vivad.protocol.repo import (
+    ADD,
+    CHECK,
+    LIST,
+    REMOVE,
+    SET,
+    SHOW,
+    CheckedRepo,
+    OneRepo,
+    RepoCheck,
+    RepoFilter,
+    RepoSettings,
+    RepoView,
+)
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees import registry
-from vivad.worktrees.listing import place_filters
+from vivad.worktrees import queries, registry
+from vivad.worktrees.listing import scope_of
 
 _SINGLE = ("setup", "check", "ports")
 _LISTS = ("allow_write", "allow_socket", "pass_env", "setup_env")
-
-
-class Which(Arguments):
-    path: str = "."
-
-
-class Trial(Which):
-    base: str | None = None
-
-
-class Change(RepositorySettings, kw_only=True):
-    path: str = "."
-    env: dict[str, str] = {}
-
-
-class RepositoryFilter(Arguments):
-    project: str | None = None
-    workspace: str | None = None
 
 
 @component
@@ -50,36 +44,26 @@ class RepoHandlers:
     store: Store
     home: Home
     passed_values: PassedValues
-    trials: Trials
+    repo_checks: RepoChecks
     vetting: Vetting
-    workspace_handlers: WorkspaceHandlers
 
-    @command("repo.add", changes=True, tool=False)
-    async def add(self, call: Call, args: Which) -> dict[str, Any]:
-        """Register a repository, as its first task would."""
+    @handles(ADD)
+    async def add(self, call: Call, args: OneRepo) -> RepoView:
         path = await _located(call, args.path)
         return call.commit(lambda: self._view(registry.register(self.store, path)))
 
-    @command("repo.list")
-    def list_(self, call: Call, args: RepositoryFilter) -> list[dict[str, Any]]:
-        """The registered repositories, with their settings."""
-        narrowed = any(place_filters(self.store, args.project, args.workspace, owner=True).values())
-        bound = {
-            path
-            for project in self.workspace_handlers.projects_in(args.project, args.workspace)
-            for path in project.repositories
-        }
-        known = self.store[Repository].where("1 ORDER BY path")
-        return [self._view(each) for each in known if each.path in bound or not narrowed]
+    @handles(LIST)
+    def list_(self, call: Call, args: RepoFilter) -> list[RepoView]:
+        scope = scope_of(self.store, args.project, args.workspace, owner=True)
+        bound = {path for project in queries.projects(self.store, *scope) for path in project.repositories}
+        return [self._view(each) for each in queries.repositories(self.store) if each.path in bound or not any(scope)]
 
-    @command("repo.show")
-    async def show(self, call: Call, args: Which) -> dict[str, Any]:
-        """A repository's settings."""
+    @handles(SHOW)
+    async def show(self, call: Call, args: OneRepo) -> RepoView:
         return self._view(self._registered(await _located(call, args.path)))
 
-    @command("repo.set", changes=True, tool=False)
-    async def set_(self, call: Call, args: Change) -> dict[str, Any]:
-        """Change a repository's settings. A path or a variable is added to those that it has."""
+    @handles(SET)
+    async def set_(self, call: Call, args: RepoSettings) -> RepoView:
         path = await _located(call, args.path)
         unset = {name.replace("-", "_") for name in args.unset}
         if unknown := unset - {*_SINGLE, *_LISTS}:
@@ -90,7 +74,7 @@ class RepoHandlers:
         )
         args.allow_write, args.allow_socket = opened.allow_write, opened.allow_socket
 
-        def change() -> dict[str, Any]:
+        def change() -> RepoView:
             repository = registry.register(self.store, path)
             changes: dict[str, Any] = dict.fromkeys(unset.intersection(_SINGLE))
             changes |= {name: getattr(args, name) or None for name in _SINGLE if getattr(args, name) is not None}
@@ -110,23 +94,21 @@ class RepoHandlers:
 
         return call.commit(change)
 
-    @command("repo.check", tool=False)
-    async def check(self, call: Call, args: Trial) -> dict[str, Any]:
-        """Try a worktree, its setup, a commit and the check, confined as a run is and without a model."""
+    @handles(CHECK)
+    async def check(self, call: Call, args: RepoCheck) -> CheckedRepo:
         path = await _located(call, args.path)
         with self.store.transaction(call.actor):
             repository = registry.register(self.store, path)
-        steps = await self.trials.try_repository(repository, args.base)
-        return {"path": repository.path, "passed": all(step.passed is not False for step in steps), "steps": steps}
+        steps = await self.repo_checks.check(repository, args.base)
+        return CheckedRepo(repository.path, all(step.passed is not False for step in steps), steps)
 
-    @command("repo.remove", changes=True, tool=False)
-    async def remove(self, call: Call, args: Which) -> dict[str, Any]:
-        """Forget a repository and its settings. Its files, tasks and worktrees stay."""
+    @handles(REMOVE)
+    async def remove(self, call: Call, args: OneRepo) -> RepoView:
         path = await _located(call, args.path)
 
-        def forget() -> dict[str, Any]:
+        def forget() -> RepoView:
             repository = self._registered(path)
-            for project in registry.projects_of(self.store, repository.path):
+            for project in queries.projects_of(self.store, repository.path):
                 registry.unbind(self.store, project, repository.path)
             self.store[Repository].delete(repository.id)
             self.store.journal.append(RepositoryRemoved.of(repository))
@@ -136,17 +118,16 @@ class RepoHandlers:
         return call.commit(forget)
 
     def _registered(self, path: Path) -> Repository:
-        if repository := registry.repository_at(self.store, str(path)):
+        if repository := queries.repository_at(self.store, str(path)):
             return repository
         raise VivaError("NOT_FOUND", f"{path} is not registered", "Register it with `vivactl repo add`.")
 
-    def _view(self, repository: Repository) -> dict[str, Any]:
-        view = {name: value for name, value in msgspec.structs.asdict(repository).items() if name != "passed"}
-        projects = [each.name for each in registry.projects_of(self.store, repository.path)]
-        return view | {"projects": projects, "missing": git_dir(Path(repository.path)) is None}
+    def _view(self, repository: Repository) -> RepoView:
+        projects = [each.name for each in queries.projects_of(self.store, repository.path)]
+        return reply_from(RepoView, repository, projects=projects, missing=git_dir(Path(repository.path)) is None)
 
 
 async def _located(call: Call, given: str) -> Path:
     """A registered repository is found by its id or its path even after it was moved away."""
-    known = call.store[Repository].first("id = ? OR path = ?", given, str(call.path(given)))
+    known = queries.repository_known_as(call.store, given, call.path(given))
     return Path(known.path) if known else (await find_repositories(call, [given], False))[0]

@@ -33,7 +33,7 @@ from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.worktrees import worktrees_of
+from vivad.worktrees.queries import worktrees_of
 
 BATCH_LIMIT = 10_000
 _LISTS = ("repo", "after", "allow", "allow_write", "allow_socket", "pass_env")

@@ -13,23 +13,20 @@ from vivad.agents.members import Members
 from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import owner_environ, owner_folder
 from vivad.api.call import Call
-from vivad.api.command import command
+from vivad.api.command import handles
 from vivad.api.handlers.member import MemberHandlers, NewMember
-from vivad.maintenance.checks import Finding, examine
+from vivad.maintenance.checks import examine
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.options import Arguments
 from vivad.model.settings import MIN_FREE, SANDBOX
 from vivad.model.team import Member
 from vivad.notify.outbox import Outbox
+from vivad.protocol.setup import DOCTOR, STARTERS, Finding, Shell
 from vivad.store.store import Store
 from vivad.system.component import component
 
 _STARTERS = {"dev": "developer", "reviewer": "reviewer", "lead": "coordinator"}
-
-
-class Shell(Arguments):
-    env: dict[str, str] | None = None
 
 
 @component
@@ -42,9 +39,8 @@ class SetupHandlers:
     members: Members
     outbox: Outbox
 
-    @command("member.starters", changes=True, tool=False)
+    @handles(STARTERS)
     def starters(self, call: Call, args: Arguments) -> dict[str, Any]:
-        """Add the starter members that the team lacks, for the agent CLIs that are installed."""
         members, engines = self.store[Member], self._installed_engines()
         wanted = [NewMember(name=name, role=role, engine=engines[0]) for name, role in _STARTERS.items() if engines]
         added = [self.member_handlers.add(call, new).name for new in wanted if not members.first("name = ?", new.name)]
@@ -55,9 +51,8 @@ class SetupHandlers:
                 )
         return {"members": members.where("1 ORDER BY rowid"), "added": added}
 
-    @command("doctor", tool=False)
+    @handles(DOCTOR)
     async def doctor(self, call: Call, args: Shell) -> list[Finding]:
-        """Check the machine, the team and the notifications. `env` is the environment of the owner's shell."""
         shell = args.env or self.environ
         members, engines = self.store[Member].where(), self.catalogs.current().engines
         used = {engines[member.engine].tool for member in members if member.engine in engines}

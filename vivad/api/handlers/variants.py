@@ -1,38 +1,36 @@
 """One task given to several members, each in a worktree of its own."""
 
 from collections import Counter
-from typing import Any
 
 from msgspec.structs import replace
 
 from vivad.api.call import Call
-from vivad.api.command import Id, command
+from vivad.api.command import handles
 from vivad.api.handlers.run import Answer, RunHandlers
 from vivad.api.handlers.task import TaskHandlers
-from vivad.api.handlers.worktree import changes_in
 from vivad.api.vetting import Vetting, find_repositories
+from vivad.delivery.variants import pick_variant
 from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
-from vivad.model.options import OWNERS_OPTIONS, RunArguments
+from vivad.model.options import RunArguments
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of, stamp
 from vivad.model.work import READING_KINDS
 from vivad.policy.defaults import variant_name
 from vivad.policy.dependencies import Dependencies
-from vivad.protocol.events import VariantPicked
+from vivad.protocol.command import OneTask, reply_from
+from vivad.protocol.run import VARIANTS
+from vivad.protocol.worktree import COMPARE, PICK, Pick, VariantView, WorktreeView
 from vivad.runs.queue import Queue
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.worktrees import choose, latest_worktrees, write_runs
+from vivad.worktrees.patches import changes_in
+from vivad.worktrees.queries import latest_worktrees, write_runs
 
 VARIANT_LIMIT = 20
 _COUNTS = ("files_changed", "insertions", "deletions")
-
-
-class Pick(Id):
-    variant: str
 
 
 @component
@@ -44,9 +42,8 @@ class VariantsHandlers:
     task_handlers: TaskHandlers
     vetting: Vetting
 
-    @command("run.variants", needs="dispatch", changes=True, owners_options=OWNERS_OPTIONS, tool=False)
+    @handles(VARIANTS)
     async def run_variants(self, call: Call, args: RunArguments) -> list[Answer]:
-        """Like run, where `to` is several members with commas between. One may be named twice."""
         members = [name.strip() for name in args.to.replace("，", ",").split(",") if name.strip()]
         if not 2 <= len(members) <= VARIANT_LIMIT:
             raise VivaError(
@@ -76,9 +73,8 @@ class VariantsHandlers:
         answers = await self.run_handlers.dispatched(call, queue_all)
         return [answer | {"variant": each.options.variant} for answer, each in zip(answers, vetted, strict=True)]
 
-    @command("variants.compare", needs="anyone")
-    async def compare(self, call: Call, args: Id) -> list[dict[str, Any]]:
-        """A task's variants side by side: outcome, check, size of the change, time and cost."""
+    @handles(COMPARE)
+    async def compare(self, call: Call, args: OneTask) -> list[VariantView]:
         task = call.task(args.id)
         worktrees = latest_worktrees(self.store, task.id)
         names = dict.fromkeys(
@@ -88,44 +84,31 @@ class VariantsHandlers:
             raise VivaError(
                 "NOT_FOUND", f"task {task.id} has no variants", "Start some with `vivactl run --variants A,B`."
             )
-        rows = []
-        for name in sorted(names, key=str):
-            own = [each for each in worktrees if each.variant == name]
-            row = {"task_id": task.id, "variant": name, "picked": any(each.picked for each in own)}
-            rows.append(row | self._runs(task.id, name) | await _size_of_change(own))
-        return rows
+        return [await self._view(task.id, name, worktrees) for name in sorted(names, key=str)]
 
-    @command("variants.pick", changes=True)
-    def pick(self, call: Call, args: Pick) -> Worktree:
-        """Choose the variant that later work, `diff` and `deliver` take. The others stay until they are discarded."""
-        task = call.task(args.id)
-        worktrees = latest_worktrees(self.store, task.id)
-        named = choose(worktrees, task.id, variant_name(args.variant))
-        chosen = named[0]
-        if all(each.given_up for each in named):
-            raise VivaError("CONFLICT", f"the variant {chosen.variant} was discarded", "Pick another.")
-        for each in worktrees:
-            self.store[Worktree].update(each, picked=each.variant == chosen.variant)
-        self.store.journal.append(VariantPicked(chosen.variant), task)
-        self.dependencies.reconsider(task.id)
-        return self.store[Worktree].get(chosen.id)
+    @handles(PICK)
+    def pick(self, call: Call, args: Pick) -> WorktreeView:
+        return reply_from(WorktreeView, pick_variant(self.store, self.dependencies, call.task(args.id), args.variant))
 
-    def _runs(self, task_id: str, variant: str | None) -> dict[str, Any]:
+    async def _view(self, task_id: str, variant: str | None, worktrees: list[Worktree]) -> VariantView:
+        own = [each for each in worktrees if each.variant == variant]
         runs = write_runs(self.store, task_id, variant)
         last = runs[-1] if runs else None
         costs = [run.cost_usd for run in runs if run.cost_usd is not None]
-        return {
-            "member": last and self.store.member_name(last.member_id),
-            "execution_id": last and last.id,
-            "verdict": last.verdict if last else "not started",
-            "success": bool(last and last.success),
-            "check_passed": last and (check := shown_check(self.store[Check], last)) and check.passed,
-            "summary": last and last.summary,
-            "seconds": round(
-                sum(seconds_of(run.finished_at or stamp()) - seconds_of(run.started_at) for run in runs), 3
-            ),
-            "cost_usd": sum(costs) if costs else None,
-        }
+        return VariantView(
+            task_id=task_id,
+            variant=variant,
+            picked=any(each.picked for each in own),
+            member=self.store.member_name(last.member_id) if last else None,
+            execution_id=last.id if last else None,
+            verdict=last.verdict if last else "not started",
+            success=bool(last and last.success),
+            check_passed=check.passed if last and (check := shown_check(self.store[Check], last)) else None,
+            summary=last.summary if last else None,
+            seconds=round(sum(seconds_of(run.finished_at or stamp()) - seconds_of(run.started_at) for run in runs), 3),
+            cost_usd=sum(costs) if costs else None,
+            **await _size_of_change(own),
+        )
 
 
 async def _size_of_change(worktrees: list[Worktree]) -> dict[str, int | None]:
@@ -133,4 +116,4 @@ async def _size_of_change(worktrees: list[Worktree]) -> dict[str, int | None]:
         changes = [await changes_in(each, 0) for each in worktrees]
     except VivaError:  # one variant that is gone must not hide the others
         return dict.fromkeys(_COUNTS)
-    return {name: sum(change[name] for change in changes) for name in _COUNTS}
+    return {name: sum(getattr(change, name) for change in changes) for name in _COUNTS}

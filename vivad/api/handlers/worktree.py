@@ -2,53 +2,43 @@
 
 import asyncio
 from pathlib import Path
-from typing import Annotated, Any
-
-import msgspec
 
 from vivad.api.call import Call
-from vivad.api.command import Id, command
+from vivad.api.command import handles
 from vivad.delivery.cleaning import Cleaner, standing
 from vivad.git.bases import choose_base
-from vivad.git.diffs import diff, diff_between
-from vivad.git.git import one_moment, resolve
+from vivad.git.git import one_moment
 from vivad.git.removal import size_of
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
-from vivad.model.options import Arguments, Limit, about
 from vivad.model.places import Worktree
 from vivad.model.work import Task
 from vivad.policy.disk import Retention
+from vivad.protocol.command import reply_from
+from vivad.protocol.worktree import (
+    CLEAN,
+    DIFF,
+    LIST,
+    PATH,
+    CleanedUp,
+    Cleaning,
+    DiffRequest,
+    Folder,
+    ListedWorktree,
+    OfVariant,
+    Patch,
+    WorktreeFilter,
+)
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.listing import place_filters, repository_around
-from vivad.worktrees.worktrees import choose, latest_worktrees, worktrees_of
+from vivad.worktrees import queries
+from vivad.worktrees.listing import repository_around, scope_of
+from vivad.worktrees.patches import changes_in
+from vivad.worktrees.queries import latest_worktrees, worktrees_of
+from vivad.worktrees.worktrees import choose
 
 PATCH_LIMIT = 8 << 20
 _AT_ONCE = 4
-
-
-class WorktreeFilter(Arguments):
-    task: str | None = None
-    repo: str | None = None
-    project: str | None = None
-    workspace: str | None = None
-    limit: Limit = 200
-
-
-class Cleaning(Arguments):
-    ids: Annotated[list[str], about("Tasks, executions or worktrees. Default: all.")] = []
-    discard: bool = False
-    artifacts: bool = False
-    dry_run: bool = False
-
-
-class OfVariant(Id):
-    variant: Annotated[str | None, about("Default: the one picked, or the only one.")] = None
-
-
-class DiffArguments(OfVariant):
-    stat: Annotated[bool, about("Only the counts, without the patch.")] = False
 
 
 @component
@@ -57,34 +47,30 @@ class WorktreeHandlers:
     cleaner: Cleaner
     retention: Retention
 
-    @command("worktree.list")
-    async def list_(self, call: Call, args: WorktreeFilter) -> list[dict[str, Any]]:
-        """Worktrees, newest first, with their size and whether their work is merged."""
+    @handles(LIST)
+    async def list_(self, call: Call, args: WorktreeFilter) -> list[ListedWorktree]:
         turns = asyncio.Semaphore(_AT_ONCE)
-        places = place_filters(self.store, args.project, args.workspace, owner=args.task is None)
-        filters = {
-            f"EXISTS (SELECT 1 FROM tasks WHERE id = task_id AND {clause})": value for clause, value in places.items()
-        }
-        filters["task_id = ?"] = args.task and call.task(args.task).id
-        filters["repository = ?"] = repository_around(self.store, call.path(args.repo)) if args.repo else None
-        filters["removed_at IS NULL AND ?"] = True
+        scope = scope_of(self.store, args.project, args.workspace, owner=args.task is None)
+        repository = repository_around(self.store, call.path(args.repo)) if args.repo else None
+        found = queries.live_worktrees(
+            self.store, *scope, args.task and call.task(args.task).id, repository, args.limit
+        )
 
-        async def view(worktree: Worktree) -> dict[str, Any]:
+        async def view(worktree: Worktree) -> ListedWorktree:
             async with turns:
                 (state, problem), size = await standing(worktree), await size_of(Path(worktree.path))
             task = self.store[Task].get(worktree.task_id)
-            facts = {"state": state, "problem": problem, "size_bytes": size, "title": task.title}
-            return msgspec.structs.asdict(worktree) | facts | {"task_status": task.status}
+            facts = {"state": state, "problem": problem, "size_bytes": size}
+            return reply_from(ListedWorktree, worktree, **facts, title=task.title, task_status=task.status)
 
         with one_moment():
-            return await asyncio.gather(*map(view, self.store[Worktree].newest(args.limit, filters)))
+            return await asyncio.gather(*map(view, found))
 
-    @command("worktree.clean", tool=False)
-    async def clean(self, call: Call, args: Cleaning) -> dict[str, Any]:
-        """Remove the worktrees of closed tasks that are merged or unchanged, and say why the others are kept."""
+    @handles(CLEAN)
+    async def clean(self, call: Call, args: Cleaning) -> CleanedUp:
         results = []
         named = {each.id: each for reference in args.ids for each in _named(call, reference)}
-        worktrees = list(named.values()) if args.ids else self.store[Worktree].where("removed_at IS NULL")
+        worktrees = list(named.values()) if args.ids else queries.live_worktrees(self.store)[::-1]
         closed = {each.id: each for each in worktrees if self.store[Task].get(each.task_id).status == "closed"}
         # Work is often merged on the server, and nobody has pulled since. A repository that is gone is reported below.
         bases = {(Path(each.repository), each.asked_base) for each in closed.values()}
@@ -95,16 +81,11 @@ class WorktreeHandlers:
             results.append(await cleaning)
         if not args.dry_run:
             await self.retention.sweep()
-        return {
-            "removed": [each for each in results if each.removed],
-            "kept": [each for each in results if not each.removed],
-            "freed_bytes": sum(each.freed_bytes for each in results),
-            "dry_run": args.dry_run,
-        }
+        removed, kept = [each for each in results if each.removed], [each for each in results if not each.removed]
+        return CleanedUp(removed, kept, sum(each.freed_bytes for each in results), args.dry_run)
 
-    @command("worktree.path", tool=False)
-    def path(self, call: Call, args: OfVariant) -> dict[str, str]:
-        """The folder that holds a task's work."""
+    @handles(PATH)
+    def path(self, call: Call, args: OfVariant) -> Folder:
         task, worktrees = _meant(call, args)
         folder = worktrees[0].path if worktrees else task.work_location and task.work_location.path
         if not folder or not Path(folder).is_dir():
@@ -112,11 +93,10 @@ class WorktreeHandlers:
             raise VivaError(
                 "NOT_FOUND", f"task {task.id} has no folder: {cause}", f"See `vivactl task show {task.id}`."
             )
-        return {"task_id": task.id, "path": folder}
+        return Folder(task.id, folder)
 
-    @command("diff", needs="anyone")
-    async def diff_(self, call: Call, args: DiffArguments) -> list[dict[str, Any]]:
-        """All that a task has changed since its base, uncommitted files included: a patch for each repository."""
+    @handles(DIFF)
+    async def diff_(self, call: Call, args: DiffRequest) -> list[Patch]:
         task, worktrees = _meant(call, args)
         if not worktrees:
             cause = "it has not started" if task.has_worktree else "it only reads, or has no repository"
@@ -125,19 +105,6 @@ class WorktreeHandlers:
             )
         limit = 0 if args.stat else PATCH_LIMIT // len(worktrees)
         return [await changes_in(each, limit) for each in worktrees]
-
-
-async def changes_in(worktree: Worktree, limit: int) -> dict[str, Any]:
-    repository = Path(worktree.repository)
-    if not worktree.removed_at:
-        found = await diff(*worktree.place, worktree.base, limit, worktree.base_ref)
-    elif worktree.result and (commit := await resolve(repository, worktree.result)):
-        found = await diff_between(repository, worktree.base, commit, commit, limit, worktree.base_ref)
-    else:
-        hint = f"Merged work is in {worktree.base_ref}."
-        raise VivaError("NOT_FOUND", f"{worktree.branch} was cleaned away, and git no longer has its commits", hint)
-    where = {name: getattr(worktree, name) for name in ("task_id", "repository", "branch", "variant", "base", "note")}
-    return where | msgspec.structs.asdict(found.stat) | {"patch": found.patch, "truncated": found.truncated}
 
 
 def _meant(call: Call, args: OfVariant) -> tuple[Task, list[Worktree]]:

@@ -59,7 +59,7 @@ class Tmux:
         except VivaError:
             return None
 
-    def has_desk(self, path: str) -> bool:
+    def has_session(self, path: str) -> bool:
         return self.attempt(["has-session", "-t", target(path)]) is not None
 
     def pane_showing(self, subject: str) -> str | None:
@@ -83,14 +83,14 @@ def terminals_server(home: Path, environ: Mapping[str, str]) -> Tmux:
     return Tmux(home, "tmux", Path(__file__).with_name("tmux.conf"), environ)
 
 
-def desk_id(path: str) -> str:
+def session_name(path: str) -> str:
     """The name of the tmux session that holds a folder's tabs."""
     return "d" + hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
 
 
 def target(path: str) -> str:
     """The active pane of a folder's active tab."""
-    return f"={desk_id(path)}:"
+    return f"={session_name(path)}:"
 
 
 def showing(pane: str, subject: str) -> Command:

@@ -1,10 +1,31 @@
-"""All that the workbench's main screen shows, as one answer."""
+"""What the workbench needs beyond the everyday commands. The board is all that its main screen shows."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from vivad.model.notice import Notice
+from vivad.model.options import Arguments, about
+from vivad.protocol.command import Command
+
+_Value = Annotated[str, Meta(max_length=8000, pattern="^[^\0]*$")]
+
+
+class Opening(Arguments):
+    path: str
+    env: dict[Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$")], _Value] = {}
+
+
+class Opened(Struct):
+    path: str
+
+
+class BoardRequest(Arguments):
+    after: Annotated[str | None, about("Wait until the board's version is no longer this one.")] = None
+
+
+class Choices(Arguments):
+    choices: dict[Literal["path", "member"], _Value]
 
 
 class Changes(Struct, frozen=True):
@@ -75,3 +96,16 @@ class Board(Struct, kw_only=True):
     queued: int = 0
     needs: int = 0
     paused: bool = False
+
+
+OPEN = Command("terminal.open", Opening, Opened, "Open a folder's terminals: those it had, or a shell.", tool=False)
+BOARD = Command[BoardRequest, Board | None](
+    "workbench.board",
+    BoardRequest,
+    Board | None,
+    "The worktrees, the agents and what needs the owner. Null if a wait brought nothing new.",
+    tool=False,
+)
+REMEMBER = Command(
+    "workbench.remember", Choices, dict[str, str], "Keep what the workbench opens with.", changes=True, tool=False
+)

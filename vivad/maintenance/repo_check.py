@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from msgspec import Struct
-
 from vivad.git.bases import choose_base
 from vivad.git.checkouts import add_worktree
 from vivad.git.evidence import gather
@@ -16,6 +14,7 @@ from vivad.model.places import Repository
 from vivad.model.settings import CHECK_TIMEOUT
 from vivad.model.work import Checkout
 from vivad.policy.ports import Ports
+from vivad.protocol.repo import Step
 from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
@@ -30,15 +29,8 @@ _COMMIT = "git commit --allow-empty -m 'chore: try a commit'"  # a subject that 
 _trying: set[str] = set()
 
 
-class Step(Struct):
-    name: str
-    passed: bool | None  # None: there is nothing to run
-    detail: str
-    output_path: str | None = None
-
-
 @component
-class Trials:
+class RepoChecks:
     store: Store
     home: Home
     background: Background
@@ -47,10 +39,10 @@ class Trials:
     setup: WorktreeSetup
     shell_steps: ShellSteps
 
-    async def try_repository(self, repository: Repository, base: str | None) -> list[Step]:
+    async def check(self, repository: Repository, base: str | None) -> list[Step]:
         if repository.id in _trying:
             raise VivaError("CONFLICT", f"{repository.path} is already being checked", "Wait for that check to end.")
-        # Always the same place, so that the next trial clears away one that a crash cut short.
+        # Always the same place, so that the next check clears away one that a crash cut short.
         place, folder = (
             place_of(self.home, repository.path, f"check-{repository.id}", None),
             self.setup.setup_folder(repository.id),

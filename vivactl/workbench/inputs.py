@@ -15,7 +15,7 @@ Typed = events.Key | events.Paste
 _EDITS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)}
 
 
-class Entry(TextArea, can_focus=False):
+class TextInput(TextArea, can_focus=False):
     def __init__(self) -> None:
         super().__init__(compact=True, highlight_cursor_line=False)
         self.cursor_blink = False

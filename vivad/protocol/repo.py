@@ -1,0 +1,95 @@
+"""Repositories, and the owner's settings for each."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from vivad.model import options
+from vivad.model.options import Arguments, about
+from vivad.protocol.command import Command, cli
+
+RepositoryPath = Annotated[
+    str, about("Default: the repository around this folder."), cli(positional=True, metavar="PATH")
+]
+
+
+class OneRepo(Arguments):
+    path: RepositoryPath = "."
+
+
+class RepoCheck(OneRepo):
+    base: Annotated[str | None, about("The branch or commit to try.")] = None
+
+
+class RepoSettings(OneRepo):
+    setup: Annotated[options.Command | None, about("A shell command that readies each new worktree.")] = None
+    check: Annotated[options.Command | None, about("The check of write runs that name none.")] = None
+    ports: Annotated[Annotated[int, Meta(ge=1, le=1000)] | None, about("Ports for each run; also sets $PORT.")] = None
+    allow_write: Annotated[list[str], about("Let runs write this path too.")] = []
+    allow_socket: Annotated[list[str], about("Let runs reach this unix socket.")] = []
+    pass_env: Annotated[list[str], about("Pass this variable, with its present value, to runs.")] = []
+    setup_env: Annotated[list[str], about("Pass this variable, with its present value, to setup alone.")] = []
+    unset: Annotated[list[str], about("Clear this setting first.")] = []
+    env: dict[str, str] = {}
+
+
+class RepoFilter(Arguments):
+    project: Annotated[str | None, about("Only this project's.")] = None
+    workspace: Annotated[str | None, about("Only this workspace's.")] = None
+
+
+class RepoView(Struct):
+    id: str
+    path: str
+    projects: list[str]
+    setup: str | None
+    check: str | None
+    ports: int | None
+    allow_write: list[str]
+    allow_socket: list[str]
+    pass_env: list[str]
+    setup_env: list[str]
+    missing: bool
+
+
+class Step(Struct):
+    name: str
+    passed: bool | None  # None: there is nothing to run
+    detail: str
+    output_path: str | None = None
+
+
+class CheckedRepo(Struct):
+    path: str
+    passed: bool
+    steps: list[Step]
+
+
+ADD = Command(
+    "repo.add", OneRepo, RepoView, "Register a repository, as its first task would.", changes=True, tool=False
+)
+LIST = Command("repo.list", RepoFilter, list[RepoView], "List the registered repositories, with their settings.")
+SHOW = Command("repo.show", OneRepo, RepoView, "Show a repository's settings.")
+SET = Command(
+    "repo.set",
+    RepoSettings,
+    RepoView,
+    "Change a repository's settings. Paths and variables are added.",
+    changes=True,
+    tool=False,
+)
+CHECK = Command(
+    "repo.check",
+    RepoCheck,
+    CheckedRepo,
+    "Try a worktree, its setup, a commit and the check, confined as a run is and without a model.",
+    tool=False,
+)
+REMOVE = Command(
+    "repo.remove",
+    OneRepo,
+    RepoView,
+    "Forget a repository. Its files, tasks and worktrees stay.",
+    changes=True,
+    tool=False,
+)

@@ -1,0 +1,150 @@
+"""Worktrees: what they hold, how a task's variants compare, and clearing them away."""
+
+from typing import Annotated
+
+from msgspec import Struct
+
+from vivad.model.options import Arguments, Limit, about
+from vivad.model.team import Mode
+from vivad.protocol.command import TASKS, Command, OfTask, OneRun, OneTask, Scope, cli
+
+_Ids = Annotated[list[str], cli(positional=True, metavar="[ID]...", complete=TASKS)]
+
+
+class WorktreeFilter(Scope):
+    task: OfTask = None
+    limit: Limit = 200
+
+
+class Cleaning(Arguments):
+    ids: Annotated[_Ids, about("Tasks, executions or worktrees. Default: all.")] = []
+    discard: Annotated[bool, about("Remove unmerged work too, leaving a ref. An open task must be named.")] = False
+    artifacts: Annotated[bool, about("Free ignored build output in idle worktrees.")] = False
+    dry_run: Annotated[bool, about("Only say what would happen.")] = False
+
+
+class OfVariant(OneRun):
+    variant: Annotated[str | None, about("Default: the one picked, or the only one.")] = None
+
+
+class DiffRequest(OfVariant):
+    stat: Annotated[bool, about("Only the counts, without the patch.")] = False
+
+
+class Pick(OneTask):
+    variant: Annotated[str, cli(positional=True)]
+
+
+class WorktreeView(Struct):
+    id: str
+    task_id: str
+    variant: str | None
+    picked: bool
+    repository: str
+    path: str
+    branch: str
+    mode: Mode
+    base: str
+    base_ref: str
+    note: str | None
+    asked_base: str | None
+    after: list[str]
+    set_up: bool
+    created_at: str
+    removed_at: str | None
+    result: str | None
+    recovery: str | None
+
+
+class ListedWorktree(WorktreeView):
+    state: str
+    problem: str | None
+    size_bytes: int
+    title: str
+    task_status: str
+
+
+class Cleaned(Struct):
+    id: str
+    task_id: str
+    variant: str | None
+    path: str
+    removed: bool = False
+    reason: str = ""
+    recovery: str | None = None
+    freed_bytes: int = 0
+
+
+class CleanedUp(Struct):
+    removed: list[Cleaned]
+    kept: list[Cleaned]
+    freed_bytes: int
+    dry_run: bool
+
+
+class Folder(Struct):
+    task_id: str
+    path: str
+
+
+class Patch(Struct):
+    task_id: str
+    repository: str
+    branch: str
+    variant: str | None
+    base: str
+    note: str | None
+    files_changed: int
+    insertions: int
+    deletions: int
+    patch: str
+    truncated: bool
+
+
+class VariantView(Struct):
+    task_id: str
+    variant: str | None
+    picked: bool
+    member: str | None
+    execution_id: str | None
+    verdict: str
+    success: bool
+    check_passed: bool | None
+    summary: str | None
+    seconds: float
+    cost_usd: float | None
+    files_changed: int | None
+    insertions: int | None
+    deletions: int | None
+
+
+LIST = Command("worktree.list", WorktreeFilter, list[ListedWorktree], "List worktrees: their size, and what is merged.")
+CLEAN = Command(
+    "worktree.clean",
+    Cleaning,
+    CleanedUp,
+    "Remove the worktrees of closed tasks that are merged or unchanged, and say why the others are kept.",
+    tool=False,
+)
+PATH = Command("worktree.path", OfVariant, Folder, "The folder that holds a task's work.", tool=False)
+DIFF = Command(
+    "diff",
+    DiffRequest,
+    list[Patch],
+    "Show all that a task has changed since its base, uncommitted files included: a patch for each repository.",
+    needs="anyone",
+)
+COMPARE = Command(
+    "variants.compare",
+    OneTask,
+    list[VariantView],
+    "Show a task's variants side by side: outcome, check, size of the change, time and cost.",
+    needs="anyone",
+)
+PICK = Command(
+    "variants.pick",
+    Pick,
+    WorktreeView,
+    "Choose the variant that later work, `diff` and `deliver` take. The others stay until they are discarded.",
+    changes=True,
+)

@@ -1,0 +1,97 @@
+"""The SQL of workspaces, projects, repositories and worktrees."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from vivad.model.execution import Execution
+from vivad.model.places import Project, Repository, Workspace, Worktree
+from vivad.model.work import worktree_key
+from vivad.store.store import Store
+
+_Named = TypeVar("_Named", bound=Workspace | Project)
+
+
+def named(store: Store, kind: type[_Named], name: str) -> _Named | None:
+    return store[kind].first("name = ?", name)
+
+
+def workspaces(store: Store) -> list[Workspace]:
+    return store[Workspace].where("1 ORDER BY name")
+
+
+def leave_workspace(store: Store) -> None:
+    store.execute('UPDATE workspaces SET "current" = 0')
+
+
+def projects(store: Store, project_id: str | None = None, workspace_id: str | None = None) -> list[Project]:
+    within = "id = coalesce(?, id) AND workspace_id = coalesce(?, workspace_id) ORDER BY name"
+    return store[Project].where(within, project_id, workspace_id)
+
+
+def table_naming(store: Store, project: Project) -> str | None:
+    tables = ("tasks", "knowledge", "schedules")
+    return next((it for it in tables if store.value(f"SELECT 1 FROM {it} WHERE project_id = ?", project.id)), None)
+
+
+def repositories(store: Store) -> list[Repository]:
+    return store[Repository].where("1 ORDER BY path")
+
+
+def repository_known_as(store: Store, id: str, path: Path) -> Repository | None:
+    return store[Repository].first("id = ? OR path = ?", id, str(path))
+
+
+def innermost_repository(store: Store, path: Path) -> Repository | None:
+    return store[Repository].first("instr(? || '/', path || '/') = 1 ORDER BY length(path) DESC", str(path))
+
+
+def repository_at(store: Store, path: str) -> Repository | None:
+    return store[Repository].first("path = ?", path)
+
+
+def projects_of(store: Store, repository: str) -> list[Project]:
+    return store[Project].where("? IN (SELECT value FROM json_each(repositories)) ORDER BY name", repository)
+
+
+def current_workspace(store: Store) -> Workspace | None:
+    return store[Workspace].first('"current"')
+
+
+def live_worktrees(
+    store: Store,
+    project: str | None = None,
+    workspace: str | None = None,
+    task: str | None = None,
+    repository: str | None = None,
+    limit: int = -1,
+) -> list[Worktree]:
+    """Newest first."""
+    of_task = "EXISTS (SELECT 1 FROM tasks WHERE id = task_id AND {} = ?)".format
+    filters: dict[str, object] = {of_task("project_id"): project, of_task("workspace_id"): workspace}
+    filters |= {"task_id = ?": task, "repository = ?": repository, "removed_at IS NULL AND ?": True}
+    return store[Worktree].newest(limit, filters)
+
+
+def worktree_at(store: Store, path: str) -> Worktree | None:
+    return store[Worktree].first("path = ? AND removed_at IS NULL", path)
+
+
+def worktrees_of(store: Store, task_id: str) -> list[Worktree]:
+    return store[Worktree].where("task_id = ? AND removed_at IS NULL ORDER BY rowid", task_id)
+
+
+def latest_worktrees(store: Store, task_id: str) -> list[Worktree]:
+    """With those that were removed, unless another has taken the same place."""
+    return list({each.path: each for each in store[Worktree].where("task_id = ? ORDER BY rowid", task_id)}.values())
+
+
+def write_runs(store: Store, task_id: str, variant: str | None, last: int = -1) -> list[Execution]:
+    """The runs that wrote a variant's worktrees, oldest first: all of them, or the `last` few."""
+    filters: dict[str, object] = {"task_id = ?": task_id, "writes = ?": worktree_key(task_id, variant)}
+    return store[Execution].newest(last, filters)[::-1]
+
+
+def was_written(store: Store, worktree: Worktree) -> bool:
+    writers = "SELECT 1 FROM executions WHERE task_id = ? AND writes = ? AND started_at >= ?"
+    key = worktree_key(worktree.task_id, worktree.variant)
+    return bool(store.value(writers, worktree.task_id, key, worktree.created_at))
