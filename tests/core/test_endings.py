@@ -72,7 +72,9 @@ def test_a_run_that_is_queued_again_is_told_what_the_condition_printed(viva):
     assert viva.wait(again["id"])["success"]
 
 
-def test_evidence_is_gathered_once_processes_are_no_longer_short(stopped, repo):
+@pytest.fixture
+def starved(stopped, repo):
+    """A write run has ended, and git cannot fork while `short` exists."""
     short, refused = stopped.root / "short", stopped.root / "refused"
     refusal = "echo 'error: cannot fork() for status: Resource temporarily unavailable' >&2; exit 128"
     stopped.program("git", f'[ -e {short} ] && {{ touch {refused}; {refusal}; }}\nexec {shutil.which("git")} "$@"')
@@ -85,9 +87,21 @@ def test_evidence_is_gathered_once_processes_are_no_longer_short(stopped, repo):
     refused.unlink()
     until(refused.exists)
     assert viva.call("show", id=answer["task_id"])["phase"] == "collecting"
+    return viva, answer, short
+
+
+def test_evidence_is_gathered_once_processes_are_no_longer_short(starved):
+    viva, answer, short = starved
     short.unlink()
     run = viva.wait(answer)
     assert run["success"] and run["changed"] and "new.txt" in run["evidence"][0]["uncommitted"]
+
+
+def test_a_stop_does_not_wait_for_ever_for_evidence(starved):
+    viva, answer, _ = starved
+    viva.call("config.set", key="stop_grace_seconds", value=0)
+    run = viva.call("stop", id=answer["task_id"])
+    assert (run["settled"], run["changed"], run["evidence"]) == (True, None, [])
 
 
 def test_a_change_waits_for_a_busy_database_and_not_for_a_fault(tmp_path):

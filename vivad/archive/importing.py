@@ -17,6 +17,7 @@ from vivad.model.home import Home
 from vivad.model.life import Abandoned
 from vivad.protocol.archive import Imported
 from vivad.protocol.events import HomeImported
+from vivad.runs.queries import launching, unsettled
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.store.bulk import Tables
@@ -94,8 +95,8 @@ class Importer:
     def _end_what_was_under_way(self, manifest: Manifest) -> None:
         """It belongs to the first home, which may still be running it: nothing is adopted, and nothing runs twice."""
         store = self.store
-        for run in queries.unsettled(store):
+        for run in unsettled(store):
             self.runs.apply(run, Abandoned(manifest.created_at, _UNDER_WAY))
-        for dispatch in queries.launching(store):
+        for dispatch in launching(store):
             self.queue.fail(dispatch, VivaError("CONFLICT", _UNDER_WAY, "Dispatch it again if it did not run there."))
         queries.end_firings(store, _UNDER_WAY)

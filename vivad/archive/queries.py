@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 
-from vivad.model.execution import Dispatch, Execution
 from vivad.store.store import Store
 
 _RUNS = "SELECT id FROM executions WHERE member_id = :member AND settled"
@@ -46,14 +45,6 @@ def has_rows(store: Store, table: str) -> bool:
 
 def drop_notices(store: Store) -> None:
     store.execute("DELETE FROM notices")
-
-
-def unsettled(store: Store) -> list[Execution]:
-    return store[Execution].where("NOT settled")
-
-
-def launching(store: Store) -> list[Dispatch]:
-    return store[Dispatch].where("launching IS NOT NULL")
 
 
 def end_firings(store: Store, reason: str) -> None:

@@ -15,6 +15,7 @@ from vivad.model.errors import is_shortage
 from vivad.model.execution import Execution
 from vivad.model.life import Checked, Collected, Exited
 from vivad.model.record import stamp
+from vivad.model.settings import GRACE
 from vivad.model.work import Task
 from vivad.runner.runner import Ending, Gathered, Runner, RunnerFor, workplace_of
 from vivad.runner.shell_step import ShellResult
@@ -52,18 +53,19 @@ class Endings:
         if not execution.collected:
             note(execution, Exited())
         for ended in self.steps.ended:
-            await _despite_failure(partial(ended, run), "run.cleanup_failed", None)
+            await self._despite_failure(run, partial(ended, run), "run.cleanup_failed", None)
         if not execution.collected:
             read = partial(self.output_monitor.read_outcome, run, ending)
-            outcome, outputs = await _despite_failure(read, "run.outcome_failed", _UNREAD), list[Gathered]()
+            outcome = await self._despite_failure(run, read, "run.outcome_failed", _UNREAD)
+            outputs: list[Gathered] = []
             if execution.writes:
                 gather = partial(runner.gather, execution, worktrees_of(self.store, execution.task_id))
-                outputs = await _despite_failure(gather, "evidence.failed", outputs)
+                outputs = await self._despite_failure(run, gather, "evidence.failed", outputs)
             await self.store.persist(partial(self._record_outcome, execution, ending, outcome, outputs))
         if execution.phase == "checking" and (check := check_of(self.store[Check], execution)):
             unrun = ShellResult("failed", None, check.folder, "The check could not be started.")
             checking = partial(self.checks.run, check, runner, workplace_of(execution), partial(self.runs.attach, run))
-            ran = await _despite_failure(checking, "run.check_failed", unrun)
+            ran = await self._despite_failure(run, checking, "run.check_failed", unrun)
             await runner.clear_after_check(execution.evidence)
             await self.store.persist(partial(self._record_check, execution, check, ran))
 
@@ -87,19 +89,22 @@ class Endings:
         self.runs.apply(execution, Collected(stamp(ending.at), ending.exit_code, ending.overflowed, *said))
 
     def _record_check(self, execution: Execution, check: Check, ran: ShellResult) -> None:
-        self.checks.record(
-            check, replace(ran, conclusion="stopped") if execution.stopped_on_request else ran, execution
-        )
+        ran = replace(ran, conclusion="stopped") if execution.stopped_on_request else ran
+        self.checks.record(check, ran, execution)
         self.runs.apply(execution, Checked(check.shown.failure))
 
+    async def _despite_failure(self, run: Run, step: Callable[[], Awaitable[T]], event: str, fallback: T) -> T:
+        """A run must come to an end on record, whichever step fails.
 
-async def _despite_failure(step: Callable[[], Awaitable[T]], event: str, fallback: T) -> T:
-    """A run must come to an end on record, whichever step fails. A shortage is waited out."""
-    while True:
-        try:
-            return await step()
-        except Exception as error:
-            if not is_shortage(error):
-                structlog.get_logger().exception(event)
-                return fallback
-        await asyncio.sleep(1)
+        A shortage is waited out. After a stop that is only until whatever else was stopped has gone.
+        """
+        seconds = self.store.settings[GRACE] + 2
+        while True:
+            try:
+                return await step()
+            except Exception as error:
+                seconds -= run.execution.stopped_on_request
+                if not is_shortage(error) or seconds < 0:
+                    structlog.get_logger().exception(event)
+                    return fallback
+            await asyncio.sleep(1)
