@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 
 import zmq
 
-from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL, home_folder, owner_socket, short_path
+from vivad.model.home_paths import home_folder, owner_socket
+from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL, short_path
 
 if TYPE_CHECKING:  # `vivactl status` imports no declaration, and so no msgspec
     from vivad.protocol.command import Args, Command, Reply

@@ -18,8 +18,8 @@ from vivactl.setup.launchd import Launchd
 from vivactl.setup.service import PATIENCE, Platform, Service
 from vivactl.setup.systemd import Systemd
 from vivad.model.home import current_home
+from vivad.model.home_paths import home_folder
 from vivad.model.options import Arguments
-from vivad.protocol.address import home_folder
 from vivad.protocol.command import Command
 from vivad.protocol.status import INFO, STOP, DaemonInfo
 

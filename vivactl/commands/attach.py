@@ -6,7 +6,7 @@ from vivactl.commands import logs
 from vivactl.derive import AsJson, takes
 from vivactl.text import print_json, say
 from vivactl.workbench.terminals import Terminals, key_label, require_terminal
-from vivad.protocol.address import home_folder
+from vivad.model.home_paths import home_folder
 from vivad.protocol.command import OneRun
 from vivad.protocol.execution import LIST, SHOW, ExecutionFilter, ExecutionView, LogRequest
 from vivad.protocol.run import CONTINUE, Continuation

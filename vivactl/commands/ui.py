@@ -9,7 +9,7 @@ from vivactl.derive import AsJson
 from vivactl.text import clean, print_json
 from vivactl.workbench.frame import Frame
 from vivactl.workbench.terminals import Terminals, owners_environment, require_terminal
-from vivad.protocol.address import home_folder
+from vivad.model.home_paths import home_folder
 from vivad.protocol.workbench import BOARD, OPEN, Board, Opening
 
 

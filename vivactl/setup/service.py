@@ -11,8 +11,8 @@ from string import Template
 from typing import ClassVar, Literal
 
 from vivactl.client import Refusal
+from vivad.model.home_paths import home_folder
 from vivad.model.shipped import shipped
-from vivad.protocol.address import home_folder
 
 Platform = Literal["systemd", "launchd"]
 PATIENCE = 60

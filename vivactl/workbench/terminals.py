@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vivactl.client import Refusal
 from vivactl.workbench.frame import PYTHON
-from vivad.protocol.address import home_folder
+from vivad.model.home_paths import home_folder
 from vivad.protocol.tmux import HOLD, literal, session_name, showing, target, terminals_server
 
 EDITOR = "editor"

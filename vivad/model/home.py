@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from vivad.model.errors import VivaError
-from vivad.protocol.address import home_folder, owner_socket
+from vivad.model.home_paths import home_folder, owner_socket
 
 
 class Home:

@@ -1,4 +1,4 @@
-"""Where the daemon listens. `vivactl status` imports this, so it stays clear of slow imports such as pathlib."""
+"""The limits of the socket. `vivactl status` imports this, so it stays clear of slow imports such as pathlib."""
 
 import os
 from collections.abc import Iterator
@@ -7,14 +7,6 @@ from contextlib import contextmanager
 PROTOCOL = 1
 MESSAGE_LIMIT = 16 * 2**20
 SOCKET_PATH_LIMIT = 103  # sun_path holds 104 bytes on macOS and 108 on Linux
-
-
-def home_folder() -> str:
-    return os.path.realpath(os.path.expanduser(os.environ.get("VIVA_HOME") or "~/.viva"))
-
-
-def owner_socket(home: str) -> str:
-    return os.path.join(home, "vivad.sock")
 
 
 @contextmanager

@@ -1,0 +1,11 @@
+"""Where Viva's home is. `vivactl status` imports this, so it stays clear of slow imports such as pathlib."""
+
+import os
+
+
+def home_folder() -> str:
+    return os.path.realpath(os.path.expanduser(os.environ.get("VIVA_HOME") or "~/.viva"))
+
+
+def owner_socket(home: str) -> str:
+    return os.path.join(home, "vivad.sock")
