@@ -10,8 +10,8 @@ import pytest
 
 from vivad.model.errors import VivaError
 from vivad.model.hours import next_opening, parse_hours
+from vivad.model.schedule_rules import local, next_times, parse_rule
 from vivad.schedule.accounting import Missed, account, rewound
-from vivad.schedule.rules import local, next_times, parse_rule
 
 NOW = datetime.fromisoformat("2027-01-02T12:00:30Z").timestamp()
 DAY = 86400

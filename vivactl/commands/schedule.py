@@ -6,21 +6,21 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from vivactl.client import NOT_RUNNING, Record, Refusal, call
-from vivactl.declare import AsJson, Limit, Project, Wait, Workspace, completer, shown, text_of, usage, with_options
+from vivactl.client import NOT_RUNNING, Refusal, ask
+from vivactl.derive import AsJson, completer, prints, shown, takes, text_of
 from vivactl.executions import print_execution
 from vivactl.text import details, print_json, say, table, when
-from vivactl.waiting import Finished, started
-from vivad.model.schedule import NOT_SCHEDULED, NewSchedule, Preview
+from vivactl.waiting import Finished, Outcome, WaitFlag, started
+from vivad.protocol import schedule
+from vivad.protocol.command import reply_from
 from vivad.protocol.run import Started
+from vivad.protocol.schedule import NOT_SCHEDULED, Added, Edit, FiringView, NewSchedule, ScheduleView, Times
 
 app = typer.Typer()
-names = completer("schedule.list", "name")
-Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=names)]
-Condition = Annotated[
-    str | None, typer.Option("--if", metavar="CMD", help="Start only if this confined shell command exits with 0.")
-]
-_BY_HAND = ("name", "text", "condition", *NOT_SCHEDULED)
+
+
+class _NotStarted(FiringView):
+    success: bool = False
 
 
 def _clock(moment: str) -> str:
@@ -28,174 +28,110 @@ def _clock(moment: str) -> str:
     return f"{datetime.fromisoformat(moment):%a %Y-%m-%d %H:%M:%S %z}"
 
 
-def _outcome(firing: Record) -> str:
-    return str(firing["outcome"].replace("_", " ") + (f" ×{firing['count']}" if firing["count"] > 1 else ""))
+def _outcome(firing: FiringView) -> str:
+    return firing.outcome.replace("_", " ") + (f" ×{firing.count}" if firing.count > 1 else "")
 
 
-def _story(firing: Record) -> str:
-    until = firing["last_due_at"] and f"up to {when(firing['last_due_at'])}"
-    return "; ".join(filter(None, (firing["result"], until, firing["reason"])))
+def _story(firing: FiringView) -> str:
+    until = firing.last_due_at and f"up to {when(firing.last_due_at)}"
+    return "; ".join(filter(None, (firing.result, until, firing.reason)))
 
 
-def _print(schedule: Record) -> None:
-    last = schedule["last"]
-    options = {"if" if name == "condition" else name: value for name, value in schedule["options"].items()}
-    say(f"{schedule['name']} ({schedule['id']}): {schedule['rule']}", "bold")
+@prints(schedule.RESUME, app)
+@prints(schedule.PAUSE, app)
+@prints(schedule.SHOW, app)
+def _schedule(it: ScheduleView) -> None:
+    options = {"if" if name == "condition" else name: value for name, value in it.options.items()}
+    say(f"{it.name} ({it.id}): {it.rule}", "bold")
     details(
         {
-            "Status": ": ".join(filter(None, (schedule["status"], schedule["paused_for"]))),
-            "Next": "\n".join(map(_clock, schedule["next"])),
-            "Member": schedule["member"],
-            "Repository": schedule["repositories"],
-            "Task": schedule["text"],
+            "Status": ": ".join(filter(None, (it.status, it.paused_for))),
+            "Next": "\n".join(map(_clock, it.next)),
+            "Member": it.member,
+            "Repository": it.repositories,
+            "Task": it.text,
             **{f"--{name.replace('_', '-')}": value for name, value in options.items()},
-            "Last": last and f"{when(last['due_at'])}, {_outcome(last)}  {_story(last)}",
+            "Last": it.last and f"{when(it.last.due_at)}, {_outcome(it.last)}  {_story(it.last)}",
         }
     )
-    if schedule.get("note"):
-        say(schedule["note"], "yellow")
+    if isinstance(it, Added) and it.note:
+        say(it.note, "yellow")
 
 
-def _print_list(schedules: list[Record]) -> None:
-    rows = (
-        (
-            each["id"],
-            each["name"],
-            each["member"],
-            when(each["next_at"]) or each["status"],
-            each["last"] and (each["last"]["result"] or _outcome(each["last"])),
-            each["rule"],
-        )
-        for each in schedules
-    )
+@prints(schedule.LIST, app)
+def _schedules(schedules: list[ScheduleView]) -> None:
+    rows = []
+    for it in schedules:
+        last = it.last and (it.last.result or _outcome(it.last))
+        rows.append((it.id, it.name, it.member, when(it.next_at) or it.status, last, it.rule))
     table(rows, ("id", "name", "member", "next", "last", "rule"), "No schedules. See `vivactl schedule add --help`.")
 
 
-def _print_history(firings: list[Record]) -> None:
-    rows = ((when(each["due_at"]), each["schedule"], _outcome(each), each["task_id"], _story(each)) for each in firings)
+@prints(schedule.HISTORY, app)
+def _history(firings: list[FiringView]) -> None:
+    rows = ((when(it.due_at), it.schedule, _outcome(it), it.task_id, _story(it)) for it in firings)
     table(rows, ("due", "schedule", "firing", "task", "result"), "No firings yet.")
 
 
-def _print_fired(fired: Record) -> None:
-    if "status" in fired:
-        print_execution(msgspec.convert(fired, Finished))
-    else:
-        say(f"Task {fired['task_id']}: {fired['result']}." if fired["task_id"] else f"Skipped: {fired['reason']}")
+prints(schedule.REMOVE, app)(lambda it: say(f"Removed {it.name}. Its tasks and firings are kept."))
 
 
-def _preview(options: Record) -> Any:
-    """A daemon is asked first, since `add` will use its time zone, which need not be this shell's."""
-    try:
-        return call("schedule.preview", **options)
+@app.command()
+@shown(_schedule, help=schedule.ADD.description)
+@takes(NewSchedule, without=("name", "text", *NOT_SCHEDULED))
+def add(
+    given: dict[str, Any],
+    name: Annotated[str, typer.Argument(help="What to call it.")],
+    text: Annotated[str, typer.Argument(help="The task, or - for standard input.")],
+) -> ScheduleView:
+    return ask(schedule.ADD, NewSchedule(name=name, text=text_of(text), **given))
+
+
+@app.command()
+@shown(_schedule, help=schedule.EDIT.description)
+@takes(NewSchedule, without=NOT_SCHEDULED, optional=("name", "text", "to"))
+def edit(
+    changes: dict[str, Any],
+    id: Annotated[str, typer.Argument(metavar="NAME", autocompletion=completer("schedule.list:name"))],
+    unset: Annotated[list[str] | None, typer.Option(metavar="OPTION", help="Drop an option, such as check.")] = None,
+) -> ScheduleView:
+    return ask(schedule.EDIT, Edit(id, changes, unset or []))
+
+
+@app.command(help=schedule.PREVIEW.description)
+@takes(schedule.Preview)
+def preview(args: schedule.Preview, as_json: AsJson = False) -> None:
+    try:  # A daemon is asked first, since `add` will use its time zone, which need not be this shell's.
+        times = ask(schedule.PREVIEW, args)
     except Refusal as refusal:
         if refusal.code != NOT_RUNNING:
             raise
-    from vivad.schedule.rules import preview_rule
+        times = _preview_here(args)
+    print_json(times.next) if as_json else say("\n  ".join([times.rule, *map(_clock, times.next)]))
+
+
+def _preview_here(args: schedule.Preview) -> Times:
+    from vivad.model.schedule_rules import preview_rule
 
     try:
-        return preview_rule(msgspec.convert(options, Preview))
+        msgspec.convert(given := msgspec.structs.asdict(args), schedule.Preview)
     except msgspec.ValidationError as error:
         raise Refusal("INVALID", str(error), "See `vivactl schedule preview --help`.") from None
+    return Times(*preview_rule(**given))
+
+
+def _fired(it: FiringView | Outcome) -> None:
+    if isinstance(it, Finished):
+        print_execution(it)
+    elif isinstance(it, FiringView):
+        say(f"Task {it.task_id}: {it.result}." if it.task_id else f"Skipped: {it.reason}")
 
 
 @app.command()
-@shown(_print)
-@with_options(NewSchedule, without=_BY_HAND)
-def add(
-    options: Record,
-    name: Annotated[str, typer.Argument(help="What to call it.")],
-    text: Annotated[str, typer.Argument(help="The task, or - for standard input.")],
-    condition: Condition = None,
-) -> Any:
-    """Add a schedule, with --cron, --every or --at. Each firing makes a task."""
-    if "to" not in options:
-        raise usage("name the member with --to")
-    return call("schedule.add", name=name, text=text_of(text), condition=condition, **options)
-
-
-@app.command()
-@shown(_print)
-@with_options(NewSchedule, without=_BY_HAND)
-def edit(
-    options: Record,
-    id: Name,
-    text: Annotated[str | None, typer.Option(help="The task, or - for standard input.")] = None,
-    name: Annotated[str | None, typer.Option(help="A new name.")] = None,
-    condition: Condition = None,
-    unset: Annotated[list[str] | None, typer.Option(metavar="OPTION", help="Drop an option, such as check.")] = None,
-) -> Any:
-    """Change a schedule. What is not given stays."""
-    given = {"text": text and text_of(text), "name": name, "condition": condition}
-    changes = options | {key: value for key, value in given.items() if value is not None}
-    return call("schedule.edit", id=id, changes=changes, unset=unset)
-
-
-@app.command()
-@with_options(Preview, without=("start",))
-def preview(
-    options: Record,
-    start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="List the times after this.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show a rule in words, with its next times, and save nothing."""
-    answer = _preview(options | {"start": start})
-    if as_json:
-        print_json(answer["next"])
-    else:
-        say("\n".join([answer["rule"], *(f"  {_clock(moment)}" for moment in answer["next"])]))
-
-
-@app.command("list")
-@shown(_print_list)
-def list_(project: Project = None, workspace: Workspace = None, limit: Limit = None) -> Any:
-    """List schedules."""
-    return call("schedule.list", project=project, workspace=workspace, limit=limit)
-
-
-@app.command()
-@shown(_print)
-def show(id: Name) -> Any:
-    """Show a schedule."""
-    return call("schedule.show", id=id)
-
-
-@app.command()
-@shown(_print_history)
-def history(
-    id: Annotated[str | None, typer.Argument(metavar="NAME", autocompletion=names)] = None, limit: Limit = None
-) -> Any:
-    """List firings, newest first: ran, caught up or skipped, and why."""
-    return call("schedule.history", id=id, limit=limit)
-
-
-@app.command()
-@shown(_print)
-def pause(id: Name) -> Any:
-    """Fire no more until resumed."""
-    return call("schedule.pause", id=id)
-
-
-@app.command()
-@shown(_print)
-def resume(id: Name) -> Any:
-    """Fire again from now on."""
-    return call("schedule.resume", id=id)
-
-
-@app.command()
-@shown(_print_fired, lambda fired: fired.get("success", True))
-def run(id: Name, wait: Wait = False) -> Any:
-    """Fire once now. Its --if and its limits apply."""
-    fired = call("schedule.run", id=id)
-    if fired["cause"] == "error" or (fired["result"] or "").startswith("did not start"):
-        return fired | {"success": False}
-    if not (wait and fired["task_id"]):
-        return fired
-    return msgspec.to_builtins(started(Started(fired["task_id"], fired["execution_id"], None), wait))
-
-
-@app.command()
-@shown(lambda schedule: say(f"Removed {schedule['name']}. Its tasks and firings are kept."))
-def remove(id: Name) -> Any:
-    """Remove a schedule."""
-    return call("schedule.remove", id=id)
+@shown(_fired, lambda it: getattr(it, "success", True), help=schedule.RUN.description)
+@takes(schedule.OneSchedule)
+def run(args: schedule.OneSchedule, wait: WaitFlag = False) -> FiringView | Outcome:
+    fired = ask(schedule.RUN, args)
+    if fired.cause == "error" or (fired.result or "").startswith("did not start"):
+        return reply_from(_NotStarted, fired)
+    return started(Started(fired.task_id, fired.execution_id, None), wait) if wait and fired.task_id else fired

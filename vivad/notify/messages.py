@@ -1,15 +1,16 @@
-"""The letters that wait for a target, and the one message that is made of them."""
+"""The messages that wait for a target, and the one that is made of them."""
 
 import time
 
 from msgspec import Struct
 
 from vivad.model.record import local_time, seconds_of
+from vivad.notify import queries
 from vivad.store.store import Store
 
 REPORT = "report"
-LISTED = 8  # letters that a grouped message quotes
-_LATE = 300  # seconds after which a letter says when it was written
+LISTED = 8  # messages that a grouped message quotes
+_LATE = 300  # seconds after which a message says when it was written
 _ROUTINE = ("failure", "success")  # many of these must not bury a question or a hold
 
 
@@ -20,7 +21,7 @@ class Message(Struct):
 
 
 class Bundle(Struct):
-    """A message, and the letters that it stands for: those of these kinds, up to `last`."""
+    """A message, and the messages that it stands for: those of these kinds, up to `last`."""
 
     message: Message
     kinds: list[str]
@@ -29,16 +30,14 @@ class Bundle(Struct):
 
 def next_bundle(store: Store, target: str) -> Bundle | None:
     """A report goes by itself. All else that waits goes as one message."""
-    rows = store.execute("SELECT kind, count(*), max(seq) FROM letters WHERE target = ? GROUP BY kind", target)
-    groups = {kind: (count, last) for kind, count, last in rows}
+    groups = queries.waiting(store, target)
     if not groups:
         return None
     kinds = [REPORT] if REPORT in groups else sorted(groups, key=lambda kind: (kind in _ROUTINE, kind))
     total = sum(groups[kind][0] for kind in kinds)
     quoted: list[tuple[str, str, str]] = []
     for kind in kinds:
-        query = "SELECT title, body, at FROM letters WHERE target = ? AND kind = ? ORDER BY seq LIMIT ?"
-        quoted += store.execute(query, target, kind, LISTED - len(quoted))
+        quoted += queries.oldest(store, target, kind, LISTED - len(quoted))
     if total == 1:
         ((title, body, at),) = quoted
         body = _dated(body, at)

@@ -1,4 +1,4 @@
-"""Letters are written in the transaction of what they tell, and sent afterwards, so a restart loses none."""
+"""Messages are written in the transaction of what they tell, and sent afterwards, so a restart loses none."""
 
 import asyncio
 import time
@@ -10,6 +10,7 @@ from vivad.model.notice import NextStep, Notice
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.settings import NOTIFY_SUCCESSES
+from vivad.notify import queries
 from vivad.notify.apprise_process import deliver
 from vivad.notify.messages import REPORT, Bundle, next_bundle
 from vivad.protocol.events import NotificationExpired, NotificationFailed, NotificationSent
@@ -64,7 +65,7 @@ class Outbox:
         self.store.secrets.keep([url] if url and "://" in url else [])
         with self.store.transaction():
             if url is None:
-                self.store.execute("DELETE FROM letters WHERE target = ?", name)
+                queries.delete_all(self.store, name)
         self.retry(name)
 
     def retry(self, name: str) -> None:
@@ -76,8 +77,7 @@ class Outbox:
         self.wake()
 
     def unsent(self, name: str) -> int:
-        count: int = self.store.value("SELECT count(*) FROM letters WHERE target = ?", name)
-        return count
+        return sum(count for count, _ in queries.waiting(self.store, name).values())
 
     def tell_of_notice(self, notice: Notice) -> None:
         if self.targets:
@@ -100,8 +100,7 @@ class Outbox:
         store, body = self.store, redact(body, self.store.secrets)[:BODY_LIMIT]
         for target in self.targets:
             if subject != f"notify:{target}":
-                values = (target, subject, kind, title, body, stamp())
-                store.execute("REPLACE INTO letters VALUES (NULL, ?, ?, ?, ?, ?, ?)", *values)
+                queries.put(store, target, subject, kind, title, body)
         store.after_commit(self.wake)
 
     def wake(self) -> None:
@@ -110,7 +109,7 @@ class Outbox:
                 self._sending[name] = self.background.spawn(self._send_all(name))
 
     async def _send_all(self, name: str) -> None:
-        """The pause grows for as long as letters keep coming or failing, which groups a storm."""
+        """The pause grows for as long as messages keep coming or failing, which groups a storm."""
         store, pause, failures = self.store, FIRST_PAUSE, 0
         await asyncio.sleep(pause)
         while name in self.targets and (bundle := next_bundle(store, name)):
@@ -126,14 +125,12 @@ class Outbox:
             await asyncio.sleep(pause)
 
     def _record_delivery(self, name: str, bundle: Bundle) -> None:
-        delete = "DELETE FROM letters WHERE target = ? AND kind = ? AND seq <= ?"
-        count = sum(self.store.execute(delete, name, kind, bundle.last).rowcount for kind in bundle.kinds)
+        count = sum(queries.delete_sent(self.store, name, kind, bundle.last) for kind in bundle.kinds)
         self.store.journal.append(NotificationSent(target=name, title=bundle.message.title, count=count))
         self.store.notices.clear(f"notify:{name}")
 
     def _record_failure(self, name: str, problem: str, failures: int) -> None:
-        oldest = stamp(time.time() - KEPT_DAYS * 86400)
-        if expired := self.store.execute("DELETE FROM letters WHERE target = ? AND at < ?", name, oldest).rowcount:
+        if expired := queries.delete_older(self.store, name, stamp(time.time() - KEPT_DAYS * 86400)):
             self.store.journal.append(NotificationExpired(target=name, count=expired))
         if failures == 1:
             self.store.journal.append(NotificationFailed(target=name, problem=problem))

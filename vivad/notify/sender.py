@@ -1,4 +1,4 @@
-"""The courier's process: an order comes on stdin, and a failure's cause goes to stdout."""
+"""The process that runs Apprise: an order comes on stdin, and a failure's cause goes to stdout."""
 
 import html
 import json

@@ -3,13 +3,13 @@
 import time
 from functools import partial
 
+from vivad.model.cron import Cron
 from vivad.model.report import Report
 from vivad.model.report_words import headline, lines
 from vivad.model.settings import DAILY_REPORT, time_of_day
 from vivad.model.zones import find_zone
 from vivad.notify.outbox import Outbox
 from vivad.report.building import DAY, Reports
-from vivad.schedule.cron import Cron
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background

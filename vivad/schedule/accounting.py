@@ -2,7 +2,7 @@
 
 import msgspec
 
-from vivad.schedule.rules import Rule, next_times
+from vivad.model.schedule_rules import Rule, next_times
 
 ON_TIME = 60.0
 MAX_LISTED = 31

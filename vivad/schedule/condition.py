@@ -14,7 +14,7 @@ from vivad.model.settings import CONDITION_TIMEOUT
 from vivad.model.work import Checkout, WorkLocation
 from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.sandbox.spec import Sandboxes
-from vivad.schedule.firing import last_started
+from vivad.schedule.queries import last_started
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.store import Store
 from vivad.system.background import Background

@@ -14,19 +14,21 @@ from vivad.model.execution import Request
 from vivad.model.moments import parse_moment
 from vivad.model.notice import NextStep
 from vivad.model.options import options_in
-from vivad.model.places import Project
 from vivad.model.record import random_id, stamp
+from vivad.model.schedule import Cause
+from vivad.model.schedule_rules import local
 from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.policy.limits import Limits
 from vivad.protocol.events import ScheduleFired, SchedulePaused, ScheduleSkipped
 from vivad.runs.intake import Intake, new_spec
+from vivad.runs.queries import queued_ids
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.runs.tasks import Tasks
 from vivad.sandbox.passed import PassedValues
-from vivad.schedule.records import Cause, Firing, Schedule
-from vivad.schedule.rules import local
+from vivad.schedule import queries
+from vivad.schedule.records import Firing, Schedule
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -40,10 +42,6 @@ def new_firing(store: Store, schedule: Schedule, due: float, **fields: Any) -> F
 def skip(store: Store, firing: Firing, cause: Cause, reason: str) -> None:
     store[Firing].update(firing, outcome="skipped", cause=cause, reason=reason[:1000], stage=None)
     store.journal.append(ScheduleSkipped.of(firing))
-
-
-def last_started(store: Store, schedule_id: str) -> Firing | None:
-    return store[Firing].first("schedule_id = ? AND task_id IS NOT NULL ORDER BY rowid DESC", schedule_id)
 
 
 @component
@@ -60,14 +58,14 @@ class Firings:
 
     def overlap(self, schedule: Schedule) -> str | None:
         """Why an earlier firing is still in the way, if one is."""
-        unfinished = self.store[Firing].where("schedule_id = ? AND stage IS NOT NULL", schedule.id)
+        unfinished = queries.unfinished(self.store, schedule.id)
         # The last one's task may have been taken up again, as after a usage limit.
-        for earlier in filter(None, [*unfinished, last_started(self.store, schedule.id)]):
+        for earlier in filter(None, [*unfinished, queries.last_started(self.store, schedule.id)]):
             if not earlier.task_id:
                 return "the last firing is still being checked"
             if self.runs.of_task(earlier.task_id):
                 return f"the last firing, task {earlier.task_id}, is still running"
-            if self.store.value("SELECT 1 FROM queue WHERE task_id = ?", earlier.task_id):
+            if queued_ids(self.store, earlier.task_id):
                 return f"the last firing, task {earlier.task_id}, is still queued"
         return None
 
@@ -89,13 +87,7 @@ class Firings:
     def queue_task(self, schedule: Schedule, context: list[str], issue: Issue | None = None) -> Task:
         terms = schedule.terms
         assignee = self.members.resolve(self.store[Member].get(schedule.member_id))
-        opener = (
-            partial(self.issues.open_task, issue)
-            if issue
-            else partial(
-                self.tasks.open,
-            )
-        )
+        opener = partial(self.issues.open_task, issue) if issue else self.tasks.open
         project = project_of(self.store, schedule)
         task = opener(terms.text, schedule.kind, [*map(Path, terms.repo)], project, schedule_id=schedule.id)
         options = replace(options_in(terms), priority=self._fair_priority(schedule))
@@ -112,7 +104,9 @@ class Firings:
         """A firing does not go ahead of work that the last one went ahead of, or a busy schedule could starve it."""
         priority, queue, last = schedule.terms.priority, self.queue, None
         for waiting in reversed(queue.waiting):
-            if waiting.options.priority >= priority or not (last := last or last_started(self.store, schedule.id)):
+            if waiting.options.priority >= priority or not (
+                last := last or queries.last_started(self.store, schedule.id)
+            ):
                 break
             if waiting.queued_at <= last.at and queue.obstacle(waiting) in (None, self.limits.crowded(waiting)):
                 return waiting.options.priority
@@ -121,7 +115,7 @@ class Firings:
 
 def project_of(store: Store, schedule: Schedule) -> str | None:
     """The project named, or else the one that it began in, for as long as that has its repositories."""
-    terms, first = schedule.terms, store[Project].first("id = ?", schedule.project_id)
+    terms, first = schedule.terms, queries.project(store, schedule)
     return terms.project or (first.id if first and terms.repo and set(terms.repo) <= set(first.repositories) else None)
 
 

@@ -12,11 +12,13 @@ from vivad.delivery.issues import Issue, Issues, task_of
 from vivad.model.errors import VivaError
 from vivad.model.notice import NextStep, NoticeKind
 from vivad.model.record import seconds_of
+from vivad.model.schedule import Cause
 from vivad.model.work import Task
 from vivad.runs.runs import Runs
+from vivad.schedule import queries
 from vivad.schedule.condition import Conditions
 from vivad.schedule.firing import Firings, give_up, new_firing, skip
-from vivad.schedule.records import Cause, Firing, Schedule
+from vivad.schedule.records import Firing, Schedule
 from vivad.schedule.results import Results, results_section
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -62,14 +64,14 @@ class Preconditions:
         return True
 
     def take_up(self) -> None:
-        for firing in self.store[Firing].where("stage IS NOT NULL AND stage = 'checking'"):
+        for firing in queries.checking(self.store):
             self.background.spawn(self._decide(firing))
 
     async def _decide(self, firing: Firing) -> None:
         answer: Go | Skip | VivaError
         try:
             async with self._slots:
-                schedule = self.store[Schedule].first("id = ?", firing.schedule_id)
+                schedule = queries.by_id(self.store, firing.schedule_id)
                 answer = await self._ask(schedule, firing) if schedule else Go()
         except Outage as outage:
             answer = Skip("outage", outage.message)
@@ -95,7 +97,7 @@ class Preconditions:
         return Go(sections)
 
     def _conclude(self, firing: Firing, answer: Go | Skip | VivaError) -> None:
-        schedule = self.store[Schedule].first("id = ?", firing.schedule_id)
+        schedule = queries.by_id(self.store, firing.schedule_id)
         if schedule is None:
             skip(self.store, firing, "paused", "the schedule was removed")
             return
@@ -124,9 +126,7 @@ class Preconditions:
         skip(self.store, firing, why.cause, why.reason)
         if schedule.status == "paused":  # whose notice stands
             return
-        asked = "schedule_id = ? AND id != ? AND coalesce(cause, '') NOT IN ('missed', 'paused', 'overlap')"
-        before = self.store[Firing].first(f"{asked} ORDER BY rowid DESC", schedule.id, firing.id)
-        earlier = before.cause if before else None
+        earlier = queries.earlier_cause(self.store, firing)
         if earlier == "error":  # what broke then has answered now
             self.store[Schedule].update(schedule, failures=0)
         if why.cause not in _TOLD:

@@ -3,12 +3,10 @@
 from typing import ClassVar, Literal
 
 from vivad.model.record import Record
-from vivad.model.schedule import Terms
+from vivad.model.schedule import Cause, Terms
+from vivad.model.schedule_rules import Rule
 from vivad.model.team import Actor
 from vivad.model.work import Kind
-from vivad.schedule.rules import Rule
-
-Cause = Literal["missed", "paused", "overlap", "condition", "unmerged", "nothing_new", "outage", "error"]
 
 
 class Schedule(Record, kw_only=True):

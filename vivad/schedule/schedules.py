@@ -1,23 +1,24 @@
 """Fires the schedules. A firing's record, its task and the schedule's next time are one transaction."""
 
+import asyncio
 import time
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import msgspec
-
 from vivad.model.execution import Execution
 from vivad.model.record import local_time, seconds_of, stamp
+from vivad.model.schedule import Cause
+from vivad.model.schedule_rules import At, Rule
 from vivad.model.settings import IMPORTED
 from vivad.protocol.events import ScheduleRewound
+from vivad.protocol.status import Upcoming
 from vivad.runs.runs import Runs
+from vivad.schedule import queries
 from vivad.schedule.accounting import CORRECTION, Missed, account, rewound
 from vivad.schedule.firing import Firings, new_firing, skip
 from vivad.schedule.preconditions import Preconditions
-from vivad.schedule.records import Cause, Firing, Schedule
-from vivad.schedule.rules import At, Rule
-from vivad.schedule.timers import ScheduleTimers
+from vivad.schedule.records import Firing, Schedule
+from vivad.schedule.timers import SLICE, ScheduleTimers
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
@@ -46,12 +47,12 @@ class Schedules:
         self._table = self.store[Schedule]
         self._timers = ScheduleTimers(self.alarms, lambda ids: self.store.persist_soon(partial(self._fire_all, ids)))
         self._started = time.monotonic()
-        self._wound = False
+        self._timers_loaded = False
         self._settling: set[str] = set()  # schedules
 
     def rearm(self, schedule_id: str) -> None:
         """In the transaction that changes when it fires."""
-        self.store.after_commit(lambda: self._timers.set(*self._timing(schedule_id)))
+        self.store.after_commit(lambda: self._set_timer(schedule_id))
 
     def fire(self, schedule: Schedule, due: float, caught_up: bool, reason: str | None) -> Firing:
         """In the open transaction."""
@@ -95,7 +96,7 @@ class Schedules:
 
     def _fire_all(self, ids: list[str]) -> None:
         for id in ids:
-            for schedule in [] if id in self._settling else self._table.where("id = ?", id):
+            if id not in self._settling and (schedule := queries.by_id(self.store, id)):
                 with self.store.transaction(schedule.actor):
                     if not self.fire_due(schedule, time.time()) or schedule.status != "active":
                         self.rearm(id)
@@ -113,37 +114,37 @@ class Schedules:
     async def _rearm_once_settled(self, id: str, executions: list[Execution]) -> None:
         await self.store.until(lambda: all(execution.settled for execution in executions))
         self._settling.remove(id)
-        self._timers.set(*self._timing(id))
+        self._set_timer(id)
 
     def load_timers(self) -> None:
         """Make the jobs from the table: at the start, and when the hold on an imported home is lifted."""
-        was, self._wound = self._wound, not self.store.settings[IMPORTED]
-        if self._wound and not was:
+        was, self._timers_loaded = self._timers_loaded, not self.store.settings[IMPORTED]
+        if self._timers_loaded and not was:
             self.store.persist_soon(self.follow_clock_back)
-            self.background.spawn(self._timers.rebuild(self._active()))
+            self.background.spawn(self._set_all_timers())
 
-    def _active(self) -> Iterator[tuple[str, Rule | None, float | None]]:
-        ids = self.store.execute("SELECT id FROM schedules WHERE status = 'active' ORDER BY next_at").fetchall()
-        return (self._timing(id) for (id,) in ids)
+    async def _set_all_timers(self) -> None:
+        """Soonest first. Each is read only as it is set, since it may have changed by then."""
+        for number, id in enumerate(queries.active_ids(self.store), 1):
+            self._set_timer(id)
+            if number % SLICE == 0:
+                await asyncio.sleep(0)
 
-    def _timing(self, id: str) -> tuple[str, Rule | None, float | None]:
-        query = "SELECT rule, next_at FROM schedules WHERE id = ? AND status = 'active'"
-        row = None if self.store.settings[IMPORTED] else self.store.execute(query, id).fetchone()
-        return (id, msgspec.json.decode(row[0], type=Rule), seconds_of(row[1])) if row else (id, None, None)
+    def _set_timer(self, id: str) -> None:
+        self._timers.set(id, None if self.store.settings[IMPORTED] else queries.timing(self.store, id))
 
     def follow_clock_back(self) -> None:
         now = time.time()
-        for schedule in self._table.where("status = 'active' AND through > ?", stamp(now + CORRECTION)):
+        for schedule in queries.accounted_past(self.store, stamp(now + CORRECTION)):
             next_at = rewound(schedule.rule, seconds_of(schedule.through), now)
             if next_at and stamp(next_at) < (schedule.next_at or ""):
                 self._table.update(schedule, next_at=stamp(next_at))
                 reason = f"the clock was set back from after {local_time(schedule.through)}"
-                self.store.journal.append(ScheduleRewound(id=schedule.id, name=schedule.name, reason=reason))
+                self.store.journal.append(ScheduleRewound(schedule.id, schedule.name, reason))
                 self.rearm(schedule.id)
 
-    def upcoming(self) -> list[dict[str, Any]]:
-        soonest = self._table.where("status = 'active' ORDER BY next_at LIMIT ?", UPCOMING)
-        return [{"id": s.id, "name": s.name, "next_at": s.next_at, "rule": s.rule.words()} for s in soonest]
+    def upcoming(self) -> list[Upcoming]:
+        return [Upcoming(it.id, it.name, it.next_at, it.rule.words()) for it in queries.soonest(self.store, UPCOMING)]
 
     def _absence(self, due: float) -> str:
         if stamp(due) < self.background.started_at:

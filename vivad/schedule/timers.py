@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from vivad.schedule.rules import Rule
+from vivad.model.schedule_rules import Rule
 from vivad.system.alarms import Alarms
 
 # So much is done in one turn of the loop, and requests are answered in between.
@@ -19,18 +19,12 @@ class ScheduleTimers:
         self._on_due = on_due
         self._due: deque[str] = deque()
 
-    def set(self, schedule_id: str, rule: Rule | None, next_at: float | None) -> None:
-        if rule is None or next_at is None:
-            self._alarms.stop_repeating(schedule_id)
-        else:
+    def set(self, schedule_id: str, timing: tuple[Rule, float] | None) -> None:
+        if timing:
+            rule, next_at = timing
             self._alarms.repeat(schedule_id, next_at, rule.after, self._ring)
-
-    async def rebuild(self, schedules: Iterable[tuple[str, Rule | None, float | None]]) -> None:
-        """Set many, soonest first. Each is taken from `schedules` only as it is set, so it can be read fresh."""
-        for number, schedule in enumerate(schedules, 1):
-            self.set(*schedule)
-            if number % SLICE == 0:
-                await asyncio.sleep(0)
+        else:
+            self._alarms.stop_repeating(schedule_id)
 
     def _ring(self, schedule_id: str) -> None:
         if not self._due:

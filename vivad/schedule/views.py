@@ -1,49 +1,43 @@
 """Schedules and firings as callers see them."""
 
-from typing import Any
-
 import msgspec
 
 from vivad.model.record import seconds_of
+from vivad.model.schedule_rules import next_times, zoned
+from vivad.protocol.command import reply_from
+from vivad.protocol.schedule import FiringView, ScheduleView
+from vivad.schedule import queries
 from vivad.schedule.records import Firing, Schedule
-from vivad.schedule.rules import next_times, zoned
 from vivad.store.store import Store
 
 
-def schedule_view(store: Store, schedule: Schedule, times: int = 3) -> dict[str, Any]:
+def schedule_view(store: Store, schedule: Schedule, times: int = 3) -> ScheduleView:
     rule = schedule.rule
     first = [seconds_of(schedule.next_at)] if schedule.next_at and schedule.status == "active" else []
     upcoming = [zoned(rule, time) for time in first and first + next_times(rule, first[0], times - 1)]
-    last = store[Firing].newest(1, {"schedule_id = ?": schedule.id})
+    last = queries.history(store, schedule.id, 1)
     options = msgspec.to_builtins(schedule.terms)
-    return {
-        "id": schedule.id,
-        "name": schedule.name,
-        "status": schedule.status,
-        "paused": schedule.status == "paused",
-        "paused_for": schedule.paused_for,
-        "rule": rule.words(),
-        "timing": rule,
-        "tz": rule.zone,
-        "next_at": next(iter(upcoming), None),
-        "next": upcoming,
-        "member_id": schedule.member_id,
-        "member": store.member_name(schedule.member_id),
-        "text": schedule.terms.text,
-        "kind": schedule.kind,
-        "repositories": schedule.terms.repo,
-        "options": {name: value for name, value in options.items() if name not in ("text", "to", "repo", "no_repo")},
-        "failures": schedule.failures,
-        "last": firing_view(store, last[0]) if last else None,
-        "created_at": schedule.created_at,
-    }
+    return reply_from(
+        ScheduleView,
+        schedule,
+        paused=schedule.status == "paused",
+        rule=rule.words(),
+        timing=msgspec.to_builtins(rule),
+        tz=rule.zone,
+        next_at=next(iter(upcoming), None),
+        next=upcoming,
+        member=store.member_name(schedule.member_id),
+        text=schedule.terms.text,
+        repositories=schedule.terms.repo,
+        options={name: value for name, value in options.items() if name not in ("text", "to", "repo", "no_repo")},
+        last=firing_view(store, last[0]) if last else None,
+    )
 
 
-def firing_view(store: Store, firing: Firing) -> dict[str, Any]:
-    run = store.value("SELECT id FROM executions WHERE task_id = ? ORDER BY rowid DESC LIMIT 1", firing.task_id)
-    view = msgspec.structs.asdict(firing) | {"execution_id": run}
-    if (stage := view.pop("stage")) == "checking":
-        view["outcome"] = stage
-    elif stage == "working":
-        view["result"] = "running" if run else "queued"
+def firing_view(store: Store, firing: Firing) -> FiringView:
+    view = reply_from(FiringView, firing, execution_id=queries.last_execution_id(store, firing.task_id))
+    if firing.stage == "checking":
+        view.outcome = "checking"
+    elif firing.stage == "working":
+        view.result = "running" if view.execution_id else "queued"
     return view

@@ -3,12 +3,9 @@
 import asyncio
 import re
 from itertools import count
-from typing import Annotated, Any
-
-from msgspec import Meta
 
 from vivad.api.call import Call
-from vivad.api.command import command
+from vivad.api.command import handles
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.team import check_name
@@ -16,6 +13,7 @@ from vivad.notify.apprise_process import deliver
 from vivad.notify.messages import Message
 from vivad.notify.outbox import Outbox
 from vivad.protocol.events import NotifyAdded, NotifyRemoved
+from vivad.protocol.notify import ADD, LIST, REMOVE, TEST, AnyTarget, NewTarget, OneTarget, TargetView, Trial
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -28,26 +26,13 @@ _FORMS = (
 _FEISHU_HOOK = "https://open.feishu.cn/open-apis/bot/v2/hook/"  # what Feishu gives to copy, and Apprise does not take
 
 
-class Choice(Arguments):
-    name: str | None = None
-
-
-class NewTarget(Choice, kw_only=True):
-    url: Annotated[str, Meta(max_length=4096)]
-
-
-class Named(Arguments):
-    name: str
-
-
 @component
 class NotifyHandlers:
     store: Store
     outbox: Outbox
 
-    @command("notify.add", tool=False)
-    async def add(self, call: Call, args: NewTarget) -> dict[str, Any]:
-        """Add a target, or give the one of that name a new URL."""
+    @handles(ADD)
+    async def add(self, call: Call, args: NewTarget) -> TargetView:
         outbox, url = self.outbox, args.url.removeprefix("\ufeff").strip()
         url = url.replace(_FEISHU_HOOK, "feishu://")
         if not re.fullmatch(r"desktop|\w+://[^\r\n]*", url):
@@ -56,40 +41,36 @@ class NotifyHandlers:
             raise VivaError("INVALID", f"that target cannot be used: {problem}", _FORMS)
         name = _name_for(url, outbox.targets) if args.name is None else check_name(args.name)
         if name not in outbox.targets and len(outbox.targets) >= MOST_TARGETS:
-            raise VivaError(
-                "TOO_LARGE", f"there can be {MOST_TARGETS} targets", "Remove one with `vivactl notify remove`."
-            )
+            hint = "Remove one with `vivactl notify remove`."
+            raise VivaError("TOO_LARGE", f"there can be {MOST_TARGETS} targets", hint)
         outbox.set_target(name, url)
         call.commit(lambda: self.store.journal.append(NotifyAdded(name=name, service=_service(url))))
         return _view(outbox, name)
 
-    @command("notify.list")
-    def list_(self, call: Call, args: Arguments) -> list[dict[str, Any]]:
-        """The targets of notifications, with what waits for each."""
+    @handles(LIST)
+    def list_(self, call: Call, args: Arguments) -> list[TargetView]:
         return [_view(self.outbox, name) for name in self.outbox.targets]
 
-    @command("notify.remove", tool=False)
-    def remove(self, call: Call, args: Named) -> dict[str, Any]:
-        """Remove a target, and what waits for it."""
+    @handles(REMOVE)
+    def remove(self, call: Call, args: OneTarget) -> TargetView:
         outbox = self.outbox
         removed = _view(outbox, _known(outbox, args.name))
         outbox.set_target(args.name, None)
         call.commit(lambda: self.store.journal.append(NotifyRemoved(args.name)))
         return removed
 
-    @command("notify.test", tool=False)
-    async def test(self, call: Call, args: Choice) -> list[dict[str, Any]]:
-        """Send a test message to every target, or to one."""
+    @handles(TEST)
+    async def test(self, call: Call, args: AnyTarget) -> list[Trial]:
         outbox = self.outbox
         names = [_known(outbox, args.name)] if args.name else list(outbox.targets)
         if not names:
             raise VivaError("NOT_FOUND", "there is no target to notify", "Add one with `vivactl notify add URL`.")
         problems = await asyncio.gather(*(deliver(outbox.targets[name], _TEST) for name in names))
-        trials = list(zip(names, problems, strict=True))
-        for name, problem in trials:
-            if not problem:
-                outbox.retry(name)
-        return [{"name": name, "sent": not problem, "problem": problem} for name, problem in trials]
+        trials = [Trial(name, not problem, problem) for name, problem in zip(names, problems, strict=True)]
+        for trial in trials:
+            if trial.sent:
+                outbox.retry(trial.name)
+        return trials
 
 
 def _name_for(url: str, targets: dict[str, str]) -> str:
@@ -111,6 +92,5 @@ def _service(url: str) -> str:
     return site[1] if site else url.partition("://")[0]
 
 
-def _view(outbox: Outbox, name: str) -> dict[str, Any]:
-    service, problem = _service(outbox.targets[name]), outbox.problems.get(name)
-    return {"id": name, "name": name, "service": service, "unsent": outbox.unsent(name), "problem": problem}
+def _view(outbox: Outbox, name: str) -> TargetView:
+    return TargetView(name, name, _service(outbox.targets[name]), outbox.unsent(name), outbox.problems.get(name))

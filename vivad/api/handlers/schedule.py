@@ -4,34 +4,35 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from vivad.api.call import Call
-from vivad.api.command import Id, command
+from vivad.api.command import handles
 from vivad.api.gate import convert
 from vivad.api.vetting import Vetting, find_repositories
 from vivad.delivery.issues import refuse_shell, require_home
+from vivad.model.cron import Cron
 from vivad.model.errors import VivaError
-from vivad.model.options import Arguments, Limit, about
 from vivad.model.record import stamp
-from vivad.model.schedule import NOT_SCHEDULED, TIMING, NewSchedule, Preview, Terms
+from vivad.model.schedule import Terms
+from vivad.model.schedule_rules import parse_rule, preview_rule
 from vivad.model.team import check_name
 from vivad.model.work import Kind
 from vivad.model.zones import find_zone
+from vivad.protocol import schedule as commands
+from vivad.protocol.command import reply_from
 from vivad.protocol.events import ScheduleAdded, ScheduleEdited, ScheduleRemoved, ScheduleResumed, ScheduleSaved
+from vivad.protocol.schedule import Added, FiringView, NewSchedule, OneSchedule, ScheduleView
 from vivad.runs.intake import kind_for
 from vivad.runs.queue import Queue
 from vivad.sandbox.passed import PassedValues
-from vivad.schedule import firing
+from vivad.schedule import firing, queries
 from vivad.schedule.awake import is_laptop
-from vivad.schedule.cron import Cron
 from vivad.schedule.firing import Firings
 from vivad.schedule.records import Firing, Schedule
-from vivad.schedule.removed import removal_of
-from vivad.schedule.rules import parse_rule, preview_rule
 from vivad.schedule.schedules import WAS_PAUSED, Schedules, starting
 from vivad.schedule.views import firing_view, schedule_view
 from vivad.store.store import Store
@@ -40,23 +41,6 @@ from vivad.worktrees.listing import place_filters
 from vivad.worktrees.registry import project_for
 
 MAX_SCHEDULES = 20_000
-View = dict[str, Any]
-
-
-class Edit(Id):
-    changes: Annotated[dict[str, Any], about("Any arguments of schedule.add.")] = {}
-    unset: Annotated[list[str], about("Options to put back to their defaults.")] = []
-
-
-class Listing(Arguments):
-    project: str | None = None
-    workspace: str | None = None
-    limit: Limit = 200
-
-
-class History(Arguments):
-    id: Annotated[str | None, about("Default: all schedules.")] = None
-    limit: Limit = 50
 
 
 class _Rehearsed(Exception):
@@ -72,27 +56,25 @@ class ScheduleHandlers:
     schedules: Schedules
     vetting: Vetting
 
-    @command("schedule.add", changes=True)
-    async def add(self, call: Call, args: NewSchedule) -> View:
-        """Have a member do a task by a cron rule, at an interval, or once. Each firing makes a new task."""
+    @handles(commands.ADD)
+    async def add(self, call: Call, args: NewSchedule) -> Added:
         terms, kind = await self._vetted(call, args)
 
-        def change() -> View:
+        def change() -> Added:
             now = time.time()
             rule = parse_rule(args.cron, args.every, args.at, args.tz, now)
-            if self.store.value("SELECT count(*) FROM schedules") >= MAX_SCHEDULES:
+            if queries.count(self.store) >= MAX_SCHEDULES:
                 raise VivaError("TOO_LARGE", f"there are {MAX_SCHEDULES} schedules", "Remove some.")
             id, name = self.store[Schedule].new_id(), self._free(args.name)
             times: dict[str, Any] = starting(rule, now) | {"created_at": stamp(now)}
             schedule = Schedule(id=id, name=name, member_id=terms.to, kind=kind, terms=terms, **times)
             self.store[Schedule].insert(schedule)
-            return self._saved(schedule, args.env, ScheduleAdded) | {"note": _sleep_note(terms)}
+            return reply_from(Added, self._saved(schedule, args.env, ScheduleAdded), note=_sleep_note(terms))
 
         return call.commit(change)
 
-    @command("schedule.edit", changes=True)
-    async def edit(self, call: Call, args: Edit) -> View:
-        """Change a schedule's rule, text or options. Its history stays."""
+    @handles(commands.EDIT)
+    async def edit(self, call: Call, args: commands.Edit) -> ScheduleView:
         changes = args.changes
         before = self.store[Schedule].find(args.id)
         unset = {"condition" if name == "if" else name.replace("-", "_") for name in args.unset}
@@ -105,59 +87,47 @@ class ScheduleHandlers:
         given: NewSchedule = convert(kept | {"name": before.name} | changes, NewSchedule, "schedule.edit")
         terms, kind = await self._vetted(call, given)
 
-        def change() -> View:
+        def change() -> ScheduleView:
             schedule, now = self.store[Schedule].find(before.id), time.time()
             # One `now` for the end of the old rule and the start of the new, so that no firing is in both or neither.
             with self.store.transaction(schedule.actor):
                 self.schedules.fire_due(schedule, now)
             name = schedule.name if given.name == schedule.name else self._free(given.name)
             self.store[Schedule].update(schedule, name=name, member_id=terms.to, kind=kind, terms=terms)
-            if changes.keys() & set(TIMING):
+            if changes.keys() & set(commands.TIMING):
                 self._retime(schedule, given, now)
             return self._saved(schedule, self.passed_values.read(schedule.passed) | given.env, ScheduleEdited)
 
         return call.commit(change)
 
-    @command("schedule.preview")
-    def preview(self, call: Call, args: Preview) -> dict[str, Any]:
-        """A rule in words, with its next times. Nothing is saved."""
-        return preview_rule(args)
+    @handles(commands.PREVIEW)
+    def preview(self, call: Call, args: commands.Preview) -> commands.Times:
+        return commands.Times(*preview_rule(**asdict(args)))
 
-    @command("schedule.list")
-    def list_(self, call: Call, args: Listing) -> list[View]:
-        """Schedules: paused ones first, then by what fires next."""
-        places = place_filters(self.store, args.project, args.workspace, owner=True).values()
-        clause = """(?1 IS NULL OR project_id = ?1)
-            AND (?2 IS NULL OR project_id IN (SELECT id FROM projects WHERE workspace_id = ?2))
-            ORDER BY status != 'paused', next_at IS NULL, next_at LIMIT ?3"""
-        return [
-            schedule_view(self.store, schedule, 1)
-            for schedule in self.store[Schedule].where(clause, *places, args.limit)
-        ]
+    @handles(commands.LIST)
+    def list_(self, call: Call, args: commands.ScheduleFilter) -> list[ScheduleView]:
+        project, workspace = place_filters(self.store, args.project, args.workspace, owner=True).values()
+        return [schedule_view(self.store, it, 1) for it in queries.listed(self.store, project, workspace, args.limit)]
 
-    @command("schedule.show")
-    def show(self, call: Call, args: Id) -> View:
-        """A schedule, with its next times and its last firing."""
+    @handles(commands.SHOW)
+    def show(self, call: Call, args: OneSchedule) -> ScheduleView:
         return schedule_view(self.store, self.store[Schedule].find(args.id))
 
-    @command("schedule.history")
-    def history(self, call: Call, args: History) -> list[View]:
-        """Firings, newest first: each ran, was caught up or was skipped, with the reason."""
-        filters: dict[str, object] = {"schedule_id = ?": self._current_or_removed(args.id) if args.id else None}
-        return [firing_view(self.store, each) for each in self.store[Firing].newest(args.limit, filters)]
+    @handles(commands.HISTORY)
+    def history(self, call: Call, args: commands.FiringFilter) -> list[FiringView]:
+        id = self._current_or_removed(args.id) if args.id else None
+        return [firing_view(self.store, each) for each in queries.history(self.store, id, args.limit)]
 
-    @command("schedule.pause", changes=True)
-    def pause(self, call: Call, args: Id) -> View:
-        """Fire no more until resumed. What is queued or running goes on."""
+    @handles(commands.PAUSE)
+    def pause(self, call: Call, args: OneSchedule) -> ScheduleView:
         schedule = self.store[Schedule].find(args.id)
         if schedule.status == "active":
             firing.pause(self.store, schedule, None)
             self.schedules.rearm(schedule.id)
         return schedule_view(self.store, schedule)
 
-    @command("schedule.resume", changes=True)
-    def resume(self, call: Call, args: Id) -> View:
-        """Fire again from now on. Only a one-off whose time passed during the pause is caught up."""
+    @handles(commands.RESUME)
+    def resume(self, call: Call, args: OneSchedule) -> ScheduleView:
         now = time.time()
         schedule = self.store[Schedule].find(args.id)
         if schedule.status == "finished":
@@ -173,9 +143,8 @@ class ScheduleHandlers:
             self.schedules.rearm(schedule.id)
         return schedule_view(self.store, schedule)
 
-    @command("schedule.run", changes=True)
-    async def run(self, call: Call, args: Id) -> View:
-        """Fire once now, even if paused. Its --if and its limits apply, and its regular times stay."""
+    @handles(commands.RUN)
+    async def run(self, call: Call, args: OneSchedule) -> FiringView:
         store = self.store
         schedule = store[Schedule].find(args.id)
         fired = call.commit(lambda: self.schedules.fire(schedule, time.time(), False, "the owner asked for it"))
@@ -184,9 +153,8 @@ class ScheduleHandlers:
         await store.until(lambda: not any(each.task_id == fired.task_id for each in self.queue.starting.values()))
         return firing_view(self.store, store[Firing].get(fired.id))
 
-    @command("schedule.remove", changes=True)
-    def remove(self, call: Call, args: Id) -> View:
-        """Remove a schedule. Its tasks and firings stay, and what is queued or running goes on."""
+    @handles(commands.REMOVE)
+    def remove(self, call: Call, args: OneSchedule) -> commands.ScheduleStatus:
         schedule = self.store[Schedule].find(args.id)
         self.schedules.skip_paused(schedule, time.time())
         self.store[Schedule].delete(schedule.id)
@@ -194,10 +162,10 @@ class ScheduleHandlers:
         self.store.notices.clear(schedule.id)
         self.schedules.rearm(schedule.id)
         self.store.after_commit(partial(self.passed_values.drop, schedule.id))
-        return {"id": schedule.id, "name": schedule.name, "status": "removed"}
+        return commands.ScheduleStatus(schedule.id, schedule.name, "removed")
 
     async def _vetted(self, call: Call, args: NewSchedule) -> tuple[Terms, Kind]:
-        if used := [name for name in NOT_SCHEDULED if getattr(args, name)]:
+        if used := [name for name in commands.NOT_SCHEDULED if getattr(args, name)]:
             raise VivaError("USAGE", f"a schedule cannot use --{used[0]}", "Leave it out.")
         vetted = await self.vetting.vet(call, args)
         repositories = [str(path) for path in await find_repositories(call, args.repo, args.no_repo)]
@@ -212,15 +180,14 @@ class ScheduleHandlers:
 
     def _current_or_removed(self, reference: str) -> str:
         """A schedule's id. Its firings outlive it."""
-        if not self.store[Schedule].matches(reference) and (removal := removal_of(self.store, reference)):
+        if not self.store[Schedule].matches(reference) and (removal := queries.removal_of(self.store, reference)):
             return removal.decode(ScheduleRemoved).id
         return self.store[Schedule].find(reference).id
 
     def _free(self, name: str) -> str:
-        if self.store[Schedule].first("name = ?", check_name(name)):
-            raise VivaError(
-                "CONFLICT", f"there is already a schedule {name!r}", "Edit or remove it, or choose another name."
-            )
+        if queries.by_name(self.store, check_name(name)):
+            hint = "Edit or remove it, or choose another name."
+            raise VivaError("CONFLICT", f"there is already a schedule {name!r}", hint)
         return name
 
     def _retime(self, schedule: Schedule, given: NewSchedule, now: float) -> None:
@@ -234,7 +201,7 @@ class ScheduleHandlers:
         status = "paused" if schedule.status == "paused" else "active"
         self.store[Schedule].update(schedule, status=status, **starting(rule, now))
 
-    def _saved(self, schedule: Schedule, env: dict[str, str], event: type[ScheduleSaved]) -> View:
+    def _saved(self, schedule: Schedule, env: dict[str, str], event: type[ScheduleSaved]) -> ScheduleView:
         project = project_for(self.store, schedule.terms.repo, firing.project_of(self.store, schedule))
         self.store[Schedule].update(schedule, project_id=project and project.id)
         # A firing is rehearsed and rolled back, so that whatever would refuse it at night refuses now.

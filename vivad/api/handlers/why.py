@@ -6,8 +6,8 @@ from vivad.model.execution import Dispatch, Execution
 from vivad.model.notice import Notice
 from vivad.model.work import Task
 from vivad.report.why import Answer, Explanations
+from vivad.schedule.queries import removal_of
 from vivad.schedule.records import Firing, Schedule
-from vivad.schedule.removed import removal_of
 from vivad.store.store import Store
 from vivad.store.table import only
 from vivad.system.component import component

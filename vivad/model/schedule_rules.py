@@ -1,16 +1,14 @@
 """When a schedule fires: by cron, on a grid, or once. Times are seconds since the epoch."""
 
 from datetime import datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
 
+from vivad.model.cron import Cron, parse_cron
 from vivad.model.errors import VivaError
 from vivad.model.moments import format_duration, parse_duration, parse_moment
-from vivad.model.schedule import Preview
 from vivad.model.zones import find_zone
-from vivad.schedule.cron import Cron, parse_cron
 
 MIN_EVERY = 1.0
 
@@ -74,11 +72,13 @@ def parse_rule(cron: str | None, every: str | None, at: str | None, tz: str | No
     return At(round(moment.timestamp(), 3), zone.key)
 
 
-def preview_rule(args: Preview) -> dict[str, Any]:
-    """It needs nothing of a daemon, so `vivactl` calls it itself when none runs."""
-    start = parse_moment(args.start or "now", datetime.now(find_zone(args.tz))).timestamp()
-    rule = parse_rule(args.cron, args.every, args.at, args.tz, start)
-    return {"rule": rule.words(), "next": [zoned(rule, time) for time in next_times(rule, start, args.count)]}
+def preview_rule(
+    cron: str | None, every: str | None, at: str | None, tz: str | None, start: str | None, count: int
+) -> tuple[str, list[str]]:
+    """A rule in words, and its next times. `vivactl` calls it itself when no daemon runs."""
+    now = parse_moment(start or "now", datetime.now(find_zone(tz))).timestamp()
+    rule = parse_rule(cron, every, at, tz, now)
+    return rule.words(), [zoned(rule, time) for time in next_times(rule, now, count)]
 
 
 def next_times(rule: Rule, after: float, count: int) -> list[float]:

@@ -1,0 +1,86 @@
+"""The SQL of schedules and firings."""
+
+import msgspec
+
+from vivad.model.places import Project
+from vivad.model.record import seconds_of
+from vivad.model.schedule import Cause
+from vivad.model.schedule_rules import Rule
+from vivad.schedule.records import Firing, Schedule
+from vivad.store.journal import Event
+from vivad.store.store import Store
+
+
+def by_id(store: Store, id: str) -> Schedule | None:
+    return store[Schedule].first("id = ?", id)
+
+
+def by_name(store: Store, name: str) -> Schedule | None:
+    return store[Schedule].first("name = ?", name)
+
+
+def count(store: Store) -> int:
+    return int(store.value("SELECT count(*) FROM schedules"))
+
+
+def listed(store: Store, project_id: object, workspace_id: object, limit: int) -> list[Schedule]:
+    clause = """(?1 IS NULL OR project_id = ?1)
+        AND (?2 IS NULL OR project_id IN (SELECT id FROM projects WHERE workspace_id = ?2))
+        ORDER BY status != 'paused', next_at IS NULL, next_at LIMIT ?3"""
+    return store[Schedule].where(clause, project_id, workspace_id, limit)
+
+
+def soonest(store: Store, limit: int) -> list[Schedule]:
+    return store[Schedule].where("status = 'active' ORDER BY next_at LIMIT ?", limit)
+
+
+def active_ids(store: Store) -> list[str]:
+    return [id for (id,) in store.execute("SELECT id FROM schedules WHERE status = 'active' ORDER BY next_at")]
+
+
+def timing(store: Store, id: str) -> tuple[Rule, float] | None:
+    """An active schedule's rule and next time, without the cost of decoding its terms."""
+    row = store.execute("SELECT rule, next_at FROM schedules WHERE id = ? AND status = 'active'", id).fetchone()
+    return (msgspec.json.decode(row[0], type=Rule), seconds_of(row[1])) if row else None
+
+
+def accounted_past(store: Store, moment: str) -> list[Schedule]:
+    return store[Schedule].where("status = 'active' AND through > ?", moment)
+
+
+def removal_of(store: Store, reference: str) -> Event | None:
+    """The last removal of a schedule of this id or name. Its firings outlive it."""
+    named = "type = 'schedule.removed' AND ?1 IN (json_extract(data, '$.id'), json_extract(data, '$.name'))"
+    return next(iter(store.journal.where(f"{named} ORDER BY seq DESC LIMIT 1", reference)), None)
+
+
+def history(store: Store, schedule_id: str | None, limit: int) -> list[Firing]:
+    return store[Firing].newest(limit, {"schedule_id = ?": schedule_id})
+
+
+def last_started(store: Store, schedule_id: str) -> Firing | None:
+    return store[Firing].first("schedule_id = ? AND task_id IS NOT NULL ORDER BY rowid DESC", schedule_id)
+
+
+def unfinished(store: Store, schedule_id: str) -> list[Firing]:
+    return store[Firing].where("schedule_id = ? AND stage IS NOT NULL", schedule_id)
+
+
+def checking(store: Store) -> list[Firing]:
+    return store[Firing].where("stage IS NOT NULL AND stage = 'checking'")
+
+
+def earlier_cause(store: Store, firing: Firing) -> Cause | None:
+    """Why the last other firing that got as far as its preconditions was skipped, if it was."""
+    asked = "schedule_id = ? AND id != ? AND coalesce(cause, '') NOT IN ('missed', 'paused', 'overlap')"
+    before = store[Firing].first(f"{asked} ORDER BY rowid DESC", firing.schedule_id, firing.id)
+    return before.cause if before else None
+
+
+def last_execution_id(store: Store, task_id: str | None) -> str | None:
+    id: str | None = store.value("SELECT id FROM executions WHERE task_id = ? ORDER BY rowid DESC LIMIT 1", task_id)
+    return id
+
+
+def project(store: Store, schedule: Schedule) -> Project | None:
+    return store[Project].first("id = ?", schedule.project_id)
