@@ -93,7 +93,7 @@ class _Source:
         if self._member:
             chosen, member_id = OF_A_MEMBER[shape.table], self._member.id
             changes |= on_its_own(shape.table, member_id)
-        stored = self._tables.rows(shape.table, chosen, member=member_id)
+        stored = self._tables.rows(shape.table, shape.columns, chosen, member=member_id)
         return self.without_secrets(shape.table, (without_handle(shape.as_json(row)) | changes for row in stored))
 
     def without_secrets(self, table: str, rows: Iterable[Row]) -> Iterator[Row]:

@@ -35,7 +35,7 @@ class Loader:
             then = shapes(tables)
             if unknown := counts.keys() - {*then, CATALOG}:
                 raise damaged(self.folder / MANIFEST, 1, f"there is no table {min(unknown)!r}")
-            for name in filter(counts.__contains__, then):
+            for name in tables.parents_first(filter(counts.__contains__, then)):
                 self._read(tables, then[name])
             try:
                 tables.migrate()
@@ -44,7 +44,7 @@ class Loader:
                     raise
                 raise damaged(self.folder / MANIFEST, 1, f"its records cannot be migrated: {error}") from None
             now = shapes(tables)
-            self.filled = [*now, *tables.flatten_indexes()]
+            self.filled = [*tables.parents_first(now), *tables.flatten_indexes()]
             for shape in now.values():
                 self._check(tables, shape)
         path = file_of(self.folder, CATALOG)
@@ -76,7 +76,7 @@ class Loader:
         return value
 
     def _check(self, tables: Tables, shape: Shape) -> None:
-        for number, row in enumerate(tables.rows(shape.table), 1):
+        for number, row in enumerate(tables.rows(shape.table, shape.columns), 1):
             try:
                 _take_in(tables.connection, shape, shape.as_json(row))
             except (ValueError, RecursionError, msgspec.MsgspecError) as error:

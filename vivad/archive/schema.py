@@ -45,7 +45,6 @@ class Shape(msgspec.Struct):
 
 
 def shapes(tables: Tables) -> dict[str, Shape]:
-    """By name, each after the tables that it refers to."""
     records = {record.table: record for record in Record.__subclasses__()}
     found = {}
     for table in (name for name in tables.names() if name not in LEFT_OUT):

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -21,27 +21,27 @@ class Tables:
         self._db = Database(connection, execute_plugins=False)
 
     def names(self, kind: str = "table") -> list[str]:
-        """Each after the tables that it refers to. Full-text indexes are of the kind `virtual`."""
+        """Full-text indexes are of the kind `virtual`."""
         listed = self._db.query("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = ?", [kind])
-        tables = [self._db.table(name) for name in sorted(row["name"] for row in listed)]
-        parents = {
-            table.name: sorted({key.other_table for key in table.foreign_keys} - {table.name}) for table in tables
-        }
-        return [name for name in TopologicalSorter(parents).static_order() if not re.match("_?sqlite_", name)]
+        return sorted(row["name"] for row in listed if not re.match("_?sqlite_", row["name"]))
+
+    def parents_first(self, tables: Iterable[str]) -> list[str]:
+        parents = {name: {key.other_table for key in self._db.table(name).foreign_keys} - {name} for name in tables}
+        return [name for name in TopologicalSorter(parents).static_order() if name in parents]
 
     def columns(self, table: str) -> dict[str, str]:
         """With their declared types. Generated ones are left out."""
         return {column.name: column.type.upper() for column in self._db.table(table).columns}
 
-    def rows(self, table: str, where: str | None = None, **parameters: object) -> Iterator[Row]:
+    def rows(self, table: str, columns: Iterable[str], where: str = "1", **parameters: object) -> Iterator[Row]:
         """In the order of the table."""
-        keyed = "WITHOUT ROWID" in self._db.table(table).schema
-        return self._db.table(table).rows_where(where, parameters, "1" if keyed else "rowid", self._listed(table))
+        order = "1" if self._db.execute("SELECT wr FROM pragma_table_list(?)", [table]).fetchone()[0] else "rowid"
+        return self._db.query(f"SELECT {_listed(columns)} FROM {table} WHERE {where} ORDER BY {order}", parameters)
 
     def inserter(self, table: str) -> Callable[[Row], object]:
         """Row by row, so that a refusal has a line number. `Table.insert` would look the table up for each."""
         values = ", ".join(f":{name}" for name in self.columns(table))
-        statement = f"INSERT INTO {table} ({self._listed(table)}) VALUES ({values})"
+        statement = f"INSERT INTO {table} ({_listed(self.columns(table))}) VALUES ({values})"
         return lambda row: self.connection.execute(statement, row)
 
     def migrate(self, version: int | None = None) -> None:
@@ -64,7 +64,7 @@ class Tables:
             self._db.execute("DETACH source")
 
     def copy(self, table: str, replace: bool = False) -> None:
-        columns = "rowid, " * bool(self._db.table(table).virtual_table_using) + self._listed(table)
+        columns = "rowid, " * bool(self._db.table(table).virtual_table_using) + _listed(self.columns(table))
         verb = "REPLACE" if replace else "INSERT"
         self._db.execute(f"{verb} INTO main.{table} ({columns}) SELECT {columns} FROM source.{table} NOT INDEXED")
 
@@ -72,14 +72,15 @@ class Tables:
     def journal_set_aside(self) -> Iterator[None]:
         """Events that are copied meanwhile keep their numbers, and those that were there are put after them."""
         events = self._db.table("events")
-        own, guard = [row | {"seq": None} for row in self.rows("events")], events.triggers_dict["events_stay"]
+        own, guard = [row | {"seq": None} for row in events.rows], events.triggers_dict["events_stay"]
         for statement in ("DROP TRIGGER events_stay", "DELETE FROM events", guard):
             self._db.execute(statement)
         yield
         events.insert_all(own)
 
-    def _listed(self, table: str) -> str:
-        return ", ".join(f'"{name}"' for name in self.columns(table))
+
+def _listed(columns: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in columns)
 
 
 @contextmanager
