@@ -12,11 +12,10 @@ from itertools import accumulate
 
 from measure import report, scratch
 from vivad.knowledge.curation import accept, record
-from vivad.knowledge.entry import Entry
-from vivad.knowledge.lookup import search_entries
+from vivad.knowledge.queries import search_entries
 from vivad.knowledge.recall import Recall
+from vivad.knowledge.records import KnowledgeEntry
 from vivad.knowledge.visibility import Engagement, Visibility
-from vivad.knowledge.words import terms_of
 from vivad.model.execution import Execution, Request, RunSpec
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
@@ -24,6 +23,7 @@ from vivad.model.team import OWNER, Member
 from vivad.model.work import Task
 from vivad.store.database import open_database
 from vivad.store.store import Store
+from vivad.store.words import terms_of
 
 ENTRIES, WORDS, MEMBERS, ROUNDS = 50_000, 20_000, 5, 40
 chance = random.Random(1)
@@ -53,7 +53,9 @@ def fill(store):
             language, member = chance.choice(list(LANGUAGES)), chance.choice([None, f"m{chance.randrange(MEMBERS)}"])
             kind = "personal_memory" if member else "team_knowledge"
             text = {"title": prose(language, 6), "body": prose(language, 60), "provenance": "made up"}
-            entry = accept(store, record(store, Entry(kind=kind, member_id=member, author=OWNER, **text)), None)
+            entry = accept(
+                store, record(store, KnowledgeEntry(kind=kind, member_id=member, author=OWNER, **text)), None
+            )
             if member in (None, "m0"):
                 known[language].append(entry)
     return known

@@ -6,7 +6,7 @@ import pytest
 
 import vivad.store
 from support.knowledge import add, ids, inside
-from vivad.knowledge.index import ENTRIES
+from vivad.knowledge.queries import ENTRIES
 
 
 def test_search_finds_word_forms_and_chinese_words_and_ranks_them(viva):

@@ -1,36 +1,18 @@
 """A member's working rules, which are in every one of its briefs."""
 
-from typing import Annotated, Any
-
 import typer
 
-from vivactl.client import call
-from vivactl.commands.knowledge import retract
-from vivactl.declare import shown, text_of
-from vivactl.entries import MemberOption, print_stored
+from vivactl.derive import prints
+from vivactl.entries import print_stored
 from vivactl.text import table
+from vivad.protocol.knowledge import RETRACT, ListedEntry
+from vivad.protocol.principle import ADD, LIST
 
 app = typer.Typer()
-app.command(help="Withdraw a principle, and list the runs that it reached.")(retract)
+prints(ADD, app)(print_stored)
+prints(RETRACT, app)(print_stored)
 
 
-@app.command()
-@shown(print_stored)
-def add(
-    text: str,
-    member: MemberOption = None,
-    provenance: Annotated[str | None, typer.Option(help="What led to it. A run must say.")] = None,
-) -> Any:
-    """Give a member a principle. Inside a run, propose it to the owner."""
-    return call("principle.add", text=text_of(text), member=member, provenance=provenance)
-
-
-@app.command("list")
-@shown(
-    lambda rules: table(
-        ((r["id"], r["owner_name"], r["body"]) for r in rules), ("id", "member", "rule"), "No principles."
-    )
-)
-def list_(member: MemberOption = None) -> Any:
-    """List the principles in force."""
-    return call("principle.list", member=member)
+@prints(LIST, app)
+def _rules(rules: list[ListedEntry]) -> None:
+    table(((it.id, it.owner_name, it.body) for it in rules), ("id", "member", "rule"), "No principles.")

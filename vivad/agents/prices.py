@@ -1,6 +1,5 @@
 """What a run costs, by its engine's prices or else by its CLI's own figure. Either is an estimate."""
 
-import json
 from collections.abc import Mapping
 from typing import Literal
 
@@ -8,6 +7,7 @@ from msgspec.structs import asdict, astuple, replace
 
 from vivad.agents.catalog.records import Catalog, Engine, Worker
 from vivad.agents.outcome import Outcome, Usage
+from vivad.agents.queries import last_priced
 from vivad.agents.readers import READERS
 from vivad.model.execution import Accounting, Execution
 from vivad.store.store import Store
@@ -17,10 +17,6 @@ HOW_TO_PRICE = "Give the engine `prices` in config/engines.json in Viva's home."
 # What Anthropic's list prices are to one another, whatever the model.
 PROPORTIONS = {"input": 1, "output": 5, "cache_read": 0.1, "cache_write": 1.25}
 PRESUMED_INPUT_PRICE = 15  # USD per million tokens: on the high side, so that going unpriced never pays
-
-_LAST_PRICED = """SELECT usage, cost_usd FROM
-    (SELECT * FROM executions WHERE cost_usd > 0 AND settled ORDER BY finished_at DESC LIMIT 200)
-    WHERE json_extract(engine, '$.id') = ? AND json_extract(engine, '$.model') IS ? AND usage IS NOT NULL LIMIT 1"""
 
 
 def basis_of(engine: Engine, worker: Worker, interactive: bool = False) -> Basis | None:
@@ -60,10 +56,10 @@ def implied_prices(store: Store, engine: Engine, worker: Worker) -> dict[str, fl
     """Claude Code tells dollars only in its result. Until then, its tokens go by what it charged the run before."""
     if not needs_implied_prices(engine, worker):
         return None
-    for usage, cost in store.execute(_LAST_PRICED, engine.id, engine.model).fetchall():
-        if units := _at(PROPORTIONS, json.loads(usage)):
+    for usage, cost in last_priced(store, engine.id, engine.model):
+        if units := _at(PROPORTIONS, usage):
             # It tells most output tokens only in its result too, so the others must bear their share.
-            told = max(units - _at({"output": PROPORTIONS["output"]}, json.loads(usage)), units / 2)
+            told = max(units - _at({"output": PROPORTIONS["output"]}, usage), units / 2)
             return {kind: round(share * cost / told, 6) for kind, share in PROPORTIONS.items()}
     return None
 

@@ -11,9 +11,8 @@ from vivad.archive.catalogs import checked_entry, shipped_catalog
 from vivad.archive.lines import CATALOG, MANIFEST, damaged, file_of, read_lines, read_manifest
 from vivad.archive.policy import PLACES
 from vivad.archive.schema import Shape, shapes
-from vivad.knowledge.curation import index_entry
-from vivad.knowledge.entry import Entry
-from vivad.knowledge.session import index_passage
+from vivad.knowledge.queries import index_entry, index_passage
+from vivad.knowledge.records import KnowledgeEntry
 from vivad.model.home import Home
 from vivad.model.settings import SETTINGS
 from vivad.store.bulk import Row, Tables, scratch
@@ -86,7 +85,7 @@ class Loader:
 def _take_in(db: sqlite3.Connection, shape: Shape, row: Row) -> None:
     """Check that the daemon can use a row, and index it."""
     record = shape.record and msgspec.convert(row, shape.record, strict=False)
-    if isinstance(record, Entry):
+    if isinstance(record, KnowledgeEntry):
         index_entry(db, row["seq"], record)
     elif shape.table == "passages":
         index_passage(db, row["seq"], row["session_id"], row["text"])

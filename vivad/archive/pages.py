@@ -9,7 +9,8 @@ import msgspec
 
 from vivad.archive.lines import Manifest, file_of
 from vivad.archive.queries import grouped
-from vivad.knowledge.skill_folder import SkillFile, write_skill
+from vivad.knowledge.records import SkillFile
+from vivad.knowledge.skill_folder import write_skill
 from vivad.model.markdown import fenced
 from vivad.store.bulk import Row
 

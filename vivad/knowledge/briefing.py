@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vivad.knowledge.entry import Entry
+from vivad.knowledge.records import KnowledgeEntry
 from vivad.model.markdown import quoted
 
 LONGEST_EXCERPT = 1500
@@ -22,7 +22,9 @@ _REMEMBERING = """## Remembering
 _USED = "When one really shapes your work, say so with `vivactl knowledge used ID`."
 
 
-def sections_for(principles: list[Entry], entries: list[Entry], skills: list[Entry], folder: Path) -> list[str]:
+def sections_for(
+    principles: list[KnowledgeEntry], entries: list[KnowledgeEntry], skills: list[KnowledgeEntry], folder: Path
+) -> list[str]:
     sections = []
     if principles:
         rules = "\n".join(f"- [{rule.id}] " + "\n  ".join(rule.body.splitlines()) for rule in principles)
@@ -36,7 +38,7 @@ def sections_for(principles: list[Entry], entries: list[Entry], skills: list[Ent
     return [*sections, _REMEMBERING]
 
 
-def line_for(entry: Entry) -> str:
+def line_for(entry: KnowledgeEntry) -> str:
     lines = [f"### [{entry.id}] {_label(entry.title)}", f"({_KINDS[entry.kind]}; from: {_label(entry.provenance)})"]
     lines.append(quoted(entry.body[:LONGEST_EXCERPT]))
     if len(entry.body) > LONGEST_EXCERPT:

@@ -3,13 +3,12 @@
 Events and notices about an entry are filed under no task: other members' runs read a task's events.
 """
 
-import sqlite3
 from collections.abc import Sequence
 
-from vivad.knowledge.entry import MEMBERS_KINDS, TEAM, Entry
-from vivad.knowledge.index import ENTRIES
-from vivad.knowledge.lookup import principles_of
-from vivad.knowledge.skill_folder import SkillFile, name_for, rewritten, stored_files
+from vivad.knowledge import queries
+from vivad.knowledge.records import MEMBERS_KINDS, TEAM, KnowledgeEntry, SkillFile
+from vivad.knowledge.skill_folder import name_for, rewritten
+from vivad.knowledge.skill_set import reinforce
 from vivad.knowledge.visibility import Visibility, tag
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
@@ -26,6 +25,7 @@ from vivad.protocol.events import (
     KnowledgeRejected,
     KnowledgeRetracted,
     KnowledgeSuperseded,
+    KnowledgeUsed,
 )
 from vivad.store.store import Store
 
@@ -34,29 +34,20 @@ MOST_PRINCIPLES = 50
 LONGEST_PRINCIPLE = 1000
 
 
-def record(store: Store, entry: Entry, files: Sequence[SkillFile] = ()) -> Entry:
+def record(store: Store, entry: KnowledgeEntry, files: Sequence[SkillFile] = ()) -> KnowledgeEntry:
     """Store an entry, which nobody but the owner sees until it is accepted."""
-    entry.id, entry.created_at = store[Entry].new_id(), stamp()
+    entry.id, entry.created_at = store[KnowledgeEntry].new_id(), stamp()
     _tidy(store, entry)
     _assign_owner(entry)
     if entry.kind == "skill":
         entry.name = entry.name or name_for(entry.title, entry.id)
-        files = files or rewritten(stored_files(store.db.conn, entry.supersedes or ""), entry)
-    store[Entry].insert(entry)
-    seq = store.value("SELECT seq FROM knowledge WHERE id = ?", entry.id)
-    index_entry(store.db.conn, seq, entry)
-    for file in files:
-        store.execute("INSERT INTO skill_files VALUES (?, ?, ?, ?)", entry.id, file.path, file.executable, file.content)
+        files = files or rewritten(queries.stored_files(store.db.conn, entry.supersedes or ""), entry)
+    queries.insert_entry(store, entry, files)
     return entry
 
 
-def index_entry(db: sqlite3.Connection, seq: int, entry: Entry) -> None:
-    ENTRIES.add(db, seq, entry.owner, f"{entry.name or ''} {entry.title}", entry.body)
-
-
-def propose(store: Store, entry: Entry, run: Execution) -> Entry:
-    made = "SELECT count(*) FROM knowledge WHERE source = ? AND json_extract(author, '$.kind') = 'worker'"
-    if store.value(made, run.id) >= PROPOSALS_PER_RUN:
+def propose(store: Store, entry: KnowledgeEntry, run: Execution) -> KnowledgeEntry:
+    if sum(each.author.kind == "worker" for each in queries.learnt_from(store, run.id)) >= PROPOSALS_PER_RUN:
         hint = "Put anything more in your last message."
         raise VivaError("TOO_LARGE", f"a run may make {PROPOSALS_PER_RUN} proposals at most", hint)
     entry.source = run.id
@@ -69,16 +60,16 @@ def propose(store: Store, entry: Entry, run: Execution) -> Entry:
     return entry
 
 
-def accept(store: Store, entry: Entry, reason: Reason | None) -> Entry:
+def accept(store: Store, entry: KnowledgeEntry, reason: Reason | None) -> KnowledgeEntry:
     require_status(entry, "proposed")
     if entry.supersedes:
-        earlier = store[Entry].get(entry.supersedes)
+        earlier = store[KnowledgeEntry].get(entry.supersedes)
         require_status(earlier, "active")
         _end(store, earlier, "superseded", entry.correction)
-    if entry.name and (namesake := store[Entry].first("name = ? AND status = 'active'", entry.name)):
+    if entry.name and (namesake := queries.skill_named(store, Visibility(), entry.name)):
         hint = f"Choose another title, or use `vivactl knowledge supersede {namesake.id}`."
         raise VivaError("CONFLICT", f"there is already a skill {entry.name}", hint)
-    principles = principles_of(store, Visibility(None), entry.owner) if entry.kind == "principle" else []
+    principles = queries.principles(store, Visibility(), entry.owner) if entry.kind == "principle" else []
     if twin := next((each for each in principles if each.body.split() == entry.body.split()), None):
         raise VivaError(
             "CONFLICT", f"the member already has this principle, as {twin.id}", "See `vivactl principle list`."
@@ -86,22 +77,31 @@ def accept(store: Store, entry: Entry, reason: Reason | None) -> Entry:
     if len(principles) >= MOST_PRINCIPLES:
         hint = "Every brief holds them all. Retract one first."
         raise VivaError("TOO_LARGE", f"a member may have {MOST_PRINCIPLES} principles at most", hint)
-    store[Entry].update(entry, status="active", accepted_at=stamp(), accepted_for=reason)
+    store[KnowledgeEntry].update(entry, status="active", accepted_at=stamp(), accepted_for=reason)
     _note(store, KnowledgeAdded if entry.author.kind == "user" else KnowledgeAccepted, entry, reason)
     return entry
 
 
-def reject(store: Store, entry: Entry, reason: str | None) -> None:
+def reject(store: Store, entry: KnowledgeEntry, reason: str | None) -> None:
     require_status(entry, "proposed")
     _end(store, entry, "rejected", reason)
 
 
-def retract(store: Store, entry: Entry, reason: str) -> None:
+def retract(store: Store, entry: KnowledgeEntry, reason: str) -> None:
     require_status(entry, "active")
     _end(store, entry, "retracted", stated("reason", reason))
 
 
-def require_status(entry: Entry, status: Status) -> None:
+def record_use(store: Store, run: Execution, entry: KnowledgeEntry, via: str) -> None:
+    """A run counts once, however often it says so."""
+    queries.record_offers(store, run, [entry.id], via)
+    if queries.insert_use(store, run, entry.id, via):
+        store.journal.append(KnowledgeUsed(id=entry.id, via=via), run)
+        if entry.name:
+            reinforce(store, run.member_id, entry.name)
+
+
+def require_status(entry: KnowledgeEntry, status: Status) -> None:
     if entry.status != status:
         hint = f"See `vivactl knowledge show {entry.id}`."
         raise VivaError("CONFLICT", f"entry {entry.id} is {entry.status}, not {status}", hint)
@@ -114,19 +114,21 @@ def stated(name: str, text: str) -> str:
     return text.strip()
 
 
-def _end(store: Store, entry: Entry, status: Status, reason: str | None) -> None:
-    store[Entry].update(entry, status=status, ended_at=stamp(), ended_for=reason and redact(reason, store.secrets))
+def _end(store: Store, entry: KnowledgeEntry, status: Status, reason: str | None) -> None:
+    store[KnowledgeEntry].update(
+        entry, status=status, ended_at=stamp(), ended_for=reason and redact(reason, store.secrets)
+    )
     events = {"rejected": KnowledgeRejected, "retracted": KnowledgeRetracted, "superseded": KnowledgeSuperseded}
     _note(store, events[status], entry, reason)
 
 
-def _note(store: Store, event: type[KnowledgeDecided], entry: Entry, reason: str | None) -> None:
+def _note(store: Store, event: type[KnowledgeDecided], entry: KnowledgeEntry, reason: str | None) -> None:
     member = store[Member].get(entry.member_id) if entry.member_id else None
     store.journal.append(event(entry.id, entry.kind, reason), member)
     store.notices.clear(entry.id)
 
 
-def _tidy(store: Store, entry: Entry) -> None:
+def _tidy(store: Store, entry: KnowledgeEntry) -> None:
     def clean(name: str, text: str) -> str:
         return redact(stated(name, text.removeprefix("\ufeff").replace("\r\n", "\n")), store.secrets)
 
@@ -139,7 +141,7 @@ def _tidy(store: Store, entry: Entry) -> None:
         raise VivaError("TOO_LARGE", f"a principle may have {LONGEST_PRINCIPLE} characters at most", hint)
 
 
-def _assign_owner(entry: Entry) -> None:
+def _assign_owner(entry: KnowledgeEntry) -> None:
     if (entry.kind in MEMBERS_KINDS) != bool(entry.member_id):
         whose, hint = ("no", "Leave --member out.") if entry.member_id else ("a", "Name one with --member.")
         raise VivaError("INVALID", f"{entry.kind} belongs to {whose} member", hint)

@@ -1,13 +1,12 @@
 """What one run prints is retold to others, and may echo knowledge that is not theirs: `cat $VIVA_BRIEF` will do."""
 
 import asyncio
-import json
 from contextlib import closing
 from functools import cached_property
 from typing import Any
 
+from vivad.knowledge import queries
 from vivad.knowledge.quotes import Quotes
-from vivad.knowledge.visibility import Visibility
 from vivad.model.execution import Execution
 from vivad.store.database import read_only
 from vivad.store.store import Store
@@ -15,14 +14,6 @@ from vivad.store.store import Store
 PRIVATE = "[private]"
 COMPARED = 4000  # characters of a body
 _RETOLD = {"summary", "details", "output_tail"}  # the fields of an answer that quote a run's output
-_UNSEEN = f"""WITH RECURSIVE near(id) AS (
-        SELECT value FROM json_each(:tasks) UNION SELECT tasks.id FROM tasks JOIN near ON parent_id = near.id),
-    others(id) AS (
-        SELECT executions.id FROM near CROSS JOIN executions ON task_id = near.id
-        WHERE member_id != :member OR project_id IS NOT :project)
-    SELECT title, provenance, substr(body, 1, {COMPARED}) FROM knowledge
-    WHERE (source IN others OR id IN (SELECT entry_id FROM knowledge_offers WHERE execution_id IN others))
-    AND +owner NOT IN (SELECT value FROM json_each(:owners))"""
 
 
 class PrivateTextFilter:
@@ -55,13 +46,5 @@ class PrivateTextFilter:
 
     @cached_property
     def _unseen(self) -> Quotes:
-        reader = self._reader
-        given = {
-            "tasks": json.dumps([reader.task_id, *reader.options.after]),
-            "owners": json.dumps(Visibility(reader).owners),
-            "member": reader.member_id,
-            "project": reader.project_id,
-        }
         with closing(read_only(self._store.path)) as db:
-            fields = {field for row in db.execute(_UNSEEN, given) for field in row}
-        return Quotes(fields)
+            return Quotes(queries.unseen_texts(db, self._reader, COMPARED))

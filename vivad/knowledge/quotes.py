@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from vivad.knowledge.words import UNSPACED
+from vivad.store.words import UNSPACED
 
 # In bytes, so that a Chinese character counts for three letters.
 STRETCH = 32

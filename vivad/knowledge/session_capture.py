@@ -3,25 +3,28 @@
 import asyncio
 import glob
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import asdict
 
 from vivad.agents.transcript import page
-from vivad.knowledge.session import LONGEST_SESSION, Session, extend
+from vivad.knowledge import queries
+from vivad.knowledge.records import Session
 from vivad.knowledge.transcripts import opening_of, transcript_page
 from vivad.model.execution import Execution
 from vivad.model.home import Home
 from vivad.model.team import OWNER, Member
 from vivad.protocol.events import SessionImported
+from vivad.protocol.session import Imported
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
 
+PASSAGE = 2000  # characters
+LONGEST_SESSION = 2_000_000  # characters, after which no more of a transcript is kept
 DELAY = 5  # seconds, so that a burst of short runs is read in one go
 BATCH = 50
 SMALL = 16 << 10  # bytes of log that are read together with others
@@ -43,7 +46,7 @@ class Sessions:
         """Return once the transcript of every settled run is in."""
         store = self.store
         async with self._lock:
-            while sessions := store[Session].where("pending LIMIT ?", BATCH):
+            while sessions := queries.pending_sessions(store, BATCH):
                 runs = [store[Execution].get(str(session.execution_id)) for session in sessions]
                 for run in runs:
                     self.passed_values.read(run.spec.passed)  # so that its values are masked after a restart too
@@ -57,16 +60,16 @@ class Sessions:
                 pages = await asyncio.to_thread(list, ((session, *pager(session.offset)) for session, pager in small))
                 await store.persist(partial(self._finish, sessions, pages))
 
-    async def bring_in(self, member: Member, path: Path, secrets: list[str]) -> dict[str, Any]:
+    async def bring_in(self, member: Member, path: Path, secrets: list[str]) -> Imported:
         """Import one file. Of one that is already in, only what has been added since is read."""
         opening = await asyncio.to_thread(opening_of, path, secrets)
         if opening is None:
-            return {"result": "skipped", "id": None, "detail": "not a transcript of Claude Code or Codex"}
+            return Imported(str(path), "skipped", None, "not a transcript of Claude Code or Codex")
         async with self._lock:
-            session = self.store[Session].first("cli_session = ? AND tool = ?", opening.cli_session, opening.tool)
+            session = queries.session_of_cli(self.store, opening.tool, opening.cli_session)
             if session and (session.member_id != member.id or session.execution_id):
                 detail = f"already a session of {self.store.member_name(session.member_id)}"
-                return {"result": "known", "id": session.id, "detail": detail}
+                return Imported(str(path), "known", session.id, detail)
             result = "extended" if session else "imported"
             if session is None:
                 facts = asdict(opening)
@@ -77,7 +80,7 @@ class Sessions:
             before = session.length
             await self._read(session, lambda offset: transcript_page(path, offset, secrets))
         unchanged = result == "extended" and session.length == before
-        return {"result": "known" if unchanged else result, "id": session.id, "detail": session.title}
+        return Imported(str(path), "known" if unchanged else result, session.id, session.title)
 
     def note_run(self, run: Execution) -> None:
         store = self.store
@@ -87,7 +90,7 @@ class Sessions:
             tool=run.tool,
             execution_id=run.id,
             cli_session=run.session_id,
-            title=self.store.task_title(run.task_id),
+            title=store.task_title(run.task_id),
             started_at=run.started_at,
             pending=True,
         )
@@ -123,10 +126,25 @@ class Sessions:
             text, offset = await asyncio.to_thread(pager, session.offset)
             if offset <= session.offset:
                 return
-            await self.store.persist(partial(extend, self.store, session, text, offset))
+            await self.store.persist(partial(self._extend, session, text, offset))
 
     def _finish(self, sessions: list[Session], pages: list[tuple[Session, str, int]]) -> None:
         for session, text, offset in pages:
-            extend(self.store, session, text, offset)
+            self._extend(session, text, offset)
         for session in sessions:
             self.store[Session].update(session, pending=False)
+
+    def _extend(self, session: Session, text: str, offset: int) -> None:
+        for passage in _passages(text):
+            queries.insert_passage(self.store, session.id, passage)
+        self.store[Session].update(session, offset=offset, length=session.length + len(text))
+
+
+def _passages(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = start + PASSAGE
+        if end < len(text):  # between lines if it can be, or else between words
+            end = text.rfind("\n", end - PASSAGE // 2, end) + 1 or text.rfind(" ", end - 100, end) + 1 or end
+        yield text[start:end]
+        start = end

@@ -2,15 +2,15 @@
 
 import os
 import re
-import sqlite3
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 
-from vivad.knowledge.entry import LONGEST_BODY, LONGEST_TITLE, Entry, SkillName
+from vivad.knowledge.records import KnowledgeEntry, SkillFile
 from vivad.model.errors import VivaError
+from vivad.model.knowledge import LONGEST_BODY, LONGEST_TITLE, SkillName
 from vivad.model.redaction import MASK, redact
 
 MAIN = "SKILL.md"
@@ -23,12 +23,6 @@ _WORDS = re.compile(r"(?:[a-z0-9]{1,15}(?:[-._]|\Z))+")  # such as sk-learn-pipe
 _HEADER = re.compile(rf"(?s)\A---.{{0,{LONGEST_HEADER}}}?\n---")
 _ONE_LINE_FIELD = re.compile(r"""(?m)^([\w-]+): +([^\s"'|>].*)(?=\n++[\w#-])""")
 _FORMAT = "Start it with `---`, a `name:` line, a `description:` line and `---`; the instructions follow."
-
-
-class SkillFile(msgspec.Struct, frozen=True):
-    path: str
-    executable: bool
-    content: bytes
 
 
 class Skill(msgspec.Struct):
@@ -57,11 +51,6 @@ def read_skills(path: Path, secrets: Sequence[str]) -> list[Skill]:
     return list(skills.values())
 
 
-def stored_files(db: sqlite3.Connection, entry_id: str) -> list[SkillFile]:
-    rows = db.execute("SELECT path, executable, content FROM skill_files WHERE entry_id = ? ORDER BY path", (entry_id,))
-    return [SkillFile(path, bool(executable), content) for path, executable, content in rows]
-
-
 def write_skill(folder: Path, files: Iterable[SkillFile], writable: bool) -> None:
     for file in files:
         target = folder / file.path
@@ -70,7 +59,7 @@ def write_skill(folder: Path, files: Iterable[SkillFile], writable: bool) -> Non
         target.chmod(0o444 | 0o111 * file.executable | 0o200 * writable)
 
 
-def rewritten(earlier: list[SkillFile], skill: Entry) -> list[SkillFile]:
+def rewritten(earlier: list[SkillFile], skill: KnowledgeEntry) -> list[SkillFile]:
     """The files of a skill that was given as text. It keeps the other files and fields of its `earlier` version."""
     import frontmatter
 

@@ -2,8 +2,9 @@
 
 import time
 
+from vivad.knowledge import queries
 from vivad.model.moments import parse_duration
-from vivad.model.record import seconds_of, stamp
+from vivad.model.record import seconds_of
 from vivad.model.settings import HALF_LIFE
 from vivad.model.team import Member
 from vivad.protocol.events import SkillChanged, SkillForgotten, SkillSynced
@@ -16,7 +17,7 @@ FORGOTTEN = 0.125  # three half-lives after FRESH
 
 def weights(store: Store, member_id: str) -> dict[str, float]:
     """By name, heaviest first, the forgotten included."""
-    rows = store.execute("SELECT name, weight, at FROM skill_sets WHERE member_id = ?", member_id).fetchall()
+    rows = queries.carried(store, member_id)
     if not rows:
         return {}
     half_life, now = parse_duration(store.settings[HALF_LIFE]), time.time()
@@ -25,28 +26,21 @@ def weights(store: Store, member_id: str) -> dict[str, float]:
 
 
 def reinforce(store: Store, member_id: str, name: str) -> None:
-    _set(store, member_id, name, min(weights(store, member_id).get(name, 0) + FRESH, HEAVIEST))
+    queries.set_weight(store, member_id, name, min(weights(store, member_id).get(name, 0) + FRESH, HEAVIEST))
 
 
 def give(store: Store, member: Member, name: str, event: type[SkillChanged] = SkillSynced) -> None:
     """Put a skill in a member's set, or bring it back. One that is well used keeps its weight."""
-    _set(store, member.id, name, max(weights(store, member.id).get(name, 0), FRESH))
+    queries.set_weight(store, member.id, name, max(weights(store, member.id).get(name, 0), FRESH))
     store.journal.append(event(name), member)
 
 
 def welcome(store: Store, newcomer: Member) -> None:
     """A new member starts with the skills that everyone else was given."""
-    common = """SELECT name FROM knowledge WHERE kind = 'skill' AND status = 'active' AND NOT EXISTS (
-        SELECT 1 FROM members WHERE id != ? AND NOT EXISTS (
-            SELECT 1 FROM skill_sets WHERE member_id = members.id AND skill_sets.name = knowledge.name))"""
-    for (name,) in store.execute(common, newcomer.id).fetchall():
+    for name in queries.carried_by_all_others(store, newcomer.id):
         give(store, newcomer, name)
 
 
 def forget(store: Store, member: Member, name: str) -> None:
-    _set(store, member.id, name, 0)
+    queries.set_weight(store, member.id, name, 0)
     store.journal.append(SkillForgotten(name), member)
-
-
-def _set(store: Store, member_id: str, name: str, weight: float) -> None:
-    store.execute("REPLACE INTO skill_sets VALUES (?, ?, ?, ?)", member_id, name, weight, stamp())

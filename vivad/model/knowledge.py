@@ -2,16 +2,17 @@
 
 from typing import Annotated, Literal
 
-from vivad.model.options import Arguments, about
+from msgspec import Meta
 
 KnowledgeKind = Literal["personal_memory", "self_model_candidate", "project_knowledge", "team_knowledge", "skill"]
 EntryKind = Literal[KnowledgeKind, "principle"]
 Status = Literal["proposed", "active", "rejected", "superseded", "retracted"]
 Reason = Literal["recurred", "surprised", "stressed", "costly"]
+LONGEST_BODY = 100_000
+LONGEST_TITLE = 1024  # a skill's description may be this long
 
-
-class Selection(Arguments, kw_only=True):
-    kind: Annotated[EntryKind | None, about("Only this kind.")] = None
-    member: Annotated[str | None, about("Only this member's own.")] = None
-    project: Annotated[str | None, about("Only this project's.")] = None
-    status: Annotated[Status, about("Default: active, which is all that a run sees.")] = "active"
+Title = Annotated[str, Meta(max_length=LONGEST_TITLE)]
+Body = Annotated[str, Meta(max_length=LONGEST_BODY)]
+Remark = Annotated[str, Meta(max_length=2000)]
+Tag = Annotated[str, Meta(max_length=100)]
+SkillName = Annotated[str, Meta(max_length=64, pattern=r"^[^\W_]+(-[^\W_]+)*\Z")]

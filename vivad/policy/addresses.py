@@ -12,6 +12,7 @@ from vivad.agents.catalog.files import Catalogs
 from vivad.agents.outcome import Outcome
 from vivad.model.execution import Execution
 from vivad.model.record import Record
+from vivad.policy import queries
 from vivad.policy.route import Hop, hop_of
 from vivad.runs.runs import Run
 from vivad.store.store import Store
@@ -37,15 +38,14 @@ class Addresses:
     catalogs: Catalogs
 
     def __post_init__(self) -> None:
-        self._table = self.store[Address]
         self._looked_at: set[str] = set()
 
     def known(self, engine_id: str, hop: Hop) -> bool:
-        return bool(self._table.first("id = ? AND hop = ?", engine_id, str(hop)))
+        return queries.address_of(self.store, engine_id) == str(hop)
 
     def forget(self, engine_id: str) -> None:
         """In the open transaction."""
-        self._table.delete(engine_id)
+        self.store[Address].delete(engine_id)
 
     def forget_run(self, execution: Execution) -> None:
         self._looked_at.discard(execution.id)
@@ -67,7 +67,7 @@ class Addresses:
 
     def _remember(self, engine_id: str, hop: Hop) -> None:
         self.forget(engine_id)
-        self._table.insert(Address(id=engine_id, hop=str(hop)))
+        self.store[Address].insert(Address(id=engine_id, hop=str(hop)))
 
 
 def _is_connected(pid: int, hop: Hop) -> bool:

@@ -11,6 +11,7 @@ from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.home import Home
 from vivad.model.places import Repository, Worktree
 from vivad.model.work import Task, worktree_key
+from vivad.policy import queries
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -47,9 +48,7 @@ class Defaults:
 
     def _variant(self, dispatch: Dispatch, assignee: ResolvedMember) -> str | None:
         worktrees, variant = worktrees_of(self.store, dispatch.task_id), dispatch.options.variant
-        coming = "SELECT DISTINCT json_extract(options, '$.variant') FROM queue WHERE task_id = ?"
-        known = {each.variant for each in worktrees}
-        known |= {name for (name,) in self.store.execute(coming, dispatch.task_id)}
+        known = {each.variant for each in worktrees} | queries.queued_variants(self.store, dispatch.task_id)
         if variant is not None:
             variant = variant_name(variant) or None
             if dispatch.mode == "read_only" and variant not in known:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import os
 import shutil
 import time
@@ -17,6 +16,7 @@ from vivad.model.moments import parse_duration
 from vivad.model.notice import NextStep
 from vivad.model.record import stamp
 from vivad.model.settings import LOG_RETENTION, MIN_FREE
+from vivad.policy import queries
 from vivad.protocol.events import LogsExpired
 from vivad.runs.queue import Queue
 from vivad.store.store import Store
@@ -94,23 +94,26 @@ class Retention:
         self.alarms.set("retention", time.time() + min(max(seconds, 1), _SWEEP_EVERY), self._sweep_soon)
         before = stamp(max(time.time() - seconds, 0))
         async with self._sweeping:
-            logs = await self._expire(
-                self.home.runs, "executions WHERE settled AND +finished_at < ?", before, remove_tree
-            )
+            logs = await self._expire(self.home.runs, queries.runs_ended, before, remove_tree)
             # A scratch folder may hold the only copy of a task's work, so only an empty one goes.
-            await self._expire(self.home.scratch, "tasks WHERE closed_at < ?", before, os.rmdir)
+            await self._expire(self.home.scratch, queries.tasks_closed, before, os.rmdir)
         if logs:
             await self.store.persist(partial(self.store.journal.append, LogsExpired(logs)))
 
     def _sweep_soon(self) -> None:
         self.background.spawn(self.sweep())
 
-    async def _expire(self, folder: Path, old: str, before: str, remove: Callable[[Path], None]) -> int:
+    async def _expire(
+        self,
+        folder: Path,
+        old: Callable[[Store, str, list[str]], list[str]],
+        before: str,
+        remove: Callable[[Path], None],
+    ) -> int:
         """It starts from the folders that exist, so its cost does not grow with history."""
         names, removed = await asyncio.to_thread(os.listdir, folder) if folder.exists() else [], 0
         for start in range(0, len(names), _AT_A_TIME):
-            query = f"SELECT id FROM {old} AND id IN (SELECT value FROM json_each(?))"
-            for (id,) in self.store.execute(query, before, json.dumps(names[start:][:_AT_A_TIME])).fetchall():
+            for id in old(self.store, before, names[start:][:_AT_A_TIME]):
                 with contextlib.suppress(OSError):
                     await asyncio.to_thread(remove, folder / id)
                     removed += 1

@@ -3,6 +3,7 @@
 from vivad.model.grant import Grant
 from vivad.model.record import local_time
 from vivad.model.team import Member
+from vivad.policy import queries
 from vivad.policy.grants import Grants
 from vivad.runs.plan import Plan
 from vivad.store.store import Store
@@ -29,13 +30,12 @@ class GrantBriefing:
         if plan.execution.authority.grant_id is None:
             plan.sections.append("## Your authority\n\nYou hold no grant, so you cannot start or stop other runs.")
             return
-        store, ledger = self.store, self.grants
-        grant = store[Grant].get(plan.execution.authority.grant_id)
+        grant = self.store[Grant].get(plan.execution.authority.grant_id)
         limits = [
             f"{grant.mode_max} mode at most",
-            grant.max_runs is not None and f"{grant.max_runs - ledger.runs_used(grant)} more runs",
+            grant.max_runs is not None and f"{grant.max_runs - queries.runs_used(self.store, grant.id)} more runs",
             grant.max_cost is not None
-            and f"{grant.max_cost - ledger.cost_used(grant):.2f} USD, your own cost included",
+            and f"{grant.max_cost - self.grants.cost_used(grant):.2f} USD, your own cost included",
             grant.expires_at and f"until {local_time(grant.expires_at)}",
         ]
         ways = _HOW if "dispatch" in grant.actions else _HOW | {"create_task": _ADDS}
@@ -45,6 +45,6 @@ class GrantBriefing:
             *([_SHARES] if grant.max_cost is not None and "dispatch" in grant.actions else []),
             *(f"- {how}" for action, how in ways.items() if action in grant.actions),
             *([_READS] if plan.execution.work_location.kind == "repository" and "dispatch" in grant.actions else []),
-            "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in store[Member].where("1 LIMIT 100")),
+            "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in self.store[Member].where()[:100]),
         ]
         plan.sections.append("\n".join(lines))

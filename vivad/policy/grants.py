@@ -11,6 +11,7 @@ from vivad.model.record import seconds_of, stamp
 from vivad.model.settings import DEFAULT_RUNS, MAX_DEPTH
 from vivad.model.team import OWNER, Actor
 from vivad.model.work import Task
+from vivad.policy import queries
 from vivad.protocol.events import GrantIssued, GrantRevoked
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
@@ -18,9 +19,7 @@ from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.component import component
 
-MAX_OFFSPRING = 500  # subtasks, and delegated grants, under one of the owner's grants
-_FAMILY = """(WITH RECURSIVE family(id) AS (SELECT ? UNION ALL
-    SELECT grants.id FROM grants JOIN family ON delegated_from = family.id) SELECT id FROM family)"""
+MOST_DERIVED = 500  # subtasks, and delegated grants, under one of the owner's grants
 
 
 @component
@@ -30,13 +29,10 @@ class Grants:
     queue: Queue
     runs: Runs
 
-    def __post_init__(self) -> None:
-        self._grants = self.store[Grant]
-
     def issue(self, request: Request, grantee: str, task: Task, expires: str | None, **terms: Any) -> Grant:
         """A grant from whoever made `request`. A member's is a delegation of the grant that it spends."""
         grant = Grant(
-            id=self._grants.new_id(),
+            id=self.store[Grant].new_id(),
             source=Actor("worker", request.id) if request.kind == "worker" else OWNER,
             grantee=grantee,
             task_id=task.id,
@@ -48,13 +44,13 @@ class Grants:
             self._delegate(grant, self._spent_by(request, "delegate", task))
         elif grant.max_runs is None:
             grant.max_runs = self.store.settings[DEFAULT_RUNS]
-        self._grants.insert(grant)
+        self.store[Grant].insert(grant)
         self.store.journal.append(GrantIssued(grant), task)
         return grant
 
     def revoke(self, grant: Grant, reason: str) -> None:
-        for revoked in self._grants.where(f"id IN {_FAMILY} AND revoked_at IS NULL", grant.id):
-            self._grants.update(revoked, revoked_at=stamp())
+        for revoked in queries.unrevoked_family(self.store, grant.id):
+            self.store[Grant].update(revoked, revoked_at=stamp())
             task = self.store[Task].get(revoked.task_id)
             self.store.journal.append(GrantRevoked(id=revoked.id, reason=reason, through=grant.id), task)
         self._cancel_queued(grant.id, f"grant {grant.id} was revoked")
@@ -65,8 +61,8 @@ class Grants:
         A run that was asked for on a delegated grant has only what stems from that one. Else a delegate could get past
         its limits by dispatching the member that set them.
         """
-        held = self._grants.where("task_id = ? AND grantee = ? ORDER BY rowid DESC", task_id, member_id)
-        if request.grant_id and self._grants.get(request.grant_id).delegated_from:
+        held = queries.grants_of(self.store, member_id, task_id)
+        if request.grant_id and self.store[Grant].get(request.grant_id).delegated_from:
             return [grant for grant in held if request.grant_id in (each.id for each in self.line(grant.id))]
         return held
 
@@ -98,8 +94,8 @@ class Grants:
         """The fields of a task that a member creates."""
         grant = self._spent_by(request, "create_task", parent)
         root = self.line(grant.id)[-1]
-        if self.store.value(f"SELECT count(*) FROM tasks WHERE grant_id IN {_FAMILY}", root.id) >= MAX_OFFSPRING:
-            raise forbidden(f"grant {root.id} has been used for {MAX_OFFSPRING} subtasks, which is the limit")
+        if queries.family_subtasks(self.store, root.id) >= MOST_DERIVED:
+            raise forbidden(f"grant {root.id} has been used for {MOST_DERIVED} subtasks, which is the limit")
         shared = {"workspace_id": parent.workspace_id, "project_id": parent.project_id}
         return {"parent_id": parent.id, "grant_id": grant.id, **shared}
 
@@ -113,7 +109,7 @@ class Grants:
         # A cancelled request stays counted, or a member could ask and cancel for ever.
         charges = {grant.id: 0 for grant in self.line(dispatch.grant_id)} | {grant.id: 1 for grant in spent}
         for grant_id, run in charges.items():
-            self.store.execute("INSERT INTO charges VALUES (?, ?, ?)", grant_id, dispatch.id, run)
+            queries.charge(self.store, grant_id, dispatch.id, run)
         if spent:
             self.store.after_commit(partial(self._watch, spent[0]))
 
@@ -121,25 +117,20 @@ class Grants:
         """A grant and its ancestors, the owner's last."""
         line = []
         while grant_id:
-            line.append(self._grants.get(grant_id))
+            line.append(self.store[Grant].get(grant_id))
             grant_id = line[-1].delegated_from
         return line
 
-    def runs_used(self, grant: Grant) -> int:
-        return int(self.store.value("SELECT total(run) FROM charges WHERE grant_id = ?", grant.id))
-
     def cost_used(self, grant: Grant) -> float:
         so_far = {id: run.cost_usd for id, run in self.runs.live.items()}
-        sql = """SELECT id, coalesce(cost_usd, json_extract(accounting, '$.presumed_usd'))
-            FROM charges JOIN executions USING (dispatch_id) WHERE grant_id = ?"""
-        return float(sum(cost or so_far.get(id) or 0 for id, cost in self.store.execute(sql, grant.id)))
+        return float(sum(cost or so_far.get(id) or 0 for id, cost in queries.charged_costs(self.store, grant.id)))
 
     def cost_left(self, dispatch_id: str) -> float | None:
         """USD that remain under the tightest grant that a dispatch counts against. None where none limits cost."""
         return min(self.budgets(dispatch_id).values(), default=None)
 
     def budgets(self, dispatch_id: str) -> dict[str, float]:
-        charged = self._grants.where("id IN (SELECT grant_id FROM charges WHERE dispatch_id = ?)", dispatch_id)
+        charged = queries.charged_grants(self.store, dispatch_id)
         return {grant.id: grant.max_cost - self.cost_used(grant) for grant in charged if grant.max_cost is not None}
 
     def _spent_by(self, request: Request, action: str, task: Task, automatic: bool = False) -> Grant:
@@ -149,7 +140,7 @@ class Grants:
         standing = automatic or (caller and caller.execution.status == "running")
         if request.grant_id is None or not standing:
             raise forbidden(f"execution {request.id} has no authority left")
-        grant = self._grants.get(request.grant_id)
+        grant = self.store[Grant].get(request.grant_id)
         _require(grant, action)
         self.require_cover(grant, task)
         return grant
@@ -160,8 +151,8 @@ class Grants:
         line = self.line(parent.id)
         if len(line) >= self.store.settings[MAX_DEPTH]:
             raise forbidden(f"grant {parent.id} is already {len(line)} deep, which is max_delegation_depth")
-        if self.store.value(f"SELECT count(*) FROM {_FAMILY}", line[-1].id) > MAX_OFFSPRING:
-            raise forbidden(f"grant {line[-1].id} has been delegated {MAX_OFFSPRING} times, which is the limit")
+        if queries.family_size(self.store, line[-1].id) > MOST_DERIVED:
+            raise forbidden(f"grant {line[-1].id} has been delegated {MOST_DERIVED} times, which is the limit")
         narrow(grant, parent)
 
     def _spend(self, dispatch: Dispatch, task: Task) -> list[Grant]:
@@ -172,7 +163,7 @@ class Grants:
             raise forbidden(f"this work has been handed on {depth - 1} times, which is max_delegation_depth")
         line = self.line(grant.id)
         for each in line:
-            if each.max_runs is not None and self.runs_used(each) >= each.max_runs:
+            if each.max_runs is not None and queries.runs_used(self.store, each.id) >= each.max_runs:
                 raise forbidden(f"grant {each.id} has used all of its {each.max_runs} runs")
             if each.max_cost is not None and self.cost_used(each) >= each.max_cost:
                 raise forbidden(f"grant {each.id} has used all of its {each.max_cost:g} USD")
@@ -207,7 +198,7 @@ class Grants:
 
     def why_wait(self, dispatch: Dispatch) -> str | None:
         """The alarm that cancels it may be a moment late, as after a suspend."""
-        grant = self._grants.get(dispatch.request.grant_id) if dispatch.request.grant_id else None
+        grant = self.store[Grant].get(dispatch.request.grant_id) if dispatch.request.grant_id else None
         return f"grant {grant.id} {lapse}" if grant and (lapse := grant.lapsed(stamp())) else None
 
     def cancel_unaffordable(self, execution: Execution) -> None:
@@ -216,15 +207,13 @@ class Grants:
                 self._cancel_queued(grant_id, f"grant {grant_id} has used all of its money")
 
     def _cancel_queued(self, grant_id: str, reason: str) -> None:
-        sql = "SELECT id FROM queue JOIN charges ON dispatch_id = id WHERE charges.grant_id = ? AND run"
-        ids = {id for (id,) in self.store.execute(sql, grant_id)}
-        queue = self.queue
-        queue.cancel((dispatch for dispatch in queue.all() if dispatch.id in ids), reason)
+        ids = queries.queued_on(self.store, grant_id)
+        self.queue.cancel((dispatch for dispatch in self.queue.all() if dispatch.id in ids), reason)
 
     def watch_queued(self) -> None:
         for grant_id in {dispatch.request.grant_id for dispatch in self.queue.all()}:
             if grant_id:
-                self._watch(self._grants.get(grant_id))
+                self._watch(self.store[Grant].get(grant_id))
 
     def _watch(self, grant: Grant) -> None:
         """No delegation outlasts its parent, so a grant's own time is the only one that matters."""

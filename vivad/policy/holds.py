@@ -3,7 +3,6 @@
 import asyncio
 import time
 from functools import partial
-from typing import ClassVar
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
@@ -12,8 +11,10 @@ from vivad.agents.workers.owner import login_fingerprint
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.moments import parse_duration
 from vivad.model.notice import NextStep
-from vivad.model.record import Record, local_time, seconds_of, stamp
+from vivad.model.record import seconds_of, stamp
 from vivad.model.settings import LIMIT_BACKOFF
+from vivad.policy import queries
+from vivad.policy.hold_rules import CAUSES, Hold, lifts_at, outlasts, strikes_after
 from vivad.protocol.events import AccountHeld, AccountResumed
 from vivad.runner.runner import Ending
 from vivad.runs.plan import Plan
@@ -24,34 +25,8 @@ from vivad.system.alarms import Alarms
 from vivad.system.background import Background
 from vivad.system.component import component
 
-LONGEST_BACKOFF = 2 * 3600
 LOGIN = "login"  # in a run's folder: a digest of the login that it started with
 LOOK_EVERY = 3.0  # seconds between looks for a new login or engine, while work waits for a held account
-CAUSES = {"rate_limited": "a usage limit", "auth_failed": "a failed login", "network_unreachable": "no connection"}
-
-
-class Hold(Record, kw_only=True):
-    """Its id is the account's. Once it has run out, it stays until a run shows that the account works."""
-
-    table: ClassVar[str] = "holds"
-
-    reason: str
-    detail: str
-    engine: str
-    execution_id: str
-    since: str
-    until: str | None  # None: until the login changes
-    strikes: int
-    login: str | None  # a digest of the login that failed
-
-    @property
-    def active(self) -> bool:
-        return self.until is None or self.until > stamp()
-
-    @property
-    def text(self) -> str:
-        end = local_time(self.until) if self.until else "the login changes"
-        return f"account {self.id} is on hold after {CAUSES[self.reason]} ({self.reason}), until {end}"
 
 
 @component
@@ -66,15 +41,14 @@ class Holds:
     runs: Runs
 
     def __post_init__(self) -> None:
-        self._table = self.store[Hold]
         self.by_account: dict[str, Hold] = {}
         self._looking = False
 
     def lift(self, account: str, why: str) -> bool:
         """In the open transaction."""
-        if not self._table.first("id = ?", account):
+        if not queries.hold_of(self.store, account):
             return False
-        self._table.delete(account)
+        self.store[Hold].delete(account)
         self.store.journal.append(AccountResumed(account=account, why=why))
         self.store.notices.clear(_subject(account))
         self.store.after_commit(self.load)
@@ -84,7 +58,7 @@ class Holds:
         return [account for account in self.by_account if self.lift(account, "the owner resumed it")]
 
     def load(self) -> None:
-        self.by_account = {hold.id: hold for hold in self._table.where()}
+        self.by_account = {hold.id: hold for hold in self.store[Hold].where()}
         for hold in self.by_account.values():
             if hold.until:
                 self.alarms.set(_subject(hold.id), seconds_of(hold.until) + 0.002, partial(self._run_out, hold))
@@ -150,19 +124,13 @@ class Holds:
             await store.persist(partial(self._proven, execution))
 
     def _place(self, execution: Execution, reason: str, outcome: Outcome, ended: float, login: str | None) -> None:
-        before = self._table.first("id = ?", execution.account)
-        # Runs that were under way together meet the same limit, and are one strike.
-        strikes = before.strikes + (execution.started_at > before.since) if before else 1
-        repeats = min(strikes - 1, 30)
-        if outcome.resets_at and outcome.resets_at > seconds_of(execution.started_at):
-            # A service that keeps saying "try again in a second" would burn the queue, so its word counts ever less.
-            lifts = max(outcome.resets_at, ended + min(4**repeats / 4, LONGEST_BACKOFF))
-        elif reason == "auth_failed" and not repeats:
-            lifts = ended  # if the login is a new one, it has yet to be tried
-        else:
-            lifts = ended + min(parse_duration(self.store.settings[LIMIT_BACKOFF]) * 2**repeats, LONGEST_BACKOFF)
-        until = None if login else stamp(lifts)
-        if before and before.active and (before.until is None or (until and until <= before.until)):
+        before = queries.hold_of(self.store, execution.account)
+        strikes, backoff = (
+            strikes_after(before, execution.started_at),
+            parse_duration(self.store.settings[LIMIT_BACKOFF]),
+        )
+        lifts = lifts_at(reason, strikes, execution.started_at, ended, outcome.resets_at, backoff)
+        if outlasts(before, until := None if login else stamp(lifts)):
             return
         hold = Hold(
             id=execution.account,
@@ -175,8 +143,8 @@ class Holds:
             strikes=strikes,
             login=login,
         )
-        self._table.delete(hold.id)
-        self._table.insert(hold)
+        self.store[Hold].delete(hold.id)
+        self.store[Hold].insert(hold)
         self.store.journal.append(AccountHeld(account=hold.id, reason=reason, until=until), execution)
         step = NextStep("resume_account", hold.id, "" if until else f"Log in to {execution.tool} again, or")
         self.store.notices.post(_subject(hold.id), "hold", f"The {hold.text}.", step)

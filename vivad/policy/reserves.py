@@ -5,6 +5,8 @@ import math
 from vivad.agents.members import Members
 from vivad.agents.prices import basis_of, implied_prices, needs_implied_prices, tells_cost_late
 from vivad.model.execution import Dispatch, Execution
+from vivad.policy import queries
+from vivad.policy.budget_rules import may_overspend, waits_for_share
 from vivad.policy.grants import Grants
 from vivad.runs.queue import Queue
 from vivad.store.store import Store
@@ -24,8 +26,7 @@ class Reserves:
     def crowds(self, dispatch: Dispatch, left: float) -> bool:
         """Whether it and the active runs could together spend more than is `left`, without Viva seeing it in time."""
         together = [dispatch, *filter(self._pays, self.queue.active())]
-        most = sum(item.options.max_cost or math.inf for item in together)
-        return len(together) > 1 and most > left and any(map(self._unseen, together))
+        return may_overspend([item.options.max_cost for item in together], left) and any(map(self._unseen, together))
 
     def forget_prices(self, execution: Execution) -> None:
         self.store.after_commit(self._implied.clear)
@@ -51,9 +52,9 @@ class Reserves:
         for item in self.queue.active() if left else ():
             if item.id != dispatch.id and item.request.kind == "worker" and (held := self._held(item)):
                 id = item.dispatch_id if isinstance(item, Execution) else item.id
-                for (grant_id,) in self.store.execute("SELECT grant_id FROM charges WHERE dispatch_id = ?", id):
-                    if grant_id in left:
-                        left[grant_id] -= held
+                for grant in queries.charged_grants(self.store, id):
+                    if grant.id in left:
+                        left[grant.id] -= held
         return min(left.values(), default=None)
 
     def _held(self, item: Dispatch | Execution) -> float:
@@ -65,8 +66,6 @@ class Reserves:
     def why_wait(self, dispatch: Dispatch) -> str | None:
         if dispatch.request.kind != "worker" or not self._held(dispatch):
             return None
-        free = self.free(dispatch)
-        # With nothing held by others there is nothing to wait for, and the launch settles it.
-        if free is None or free == self.grants.cost_left(dispatch.id) or free >= (dispatch.options.max_cost or 0.01):
+        if not waits_for_share(dispatch.options.max_cost, self.grants.cost_left(dispatch.id), self.free(dispatch)):
             return None
         return "other runs hold its grant's money until they end; give each a --max-cost to run them side by side"

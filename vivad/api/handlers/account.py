@@ -4,28 +4,25 @@ import time
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
-from typing import Annotated, Any
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.records import Engine
 from vivad.agents.prices import unpriced_engines
 from vivad.api.call import Call
-from vivad.api.command import Id, command
+from vivad.api.command import handles
 from vivad.model.errors import VivaError
 from vivad.model.moments import parse_duration
-from vivad.model.options import Arguments, about
+from vivad.model.options import Arguments
 from vivad.model.record import stamp
 from vivad.model.settings import DAILY_MAX_COST
-from vivad.policy.budget import Budget
+from vivad.policy.budget import Budget, today
 from vivad.policy.holds import Holds
 from vivad.policy.network import Network
-from vivad.policy.spending import today, totals
+from vivad.policy.queries import spent_by_engine
+from vivad.protocol import account as protocol
+from vivad.protocol.command import reply_from
 from vivad.store.store import Store
 from vivad.system.component import component
-
-
-class Period(Arguments):
-    since: Annotated[str | None, about("How far back to count, such as 7d. Default: to midnight.")] = None
 
 
 @component
@@ -36,14 +33,12 @@ class AccountHandlers:
     holds: Holds
     network: Network
 
-    @command("account.list")
-    def list_(self, call: Call, args: Arguments) -> list[dict[str, Any]]:
-        """Each login that engines spend, and what holds its work back."""
+    @handles(protocol.LIST)
+    def list_(self, call: Call, args: Arguments) -> list[protocol.AccountView]:
         return [self._view(account, engines) for account, engines in self._accounts().items()]
 
-    @command("account.resume", changes=True)
-    def resume(self, call: Call, args: Id) -> dict[str, Any]:
-        """Lift an account's hold, so that its work starts. An engine's id stands for its account."""
+    @handles(protocol.RESUME)
+    def resume(self, call: Call, args: protocol.OneAccount) -> protocol.Resumed:
         accounts = self._accounts()
         engine = self.catalogs.current().engines.get(args.id)
         account = engine.account_id if engine and args.id not in accounts else args.id
@@ -52,18 +47,21 @@ class AccountHandlers:
                 "NOT_FOUND", f"there is no account or engine {args.id[:80]!r}", "See `vivactl account list`."
             )
         waived = [self.network.waive(each.id) for each in accounts[account]]
-        return {"id": account, "resumed": self.holds.lift(account, "the owner resumed it") or any(waived)}
+        return protocol.Resumed(account, self.holds.lift(account, "the owner resumed it") or any(waived))
 
-    @command("spending")
-    async def spending(self, call: Call, args: Period) -> dict[str, Any]:
-        """The estimated cost of the runs that have ended, by engine. Runs without a price are counted apart."""
+    @handles(protocol.SPENDING)
+    async def spending(self, call: Call, args: protocol.Period) -> protocol.Spending:
         since = stamp(time.time() - parse_duration(args.since)) if args.since else today()
-
-        daily = {
-            "daily_max_cost": self.store.settings[DAILY_MAX_COST],
-            "today_usd": round(self.budget.spent_today(), 8),
-        }
-        return await self.store.read_aside(partial(totals, since=since)) | daily
+        engines = await self.store.read_aside(partial(spent_by_engine, since=since))
+        return protocol.Spending(
+            runs=sum(each.runs for each in engines),
+            cost_usd=round(sum(each.cost_usd for each in engines), 8),
+            unpriced_runs=sum(each.unpriced_runs for each in engines),
+            since=since,
+            engines=engines,
+            daily_max_cost=self.store.settings[DAILY_MAX_COST],
+            today_usd=round(self.budget.spent_today(), 8),
+        )
 
     def _accounts(self) -> dict[str, list[Engine]]:
         account_of = attrgetter("account_id")
@@ -71,13 +69,11 @@ class AccountHandlers:
         held: dict[str, list[Engine]] = {account: [] for account in self.holds.by_account}
         return held | {account: list(group) for account, group in groupby(engines, account_of)}
 
-    def _view(self, account: str, engines: list[Engine]) -> dict[str, Any]:
-        hold = self.holds.by_account.get(account)
-        state = dict.fromkeys(("reason", "until", "detail", "execution_id"))
-        if hold and hold.active:
-            state = {name: getattr(hold, name) for name in state}
-        elif hop := next((self.network.down[each.id] for each in engines if each.id in self.network.down), None):
-            state |= {"reason": "network_unreachable", "detail": f"No answer from {hop}."}
+    def _view(self, account: str, engines: list[Engine]) -> protocol.AccountView:
         names = [each.id for each in engines]
         unpriced = [id for id in unpriced_engines(self.catalogs.current()) if id in names]
-        return {"id": account, "engines": names, "unpriced": unpriced, "held": bool(state["reason"]), **state}
+        if (hold := self.holds.by_account.get(account)) and hold.active:
+            return reply_from(protocol.AccountView, hold, engines=names, unpriced=unpriced, held=True)
+        if hop := next(filter(None, map(self.network.down.get, names)), None):
+            return protocol.AccountView(account, names, unpriced, True, "network_unreachable", f"No answer from {hop}.")
+        return protocol.AccountView(account, names, unpriced)

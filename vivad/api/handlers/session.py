@@ -1,50 +1,28 @@
 """Recovered sessions."""
 
 import asyncio
-import sqlite3
 from pathlib import Path
-from typing import Annotated, Any
-
-from msgspec import Meta
+from typing import TypeVar
 
 from vivad.api.call import Call
-from vivad.api.command import Id, command
-from vivad.knowledge.authoring import Whose, member_meant
-from vivad.knowledge.index import PASSAGES
+from vivad.api.command import handles
+from vivad.api.knowledge import (
+    member_meant,
+)
+from vivad.knowledge import queries
+from vivad.knowledge.records import Session
 from vivad.knowledge.secrets import KnownSecrets
-from vivad.knowledge.session import LONGEST_SESSION, Session, find_session, visible_sessions
-from vivad.knowledge.session_capture import Sessions
-from vivad.knowledge.visibility import Visibility
-from vivad.knowledge.words import snippet
+from vivad.knowledge.session_capture import LONGEST_SESSION, Sessions
 from vivad.model.errors import VivaError
-from vivad.model.options import Arguments, Few, Text
 from vivad.model.team import Member
+from vivad.protocol import session as protocol
+from vivad.protocol.command import reply_from
 from vivad.store.store import Store
+from vivad.store.words import snippet
 from vivad.system.component import component
 
 PAGE = 20  # passages
-PASSAGES_SEARCHED = 500  # many of the best may be of one session
-_SHOWN = ("id", "member_id", "tool", "execution_id", "cli_session", "source", "title", "started_at", "length")
-
-
-class Import(Arguments):
-    member: str
-    paths: list[str]
-
-
-class Listing(Whose, kw_only=True):
-    limit: Few = 50
-
-
-class Search(Whose, kw_only=True):
-    words: Text
-    limit: Few = 10
-
-
-class Page(Id):
-    passage: Annotated[
-        int, Meta(ge=0, le=2**62, description="Start at this passage, as search or `next` gives it.")
-    ] = 0
+_View = TypeVar("_View", bound=protocol.SessionView)
 
 
 @component
@@ -53,59 +31,42 @@ class SessionHandlers:
     known_secrets: KnownSecrets
     sessions: Sessions
 
-    @command("session.import", tool=False)
-    async def import_(self, call: Call, args: Import) -> list[dict[str, Any]]:
-        """Bring in transcripts of Claude Code and Codex, from files or folders, as a member's. None comes in twice."""
+    @handles(protocol.IMPORT)
+    async def import_(self, call: Call, args: protocol.Import) -> list[protocol.Imported]:
         member = self.store[Member].find(args.member)
         results, secrets = [], await self.known_secrets.gather()
         for file in await asyncio.to_thread(_files, [call.path(given) for given in args.paths]):
             try:
-                result = await self.sessions.bring_in(member, file, secrets)
+                results.append(await self.sessions.bring_in(member, file, secrets))
             except OSError as error:
-                result = {"result": "failed", "id": None, "detail": error.strerror}
-            results.append({"path": str(file)} | result)
+                results.append(protocol.Imported(str(file), "failed", None, error.strerror))
         return results
 
-    @command("session.list", needs="anyone")
-    async def list_(self, call: Call, args: Listing) -> list[dict[str, Any]]:
-        """Sessions, the latest to come in first. A run sees only its own member's."""
+    @handles(protocol.LIST)
+    async def list_(self, call: Call, args: protocol.Listing) -> list[protocol.SessionView]:
         member = member_meant(call, args.member)
         await self.sessions.catch_up()
-        clause = f"{'member_id = ?' if member else '? IS NULL'} ORDER BY rowid DESC LIMIT ?"
         return [
-            _view(call, each)
-            for each in visible_sessions(self.store, Visibility(call.caller), clause, member, args.limit)
+            _view(protocol.SessionView, call, each) for each in queries.newest_sessions(self.store, member, args.limit)
         ]
 
-    @command("session.search", needs="anyone")
-    async def search(self, call: Call, args: Search) -> list[dict[str, Any]]:
-        """The sessions that best fit some words. They are what happened once, not checked knowledge."""
-        sight, member = Visibility(call.caller), member_meant(call, args.member)
-        seen, given = sight.sessions()
-        filter = f"{seen} AND coalesce(sessions.member_id = ?, 1)", [*given, member]
-
-        def best(db: sqlite3.Connection) -> dict[str, dict[str, Any]]:
-            found: dict[str, dict[str, Any]] = {}
-            for seq in PASSAGES.search(db, args.words, [member] if member else None, filter, PASSAGES_SEARCHED):
-                id, text = db.execute("SELECT session_id, text FROM passages WHERE seq = ?", (seq,)).fetchone()
-                if id not in found and len(found) < args.limit:
-                    found[id] = {"passage": seq, "snippet": snippet(text, args.words)}
-            return found
-
+    @handles(protocol.SEARCH)
+    async def search(self, call: Call, args: protocol.Search) -> list[protocol.Found]:
+        member = member_meant(call, args.member)
         await self.sessions.catch_up()
+        best = await self.store.read_aside(lambda db: queries.best_passages(db, member, args.words))
         return [
-            _view(call, self.store[Session].get(id)) | hit for id, hit in (await self.store.read_aside(best)).items()
+            _view(protocol.Found, call, self.store[Session].get(id), passage=seq, snippet=snippet(text, args.words))
+            for id, (seq, text) in list(best.items())[: args.limit]
         ]
 
-    @command("session.show", needs="anyone")
-    async def show(self, call: Call, args: Page) -> dict[str, Any]:
-        """A page of a session's transcript, by its id or its execution's. Ask again from `next` until that is null."""
+    @handles(protocol.SHOW)
+    async def show(self, call: Call, args: protocol.OneSession) -> protocol.Page:
         await self.sessions.catch_up()
-        session = find_session(self.store, Visibility(call.caller), args.id)
-        select = "SELECT seq, text FROM passages WHERE session_id = ? AND seq >= ? ORDER BY seq LIMIT ?"
-        rows = self.store.execute(select, session.id, args.passage, PAGE + 1).fetchall()
+        session = queries.find_session(self.store, member_meant(call, None), args.id)
+        rows = queries.passages(self.store, session.id, args.passage, PAGE + 1)
         text = "".join(text for _, text in rows[:PAGE])
-        return _view(call, session) | {"text": text, "next": rows[PAGE][0] if len(rows) > PAGE else None}
+        return _view(protocol.Page, call, session, text=text, next=rows[PAGE][0] if len(rows) > PAGE else None)
 
 
 def _files(paths: list[Path]) -> list[Path]:
@@ -119,6 +80,6 @@ def _files(paths: list[Path]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def _view(call: Call, session: Session) -> dict[str, Any]:
-    view = {name: getattr(session, name) for name in _SHOWN}
-    return view | {"member": call.store.member_name(session.member_id), "cut": session.length >= LONGEST_SESSION}
+def _view(view: type[_View], call: Call, session: Session, **others: object) -> _View:
+    member = call.store.member_name(session.member_id)
+    return reply_from(view, session, member=member, cut=session.length >= LONGEST_SESSION, **others)

@@ -1,26 +1,25 @@
-"""Who may write what: the owner adds, and a run only proposes."""
+"""What the handlers of knowledge share. The owner adds, and a run only proposes, and names only what is its own."""
 
-from typing import Annotated
+from typing import TypeVar
 
 from vivad.api.call import Call
+from vivad.knowledge import queries
 from vivad.knowledge.curation import accept, propose, record
-from vivad.knowledge.entry import Entry
-from vivad.knowledge.session import find_session
+from vivad.knowledge.records import KnowledgeEntry
 from vivad.knowledge.skill_set import give
-from vivad.knowledge.visibility import Visibility
 from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
 from vivad.model.knowledge import Reason
-from vivad.model.options import Arguments, about
 from vivad.model.places import Project
 from vivad.model.team import Member
+from vivad.protocol.command import reply_from
+from vivad.protocol.knowledge import EntryView, ListedEntry
+
+LISTED_BODY = 1000
+_View = TypeVar("_View", bound=EntryView)
 
 
-class Whose(Arguments, kw_only=True):
-    member: Annotated[str | None, about("Inside a run: its own member.")] = None
-
-
-def submit(call: Call, entry: Entry, reason: Reason | None = None) -> Entry:
+def submit(call: Call, entry: KnowledgeEntry, reason: Reason | None = None) -> KnowledgeEntry:
     """In the open transaction."""
     if call.caller:
         return propose(call.store, entry, call.caller)
@@ -30,7 +29,9 @@ def submit(call: Call, entry: Entry, reason: Reason | None = None) -> Entry:
     return approve(call, record(call.store, entry), reason)
 
 
-def approve(call: Call, entry: Entry, reason: Reason | None, carriers: list[Member] | None = None) -> Entry:
+def approve(
+    call: Call, entry: KnowledgeEntry, reason: Reason | None, carriers: list[Member] | None = None
+) -> KnowledgeEntry:
     """In the open transaction. A new skill goes to the whole team, unless its `carriers` are named."""
     accept(call.store, entry, reason)
     if entry.name:
@@ -59,12 +60,23 @@ def project_meant(call: Call, name: str | None) -> str | None:
     return call.caller.project_id if call.caller else named
 
 
-def source_named(call: Call, reference: str | None) -> str | None:
-    """The id of a session, or of an execution."""
-    if reference is None:
-        return None
-    return (
-        find_session(call.store, Visibility(None), reference).id
-        if reference[:1] == "e"
-        else call.execution(reference).id
-    )
+def entry_view(view: type[_View], call: Call, entry: KnowledgeEntry, **others: object) -> _View:
+    uses = queries.used_in(call.store, entry.id)
+    if call.caller:  # The rest would tell of other members' runs and sessions.
+        uses, others = [id for id in uses if id == call.caller.id], others | {"author": None, "source": None}
+    return reply_from(view, entry, owner_name=queries.owner_name(call.store, entry), used_in=uses, **others)
+
+
+def listed(call: Call, entries: list[KnowledgeEntry], via: str) -> list[ListedEntry]:
+    note_offers(call, entries, via)
+    return [
+        entry_view(ListedEntry, call, entry, body=entry.body[:LISTED_BODY], cut=len(entry.body) > LISTED_BODY)
+        for entry in entries
+    ]
+
+
+def note_offers(call: Call, entries: list[KnowledgeEntry], via: str) -> None:
+    """What a run looks up has reached it, as much as what its brief holds."""
+    if call.caller and entries:
+        with call.store.transaction(call.actor):
+            queries.record_offers(call.store, call.caller, (entry.id for entry in entries), via)

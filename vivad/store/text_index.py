@@ -11,9 +11,9 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from vivad.knowledge.visibility import Filter
-from vivad.knowledge.words import indexed, terms_of
+from vivad.store.words import indexed, terms_of
 
+Filter = tuple[str, list[object]]  # SQL and its parameters
 MOST_WEIGHED = 250  # terms of a query whose rarity is looked up
 MOST_SCORED = 16  # common terms that count toward a score
 ENOUGH_RARE = 32  # terms, beside which the common ones no longer change the order
@@ -25,7 +25,7 @@ POSTINGS = 40_000  # BM25 counts every row of each term that it scores by
 _OWNER = "\ue000"  # a letter to SQLite but not to `words`, so no text can pass for an owner
 
 
-class Index(Struct, frozen=True):
+class TextIndex(Struct, frozen=True):
     table: str
     join: str  # to the tables that a filter speaks of
     sampled: dict[str, int] = {}  # the row at which a term's sample is full; rows are only added, so it stays true
@@ -87,10 +87,3 @@ def _rounds(counts: dict[str, int]) -> Iterator[tuple[str, int]]:
 
 def _any(terms: list[str]) -> str:
     return "(" + " OR ".join(f'"{term}"' for term in terms) + ")"
-
-
-ENTRIES = Index("knowledge_index", "CROSS JOIN knowledge ON knowledge.seq = knowledge_index.rowid")
-PASSAGES = Index(
-    "passages_index",
-    "CROSS JOIN passages ON passages.seq = passages_index.rowid CROSS JOIN sessions ON sessions.id = session_id",
-)

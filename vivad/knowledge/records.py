@@ -1,26 +1,20 @@
-"""An entry of knowledge. A principle is kept as one too, since it is proposed, approved and retracted alike."""
+"""What is stored of knowledge."""
 
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
-from msgspec import Meta
+from msgspec import Struct
 
-from vivad.model.knowledge import EntryKind, Reason, Status
+from vivad.model.knowledge import EntryKind, Reason, SkillName, Status
 from vivad.model.record import Record
 from vivad.model.team import Actor
 
 TEAM = "team"
 MEMBERS_KINDS = ("personal_memory", "self_model_candidate", "principle")
-LONGEST_BODY = 100_000
-LONGEST_TITLE = 1024  # a skill's description may be this long
-
-Title = Annotated[str, Meta(max_length=LONGEST_TITLE)]
-Body = Annotated[str, Meta(max_length=LONGEST_BODY)]
-Remark = Annotated[str, Meta(max_length=2000)]
-Tag = Annotated[str, Meta(max_length=100)]
-SkillName = Annotated[str, Meta(max_length=64, pattern=r"^[^\W_]+(-[^\W_]+)*\Z")]
 
 
-class Entry(Record, kw_only=True):
+class KnowledgeEntry(Record, kw_only=True):
+    """A principle is kept as one too, since it is proposed, approved and retracted alike."""
+
     table: ClassVar[str] = "knowledge"
     letter: ClassVar[str] = "k"
 
@@ -46,3 +40,27 @@ class Entry(Record, kw_only=True):
     accepted_for: Reason | None = None
     ended_at: str | None = None
     ended_for: str | None = None  # why it was rejected, superseded or retracted
+
+
+class SkillFile(Struct, frozen=True):
+    path: str
+    executable: bool
+    content: bytes
+
+
+class Session(Record, kw_only=True):
+    """A transcript that belongs to one member, kept in passages that can be searched."""
+
+    table: ClassVar[str] = "sessions"
+    letter: ClassVar[str] = "e"
+
+    member_id: str
+    tool: str
+    execution_id: str | None = None  # None: it was imported
+    cli_session: str | None = None
+    source: str | None = None  # the file that it was imported from
+    title: str
+    started_at: str
+    offset: int = 0  # how many bytes of its file have been read
+    length: int = 0  # how many characters are kept
+    pending: bool = False  # a run's, that is yet to be read

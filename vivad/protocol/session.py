@@ -1,0 +1,83 @@
+"""Transcripts of agent sessions."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from vivad.model.options import Arguments, Few, Text, about
+from vivad.protocol.command import MEMBERS, Command, cli
+from vivad.protocol.knowledge import Whose
+
+
+class Import(Arguments):
+    member: Annotated[str, about("Whose they become."), cli(complete=MEMBERS)]
+    paths: Annotated[list[str], about("Files, or folders such as ~/.claude/projects."), cli(positional=True)]
+
+
+class Listing(Whose):
+    limit: Few = 50
+
+
+class Search(Whose):
+    words: Text
+    limit: Few = 10
+
+
+class OneSession(Arguments):
+    id: Annotated[str, about("A session, or an execution."), cli(positional=True)]
+    passage: Annotated[int, Meta(ge=0, le=2**62), about("Start here, as search or `next` gives it.")] = 0
+
+
+class Imported(Struct):
+    path: str
+    result: str
+    id: str | None
+    detail: str | None
+
+
+class SessionView(Struct):
+    id: str
+    member_id: str
+    member: str
+    tool: str
+    execution_id: str | None
+    cli_session: str | None
+    source: str | None
+    title: str
+    started_at: str
+    length: int
+    cut: bool
+
+
+class Found(SessionView):
+    passage: int
+    snippet: str
+
+
+class Page(SessionView):
+    text: str
+    next: int | None
+
+
+IMPORT = Command(
+    "session.import",
+    Import,
+    list[Imported],
+    "Bring in transcripts of Claude Code and Codex, redacted, once each.",
+    tool=False,
+)
+LIST = Command("session.list", Listing, list[SessionView], "List sessions, the latest first.", needs="anyone")
+SEARCH = Command(
+    "session.search",
+    Search,
+    list[Found],
+    "Find sessions, the best first. They are what happened once, not checked knowledge.",
+    needs="anyone",
+)
+SHOW = Command(
+    "session.show",
+    OneSession,
+    Page,
+    "A page of a transcript. Ask again from `next` until that is null.",
+    needs="anyone",
+)
