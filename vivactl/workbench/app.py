@@ -9,7 +9,7 @@ from textual import events
 from textual.filter import LineFilter
 from textual.screen import Screen
 
-from vivactl.workbench import feed
+from vivactl.workbench import feed, keys
 from vivactl.workbench.bench import Bench, News
 from vivactl.workbench.browser import Browser
 from vivactl.workbench.colours import THEME
@@ -46,6 +46,7 @@ class Workbench(Bench, inherit_bindings=False):
     def on_mount(self) -> None:
         deliver = lambda board: self.post_message(News(board))  # noqa: E731
         threading.Thread(target=feed.follow, args=(deliver,), daemon=True).start()
+        self.set_timer(0.5, keys.pages)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste | events.MouseDown):

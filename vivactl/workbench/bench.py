@@ -11,7 +11,7 @@ from textual.app import App
 from textual.content import Content
 from textual.message import Message
 
-from vivactl.client import Refusal, ask, call
+from vivactl.client import Refusal, ask
 from vivactl.text import clean
 from vivactl.workbench import lines
 from vivactl.workbench.dialogs import Dialog, Option, Picker, Reader, Section, document
@@ -106,9 +106,6 @@ class Bench(App[None], inherit_bindings=False):
 
     async def ask(self, command: Command[Args, Reply], args: Args | None = None) -> Reply:
         return await asyncio.to_thread(ask, command, args)
-
-    async def call(self, command: str, /, **args: object) -> Any:
-        return await asyncio.to_thread(call, command, **args)
 
     async def dialog(self, dialog: Dialog[T]) -> T | None:
         task = asyncio.current_task()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from vivactl.workbench import actions, arranging, finishing, pages, starting
+from vivactl.workbench import actions, arranging, finishing, starting
 from vivactl.workbench.actions import Subject
 from vivactl.workbench.arranging import Run
 from vivactl.workbench.bench import Bench
@@ -70,8 +70,15 @@ def _entries(group: list[Action]) -> list[tuple[str, str, str]]:
     return [(key_name(each.key), each.title, f"bold {ACCENT}") for each in group if each.key]
 
 
-def _page(page: Page) -> Run:
-    return lambda bench, subject: page.open(bench)
+def pages() -> dict[str, Page]:
+    """Imported once the workbench is open, since their declarations would delay that."""
+    from vivactl.workbench.pages import PAGES
+
+    return PAGES
+
+
+def _page(name: str) -> Run:
+    return lambda bench, subject: pages()[name].open(bench)
 
 
 GROUPS = {
@@ -111,11 +118,11 @@ GROUPS = {
         Action("enter", "Open", actions.choose),
         Action("/", "Go to", go_to),
         Action("W", "Switch workspace", switch_workspace),
-        Action("!", "What needs you", _page(pages.NOTICES)),
-        Action("T", "Tasks", _page(pages.TASKS)),
-        Action("M", "Members", _page(pages.MEMBERS)),
-        Action("S", "Schedules", _page(pages.SCHEDULES)),
-        Action("P", "Proposals", _page(pages.PROPOSALS)),
+        Action("!", "What needs you", _page("notices")),
+        Action("T", "Tasks", _page("tasks")),
+        Action("M", "Members", _page("members")),
+        Action("S", "Schedules", _page("schedules")),
+        Action("P", "Proposals", _page("proposals")),
         Action(":", "Command palette", palette),
         Action("?", "Keys", show_keys),
         Action("q", "Quit; work goes on", quit_),

@@ -1,12 +1,13 @@
 """The screens for what needs the owner, tasks, members, schedules and proposals."""
 
 import asyncio
+from typing import Any
 
 from vivactl.client import Record
 from vivactl.text import when
 from vivactl.workbench.actions import task_sections
 from vivactl.workbench.bench import Bench
-from vivactl.workbench.browser import Handler, Page, Verb
+from vivactl.workbench.browser import Page, Verb
 from vivactl.workbench.colours import BAD, DIM, WARN
 from vivactl.workbench.dialogs import LONGEST_SECTION, Section
 from vivactl.workbench.forms import Field, Values
@@ -14,10 +15,14 @@ from vivactl.workbench.lines import age
 from vivactl.workbench.rows import Row, plain_row
 from vivactl.workbench.starting import continue_run, dispatch_task, member_field, new_task, where_arguments, where_field
 from vivad.model.notice import Notice
+from vivad.protocol import knowledge, principle, skill
 from vivad.protocol import member as members
+from vivad.protocol import schedule as schedules
 from vivad.protocol import task as tasks
-from vivad.protocol.command import OneTask
+from vivad.protocol.command import Args, Command, OneTask
+from vivad.protocol.knowledge import EntryView, Trace, TracedEntry
 from vivad.protocol.member import MemberView
+from vivad.protocol.schedule import FiringFilter, OneSchedule, ScheduleView
 from vivad.protocol.status import DISMISS, Dismissal
 from vivad.protocol.task import TaskFilter, TaskView
 
@@ -30,13 +35,9 @@ _REASONS = {
 }
 
 
-def _sends(command: str, question: str | None = None) -> Handler:
-    async def send(bench: Bench, item: Record) -> None:
-        name = item.get("name") or item["title"]
-        if question is None or await bench.confirm(question, question.split()[0].lower(), ("", name)):
-            await bench.call(command, id=item["id"])
-
-    return send
+async def _if_confirmed(bench: Bench, question: str, name: str, command: Command[Args, Any], args: Args) -> None:
+    if await bench.confirm(question, question.split()[0].lower(), ("", name)):
+        await bench.ask(command, args)
 
 
 async def _notices(bench: Bench) -> list[Row]:
@@ -105,8 +106,7 @@ async def _open_task(bench: Bench, task: TaskView) -> None:
 
 
 async def _close_task(bench: Bench, task: TaskView) -> None:
-    if await bench.confirm("Close the task", "close", ("", task.title)):
-        await bench.ask(tasks.CLOSE, OneTask(task.id))
+    await _if_confirmed(bench, "Close the task", task.title, tasks.CLOSE, OneTask(task.id))
 
 
 TASKS = Page(
@@ -129,19 +129,18 @@ async def _members(bench: Bench) -> list[Row]:
 
 async def _member(bench: Bench, member: MemberView) -> list[Section]:
     name = member.name
-    history, knowledge, principles, skills = await asyncio.gather(
-        bench.call("member.history", name=name, limit=30),
-        *(bench.call(f"{kind}.list", member=name) for kind in ("knowledge", "principle", "skill")),
+    history, entries, principles, skills = await asyncio.gather(
+        bench.ask(members.HISTORY, members.History(name, 30)),
+        bench.ask(knowledge.LIST, knowledge.Listing(member=name)),
+        bench.ask(principle.LIST, knowledge.Whose(member=name)),
+        bench.ask(skill.LIST, knowledge.Whose(member=name)),
     )
-    known = [each for each in knowledge if each["kind"] != "principle"]
+    known = [each for each in entries if each.kind != "principle"]
     return [
-        (
-            name,
-            [f"{member.role}, thinks with {member.engine}, since {when(member.created_at)}", member.notes],
-        ),
-        ("Principles", [f"• {each['title']}" for each in principles]),
-        ("Knowledge", [f"• {each['title']}: {each['body'][:300]}" for each in known] or "None yet."),
-        ("Skills", [f"• {each['name']}: {each['description']}" for each in skills if not each["forgotten"]]),
+        (name, [f"{member.role}, thinks with {member.engine}, since {when(member.created_at)}", member.notes]),
+        ("Principles", [f"• {each.title}" for each in principles]),
+        ("Knowledge", [f"• {each.title}: {each.body[:300]}" for each in known] or "None yet."),
+        ("Skills", [f"• {each.name}: {each.description}" for each in skills if not each.forgotten]),
         ("History", [_moment(each) for each in reversed(history)]),
     ]
 
@@ -162,32 +161,33 @@ MEMBERS = Page(
 
 async def _schedules(bench: Bench) -> list[Row]:
     return [
-        plain_row(s["id"], s, s["name"], when(s["next_at"]) or s["status"], "" if s["status"] == "active" else DIM)
-        for s in await bench.call("schedule.list", limit=LISTED)
+        plain_row(s.id, s, s.name, when(s.next_at) or s.status, "" if s.status == "active" else DIM)
+        for s in await bench.ask(schedules.LIST, schedules.ScheduleFilter(limit=LISTED))
     ]
 
 
-async def _schedule(bench: Bench, listed: Record) -> list[Section]:
+async def _schedule(bench: Bench, listed: ScheduleView) -> list[Section]:
     schedule, firings = await asyncio.gather(
-        bench.call("schedule.show", id=listed["id"]), bench.call("schedule.history", id=listed["id"], limit=20)
+        bench.ask(schedules.SHOW, OneSchedule(listed.id)), bench.ask(schedules.HISTORY, FiringFilter(listed.id, 20))
     )
-    status = ": ".join(filter(None, (schedule["status"], schedule["paused_for"])))
+    status = ": ".join(filter(None, (schedule.status, schedule.paused_for)))
     return [
-        (schedule["name"], [schedule["rule"], f"{schedule['member']}, {status}", *schedule["repositories"]]),
-        ("Task", schedule["text"]),
-        ("Next", [when(moment) for moment in schedule["next"]]),
-        ("Firings", [f"{when(f['due_at'])}  {f['outcome']}: {f['result'] or f['reason']}" for f in firings]),
+        (schedule.name, [schedule.rule, f"{schedule.member}, {status}", *schedule.repositories]),
+        ("Task", schedule.text),
+        ("Next", [when(moment) for moment in schedule.next]),
+        ("Firings", [f"{when(f.due_at)}  {f.outcome}: {f.result or f.reason}" for f in firings]),
     ]
 
 
-async def _toggle(bench: Bench, schedule: Record) -> None:
-    await bench.call("schedule.pause" if schedule["status"] == "active" else "schedule.resume", id=schedule["id"])
+async def _toggle(bench: Bench, schedule: ScheduleView) -> None:
+    await bench.ask(schedules.PAUSE if schedule.status == "active" else schedules.RESUME, OneSchedule(schedule.id))
 
 
 async def _new_schedule(bench: Bench, _: object) -> None:
     async def send(values: Values) -> None:
-        terms = {name: values[name] for name in ("name", "text", "to")} | {values["kind"]: values["rule"]}
-        await bench.call("schedule.add", **terms, **where_arguments(values["where"]))
+        terms: dict[str, Any] = {name: values[name] for name in ("name", "text", "to")}
+        terms[values["kind"]] = values["rule"]
+        await bench.ask(schedules.ADD, schedules.NewSchedule(**terms, **where_arguments(values["where"])))
 
     fields = [
         Field("name", "Name", required=True),
@@ -200,44 +200,52 @@ async def _new_schedule(bench: Bench, _: object) -> None:
     await bench.fill("New schedule", "add", fields, send)
 
 
+async def _remove(bench: Bench, schedule: ScheduleView) -> None:
+    await _if_confirmed(bench, "Remove the schedule", schedule.name, schedules.REMOVE, OneSchedule(schedule.id))
+
+
 SCHEDULES = Page(
     "Schedules",
     "No schedules. Press n for a new one.",
     _schedules,
     _schedule,
     [
-        Verb("r", "run now", _sends("schedule.run")),
+        Verb("r", "run now", lambda bench, schedule: bench.ask(schedules.RUN, OneSchedule(schedule.id))),
         Verb("p", "pause or resume", _toggle),
         Verb("n", "new", _new_schedule, needs_item=False),
-        Verb("x", "remove", _sends("schedule.remove", "Remove the schedule")),
+        Verb("x", "remove", _remove),
     ],
 )
 
 
 async def _proposals(bench: Bench) -> list[Row]:
-    return [plain_row(e["id"], e, e["title"], age(e["created_at"])) for e in await bench.call("knowledge.proposals")]
+    return [plain_row(e.id, e, e.title, age(e.created_at)) for e in await bench.ask(knowledge.PROPOSALS)]
 
 
-async def _proposal(bench: Bench, listed: Record) -> list[Section]:
+async def _proposal(bench: Bench, listed: EntryView) -> list[Section]:
     """All that accepting it would do. A list has only the start of a body."""
-    entry = await bench.call("knowledge.show", id=listed["id"])
-    earlier = entry["supersedes"] and await bench.call("knowledge.show", id=entry["supersedes"], limit=1)
-    run, cut = entry["origin"], len(entry["body"]) > LONGEST_SECTION
+    entry = await bench.ask(knowledge.SHOW, Trace(listed.id))
+    earlier = await bench.ask(knowledge.SHOW, Trace(entry.supersedes, 1)) if entry.supersedes else None
+    run, cut = entry.origin if isinstance(entry, TracedEntry) else None, len(entry.body) > LONGEST_SECTION
     return [
-        (f"Replaces {entry['supersedes']}", entry["correction"]),
-        (entry["title"], entry["body"]),
-        ("It goes on", cut and f"vivactl knowledge show {entry['id']}"),
-        ("Until now", earlier and earlier["body"]),
-        ("Kind", f"{entry['kind'].replace('_', ' ')}, for {entry['owner_name']}"),
-        ("Provenance", entry["provenance"]),
-        ("Proposed by", run and f"{run['member']}, in {run['execution_id']}: {run['title']}"),
+        (f"Replaces {entry.supersedes}", entry.correction),
+        (entry.title, entry.body),
+        ("It goes on", cut and f"vivactl knowledge show {entry.id}"),
+        ("Until now", earlier and earlier.body),
+        ("Kind", f"{entry.kind.replace('_', ' ')}, for {entry.owner_name}"),
+        ("Provenance", entry.provenance),
+        ("Proposed by", run and f"{run.member}, in {run.execution_id}: {run.title}"),
     ]
 
 
-async def _accept(bench: Bench, entry: Record) -> None:
+async def _accept(bench: Bench, entry: EntryView) -> None:
     reasons = [(text, reason, reason) for reason, text in _REASONS.items()]
     if reason := await bench.pick("Why keep it?", reasons):
-        await bench.call("knowledge.accept", id=entry["id"], reason=reason)
+        await bench.ask(knowledge.ACCEPT, knowledge.Acceptance(entry.id, reason))
+
+
+async def _reject(bench: Bench, entry: EntryView) -> None:
+    await _if_confirmed(bench, "Reject the proposal", entry.title, knowledge.REJECT, knowledge.Rejection(entry.id))
 
 
 PROPOSALS = Page(
@@ -245,5 +253,6 @@ PROPOSALS = Page(
     "No member has proposed anything to keep.",
     _proposals,
     _proposal,
-    [Verb("a", "accept", _accept), Verb("x", "reject", _sends("knowledge.reject", "Reject the proposal"))],
+    [Verb("a", "accept", _accept), Verb("x", "reject", _reject)],
 )
+PAGES = {"notices": NOTICES, "tasks": TASKS, "members": MEMBERS, "schedules": SCHEDULES, "proposals": PROPOSALS}
