@@ -3,10 +3,12 @@
 import json
 import shutil
 
+import msgspec
 import psutil
 import pytest
 
 from support.harness import Viva, until
+from vivad.protocol import events
 
 LISTS = """member.list task.list executions queue.list grant.list knowledge.list schedule.list schedule.history
     worktree.list workspace.list project.list repo.list session.list episode.list"""
@@ -61,6 +63,10 @@ def goes_on(viva, released):
     assert viva.wait(until(lambda: viva.call("schedule.history", id="nightly")[0]["task_id"]))["summary"] == "fired"
     viva.ctl("report")
     assert not viva.errors()
+    declared = {each.type(): each for each in vars(events).values() if hasattr(each, "of")}
+    for event in viva.call("events", limit=10_000):  # the release's, and today's
+        decoded = msgspec.convert(event["data"], declared[event["type"]])
+        assert_kept(event["data"], json.loads(msgspec.json.encode(decoded)))
 
 
 def test_a_home_opens_with_a_run_and_a_check_in_flight(released):

@@ -1,6 +1,5 @@
 """The append-only journal of events."""
 
-import builtins
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -12,6 +11,7 @@ from vivad.model.redaction import redact
 from vivad.model.team import Actor, Member
 from vivad.model.work import Task
 from vivad.protocol.events import EventData
+from vivad.protocol.journal import EventView
 from vivad.store.transactions import Transactions
 
 _Data = TypeVar("_Data", bound=EventData)
@@ -21,17 +21,10 @@ _TYPES = """WITH RECURSIVE types(name) AS (SELECT min(type) FROM events UNION AL
     SELECT name FROM types WHERE name GLOB ?"""
 
 
-class Event(msgspec.Struct):
-    seq: int
-    type: str
-    at: str
-    actor: Actor
-    task_id: str | None
-    execution_id: str | None
-    member_id: str | None
-    data: dict[str, Any]  # as stored, since its type may be one that this release does not know
+class Event(EventView):
+    """Its `data` is as stored, since its type may be one that this release does not know."""
 
-    def decode(self, declared: builtins.type[_Data]) -> _Data:
+    def decode(self, declared: type[_Data]) -> _Data:
         return msgspec.convert(self.data, declared)
 
 
