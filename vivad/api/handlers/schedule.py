@@ -37,7 +37,7 @@ from vivad.schedule.schedules import WAS_PAUSED, Schedules, starting
 from vivad.schedule.views import firing_view, schedule_view
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.listing import place_filters
+from vivad.worktrees.listing import scope_of
 from vivad.worktrees.registry import project_for
 
 MAX_SCHEDULES = 20_000
@@ -106,7 +106,7 @@ class ScheduleHandlers:
 
     @handles(commands.LIST)
     def list_(self, call: Call, args: commands.ScheduleFilter) -> list[ScheduleView]:
-        project, workspace = place_filters(self.store, args.project, args.workspace, owner=True).values()
+        project, workspace = scope_of(self.store, args.project, args.workspace, owner=True)
         return [schedule_view(self.store, it, 1) for it in queries.listed(self.store, project, workspace, args.limit)]
 
     @handles(commands.SHOW)
