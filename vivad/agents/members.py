@@ -25,14 +25,9 @@ class ResolvedMember:
 
 def session_to_resume(earlier: Execution, assignee: ResolvedMember) -> str | None:
     """None if the member now thinks with another engine, or the run was imported and left its session behind."""
-    same = earlier.tool == assignee.worker.name and earlier.engine == EngineUsed(
-        assignee.engine.id, assignee.engine.model
-    )
-    return (
-        earlier.session_id
-        if same and earlier.handle and earlier.handle.boot and assignee.worker.resume is not None
-        else None
-    )
+    engine, worker = EngineUsed(assignee.engine.id, assignee.engine.model), assignee.worker
+    same = earlier.tool == worker.name and earlier.engine == engine and worker.resume is not None
+    return earlier.session_id if same and earlier.handle and earlier.handle.boot else None
 
 
 def sandboxed(store: Store, options: RunOptions) -> bool:

@@ -309,6 +309,7 @@ def build(home: Home, db: Database) -> Daemon:
         server.open_for_launch,
         budget.allot,
         holds.note_login,
+        recall.brief_earlier_runs,
         recall.brief,
         dependencies.brief,
         issue_guard.guard_launch,

@@ -12,6 +12,7 @@ from vivad.knowledge import queries
 from vivad.knowledge.briefing import line_for, sections_for
 from vivad.knowledge.curation import record_use
 from vivad.knowledge.engagement import at_launch
+from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.knowledge.records import KnowledgeEntry
 from vivad.knowledge.skill_folder import write_skill
 from vivad.knowledge.skill_set import FORGOTTEN, weights
@@ -20,6 +21,7 @@ from vivad.model.execution import Execution
 from vivad.model.settings import RECALL_BUDGET
 from vivad.model.work import Task
 from vivad.protocol.knowledge import Selection
+from vivad.runs.brief import earlier_runs
 from vivad.runs.plan import Plan
 from vivad.runs.runs import Run
 from vivad.store.store import Store
@@ -71,6 +73,14 @@ class Recall:
         if wanted or root.exists():
             await self.store.read_aside(write)
         return list(wanted)
+
+    async def brief_earlier_runs(self, plan: Plan) -> None:
+        private = PrivateTextFilter(self.store, plan.execution)
+        accounts = [await private.page(account) for account in earlier_runs(self.store, plan.task.id)]
+        if plan.task.unfinished:
+            accounts.append("### Left unfinished\n\n" + "\n".join(f"- {note}" for note in plan.task.unfinished))
+        if accounts:
+            plan.sections.append("## Earlier runs of this task\n\n" + "\n\n".join(accounts))
 
     async def brief(self, plan: Plan) -> None:
         recalled = Recalled()

@@ -33,6 +33,5 @@ class KnownSecrets:
         )
         # A variable such as SSH_KEY may only say where the secret is.
         inherited = (value for value in secrets_in(self.environ) if len(value) >= SHORTEST and value[0] not in "/~")
-        return sorted(
-            {*self.store.secrets, *configured, *logins, *inherited}, key=len, reverse=True
-        )  # one may hold another
+        known = {*self.store.secrets, *configured, *logins, *inherited}
+        return sorted(known, key=len, reverse=True)  # one may hold another

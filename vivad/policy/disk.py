@@ -27,6 +27,7 @@ from vivad.system.component import component
 _LOOK_AGAIN = 5
 _SWEEP_EVERY = 86_400
 _AT_A_TIME = 500
+_Older = Callable[[Store, str, list[str]], list[str]]
 
 
 @component
@@ -103,13 +104,7 @@ class Retention:
     def _sweep_soon(self) -> None:
         self.background.spawn(self.sweep())
 
-    async def _expire(
-        self,
-        folder: Path,
-        old: Callable[[Store, str, list[str]], list[str]],
-        before: str,
-        remove: Callable[[Path], None],
-    ) -> int:
+    async def _expire(self, folder: Path, old: _Older, before: str, remove: Callable[[Path], None]) -> int:
         """It starts from the folders that exist, so its cost does not grow with history."""
         names, removed = await asyncio.to_thread(os.listdir, folder) if folder.exists() else [], 0
         for start in range(0, len(names), _AT_A_TIME):

@@ -12,6 +12,7 @@ from functools import partial
 from vivad.agents.members import Members, ResolvedMember
 from vivad.model.execution import Dispatch
 from vivad.model.notice import NextStep
+from vivad.policy import queries
 from vivad.policy.addresses import Addresses
 from vivad.policy.holds import Holds
 from vivad.policy.route import Hop, answers, hop_of
@@ -111,4 +112,4 @@ class Network:
 
     def forget_notices(self) -> None:
         with self.store.transaction():
-            self.store.notices.clear_where("id GLOB 'network:*'")
+            queries.clear_network_notices(self.store)

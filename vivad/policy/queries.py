@@ -87,6 +87,10 @@ def has_notice(store: Store, id: str) -> bool:
     return bool(store.value("SELECT 1 FROM notices WHERE id = ?", id))
 
 
+def clear_network_notices(store: Store) -> None:
+    store.notices.clear_where("id GLOB 'network:*'")
+
+
 def address_of(store: Store, engine_id: str) -> object:
     return store.value("SELECT hop FROM addresses WHERE id = ?", engine_id)
 

@@ -59,9 +59,8 @@ class Reserves:
 
     def _held(self, item: Dispatch | Execution) -> float:
         assignee = self.members.of(item)
-        return (
-            (item.options.max_cost or math.inf) if assignee and tells_cost_late(assignee.engine, assignee.worker) else 0
-        )
+        late = assignee and tells_cost_late(assignee.engine, assignee.worker)
+        return (item.options.max_cost or math.inf) if late else 0
 
     def why_wait(self, dispatch: Dispatch) -> str | None:
         if dispatch.request.kind != "worker" or not self._held(dispatch):

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.model.check import Check
 from vivad.model.execution import Execution
 from vivad.model.markdown import quoted
@@ -25,7 +24,7 @@ Your last message is the summary that the owner reads: say what you did, what yo
 - You cannot push, merge or open a pull request. The owner does that."""
 
 
-async def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
+def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
     """The file with the whole brief, and the one to give the worker."""
     options, files = plan.dispatch.options, plan.execution.files
     role = plan.assignee.role
@@ -35,7 +34,6 @@ async def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
         options.prompt and f"## What to do in this run\n\n{options.prompt}",
         *plan.dispatch.spec.context,
         _place(plan.execution),
-        await _earlier(store, plan),
         *plan.sections,
         None if options.interactive else _UNATTENDED,
     ]
@@ -87,13 +85,8 @@ def _place(execution: Execution) -> str:
     return "## Where you work\n\n" + "\n".join(lines)
 
 
-async def _earlier(store: Store, plan: Plan) -> str | None:
-    runs = queries.newest_of_task(store, plan.task.id, EARLIER_RUNS)
-    discretion = PrivateTextFilter(store, plan.execution)
-    accounts = [await discretion.page(_account(store, run)) for run in reversed(runs)]
-    if plan.task.unfinished:
-        accounts.append("### Left unfinished\n\n" + "\n".join(f"- {note}" for note in plan.task.unfinished))
-    return "## Earlier runs of this task\n\n" + "\n\n".join(accounts) if accounts else None
+def earlier_runs(store: Store, task_id: str) -> list[str]:
+    return [_account(store, run) for run in reversed(queries.newest_of_task(store, task_id, EARLIER_RUNS))]
 
 
 def _account(store: Store, run: Execution) -> str:

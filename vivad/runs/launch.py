@@ -48,7 +48,7 @@ class Launcher:
             execution.files.mkdir()
             for prepare in self.steps.prepare:
                 await prepare(plan)
-            brief, prompt = await write_brief(store, plan)
+            brief, prompt = write_brief(store, plan)
             launch = Launch(execution, assignee, brief, prompt, session, plan.readable, plan.skills, plan.max_cost)
             await self.starter.start(dispatch, execution, await runner.prepare(launch), runner.starts_at_once)
         except BaseException:

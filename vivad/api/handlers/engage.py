@@ -6,10 +6,7 @@ from msgspec.structs import asdict, replace
 
 from vivad.api.call import Call
 from vivad.api.command import handles
-from vivad.api.knowledge import (
-    listed,
-    project_named,
-)
+from vivad.api.knowledge import listed, project_named
 from vivad.knowledge import queries
 from vivad.knowledge.engagement import engagements
 from vivad.knowledge.recall import Recall

@@ -7,15 +7,7 @@ from msgspec.structs import replace
 
 from vivad.api.call import Call
 from vivad.api.command import handles
-from vivad.api.knowledge import (
-    approve,
-    entry_view,
-    listed,
-    member_meant,
-    note_offers,
-    project_meant,
-    submit,
-)
+from vivad.api.knowledge import approve, entry_view, listed, member_meant, note_offers, project_meant, submit
 from vivad.git.discovery import discover
 from vivad.knowledge import curation, queries
 from vivad.knowledge.engagement import engagements

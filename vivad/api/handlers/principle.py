@@ -2,12 +2,7 @@
 
 from vivad.api.call import Call
 from vivad.api.command import handles
-from vivad.api.knowledge import (
-    entry_view,
-    listed,
-    member_meant,
-    submit,
-)
+from vivad.api.knowledge import entry_view, listed, member_meant, submit
 from vivad.knowledge import queries
 from vivad.knowledge.curation import stated
 from vivad.knowledge.records import KnowledgeEntry

@@ -6,9 +6,7 @@ from typing import TypeVar
 
 from vivad.api.call import Call
 from vivad.api.command import handles
-from vivad.api.knowledge import (
-    member_meant,
-)
+from vivad.api.knowledge import member_meant
 from vivad.knowledge import queries
 from vivad.knowledge.records import Session
 from vivad.knowledge.secrets import KnownSecrets

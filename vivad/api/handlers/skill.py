@@ -6,12 +6,7 @@ from typing import Any, TypeVar
 
 from vivad.api.call import Call
 from vivad.api.command import handles
-from vivad.api.knowledge import (
-    approve,
-    member_meant,
-    note_offers,
-    project_named,
-)
+from vivad.api.knowledge import approve, member_meant, note_offers, project_named
 from vivad.knowledge import queries, skill_set
 from vivad.knowledge.curation import record
 from vivad.knowledge.records import KnowledgeEntry
