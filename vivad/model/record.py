@@ -1,6 +1,6 @@
 """What all stored records share."""
 
-import secrets
+import os
 from datetime import UTC, datetime
 from typing import ClassVar
 
@@ -19,7 +19,7 @@ class Record(Struct, kw_only=True):
 
 
 def random_id(letter: str, length: int = 6) -> str:
-    return letter + "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in secrets.token_bytes(length))
+    return letter + "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in os.urandom(length))
 
 
 def stamp(seconds: float | None = None) -> str:
