@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -22,7 +21,9 @@ from vivad.model.options import Arguments
 from vivad.model.settings import MIN_FREE, SANDBOX
 from vivad.model.team import Member
 from vivad.notify.outbox import Outbox
-from vivad.protocol.setup import DOCTOR, STARTERS, Finding, Shell
+from vivad.protocol.command import reply_from
+from vivad.protocol.member import MemberView
+from vivad.protocol.setup import DOCTOR, STARTERS, Finding, Shell, Team
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -40,16 +41,15 @@ class SetupHandlers:
     outbox: Outbox
 
     @handles(STARTERS)
-    def starters(self, call: Call, args: Arguments) -> dict[str, Any]:
-        members, engines = self.store[Member], self._installed_engines()
-        wanted = [NewMember(name=name, role=role, engine=engines[0]) for name, role in _STARTERS.items() if engines]
-        added = [self.member_handlers.add(call, new).name for new in wanted if not members.first("name = ?", new.name)]
-        for engine in engines or ["shell"]:
-            if not members.first("name = ?1 OR engine = ?1", engine):
-                added.append(
-                    self.member_handlers.add(call, NewMember(name=engine, role="developer", engine=engine)).name
-                )
-        return {"members": members.where("1 ORDER BY rowid"), "added": added}
+    def starters(self, call: Call, args: Arguments) -> Team:
+        team, engines = self.store[Member].where(), self._installed_engines()
+        wanted = [(name, role, engines[0]) for name, role in _STARTERS.items() if engines]
+        added = []
+        for name, role, engine in [*wanted, *((engine, "developer", engine) for engine in engines or ["shell"])]:
+            if not any(name == each.name or name == engine == each.engine for each in team):
+                team.append(self.member_handlers.add(call, NewMember(name=name, role=role, engine=engine)))
+                added.append(name)
+        return Team([reply_from(MemberView, each) for each in team], added)
 
     @handles(DOCTOR)
     async def doctor(self, call: Call, args: Shell) -> list[Finding]:
