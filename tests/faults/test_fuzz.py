@@ -9,11 +9,10 @@ import msgspec
 import psutil
 import zmq
 
-import vivad.app.wiring  # noqa: F401
 from vivactl.client import Refusal
 from vivactl.commands.run import _read_batch
-from vivad.api.command import COMMANDS
 from vivad.protocol.address import MESSAGE_LIMIT, short_path
+from vivad.protocol.table import declared_commands
 
 ROUNDS = int(os.environ.get("VIVA_FUZZ_ROUNDS", 1))
 # What stays within the daemon and its home. Others open terminals, call out, or take a path to write to.
@@ -112,7 +111,7 @@ def test_no_arguments_make_a_command_fail_with_a_bug(viva):
     }
     plausible |= {"title": "t", "body": "b", "provenance": "p", "reason": "r"}
     bugs = {}
-    for name, command in sorted(COMMANDS.items()):
+    for name, command in sorted(declared_commands().items()):
         if name.partition(".")[0] not in NOUNS.split() or name in LEFT_ALONE:
             continue
         fields = [field.encode_name for field in msgspec.structs.fields(command.arguments)]

@@ -2,10 +2,9 @@
 
 import json
 
-import vivad.app.wiring  # noqa: F401
 from support.puppet import IDLE, Puppet
-from vivad.api.command import COMMANDS
 from vivad.model.options import OWNERS_OPTIONS
+from vivad.protocol.table import declared_commands
 
 # Opening a command to every execution is a decision, so it has to be made here as well.
 OPEN_TO_EVERY_RUN = {
@@ -21,7 +20,7 @@ OPEN_TO_EVERY_RUN = {
 def test_each_command_is_refused_without_its_authority(viva):
     run = Puppet(viva, viva.run(IDLE))
     assert {each["name"] for each in run.call("commands")} == OPEN_TO_EVERY_RUN
-    guarded = sorted(COMMANDS.keys() - OPEN_TO_EVERY_RUN)
+    guarded = sorted(declared_commands().keys() - OPEN_TO_EVERY_RUN)
     for name in guarded:
         run.forbidden(name)
     refusals = viva.events("authority.refused")
@@ -32,7 +31,7 @@ def test_each_command_is_refused_without_its_authority(viva):
     for missing in actions:
         holder = Puppet(viva, viva.run(IDLE, allow=sorted(actions - {missing})))
         for name in guarded:
-            if COMMANDS[name].needs in ("owner", missing):
+            if declared_commands()[name].needs in ("owner", missing):
                 holder.forbidden(name)
         offered = {each["name"] for each in holder.call("commands")}
         assert ("run" in offered) == (missing not in ("dispatch", "create_task"))

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import time_machine
 
-from vivad.api.call import Call
+from vivad.api.call import Call, Owner
 from vivad.app.wiring import build
 from vivad.model.home import Home
 from vivad.model.record import seconds_of
@@ -58,7 +58,7 @@ def halt(viva):
 
 
 async def perform(viva, command, given):
-    await viva.server.gate.perform(Call(viva.store, viva.queue.runs, None), viva.commands[command], given)
+    await viva.server.gate.perform(Call(viva.store, viva.queue.runs, Owner()), viva.commands[command], given)
 
 
 async def look(viva):

@@ -6,10 +6,10 @@ import typer
 
 from vivactl.client import ask
 from vivactl.commands.export import print_exported
-from vivactl.declare import MemberName
-from vivactl.derive import prints, shown
+from vivactl.derive import completer, prints, shown
 from vivactl.text import details, table, when
 from vivad.protocol.archive import EXPORT, Export, Exported
+from vivad.protocol.command import MEMBERS
 from vivad.protocol.member import ADD, HISTORY, LIST, SET, SHOW, MemberView
 
 app = typer.Typer()
@@ -36,7 +36,7 @@ def _history(told: list[dict[str, Any]]) -> None:
 @app.command()
 @shown(print_exported)
 def export(
-    name: MemberName,
+    name: Annotated[str, typer.Argument(autocompletion=completer(MEMBERS))],
     folder: Annotated[
         str | None, typer.Argument(metavar="[DIR]", help="A new folder. Default: one in Viva's home.")
     ] = None,

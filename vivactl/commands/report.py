@@ -4,27 +4,26 @@ from typing import Annotated
 import msgspec
 import typer
 
-from vivactl.client import Refusal, call
-from vivactl.declare import AsJson
+from vivactl.client import Refusal, ask
+from vivactl.derive import AsJson, takes
 from vivactl.text import columns, fit, print_json, say
 from vivad.model.report import Report
 from vivad.model.report_words import headline, lines
+from vivad.protocol.report import REPORT, Period
 
 
+@takes(Period)
 def command(
-    since: Annotated[
-        str | None, typer.Option(metavar="D", help="Such as 12h or 22:00. Default: 24h, and older unmerged work.")
-    ] = None,
+    args: Period,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as one page, with diffs.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """The morning report: what needs you, what to merge, what failed, and what it cost."""
-    answer = call("report", since=since, patches=html is not None)
-    report = msgspec.convert(answer, Report)
+    report = ask(REPORT, Period(since=args.since, patches=html is not None))
     if html:
         _write(html, report)
     if as_json:
-        print_json(answer)
+        print_json(msgspec.to_builtins(report))
     elif html:
         say(f"{headline(report)}. Wrote {html.resolve().as_uri()}")
     else:

@@ -5,13 +5,14 @@ from typing import Any, get_args
 
 import msgspec
 
-from vivad.api.call import Call
-from vivad.api.command import Command
+from vivad.api.call import Call, Owner
+from vivad.api.command import Handler
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
 from vivad.model.options import Action
 from vivad.policy.grants import Grants
+from vivad.protocol.command import Command
 from vivad.protocol.events import AuthorityRefused
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
@@ -26,13 +27,14 @@ class Gate:
     grants: Grants
     runs: Runs
 
-    async def perform(self, call: Call, command: Command, given: dict[str, Any]) -> object:
+    async def perform(self, call: Call, handler: Handler, given: dict[str, Any]) -> object:
+        command, function = handler
         try:
             self.authorize(call, command, given)
             args = convert(given, command.arguments, command.name)
-            if inspect.iscoroutinefunction(command.handler):
-                return await command.handler(call, args)
-            return call.commit(lambda: command.handler(call, args)) if command.changes else command.handler(call, args)
+            if inspect.iscoroutinefunction(function):
+                return await function(call, args)
+            return call.commit(lambda: function(call, args)) if command.changes else function(call, args)
         except VivaError as error:
             if error.code == "FORBIDDEN":
                 self._record_refusal(call, command, given, error)
@@ -40,9 +42,9 @@ class Gate:
                     error.hint = f"This member holds other grants; pick one with --grant: {', '.join(others)}."
             raise
 
-    def authorize(self, call: Call, command: Command, given: dict[str, Any]) -> None:
+    def authorize(self, call: Call, command: Command[Any, Any], given: dict[str, Any]) -> None:
         """Refuse, or leave in `call.grant` what an execution spends."""
-        if call.caller is None:
+        if isinstance(call.caller, Owner):
             if command.needs == "execution":
                 raise VivaError("INVALID", f"`{command.name}` is for use inside a run", "See `vivactl --help`.")
             return
@@ -51,16 +53,16 @@ class Gate:
                 "No grant includes it. `vivactl task show $VIVA_TASK` shows your work; `vivactl ask` reaches the owner."
             )
             raise forbidden(f"`{command.name}` is the owner's alone", hint)
-        if call.caller.status != "running" and (command.changes or command.needs != "anyone"):
-            raise forbidden(f"execution {call.caller.id} is {call.caller.status}", "Its authority ended with it.")
+        if call.own.status != "running" and (command.changes or command.needs != "anyone"):
+            raise forbidden(f"execution {call.own.id} is {call.own.status}", "Its authority ended with it.")
         if command.needs in get_args(Action):
-            call.grant = self.grants.spendable(call.caller, command.needs, given.get("grant"))
+            call.grant = self.grants.spendable(call.own, command.needs, given.get("grant"))
         if command.also:
-            self.grants.spendable(call.caller, command.also, given.get("grant"))
+            self.grants.spendable(call.own, command.also, given.get("grant"))
         refuse_owners_options(call, command.owners_options, given)
 
-    def _record_refusal(self, call: Call, command: Command, given: dict[str, Any], error: VivaError) -> None:
-        caller: Execution | None = call.caller
+    def _record_refusal(self, call: Call, command: Command[Any, Any], given: dict[str, Any], error: VivaError) -> None:
+        caller: Execution | None = call.run
         with self.store.transaction(call.actor):
             if caller:
                 self.runs.update(caller, refusals=caller.refusals + 1)
@@ -70,9 +72,7 @@ class Gate:
 
 
 def refuse_owners_options(call: Call, names: frozenset[str], given: dict[str, Any]) -> None:
-    if call.caller and (
-        used := sorted(name for name in names & given.keys() if given[name] not in (None, False, [], {}))
-    ):
+    if call.run and (used := sorted(name for name in names & given.keys() if given[name] not in (None, False, [], {}))):
         raise forbidden(f"only the owner may give {', '.join(used)}", "Leave that out, or ask with `vivactl ask`.")
 
 

@@ -21,8 +21,8 @@ _View = TypeVar("_View", bound=EntryView)
 
 def submit(call: Call, entry: KnowledgeEntry, reason: Reason | None = None) -> KnowledgeEntry:
     """In the open transaction."""
-    if call.caller:
-        return propose(call.store, entry, call.caller)
+    if call.run:
+        return propose(call.store, entry, call.run)
     if entry.source and not reason:
         hint = "Add --reason recurred, surprised, stressed or costly."
         raise VivaError("INVALID", "experience becomes knowledge only for a stated reason", hint)
@@ -43,9 +43,9 @@ def approve(
 def member_meant(call: Call, name: str | None) -> str | None:
     """The id of the member that a caller names. A run means its own, and may name no other."""
     named = None if name is None else call.store[Member].find(name).id
-    if call.caller and named not in (None, call.caller.member_id):
+    if call.run and named not in (None, call.run.member_id):
         raise forbidden(f"what {name} knows and carries is its own", "Leave the member out.")
-    return call.caller.member_id if call.caller else named
+    return call.run.member_id if call.run else named
 
 
 def project_named(call: Call, name: str | None) -> str | None:
@@ -55,15 +55,15 @@ def project_named(call: Call, name: str | None) -> str | None:
 def project_meant(call: Call, name: str | None) -> str | None:
     """Likewise for a project: a run means its task's."""
     named = project_named(call, name)
-    if call.caller and named not in (None, call.caller.project_id):
+    if call.run and named not in (None, call.run.project_id):
         raise forbidden(f"this task is not part of the project {name}", "Leave --project out.")
-    return call.caller.project_id if call.caller else named
+    return call.run.project_id if call.run else named
 
 
 def entry_view(view: type[_View], call: Call, entry: KnowledgeEntry, **others: object) -> _View:
     uses = queries.used_in(call.store, entry.id)
-    if call.caller:  # The rest would tell of other members' runs and sessions.
-        uses, others = [id for id in uses if id == call.caller.id], others | {"author": None, "source": None}
+    if call.run:  # The rest would tell of other members' runs and sessions.
+        uses, others = [id for id in uses if id == call.run.id], others | {"author": None, "source": None}
     return reply_from(view, entry, owner_name=queries.owner_name(call.store, entry), used_in=uses, **others)
 
 
@@ -77,6 +77,6 @@ def listed(call: Call, entries: list[KnowledgeEntry], via: str) -> list[ListedEn
 
 def note_offers(call: Call, entries: list[KnowledgeEntry], via: str) -> None:
     """What a run looks up has reached it, as much as what its brief holds."""
-    if call.caller and entries:
+    if call.run and entries:
         with call.store.transaction(call.actor):
-            queries.record_offers(call.store, call.caller, (entry.id for entry in entries), via)
+            queries.record_offers(call.store, call.run, (entry.id for entry in entries), via)

@@ -1,4 +1,4 @@
-"""Tells an unconfined run that knocks at the owner's socket from the owner. A confined run cannot reach it."""
+"""Tells an unconfined run that calls at the owner's socket from the owner. A confined run cannot reach it."""
 
 import socket
 import sys
@@ -8,8 +8,8 @@ import psutil
 import zmq
 
 from viva_supervisor import is_marked
+from vivad.api.call import Caller, Owner, RunCaller
 from vivad.api.gate import JOURNALLED_REFUSALS
-from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
 from vivad.protocol.events import AuthorityRefused
 from vivad.runs.runs import Runs
@@ -25,20 +25,20 @@ class Peers:
     store: Store
     runs: Runs
 
-    async def unconfined_caller(self, frame: zmq.Frame) -> Execution | None:
-        """None is the owner. A caller that may be a run, but cannot be told to be a particular one, is refused."""
+    async def caller_of(self, frame: zmq.Frame) -> Caller:
+        """A caller that may be a run, but cannot be told to be a particular one, is refused."""
         pid = _sender(frame)
         runs = [run for run in self.runs.live.values() if run.execution.sandbox == "none"]
         if pid:
             for run in runs:
                 if run.process.includes(pid) or (run.check and run.check.includes(pid)):
-                    return run.execution
+                    return RunCaller(run.execution)
             if is_marked(pid):
                 raise self._refused(f"process {pid} was started by a run, so it cannot act as the owner")
         # Asked last: a sender that has gone meanwhile showed no mark above.
         if runs and not (pid and psutil.pid_exists(pid)):
             raise self._refused("the sender of this request is gone or out of sight, and may be an unconfined run")
-        return None
+        return Owner()
 
     def _refused(self, reason: str) -> Exception:
         if next(_refusals) < JOURNALLED_REFUSALS:

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from vivad.api.call import Call
+from vivad.api.queries import save_reply, saved_reply
 from vivad.model.errors import VivaError
 from vivad.model.record import stamp
 from vivad.store.store import Store
@@ -25,7 +26,7 @@ class Replies:
         digest = hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()
         while key in self._underway:
             await self._underway[key].wait()
-        if known := self._store.execute("SELECT digest, result FROM replies WHERE id = ?", key).fetchone():
+        if known := saved_reply(self._store, key):
             if known[0] != digest:
                 raise VivaError("CONFLICT", f"request id {id!r} was used for another request", "Use a fresh id.")
             return msgspec.Raw(known[1])
@@ -37,9 +38,4 @@ class Replies:
             self._underway.pop(key).set()
 
     def _save(self, key: str, digest: str, result: object) -> None:
-        self._store.execute(
-            "REPLACE INTO replies VALUES (?, ?, ?, ?)", key, stamp(), digest, msgspec.json.encode(result)
-        )
-        # Each new reply clears away a few old ones, so there is never a large sweep.
-        old = "SELECT rowid FROM replies WHERE at < ? LIMIT 4"
-        self._store.execute(f"DELETE FROM replies WHERE rowid IN ({old})", stamp(time.time() - KEPT_SECONDS))
+        save_reply(self._store, key, stamp(), digest, msgspec.json.encode(result), stamp(time.time() - KEPT_SECONDS))

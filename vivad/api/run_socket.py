@@ -1,4 +1,4 @@
-"""A run's socket. It passes a bounded number of connections on to a door that the run cannot reach.
+"""A run's socket. It passes a bounded number of connections on to a listener that the run cannot reach.
 
 ZeroMQ accepts connections without limit, and aborts the process when descriptors run out.
 """
@@ -18,11 +18,11 @@ _RESERVE = 64  # descriptors that no run's connection may use up
 
 
 class RunSocket:
-    def __init__(self, path: Path, inner: Path, open_door: Callable[[Path], Listener]) -> None:
-        self._path, self._inner, self._open_door = path, inner, open_door
+    def __init__(self, path: Path, inner: Path, open_inner: Callable[[Path], Listener]) -> None:
+        self._path, self._inner, self._open_inner = path, inner, open_inner
         self._loop = asyncio.get_running_loop()
-        self._door: Listener | None = None  # made at the first call, which many runs never make
-        self._visits: set[asyncio.Task[None]] = set()
+        self._inner_listener: Listener | None = None  # made at the first call, which many runs never make
+        self._relays: set[asyncio.Task[None]] = set()
         self._listener = socket.socket(socket.AF_UNIX)
         try:
             path.unlink(missing_ok=True)
@@ -39,10 +39,10 @@ class RunSocket:
     def close(self) -> None:
         self._loop.remove_reader(self._listener.fileno())
         self._listener.close()
-        for visit in self._visits:
-            visit.cancel()
-        if self._door:
-            self._door.close()
+        for relay in self._relays:
+            relay.cancel()
+        if self._inner_listener:
+            self._inner_listener.close()
         for path in (self._path, self._inner):  # the inner one may be an earlier daemon's
             path.unlink(missing_ok=True)
 
@@ -59,23 +59,23 @@ class RunSocket:
             return
         # A new descriptor has the lowest free number, which so tells how many are in use.
         spare = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - caller.fileno()
-        if len(self._visits) >= CONNECTIONS or spare < _RESERVE:
+        if len(self._relays) >= CONNECTIONS or spare < _RESERVE:
             caller.close()
             return
-        visit = self._loop.create_task(self._relay(caller))
-        self._visits.add(visit)
-        visit.add_done_callback(self._visits.discard)
+        relay = self._loop.create_task(self._relay(caller))
+        self._relays.add(relay)
+        relay.add_done_callback(self._relays.discard)
 
     async def _relay(self, caller: socket.socket) -> None:
-        with caller, suppress(OSError), socket.socket(socket.AF_UNIX) as door:
-            self._door = self._door or self._open_door(self._inner)
-            for end in (caller, door):
+        with caller, suppress(OSError), socket.socket(socket.AF_UNIX) as inner:
+            self._inner_listener = self._inner_listener or self._open_inner(self._inner)
+            for end in (caller, inner):
                 end.setblocking(False)
             with short_path(str(self._inner)) as address:
-                await self._loop.sock_connect(door, address)
+                await self._loop.sock_connect(inner, address)
             async with asyncio.TaskGroup() as both_ways:
-                both_ways.create_task(self._copy(caller, door))
-                both_ways.create_task(self._copy(door, caller))
+                both_ways.create_task(self._copy(caller, inner))
+                both_ways.create_task(self._copy(inner, caller))
 
     async def _copy(self, source: socket.socket, target: socket.socket) -> None:
         with suppress(OSError):

@@ -10,8 +10,8 @@ import msgspec
 import structlog
 import zmq
 
-from vivad.api.call import Call
-from vivad.api.command import Command
+from vivad.api.call import Call, Caller, RunCaller
+from vivad.api.command import Handler
 from vivad.api.gate import Gate
 from vivad.api.listener import Listener
 from vivad.api.peers import Peers
@@ -43,7 +43,7 @@ class Message(msgspec.Struct):
 class Server:
     store: Store
     home: Home
-    command_table: dict[str, Command]
+    command_table: dict[str, Handler]
     gate: Gate
     peers: Peers
     runs: Runs
@@ -52,11 +52,11 @@ class Server:
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, 4096)
         self._replies = Replies(self.store)
-        self._doors: dict[str | None, Listener | RunSocket] = {}  # by dispatch; None is the owner's
+        self._listeners: dict[str | None, Listener | RunSocket] = {}  # by dispatch; None is the owner's
 
     def open(self) -> None:
-        self._doors[None] = door = Listener(self._context, self.home.socket, partial(self._answer, None))
-        door.capacity = 1024
+        self._listeners[None] = listener = Listener(self._context, self.home.socket, partial(self._answer, None))
+        listener.capacity = 1024
 
     async def open_for_launch(self, plan: Plan) -> None:
         self._shut(plan.execution.dispatch_id)
@@ -64,9 +64,9 @@ class Server:
 
     def open_for(self, execution: Execution) -> None:
         path = execution.socket
-        if execution.dispatch_id not in self._doors and path.parent.exists():
-            open_door = partial(Listener, self._context, answer=partial(self._answer, execution))
-            self._doors[execution.dispatch_id] = RunSocket(path, execution.folder / "door", open_door)
+        if execution.dispatch_id not in self._listeners and path.parent.exists():
+            open_inner = partial(Listener, self._context, answer=partial(self._answer, execution))
+            self._listeners[execution.dispatch_id] = RunSocket(path, execution.folder / "door", open_inner)
 
     async def close_for_run(self, run: Run) -> None:
         self._shut(run.execution.dispatch_id)
@@ -75,11 +75,11 @@ class Server:
         self.store.after_commit(partial(self._shut, dispatch.id))
 
     def _shut(self, key: str | None) -> None:
-        if door := self._doors.pop(key, None):
-            door.close()
+        if listener := self._listeners.pop(key, None):
+            listener.close()
 
     def close(self) -> None:
-        for key in list(self._doors):
+        for key in list(self._listeners):
             self._shut(key)
         self._context.term()
 
@@ -90,10 +90,10 @@ class Server:
             reply["id"] = message.id
             if holder:  # It may call before its launch is on record.
                 await self.store.until(lambda: holder.settled or holder.id in self.runs.live)
-            caller = holder or await self.peers.unconfined_caller(frame)
+            caller = RunCaller(holder) if holder else await self.peers.caller_of(frame)
             result = await self._serve(caller, message)
-            if caller:
-                result = await PrivateTextFilter(self.store, caller).answer(
+            if isinstance(caller, RunCaller):
+                result = await PrivateTextFilter(self.store, caller.execution).answer(
                     msgspec.json.decode(msgspec.json.encode(result))
                 )
             return msgspec.json.encode(reply | {"result": result})
@@ -102,17 +102,17 @@ class Server:
         details = {"code": error.code, "message": _encodable(error.message), "hint": _encodable(error.hint)}
         return msgspec.json.encode(reply | {"error": details})
 
-    async def _serve(self, caller: Execution | None, message: Message) -> object:
+    async def _serve(self, caller: Caller, message: Message) -> object:
         if message.v != PROTOCOL:
             hint = "If Viva was just upgraded, run `vivactl daemon restart`."
             raise VivaError("INVALID", f"this daemon speaks protocol {PROTOCOL}, not {message.v}", hint)
-        command = self.command_table.get(message.command)
-        if command is None:
+        handler = self.command_table.get(message.command)
+        if handler is None:
             like = difflib.get_close_matches(message.command, self.command_table, 1) or ["commands"]
             raise VivaError("USAGE", f"there is no command {message.command!r}", f"Try `{like[0]}`.")
         call = Call(self.store, self.runs, caller, message.cwd)
-        act = partial(self.gate.perform, call, command, message.args)
-        if command.changes:
+        act = partial(self.gate.perform, call, handler, message.args)
+        if handler.command.changes:
             return await self._replies.once(call, message.id, [message.command, message.args], act)
         return await act()
 

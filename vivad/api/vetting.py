@@ -19,9 +19,12 @@ from vivad.model.options import (
     options_in,
 )
 from vivad.model.team import Member
+from vivad.protocol.command import Scope
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.listing import place_meant
+from vivad.worktrees.queries import Place
 
 
 class Vetted(Struct):
@@ -42,7 +45,7 @@ class Vetting:
     async def vet(self, call: Call, args: DispatchArguments) -> Vetted:
         assignee = self.members.resolve(self.store[Member].find(args.to))
         options = self.checked_options(call, args)
-        if isinstance(args, RunArguments) and len(args.repo) < 2 and options.base and not call.caller:
+        if isinstance(args, RunArguments) and len(args.repo) < 2 and options.base and not call.run:
             options.base = pin_head(call.path(next(iter(args.repo), ".")), options.base)
         await self.sandboxes.require(options)
         return Vetted(assignee, options, args.env)
@@ -74,7 +77,7 @@ async def find_repositories(call: Call, given: list[str], no_repo: bool) -> list
         raise VivaError("USAGE", "--repo and --no-repo exclude each other", "Give one of them.")
     if no_repo:
         return []
-    if call.caller:
+    if call.run:
         return _inherited(call, given)
     found = []
     for reference in given or ["."]:
@@ -93,3 +96,7 @@ def _inherited(call: Call, given: list[str]) -> list[Path]:
     if foreign := [path for path in paths if path not in known]:
         raise forbidden(f"{foreign[0]} is not a repository of this execution's task", "Leave --repo out.")
     return list(dict.fromkeys(known[path] for path in paths or known))
+
+
+def place_of(call: Call, scope: Scope, owner: bool) -> Place:
+    return place_meant(call.store, scope.project, scope.workspace, call.path(scope.repo) if scope.repo else None, owner)

@@ -1,50 +1,31 @@
 """Records as callers see them."""
 
-from typing import Any
-
-import msgspec
-
+from vivad.api.queries import title_and_status
 from vivad.model.check import Check
 from vivad.model.execution import Dispatch, Execution
+from vivad.protocol.command import reply_from
+from vivad.protocol.execution import ExecutionView
+from vivad.protocol.queue import QueuedView
 from vivad.runs.queue import Queue
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
 
-_INTERNAL = ("spec", "handle", "stop", "reader", "clock_skew", "waiting_since")
+
+def execution_view(store: Store, execution: Execution) -> ExecutionView:
+    title, status = title_and_status(store, execution.task_id)
+    return reply_from(
+        ExecutionView,
+        execution,
+        member=store.member_name(execution.member_id),
+        title=title,
+        pgid=execution.pid,
+        stopped_by=execution.stop.by if execution.stop else None,
+        attention=execution.attention + ["check_pending"] * (execution.phase == "checking"),
+        check=shown_check(store[Check], execution),
+        recoverable=execution.settled and not execution.success and status == "open",
+    )
 
 
-def execution_view(store: Store, execution: Execution) -> dict[str, Any]:
-    title, status = store.execute("SELECT title, status FROM tasks WHERE id = ?", execution.task_id).fetchone()
-    view = {name: value for name, value in msgspec.structs.asdict(execution).items() if name not in _INTERNAL}
-    return view | {
-        "member": store.member_name(execution.member_id),
-        "title": title,
-        "request": execution.request,
-        "options": execution.options,
-        "continues": execution.continues,
-        "pid": execution.pid,
-        "pgid": execution.pid,
-        "settled": execution.settled,
-        "stopped_by": execution.stop.by if execution.stop else None,
-        "lingered": execution.lingered,
-        "attention": execution.attention + ["check_pending"] * (execution.phase == "checking"),
-        "check": shown_check(store[Check], execution),
-        "verdict": execution.verdict,
-        "success": execution.success,
-        "recoverable": execution.settled and not execution.success and status == "open",
-    }
-
-
-def dispatch_view(store: Store, queue: Queue, dispatch: Dispatch) -> dict[str, Any]:
-    return {
-        "id": dispatch.id,
-        "task_id": dispatch.task_id,
-        "title": store.task_title(dispatch.task_id),
-        "member_id": dispatch.member_id,
-        "member": store.member_name(dispatch.member_id),
-        "mode": dispatch.mode,
-        "priority": dispatch.options.priority,
-        "request": dispatch.request,
-        "queued_at": dispatch.queued_at,
-        "waiting": queue.why(dispatch),
-    }
+def dispatch_view(store: Store, queue: Queue, dispatch: Dispatch) -> QueuedView:
+    names = {"title": store.task_title(dispatch.task_id), "member": store.member_name(dispatch.member_id)}
+    return reply_from(QueuedView, dispatch, **names, priority=dispatch.options.priority, waiting=queue.why(dispatch))

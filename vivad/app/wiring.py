@@ -11,7 +11,7 @@ from viva_supervisor import Supervisor
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.agents.workers.keys import engine_secrets
-from vivad.api.command import Command, bind
+from vivad.api.command import Handler, bind
 from vivad.api.gate import Gate
 from vivad.api.handlers.account import AccountHandlers
 from vivad.api.handlers.archive import ArchiveHandlers
@@ -45,6 +45,7 @@ from vivad.api.handlers.workbench import WorkbenchHandlers
 from vivad.api.handlers.workspace import WorkspaceHandlers
 from vivad.api.handlers.worktree import WorktreeHandlers
 from vivad.api.peers import Peers
+from vivad.api.requests import RunRequests
 from vivad.api.server import Server
 from vivad.api.vetting import Vetting
 from vivad.archive.exporting import Exporter
@@ -133,7 +134,7 @@ class Daemon:
     queue: Queue
     server: Server
     upgrade: Upgrade
-    commands: dict[str, Command]
+    commands: dict[str, Handler]
     ready: list[Callable[[], object]]  # runs are adopted, and the queue is about to move
     closing: list[Callable[[], object]]
 
@@ -142,7 +143,7 @@ def build(home: Home, db: Database) -> Daemon:
     environ, background, alarms, supervisor, steps = dict(os.environ), Background(), Alarms(), Supervisor(), Steps()
     store = Store(db, background)
     catalogs = Catalogs(home.config, lambda catalog: store.secrets.keep(engine_secrets(catalog, environ)))
-    command_table: dict[str, Command] = {}
+    command_table: dict[str, Handler] = {}
 
     # A run's life, from the queue to its end
     members = Members(store, environ, catalogs)
@@ -233,15 +234,10 @@ def build(home: Home, db: Database) -> Daemon:
         ACCOUNT_LIMITS.key: limits.require_accounts,
         DAILY_REPORT.key: daily_report.note_on_time,
     }
-    config_handlers = ConfigHandlers(store, environ, catalogs, setting_notes)
+    requests = RunRequests(store, catalogs, grants, intake, passed_values, queue, tasks)
     member_handlers = MemberHandlers(store, catalogs, members)
-    task_handlers = TaskHandlers(store, grants, queue, runs, tasks)
-    run_handlers = RunHandlers(
-        store, catalogs, continuations, intake, passed_values, queue, sandboxes, task_handlers, vetting
-    )
-    variants_handlers = VariantsHandlers(store, dependencies, queue, run_handlers, task_handlers, vetting)
     handlers = [
-        config_handlers,
+        ConfigHandlers(store, environ, catalogs, setting_notes),
         EpisodeHandlers(store),
         EventsHandlers(store),
         KnowledgeHandlers(store),
@@ -258,20 +254,20 @@ def build(home: Home, db: Database) -> Daemon:
         ArchiveHandlers(store, home, exporter, importer),
         ExecutionHandlers(store, child_runs, grants, queue, runs),
         GrantHandlers(store, catalogs, grants),
-        QueueHandlers(store, config_handlers, holds, queue),
+        QueueHandlers(store, holds, queue),
         ReportHandlers(reports),
         WhyHandlers(store, explanations),
         RepoHandlers(store, home, passed_values, repo_checks, vetting),
-        task_handlers,
+        TaskHandlers(store, requests, queue, runs, tasks),
         WaitHandlers(store, background, dependencies, queue, runs, waits),
         AccountHandlers(store, catalogs, budget, holds, network),
-        run_handlers,
+        RunHandlers(continuations, requests, sandboxes, vetting),
         WorkbenchHandlers(store, board_builder, board_feed, terminals),
         WorktreeHandlers(store, cleaner, retention),
-        variants_handlers,
+        VariantsHandlers(store, dependencies, queue, requests, vetting),
         GithubHandlers(store, deliveries, issues, queue, tasks, dependencies),
         ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting),
-        StatusHandlers(store, home, background, catalogs, gate, holds, queue, runs, schedules),
+        StatusHandlers(store, home, background, catalogs, command_table, gate, holds, queue, runs, schedules),
     ]
     command_table |= bind(handlers)
 

@@ -62,15 +62,6 @@ NoRepository = Annotated[bool, about("Work in a scratch folder.")]
 InProject = Annotated[str | None, about("Default: the repository's only project.")]
 
 
-class NewTask(Arguments, kw_only=True):
-    text: Annotated[Text, about("The task.")]
-    repo: Repositories = []
-    no_repo: NoRepository = False
-    kind: Annotated[Kind, about("Default: implementation.")] = "implementation"
-    project: InProject = None
-    grant: Annotated[str | None, about("Inside a run: which grant to spend.")] = None
-
-
 class RunArguments(DispatchArguments, kw_only=True):
     text: Annotated[Text, about("The task.")]
     repo: Repositories = []

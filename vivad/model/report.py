@@ -1,13 +1,12 @@
 """The morning report, as `vivactl report --json` prints it."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from vivad.model.check import CheckResult
 from vivad.model.execution import Execution
 from vivad.model.notice import Notice
-from vivad.model.options import Arguments, about
 
 Section = Literal["ready", "failed", "questions", "working", "done"]
 
@@ -15,11 +14,6 @@ Section = Literal["ready", "failed", "questions", "working", "done"]
 def last_checked(writers: list[Execution]) -> Execution:
     """Of a worktree's runs, or else the last. One that had no check does not wipe out what the last check found."""
     return next((run for run in reversed(writers) if run.checked), writers[-1])
-
-
-class ReportArguments(Arguments):
-    since: Annotated[str | None, about("A duration such as 12h, or a time such as 22:00. Default: 24h.")] = None
-    patches: Annotated[bool, about("Include each change's patch.")] = False
 
 
 class Run(Struct):

@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 from vivad.agents.members import ResolvedMember
-from vivad.api.call import Call
 from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.model.dependency import UNFINISHED, cycle, obstacle
 from vivad.model.errors import VivaError
@@ -12,6 +11,7 @@ from vivad.model.execution import Dispatch, Execution, RunSpec
 from vivad.model.markdown import quoted
 from vivad.model.work import Task
 from vivad.runs.brief import SUMMARY_LENGTH
+from vivad.runs.lookup import Lookup
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
@@ -67,7 +67,7 @@ class Dependencies:
         if len(options.after) > AFTER_LIMIT:
             raise VivaError("TOO_LARGE", f"--after takes {AFTER_LIMIT} tasks at most", "Merge them in stages.")
         asker = self.store[Execution].get(dispatch.request.id) if dispatch.request.kind == "worker" else None
-        found = [Call(self.store, self.runs, asker).subject(each) for each in options.after]
+        found = [Lookup(self.store, self.runs, asker).subject(each) for each in options.after]
         after = list(dict.fromkeys(each.id if isinstance(each, Task) else each.task_id for each in found))
         # Nothing waits for a new task, so a long chain is not walked again for each link.
         awaited_by = self._awaited_by if self.dependants(dispatch.task_id) else lambda _: []

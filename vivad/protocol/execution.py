@@ -1,14 +1,14 @@
 """Reading and stopping executions, and what a run records about itself."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from vivad.model.check import CheckResult
-from vivad.model.execution import Authority, EngineUsed, Phase, Request, Status
+from vivad.model.execution import Accounting, Authority, EngineUsed, Phase, Request, Status
 from vivad.model.options import Arguments, Limit, RunOptions, about
 from vivad.model.result import Result
-from vivad.model.work import Checkout, WorkLocation
+from vivad.model.work import Checkout, Output, WorkLocation
 from vivad.protocol.command import RUNS, Command, OfMember, OfTask, OneRun, Scope, SpentGrant, cli
 
 Work = Annotated[
@@ -66,8 +66,8 @@ class ExecutionView(Struct):
     session_id: str | None
     usage: dict[str, int] | None
     cost_usd: float | None
-    accounting: dict[str, Any]
-    evidence: list[dict[str, Any]]
+    accounting: Accounting
+    evidence: list[Output]
     changed: bool | None
     check: CheckResult | None
 

@@ -33,6 +33,7 @@ class Started(Struct, omit_defaults=True):
     dispatch_id: str | None = None  # while it is queued
     success: bool = True  # false if it left the queue without running
     note: str | None = None
+    variant: str | None = None
 
 
 RUN = Command(

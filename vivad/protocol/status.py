@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from vivad.model.notice import NextStep
 from vivad.model.options import Arguments, about
+from vivad.model.task_result import State
 from vivad.protocol.command import RUNS, Command, Needs, cli
 from vivad.protocol.queue import QueuedView
 
@@ -46,6 +47,7 @@ class RunGlance(Struct):
     title: str
     status: str
     verdict: str
+    task_state: State
     tool: str
     pid: int | None
     started_at: str

@@ -1,11 +1,12 @@
 """Tasks."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Struct
 
 from vivad.model.options import Arguments, InProject, Limit, NoRepository, Repositories, Text, about
-from vivad.model.work import GitHubLink, Kind, WorkLocation
+from vivad.model.task_result import TaskResult
+from vivad.model.work import GitHubLink, Kind, Output, WorkLocation
 from vivad.protocol.command import Command, OneTask, Scope, SpentGrant, cli
 from vivad.protocol.execution import ExecutionView
 from vivad.protocol.queue import QueuedView
@@ -37,7 +38,7 @@ class TaskView(Struct):
     work_location: WorkLocation | None
     repositories: list[str]
     github: GitHubLink | None
-    outputs: list[dict[str, Any]]
+    outputs: list[Output]
     unfinished: list[str]
     parent_id: str | None
     grant_id: str | None
@@ -48,6 +49,7 @@ class TaskView(Struct):
 
 
 class TaskTree(TaskView):
+    result: TaskResult
     executions: list[ExecutionView]
     queued: list[QueuedView]
     subtasks: list["TaskTree"]

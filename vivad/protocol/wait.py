@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from vivad.model.options import Arguments, about
+from vivad.model.task_result import TaskResult
 from vivad.protocol.command import Command
 from vivad.protocol.execution import ExecutionView, Work
 
@@ -27,6 +28,7 @@ class Ended(Struct, kw_only=True):
     success: bool
     execution: ExecutionView
     goes_on_as: str | None  # the dispatch with which Viva continues it
+    result: TaskResult | None  # of the task, if that is what was waited for
 
 
 class DidNotRun(Struct):

@@ -3,8 +3,6 @@
 import re
 import signal
 
-from msgspec import Struct
-
 from vivad.model.check import Check
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.record import local_time
@@ -12,6 +10,7 @@ from vivad.model.result import Cancelled
 from vivad.model.settings import IMPORTED, PAUSED
 from vivad.model.work import Task
 from vivad.protocol.events import ScheduleRemoved, TaskClosed
+from vivad.protocol.why import Answer
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.schedule.records import Firing, Schedule
@@ -65,14 +64,6 @@ _SKIPS = {
     "outage": "The next firing tries again, or try it now: vivactl schedule run {id}",
     "error": "Remove the cause, then try it: vivactl schedule run {id}",
 }
-
-
-class Answer(Struct):
-    id: str
-    kind: str
-    why: str
-    details: list[str] = []
-    next: list[str] = []
 
 
 @component

@@ -76,3 +76,8 @@ def clear_answered_notices(store: Store, dispatch: Dispatch) -> None:
 
 def clear_notices(store: Store, task_id: str) -> None:
     store.notices.clear_where("task_id = ?", task_id)
+
+
+def parent_of(store: Store, task_id: str) -> str | None:
+    parent: str | None = store.value("SELECT parent_id FROM tasks WHERE id = ?", task_id)
+    return parent

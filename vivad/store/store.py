@@ -28,7 +28,7 @@ class Store(Transactions):
         self.secrets = Secrets()
         self.journal = Journal(self, self.secrets)
         self.notices = Notices(self, self.journal, self.secrets)
-        self.settings = Settings(self)
+        self.settings = Settings(self, self.journal)
 
     def persist_soon(self, change: Callable[[], object]) -> None:
         """`persist`, for a caller that cannot wait."""

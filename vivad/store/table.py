@@ -79,6 +79,15 @@ class Table(Generic[R]):
         (record,) = self.where("id = ?", id)
         return record
 
+    def find_id(self, id: str | None) -> R | None:
+        return self.first("id = ?", id)
+
+    def named(self, name: str) -> R | None:
+        return self.first("name = ?", name)
+
+    def all(self) -> list[R]:
+        return self.where("1 ORDER BY rowid")
+
     def matches(self, reference: str) -> list[R]:
         """The record with this name, or else up to five whose ids start so."""
         named = self.where("name = ?", reference) if "name" in self._fields else []

@@ -1,11 +1,12 @@
 """The SQL of workspaces, projects, repositories and worktrees."""
 
+import json
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from vivad.model.execution import Execution
 from vivad.model.places import Project, Repository, Workspace, Worktree
-from vivad.model.work import worktree_key
+from vivad.model.work import Task, worktree_key
 from vivad.store.store import Store
 
 _Named = TypeVar("_Named", bound=Workspace | Project)
@@ -95,3 +96,31 @@ def was_written(store: Store, worktree: Worktree) -> bool:
     writers = "SELECT 1 FROM executions WHERE task_id = ? AND writes = ? AND started_at >= ?"
     key = worktree_key(worktree.task_id, worktree.variant)
     return bool(store.value(writers, worktree.task_id, key, worktree.created_at))
+
+
+_Listed = TypeVar("_Listed", Task, Execution)
+_REPOSITORIES = {Task: ("repositories", "$[0]"), Execution: ("checkouts", "$[0].repository")}
+
+
+class Place(NamedTuple):
+    """What a list keeps to."""
+
+    project_id: str | None
+    workspace_id: str | None
+    repository: str | None
+
+
+def newest_in(
+    store: Store, record: type[_Listed], place: Place, limit: int, filters: dict[str, object]
+) -> list[_Listed]:
+    """`Table.newest`, within a place."""
+    table, repository = store[record], place.repository
+    filters = filters | {"project_id = ?": place.project_id, "workspace_id = ?": place.workspace_id}
+    if repository is None:
+        return table.newest(limit, filters)
+    column, first = _REPOSITORIES[record]
+    # As the index has it: the only repository, or '' for several.
+    key = f"{column} != '[]' AND iif(json_array_length({column}) > 1, '', json_extract({column}, '{first}'))"
+    ways = (f"{key} = ?", f"{key} = '' AND instr({column}, json_quote(?))")
+    ids = [each.id for way in ways for each in table.newest(limit, filters | {way: repository})]
+    return table.newest(limit, {"id IN (SELECT value FROM json_each(?))": json.dumps(ids)})

@@ -3,33 +3,22 @@
 import asyncio
 import difflib
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.probe import probe
 from vivad.api.call import Call
-from vivad.api.command import command
+from vivad.api.command import handles
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.redaction import redact
 from vivad.model.settings import SETTINGS, Setting
-from vivad.protocol.events import ConfigChanged
+from vivad.protocol.command import reply_from
+from vivad.protocol.config import CATALOG, GET, LIST, SET, Assignment, CatalogName, Key, SettingChanged, SettingView
 from vivad.store.store import Store
 from vivad.system.component import component
-
-
-class Key(Arguments):
-    key: str
-
-
-class Assignment(Key):
-    value: str | float | int | bool | None
-
-
-class CatalogName(Arguments):
-    name: Literal["roles", "engines", "workers"]
 
 
 @component
@@ -39,32 +28,23 @@ class ConfigHandlers:
     catalogs: Catalogs
     setting_notes: dict[str, Callable[[Any], str | None]]
 
-    @command("config.list")
-    def list_settings(self, call: Call, args: Arguments) -> list[dict[str, Any]]:
-        """Every setting, with its value and what it means."""
+    @handles(LIST)
+    def list_settings(self, call: Call, args: Arguments) -> list[SettingView]:
         return [self._view(SETTINGS[key]) for key in sorted(SETTINGS)]
 
-    @command("config.get")
-    def get(self, call: Call, args: Key) -> dict[str, Any]:
-        """One setting."""
+    @handles(GET)
+    def get(self, call: Call, args: Key) -> SettingView:
         return self._view(_setting(args.key))
 
-    @command("config.set", changes=True)
-    def set_(self, call: Call, args: Assignment) -> dict[str, Any]:
-        """Change a setting. It takes effect at once."""
+    @handles(SET)
+    def set_(self, call: Call, args: Assignment) -> SettingChanged:
         setting = _setting(args.key)
-        return self.change_setting(setting, setting.parse(args.value))
-
-    def change_setting(self, setting: Setting[Any], value: object) -> dict[str, Any]:
-        self.store.journal.append(ConfigChanged(key=setting.key, was=self.store.settings[setting], to=value))
-        self.store.settings.put(setting, value)
-        self.store.settings.announce()
+        self.store.settings.change(setting, value := setting.parse(args.value))
         note = note_on(value) if (note_on := self.setting_notes.get(setting.key)) else None
-        return self._view(setting) | {"value": value, "note": note}
+        return reply_from(SettingChanged, setting, value=value, note=note)
 
-    @command("catalog")
+    @handles(CATALOG)
     async def catalog(self, call: Call, args: CatalogName) -> list[dict[str, Any]]:
-        """The roles, the engines, or the workers with what is installed of each."""
         current = self.catalogs.current()
         if self.catalogs.problem:
             raise self.catalogs.problem
@@ -83,13 +63,8 @@ class ConfigHandlers:
                 }
         return entries
 
-    def _view(self, setting: Setting[Any]) -> dict[str, Any]:
-        return {
-            "key": setting.key,
-            "value": self.store.settings[setting],
-            "default": setting.default,
-            "about": setting.about,
-        }
+    def _view(self, setting: Setting[Any]) -> SettingView:
+        return reply_from(SettingView, setting, value=self.store.settings[setting])
 
 
 def _setting(key: str) -> Setting[Any]:

@@ -57,10 +57,10 @@ class EngageHandlers:
             return call.commit(record)
 
     def _running(self, call: Call, reference: str | None) -> Execution:
-        if not call.caller and reference is None:
+        if not call.run and reference is None:
             hint = "Name a running one with --execution, or start one with `vivactl run --domain`."
             raise VivaError("USAGE", "engagement belongs to a run", hint)
-        run = call.caller or call.execution(reference or "")
+        run = call.run or call.execution(reference or "")
         if run.status != "running":
             raise VivaError(
                 "CONFLICT", f"execution {run.id} is {run.status}", "Engagement lasts only as long as its run."

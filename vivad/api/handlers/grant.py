@@ -24,7 +24,7 @@ class GrantHandlers:
 
     @handles(protocol.ISSUE)
     def issue(self, call: Call, args: protocol.Terms) -> protocol.Issued:
-        if args.grant and not call.caller:
+        if args.grant and not call.run:
             raise forbidden("the owner cannot spend a grant", "Leave --grant out.")
         grant = self.grants.issue(
             call.request,
@@ -42,7 +42,7 @@ class GrantHandlers:
 
     @handles(protocol.LIST)
     def list_(self, call: Call, args: protocol.GrantFilter) -> list[GrantView]:
-        task, root = args.task and call.task(args.task).id, call.caller.task_id if call.caller else None
+        task, root = args.task and call.task(args.task).id, call.run.task_id if call.run else None
         return [self._view(grant) for grant in newest_grants(self.store, task, root, args.limit)]
 
     @handles(protocol.SHOW)

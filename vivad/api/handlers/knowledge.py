@@ -31,7 +31,7 @@ class KnowledgeHandlers:
 
     @handles(protocol.ADD)
     async def add(self, call: Call, args: protocol.NewEntry) -> EntryView:
-        implied = args.kind == "project_knowledge" and args.project is None and not call.caller and call.cwd
+        implied = args.kind == "project_knowledge" and args.project is None and not call.run and call.cwd
         repository = await discover(call.path(".")) if implied else None
         return call.commit(
             lambda: entry_view(EntryView, call, submit(call, _draft(call, args, repository), args.reason))
@@ -48,12 +48,12 @@ class KnowledgeHandlers:
 
     @handles(protocol.LIST)
     def list_(self, call: Call, args: protocol.Listing) -> list[ListedEntry]:
-        entries = queries.newest(self.store, Visibility(call.caller), _selected(call, args), args.limit)
+        entries = queries.newest(self.store, Visibility(call.run), _selected(call, args), args.limit)
         return listed(call, entries, "list")
 
     @handles(protocol.SEARCH)
     async def search(self, call: Call, args: protocol.Search) -> list[ListedEntry]:
-        viewer = Visibility(call.caller, engagements(self.store, call.caller)[-1]) if call.caller else Visibility()
+        viewer = Visibility(call.run, engagements(self.store, call.run)[-1]) if call.run else Visibility()
         found = await queries.search_entries(self.store, viewer, args.words, args.limit, _selected(call, args))
         return listed(call, found, "search")
 
@@ -61,7 +61,7 @@ class KnowledgeHandlers:
     def show(self, call: Call, args: protocol.Trace) -> protocol.TracedEntry | EntryView:
         entry = _find(call, args.id)
         note_offers(call, [entry], "show")
-        if call.caller:
+        if call.run:
             return entry_view(EntryView, call, entry)
         trace = {
             "origin": _origin(self.store, entry.source),
@@ -98,7 +98,7 @@ class KnowledgeHandlers:
 
 def _draft(call: Call, args: protocol.NewEntry, repository: Path | None) -> KnowledgeEntry:
     member, project = member_meant(call, args.member), project_meant(call, args.project)
-    if call.caller and args.kind == "project_knowledge" and not project:
+    if call.run and args.kind == "project_knowledge" and not project:
         raise VivaError("INVALID", "this task is part of no project", "Propose it as team_knowledge.")
     if repository and (around := project_for(call.store, [str(repository)], None)):
         project = around.id
@@ -115,7 +115,7 @@ def _draft(call: Call, args: protocol.NewEntry, repository: Path | None) -> Know
 
 
 def _find(call: Call, reference: str) -> KnowledgeEntry:
-    return queries.find_entry(call.store, Visibility(call.caller), reference)
+    return queries.find_entry(call.store, Visibility(call.run), reference)
 
 
 def _source(call: Call, reference: str) -> str:

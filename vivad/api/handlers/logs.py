@@ -3,32 +3,22 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
-
-from msgspec import Meta
 
 from vivad.agents.transcript import page
 from vivad.api.call import Call
-from vivad.api.command import Id, command
+from vivad.api.command import handles
 from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
-from vivad.model.options import about
 from vivad.model.work import Task
+from vivad.protocol.execution import LOGS, LogPage, LogRequest
 from vivad.runs.log_waiters import LogWaiters
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.component import component
-
-
-class Page(Id):
-    offset: Annotated[int, Meta(ge=0, le=2**53), about("`offset` from the answer before.")] = 0
-    raw: Annotated[bool, about("The CLI's own stream, in place of a transcript.")] = False
-    check: Annotated[bool, about("The output of the run's check.")] = False
-    seconds: Annotated[float, Meta(ge=0, le=50), about("How long to wait if there is nothing new.")] = 0
 
 
 @component
@@ -39,22 +29,21 @@ class LogsHandlers:
     queue: Queue
     runs: Runs
 
-    @command("logs", needs="anyone")
-    async def logs(self, call: Call, args: Page) -> dict[str, Any]:
-        """A page of an execution's output. Ask again from `offset` until it stops moving; `done` marks the end."""
+    @handles(LOGS)
+    async def logs(self, call: Call, args: LogRequest) -> LogPage:
         if args.seconds and not await self._started(call, args):
-            return {"id": args.id, "text": "", "offset": 0, "done": False}
+            return LogPage(args.id, "", 0, False)
         execution = call.execution(args.id)
         run = self.runs.live.get(execution.id)
         news = self.log_waiters.next_news(run) if run and args.seconds else None
         answer = await self._page(call, execution, args)
-        if news and answer["offset"] == args.offset and not answer["done"]:
+        if news and answer.offset == args.offset and not answer.done:
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), args.seconds)
             answer = await self._page(call, execution, args)
         return answer
 
-    async def _started(self, call: Call, args: Page) -> bool:
+    async def _started(self, call: Call, args: LogRequest) -> bool:
         """To follow a task that is only queued is to wait for its next run."""
         subject = call.subject(args.id)
 
@@ -63,7 +52,7 @@ class LogsHandlers:
 
         return not isinstance(subject, Task) or await self.store.until(begun, args.seconds)
 
-    async def _page(self, call: Call, execution: Execution, args: Page) -> dict[str, Any]:
+    async def _page(self, call: Call, execution: Execution, args: LogRequest) -> LogPage:
         reader, path = execution.reader, Path(execution.output_path)
         final = execution.collected
         if execution.settled and not execution.folder.exists():
@@ -75,7 +64,7 @@ class LogsHandlers:
             self.passed_values.read(execution.spec.passed)  # so that they are masked after a restart too
             reader, path, final = None, execution.folder / "check" / path.name, execution.settled
         # An echoed brief or a tool's result can hold the member's personal memory.
-        foreign = bool(call.caller and call.caller.member_id != execution.member_id)
+        foreign = bool(call.run and call.run.member_id != execution.member_id)
         if foreign and execution.options.interactive and not args.check:
             raise forbidden("another member's terminal is private", f"See its changes: vivactl diff {execution.id}")
         if foreign and reader and args.raw:
@@ -83,6 +72,6 @@ class LogsHandlers:
         text, offset = await asyncio.to_thread(
             page, reader, path, args.offset, args.raw, self.store.secrets, final, foreign
         )
-        if call.caller:
-            text = await PrivateTextFilter(self.store, call.caller).page(text)
-        return {"id": execution.id, "text": text, "offset": offset, "done": final and offset == args.offset}
+        if call.run:
+            text = await PrivateTextFilter(self.store, call.run).page(text)
+        return LogPage(execution.id, text, offset, final and offset == args.offset)

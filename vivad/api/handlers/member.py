@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.api.call import Call
-from vivad.api.command import command
+from vivad.api.command import handles
 from vivad.knowledge import episodes, skill_set
 from vivad.model.errors import VivaError
-from vivad.model.options import Arguments, Few
+from vivad.model.options import Arguments
 from vivad.model.record import stamp
-from vivad.model.team import Member, Note, check_name
+from vivad.model.team import Member, check_name
+from vivad.protocol.command import reply_from
 from vivad.protocol.events import (
     MemberAdded,
     MemberEngineChanged,
@@ -20,6 +21,7 @@ from vivad.protocol.events import (
     MemberRoleChanged,
     MemberToolsChanged,
 )
+from vivad.protocol.member import ADD, HISTORY, LIST, SET, SHOW, Amendment, History, MemberView, NewMember, OneMember
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -31,39 +33,19 @@ _CHANGES = {
 }
 
 
-class Named(Arguments):
-    name: str
-
-
-class NewMember(Named):
-    role: str
-    engine: str
-    tools: list[str] = []
-    notes: Note = ""
-
-
-class Amendment(Named):
-    role: str | None = None
-    engine: str | None = None
-    tools: list[str] | None = None
-    notes: Note | None = None
-
-
-class History(Named):
-    limit: Few = 50
-
-
 @component
 class MemberHandlers:
     store: Store
     catalogs: Catalogs
     members: Members
 
-    @command("member.add", changes=True)
-    def add(self, call: Call, args: NewMember) -> Member:
-        """Add a member to the team."""
+    @handles(ADD)
+    def add(self, call: Call, args: NewMember) -> MemberView:
+        return self.enrol(args)
+
+    def enrol(self, args: NewMember) -> MemberView:
         members = self.store[Member]
-        if members.first("name = ?", check_name(args.name)):
+        if members.named(check_name(args.name)):
             hint = f"Choose another name, or change it with `vivactl member set {args.name}`."
             raise VivaError("CONFLICT", f"there is already a member {args.name!r}", hint)
         member = Member(
@@ -78,11 +60,10 @@ class MemberHandlers:
         self._check(member)
         self.store.journal.append(MemberAdded.of(member), member)
         skill_set.welcome(self.store, members.insert(member))
-        return member
+        return reply_from(MemberView, member)
 
-    @command("member.set", changes=True)
-    def set_(self, call: Call, args: Amendment) -> Member:
-        """Change a member's role, engine, tools or notes. It keeps its identity, history and knowledge."""
+    @handles(SET)
+    def set_(self, call: Call, args: Amendment) -> MemberView:
         members = self.store[Member]
         member = members.find(args.name)
         for field, changed in _CHANGES.items():
@@ -91,21 +72,18 @@ class MemberHandlers:
                 members.update(member, **{field: value})
         self._check(member)
         self.store.settings.announce()
-        return member
+        return reply_from(MemberView, member)
 
-    @command("member.list", needs="anyone")
-    def list_(self, call: Call, args: Arguments) -> list[Member]:
-        """The team."""
-        return self.store[Member].where("1 ORDER BY rowid")
+    @handles(LIST)
+    def list_(self, call: Call, args: Arguments) -> list[MemberView]:
+        return [reply_from(MemberView, each) for each in self.store[Member].all()]
 
-    @command("member.show", needs="anyone")
-    def show(self, call: Call, args: Named) -> Member:
-        """One member."""
-        return self.store[Member].find(args.name)
+    @handles(SHOW)
+    def show(self, call: Call, args: OneMember) -> MemberView:
+        return reply_from(MemberView, self.store[Member].find(args.name))
 
-    @command("member.history")
+    @handles(HISTORY)
     def history(self, call: Call, args: History) -> list[dict[str, Any]]:
-        """A member's episodes, and the changes to what it is, knows and carries, oldest first."""
         return episodes.history(self.store, self.store[Member].find(args.name).id, args.limit)
 
     def _check(self, member: Member) -> None:

@@ -26,7 +26,7 @@ class PrincipleHandlers:
             member_id=member_meant(call, args.member),
             title=title_of(redact(stated("rule", args.text), self.store.secrets)),
             body=args.text,
-            provenance=args.provenance or ("" if call.caller else "the owner"),
+            provenance=args.provenance or ("" if call.run else "the owner"),
             author=call.actor,
         )
         return entry_view(EntryView, call, submit(call, entry))
@@ -34,4 +34,4 @@ class PrincipleHandlers:
     @handles(protocol.LIST)
     def list_(self, call: Call, args: Whose) -> list[ListedEntry]:
         member = member_meant(call, args.member)
-        return listed(call, queries.principles(self.store, Visibility(call.caller), member), "list")
+        return listed(call, queries.principles(self.store, Visibility(call.run), member), "list")

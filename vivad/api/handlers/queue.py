@@ -1,46 +1,34 @@
 """The queue."""
 
-from typing import Any
-
 from vivad.api.call import Call
-from vivad.api.command import command
-from vivad.api.handlers.config import ConfigHandlers
+from vivad.api.command import handles
 from vivad.api.views import dispatch_view
-from vivad.model.options import Arguments, Limit
+from vivad.model.options import Arguments
 from vivad.model.settings import PAUSED
 from vivad.policy.holds import Holds
+from vivad.protocol.queue import LIST, PAUSE, RESUME, Listing, QueuedView, QueueState, Resumed
 from vivad.runs.queue import Queue
 from vivad.store.store import Store
 from vivad.system.component import component
 
 
-class Listing(Arguments):
-    limit: Limit = 200
-
-
 @component
 class QueueHandlers:
     store: Store
-    config_handlers: ConfigHandlers
     holds: Holds
     queue: Queue
 
-    @command("queue.list", needs="anyone")
-    def list_(self, call: Call, args: Listing) -> list[dict[str, Any]]:
-        """What waits, in the order in which it will start, and why it waits."""
+    @handles(LIST)
+    def list_(self, call: Call, args: Listing) -> list[QueuedView]:
         visible = [dispatch for dispatch in self.queue.all() if call.sees(dispatch.task_id)]
         return [dispatch_view(self.store, self.queue, dispatch) for dispatch in visible[: args.limit]]
 
-    @command("queue.pause", changes=True)
-    def pause(self, call: Call, args: Arguments) -> dict[str, Any]:
-        """Start nothing new. What is running goes on."""
-        return self._set_paused(call, True)
+    @handles(PAUSE)
+    def pause(self, call: Call, args: Arguments) -> QueueState:
+        self.store.settings.change(PAUSED, True)
+        return QueueState(True, len(self.queue))
 
-    @command("queue.resume", changes=True)
-    def resume(self, call: Call, args: Arguments) -> dict[str, Any]:
-        """Let queued work start again, and lift every account's hold."""
-        return self._set_paused(call, False) | {"lifted": self.holds.lift_all()}
-
-    def _set_paused(self, call: Call, paused: bool) -> dict[str, Any]:
-        self.config_handlers.change_setting(PAUSED, paused)
-        return {"paused": paused, "queued": len(self.queue)}
+    @handles(RESUME)
+    def resume(self, call: Call, args: Arguments) -> Resumed:
+        self.store.settings.change(PAUSED, False)
+        return Resumed(False, len(self.queue), self.holds.lift_all())

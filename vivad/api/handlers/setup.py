@@ -13,7 +13,7 @@ from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import owner_environ, owner_folder
 from vivad.api.call import Call
 from vivad.api.command import handles
-from vivad.api.handlers.member import MemberHandlers, NewMember
+from vivad.api.handlers.member import MemberHandlers
 from vivad.maintenance.checks import examine
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
@@ -21,9 +21,8 @@ from vivad.model.options import Arguments
 from vivad.model.settings import MIN_FREE, SANDBOX
 from vivad.model.team import Member
 from vivad.notify.outbox import Outbox
-from vivad.protocol.command import reply_from
-from vivad.protocol.member import MemberView
-from vivad.protocol.setup import DOCTOR, STARTERS, Finding, Shell, Team
+from vivad.protocol.member import NewMember
+from vivad.protocol.setup import DOCTOR, STARTERS, Finding, Shell
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -41,15 +40,14 @@ class SetupHandlers:
     outbox: Outbox
 
     @handles(STARTERS)
-    def starters(self, call: Call, args: Arguments) -> Team:
-        team, engines = self.store[Member].where(), self._installed_engines()
-        wanted = [(name, role, engines[0]) for name, role in _STARTERS.items() if engines]
-        added = []
-        for name, role, engine in [*wanted, *((engine, "developer", engine) for engine in engines or ["shell"])]:
-            if not any(name == each.name or name == engine == each.engine for each in team):
-                team.append(self.member_handlers.add(call, NewMember(name=name, role=role, engine=engine)))
-                added.append(name)
-        return Team([reply_from(MemberView, each) for each in team], added)
+    def starters(self, call: Call, args: Arguments) -> dict[str, Any]:
+        members, engines = self.store[Member], self._installed_engines()
+        wanted = [NewMember(name=name, role=role, engine=engines[0]) for name, role in _STARTERS.items() if engines]
+        added = [self.member_handlers.enrol(new).name for new in wanted if not members.first("name = ?", new.name)]
+        for engine in engines or ["shell"]:
+            if not members.first("name = ?1 OR engine = ?1", engine):
+                added.append(self.member_handlers.enrol(NewMember(name=engine, role="developer", engine=engine)).name)
+        return {"members": members.where("1 ORDER BY rowid"), "added": added}
 
     @handles(DOCTOR)
     async def doctor(self, call: Call, args: Shell) -> list[Finding]:

@@ -57,7 +57,7 @@ class SkillHandlers:
     @handles(protocol.LIST)
     def list_(self, call: Call, args: Whose) -> list[protocol.SkillView]:
         member = member_meant(call, args.member)
-        skills = queries.skills(self.store, Visibility(call.caller))
+        skills = queries.skills(self.store, Visibility(call.run))
         note_offers(call, skills, "list")
         if member:
             weights = skill_set.weights(self.store, member)
@@ -114,7 +114,7 @@ def _import(call: Call, skill: Skill, args: protocol.Import) -> protocol.Importe
 
 
 def _skill(call: Call, reference: str) -> KnowledgeEntry:
-    entry = queries.find_entry(call.store, Visibility(call.caller), reference)
+    entry = queries.find_entry(call.store, Visibility(call.run), reference)
     if entry.kind != "skill":
         raise VivaError("INVALID", f"{entry.id} is {entry.kind}, not a skill", "See `vivactl skill list`.")
     return entry

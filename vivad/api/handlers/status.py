@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -10,10 +11,11 @@ import msgspec
 
 from vivad import __version__
 from vivad.agents.catalog.files import Catalogs
+from vivad.api import queries
 from vivad.api.call import Call
-from vivad.api.command import COMMANDS, command
+from vivad.api.command import Handler, handles
 from vivad.api.gate import Gate
-from vivad.api.views import dispatch_view, execution_view
+from vivad.api.views import dispatch_view
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.home import Home
@@ -21,22 +23,35 @@ from vivad.model.notice import NextStep, Notice
 from vivad.model.options import Arguments
 from vivad.model.record import stamp
 from vivad.model.settings import MAX_RUNNING, PAUSED
+from vivad.model.task_result import State
 from vivad.policy.holds import Holds
 from vivad.protocol.address import PROTOCOL
+from vivad.protocol.command import reply_from
+from vivad.protocol.status import (
+    COMMANDS,
+    DISMISS,
+    INFO,
+    STATUS,
+    STOP,
+    Counts,
+    DaemonInfo,
+    DaemonState,
+    Dismissal,
+    Dismissed,
+    NoticeView,
+    Overview,
+    RunGlance,
+    Usable,
+)
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.schedule.schedules import Schedules
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
+from vivad.worktrees.results import result_of
 
 SHOWN = 20
-_OF_A_RUN = ("id", "task_id", "member_id", "member", "title", "status", "verdict", "tool", "pid", "started_at")
-
-
-class Dismissal(Arguments):
-    id: str | None = None
-    all: bool = False
 
 
 @component
@@ -45,94 +60,76 @@ class StatusHandlers:
     home: Home
     background: Background
     catalogs: Catalogs
+    command_table: dict[str, Handler]
     gate: Gate
     holds: Holds
     queue: Queue
     runs: Runs
     schedules: Schedules
 
-    @command("daemon.info", tool=False)
-    def info(self, call: Call, args: Arguments) -> dict[str, Any]:
-        """The daemon's process, version and paths."""
-        home = self.home
-        return {
-            "pid": os.getpid(),
-            "version": __version__,
-            "protocol": PROTOCOL,
-            "started_at": self.background.started_at,
-            "home": str(home.path),
-            "socket": str(home.socket),
-        }
+    @handles(INFO)
+    def info(self, call: Call, args: Arguments) -> DaemonInfo:
+        return self._info()
 
-    @command("daemon.stop", tool=False)
-    def stop(self, call: Call, args: Arguments) -> dict[str, Any]:
-        """End the daemon. Runs go on."""
+    @handles(STOP)
+    def stop(self, call: Call, args: Arguments) -> DaemonInfo:
         asyncio.get_running_loop().call_soon(self.background.stopping.set)
-        return self.info(call, args)
+        return self._info()
 
-    @command("status")
-    def status(self, call: Call, args: Arguments) -> dict[str, Any]:
-        """What runs, what waits and why, what needs the owner, and what fires next."""
-        queue = self.queue
-        recent = self.runs.recent(3)
-        queued = queue.first(SHOWN)
-        result: dict[str, Any] = {
-            "daemon": self.info(call, args)
-            | {"max_running": self.store.settings[MAX_RUNNING], "paused": self.store.settings[PAUSED]},
-            "counts": dict(self.store.execute("SELECT id, n FROM counts").fetchall()) | {"queued": len(queue)},
-            "running": [self._glance(run.execution) for run in islice(self.runs.live.values(), SHOWN)],
-            "recent": [self._glance(execution) for execution in recent],
-            "queued": [dispatch_view(self.store, self.queue, dispatch) for dispatch in queued],
-            "attention": self._attention(),
-            "upcoming": self.schedules.upcoming(),
-        }
-        result["counts"]["attention"] += self.catalogs.problem is not None
-        self.holds.look_soon()
-        return result
-
-    @command("dismiss", changes=True)
-    def dismiss(self, call: Call, args: Dismissal) -> dict[str, Any]:
-        """Take a notice, a task's notices or all of them off the list of what needs the owner."""
-        if args.all == (args.id is not None):
-            raise VivaError("USAGE", "give an id, or --all", "`vivactl status` lists the ids.")
-        if args.all:
-            return {"dismissed": self.store.notices.clear_where("1")}
-        found = self.store[Notice].matches(args.id or "")
-        subject = found[0].id if len(found) == 1 else call.subject(args.id or "").id
-        return {"dismissed": self.store.notices.clear_where("id = ?1 OR task_id = ?1", subject)}
-
-    @command("commands", needs="anyone", tool=False)
-    def commands(self, call: Call, args: Arguments) -> list[dict[str, Any]]:
-        """The commands that the caller may use, each with the JSON Schema of its arguments."""
-        usable = []
-        for each in COMMANDS.values():
-            try:
-                self.gate.authorize(call, each, {})
-            except VivaError:
-                continue
-            schema = _schema(each.arguments, each.owners_options if call.caller else frozenset())
-            facts = {"needs": each.needs, "changes": each.changes, "tool": each.tool, "arguments": schema}
-            usable.append({"name": each.name, "description": each.description, **facts})
-        return usable
-
-    def _glance(self, execution: Execution) -> dict[str, Any]:
-        view = execution_view(self.store, execution)
-        return {name: view[name] for name in _OF_A_RUN}
-
-    def _attention(self) -> list[dict[str, Any]]:
-        notices = self.store.notices.first(SHOWN)
+    @handles(STATUS)
+    def status(self, call: Call, args: Arguments) -> Overview:
+        store, notices = self.store, self.store.notices.first(SHOWN)
+        counts = Counts(**queries.counts(store), queued=len(self.queue))
         self.catalogs.current()
         if problem := self.catalogs.problem:
-            notices.insert(
-                0,
-                Notice(
-                    id="catalog", kind="catalog", text=problem.message, action=NextStep(advice=problem.hint), at=stamp()
-                ),
-            )
-        return [
-            msgspec.structs.asdict(each) | {"title": each.task_id and self.store.task_title(each.task_id)}
-            for each in notices[:SHOWN]
-        ]
+            advice = NextStep(advice=problem.hint)
+            notices.insert(0, Notice(id="catalog", kind="catalog", text=problem.message, action=advice, at=stamp()))
+            counts.attention += 1
+        self.holds.look_soon()
+        return Overview(
+            reply_from(
+                DaemonState, self._info(), max_running=store.settings[MAX_RUNNING], paused=store.settings[PAUSED]
+            ),
+            counts,
+            running=[self._glance(run.execution, "working") for run in islice(self.runs.live.values(), SHOWN)],
+            recent=[
+                self._glance(run, result_of(store, run.task_id, run.options.variant).state)
+                for run in self.runs.recent(3)
+            ],
+            queued=[dispatch_view(store, self.queue, dispatch) for dispatch in self.queue.first(SHOWN)],
+            attention=[
+                reply_from(NoticeView, it, title=it.task_id and store.task_title(it.task_id)) for it in notices[:SHOWN]
+            ],
+            upcoming=self.schedules.upcoming(),
+        )
+
+    @handles(DISMISS)
+    def dismiss(self, call: Call, args: Dismissal) -> Dismissed:
+        if args.all == (args.id is not None):
+            raise VivaError("USAGE", "give an id, or --all", "`vivactl status` lists the ids.")
+        found = self.store[Notice].matches(args.id or "")
+        subject = None if args.id is None else found[0].id if len(found) == 1 else call.subject(args.id).id
+        return Dismissed(queries.dismiss(self.store, subject))
+
+    @handles(COMMANDS)
+    def commands(self, call: Call, args: Arguments) -> list[Usable]:
+        usable = []
+        for command, _ in self.command_table.values():
+            with suppress(VivaError):
+                self.gate.authorize(call, command, {})
+                schema = _schema(command.arguments, command.owners_options if call.run else frozenset())
+                usable.append(reply_from(Usable, command, arguments=schema))
+        return usable
+
+    def _info(self) -> DaemonInfo:
+        home = self.home
+        return DaemonInfo(
+            os.getpid(), __version__, PROTOCOL, self.background.started_at, str(home.path), str(home.socket)
+        )
+
+    def _glance(self, run: Execution, state: State) -> RunGlance:
+        names = {"member": self.store.member_name(run.member_id), "title": self.store.task_title(run.task_id)}
+        return reply_from(RunGlance, run, **names, task_state=state)
 
 
 @cache

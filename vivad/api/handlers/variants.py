@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from vivad.api.call import Call
 from vivad.api.command import handles
-from vivad.api.handlers.run import Answer, RunHandlers
-from vivad.api.handlers.task import TaskHandlers
+from vivad.api.requests import RunRequests
 from vivad.api.vetting import Vetting, find_repositories
 from vivad.delivery.variants import pick_variant
 from vivad.model.check import Check
@@ -20,7 +19,7 @@ from vivad.model.work import READING_KINDS
 from vivad.policy.defaults import variant_name
 from vivad.policy.dependencies import Dependencies
 from vivad.protocol.command import OneTask, reply_from
-from vivad.protocol.run import VARIANTS
+from vivad.protocol.run import VARIANTS, Started
 from vivad.protocol.worktree import COMPARE, PICK, Pick, VariantView, WorktreeView
 from vivad.runs.queue import Queue
 from vivad.store.checks import shown_check
@@ -38,12 +37,11 @@ class VariantsHandlers:
     store: Store
     dependencies: Dependencies
     queue: Queue
-    run_handlers: RunHandlers
-    task_handlers: TaskHandlers
+    requests: RunRequests
     vetting: Vetting
 
     @handles(VARIANTS)
-    async def run_variants(self, call: Call, args: RunArguments) -> list[Answer]:
+    async def run_variants(self, call: Call, args: RunArguments) -> list[Started]:
         members = [name.strip() for name in args.to.replace("，", ",").split(",") if name.strip()]
         if not 2 <= len(members) <= VARIANT_LIMIT:
             raise VivaError(
@@ -65,13 +63,11 @@ class VariantsHandlers:
             vetted.append(each)
 
         def queue_all() -> list[Dispatch]:
-            task = self.task_handlers.task_for(
-                call, args.text, args.kind or "implementation", repositories, args.project
-            )
-            return [self.run_handlers.queue_run(call, task, each) for each in vetted]
+            task = self.requests.new_task(call, args.text, args.kind or "implementation", repositories, args.project)
+            return [self.requests.queue_run(call, task, each) for each in vetted]
 
-        answers = await self.run_handlers.dispatched(call, queue_all)
-        return [answer | {"variant": each.options.variant} for answer, each in zip(answers, vetted, strict=True)]
+        answers = await self.requests.start(call, queue_all)
+        return [replace(answer, variant=each.options.variant) for answer, each in zip(answers, vetted, strict=True)]
 
     @handles(COMPARE)
     async def compare(self, call: Call, args: OneTask) -> list[VariantView]:

@@ -1,16 +1,18 @@
 """`why`."""
 
 from vivad.api.call import Call
-from vivad.api.command import Id, command
+from vivad.api.command import handles
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.notice import Notice
 from vivad.model.work import Task
-from vivad.report.why import Answer, Explanations
+from vivad.protocol.why import WHY, Answer, Subject
+from vivad.report.why import Explanations
 from vivad.schedule.queries import removal_of
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.store import Store
 from vivad.store.table import only
 from vivad.system.component import component
+from vivad.worktrees.results import look_at
 
 
 @component
@@ -18,14 +20,13 @@ class WhyHandlers:
     store: Store
     explanations: Explanations
 
-    @command("why", needs="anyone")
-    def why(self, call: Call, args: Id) -> Answer:
-        """Why a task, execution or schedule has not started, was skipped or ended as it did, and what to do next."""
+    @handles(WHY)
+    async def why(self, call: Call, args: Subject) -> Answer:
         store = self.store
         found: Task | Execution | Schedule | Firing
-        if call.caller:
+        if call.run:
             found = call.subject(args.id)
-        elif named := store[Schedule].first("name = ?", args.id):
+        elif named := store[Schedule].named(args.id):
             found = named
         else:
             matches: list[Task | Execution | Schedule | Firing] = [*store[Schedule].matches(args.id)]
@@ -34,9 +35,9 @@ class WhyHandlers:
                 *store[Task].matches(args.id),
                 *store[Execution].matches(args.id),
             ]
-            if not matches and (queued := store[Dispatch].first("id = ?", args.id)):
+            if not matches and (queued := store[Dispatch].find_id(args.id)):
                 matches = [store[Task].get(queued.task_id)]
-            if not matches and (notice := store[Notice].first("id = ?", args.id)):
+            if not matches and (notice := store[Notice].find_id(args.id)):
                 return Answer(notice.id, "notice", notice.text, [], [notice.hint])
             if len(matches) != 1 and (removal := removal_of(self.store, args.id)):
                 return self.explanations.why_removed(removal)
@@ -47,6 +48,7 @@ class WhyHandlers:
             case Firing():
                 return self.explanations.why_firing(found)
             case Task():
+                await look_at(store, found.id)
                 return self.explanations.why_task(found)
             case Execution():
                 return self.explanations.why_execution(found)

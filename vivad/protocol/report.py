@@ -1,0 +1,19 @@
+"""The morning report."""
+
+from typing import Annotated
+
+from vivad.model.options import Arguments, about
+from vivad.model.report import Report
+from vivad.protocol.command import Command, cli
+
+
+class Period(Arguments):
+    since: Annotated[
+        str | None, about("Such as 12h or 22:00. Default: 24h, and older unmerged work."), cli(metavar="D")
+    ] = None
+    patches: Annotated[bool, about("Include each change's patch."), cli(hidden=True)] = False
+
+
+REPORT = Command(
+    "report", Period, Report, "The morning report: what needs you, what to merge, what failed, and what it cost."
+)
