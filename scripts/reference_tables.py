@@ -1,12 +1,18 @@
-"""Writes docs/reference/events.md and settings.md from the declarations."""
+"""Writes the pages of docs/reference from the declarations."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import typer
 from msgspec import inspect
 
+from vivactl.app import build
 from vivad.model.settings import SETTINGS
 from vivad.protocol import events
+from vivad.protocol.command import Command
+from vivad.protocol.table import declared_commands
 
 _NOTE = "<!-- Written by `python scripts/reference_tables.py`. -->"
 _WORDS = {"Str": "text", "Literal": "text", "Int": "integer", "Float": "number", "Bool": "boolean", "None": "null"}
@@ -31,9 +37,34 @@ def _default(value: object) -> str:
     return {"true": "on", "false": "off", "null": "none"}.get(text, text)
 
 
+def _commands(command: Any, path: str) -> Iterator[str]:
+    for name, each in sorted(getattr(command, "commands", {}).items()):
+        yield from _commands(each, f"{path} {name}")
+    if not hasattr(command, "commands"):
+        words = [it.make_metavar(typer.Context(command)) for it in command.params if it.param_type_name == "argument"]
+        yield f"## {' '.join([path, *words])}\n\n{command.help}\n"
+        flags = [it for it in command.params if it.param_type_name == "option" and it.opts != ["--json"]]
+        yield from (f"- `{', '.join(it.opts)}`{f': {it.help}' if it.help else ''}" for it in flags)
+        yield from [""] * bool(flags)
+
+
+def _request(it: Command[Any, Any]) -> str:
+    arguments = ", ".join(f"`{name}`" for name in it.arguments.__struct_fields__)
+    return f"| `{it.name}` | {' and '.join(filter(None, (it.needs, it.also)))} | {'yes' * it.tool} | {arguments} |"
+
+
 def pages() -> dict[str, str]:
     kinds = (it for it in vars(events).values() if isinstance(it, type) and issubclass(it, events.EventData))
     tables = {
+        "commands": [
+            "All but `mcp`, `ui` and `attach` take `--json`.\n",
+            *_commands(typer.main.get_command(build()), "vivactl"),
+        ],
+        "requests": [
+            "What the [socket](../protocol.md) takes. Its command `commands` gives a JSON Schema for each.\n",
+            "| `command` | Needs | Over MCP | `args` |\n|---|---|---|---|",
+            *sorted(map(_request, declared_commands().values())),
+        ],
         "events": [
             "`vivactl events` reads the journal. The [protocol](../protocol.md#events) has the common fields.\n",
             "| `type` | `data` |\n|---|---|",

@@ -1,9 +1,10 @@
 """How executions are printed."""
 
-from vivactl.client import Record
 from vivactl.text import details, elapsed, say, table, when
 from vivad.model.check import CheckResult
+from vivad.model.execution import Accounting
 from vivad.model.wording import counted, dollars, size_of_change
+from vivad.model.work import Output
 from vivad.protocol.execution import ExecutionView
 
 
@@ -42,29 +43,29 @@ def print_execution(execution: ExecutionView) -> None:
     )
 
 
-def evidence_text(outputs: list[Record]) -> str:
+def evidence_text(outputs: list[Output]) -> str:
     if len(outputs) == 1:
         return _output_text(outputs[0])
-    return "\n".join(f"{each.get('variant') or each['repository']}: {_output_text(each)}" for each in outputs)
+    return "\n".join(f"{each.variant or each.repository}: {_output_text(each)}" for each in outputs)
 
 
-def _output_text(evidence: Record) -> str:
-    notes = [note for note in (evidence.get("note"), evidence.get("base_note")) if note]
-    if not evidence["changed"]:
-        return "\n".join(["It changed nothing." if evidence["changed"] is False else "Unknown.", *notes])
-    stat = size_of_change(evidence["files_changed"], evidence["insertions"], evidence["deletions"])
-    lines = [f"{counted(evidence['commits_total'], 'commit')}: {stat}" if evidence["commits_total"] else "No commit."]
-    lines += [f"  {commit['id'][:8]} {commit['subject']}" for commit in evidence["commits"][:10]]
-    if evidence["uncommitted"]:
-        lines.append(f"{evidence['uncommitted_total']} uncommitted: {', '.join(evidence['uncommitted'][:10])}")
+def _output_text(evidence: Output) -> str:
+    notes = [note for note in (evidence.note, evidence.base_note) if note]
+    if not evidence.changed:
+        return "\n".join(["It changed nothing." if evidence.changed is False else "Unknown.", *notes])
+    stat = size_of_change(evidence.files_changed, evidence.insertions, evidence.deletions)
+    lines = [f"{counted(evidence.commits_total, 'commit')}: {stat}" if evidence.commits_total else "No commit."]
+    lines += [f"  {commit.id[:8]} {commit.subject}" for commit in evidence.commits[:10]]
+    if evidence.uncommitted:
+        lines.append(f"{evidence.uncommitted_total} uncommitted: {', '.join(evidence.uncommitted[:10])}")
     return "\n".join(lines + notes)
 
 
-def _limit_text(accounting: Record) -> str | None:
-    if accounting.get("limit_usd") is None:
+def _limit_text(accounting: Accounting) -> str | None:
+    if accounting.limit_usd is None:
         return None
-    enforced = "enforced live" if accounting["enforced"] == "live" else "enforced between runs"
-    return f"${accounting['limit_usd']:g}, {enforced}{', exceeded' if accounting.get('exceeded') else ''}"
+    enforced = "enforced live" if accounting.enforced == "live" else "enforced between runs"
+    return f"${accounting.limit_usd:g}, {enforced}{', exceeded' if accounting.exceeded else ''}"
 
 
 def _check_text(check: CheckResult | None) -> str | None:

@@ -25,7 +25,12 @@ def print_status(status: "Overview") -> None:
     _section("Running", running, counts.running, "executions --status running")
     _section("Waiting", [(q.task_id, q.member, q.title, q.waiting) for q in status.queued], counts.queued, "queue list")
     _section("Next", [(s.name, when(s.next_at), s.rule) for s in status.upcoming], counts.schedules, "schedule list")
-    _section("Finished last", [(run.id, run.member, run.verdict, run.title) for run in status.recent], 0, "executions")
+    _section(
+        "Finished last",
+        [(run.id, run.member, run.verdict, run.task_state, run.title) for run in status.recent],
+        0,
+        "executions",
+    )
     if not (status.attention or status.running or status.queued or status.upcoming or status.recent):
         say('\nNothing yet. Hand over a task: vivactl run "TEXT" --to MEMBER')
 

@@ -30,7 +30,7 @@ def _print_list(tasks: list[TaskView]) -> None:
 
 @prints(SHOW, app)
 def _print_task(task: TaskTree) -> None:
-    say(f"{task.id}  {task.status}, {task.kind}", "bold")
+    say(f"{task.id}  {task.status}, {task.kind}: {task.result.state.replace('_', ' ')}", "bold")
     location = task.work_location
     unpriced = f", and {task.unpriced_runs} runs without a price" if task.unpriced_runs else ""
     details(

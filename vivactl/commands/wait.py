@@ -2,24 +2,35 @@ from vivactl.derive import shown, takes, usage
 from vivactl.executions import print_execution, print_executions
 from vivactl.text import say
 from vivactl.waiting import wait_for
+from vivad.model.task_result import TaskResult
+from vivad.protocol.command import reply_from
 from vivad.protocol.execution import ExecutionView
 from vivad.protocol.wait import Ended, Tally, Wait
 
 
-def _print(result: ExecutionView | Tally) -> None:
-    if isinstance(result, ExecutionView):
-        return print_execution(result)
+class Awaited(ExecutionView):
+    task_result: TaskResult | None
+
+
+def _print(result: Awaited | Tally) -> None:
+    if isinstance(result, Awaited):
+        print_execution(result)
+        return say(f"The task's result: {result.task_result.state.replace('_', ' ')}.") if result.task_result else None
     say(f"All done. Runs: {result.count}{'' if result.success else ', and not all succeeded'}.")
     for each in result.did_not_run:
         say(f"Task {each.task_id} did not run: {each.reason}", "red")
     return print_executions(result.executions) if result.executions else None
 
 
-@shown(_print, lambda result: result.success)
+def _succeeded(it: Awaited | Tally) -> bool:
+    return it.task_result.succeeded if isinstance(it, Awaited) and it.task_result else it.success
+
+
+@shown(_print, _succeeded)
 @takes(Wait, without=("seconds", "since", "dispatch"))
-def command(args: Wait) -> ExecutionView | Tally:
+def command(args: Wait) -> Awaited | Tally:
     """Wait for work to end. Exits 0 only if it succeeded; --all judges all runs since the daemon was last idle."""
     if args.all == (args.id is not None):
         raise usage("give an id, or --all")
     answer = wait_for(args)
-    return answer.execution if isinstance(answer, Ended) else answer
+    return reply_from(Awaited, answer.execution, task_result=answer.result) if isinstance(answer, Ended) else answer

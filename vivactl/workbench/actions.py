@@ -84,7 +84,7 @@ async def inspect(bench: Bench, subject: Subject) -> None:
 def task_sections(task: TaskTree) -> list[Section]:
     sections: list[Section] = [("", task.intent), ("It did not start", task.problem)]
     sections += [(f"Queued for {each.member}", each.waiting) for each in task.queued]
-    sections += [(f"Changes on {each['branch']}", evidence_text([each])) for each in task.outputs]
+    sections += [(f"Changes on {each.branch}", evidence_text([each])) for each in task.outputs]
     sections.append(("Left unfinished", task.unfinished))
     for run in reversed(task.executions):
         took = elapsed(run.started_at, run.finished_at)

@@ -35,7 +35,7 @@ def approve(
     """In the open transaction. A new skill goes to the whole team, unless its `carriers` are named."""
     accept(call.store, entry, reason)
     if entry.name:
-        for member in carriers or ([] if entry.supersedes else call.store[Member].where()):
+        for member in carriers or ([] if entry.supersedes else call.store[Member].all()):
             give(call.store, member, entry.name)
     return entry
 

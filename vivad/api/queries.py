@@ -6,15 +6,14 @@ from vivad.model.execution import SUCCEEDED, UNPRICED, Execution
 from vivad.model.work import Task
 from vivad.store.journal import Event
 from vivad.store.store import Store
+from vivad.store.task_facts import TASK_TREE
 from vivad.worktrees.queries import Place, newest_in
 
 _ONE_OF = "IN (SELECT value FROM json_each(?))"
-_TASK_TREE = """(WITH RECURSIVE tree(id) AS (SELECT ? UNION ALL
-    SELECT tasks.id FROM tasks JOIN tree ON parent_id = tree.id) SELECT id FROM tree)"""
 
 
 def _reach(viewer: Execution | None, column: str = "task_id") -> dict[str, object]:
-    return {f"{column} IN {_TASK_TREE}": viewer.task_id if viewer else None}
+    return {f"{column} IN {TASK_TREE}": viewer.task_id if viewer else None}
 
 
 def tasks(store: Store, viewer: Execution | None, place: Place, status: str | None, limit: int) -> list[Task]:

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from vivad.agents.members import ResolvedMember
+from vivad.delivery import queries
 from vivad.delivery.gh import GitHub
 from vivad.delivery.hosting import Hosted, home_of
 from vivad.model.errors import VivaError
@@ -91,7 +92,7 @@ class Issues:
         title = title_of("".join(filter(str.isprintable, f"{' '.join(issue.title.split())} (#{issue.number})")))
         link = GitHubLink(repo=issue.hosted.name, issue=issue.number)
         task = self.tasks.open(intent, kind, repositories, project, title=title, github=link, **fields)
-        self.store.execute("REPLACE INTO taken_issues VALUES (?, ?)", _key(issue.hosted, issue.number), task.id)
+        queries.take_issue(self.store, _key(issue.hosted, issue.number), task.id)
         return task
 
 
@@ -102,8 +103,7 @@ async def require_home(repository: Path) -> Hosted:
 
 
 def task_of(store: Store, hosted: Hosted, number: int) -> str | None:
-    task_id: str | None = store.value("SELECT task_id FROM taken_issues WHERE id = ?", _key(hosted, number))
-    return task_id
+    return queries.task_of_issue(store, _key(hosted, number))
 
 
 def refuse_shell(assignee: ResolvedMember) -> None:
@@ -125,12 +125,9 @@ class IssueGuard:
         self.guard(plan.dispatch, plan.assignee)
 
     def guard(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
-        task_id = dispatch.task_id if assignee.worker.prompt == "text" else None
-        while task_id:  # a subtask may repeat the words of the issue above it
-            sql = "SELECT json_extract(github, '$.issue'), parent_id FROM tasks WHERE id = ?"
-            issue, task_id = self.store.execute(sql, task_id).fetchone()
-            if issue:
-                refuse_shell(assignee)
+        # A subtask may repeat the words of the issue above it.
+        if assignee.worker.prompt == "text" and queries.stems_from_issue(self.store, dispatch.task_id):
+            refuse_shell(assignee)
         return dispatch.spec
 
 

@@ -11,6 +11,7 @@ from vivad.model.markdown import fenced_excerpt
 from vivad.model.redaction import redact
 from vivad.model.team import Member
 from vivad.model.work import Task
+from vivad.runs.queries import newest_of_task
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
 
@@ -65,7 +66,7 @@ def describe(store: Store, task: Task, changeset: Changeset, checked: Execution,
     parts = [f"Closes {'' if link.repo == hosted_as else link.repo}#{link.issue}"] if link and link.issue else []
     parts += [] if parts else ["## Task", block(task.intent)]
     parts.append("## What the agents said")
-    runs = store[Execution].newest(100, {"task_id = ?": task.id})
+    runs = newest_of_task(store, task.id, 100)
     for run in reversed([run for run in runs if run.work_location.branch == changeset.branch][:RUNS_SHOWN]):
         member = store[Member].get(run.member_id).name
         parts.append(f"**{member}** ({run.role}, {run.engine.model or run.tool}): {run.verdict}")

@@ -4,6 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
+from vivad.delivery import queries
 from vivad.delivery.changesets import Changeset
 from vivad.delivery.targets import tips_of
 from vivad.git.bases import main_remote
@@ -35,7 +36,10 @@ async def unpublished_before(changeset: Changeset) -> int:
 
 async def added_by_others(store: Store, changeset: Changeset) -> list[str]:
     """The fetched tips of the task's branch that Viva did not push."""
-    ours = (await resolve(changeset.repository, f"refs/heads/{changeset.branch}"), _last_pushed(store, changeset))
+    ours = (
+        await resolve(changeset.repository, f"refs/heads/{changeset.branch}"),
+        queries.last_pushed(store, changeset.repository, changeset.branch),
+    )
     return [tip for tip in await tips_of(changeset.repository, changeset.branch) if tip not in ours]
 
 
@@ -70,12 +74,8 @@ async def ask_hook(changeset: Changeset, remote: str) -> str | None:
 
 async def push(store: Store, changeset: Changeset, remote: str) -> None:
     """A rebased branch replaces what Viva pushed before, and never what anybody else added."""
-    repository, ref, key = (
-        changeset.repository,
-        f"refs/heads/{changeset.branch}",
-        (str(changeset.repository), changeset.branch),
-    )
-    last = _last_pushed(store, changeset)
+    repository, ref = changeset.repository, f"refs/heads/{changeset.branch}"
+    last = queries.last_pushed(store, changeset.repository, changeset.branch)
     grows = not last or (await resolve(repository, last) and await is_ancestor(repository, last, changeset.commit))
     options = _OPTIONS if grows else (*_OPTIONS, f"--force-with-lease={ref}:{last}")
     await _push_large_files(repository, remote, changeset.commit)
@@ -91,13 +91,7 @@ async def push(store: Store, changeset: Changeset, remote: str) -> None:
     if pushed.code:
         hint = f"Check that `git push {remote}` works there without asking for anything."
         raise VivaError("UNAVAILABLE", f"git push failed in {repository}: {pushed.cause}", hint)
-    await store.persist(partial(store.execute, "REPLACE INTO pushed_branches VALUES (?, ?, ?)", *key, changeset.commit))
-
-
-def _last_pushed(store: Store, changeset: Changeset) -> str | None:
-    sql = "SELECT commit_id FROM pushed_branches WHERE repository = ? AND branch = ?"
-    commit: str | None = store.value(sql, str(changeset.repository), changeset.branch)
-    return commit
+    await store.persist(partial(queries.record_push, store, repository, changeset.branch, changeset.commit))
 
 
 async def _push_large_files(repository: Path, remote: str, commit: str) -> None:

@@ -4,6 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
+from vivad.delivery import queries
 from vivad.git.config import read_config
 from vivad.git.git import git, resolve
 from vivad.git.merges import commit_tree
@@ -30,15 +31,14 @@ async def sign(store: Store, repository: Path, tip: str, settled: list[str]) -> 
         twin = await _twin_of(store, repository, commit)
         if twin is None:
             twin = await _replay(repository, commit, [twins.get(parent, parent) for parent in parents])
-            row = (str(repository), commit, twin)
-            await store.persist(partial(store.execute, "REPLACE INTO signed_commits VALUES (?, ?, ?)", *row))
+            await store.persist(partial(queries.record_twin, store, repository, commit, twin))
         twins[commit] = twin
     return twins.get(tip, tip)
 
 
 async def with_twins(store: Store, repository: Path, tip: str, target: str) -> str:
     """A commit that merges as the twin of `tip` would, and needs no key: it descends from the twins made so far."""
-    if store.value("SELECT 1 FROM signed_commits WHERE repository = ?", str(repository)):
+    if queries.has_twins(store, repository):
         walk = await git(repository, "rev-list", "--topo-order", f"-{MAX_COMMITS}", tip, f"^{target}", "--")
         twins = [twin for commit in walk.text.split() if (twin := await _twin_of(store, repository, commit))]
         if twins:
@@ -47,8 +47,7 @@ async def with_twins(store: Store, repository: Path, tip: str, target: str) -> s
 
 
 async def _twin_of(store: Store, repository: Path, commit: str) -> str | None:
-    sql = "SELECT signed FROM signed_commits WHERE repository = ? AND unsigned = ?"
-    twin = store.value(sql, str(repository), commit)
+    twin = queries.signed_twin(store, repository, commit)
     return await resolve(repository, twin) if twin else None  # git may have collected it
 
 

@@ -45,6 +45,6 @@ class GrantBriefing:
             *([_SHARES] if grant.max_cost is not None and "dispatch" in grant.actions else []),
             *(f"- {how}" for action, how in ways.items() if action in grant.actions),
             *([_READS] if plan.execution.work_location.kind == "repository" and "dispatch" in grant.actions else []),
-            "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in self.store[Member].where()[:100]),
+            "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in self.store[Member].all()[:100]),
         ]
         plan.sections.append("\n".join(lines))

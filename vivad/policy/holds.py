@@ -58,7 +58,7 @@ class Holds:
         return [account for account in self.by_account if self.lift(account, "the owner resumed it")]
 
     def load(self) -> None:
-        self.by_account = {hold.id: hold for hold in self.store[Hold].where()}
+        self.by_account = {hold.id: hold for hold in self.store[Hold].all()}
         for hold in self.by_account.values():
             if hold.until:
                 self.alarms.set(_subject(hold.id), seconds_of(hold.until) + 0.002, partial(self._run_out, hold))

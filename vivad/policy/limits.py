@@ -73,7 +73,7 @@ class Limits:
         self._busy.clear()
 
     def require_members(self, text: str | None) -> None:
-        _require_known(text, "member", {member.name for member in self.store[Member].where()})
+        _require_known(text, "member", {member.name for member in self.store[Member].all()})
 
     def require_accounts(self, text: str | None) -> None:
         _require_known(text, "account", {engine.account_id for engine in self.catalogs.current().engines.values()})

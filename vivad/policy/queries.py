@@ -8,16 +8,15 @@ from vivad.model.grant import Grant
 from vivad.policy.hold_rules import Hold
 from vivad.protocol.account import EngineTotal
 from vivad.store.store import Store
+from vivad.store.task_facts import TASK_TREE
 
 _FAMILY = """(WITH RECURSIVE family(id) AS (SELECT ? UNION ALL
     SELECT grants.id FROM grants JOIN family ON delegated_from = family.id) SELECT id FROM family)"""
-_TREE = """(WITH RECURSIVE tree(id) AS (SELECT ? UNION ALL
-    SELECT tasks.id FROM tasks JOIN tree ON parent_id = tree.id) SELECT id FROM tree)"""
 _AMONG = "id IN (SELECT value FROM json_each(?))"
 
 
 def newest_grants(store: Store, task_id: str | None, under_task: str | None, limit: int) -> list[Grant]:
-    return store[Grant].newest(limit, {"task_id = ?": task_id, f"task_id IN {_TREE}": under_task})
+    return store[Grant].newest(limit, {"task_id = ?": task_id, f"task_id IN {TASK_TREE}": under_task})
 
 
 def grants_of(store: Store, member_id: str, task_id: str) -> list[Grant]:

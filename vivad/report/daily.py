@@ -9,6 +9,7 @@ from vivad.model.report_words import headline, lines
 from vivad.model.settings import DAILY_REPORT, time_of_day
 from vivad.model.zones import find_zone
 from vivad.notify.outbox import Outbox
+from vivad.report import queries
 from vivad.report.building import DAY, Reports
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
@@ -38,11 +39,10 @@ class DailyReport:
     def arm(self) -> None:
         clock = self.store.settings[DAILY_REPORT]
         self.alarms.clear(DAILY_REPORT.key)
-        if self.store.value("SELECT id FROM daily_report") != clock:
+        if queries.daily_report(self.store)[0] != clock:
             with self.store.transaction():
-                self.store.execute("DELETE FROM daily_report")
-                self.store.execute("INSERT INTO daily_report SELECT ?1, ?2 WHERE ?1 IS NOT NULL", clock, time.time())
-        through = self.store.value("SELECT through FROM daily_report")
+                queries.set_daily_report(self.store, clock, time.time())
+        _, through = queries.daily_report(self.store)
         if clock and not self._sending and (due := _rule(clock).after(through)):
             self.alarms.set(DAILY_REPORT.key, due, lambda: self.background.spawn(self._send(through)))
 
@@ -59,5 +59,5 @@ class DailyReport:
         self.arm()
 
     def _post(self, report: Report, now: float) -> None:
-        self.store.execute("UPDATE daily_report SET through = ?", now)
+        queries.set_daily_report(self.store, queries.daily_report(self.store)[0], now)
         self.outbox.send_report(f"Viva: {headline(report)}", "\n".join(text for text, _ in lines(report)))

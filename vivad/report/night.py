@@ -98,7 +98,7 @@ def entry_id(task_id: str, variant: str | None) -> str:
 class _Reader:
     def __init__(self, store: Store, waiting: dict[str, str], secrets: list[str]) -> None:
         self._store, self._waiting, self._secrets = store, waiting, secrets
-        self._members = {member.id: member.name for member in store[Member].where()}
+        self._members = {member.id: member.name for member in store[Member].all()}
 
     def work_of(self, task: Task, older: bool) -> list[Work]:
         runs, worktrees = queries.last_runs(self._store, task.id, MAX_RUNS), latest_worktrees(self._store, task.id)

@@ -3,6 +3,7 @@
 from vivad.model.execution import SUCCEEDED, UNPRICED, Execution
 from vivad.model.report import Skipped, Spending
 from vivad.model.work import Task
+from vivad.store.journal import Event
 from vivad.store.store import Store
 
 _IN_PERIOD = (
@@ -65,3 +66,22 @@ def skipped(store: Store, since: str) -> list[Skipped]:
 def schedule_of(store: Store, task_id: str) -> str | None:
     name: str | None = store.value("SELECT schedule FROM firings WHERE task_id = ?", task_id)
     return name
+
+
+def continuation_of(store: Store, run: Execution) -> Execution | None:
+    return store[Execution].first("task_id = ? AND continues = ?", run.task_id, run.id)
+
+
+def last_closing(store: Store, task_id: str) -> list[Event]:
+    return store.journal.where("task_id = ? AND +type = 'task.closed' ORDER BY seq DESC LIMIT 1", task_id)
+
+
+def daily_report(store: Store) -> tuple[str | None, float]:
+    """The time of day that is set, and the last such time that is dealt with."""
+    clock, through = store.execute("SELECT id, through FROM daily_report").fetchone() or (None, 0)
+    return clock, through
+
+
+def set_daily_report(store: Store, clock: str | None, through: float) -> None:
+    store.execute("DELETE FROM daily_report")
+    store.execute("INSERT INTO daily_report SELECT ?1, ?2 WHERE ?1 IS NOT NULL", clock, through)

@@ -5,14 +5,17 @@ import signal
 
 from vivad.model.check import Check
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.notice import Notice
 from vivad.model.record import local_time
 from vivad.model.result import Cancelled
 from vivad.model.settings import IMPORTED, PAUSED
 from vivad.model.work import Task
 from vivad.protocol.events import ScheduleRemoved, TaskClosed
 from vivad.protocol.why import Answer
+from vivad.report import queries
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
+from vivad.schedule.queries import history
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.checks import shown_check
 from vivad.store.journal import Event
@@ -89,7 +92,7 @@ class Explanations:
 
     def _overtaken(self, run: Execution) -> list[str]:
         """The next step where `continue` would be refused, or would do the work twice."""
-        if later := self.store[Execution].first("task_id = ? AND continues = ?", run.task_id, run.id):
+        if later := queries.continuation_of(self.store, run):
             return [f"Another run went on with it: vivactl why {later.id}"]
         if any(queued.continues == run.id for queued in self.queue.of_task(run.task_id)):
             return [f"Another run is queued to go on with it: vivactl why {run.task_id}"]
@@ -102,7 +105,7 @@ class Explanations:
             answer = self._why_queued(queued)
             answer.details += [f"Meanwhile {run.id} is running." for run in running]
         elif task.problem and not running and not result_of(self.store, task.id).execution_id:
-            hint = self.store.value("SELECT hint FROM notices WHERE id = ?", task.id)
+            hint = notice.hint if (notice := self.store[Notice].find_id(task.id)) else None
             answer = Answer(task.id, "task", f"It did not start: {task.problem}", [], [*filter(None, [hint]), again])
         elif running:
             answer = self._told_by(running[-1], "current")
@@ -111,9 +114,7 @@ class Explanations:
         else:
             answer = Answer(task.id, "task", "Nobody has been asked to do it.", [], [again])
         if task.closed_at:
-            for event in self.store.journal.where(
-                "task_id = ? AND +type = 'task.closed' ORDER BY seq DESC LIMIT 1", task.id
-            ):
+            for event in queries.last_closing(self.store, task.id):
                 answer.details.append(f"It was closed {local_time(event.at)}: {event.decode(TaskClosed).reason}.")
         return answer
 
@@ -158,7 +159,7 @@ class Explanations:
         else:
             why, steps = "It has had its one firing.", [f"To fire it again: vivactl schedule edit {id} --at TIME"]
         answer = Answer(id, "schedule", why, [f"{schedule.rule.words()}."], steps)
-        for firing in self.store[Firing].newest(1, {"schedule_id = ?": id}):
+        for firing in history(self.store, id, 1):
             last = self.why_firing(firing)
             answer.details += [last.why, *last.details]
             answer.next = list(dict.fromkeys(last.next + answer.next))
@@ -166,7 +167,7 @@ class Explanations:
 
     def why_removed(self, removal: Event) -> Answer:
         id = removal.decode(ScheduleRemoved).id
-        last = [self.why_firing(firing).why for firing in self.store[Firing].newest(1, {"schedule_id = ?": id})]
+        last = [self.why_firing(firing).why for firing in history(self.store, id, 1)]
         return Answer(
             id, "schedule", f"It was removed on {local_time(removal.at)}.", last, [f"vivactl schedule history {id}"]
         )

@@ -6,6 +6,7 @@ from vivad.model.places import Project
 from vivad.model.record import seconds_of
 from vivad.model.schedule import Cause
 from vivad.model.schedule_rules import Rule
+from vivad.model.work import Task
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.journal import Event
 from vivad.store.store import Store
@@ -84,3 +85,26 @@ def last_execution_id(store: Store, task_id: str | None) -> str | None:
 
 def project(store: Store, schedule: Schedule) -> Project | None:
     return store[Project].first("id = ?", schedule.project_id)
+
+
+def firing_of(store: Store, task_id: str) -> Firing | None:
+    return store[Firing].first("task_id = ?", task_id)
+
+
+def tidying(store: Store) -> list[Firing]:
+    return store[Firing].where("stage IS NOT NULL AND stage = 'tidying'")
+
+
+def open_with_changes(store: Store, schedule_id: str, limit: int) -> list[Task]:
+    changed = "EXISTS (SELECT 1 FROM executions WHERE task_id = tasks.id AND changed)"
+    return store[Task].where(
+        f"schedule_id = ? AND status = 'open' AND {changed} ORDER BY rowid DESC LIMIT ?", schedule_id, limit
+    )
+
+
+def has_open_subtask(store: Store, task_id: str) -> bool:
+    return bool(store.value("SELECT 1 FROM tasks WHERE parent_id = ? AND +status = 'open'", task_id))
+
+
+def withdraw_call_to_merge(store: Store, schedule_id: str) -> None:
+    store.notices.clear_where("id = ? AND kind = 'schedule_held'", schedule_id)

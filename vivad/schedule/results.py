@@ -12,6 +12,7 @@ from vivad.model.work import Task
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.runs.tasks import Tasks
+from vivad.schedule import queries
 from vivad.schedule.firing import count_failure
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.store import Store
@@ -33,11 +34,7 @@ class Results:
 
     def open_results(self, schedule: Schedule) -> list[Task]:
         """The schedule's open tasks that changed something, newest first."""
-        if not schedule.terms.repo:
-            return []
-        changed = "EXISTS (SELECT 1 FROM executions WHERE task_id = tasks.id AND changed)"
-        clause = f"schedule_id = ? AND status = 'open' AND {changed} ORDER BY rowid DESC LIMIT ?"
-        return self.store[Task].where(clause, schedule.id, LOOKED_AT)
+        return queries.open_with_changes(self.store, schedule.id, LOOKED_AT) if schedule.terms.repo else []
 
     async def unmerged(self, schedule: Schedule) -> list[Task]:
         """Those that git shows to be merged are closed on the way, so that they are asked about only once."""
@@ -54,7 +51,7 @@ class Results:
     def record_run(self, execution: Execution) -> None:
         if execution.request.kind != "schedule":
             return
-        firing = self.store[Firing].first("task_id = ?", execution.task_id)
+        firing = queries.firing_of(self.store, execution.task_id)
         assert firing
         task = self.store[Task].get(execution.task_id)
         state = result_of(self.store, task.id).state
@@ -64,7 +61,7 @@ class Results:
         self.store[Firing].update(firing, result=result, stage=None)
         if empty and not self._goes_on(task.id):
             self._retire(firing, task, execution)
-        for schedule in self.store[Schedule].where("id = ?", firing.schedule_id):
+        if schedule := self.store[Schedule].find_id(firing.schedule_id):
             if execution.success:
                 self.store[Schedule].update(schedule, failures=0)
             elif _is_failure(execution):
@@ -74,20 +71,19 @@ class Results:
         if dispatch.request.kind != "schedule":
             return
         reason = self.store[Task].get(dispatch.task_id).problem or ""
-        for firing in self.store[Firing].where("task_id = ?", dispatch.task_id):
+        if firing := queries.firing_of(self.store, dispatch.task_id):
             self.store[Firing].update(firing, result=f"did not start: {reason}", stage=None)
         if isinstance(result, Failed):
-            for schedule in self.store[Schedule].where("id = ?", dispatch.request.id):
+            if schedule := self.store[Schedule].find_id(dispatch.request.id):
                 count_failure(self.store, schedule, reason)
 
     def withdraw_notice(self, task: Task) -> None:
-        for schedule in self.store[Schedule].where("id = ?", task.schedule_id):
+        if schedule := self.store[Schedule].find_id(task.schedule_id):
             if len(self.open_results(schedule)) < schedule.terms.unmerged_limit:
-                self.store.notices.clear_where("id = ? AND kind = 'schedule_held'", schedule.id)
+                queries.withdraw_call_to_merge(self.store, schedule.id)
 
     def _goes_on(self, task_id: str) -> bool:
-        subtask = self.store.value("SELECT 1 FROM tasks WHERE parent_id = ? AND +status = 'open'", task_id)
-        return bool(subtask) or self.queue.is_busy(task_id)
+        return queries.has_open_subtask(self.store, task_id) or self.queue.is_busy(task_id)
 
     def _close(self, task_id: str, reason: str) -> None:
         if not self._goes_on(task_id):
@@ -103,7 +99,7 @@ class Results:
             self.store.after_commit(partial(shutil.rmtree, execution.work_location.path, True))
 
     def take_up(self) -> None:
-        for firing in self.store[Firing].where("stage IS NOT NULL AND stage = 'tidying'"):
+        for firing in queries.tidying(self.store):
             self.background.spawn(self._tidy(firing))
 
     async def _tidy(self, firing: Firing) -> None:

@@ -62,7 +62,7 @@ class Table(Generic[R]):
     def delete(self, id: str) -> None:
         self._execute(f"DELETE FROM {self._record.table} WHERE id = ?", id)
 
-    def where(self, clause: str = "1", *parameters: object) -> list[R]:
+    def where(self, clause: str, *parameters: object) -> list[R]:
         """`clause` is SQL, and may end in ORDER BY and LIMIT. Rows were added in the order of `rowid`."""
         return [self._decode(row) for row in self._execute(f"{self._select} WHERE {clause}", *parameters)]
 

@@ -3,6 +3,8 @@
 from vivad.model.execution import Dispatch, Execution
 from vivad.store.store import Store
 
+TASK_TREE = """(WITH RECURSIVE tree(id) AS (SELECT ? UNION ALL
+    SELECT tasks.id FROM tasks JOIN tree ON parent_id = tree.id) SELECT id FROM tree)"""
 # Their number does not grow with the task's history.
 _DECIDING = """rowid IN (
     SELECT max(rowid) FROM executions WHERE task_id = ?1 GROUP BY writes, json_extract(spec, '$.options.variant'),

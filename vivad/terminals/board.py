@@ -76,7 +76,7 @@ class BoardBuilder:
         ]
 
     def _colleagues(self) -> Iterator[Colleague]:
-        for member in self.store[Member].where():
+        for member in self.store[Member].all():
             writes = interactive = False
             with suppress(VivaError):  # a dispatch to it will say what is wrong
                 assignee = self.members.resolve(member)
@@ -125,7 +125,7 @@ class BoardBuilder:
 
     def _agents(self, notices: dict[str, Notice]) -> Iterator[Agent]:
         store, queue = self.store, self.queue
-        names = {each.id: each.name for each in store[Member].where()}
+        names = {each.id: each.name for each in store[Member].all()}
         noticed = queries.executions(store, [*notices])
         recent = self.runs.recent(RECENT)
         live = [run.execution for run in reversed(self.runs.live.values())]

@@ -66,7 +66,7 @@ class BoardFeed:
 
     def note_survey(self) -> None:
         latest, live = self.terminals.latest, self.runs.live
-        layouts = self.store[Layout].where()
+        layouts = self.store[Layout].all()
         self._stale = dict.fromkeys(each.path for each in layouts if each.id in latest.watched) | self._stale  # first
         if self._busy is None:  # what was done in a terminal is in no run's evidence, and a new daemon has not seen it
             self._mark_stale(each.path for each in layouts)

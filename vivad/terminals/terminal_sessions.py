@@ -110,7 +110,7 @@ class TerminalSessions:
 
     def _save(self, found: Survey) -> None:
         layouts = self.store[Layout]
-        for layout in layouts.where():
+        for layout in layouts.all():
             if tabs := found.tabs.get(layout.id):
                 if (layout.server, layout.tabs) != (found.server, tabs):
                     layouts.update(layout, server=found.server, tabs=tabs)

@@ -21,8 +21,9 @@ from vivad.model.options import Arguments
 from vivad.model.settings import MIN_FREE, SANDBOX
 from vivad.model.team import Member
 from vivad.notify.outbox import Outbox
-from vivad.protocol.member import NewMember
-from vivad.protocol.setup import DOCTOR, STARTERS, Finding, Shell
+from vivad.protocol.command import reply_from
+from vivad.protocol.member import MemberView, NewMember
+from vivad.protocol.setup import DOCTOR, STARTERS, Finding, Shell, Team
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -40,19 +41,19 @@ class SetupHandlers:
     outbox: Outbox
 
     @handles(STARTERS)
-    def starters(self, call: Call, args: Arguments) -> dict[str, Any]:
+    def starters(self, call: Call, args: Arguments) -> Team:
         members, engines = self.store[Member], self._installed_engines()
         wanted = [NewMember(name=name, role=role, engine=engines[0]) for name, role in _STARTERS.items() if engines]
-        added = [self.member_handlers.enrol(new).name for new in wanted if not members.first("name = ?", new.name)]
+        added = [self.member_handlers.enrol(new).name for new in wanted if not members.named(new.name)]
         for engine in engines or ["shell"]:
-            if not members.first("name = ?1 OR engine = ?1", engine):
+            if not any(engine in (each.name, each.engine) for each in members.all()):
                 added.append(self.member_handlers.enrol(NewMember(name=engine, role="developer", engine=engine)).name)
-        return {"members": members.where("1 ORDER BY rowid"), "added": added}
+        return Team([reply_from(MemberView, each) for each in members.all()], added)
 
     @handles(DOCTOR)
     async def doctor(self, call: Call, args: Shell) -> list[Finding]:
         shell = args.env or self.environ
-        members, engines = self.store[Member].where(), self.catalogs.current().engines
+        members, engines = self.store[Member].all(), self.catalogs.current().engines
         used = {engines[member.engine].tool for member in members if member.engine in engines}
         findings = await examine(self.home, self.catalogs, self.environ, shell, used, self.store.settings[MIN_FREE])
         if not self.store.settings[SANDBOX]:

@@ -26,7 +26,7 @@ from vivad.model.settings import MAX_RUNNING, PAUSED
 from vivad.model.task_result import State
 from vivad.policy.holds import Holds
 from vivad.protocol.address import PROTOCOL
-from vivad.protocol.command import reply_from
+from vivad.protocol.command import Command, reply_from
 from vivad.protocol.status import (
     COMMANDS,
     DISMISS,
@@ -117,7 +117,7 @@ class StatusHandlers:
         for command, _ in self.command_table.values():
             with suppress(VivaError):
                 self.gate.authorize(call, command, {})
-                schema = _schema(command.arguments, command.owners_options if call.run else frozenset())
+                schema = _schema(command, command.owners_options if call.run else frozenset())
                 usable.append(reply_from(Usable, command, arguments=schema))
         return usable
 
@@ -133,7 +133,7 @@ class StatusHandlers:
 
 
 @cache
-def _schema(arguments: type, hidden: frozenset[str]) -> dict[str, Any]:
-    _, schemas = msgspec.json.schema_components([arguments])
-    schema: dict[str, Any] = schemas.pop(arguments.__name__) | ({"$defs": schemas} if schemas else {})
+def _schema(command: Command[Any, Any], hidden: frozenset[str]) -> dict[str, Any]:
+    _, schemas = msgspec.json.schema_components([command.arguments])
+    schema: dict[str, Any] = schemas.pop(command.arguments.__name__) | ({"$defs": schemas} if schemas else {})
     return schema | {"properties": {name: kind for name, kind in schema["properties"].items() if name not in hidden}}
