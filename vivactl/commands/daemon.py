@@ -6,7 +6,7 @@ import typer
 
 from vivactl.client import Record
 from vivactl.derive import shown
-from vivactl.lifecycle import installed_service, log_entries, start_daemon, stop_daemon
+from vivactl.setup.lifecycle import installed_service, log_entries, start_daemon, stop_daemon
 from vivactl.setup.offline import offline
 from vivactl.text import say
 from vivad.protocol.status import DaemonInfo

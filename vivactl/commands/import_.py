@@ -7,7 +7,7 @@ import typer
 from vivactl.client import Refusal, ask
 from vivactl.commands.export import tally
 from vivactl.derive import shown
-from vivactl.lifecycle import ask_daemon, start_daemon
+from vivactl.setup.lifecycle import ask_daemon, start_daemon
 from vivactl.setup.service import PATIENCE
 from vivactl.text import say
 from vivad.protocol.archive import IMPORT, Import, Imported

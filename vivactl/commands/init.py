@@ -2,8 +2,8 @@ import shlex
 
 from vivactl.client import Refusal, ask
 from vivactl.derive import shown
-from vivactl.lifecycle import start_daemon
 from vivactl.setup.findings import gather, print_findings
+from vivactl.setup.lifecycle import start_daemon
 from vivactl.text import say, table
 from vivad.protocol import repo
 from vivad.protocol.setup import STARTERS, Finding, Team

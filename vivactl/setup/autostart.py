@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivactl.client import Refusal
-from vivactl.lifecycle import SERVICES, ask_daemon, installed_service, start_daemon, stop_daemon
+from vivactl.setup.lifecycle import SERVICES, ask_daemon, installed_service, start_daemon, stop_daemon
 from vivactl.setup.offline import offline
 from vivactl.setup.service import Platform, Service
 from vivad.model.home import Home

@@ -6,8 +6,8 @@ import sys
 import msgspec
 
 from vivactl.client import Refusal, ask
-from vivactl.lifecycle import find_daemon
 from vivactl.setup.autostart import assess, service_for, state
+from vivactl.setup.lifecycle import find_daemon
 from vivactl.setup.offline import offline
 from vivactl.text import clean, say, styled, width
 from vivad import __version__

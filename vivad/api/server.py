@@ -23,7 +23,8 @@ from vivad.model.execution import Dispatch, Execution
 from vivad.model.home import Home
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL
 from vivad.runs.plan import Plan
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
 

@@ -24,6 +24,7 @@ from vivad.model.work import Task
 from vivad.protocol.github import Delivered, Delivery
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.results import result_of
 
 
 @component
@@ -82,8 +83,9 @@ class Deliveries:
         return replace(result, pushed_to=remote)
 
     async def _seal(self, changeset: Changeset, writers: list[Execution]) -> Delivered:
-        last, checked = writers[-1], last_checked(writers)
-        notes = [] if last.success else [f"Its last run is no success: {last.verdict}."]
+        checked, result = last_checked(writers), result_of(self.store, writers[-1].task_id, writers[-1].options.variant)
+        deciding = next((run.verdict for run in writers if run.id == result.execution_id), result.state)
+        notes = [] if result.succeeded or result.state == "working" else [f"The task is no success: {deciding}."]
         notes += [check_state(self.store, checked, changeset)] if checked.options.check else []
         notes += [f"It includes the work that it builds on: {', '.join(changeset.after)}."] if changeset.after else []
         if signed := await signs(changeset.repository):

@@ -23,7 +23,7 @@ from vivad.model.work import Task
 from vivad.protocol.knowledge import Selection
 from vivad.runs.brief import earlier_runs
 from vivad.runs.plan import Plan
-from vivad.runs.runs import Run
+from vivad.runs.run import Run
 from vivad.store.store import Store
 from vivad.system.component import component
 

@@ -14,7 +14,7 @@ from vivad.model.execution import Execution
 from vivad.model.record import Record
 from vivad.policy import queries
 from vivad.policy.route import Hop, hop_of
-from vivad.runs.runs import Run
+from vivad.runs.run import Run
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component

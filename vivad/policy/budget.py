@@ -20,7 +20,8 @@ from vivad.policy.grants import Grants
 from vivad.policy.reserves import Reserves
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.component import component

@@ -19,7 +19,8 @@ from vivad.protocol.events import AccountHeld, AccountResumed
 from vivad.runner.runner import Ending
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background

@@ -5,7 +5,8 @@ from vivad.model.execution import Dispatch, Execution
 from vivad.policy.dependencies import Dependencies
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.queue import Queue
-from vivad.runs.runs import Awaited, Runs
+from vivad.runs.run import Awaited
+from vivad.runs.runs import Runs
 from vivad.system.component import component
 
 Work = Execution | Dispatch

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from vivad.model.notice import Notice
 from vivad.model.options import Arguments, about
+from vivad.model.task_result import State
 from vivad.protocol.command import Command
 
 _Value = Annotated[str, Meta(max_length=8000, pattern="^[^\0]*$")]
@@ -52,7 +53,7 @@ class Place(Struct, kw_only=True, omit_defaults=True):
     closed: bool = False
     branch: str | None = None
     changes: Changes | None = None
-    check: bool | None = None  # whether that of its last write run passed
+    state: State | None = None  # of its task
     execution_id: str | None = None  # the one that runs there, or else ran last
     tabs: int = 0
 

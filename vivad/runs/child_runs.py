@@ -2,7 +2,8 @@
 
 from vivad.model.execution import Dispatch, Execution
 from vivad.runs.queue import Queue
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.system.component import component
 
 # A run that a usage limit or a login cut off may be continued, and would then want its children's results.

@@ -21,7 +21,8 @@ from vivad.runner.runner import Ending, Gathered, Runner, RunnerFor, workplace_o
 from vivad.runner.shell_step import ShellResult
 from vivad.runs.checks import Checks
 from vivad.runs.output_monitor import OutputMonitor
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.runs.steps import Steps
 from vivad.runs.transitions import note
 from vivad.store.checks import check_of

@@ -4,7 +4,8 @@ import asyncio
 from functools import partial
 
 from vivad.model.execution import Execution
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
 

@@ -11,7 +11,7 @@ from vivad.agents.workers.owner import expiring_login, saved_secrets
 from vivad.agents.workers.relay import LoginRelay
 from vivad.runs import queries
 from vivad.runs.plan import Plan
-from vivad.runs.runs import Run
+from vivad.runs.run import Run
 from vivad.store.store import Store
 from vivad.system.component import component
 

@@ -13,7 +13,7 @@ from vivad.agents.stream import Stream
 from vivad.model.execution import Execution
 from vivad.runner.runner import Ending
 from vivad.runs import queries
-from vivad.runs.runs import Run
+from vivad.runs.run import Run
 from vivad.runs.steps import Steps
 from vivad.store.store import Store
 from vivad.system.background import Background

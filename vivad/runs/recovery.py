@@ -15,7 +15,8 @@ from vivad.runner.local import has_run
 from vivad.runner.runner import RunnerFor
 from vivad.runs import queries
 from vivad.runs.queue import Queue
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.runs.transitions import transition
 from vivad.store.store import Store
 from vivad.system.background import Background

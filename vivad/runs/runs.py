@@ -1,9 +1,8 @@
 """The executions that are not yet settled, and their processes."""
 
 import time
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import structlog
 
@@ -19,6 +18,7 @@ from vivad.protocol.events import ExecutionFinished, ExecutionStarted, Execution
 from vivad.runner.runner import Begun, Process
 from vivad.runs import queries
 from vivad.runs.checks import Checks
+from vivad.runs.run import Awaited, Run
 from vivad.runs.steps import Steps
 from vivad.runs.transitions import note, transition
 from vivad.store.store import Store
@@ -26,21 +26,6 @@ from vivad.system.background import Background
 from vivad.system.component import component
 
 log = structlog.get_logger()
-
-
-class Awaited(NamedTuple):
-    id: str | None  # an execution or a task; None is all that the waiter handed out
-    dispatch_id: str | None = None  # with a task: this request's run alone
-
-
-@dataclass(eq=False)
-class Run:
-    execution: Execution  # the one copy that changes; change it through `Runs`
-    process: Process
-    adopted: bool = False
-    awaiting: list[Awaited] = field(default_factory=list)  # one for each of its `wait` calls
-    cost_usd: float | None = None  # so far, where its stream tells
-    check: Process | None = None
 
 
 @component

@@ -17,7 +17,7 @@ from vivad.agents.workers.keys import MIN_SECRET_LENGTH
 from vivad.agents.workers.owner import saved_secrets
 from vivad.model.redaction import MASK, forms_of
 from vivad.runner.runner import Ending
-from vivad.runs.runs import Run
+from vivad.runs.run import Run
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.component import component

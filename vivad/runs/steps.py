@@ -2,25 +2,22 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from vivad.agents.members import ResolvedMember
+from vivad.agents.outcome import Outcome
 from vivad.model.execution import Dispatch, Execution, RunSpec
 from vivad.model.result import Cancelled, Failed
 from vivad.model.work import Task
-
-if TYPE_CHECKING:
-    from vivad.agents.members import ResolvedMember
-    from vivad.agents.outcome import Outcome
-    from vivad.runner.runner import Ending
-    from vivad.runs.plan import Plan
-    from vivad.runs.runs import Run
+from vivad.runner.runner import Ending
+from vivad.runs.plan import Plan
+from vivad.runs.run import Run
 
 
 @dataclass
 class Steps:
     # Inside the transaction of the change that each names.
     authorize: list[Callable[[Dispatch], None]] = field(default_factory=list)  # first, so that its refusal is told
-    accept: list[Callable[[Dispatch, "ResolvedMember"], RunSpec]] = field(default_factory=list)  # amends or refuses
+    accept: list[Callable[[Dispatch, ResolvedMember], RunSpec]] = field(default_factory=list)  # amends or refuses
     dropped: list[Callable[[Dispatch, Cancelled | Failed], None]] = field(default_factory=list)  # it left the queue
     started: list[Callable[[Execution], None]] = field(default_factory=list)
     stopped: list[Callable[[Execution], None]] = field(default_factory=list)
@@ -31,9 +28,9 @@ class Steps:
     admit: list[Callable[[Dispatch], str | None]] = field(default_factory=list)
     # A slow test, once it is admitted. False sends it back to the queue, where `admit` must then say why.
     preflight: list[Callable[[Dispatch], Awaitable[bool]]] = field(default_factory=list)
-    prepare: list[Callable[["Plan"], Awaitable[None]]] = field(default_factory=list)  # raising fails the dispatch
-    watch: list[Callable[["Run"], None]] = field(default_factory=list)  # a run was launched or adopted
-    progressed: list[Callable[["Run", "Outcome"], None]] = field(default_factory=list)  # its log is read to the end
-    ended: list[Callable[["Run"], Awaitable[None]]] = field(default_factory=list)  # its processes are gone
+    prepare: list[Callable[[Plan], Awaitable[None]]] = field(default_factory=list)  # raising fails the dispatch
+    watch: list[Callable[[Run], None]] = field(default_factory=list)  # a run was launched or adopted
+    progressed: list[Callable[[Run, Outcome], None]] = field(default_factory=list)  # its log is read to the end
+    ended: list[Callable[[Run], Awaitable[None]]] = field(default_factory=list)  # its processes are gone
     # Its output has been judged, and the outcome is not yet on record.
-    concluded: list[Callable[["Run", "Outcome", "Ending"], Awaitable[None]]] = field(default_factory=list)
+    concluded: list[Callable[[Run, Outcome, Ending], Awaitable[None]]] = field(default_factory=list)

@@ -20,7 +20,8 @@ from vivad.model.grant import forbidden
 from vivad.model.moments import format_duration, parse_duration
 from vivad.model.record import seconds_of
 from vivad.model.settings import LIMIT_WAIT, LINGER, STALL, TIMEOUT
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
 

@@ -73,14 +73,13 @@ class Results:
         reason = self.store[Task].get(dispatch.task_id).problem or ""
         if firing := queries.firing_of(self.store, dispatch.task_id):
             self.store[Firing].update(firing, result=f"did not start: {reason}", stage=None)
-        if isinstance(result, Failed):
-            if schedule := self.store[Schedule].find_id(dispatch.request.id):
-                count_failure(self.store, schedule, reason)
+        if isinstance(result, Failed) and (schedule := self.store[Schedule].find_id(dispatch.request.id)):
+            count_failure(self.store, schedule, reason)
 
     def withdraw_notice(self, task: Task) -> None:
-        if schedule := self.store[Schedule].find_id(task.schedule_id):
-            if len(self.open_results(schedule)) < schedule.terms.unmerged_limit:
-                queries.withdraw_call_to_merge(self.store, schedule.id)
+        schedule = self.store[Schedule].find_id(task.schedule_id)
+        if schedule and len(self.open_results(schedule)) < schedule.terms.unmerged_limit:
+            queries.withdraw_call_to_merge(self.store, schedule.id)
 
     def _goes_on(self, task_id: str) -> bool:
         return queries.has_open_subtask(self.store, task_id) or self.queue.is_busy(task_id)

@@ -15,6 +15,7 @@ from vivad.model.execution import Execution
 from vivad.model.notice import NextStep, Notice
 from vivad.model.record import stamp
 from vivad.model.settings import PAUSED, WORKBENCH_KEY
+from vivad.model.task_result import State
 from vivad.model.team import Member
 from vivad.protocol.workbench import Agent, Board, Changes, Colleague, Place
 from vivad.runs.queue import Queue
@@ -25,6 +26,7 @@ from vivad.terminals import queries
 from vivad.terminals.board_feed import BoardFeed
 from vivad.terminals.terminal_sessions import TerminalSessions
 from vivad.worktrees.queries import projects, workspaces
+from vivad.worktrees.results import result_of
 
 WORKTREES, NOTICES, QUEUED, RECENT = 1000, 100, 50, 20  # the most that are shown
 _ORDER = {"needs": 0, "idle": 1, "running": 2, "queued": 3, "success": 4, "ended": 4}
@@ -38,6 +40,9 @@ class BoardBuilder:
     queue: Queue
     runs: Runs
     terminals: TerminalSessions
+
+    def __post_init__(self) -> None:
+        self._states: dict[str, tuple[str, State]] = {}  # by worktree, each for as long as its task has no news
 
     def build(self) -> Board:
         store, spaces = self.store, workspaces(self.store)
@@ -105,7 +110,9 @@ class BoardBuilder:
         return places
 
     def _worktree(self, row: tuple[Any, ...]) -> Place:
-        id, path, repository, branch, variant, task_id, title, status, workspace, project, counts, check, latest = row
+        id, path, repository, branch, variant, task_id, title, status, workspace, project, counts, version, latest = row
+        if self._states.get(id, ("",))[0] != version:
+            self._states[id] = version, result_of(self.store, task_id, variant).state
         return Place(
             kind="worktree",
             id=id,
@@ -119,7 +126,7 @@ class BoardBuilder:
             closed=status == "closed",
             branch=branch,
             changes=self.board_feed.changes.get(path) or (Changes(*msgspec.json.decode(counts)) if counts else None),
-            check=None if check is None else bool(check),
+            state=self._states[id][1],
             execution_id=latest,
         )
 

@@ -12,7 +12,8 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.places import Worktree
 from vivad.protocol.workbench import Changes
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component

@@ -11,7 +11,8 @@ from viva_supervisor.claim import read_claim
 from vivad.agents.outcome import Outcome
 from vivad.model.execution import Execution
 from vivad.model.home import Home
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.terminals.cli_sessions import sessions_of

@@ -34,7 +34,8 @@ from vivad.protocol.execution import (
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.queries import execution_ids
 from vivad.runs.queue import Queue
-from vivad.runs.runs import Run, Runs
+from vivad.runs.run import Run
+from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
 

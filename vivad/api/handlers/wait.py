@@ -18,7 +18,8 @@ from vivad.policy.waiting import Waits
 from vivad.protocol.events import DispatchCancelled, DispatchDropped, DispatchFailed
 from vivad.protocol.wait import WAIT, DidNotRun, Ended, NotYet, Tally, Wait, Waited
 from vivad.runs.queue import Queue
-from vivad.runs.runs import Awaited, Runs
+from vivad.runs.run import Awaited
+from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
