@@ -35,7 +35,7 @@ def worktree_lines(place: Place, shown: bool, agent: Agent | None, roomy: bool) 
     busy = mark(agent) if agent and agent.standing in ("needs", "idle", "running") else (" ", "")
     title = f"{place.variant}: {place.title}" if place.variant else place.title
     head = [_bar(shown), busy, (f" {title}", DIM if place.closed else "")]
-    check = {"ready": ("✓ ", GOOD), "failed": ("✗ ", BAD), "held": ("! ", BAD)}.get(place.state or "", ("", ""))
+    check = {"failed": ("✗ ", BAD), "held": ("! ", BAD)}.get(place.state or "", ("✓ " * bool(place.check), GOOD))
     if not roomy:
         return [(head, [*changes(place), check])]
     return [(head, _tabs(place)), ([_bar(shown), (f"  {place.branch or place.path}", DIM)], [*changes(place), check])]

@@ -53,6 +53,7 @@ class Place(Struct, kw_only=True, omit_defaults=True):
     closed: bool = False
     branch: str | None = None
     changes: Changes | None = None
+    check: bool | None = None  # whether that of its last write run passed
     state: State | None = None  # of its task
     execution_id: str | None = None  # the one that runs there, or else ran last
     tabs: int = 0

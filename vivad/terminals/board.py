@@ -110,7 +110,8 @@ class BoardBuilder:
         return places
 
     def _worktree(self, row: tuple[Any, ...]) -> Place:
-        id, path, repository, branch, variant, task_id, title, status, workspace, project, counts, version, latest = row
+        id, path, repository, branch, variant, task_id, title, status, workspace, project, counts = row[:-3]
+        check, version, latest = row[-3:]
         if self._states.get(id, ("",))[0] != version:
             self._states[id] = version, result_of(self.store, task_id, variant).state
         return Place(
@@ -126,6 +127,7 @@ class BoardBuilder:
             closed=status == "closed",
             branch=branch,
             changes=self.board_feed.changes.get(path) or (Changes(*msgspec.json.decode(counts)) if counts else None),
+            check=None if check is None else bool(check),
             state=self._states[id][1],
             execution_id=latest,
         )

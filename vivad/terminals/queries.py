@@ -10,6 +10,8 @@ _WORKTREES = """
 SELECT w.id, w.path, w.repository, w.branch, w.variant, w.task_id, t.title, t.status, t.workspace_id, t.project_id,
     (SELECT json_extract(value, '$.insertions', '$.deletions', '$.uncommitted_total') FROM json_each(t.outputs)
         WHERE json_extract(value, '$.worktree') = w.path),
+    (SELECT (SELECT result = 'passed' FROM checks WHERE execution_id = executions.id) FROM executions
+        WHERE task_id = w.task_id AND writes = w.task_id || '/' || coalesce(w.variant, '') ORDER BY rowid DESC LIMIT 1),
     (SELECT max(seq) FROM events WHERE task_id = w.task_id) || coalesce(w.seen, ''),
     (SELECT id FROM executions WHERE task_id = w.task_id
         AND (w.variant IS NULL OR json_extract(work_location, '$.branch') = w.branch) ORDER BY rowid DESC LIMIT 1)

@@ -86,7 +86,7 @@ class WaitHandlers:
             count, last_event = len(shown), 0
         else:
             shown, count = queries.unsuccessful_since(store, last_row, JUDGED)
-            shown = [run for run in shown if not result_of(store, run.task_id, run.options.variant).succeeded]
+            shown = [run for run in shown if not _made_good(store, run)]
         dropped = [
             DidNotRun(event.task_id, event.decode(DispatchDropped).reason)
             for type in (DispatchFailed.type(), DispatchCancelled.type())
@@ -100,6 +100,13 @@ class WaitHandlers:
             executions=[execution_view(store, each) for each in shown[:LISTED]],
             did_not_run=dropped,
         )
+
+
+def _made_good(store: Store, run: Execution) -> bool:
+    """Its task has succeeded with no help from the owner: it only read the work, or Viva went on with it."""
+    result = result_of(store, run.task_id, run.options.variant)
+    deciding = store[Execution].get(result.execution_id) if result.execution_id and result.succeeded else None
+    return bool(deciding and (deciding.spec.automatic or (deciding.writes and not run.writes)))
 
 
 async def _outcome(call: Call, id: str, dispatch_id: str | None) -> tuple[Execution, TaskResult | None]:
