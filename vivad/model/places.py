@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from vivad.model.candidate import Candidate, Proof
 from vivad.model.record import Record
 from vivad.model.team import Mode
 from vivad.model.work import Output
@@ -73,9 +74,20 @@ class Worktree(Record, kw_only=True):
     set_up: bool = False
     created_at: str
     seen: Seen | None = None  # since its last write run
+    candidate: Candidate | None = None
+    proof: Proof | None = None  # it may be of an earlier candidate
+    approved: str | None = None  # the commit that the owner has looked at
     removed_at: str | None = None
     result: str | None = None  # once removed: its last commit
     recovery: str | None = None  # once discarded: the ref that keeps its work
+
+    @property
+    def current_proof(self) -> Proof | None:
+        return self.proof if self.proof and self.candidate and self.proof.commit == self.candidate.commit else None
+
+    @property
+    def is_approved(self) -> bool:
+        return bool(self.candidate and self.approved == self.candidate.commit)
 
     @property
     def given_up(self) -> bool:

@@ -4,17 +4,15 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from vivad.model.candidate import Flag
 from vivad.model.execution import Execution
+from vivad.model.places import Worktree
 from vivad.model.result import Cancelled, Failed
 
 # From best to worst, where variants compete.
 State = Literal["working", "merged", "ready", "held", "nothing", "needs_you", "failed", "cancelled", "waiting"]
 WorkState = Literal["unchanged", "unmerged", "merged", "unreadable"]
-
-
-class Flag(Struct, frozen=True):
-    kind: str
-    detail: str
+Hold = Literal["flag", "review", "conflict", "integration"]
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -27,7 +25,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     unanswered: list[str] = []  # the runs whose questions the owner has neither answered nor dismissed
     dropped: Cancelled | Failed | None = None  # how its last request left the queue without running
     work: WorkState = "unchanged"
-    commit: str | None = None
+    worktrees: list[Worktree] = []  # one for each repository
 
 
 class TaskResult(Struct, frozen=True):
@@ -38,6 +36,7 @@ class TaskResult(Struct, frozen=True):
     proven: bool = False
     review: str | None = None
     flags: list[Flag] = []
+    held_by: list[Hold] = []
 
     @property
     def succeeded(self) -> bool:
@@ -46,7 +45,29 @@ class TaskResult(Struct, frozen=True):
 
 def task_result(facts: Facts) -> TaskResult:
     state, run = _decide(facts)
-    return TaskResult(state, run.id if run else None, facts.variant, facts.commit)
+    changed = [each for each in facts.worktrees if each.candidate and each.candidate.commit != each.base]
+    candidates = [each.candidate for each in changed if each.candidate]
+    proofs = [each.current_proof for each in changed]
+    holds = _holds(changed) if state == "ready" else []
+    return TaskResult(
+        state="held" if holds else state,
+        execution_id=run.id if run else None,
+        variant=facts.variant,
+        commit=candidates[0].commit if candidates else None,
+        proven=bool(proofs) and all(proof and proof.outcome == "proven" for proof in proofs),
+        flags=[flag for each in candidates for flag in each.flags],
+        held_by=holds,
+    )
+
+
+def _holds(worktrees: list[Worktree]) -> list[Hold]:
+    holds: list[Hold] = []
+    for each in worktrees:
+        if each.candidate and not each.is_approved and any(flag.holds for flag in each.candidate.flags):
+            holds.append("flag")
+        if (proof := each.current_proof) and proof.holds:
+            holds.append("conflict" if proof.outcome == "conflict" else "integration")
+    return list(dict.fromkeys(holds))
 
 
 def best(results: list[TaskResult]) -> TaskResult:

@@ -14,6 +14,7 @@ from vivad.model.check import Check
 from vivad.model.errors import is_shortage
 from vivad.model.execution import Execution
 from vivad.model.life import Checked, Collected, Exited
+from vivad.model.places import Worktree
 from vivad.model.record import stamp
 from vivad.model.settings import GRACE
 from vivad.model.work import Task
@@ -29,6 +30,7 @@ from vivad.store.checks import check_of
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
+from vivad.worktrees.candidates import candidate_of
 from vivad.worktrees.queries import worktrees_of
 
 T = TypeVar("T")
@@ -62,6 +64,7 @@ class Endings:
             if execution.writes:
                 gather = partial(runner.gather, execution, worktrees_of(self.store, execution.task_id))
                 outputs = await self._despite_failure(run, gather, "evidence.failed", outputs)
+                await self._despite_failure(run, partial(self._fix_candidates, execution), "candidate.failed", None)
             await self.store.persist(partial(self._record_outcome, execution, ending, outcome, outputs))
         if execution.phase == "checking" and (check := check_of(self.store[Check], execution)):
             unrun = ShellResult("failed", None, check.folder, "The check could not be started.")
@@ -69,6 +72,12 @@ class Endings:
             ran = await self._despite_failure(run, checking, "run.check_failed", unrun)
             await runner.clear_after_check(execution.evidence)
             await self.store.persist(partial(self._record_check, execution, check, ran))
+
+    async def _fix_candidates(self, execution: Execution) -> None:
+        for worktree in worktrees_of(self.store, execution.task_id):
+            if worktree.variant == execution.options.variant:
+                candidate = await candidate_of(worktree, execution.id)
+                await self.store.persist(partial(self.store[Worktree].update, worktree, candidate=candidate))
 
     def _record_outcome(self, execution: Execution, ending: Ending, outcome: Outcome, outputs: list[Gathered]) -> None:
         verdicts = {each.run.changed for each in outputs}

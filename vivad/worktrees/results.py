@@ -39,7 +39,6 @@ def facts_of(store: Store, task: Task) -> dict[str | None, Facts]:
     found = {}
     for variant in dict.fromkeys([each.options.variant for each in work] or [None]):
         own = [each for each in worktrees if each.variant == variant]
-        output = own[0].among(task.outputs) if own else None
         found[variant] = Facts(
             variant=variant,
             closed=task.status == "closed",
@@ -48,7 +47,7 @@ def facts_of(store: Store, task: Task) -> dict[str | None, Facts]:
             unanswered=asking,
             dropped=task.dropped,
             work=work_state(task, [(each, each.seen) for each in own]),
-            commit=output.head if output and output.changed else None,
+            worktrees=own,
         )
     return found
 

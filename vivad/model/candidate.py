@@ -1,0 +1,45 @@
+"""The commit that a worktree would deliver, and what is known about that very commit."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+HoldingKind = Literal[
+    "secret", "large_file", "nested_repository", "foreign_commits", "tests_deleted", "tests_skipped", "check_weakened"
+]
+ShownKind = Literal["dependencies", "ci", "tests_edited"]
+
+
+class Flag(Struct, frozen=True):
+    kind: HoldingKind | ShownKind
+    detail: str
+    file: str | None = None
+    commit: str | None = None
+
+    @property
+    def holds(self) -> bool:
+        return self.kind in get_args(HoldingKind)
+
+
+class Candidate(Struct, frozen=True):
+    head: str  # its last commit
+    commit: str  # the same, or one on top of it with the uncommitted files
+    execution_id: str | None  # the run that left it so; None if somebody has changed it since
+    flags: list[Flag] = []
+
+
+class Proof(Struct, frozen=True):
+    """What the integration found when it merged a candidate onto its base."""
+
+    commit: str
+    base: str
+    outcome: Literal["proven", "untested", "base_fails", "conflict", "fails"]
+    detail: str | None = None
+    clashes_with: list[str] = []  # tasks; none if it is the base, or it fails alone
+    files: list[str] = []  # that conflict
+    check_id: str | None = None
+    flaky: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return self.outcome in ("conflict", "fails")
