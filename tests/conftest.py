@@ -1,6 +1,7 @@
 import pytest
 
 from support.harness import Viva, make_repository
+from vivad.model.home import Home
 
 
 @pytest.fixture
@@ -22,3 +23,11 @@ def viva(stopped):
 @pytest.fixture
 def repo(tmp_path):
     return make_repository(tmp_path / "my 项目")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_home(tmp_path_factory):
+    """Viva's code that a test calls directly keeps its git objects in a home, which must not be the developer's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("vivad.git.own_objects.current_home", lambda: Home(tmp_path_factory.getbasetemp() / "own-home"))
+        yield

@@ -5,8 +5,10 @@ import pytest
 
 from vivad.git.diffs import diff
 from vivad.git.forecast import Clash, forecast
+from vivad.git.git import git
 from vivad.git.ignored import build_output, free
 from vivad.git.merges import combine
+from vivad.git.own_objects import copy_to_repository, own_objects
 from vivad.git.removal import keep_for_recovery, remove_worktree, size_of, state_of
 from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
@@ -38,6 +40,19 @@ def test_a_snapshot_has_every_change_and_touches_nothing(repo):
     assert repo.sh(f"git show {commit}:a.txt") == "final" and repo.tip(f"{commit}^") == base
     whole, cut = run(diff(*place, base, 9999)), run(diff(*place, base, 20))
     assert "+final" in whole.patch and not whole.truncated and cut.truncated and cut.stat == whole.stat
+
+
+def test_a_commit_stays_in_vivas_own_store_until_it_is_copied(repo):
+    place = repo.task("t")
+    (place[1] / "new.txt").write_text("new")
+    before = repo.sh("git count-objects -v")
+    with own_objects(repo.path):
+        commit = run(snapshot(*place))
+        with pytest.raises(VivaError, match="update-ref"):
+            run(git(repo.path, "update-ref", "refs/heads/early", commit))
+    assert repo.sh("git count-objects -v") == before
+    run(copy_to_repository(repo.path, commit))
+    assert repo.sh(f"git branch kept {commit}; git fsck --no-dangling; git show kept:new.txt") == "new"
 
 
 def test_results_combine_or_the_conflict_is_named(repo):

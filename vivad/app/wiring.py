@@ -361,6 +361,7 @@ def build(home: Home, db: Database) -> Daemon:
 
     # What follows other changes.
     store.notices.on_post = [outbox.tell_of_notice]
+    store.on_candidate = []
     store.settings.on_change = [
         queue.wake,
         budget.review,

@@ -13,6 +13,7 @@ import signal
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from pathlib import Path
+from types import MappingProxyType
 
 import msgspec
 
@@ -80,6 +81,9 @@ _NO_PROCESSES = re.compile(
 )
 _QUESTIONS = {"for-each-ref", "rev-parse", "rev-list", "merge-base", "log"}
 _answers: ContextVar[dict[object, Output] | None] = ContextVar("answers", default=None)
+_stores: ContextVar[Mapping[Path, Path | None]] = ContextVar("stores", default=MappingProxyType({}))
+# These never see Viva's own objects: a ref of the owner's must not name what only that store has.
+_OF_THE_OWNERS = {"fetch", "update-ref", "branch", "tag", "merge", "commit", "worktree", "gc", "repack"}
 
 
 def is_recent_enough(version: str) -> bool:
@@ -99,6 +103,16 @@ def one_moment() -> Iterator[None]:
         yield
     finally:
         _answers.reset(token)
+
+
+@contextlib.contextmanager
+def writing_to(repository: Path, objects: Path | None) -> Iterator[None]:
+    """Where git keeps the repository's new objects for now. None is the repository itself."""
+    token = _stores.set({**_stores.get(), repository: objects})
+    try:
+        yield
+    finally:
+        _stores.reset(token)
 
 
 async def git(
@@ -121,8 +135,12 @@ async def git(
     else:
         env = {"GIT_DIR": os.devnull, **env}
     answers = _answers.get() if args[0] in _QUESTIONS and not env else None
-    if answers and (repository, args, ok) in answers:
-        return answers[repository, args, ok]
+    objects = _stores.get().get(repository) if repository and args[0] not in _OF_THE_OWNERS else None
+    question = repository, objects, args, ok, stdin
+    if answers and question in answers:
+        return answers[question]
+    if objects:
+        env = {"GIT_OBJECT_DIRECTORY": str(objects), **env}
     try:
         process = await asyncio.create_subprocess_exec(
             "git",
@@ -165,7 +183,7 @@ async def git(
             "Put right what git reports, then try again.",
         )
     if answers is not None:
-        answers[repository, args, ok] = output
+        answers[question] = output
     return output
 
 

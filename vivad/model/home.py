@@ -19,6 +19,7 @@ class Home:
         self.config = path / "config"
         self.runs = path / "runs"
         self.worktrees = path / "worktrees"
+        self.git = path / "git"
         self.scratch = path / "scratch"
         self.caches = path / "caches"
         self.setups = path / "setups"

@@ -96,6 +96,9 @@ class WorktreeAdded(_Identified, tag="worktree.added"):
     base: str
     base_ref: str
     note: str | None
+class WorktreeChanged(_Identified, tag="worktree.changed"):
+    commit: str
+    previous: str
 class WorktreeMissing(_Located, tag="worktree.missing"): ...
 class WorktreeRemoved(_Located, tag="worktree.removed"):
     state: str

@@ -14,7 +14,6 @@ from vivad.model.check import Check
 from vivad.model.errors import is_shortage
 from vivad.model.execution import Execution
 from vivad.model.life import Checked, Collected, Exited
-from vivad.model.places import Worktree
 from vivad.model.record import stamp
 from vivad.model.settings import GRACE
 from vivad.model.work import Task
@@ -30,7 +29,7 @@ from vivad.store.checks import check_of
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
-from vivad.worktrees.candidates import candidate_of
+from vivad.worktrees.candidates import candidate_of, record_candidate
 from vivad.worktrees.queries import worktrees_of
 
 T = TypeVar("T")
@@ -77,7 +76,7 @@ class Endings:
         for worktree in worktrees_of(self.store, execution.task_id):
             if worktree.variant == execution.options.variant:
                 candidate = await candidate_of(worktree, execution.id)
-                await self.store.persist(partial(self.store[Worktree].update, worktree, candidate=candidate))
+                await self.store.persist(partial(record_candidate, self.store, worktree, candidate))
 
     def _record_outcome(self, execution: Execution, ending: Ending, outcome: Outcome, outputs: list[Gathered]) -> None:
         verdicts = {each.run.changed for each in outputs}

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from sqlite_utils import Database
 
+from vivad.model.places import Worktree
 from vivad.model.redaction import Secrets
 from vivad.store.database import read_only
 from vivad.store.journal import Journal
@@ -29,6 +30,8 @@ class Store(Transactions):
         self.journal = Journal(self, self.secrets)
         self.notices = Notices(self, self.journal, self.secrets)
         self.settings = Settings(self, self.journal)
+        # Inside the transaction that gives a worktree another candidate, or other flags on it.
+        self.on_candidate: list[Callable[[Worktree], object]] = []
 
     def persist_soon(self, change: Callable[[], object]) -> None:
         """`persist`, for a caller that cannot wait."""

@@ -2,10 +2,14 @@
 
 from vivad.git.evidence import result_of
 from vivad.git.inspection import inspect
+from vivad.git.own_objects import own_objects
 from vivad.git.snapshots import snapshot
 from vivad.model.candidate import Candidate
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.places import Worktree
+from vivad.model.work import Task
+from vivad.protocol.events import WorktreeChanged
+from vivad.store.store import Store
 
 
 async def candidate_of(worktree: Worktree, execution_id: str | None) -> Candidate | None:
@@ -13,10 +17,24 @@ async def candidate_of(worktree: Worktree, execution_id: str | None) -> Candidat
     try:
         async with inspect(*worktree.place) as view:
             head, _ = await result_of(view, worktree.branch)
-        commit = await snapshot(*worktree.place)
+        with own_objects(view.repository):
+            commit = await snapshot(*worktree.place)
     except (VivaError, OSError) as error:
         if is_shortage(error):
             raise
         return None
     known = worktree.candidate
     return known if known and known.commit == commit else Candidate(head, commit, execution_id)
+
+
+def record_candidate(store: Store, worktree: Worktree, candidate: Candidate | None) -> None:
+    """In the open transaction."""
+    known = store[Worktree].get(worktree.id).candidate
+    store[Worktree].update(worktree, candidate=candidate)
+    if candidate is None or (known and (known.commit, known.flags) == (candidate.commit, candidate.flags)):
+        return
+    if candidate.execution_id is None and known and known.commit != candidate.commit:  # a run has its own events
+        changed = WorktreeChanged(worktree.id, candidate.commit, known.commit)
+        store.journal.append(changed, store[Task].get(worktree.task_id))
+    for step in store.on_candidate:
+        step(worktree)

@@ -11,6 +11,7 @@ from vivad.model.task_result import Facts, TaskResult, WorkState, best, task_res
 from vivad.model.work import Task
 from vivad.store.store import Store
 from vivad.store.task_facts import deciding_runs, queued_for, unanswered
+from vivad.worktrees.candidates import candidate_of, record_candidate
 from vivad.worktrees.queries import latest_worktrees, worktrees_of
 from vivad.worktrees.worktrees import standing_worktrees
 
@@ -58,6 +59,12 @@ async def look_at(store: Store, task_id: str) -> None:
     for worktree in latest_worktrees(store, task_id):
         if not worktree.removed_at and worktree.among(task.outputs):
             remember(store, [(task, worktree, await see(task, worktree))])
+            runs = deciding_runs(store, task_id)
+            if all(run.settled for run in runs if run.writes):
+                candidate = await candidate_of(worktree, None)
+                if candidate and candidate != worktree.candidate and runs == deciding_runs(store, task_id):
+                    with suppress(sqlite3.OperationalError), store.transaction():
+                        record_candidate(store, worktree, candidate)
 
 
 def remember(store: Store, sightings: list[tuple[Task, Worktree, Seen]]) -> None:

@@ -1,0 +1,62 @@
+"""Viva's own store of git objects, one for each repository, for all that reading and trial merges make.
+
+It lies in the home, and has the repository's objects as alternates. So git sees both, and writes only here.
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from vivad.git.git import CHECKOUT_TIME_LIMIT, git, writing_to
+from vivad.git.layout import common_dir
+from vivad.model.home import current_home
+
+
+def own_folder(repository: Path) -> Path:
+    """Viva's files about a repository, outside it."""
+    return current_home().git / hashlib.sha256(os.fsencode(common_dir(repository))).hexdigest()[:16]
+
+
+def objects_dir(repository: Path) -> Path:
+    """The store. A repository that names it in `objects/info/alternates` reads the owner's objects too."""
+    objects = own_folder(repository) / "objects"
+    alternates = objects / "info/alternates"
+    if not alternates.exists():
+        for folder in ("info", "pack"):
+            (objects / folder).mkdir(parents=True, exist_ok=True)
+        draft = alternates.with_suffix(".new")
+        draft.write_bytes(os.fsencode(common_dir(repository) / "objects") + b"\n")
+        draft.replace(alternates)
+    return objects
+
+
+@contextlib.contextmanager
+def own_objects(repository: Path) -> Iterator[None]:
+    """Inside it, `git(repository, ...)` and all that is built on it use the store. A candidate is found only so."""
+    with writing_to(repository, objects_dir(repository)):
+        yield
+
+
+async def copy_to_repository(repository: Path, commit: str) -> None:
+    """Give the owner's repository what it lacks of a commit and its history. Call it before a ref names that commit."""
+    with own_objects(repository):
+        listing = await git(repository, "rev-list", "--objects", "--no-object-names", commit, "--not", "--all")
+    with writing_to(repository, None):
+        asked = ("cat-file", "--batch-check=%(objectname)")
+        answers = (await git(repository, *asked, stdin=listing.stdout, env={"GIT_NO_LAZY_FETCH": "1"})).text
+        if missing := [line.split()[0] for line in answers.split("\n") if line.endswith(" missing")]:
+            await git(
+                repository,
+                *("pack-objects", "--quiet", common_dir(repository) / "objects/pack/pack"),
+                stdin="".join(f"{name}\n" for name in missing).encode(),
+                config={"core.fsync": "pack,pack-metadata"},
+                env={"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(objects_dir(repository))},
+                seconds=CHECKOUT_TIME_LIMIT,
+            )
+
+
+def _quoted(path: Path) -> str:
+    """A colon would else end it."""
+    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
