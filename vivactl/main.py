@@ -35,6 +35,12 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> int:
+    if arguments == ["mcp"] and "VIVA_SOCKET" in os.environ:
+        from vivactl.mcp.run import serve
+
+        gc.enable()
+        serve()
+        return 0
     # The most frequent command skips typer, whose import takes longer than all the rest of it.
     if arguments in (["status"], ["status", "--json"]):
         import json

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import subprocess
 
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.shared.exceptions import MCPError
 
-from support.harness import BIN
+from support.harness import BIN, until
 
 
 def connect(command, env, cwd):
@@ -54,3 +56,21 @@ def test_the_owner_hands_off_work_and_a_run_gets_only_its_share(viva, repo):
             assert (await use(owner, "show", id=id))["status"] == "stopped"
 
     asyncio.run(as_the_owner())
+
+
+def test_the_server_of_a_run_rests_between_calls_and_survives_bad_input(viva):
+    id = viva.run("sleep 600")["execution_id"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([viva.home / "runs" / id / "files/vivactl", "mcp"], env={}, **pipes) as server:
+
+        def ask(line):
+            print(line if isinstance(line, str) else json.dumps({"id": 7} | line), file=server.stdin, flush=True)
+            return json.loads(server.stdout.readline())
+
+        assert ask("{")["error"]["code"] == -32700
+        assert ask({"method": "resources/list"})["error"]["code"] == -32601
+        assert ask({"method": "tools/call", "params": {"name": "show", "arguments": 3}})["error"]["code"] == -32602
+        until(lambda: "-ISB" in psutil.Process(server.pid).cmdline())
+        shown = ask({"method": "tools/call", "params": {"name": "show", "arguments": {"id": id}}})
+        assert shown["id"] == 7 and json.loads(shown["result"]["content"][0]["text"])["id"] == id
+    assert server.returncode == 0

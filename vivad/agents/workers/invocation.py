@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from viva_supervisor.rules import Rule
 from vivad.agents.catalog.probe import locate
 from vivad.agents.catalog.records import Engine, Switch, Worker
-from vivad.agents.workers.bytecode import compile_mcp_server
 from vivad.agents.workers.home import CliHome
 from vivad.agents.workers.keys import expand, keys, secret_values
 from vivad.agents.workers.named import command_rules
@@ -42,8 +41,6 @@ def invoke(order: Order) -> Invocation:
         raise VivaError("UNAVAILABLE", message, "Check that path and the free space, then try again.") from None
     env = order.fill(worker.env | {name: value for switch in switches for name, value in switch.env.items()})
     env |= own_env
-    if order.mcp and worker.mcp:
-        compile_mcp_server()
     named = [*worker.args, *engine.args, *worker.env.values(), *engine.env.values()]
     rules = command_rules(program, named, env.get("PATH", path), order.environ)
     rules += [Rule(expand(file, order.environ), "read") for file in worker.readable]
