@@ -91,6 +91,11 @@ class Process:
         except OSError as error:
             _log.warning("output.unwatched", path=str(log), error=str(error))
 
+    async def pids(self) -> list[int]:
+        """The command and its descendants, without what records the result."""
+        family, claim = await self._family(), self._own_claim()
+        return [seen.pid for seen in family if claim and seen.pid not in (claim.pid, claim.copier)]
+
     def includes(self, pid: int) -> bool:
         """Whether a process is this job's: it, or one above it, has the job's mark or is in its session."""
         wanted = mark(self._folder, self.identity.pid)

@@ -41,9 +41,15 @@ class Service(ABC):
         """Whether this installation of Viva would write another file."""
         return self.installed and os.fsdecode(self.path.read_bytes()) != self.definition()
 
+    def words(self) -> dict[str, str]:
+        """For the gaps that only its own template has."""
+        return {}
+
     def definition(self) -> str:
         template = Template((shipped(self.platform) / f"vivad{self.suffix}").read_text("utf-8"))
-        return template.substitute(name=self.path.stem, python=self.escape(sys.executable), home=self.escape(self.home))
+        return template.substitute(
+            self.words(), name=self.path.stem, python=self.escape(sys.executable), home=self.escape(self.home)
+        )
 
     def write(self) -> None:
         try:

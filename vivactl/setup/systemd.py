@@ -1,6 +1,7 @@
 """The daemon as a systemd user unit."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +26,13 @@ class Systemd(Service):
     @staticmethod
     def escape(text: str) -> str:
         return text.translate(_ESCAPES)
+
+    def words(self) -> dict[str, str]:
+        """Each run gets a cgroup beside the daemon's. Before systemd 254, those would keep the unit from restarting."""
+        version = re.search(r"\d+", self.ask("systemctl", "--version").stdout)
+        return {
+            "delegation": "Delegate=memory pids\nDelegateSubgroup=daemon\n" * bool(version and int(version[0]) >= 254)
+        }
 
     def require(self) -> None:
         self.order(*_SYSTEMCTL, "show", "--property=Version")

@@ -11,6 +11,7 @@ from vivad.git.discovery import discover
 from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
 from vivad.model.home import Home
+from vivad.model.memory import parse_size
 from vivad.model.moments import parse_duration
 from vivad.model.options import (
     DispatchArguments,
@@ -56,6 +57,8 @@ class Vetting:
         for name in ("timeout", "stall", "expires"):
             if (text := getattr(options, name)) is not None and parse_duration(text) <= 0:
                 raise VivaError("INVALID", f"{name} must be longer than zero", "Give a duration such as 90s or 1h30m.")
+        if options.memory is not None:
+            parse_size(options.memory)
         if not options.allow and (options.allow_mode or options.max_runs is not None or options.expires):
             raise VivaError("USAGE", "--allow-mode, --max-runs and --expires limit a grant", "Give --allow too.")
         options.allow_write = [str(self._opening(call, path)) for path in options.allow_write]

@@ -75,6 +75,7 @@ from vivad.policy.grant_brief import GrantBriefing
 from vivad.policy.grants import Grants
 from vivad.policy.holds import Holds
 from vivad.policy.limits import Limits
+from vivad.policy.memory import MemoryGuard
 from vivad.policy.network import Network
 from vivad.policy.ports import Ports
 from vivad.policy.reserves import Reserves
@@ -83,6 +84,7 @@ from vivad.report.building import Reports
 from vivad.report.daily import DailyReport
 from vivad.report.why import Explanations
 from vivad.runner.local import LocalRunner
+from vivad.runner.memory import MemoryWatch
 from vivad.runner.runner import Runner
 from vivad.runner.shell_step import ShellSteps
 from vivad.runs.checks import Checks
@@ -149,7 +151,8 @@ def build(home: Home, db: Database) -> Daemon:
     members = Members(store, environ, catalogs)
     passed_values = PassedValues(store, home, environ)
     sandboxes = Sandboxes(store, home, environ, catalogs, passed_values)
-    shell_steps = ShellSteps(store, background, supervisor)
+    memory_watch = MemoryWatch(store, background)
+    shell_steps = ShellSteps(store, background, supervisor, memory_watch)
     setup = WorktreeSetup(store, home, passed_values, sandboxes, shell_steps)
     preparation = WorktreePreparation(store, home, setup)
     local_runner = LocalRunner(store, home, environ, supervisor, sandboxes, shell_steps)
@@ -188,6 +191,7 @@ def build(home: Home, db: Database) -> Daemon:
     defaults = Defaults(store, home, passed_values, setup)
     dependencies = Dependencies(store, queue, runs)
     waits = Waits(child_runs, dependencies, queue, runs)
+    memory_guard = MemoryGuard(store, alarms, members, memory_watch, queue, runs)
     disk_guard = DiskGuard(store, home, alarms, queue)
     retention = Retention(store, home, background, alarms)
     ports = Ports(store, queue, runs)
@@ -291,6 +295,7 @@ def build(home: Home, db: Database) -> Daemon:
         disk_guard.why_wait,
         limits.after_hours,
         limits.crowded,
+        memory_guard.why_wait,
     ]
     steps.dropped = [
         server.close_for_dropped,
@@ -322,6 +327,7 @@ def build(home: Home, db: Database) -> Daemon:
         endings.watch,
         run_secrets.relearn,
         watchdog.watch,
+        memory_guard.watch,
         lambda _: awake.follow(),
         interactive.end_if_stranded,
     ]
@@ -337,7 +343,12 @@ def build(home: Home, db: Database) -> Daemon:
         recall.unmount,
         interactive.keep_screen,
     ]
-    steps.concluded = [run_secrets.strike_from_log, holds.hold_if_refused, interactive.find_session]
+    steps.concluded = [
+        memory_guard.conclude,
+        run_secrets.strike_from_log,
+        holds.hold_if_refused,
+        interactive.find_session,
+    ]
     steps.settled = [
         partial(forget_seen, store),
         auto_continue.go_on,  # before those that must see a continued task as still under way
@@ -346,6 +357,7 @@ def build(home: Home, db: Database) -> Daemon:
         output_monitor.forget,
         reserves.forget_prices,
         budget.count,
+        memory_guard.record_peak,
         addresses.forget_run,
         sessions.note_run,
         recall.count_loaded_skills,

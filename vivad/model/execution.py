@@ -166,6 +166,7 @@ class Execution(Record, _Asked, kw_only=True):
     session_id: str | None = None
     usage: dict[str, int] | None = None
     cost_usd: float | None = None
+    peak_memory: int | None = None  # bytes; None if it was too short to be seen
     accounting: Accounting = Accounting(None)
     evidence: list[Output] = []
     changed: bool | None = None  # None where there is no worktree to change

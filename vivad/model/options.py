@@ -29,6 +29,7 @@ class RunOptions(Arguments, kw_only=True):
     prompt: Annotated[Text | None, about("What this run should do, beside the task's own text.")] = None
     timeout: Annotated[str | None, about("End the run after this long, such as 90m.")] = None
     stall: Annotated[str | None, about("End the run after this long without output.")] = None
+    memory: Annotated[str | None, about("End the run if it takes more memory than this, such as 4G.")] = None
     check: Annotated[Command | None, about("A shell command that must pass after the agent ends.")] = None
     max_cost: Annotated[Dollars | None, about("A limit in USD; with allow, for all delegated work.")] = None
     continue_after_limit: Annotated[bool, about("Resume the run when a usage limit resets.")] = False

@@ -41,6 +41,7 @@ class Repository(Record, kw_only=True):
     setup: str | None = None
     check: str | None = None
     ports: int | None = None
+    memory: str | None = None
     allow_write: list[str] = []
     allow_socket: list[str] = []
     pass_env: list[str] = []

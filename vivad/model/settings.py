@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from vivad.model.errors import VivaError
 from vivad.model.hours import parse_hours
+from vivad.model.memory import parse_size
 from vivad.model.moments import parse_clock, parse_duration, positive_duration
 from vivad.model.options import Count, Dollars
 from vivad.model.zones import find_zone
@@ -119,5 +120,16 @@ WORKBENCH_KEY = Setting(
     "C-]",
     "The key between the workbench's sidebar and its terminals, as tmux spells it: C-], C-q, M-a or F12.",
 )
+MEMORY = Setting[str | None](
+    "memory",
+    str | None,
+    "50%",
+    "The most memory for one run, unless it has --memory: 4G, or a share.",
+    lambda text: parse_size(text or ""),
+)
+MIN_FREE_MEMORY = Setting(
+    "min_free_memory", str, "5%", "The memory that the queue leaves to other programs.", parse_size
+)
+MAX_PROCESSES = Setting("max_processes", Annotated[int, Meta(ge=10)], 2000, "The most processes in one run.")
 
 SETTINGS: dict[str, Setting[Any]] = {each.key: each for each in list(globals().values()) if isinstance(each, Setting)}

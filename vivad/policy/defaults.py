@@ -72,7 +72,7 @@ class Defaults:
         if values:
             values |= self.passed_values.read(spec.passed)
             spec = replace(spec, passed=self.passed_values.keep(task.id, list(values), values))
-        return spec.with_options(**merged)
+        return spec.with_options(**merged, memory=spec.options.memory or repositories[0].memory)
 
     def _with_check(self, spec: RunSpec, task: Task, repositories: list[Repository]) -> RunSpec:
         given = spec.options.check

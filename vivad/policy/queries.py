@@ -3,12 +3,13 @@
 import json
 import sqlite3
 
-from vivad.model.execution import UNPRICED
+from vivad.model.execution import UNPRICED, Execution
 from vivad.model.grant import Grant
 from vivad.policy.hold_rules import Hold
 from vivad.protocol.account import EngineTotal
 from vivad.store.store import Store
 from vivad.store.task_facts import TASK_TREE
+from vivad.worktrees.queries import Place, newest_in
 
 _FAMILY = """(WITH RECURSIVE family(id) AS (SELECT ? UNION ALL
     SELECT grants.id FROM grants JOIN family ON delegated_from = family.id) SELECT id FROM family)"""
@@ -102,3 +103,9 @@ def runs_ended(store: Store, before: str, ids: list[str]) -> list[str]:
 def tasks_closed(store: Store, before: str, ids: list[str]) -> list[str]:
     select = f"SELECT id FROM tasks WHERE closed_at < ? AND {_AMONG}"
     return [id for (id,) in store.execute(select, before, json.dumps(ids))]
+
+
+def recent_peaks(store: Store, repository: str) -> list[int]:
+    """The memory that the last five of its runs took, of those that lasted long enough to tell."""
+    runs = newest_in(store, Execution, Place(None, None, repository), 20, {})
+    return [run.peak_memory for run in runs if run.peak_memory][:5]

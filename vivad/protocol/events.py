@@ -144,6 +144,7 @@ class RepositoryChanged(_Located, tag="repository.changed"):
     setup_env: list[str]
     setup: str | UnsetType | None = UNSET
     check: str | UnsetType | None = UNSET
+    memory: str | UnsetType | None = UNSET
     ports: int | UnsetType | None = UNSET
 class RepositoryRemoved(_Located, tag="repository.removed"): ...
 

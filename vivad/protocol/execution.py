@@ -66,6 +66,7 @@ class ExecutionView(Struct):
     session_id: str | None
     usage: dict[str, int] | None
     cost_usd: float | None
+    peak_memory: int | None
     accounting: Accounting
     evidence: list[Output]
     changed: bool | None

@@ -24,6 +24,7 @@ class RepoCheck(OneRepo):
 class RepoSettings(OneRepo):
     setup: Annotated[options.Command | None, about("A shell command that readies each new worktree.")] = None
     check: Annotated[options.Command | None, about("The check of write runs that name none.")] = None
+    memory: Annotated[str | None, about("The most memory for a run that names none, such as 4G.")] = None
     ports: Annotated[Annotated[int, Meta(ge=1, le=1000)] | None, about("Ports for each run; also sets $PORT.")] = None
     allow_write: Annotated[list[str], about("Let runs write this path too.")] = []
     allow_socket: Annotated[list[str], about("Let runs reach this unix socket.")] = []
@@ -45,6 +46,7 @@ class RepoView(Struct):
     setup: str | None
     check: str | None
     ports: int | None
+    memory: str | None
     allow_write: list[str]
     allow_socket: list[str]
     pass_env: list[str]

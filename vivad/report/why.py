@@ -41,6 +41,7 @@ _CODES = {
     ),
     "model_substituted": ("The CLI used another model than the engine's.", "Check the engine: vivactl catalog engines"),
     "check_failed": ("Its check failed.", 'Have it fixed: vivactl continue {id} "Make the check pass"'),
+    "out_of_memory": ("It passed its limit of memory or processes.", "Dispatch it again with a higher --memory."),
     "output_limit": ("It wrote too much output.", "Check the disk, or raise max_output_mb."),
     "question": ("It has a question.", 'Answer: vivactl continue {id} "ANSWER"'),
 }
@@ -53,6 +54,7 @@ _WAITS = {
     r"^account (.+) is on hold": "Wait, or try it now: vivactl account resume {}",
     r"waiting for the network": "Check the network. It starts by itself once that is back.",
     r"daily cost limit|daily_max_cost": "Change the limit: vivactl config set daily_max_cost USD",
+    r"waiting for memory": "It starts as other runs end. Or leave less free: vivactl config set min_free_memory SIZE",
     r"disk is nearly full": "Free some space: vivactl worktree clean --artifacts",
     r"queue is paused": "vivactl queue resume",
     r"max_running": "Wait, or allow more at once: vivactl config set max_running N",

@@ -29,6 +29,9 @@ class Process(Protocol):
 
     def on_output(self, callback: Callable[[], None]) -> None: ...
 
+    async def pids(self) -> list[int]:
+        """Its processes on this machine."""
+
     def includes(self, pid: int) -> bool:
         """Whether a process of this machine is a part of it."""
 

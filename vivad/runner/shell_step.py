@@ -11,6 +11,7 @@ from viva_supervisor import OUTPUT, Supervisor
 from vivad.agents.stream import Stream
 from vivad.model.check import Conclusion
 from vivad.model.moments import format_duration
+from vivad.runner.memory import MemoryWatch
 from vivad.runner.runner import Process
 from vivad.sandbox.spec import SandboxSpec
 from vivad.store.store import Store
@@ -36,6 +37,7 @@ class ShellSteps:
     store: Store
     background: Background
     supervisor: Supervisor
+    memory_watch: MemoryWatch
 
     async def run(self, folder: Path, command: str, spec: SandboxSpec, timeout: float) -> ShellResult:
         """Run `command` in a folder of its own, or take up the one that an earlier daemon left there.
@@ -56,9 +58,12 @@ class ShellSteps:
         folder.mkdir(parents=True)
         return self.supervisor.launch(spec.job(folder, ["/bin/sh", "-c", command], None, OUTPUT_LIMIT))
 
-    async def see_out(self, process: Process, folder: Path, timeout: float, left: float) -> ShellResult:
+    async def see_out(
+        self, process: Process, folder: Path, timeout: float, left: float, memory: str | None = None
+    ) -> ShellResult:
         """`left` seconds of its `timeout` remain. That is below zero if they ran out while no daemon was watching."""
         due = time.time() + left
+        usage = self.memory_watch.watch(process, folder, memory, lambda _: self.background.spawn(process.stop(0)))
         try:
             ending = await asyncio.wait_for(process.wait(), left if process.alive else None)
             late = left < 0 and (ending.at or 0) > due
@@ -71,7 +76,9 @@ class ShellSteps:
             raise
         tail = Stream(None, folder / OUTPUT, None, self.store.secrets).conclude(None).summary or ""
         conclusion: Conclusion = "failed" if ending.exit_code or ending.overflowed else "passed"
-        if late:
+        if cause := usage.finish():
+            conclusion, tail = "failed", f"{tail}\n({cause})".strip()
+        elif late:
             conclusion, tail = "timed_out", f"{tail}\n(ended after {format_duration(timeout)})".strip()
         elif ending.exit_code is None:
             conclusion, tail = "lost", f"{tail}\n(cut off with no result, as by a reboot)".strip()

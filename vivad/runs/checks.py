@@ -48,7 +48,9 @@ class Checks:
             process = await runner.start_check(check, place)
         attached(process)
         timeout = seconds_of(check.deadline) - seconds_of(check.started_at) if check.deadline else self._timeout()
-        return await self.shell_steps.see_out(process, check.folder, round(timeout, 2), timeout - _age(check))
+        return await self.shell_steps.see_out(
+            process, check.folder, round(timeout, 2), timeout - _age(check), place.options.memory
+        )
 
     def record(self, check: Check, ran: ShellResult, about: Execution | Task) -> None:
         """In the open transaction."""

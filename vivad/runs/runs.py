@@ -149,6 +149,7 @@ class Runs:
     def _signal(self, execution: Execution) -> None:
         run, worker = self.live[execution.id], self.catalogs.current().workers.get(execution.tool)
         at_once = worker and worker.kill_at_once and execution.reader and not run.check
+        at_once = at_once or execution.failure_reason == "out_of_memory"  # It may be growing still.
         self.background.spawn((run.check or run.process).stop(0 if at_once else self.store.settings[GRACE]))
 
     def _settle(self, execution: Execution) -> None:

@@ -35,7 +35,7 @@ from vivad.system.component import component
 from vivad.worktrees import queries, registry
 from vivad.worktrees.listing import scope_of
 
-_SINGLE = ("setup", "check", "ports")
+_SINGLE = ("setup", "check", "ports", "memory")
 _LISTS = ("allow_write", "allow_socket", "pass_env", "setup_env")
 
 
@@ -70,7 +70,7 @@ class RepoHandlers:
             hint = f"The settings are {', '.join(_SINGLE + _LISTS)}."
             raise VivaError("INVALID", f"a repository has no setting {min(unknown)!r}", hint)
         opened = self.vetting.checked_options(
-            call, RunOptions(allow_write=args.allow_write, allow_socket=args.allow_socket)
+            call, RunOptions(memory=args.memory, allow_write=args.allow_write, allow_socket=args.allow_socket)
         )
         args.allow_write, args.allow_socket = opened.allow_write, opened.allow_socket
 

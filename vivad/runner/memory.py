@@ -1,0 +1,119 @@
+"""Holds runs, checks and setup to their limits of memory and processes.
+
+Nothing announces growth, so it is looked for. A look at the machine's totals is cheap, and the processes are counted
+only when those have moved.
+"""
+
+import asyncio
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from viva_supervisor.cgroup import Cgroup, delegated
+from vivad.model.memory import format_size, parse_size
+from vivad.model.settings import MAX_PROCESSES, MEMORY
+from vivad.runner.runner import Process
+from vivad.store.store import Store
+from vivad.system.background import Background
+from vivad.system.component import component
+
+FIRST_LOOK, QUICKEST, SLOWEST = 0.5, 0.1, 3.0  # seconds
+GROWTH = 2 << 30  # bytes a second that a process can fill
+STEP = 128 << 20  # the fall in free memory that is worth a count
+THREADS = 8  # for each process: the kernel's limit counts those
+
+
+@dataclass(eq=False)
+class Usage:
+    process: Process
+    limit: int
+    cgroup: Cgroup | None
+    exceeded: Callable[[str], object]  # told once, with the cause
+    now: int = 0
+    peak: int = 0
+    counted: bool = False
+    cause: str | None = None
+
+    def finish(self) -> str | None:
+        """Once the process has ended: the limit that it passed, if any."""
+        if self.cgroup:
+            self.cause = self.cause or (self.over_memory if self.cgroup.killed() else None)
+            self.cgroup.remove()
+        return self.cause
+
+    @property
+    def over_memory(self) -> str:
+        return f"It passed its limit of {format_size(self.limit)} of memory."
+
+
+@component
+class MemoryWatch:
+    store: Store
+    background: Background
+
+    def __post_init__(self) -> None:
+        self.total = psutil.virtual_memory().total
+        self._subtree = delegated()
+        self._watched: list[Usage] = []
+        self._news = asyncio.Event()
+        self._loop: asyncio.Task[None] | None = None
+
+    def limit(self, asked: str | None) -> int:
+        return parse_size(asked or self.store.settings[MEMORY] or "100%", self.total)
+
+    def watch(self, process: Process, folder: Path, asked: str | None, exceeded: Callable[[str], object]) -> Usage:
+        cgroup = Cgroup(self._subtree, f"{zlib.crc32(bytes(folder)):x}") if self._subtree else None
+        self._watched.append(usage := Usage(process, self.limit(asked), cgroup, exceeded))
+        self._news.set()
+        if self._loop is None or self._loop.done():
+            self._loop = self.background.spawn(self._keep_watch())
+        return usage
+
+    async def _keep_watch(self) -> None:
+        most_free, processes, due, headroom = 0, 0, 0.0, 0
+        while self._watched:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), min(max(headroom / GROWTH, QUICKEST), SLOWEST))
+                self._news.clear()
+                old = [each for each in self._watched if each.counted]
+                await asyncio.sleep(min(max(headroom / GROWTH, QUICKEST), FIRST_LOOK) if old else FIRST_LOOK)
+            self._watched = [each for each in self._watched if each.process.alive and not each.cause]
+            with suppress(OSError):  # With no descriptor to spare, the next look does it.
+                free = psutil.virtual_memory().available
+                moved = most_free - free > min(STEP, headroom / 2) or len(psutil.pids()) > processes + 20
+                most_free = max(most_free, free)
+                if moved or time.monotonic() > due or not all(each.counted for each in self._watched):
+                    began, most_free, processes = time.monotonic(), free, len(psutil.pids())
+                    await asyncio.gather(*map(self._count, self._watched))
+                    # Memory that others free can hide growth, so there is a count now and then all the same.
+                    slowly = 10_000 if headroom > GROWTH else 20
+                    due = time.monotonic() + slowly * (time.monotonic() - began)
+            headroom = min((each.limit - each.now for each in self._watched), default=0)
+
+    async def _count(self, usage: Usage) -> None:
+        pids, most = await usage.process.pids(), self.store.settings[MAX_PROCESSES]
+        usage.now, usage.counted = await asyncio.to_thread(_memory_of, pids), True
+        usage.peak = max(usage.peak, usage.now)
+        if usage.cgroup and usage.process.alive:
+            await asyncio.to_thread(usage.cgroup.confine, pids, usage.limit, most * THREADS)
+        if usage.now > usage.limit or (usage.cgroup and usage.cgroup.killed()):
+            usage.cause = usage.over_memory
+        elif len(pids) > most:
+            usage.cause = f"It had over {most} processes, which is max_processes."
+        if usage.cause:
+            usage.exceeded(usage.cause)
+
+
+def _memory_of(pids: list[int]) -> int:
+    """Without the pages of files, where the system tells those apart: it can drop them."""
+    total = 0
+    for pid in pids:
+        with suppress(psutil.Error):
+            info = psutil.Process(pid).memory_info()
+            total += info.rss - getattr(info, "shared", 0)
+    return total
