@@ -24,6 +24,13 @@ def print_exported(export: Exported) -> None:
     say(f"Exported to {export.path}: {tally(export.records)}.")
     if export.masked:
         say("Records with a secret masked: " + ", ".join(f"{table} {n}" for table, n in export.masked.items()) + ".")
+    print_masked(export.masked_fields)
+
+
+def print_masked(fields: list[str]) -> None:
+    for field in fields:
+        if not field.startswith(("events ", "passages ")):  # history, which nobody has to give again
+            say(f"Masked in {field}")
 
 
 @shown(print_exported)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from vivactl.client import Refusal, ask
-from vivactl.commands.export import tally
+from vivactl.commands.export import print_masked, tally
 from vivactl.derive import shown
 from vivactl.setup.lifecycle import ask_daemon, start_daemon
 from vivactl.setup.service import PATIENCE
@@ -15,6 +15,7 @@ from vivad.protocol.archive import IMPORT, Import, Imported
 
 def _print(imported: Imported) -> None:
     say(f"Imported {tally(imported.records)}.")
+    print_masked(imported.masked_fields)
     for secret in imported.lacking:
         say(f"An export holds no secrets. Give this home {secret}.", "yellow")
     say("Nothing starts, and no schedule fires, until `vivactl queue resume`.")

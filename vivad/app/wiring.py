@@ -51,6 +51,7 @@ from vivad.api.vetting import Vetting
 from vivad.archive.exporting import Exporter
 from vivad.archive.hold import ImportHold
 from vivad.archive.importing import Importer
+from vivad.archive.masked import MaskGuard
 from vivad.delivery.cleaning import Cleaner
 from vivad.delivery.delivery import Deliveries
 from vivad.delivery.issues import IssueGuard, Issues
@@ -306,6 +307,7 @@ def build(home: Home, db: Database) -> Daemon:
     # It is prepared and launched.
     steps.preflight = [holds.preflight, network.preflight]
     steps.prepare = [
+        MaskGuard(store).guard_launch,
         logins.take_turn,
         server.open_for_launch,
         budget.allot,

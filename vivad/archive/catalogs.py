@@ -9,7 +9,7 @@ import msgspec
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.records import Catalog, Engine, Role, Worker
-from vivad.model.redaction import redact
+from vivad.model.redaction import redact_for_export
 from vivad.model.team import Member
 from vivad.system.private import replace_privately
 
@@ -63,7 +63,7 @@ def _keyless(engine: Engine, secrets: Sequence[str]) -> dict[str, Any]:
     """A key becomes a variable that the engine needs. Merely dropped, it would let the CLI bill another login."""
     fields: dict[str, Any] = msgspec.to_builtins(engine)
     for name, value in engine.env.items():
-        if redact(value, secrets) != value:
+        if redact_for_export(value, secrets) != value:
             del fields["env"][name]
             fields["secrets"].setdefault(name, {"env": name})
     return fields

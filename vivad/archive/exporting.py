@@ -1,6 +1,5 @@
 """Writes an export from one snapshot of the database, while the daemon goes on."""
 
-import shutil
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,23 +9,25 @@ from typing import Any
 from vivad import __version__
 from vivad.agents.catalog.files import Catalogs
 from vivad.archive.catalogs import own_entries, shipped_catalog
+from vivad.archive.claim import claimed
 from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_lines
 from vivad.archive.pages import write_pages
-from vivad.archive.policy import NAMING, STRIPPED, on_its_own, without_handle
+from vivad.archive.policy import NAMING, STRIPPED, name_of, on_its_own, without_handle
 from vivad.archive.queries import OF_A_MEMBER
 from vivad.archive.schema import Shape, shapes
 from vivad.knowledge.secrets import KnownSecrets
 from vivad.knowledge.session_capture import Sessions
 from vivad.knowledge.skill_folder import without_secrets
-from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.record import stamp
-from vivad.model.redaction import redact
+from vivad.model.redaction import redact_for_export
 from vivad.model.team import Member
 from vivad.store.bulk import Row, Tables
 from vivad.store.database import VERSION
 from vivad.store.store import Store
 from vivad.system.component import component
+
+LISTED = 100  # of each table's masked records
 
 
 @component
@@ -54,6 +55,7 @@ class Exporter:
                     shape.table: write_lines(file_of(folder, shape.table), source.rows(shape)) for shape in chosen
                 },
                 masked=source.masked,
+                masked_fields=source.masked_fields,
             )
             entries = source.without_secrets(CATALOG, own_entries(catalog, shipped_catalog(folder), member, secrets))
             manifest.records[CATALOG] = write_lines(file_of(folder, CATALOG), entries)
@@ -61,31 +63,15 @@ class Exporter:
             write_lines(folder / MANIFEST, [manifest])  # last, so that an export that was cut short is no export
             return manifest
 
-        _claim(folder)
-        try:
+        with claimed(folder):
             return await self.store.read_aside(write)
-        except Exception:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-
-
-def _claim(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise VivaError("CONFLICT", f"{folder} is not an empty folder", "Name a new folder, or an empty one.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        folder.chmod(0o700)
-        (folder / "records").mkdir()
-    except OSError as error:
-        raise VivaError(
-            "UNAVAILABLE", f"{folder} cannot be written: {error.strerror}", "Name another folder."
-        ) from None
 
 
 class _Source:
     def __init__(self, tables: Tables, member: Member | None, secrets: list[str]) -> None:
         self._tables, self._member, self._secrets = tables, member, secrets
         self.masked: Counter[str] = Counter()
+        self.masked_fields: list[str] = []
 
     def rows(self, shape: Shape) -> Iterator[Row]:
         changes = {name: value for name, value in STRIPPED.items() if name in shape.columns}
@@ -101,11 +87,14 @@ class _Source:
             clean = self._clean(row)
             if clean != row:
                 self.masked[table] += 1
+                if self.masked[table] <= LISTED:
+                    fields = ", ".join(name for name in row if clean[name] != row[name])
+                    self.masked_fields.append(f"{table} {name_of(clean)}: {fields}")
             yield clean
 
     def _clean(self, value: Any) -> Any:
         if isinstance(value, str):
-            return redact(value, self._secrets)
+            return redact_for_export(value, self._secrets)
         if isinstance(value, bytes):
             return without_secrets(value, self._secrets)
         if isinstance(value, dict):

@@ -81,7 +81,14 @@ class Importer:
             HomeImported(path=str(loaded.folder), member=manifest.member, exported_at=manifest.created_at)
         )
         add_entries(self.home.config, loaded.catalog)
-        return Imported(manifest.member, manifest.records, lacking, paused=True, started_at=self.background.started_at)
+        return Imported(
+            manifest.member,
+            manifest.records,
+            lacking,
+            paused=True,
+            started_at=self.background.started_at,
+            masked_fields=manifest.masked_fields,
+        )
 
     def _require_empty(self, tables: Tables) -> None:
         self.catalogs.current()

@@ -26,6 +26,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     member: str | None
     records: dict[str, int]  # how many each file has
     masked: dict[str, int]  # in how many of them a secret was masked
+    masked_fields: list[str] = []
 
 
 def file_of(folder: Path, table: str) -> Path:

@@ -9,11 +9,13 @@ import msgspec
 
 from vivad.archive.catalogs import checked_entry, shipped_catalog
 from vivad.archive.lines import CATALOG, MANIFEST, damaged, file_of, read_lines, read_manifest
-from vivad.archive.policy import PLACES
+from vivad.archive.masked import disarmed
+from vivad.archive.policy import COMMANDS, PLACES, name_of
 from vivad.archive.schema import Shape, shapes
 from vivad.knowledge.queries import index_entry, index_passage
 from vivad.knowledge.records import KnowledgeEntry
 from vivad.model.home import Home
+from vivad.model.redaction import MASK
 from vivad.model.settings import SETTINGS
 from vivad.store.bulk import Row, Tables, scratch
 from vivad.store.journal import Event
@@ -70,6 +72,10 @@ class Loader:
                 holder = row.get("name") or row.get("path") or row.get("task_id")
                 self.lacking[f"the --pass-env values of {holder}"] = None
             return None
+        if key in COMMANDS and isinstance(value, str) and MASK in value and table in self.manifest.masked:
+            if table != "executions":
+                self.lacking[f"the {key} command of {name_of(row)} again, which will not run as it is"] = None
+            return disarmed(value)
         if key in PLACES and isinstance(value, str) and value.startswith(f"{self.manifest.home}/"):
             return f"{self._home.path}{value.removeprefix(self.manifest.home)}"
         return value

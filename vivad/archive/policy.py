@@ -20,6 +20,9 @@ JSON_COLUMNS = {"events": {"actor", "data"}, "settings": {"value"}}
 # What names or locates something is never masked, though it may look like a key: `sk-learn-pipelines-2`.
 NAMING = {"id", "name", "path", "output_path", "repository", "repositories", "worktree", "writes", "branch"}
 
+# What a shell runs as it stands.
+COMMANDS = {"check", "setup", "condition"}
+
 # Where these lie in the first home, an import moves them to the new one. The journal keeps what it said.
 PLACES = {"path", "output_path", "worktree", "writes"}
 
@@ -33,3 +36,9 @@ def on_its_own(table: str, member_id: str) -> dict[str, object]:
 def without_handle(row: dict[str, Any]) -> dict[str, Any]:
     """A pid is history. With its start and boot, it would identify a process of the first home."""
     return row | {"handle": {"boot": "", "pid": row["handle"].get("pid")}} if row.get("handle") else row
+
+
+def name_of(row: dict[str, Any]) -> str:
+    """What the owner knows a record by."""
+    fields = row.get("entry") or row
+    return next((str(fields[key]) for key in ("name", "path", "id", "seq", "execution_id") if fields.get(key)), "")

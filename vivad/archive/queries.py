@@ -62,3 +62,7 @@ def grouped(items: Iterable[tuple[str, str, str]]) -> Iterator[Callable[[str, st
         db.executemany("INSERT INTO items VALUES (?, ?, ?)", items)
         select = "SELECT text FROM items WHERE owner = ? AND part = ? ORDER BY rowid"
         yield lambda owner, part: (text for (text,) in db.execute(select, (owner, part)))
+
+
+def was_imported(store: Store) -> bool:
+    return bool(store.value("SELECT 1 FROM events WHERE type = 'home.imported' LIMIT 1"))

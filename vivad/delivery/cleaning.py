@@ -9,6 +9,7 @@ from typing import Literal
 from vivad.git.ignored import build_output, free
 from vivad.git.inspection import branch_tip
 from vivad.git.layout import git_dir, unfinished_marker
+from vivad.git.only_copies import only_copies
 from vivad.git.removal import (
     State,
     is_present,
@@ -122,6 +123,10 @@ class Cleaner:
             return
         if not vanished:
             await asyncio.to_thread(require_removable, *worktree.place)
+            if found := await only_copies(*worktree.place):
+                more = f" (and {len(found) - 1} more)" if found[1:] else ""
+                hint = "Move it away or delete it yourself, then clean again."
+                raise VivaError("CONFLICT", f"{found[0].path} {found[0].why}{more}", hint)
         size = await size_of(path)
         if not dry_run:
             if not vanished:
@@ -156,7 +161,8 @@ class Cleaner:
         self.dependencies.reconsider(worktree.task_id)
 
     async def _free_artifacts(self, worktree: Worktree, dry_run: bool) -> int:
-        paths = await build_output(*worktree.place)
+        kept = {folder for each in await only_copies(*worktree.place) for folder in (each.path, *each.path.parents)}
+        paths = [path for path in await build_output(*worktree.place) if path not in kept]
         size = sum([await size_of(path) for path in paths])
         if paths and not dry_run:
             await self.store.persist(partial(self._record_freeing, worktree, size))
@@ -175,7 +181,10 @@ class Cleaner:
             return
         with cleaner.holding(task_id):
             worktrees = worktrees_of(self.store, task_id)
-            if any([(await standing(each))[0] != "unchanged" for each in worktrees]) or self.queue.of_task(task_id):
+            for each in worktrees:
+                if (await standing(each))[0] != "unchanged" or await only_copies(*each.place):
+                    return
+            if self.queue.of_task(task_id):
                 return
             await self.store.persist(lambda: self.tasks.close(self.store[Task].get(task_id), "it changed nothing"))
         for each in worktrees:

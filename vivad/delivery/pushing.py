@@ -1,6 +1,5 @@
 """Pushing a task's branch with the owner's credentials."""
 
-import os
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from vivad.delivery.targets import tips_of
 from vivad.git.bases import main_remote
 from vivad.git.config import Config, read_config
 from vivad.git.git import CHECKOUT_TIME_LIMIT, git, holds_members_work, is_ancestor, resolve
-from vivad.git.hooks import hooks_dir
+from vivad.git.hooks import has_hook, hooks_dir
 from vivad.git.layout import common_dir
 from vivad.model.errors import VivaError
 from vivad.store.store import Store
@@ -47,7 +46,7 @@ async def ask_hook(changeset: Changeset, remote: str) -> str | None:
     """Let the owner's pre-push hook object, as it could to their own `git push`. It returns why it was not asked."""
     repository = changeset.repository
     hooks = hooks_dir(await read_config(repository), common_dir(repository), repository)
-    if not os.access(hooks / "pre-push", os.X_OK):
+    if not has_hook(await read_config(repository), hooks, "pre-push"):
         return None
     # A hook runs files of the checkout, so none of those may be an agent's that the owner has not merged.
     shared = (await git(repository, "merge-base", "HEAD", changeset.result, ok=None)).text

@@ -14,7 +14,7 @@ from viva_supervisor.rules import Rule
 from vivad.git.config import Config, read_config, user_files, user_folder
 from vivad.git.credentials import credential_files, holds_secret, is_ordinary, is_secret
 from vivad.git.git import config_parameters, without_logins
-from vivad.git.hooks import hooks_dir, write_hooks
+from vivad.git.hooks import hook_programs, hooks_dir, write_hooks
 from vivad.git.layout import (
     PLACEHOLDER,
     branch_folders,
@@ -137,6 +137,7 @@ def _named_files(config: Config) -> list[Rule]:
         config.get("core.excludesfile") or user_folder() / "ignore",
         config.get("core.attributesfile") or user_folder() / "attributes",
         config.get("core.hookspath") or "",
+        *hook_programs(config),
     ]
     return [Rule(path, "read") for name in names if (path := Path(os.path.expanduser(name))).is_absolute()]
 

@@ -6,11 +6,16 @@ from pathlib import Path
 
 import msgspec
 
-from vivad.git.git import git
 from vivad.git.layout import common_dir
+from vivad.git.process import run_git
 
 _STANDARD_LFS = {"git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}
 _STANDARD_LFS |= {"git-lfs smudge --skip -- %f", "git-lfs filter-process --skip"}
+# Those of githooks(5) that the daemon's own commands can set off.
+_EVENTS = (
+    *("reference-transaction", "post-index-change", "post-checkout", "pre-merge-commit", "post-merge", "pre-push"),
+    *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "pre-rebase", "post-rewrite", "pre-auto-gc"),
+)
 
 
 class ConfigValue(msgspec.Struct, frozen=True):
@@ -76,6 +81,24 @@ class Config(msgspec.Struct, frozen=True, eq=False):
             and not (entry.subsection == "lfs" and entry.value in _STANDARD_LFS)
         }
 
+    def hook_commands(self, event: str | None = None) -> list[str]:
+        """The hooks that are set as `hook.NAME.command`, which git runs from 2.54 on."""
+        events: dict[str, list[str]] = {}
+        for entry in self.entries:
+            if entry.section == "hook" and entry.name == "event":
+                events[entry.subsection] = [*events.get(entry.subsection, []), entry.value] if entry.value else []
+        return [
+            self.get(f"hook.{name}.command") or ""
+            for name, its_events in events.items()
+            if (event in its_events if event else its_events)
+            and (self.get(f"hook.{name}.enabled") or "true").lower() not in ("false", "no", "off", "0")
+        ]
+
+    def without_hooks(self) -> dict[str, str]:
+        """Git 2.54 turns a hook off only by its name. Later ones also do by event, which covers submodules too."""
+        names = {entry.subsection for entry in self.entries if entry.section == "hook" and entry.name == "event"}
+        return {"core.hooksPath": os.devnull} | {f"hook.{name}.enabled": "false" for name in (*_EVENTS, *names)}
+
     def without_filters(self) -> dict[str, str]:
         off = {"clean": "", "smudge": "", "process": "", "required": "false"}
         return {f"filter.{name}.{key}": value for name in self.own_filters() for key, value in off.items()}
@@ -102,7 +125,7 @@ async def read_config(repository: Path | None) -> Config:
     # Stamped before the read, so that an edit during it is noticed next time.
     own = [common_dir(repository) / "config"] if repository else []
     before = {file: _stamp(file) for file in (*stamps, *user_files(), *own)}
-    listing = await git(repository, "config", "--list", "-z", "--show-scope", "--show-origin")
+    listing = await run_git(repository, "config", "--list", "-z", "--show-scope", "--show-origin")
     fields = os.fsdecode(listing.stdout).split("\0")
     entries = []
     for scope, origin, setting in zip(fields[0::3], fields[1::3], fields[2::3], strict=False):

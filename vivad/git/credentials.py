@@ -13,6 +13,7 @@ _SECRET_NAME = r"extraheader|token|secret|password|passwd|smtppass|apikey"
 _ORDINARY_SECTIONS = {
     *("advice", "alias", "am", "apply", "author", "blame", "branch", "checkout", "clean", "color", "commit"),
     *("committer", "core", "diff", "feature", "fetch", "filter", "grep", "http", "i18n", "index", "init", "lfs", "log"),
+    "hook",
     *("merge", "protocol", "pull", "push", "rebase", "remote", "safe", "status", "submodule", "tag", "url", "user"),
 }
 _NEEDS_THE_OWNER = {"askpass", "sshcommand", "cookiefile", "sslcert", "sslkey", "gpgsign", "signingkey", "template"}

@@ -18,6 +18,8 @@ _DECLARATIONS = (".husky/pre-commit", ".pre-commit-config.yaml", "lefthook.yml",
 # To delete any ref git locks packed-refs, which a run may not do. It would leave CHERRY_PICK_HEAD behind after a
 # rebase and then refuse to amend. Git reports the failed deletion to this hook, which carries it out. So too
 # for the stash once its last entry is dropped, unless there is no sandbox and the stash is the owner's.
+# The owner's gc does not see the worktree's stash, but spares what any worktree's reflog names: hence the copy.
+# Hooks from the settings run beside this one. They have passed if the same git goes on to prepare the message.
 _SCRIPT = """#!/bin/sh
 name=${{0##*/}}
 hook={hooks}/$name
@@ -33,13 +35,28 @@ if [ "$name $1" = "reference-transaction aborted" ]; then
         refs/stash) [ {common}/refs -ef {stash}/refs ] && empty_stash ;;
         esac
     done
-elif [ "$name $1" = "reference-transaction committed" ] && [ -f {common}/{first} ]; then
-    mv {common}/{first} {common}/refs/stash && rm -f {common}/logs/{first}
-elif [ -x "$hook" ] && [ "$name" = pre-commit ]; then
-    "$hook" "$@" || exit
-    git rev-parse HEAD >{admin}/{passed}
-elif [ -x "$hook" ]; then
-    exec "$hook" "$@"
+elif [ "$name" = reference-transaction ]; then
+    if [ "$1" = committed ] && [ -f {common}/{first} ]; then
+        mv {common}/{first} {common}/refs/stash && rm -f {common}/logs/{first}
+    elif [ -x "$hook" ]; then
+        "$hook" "$@" || [ "$1" = committed ] || exit
+    fi
+    if [ "$1" = committed ] && [ -s {common}/logs/refs/stash ] && [ {common}/refs -ef {stash}/refs ]; then
+        mkdir -p {admin}/logs/refs/worktree && cp {common}/logs/refs/stash {admin}/logs/refs/worktree/viva-stash
+    fi
+elif [ "$name" = pre-commit ]; then
+    if [ -x "$hook" ]; then
+        "$hook" "$@" || exit
+    elif ! git hook list pre-commit 2>/dev/null | grep -qvx 'hook from hookdir'; then
+        exit 0
+    fi
+    : >{admin}/{passed}.$PPID
+else
+    if [ "$name" = prepare-commit-msg ] && [ -f {admin}/{passed}.$PPID ]; then
+        git rev-parse HEAD >{admin}/{passed}
+        rm -f {admin}/{passed}.*
+    fi
+    [ ! -x "$hook" ] || exec "$hook" "$@"
 fi
 """
 
@@ -50,11 +67,22 @@ def hooks_dir(config: Config, common: Path, checkout: Path) -> Path:
     return checkout / os.path.expanduser(named) if named else common / "hooks"
 
 
+def has_hook(config: Config, hooks: Path, event: str) -> bool:
+    return os.access(hooks / event, os.X_OK) or bool(config.hook_commands(event))
+
+
+def hook_programs(config: Config) -> list[str]:
+    """The files that the hooks in the settings start, where they name one by its path."""
+    words = (word.strip("'\"") for command in config.hook_commands() for word in command.split()[:1])
+    return [word for word in words if os.path.isfile(os.path.expanduser(word))]
+
+
 async def skipped_pre_commit(repository: Path, worktree: Path, commits: set[str]) -> bool:
     """Whether the repository has a pre-commit hook, and it passed on top of none of these commits."""
-    hook = hooks_dir(await read_config(repository), common_dir(repository), repository) / "pre-commit"
+    config = await read_config(repository)
+    hook = hooks_dir(config, common_dir(repository), repository) / "pre-commit"
     # Husky generates every hook, also those that have nothing to run.
-    installed = os.access(hook, os.X_OK) and hook.parent.name != "_"
+    installed = (os.access(hook, os.X_OK) and hook.parent.name != "_") or bool(config.hook_commands("pre-commit"))
     wanted = installed or any((repository / name).exists() for name in _DECLARATIONS)
     return wanted and read_line(admin_dir(repository, worktree) / _PASSED) not in commits
 

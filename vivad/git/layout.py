@@ -1,9 +1,11 @@
 """Where git keeps things (gitrepository-layout(5)), found without trusting anything that a run can write."""
 
 import hashlib
+import itertools
 import os
 import re
 import shutil
+import tempfile
 from functools import lru_cache
 from pathlib import Path
 
@@ -128,8 +130,21 @@ def remove_tree(path: Path) -> None:
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(0o700)
-        for child in path.iterdir():
-            remove_tree(child)
-        path.rmdir()
+    except (OSError, RecursionError):
+        _remove_flat(path)
+
+
+def _remove_flat(top: Path) -> None:
+    """Each folder is first moved to the top, so depth costs no stack, no open files and no length of path."""
+    top.chmod(0o700)
+    holder, pending = Path(tempfile.mkdtemp(dir=top)), [top]
+    names = (holder / str(number) for number in itertools.count())
+    while pending:
+        folder = pending.pop()
+        for child in folder.iterdir():
+            if child.is_symlink() or not child.is_dir():
+                child.unlink()
+            elif child != holder:
+                child.chmod(0o700)
+                pending.append(child.rename(next(names)))
+    shutil.rmtree(top)

@@ -93,7 +93,11 @@ async def keep_for_recovery(repository: Path, worktree: Path, branch: str) -> st
                     f"{nested[0].decode(errors='replace')} is in a nested repository, which no ref can keep",
                     f"Move or delete it in {worktree}, then try again.",
                 )
+            staged = await view.git("write-tree", ok=None)
             tree = await working_tree(view, changes) if changes else None
+            # A version that was staged, and then changed on disk, is in the index alone.
+            if tree and not staged.code and staged.text not in (tree, await _tree_of(repository, view.head)):
+                commits.append(await commit_tree(repository, staged.text, [view.head], f"Staged on {branch}\n"))
     if not commits:
         return None
     kept = commits[0]
@@ -148,6 +152,10 @@ def require_removable(repository: Path, worktree: Path, branch: str) -> None:
             f"{branch} is checked out somewhere other than {worktree}",
             "`git worktree list` shows where. Switch that checkout to another branch, or move it back.",
         )
+
+
+async def _tree_of(repository: Path, commit: str) -> str:
+    return (await git(repository, "rev-parse", f"{commit}^{{tree}}")).text
 
 
 async def _commits(repository: Path, worktree: Path, branch: str) -> list[str]:

@@ -27,7 +27,7 @@ def _listed(backup: Path) -> ListedBackup:
 
 
 def _restore(home: Home, name: str) -> RestoredBackup:
-    candidates = [home.backups / name, Path(name).absolute()] if name else Backups(home).all()
+    candidates = [home.backups / name, Path(name).absolute()] if name else Backups(home).default()
     if (backup := next(filter(Path.is_file, candidates), None)) is None:
         raise VivaError("NOT_FOUND", f"there is no backup {name or f'in {home.backups}'}", "See `vivactl backup list`.")
     home.create()

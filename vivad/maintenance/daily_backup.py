@@ -34,10 +34,10 @@ class DailyBackup:
         self._backups = Backups(self.home)
         self._taking = asyncio.Lock()
 
-    async def take(self) -> Path:
+    async def take(self, *, for_owner: bool = False) -> Path:
         async with self._taking:
             try:
-                backup = await asyncio.to_thread(self._take)
+                backup = await asyncio.to_thread(self._take, for_owner)
             except sqlite3.DatabaseError as error:
                 if not is_damage(error):
                     raise
@@ -49,8 +49,10 @@ class DailyBackup:
             self.store.notices.clear("backup")
         return backup
 
-    def _take(self) -> Path:
+    def _take(self, for_owner: bool = False) -> Path:
         try:
+            if for_owner:
+                return self._backups.take_for_owner()
             return self._backups.take(f"daily-{time.strftime('%Y-%m-%d')}")
         except sqlite3.DatabaseError as error:
             if is_damage(error):

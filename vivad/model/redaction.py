@@ -13,6 +13,25 @@ SHORTEST_LINE = 12  # of a secret with several lines; shorter ones are braces an
 _START = r"(?:(?<![\w-])|(?<=\\[nrt]))"  # in a JSON stream, a line starts after the two characters \n
 _VALUE = r"""["']?(?=[\w+/.~-]{0,40}\d)([\w+/.~=-]{8,})"""  # a digit tells a credential from a variable's name
 _BREAK = r"(?:\s|\\{1,2}[nr])"
+_SECRET_NAME = "|".join(
+    f"(?<={name}=)"
+    for name in (
+        "apikey",
+        "token",
+        "secret",
+        "password",
+        *(f"{of}[_-]key" for of in ("api", "secret", "access", "private")),
+    )
+)
+# Most other keys only look something up: `--cache-key=3f786850`, `--build-key=node20-linux`.
+_NO_LOOKUP_KEY = "".join(f"(?<!{of}[_-]key=)" for of in ("cache", "sort", "primary", "partition", "idempotency"))
+_WORDS = r"""["']?[a-z]{1,12}\d{0,4}(?:[-_./](?:[a-z]{1,12}\d{0,4}|\d{1,4})){1,8}(?![\w+/.~=-])"""
+# A login that opens nothing from elsewhere, or that only names a variable.
+_HARMLESS_LOGIN = re.compile(
+    r"""\b(?:postgres(?:ql)?|mysql|mariadb|mongodb|redis|amqp|mssql|clickhouse)(?:\+\w{1,20})?://[\w.-]{0,100}:"""
+    r"""([^\s/@"'\\]{1,20})@(?:localhost|127(?:\.\d{1,3}){3}|\[::1\])(?![\w.@-])"""
+    r"""|:(\$[A-Z_][A-Z\d_]{0,100}|\$\{\w{1,100}\})@"""
+)
 
 # Each shape is tried only on text that holds its marker. A group, where there is one, is the part to mask. To stay
 # linear, an open-ended run either cannot fail or cannot start inside another. No mask takes a quote: JSON stays JSON.
@@ -38,7 +57,8 @@ _SHAPES = [
         ("earer ", rf"[Bb]earer {_VALUE}"),
         (": Basic ", r"[Aa]uthorization: Basic ([\w+/=]{8,})"),
         ("://", r"""://[^\s/:@"'\\]{0,100}+:([^\s/@"'\\]{1,500}+)@"""),
-        ("=", rf"=(?i:(?<=[_-]key=)|(?<=apikey=)|(?<=token=)|(?<=secret=)|(?<=password=)){_VALUE}"),
+        ("=", rf"=(?i:{_SECRET_NAME}){_VALUE}"),
+        ("=", rf"=(?i:(?<=[_-]key=){_NO_LOOKUP_KEY})(?!{_WORDS}){_VALUE}"),
         (
             "PRIVATE KEY",
             rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----{_BREAK}*+"
@@ -54,10 +74,21 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     return redact_part(text, 0, len(text), secrets)
 
 
+def redact_for_export(text: str, secrets: Iterable[str]) -> str:
+    """The same, but for the logins that a command needs to run again and that are no secret."""
+    logins = _HARMLESS_LOGIN.finditer(text) if "://" in text else ()
+    harmless = {match.span(match.lastindex or 0) for match in logins}
+    return _masked(text, 0, len(text), {*_known(text, secrets), *(set(_shaped(text)) - harmless)})
+
+
 def redact_part(text: str, start: int, end: int, secrets: Iterable[str]) -> str:
     """`text[start:end]`, redacted. The text around it shows up secrets that reach over either end."""
+    return _masked(text, start, end, [*_known(text, secrets), *_shaped(text)])
+
+
+def _masked(text: str, start: int, end: int, spans: Iterable[tuple[int, int]]) -> str:
     parts = []
-    for first, last in sorted(_spans(text, secrets)):
+    for first, last in sorted(spans):
         if first >= end or last <= start:
             continue
         if first >= start:
@@ -66,13 +97,16 @@ def redact_part(text: str, start: int, end: int, secrets: Iterable[str]) -> str:
     return "".join([*parts, text[start:end]])
 
 
-def _spans(text: str, secrets: Iterable[str]) -> Iterator[tuple[int, int]]:
+def _known(text: str, secrets: Iterable[str]) -> Iterator[tuple[int, int]]:
     for secret in secrets:
         for form in forms_of(secret):
             at = text.find(form)
             while at >= 0:
                 yield at, at + len(form)
                 at = text.find(form, at + len(form))
+
+
+def _shaped(text: str) -> Iterator[tuple[int, int]]:
     for marker, shape in _SHAPES:
         if marker in text:
             yield from (match.span(shape.groups) for match in shape.finditer(text))

@@ -16,6 +16,7 @@ class Exported(Struct):
     member: str | None
     records: dict[str, int]  # by table
     masked: dict[str, int]
+    masked_fields: list[str]
 
 
 class Import(Arguments):
@@ -28,6 +29,7 @@ class Imported(Struct):
     lacking: list[str]
     paused: bool
     started_at: str  # of the daemon that answers, to tell it from the one that follows
+    masked_fields: list[str]
 
 
 EXPORT = Command(

@@ -50,4 +50,6 @@ STARTERS = Command(
     tool=False,
 )
 DOCTOR = Command("doctor", Shell, list[Finding], "Check the machine, the team and the notifications.", tool=False)
-BACKUP = Command("backup.take", Arguments, Backup, "Back the database up now.", tool=False)
+BACKUP = Command(
+    "backup.take", Arguments, Backup, "Back the database up now. It stays until you delete its file.", tool=False
+)

@@ -1,10 +1,11 @@
 """Copies of the database, and the way back from one. A restore needs no daemon."""
 
+import itertools
 import os
 import shutil
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from vivad.model.errors import VivaError
@@ -12,6 +13,7 @@ from vivad.model.home import Home
 
 QUICK_SIZE = 32 * 2**20  # a database that can be read through without a noticeable wait
 _KEPT = {"daily": 3, "migration": 2}
+_OWNERS = "vivad-taken-"  # never replaced, and never removed
 _COMPANIONS = ("-wal", "-shm", "-journal")
 
 
@@ -41,7 +43,28 @@ class Backups:
         """Newest first."""
         return sorted(self._home.backups.glob("vivad-*.db"), key=lambda path: path.stat().st_mtime, reverse=True)
 
+    def default(self) -> list[Path]:
+        """What a restore takes. A stop's copy of a sound database would undo nothing, so it yields to the owner's."""
+        backups = self.all()
+        if backups[1:] and backups[1].name.startswith(_OWNERS) and not backups[0].name.startswith(_OWNERS):
+            with suppress(sqlite3.DatabaseError):
+                if _last_event(backups[0]) == _last_event(self._home.database):
+                    return backups[1:2]
+        return backups[:1]
+
+    def take_for_owner(self) -> Path:
+        now = time.strftime("%Y-%m-%d-%H%M%S")
+        names = (f"{_OWNERS}{now}{f'-{number}' if number > 1 else ''}.db" for number in itertools.count(1))
+        return self._write(next(name for name in names if not (self._home.backups / name).exists()))
+
     def take(self, label: str) -> Path:
+        """One of Viva's own, of which only the newest few of each kind stay."""
+        backup, kind = self._write(f"vivad-{label}.db"), label.partition("-")[0]
+        for old in [path for path in self.all() if path.name.startswith(f"vivad-{kind}-")][_KEPT[kind] :]:
+            old.unlink()
+        return backup
+
+    def _write(self, name: str) -> Path:
         """Safe beside a running daemon. Only a copy that was found sound replaces an older one."""
         database, folder = self._home.database, self._home.backups
         folder.mkdir(exist_ok=True)
@@ -51,13 +74,9 @@ class Backups:
             raise OSError(f"there is no room for a backup in {folder}")
         try:
             _copy(database, unfinished)
-            backup = unfinished.replace(folder / f"vivad-{label}.db")
+            return unfinished.replace(folder / name)
         finally:
             _remove(unfinished)
-        kind = label.partition("-")[0]
-        for old in [path for path in self.all() if path.name.startswith(f"vivad-{kind}-")][_KEPT[kind] :]:
-            old.unlink()
-        return backup
 
     def restore(self, backup: Path) -> Path:
         """With the home locked. Returns the folder that now keeps what was replaced."""
@@ -98,6 +117,14 @@ def _copy(source: Path, target: Path) -> None:
         if not new.execute("SELECT 1 FROM sqlite_master WHERE name = 'events'").fetchone():
             raise DamageError("its tables are not Viva's")
         verify(new)
+
+
+def _last_event(database: Path) -> object:
+    """Raises DatabaseError unless the database is sound."""
+    with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+        verify(connection)
+        # A stop takes its copy before or after it notes its own end.
+        return connection.execute("SELECT rowid FROM events WHERE type NOT LIKE 'daemon.%' ORDER BY 1 DESC").fetchone()
 
 
 def _with_companions(database: Path) -> list[Path]:

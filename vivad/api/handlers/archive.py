@@ -28,7 +28,7 @@ class ArchiveHandlers:
         private = self.home.exports / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{random_id('')}"
         folder = call.path(args.path) if args.path else private
         manifest = await self.exporter.export(folder, member)
-        return Exported(str(folder), manifest.member, manifest.records, manifest.masked)
+        return Exported(str(folder), manifest.member, manifest.records, manifest.masked, manifest.masked_fields)
 
     @handles(IMPORT)
     async def import_(self, call: Call, args: Import) -> Imported:

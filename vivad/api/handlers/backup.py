@@ -14,4 +14,4 @@ class BackupHandlers:
 
     @handles(BACKUP)
     async def take(self, call: Call, args: Arguments) -> Backup:
-        return Backup(str(await self.daily_backup.take()))
+        return Backup(str(await self.daily_backup.take(for_owner=True)))

@@ -15,6 +15,7 @@ from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.handlers.member import MemberHandlers
 from vivad.maintenance.checks import examine
+from vivad.maintenance.unknown_worktrees import unknown_worktrees
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.options import Arguments
@@ -59,6 +60,7 @@ class SetupHandlers:
         if not self.store.settings[SANDBOX]:
             off = {"status": "warning", "detail": "It is off, so agents can do whatever you can."}
             findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")
+        findings += unknown_worktrees(self.store, self.home)
         return [*findings, *self._team(members, shell), *_notifications(self.outbox)]
 
     def _installed_engines(self) -> list[str]:

@@ -1,0 +1,78 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.harness import git
+
+SCAFFOLD = "git init -q {0}; echo only >{0}/app.js; git -C {0} add .; git -C {0} commit -qm one"
+POINTER = SCAFFOLD.format("web") + "; git add web 2>/dev/null; git commit -qm web"
+
+
+def worktree_after(viva, repo, script):
+    run = viva.finish(f"set -e; {script}", repo=repo)
+    assert run["status"] == "completed", viva.output(run["id"])
+    viva.call("task.close", id=run["task_id"])
+    return run["task_id"], Path(run["work_location"]["path"])
+
+
+def test_a_nested_repository_is_never_removed(which_git, viva, repo):
+    (repo / ".git/info/exclude").write_text("build/\n")
+    for script, folder in [
+        (POINTER, "web"),
+        (f"{POINTER}; rm -rf web/.git", "web"),
+        (SCAFFOLD.format("web"), "web"),
+        (SCAFFOLD.format("build/子/web"), "build/子/web"),
+    ]:
+        task, path = worktree_after(viva, repo, script)
+        for discard in (False, True):
+            (kept,) = viva.call("worktree.clean", ids=[task], discard=discard, artifacts=True)["kept"]
+            assert (path / folder / "app.js").read_text() == "only\n"
+        assert f"{folder} is a nested repository" in kept["reason"]
+    (path / folder).rename(viva.root / "saved")
+    assert viva.call("worktree.clean", ids=[task])["removed"]
+
+
+def test_a_merged_pointer_keeps_its_worktree(viva, repo):
+    task, path = worktree_after(viva, repo, POINTER)
+    git(repo, "merge", "-q", f"viva/{task}/work")
+    (kept,) = viva.call("worktree.clean")["kept"]
+    assert "nested repository" in kept["reason"] and (path / "web/app.js").exists()
+
+
+def test_a_clone_in_an_ignored_folder_and_a_very_deep_folder_are_removed(which_git, viva, repo):
+    (repo / ".git/info/exclude").write_text("deps/\n")
+    task, path = worktree_after(viva, repo, "mkdir -p " + "d/" * 1100)
+    git(path, "clone", "-q", repo, "deps/library")
+    assert viva.call("worktree.clean", ids=[task])["removed"]
+    assert not list(path.parent.iterdir())
+
+
+def test_a_version_that_is_only_staged_survives_a_discard(viva, repo):
+    task, _ = worktree_after(viva, repo, "echo staged >a; git add a; echo later >a")
+    ref = viva.call("worktree.clean", ids=[task], discard=True)["removed"][0]["recovery"]
+    assert git(repo, "show", f"{ref}:a", f"{ref}^2:a") == "later\nstaged"
+
+
+@pytest.fixture
+def unprivileged(monkeypatch):
+    """Root would read every folder."""
+    if os.getuid() == 0 and sys.platform == "linux":
+        start = subprocess.Popen
+        drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all"]
+        monkeypatch.setattr(
+            subprocess,
+            "Popen",
+            lambda argv, **how: start([*drop, *argv] if "bin/vivad" in str(argv[0]) else argv, **how),
+        )
+
+
+def test_output_in_a_folder_that_cannot_be_read_is_kept(unprivileged, viva, repo):
+    task, path = worktree_after(viva, repo, "mkdir out; echo result >out/data; chmod 000 out")
+    for discard in (False, True):
+        (kept,) = viva.call("worktree.clean", ids=[task], discard=discard)["kept"]
+        assert "out cannot be read" in kept["reason"]
+    (path / "out").chmod(0o700)
+    assert (path / "out/data").read_text() == "result\n"
