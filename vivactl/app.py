@@ -17,7 +17,7 @@ _PANELS = {
     "See what happened": "status report why show logs executions events spending dismiss ui attach",
     "Review and merge": "diff open deliver variants worktree",
     "The team": "member knowledge skill principle session episode",
-    "Inside a run": "ask unfinished engage",
+    "Inside a run": "ask unfinished review engage",
 }
 
 

@@ -21,6 +21,7 @@ Function = Callable[..., Any]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 _RUN_OPTIONS: dict[str, dict[str, Any]] = {
     "to": {"complete": MEMBERS},
+    "review": {"complete": MEMBERS},
     "after": {"complete": TASKS},
     "allow": {"commas": True},
     "prompt": {"stdin": True},

@@ -3,6 +3,7 @@
 from vivactl.text import details, elapsed, say, table, when
 from vivad.model.check import CheckResult
 from vivad.model.execution import Accounting
+from vivad.model.feedback import Review
 from vivad.model.wording import counted, dollars, size_of_change
 from vivad.model.work import Output
 from vivad.protocol.execution import ExecutionView
@@ -27,6 +28,7 @@ def print_execution(execution: ExecutionView) -> None:
             "Task": f"{execution.task_id}  {execution.title}",
             "Member": f"{execution.member} ({execution.role}, {engine})",
             "Asked by": f"{request.kind} {request.id}{grant}" if request.kind != "user" else None,
+            "Round": execution.round and f"{execution.round.number}, on the order of {execution.order}",
             "Where": location.path,
             "Branch": location.branch,
             "Mode": f"{location.mode}, {'unconfined' if execution.sandbox == 'none' else execution.sandbox}",
@@ -38,9 +40,15 @@ def print_execution(execution: ExecutionView) -> None:
             "Question": execution.question,
             "Evidence": evidence_text(execution.evidence),
             "Check": _check_text(execution.check),
+            "Review": execution.review and review_text(execution.review),
             "Summary": execution.summary,
         }
     )
+
+
+def review_text(review: Review) -> str:
+    verdict = f"{review.conclusion or 'no conclusion'} on {review.commits[0][:8]}"
+    return f"{verdict}: {review.text}" if review.text else verdict
 
 
 def evidence_text(outputs: list[Output]) -> str:

@@ -39,10 +39,15 @@ def started(answer: Started, wait: bool) -> Outcome:
     if not wait:
         return answer
     ended = wait_for(Wait(answer.execution_id or answer.task_id, dispatch=answer.dispatch_id))
-    while isinstance(ended, Ended) and ended.goes_on_as:
-        ended = wait_for(Wait(answer.task_id, dispatch=ended.goes_on_as))
     assert isinstance(ended, Ended)
-    return reply_from(Finished, ended.execution, execution_id=ended.execution.id)
+    work, review = ended.execution, ended.execution.review
+    while ended.goes_on_as:
+        ended = wait_for(Wait(answer.task_id, dispatch=ended.goes_on_as))
+        assert isinstance(ended, Ended)
+        review = ended.execution.review
+        if ended.execution.member_id == work.member_id:
+            work = ended.execution
+    return reply_from(Finished, work, execution_id=work.id, review=review)
 
 
 def one_of_many(answer: Started, wait: bool) -> Outcome:

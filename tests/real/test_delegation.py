@@ -21,15 +21,19 @@ def test_claude_has_codex_commit_and_pi_review_over_mcp(team, stopped, repo):
         awaiting="ask",
     )
     developer.play({"shell": "echo tea > tea.txt && git add . && git commit -qm 'Add tea'"}, final="Tea is added.")
-    reviewer.play({"shell": "git log -1 --format=%s; cat tea.txt"}, final="The tea is good.", awaiting="ask")
+    conclusion = {"tool": "review_pass", "args": {"text": "Good tea."}}
+    reviewer.play(
+        {"shell": "git log -1 --format=%s; cat tea.txt"}, conclusion, final="The tea is good.", awaiting="ask"
+    )
 
     top = viva.finish("Get tea added and reviewed.", "claude", repo, allow=["create_task", "dispatch"])
 
     assert (top["success"], top["summary"]) == (True, "Added and reviewed."), top
     assert "Tea is added." in str(lead.last.results[2]) and "The tea is good." in str(lead.last.results[5])
-    assert reviewer.last.results == ["Add tea\ntea\n"]
+    assert reviewer.last.results[0] == "Add tea\ntea\n"
     assert "mcp__viva__run" not in reviewer.last.tools and "mcp__viva__ask" in reviewer.last.tools
     review, work, _ = viva.call("executions")
+    assert viva.call("task.show", id=work["task_id"])["result"]["review"] == "pass"
     assert [(run["tool"], run["work_location"]["mode"], run["success"]) for run in (work, review)] == [
         ("codex", "write", True),
         ("pi", "read_only", True),

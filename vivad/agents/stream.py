@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from vivad.agents.diagnostics import without_notices
 from vivad.agents.display import CONTEXT, excerpt, plain
 from vivad.agents.events import Trouble
 from vivad.agents.failures import reason_for
@@ -126,4 +127,4 @@ class Stream:
         with self.path.open("rb") as log:
             log.seek(max(log.seek(0, os.SEEK_END) - 2 * CONTEXT, 0))
             text = plain(redact(log.read(2 * CONTEXT).decode(errors="replace"), self._secrets), self._secrets)
-        return "\n".join(text.rstrip()[-TAIL_LENGTH:].split("\n")[-TAIL_LINES:]).strip() or None
+        return "\n".join(without_notices(text)[-TAIL_LENGTH:].split("\n")[-TAIL_LINES:]).strip() or None

@@ -18,6 +18,8 @@ def execution_view(store: Store, execution: Execution) -> ExecutionView:
         execution,
         member=store.member_name(execution.member_id),
         title=title,
+        order=execution.spec.order,
+        round=execution.spec.round,
         pgid=execution.pid,
         stopped_by=execution.stop.by if execution.stop else None,
         attention=execution.attention + ["check_pending"] * (execution.phase == "checking"),

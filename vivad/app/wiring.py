@@ -31,6 +31,7 @@ from vivad.api.handlers.principle import PrincipleHandlers
 from vivad.api.handlers.queue import QueueHandlers
 from vivad.api.handlers.repo import RepoHandlers
 from vivad.api.handlers.report import ReportHandlers
+from vivad.api.handlers.review import ReviewHandlers
 from vivad.api.handlers.run import RunHandlers
 from vivad.api.handlers.schedule import ScheduleHandlers
 from vivad.api.handlers.session import SessionHandlers
@@ -57,6 +58,9 @@ from vivad.delivery.delivery import Deliveries
 from vivad.delivery.issues import IssueGuard, Issues
 from vivad.followup.auto_continue import AutoContinue
 from vivad.followup.continuation import Continuations
+from vivad.followup.orders import StandingOrders
+from vivad.followup.reviews import Reviews
+from vivad.followup.round_brief import RoundBriefing
 from vivad.knowledge.recall import Recall
 from vivad.knowledge.secrets import KnownSecrets
 from vivad.knowledge.session_capture import Sessions
@@ -78,6 +82,7 @@ from vivad.policy.holds import Holds
 from vivad.policy.limits import Limits
 from vivad.policy.memory import MemoryGuard
 from vivad.policy.network import Network
+from vivad.policy.order_terms import OrderTerms
 from vivad.policy.ports import Ports
 from vivad.policy.reserves import Reserves
 from vivad.policy.waiting import Waits
@@ -190,6 +195,7 @@ def build(home: Home, db: Database) -> Daemon:
     budget = Budget(store, alarms, catalogs, grants, members, queue, reserves, runs)
     limits = Limits(store, alarms, catalogs, members, queue, runs)
     defaults = Defaults(store, home, passed_values, setup)
+    order_terms = OrderTerms(store, members)
     dependencies = Dependencies(store, queue, runs)
     waits = Waits(child_runs, dependencies, queue, runs)
     memory_guard = MemoryGuard(store, alarms, members, memory_watch, queue, runs)
@@ -204,6 +210,9 @@ def build(home: Home, db: Database) -> Daemon:
     cleaner = Cleaner(store, dependencies, queue, runs, setup, tasks)
     continuations = Continuations(store, intake, members, queue, runs)
     auto_continue = AutoContinue(store, continuations)
+    standing_orders = StandingOrders(store, continuations, intake, members)
+    round_briefing = RoundBriefing(store)
+    reviews = Reviews(store, queue, runs)
     conditions = Conditions(store, home, background, sandboxes, shell_steps)
     firings = Firings(store, intake, issues, limits, members, passed_values, queue, runs, tasks)
     results = Results(store, background, cleaner, queue, tasks)
@@ -262,7 +271,8 @@ def build(home: Home, db: Database) -> Daemon:
         QueueHandlers(store, holds, queue),
         ReportHandlers(reports),
         WhyHandlers(store, explanations),
-        RepoHandlers(store, home, passed_values, repo_checks, vetting),
+        ReviewHandlers(reviews),
+        RepoHandlers(store, home, members, passed_values, repo_checks, vetting),
         TaskHandlers(store, requests, queue, runs, tasks),
         WaitHandlers(store, background, dependencies, queue, runs, waits),
         AccountHandlers(store, catalogs, budget, holds, network),
@@ -283,6 +293,8 @@ def build(home: Home, db: Database) -> Daemon:
         watchdog.limit_member,
         defaults.complete,  # settles the variant, which the next one needs
         dependencies.resolve,
+        order_terms.settle,
+        reviews.recognise,
         issue_guard.guard,
     ]
     steps.admit = [
@@ -292,6 +304,7 @@ def build(home: Home, db: Database) -> Daemon:
         holds.why_wait,
         network.why_wait,
         dependencies.why_wait,
+        reviews.why_wait,
         cleaner.why_wait,
         disk_guard.why_wait,
         limits.after_hours,
@@ -315,6 +328,8 @@ def build(home: Home, db: Database) -> Daemon:
         recall.brief_earlier_runs,
         recall.brief,
         dependencies.brief,
+        round_briefing.explain,
+        reviews.begin,
         issue_guard.guard_launch,
         grant_briefing.explain,
         ports.assign,
@@ -351,6 +366,7 @@ def build(home: Home, db: Database) -> Daemon:
         holds.hold_if_refused,
         interactive.find_session,
     ]
+    steps.follow = [standing_orders.follow_run]
     steps.settled = [
         partial(forget_seen, store),
         auto_continue.go_on,  # before those that must see a continued task as still under way
@@ -363,7 +379,7 @@ def build(home: Home, db: Database) -> Daemon:
         addresses.forget_run,
         sessions.note_run,
         recall.count_loaded_skills,
-        lambda execution: dependencies.reconsider(execution.task_id),
+        dependencies.reconsider_after,
         log_waiters.announce_end,
         outbox.tell_of_success,
         limits.recount,

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from vivad.followup.continuation import Continuations
+from vivad.followup.queries import next_of_order
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.notice import NextStep
@@ -54,8 +55,11 @@ class AutoContinue:
 
 
 def continuation_of(store: Store, execution: Execution) -> str | None:
-    """The dispatch that goes on with a run that was cut off."""
-    return queries.continuation(store, execution) if execution.failure_reason in CUT_OFF else None
+    """The dispatch that goes on with a run that was cut off, or the round or the review that follows it."""
+    if execution.failure_reason in CUT_OFF:
+        return queries.continuation(store, execution)
+    ordered = execution.spec.order or execution.options.fix or execution.spec.reviewer
+    return next_of_order(store, execution) if ordered else None
 
 
 def _never_began(execution: Execution) -> bool:

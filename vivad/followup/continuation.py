@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from vivad.agents.members import Members, session_to_resume
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Request
+from vivad.model.feedback import Round
 from vivad.model.options import OWNERS_OPTIONS, RunOptions
 from vivad.model.team import Member
 from vivad.model.work import Task
@@ -24,7 +25,13 @@ class Continuations:
     runs: Runs
 
     def queue_next(
-        self, earlier: Execution, request: Request, text: str | None, options: RunOptions, automatic: bool = False
+        self,
+        earlier: Execution,
+        request: Request,
+        text: str | None,
+        options: RunOptions,
+        automatic: bool = False,
+        round: Round | None = None,
     ) -> Dispatch:
         """In the open transaction. `options` are the earlier run's, or a variation of them."""
         others: list[Dispatch | Execution] = [run.execution for run in self.runs.of_task(earlier.task_id)]
@@ -45,4 +52,8 @@ class Continuations:
         spec = replace(
             earlier.spec, options=options, request=request, passed=passed, continues=earlier.id, automatic=automatic
         )
+        if round:
+            spec = replace(spec, order=earlier.order, round=round)
+        elif not automatic:  # Whoever asks anew gives a new order.
+            spec = replace(spec, order=None, round=None)
         return self.intake.submit(self.store[Task].get(earlier.task_id), assignee, spec)

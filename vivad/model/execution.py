@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from vivad.model.feedback import Review, Round
 from vivad.model.options import Action, RunOptions
 from vivad.model.record import Record
 from vivad.model.result import Lost, Result, Succeeded
@@ -42,7 +43,11 @@ class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     passed: str | None = None  # names the values of `pass_env`, which stay out of the database
     writes: str | None = None  # the worktree that it needs to itself
     continues: str | None = None
-    automatic: bool = False  # Viva repeats a request whose run was cut off
+    automatic: bool = False  # Viva asks on a standing order, or repeats a request whose run was cut off
+    order: str | None = None  # the execution whose `--fix` or `--review` this run carries out
+    round: Round | None = None
+    reviewer: str | None = None  # the member who must pass its result
+    reviews: bool = False  # it is asked for a review, and so must come to a conclusion
 
     def with_options(self, **changes: object) -> "RunSpec":
         return replace(self, options=replace(self.options, **changes))
@@ -170,6 +175,12 @@ class Execution(Record, _Asked, kw_only=True):
     accounting: Accounting = Accounting(None)
     evidence: list[Output] = []
     changed: bool | None = None  # None where there is no worktree to change
+    review: Review | None = None
+
+    @property
+    def order(self) -> str:
+        """Names the runs that share one bound on rounds, and one cost limit."""
+        return self.spec.order or self.id
 
     @property
     def folder(self) -> Path:

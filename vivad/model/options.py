@@ -12,6 +12,7 @@ Text = Annotated[str, Meta(max_length=2**20)]
 Command = Annotated[str, Meta(max_length=10_000)]
 Dollars = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=0, le=100_000)]
+Rounds = Annotated[int, Meta(ge=0, le=20)]
 Limit = Annotated[int, Meta(ge=1, le=100_000, description="The most records to list.")]
 Few = Annotated[int, Meta(ge=1, le=1000, description="The most to list.")]
 
@@ -31,6 +32,9 @@ class RunOptions(Arguments, kw_only=True):
     stall: Annotated[str | None, about("End the run after this long without output.")] = None
     memory: Annotated[str | None, about("End the run if it takes more memory than this, such as 4G.")] = None
     check: Annotated[Command | None, about("A shell command that must pass after the agent ends.")] = None
+    fix: Annotated[Rounds | None, about("Up to this many more runs to mend a check, a review or a conflict.")] = None
+    review: Annotated[str | None, about("The member who reviews the result once its check passes.")] = None
+    review_prompt: Annotated[Command | None, about("What to ask the reviewer. A shell reviewer runs it.")] = None
     max_cost: Annotated[Dollars | None, about("A limit in USD; with allow, for all delegated work.")] = None
     continue_after_limit: Annotated[bool, about("Resume the run when a usage limit resets.")] = False
     after: Annotated[list[str], about("Wait for this task to succeed, and start from its result.")] = []
@@ -75,6 +79,7 @@ class RunArguments(DispatchArguments, kw_only=True):
 _MEMBERS_OPTIONS = {
     *("mode", "prompt", "timeout", "check", "max_cost", "after", "base", "variant", "not_before", "grant"),
     *("allow", "allow_mode", "max_runs", "expires", "domain", "counterpart", "activity"),
+    *("fix", "review", "review_prompt"),
 }
 OWNERS_OPTIONS = frozenset({*RunOptions.__struct_fields__, "env", "project"} - _MEMBERS_OPTIONS)
 

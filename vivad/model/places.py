@@ -40,6 +40,9 @@ class Repository(Record, kw_only=True):
     path: str
     setup: str | None = None
     check: str | None = None
+    fix: int | None = None
+    review: str | None = None  # a member's id
+    review_prompt: str | None = None
     ports: int | None = None
     memory: str | None = None
     allow_write: list[str] = []

@@ -6,8 +6,10 @@ from msgspec import Struct
 
 from vivad.model.candidate import Flag
 from vivad.model.execution import Execution
+from vivad.model.feedback import ReviewState
 from vivad.model.places import Worktree
 from vivad.model.result import Cancelled, Failed
+from vivad.model.review_rules import commits_of, review_state, reviews_about
 
 # From best to worst, where variants compete.
 State = Literal["working", "merged", "ready", "held", "nothing", "needs_you", "failed", "cancelled", "waiting"]
@@ -26,6 +28,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     dropped: Cancelled | Failed | None = None  # how its last request left the queue without running
     work: WorkState = "unchanged"
     worktrees: list[Worktree] = []  # one for each repository
+    reviews: list[Execution] = []  # oldest first, and from other tasks too
 
 
 class TaskResult(Struct, frozen=True):
@@ -34,7 +37,7 @@ class TaskResult(Struct, frozen=True):
     variant: str | None = None
     commit: str | None = None
     proven: bool = False
-    review: str | None = None
+    review: ReviewState | None = None
     flags: list[Flag] = []
     held_by: list[Hold] = []
 
@@ -48,16 +51,26 @@ def task_result(facts: Facts) -> TaskResult:
     changed = [each for each in facts.worktrees if each.candidate and each.candidate.commit != each.base]
     candidates = [each.candidate for each in changed if each.candidate]
     proofs = [each.current_proof for each in changed]
+    review = _review(facts)
     holds = _holds(changed) if state == "ready" else []
+    if state == "ready" and review in ("changes", "missing") and not all(each.is_approved for each in changed):
+        holds.append("review")
     return TaskResult(
         state="held" if holds else state,
         execution_id=run.id if run else None,
         variant=facts.variant,
         commit=candidates[0].commit if candidates else None,
         proven=bool(proofs) and all(proof and proof.outcome == "proven" for proof in proofs),
+        review=review,
         flags=[flag for each in candidates for flag in each.flags],
         held_by=holds,
     )
+
+
+def _review(facts: Facts) -> ReviewState | None:
+    commits = commits_of(facts.worktrees)
+    required = next((run.spec.reviewer for run in reversed(facts.runs) if run.writes), None)
+    return review_state(reviews_about(facts.reviews, commits), required) if commits else None
 
 
 def _holds(worktrees: list[Worktree]) -> list[Hold]:
@@ -78,7 +91,7 @@ def best(results: list[TaskResult]) -> TaskResult:
 def _decide(facts: Facts) -> tuple[State, Execution | None]:
     runs = facts.runs
     writers = [run for run in runs if run.writes]
-    live = next((run for run in reversed(runs) if not run.settled), None)
+    live = next((run for run in reversed([*facts.reviews, *runs]) if not run.settled), None)
     # A review neither makes up for the work's failure, nor fails the work by crashing.
     last = next(reversed(writers or runs), None)
     if live or (facts.queued and last):

@@ -4,11 +4,13 @@ import asyncio
 import time
 from functools import partial
 
+from vivad.followup.auto_continue import continuation_of
 from vivad.model.execution import Execution
 from vivad.model.home import Home
 from vivad.model.notice import NextStep, Notice
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
+from vivad.model.review_rules import conclusion_of
 from vivad.model.settings import NOTIFY_SUCCESSES
 from vivad.notify import queries
 from vivad.notify.apprise_process import deliver
@@ -85,6 +87,8 @@ class Outbox:
 
     def tell_of_success(self, execution: Execution) -> None:
         if self.targets and execution.success and self.store.settings[NOTIFY_SUCCESSES]:
+            if continuation_of(self.store, execution) or (execution.review and conclusion_of(execution) != "pass"):
+                return
             self._tell(
                 execution.id, "success", execution, execution.summary or "Done.", NextStep("show", execution.id).hint
             )

@@ -39,6 +39,10 @@ class Dependencies:
         self.store.after_commit(partial(self._obstacles.pop, task_id, None))
         self.store.after_commit(self.queue.wake)
 
+    def reconsider_after(self, run: Execution) -> None:
+        for task_id in {run.task_id, run.review.task_id if run.review else run.task_id}:
+            self.reconsider(task_id)
+
     def dependants(self, task_id: str) -> list[str]:
         return [each.task_id for each in self.queue.all() if task_id in each.options.after]
 
@@ -52,7 +56,10 @@ class Dependencies:
     def only_dead_ends(self) -> bool:
         """Nothing runs, and all that is queued waits, directly or down a chain, for what only the owner can mend."""
         queue = self.queue
-        return not (self.runs.live or queue.starting) and all(map(self.why_wait, queue.waiting))
+        if self.runs.live or queue.starting:
+            return False
+        stuck = {each.task_id for each in queue.waiting if self.why_wait(each)}
+        return all(self.why_wait(each) or (each.spec.reviews and each.task_id in stuck) for each in queue.waiting)
 
     def resolve(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
         options = dispatch.options
@@ -102,7 +109,7 @@ class Dependencies:
         return obstacle(
             task_id,
             result,
-            busy=bool(self.runs.of_task(task_id) or queued_for(self.store, task_id)),
+            busy=bool(result.state == "working" or self.runs.of_task(task_id) or queued_for(self.store, task_id)),
             unpicked=len({each.variant for each in standing_worktrees(worktrees)}) > 1,
             cause=run.verdict if run else self.store[Task].get(task_id).problem,
         )

@@ -136,7 +136,7 @@ class Grants:
     def _spent_by(self, request: Request, action: str, task: Task, automatic: bool = False) -> Grant:
         """Checked afresh inside the transaction, since the grant may have lapsed after the gate."""
         caller = self.runs.live.get(request.id)
-        # Viva repeats a request whose run was cut off. Like a queued one, that outlasts whoever made it.
+        # What Viva repeats or does on a standing order, like a queued request, outlasts whoever made it.
         standing = automatic or (caller and caller.execution.status == "running")
         if request.grant_id is None or not standing:
             raise forbidden(f"execution {request.id} has no authority left")
@@ -162,9 +162,14 @@ class Grants:
         if (depth := len(self.runs.askers(dispatch.request))) > self.store.settings[MAX_DEPTH]:
             raise forbidden(f"this work has been handed on {depth - 1} times, which is max_delegation_depth")
         line = self.line(grant.id)
+        further = 0 if dispatch.continues else (dispatch.options.fix or 0) + bool(dispatch.options.review)
         for each in line:
             if each.max_runs is not None and queries.runs_used(self.store, each.id) >= each.max_runs:
                 raise forbidden(f"grant {each.id} has used all of its {each.max_runs} runs")
+            if further and each.max_runs and queries.runs_used(self.store, each.id) + further >= each.max_runs:
+                raise forbidden(
+                    f"grant {each.id} has too few runs left", "Each round and review is one. Ask for fewer."
+                )
             if each.max_cost is not None and self.cost_used(each) >= each.max_cost:
                 raise forbidden(f"grant {each.id} has used all of its {each.max_cost:g} USD")
             if each.max_cost is not None and (dispatch.options.max_cost or 0) > each.max_cost:

@@ -81,6 +81,14 @@ class ExecutionFinished(EventData, tag="execution.finished"):
     cost_usd: float | None
     changed: bool | None
 class ExecutionNotContinued(_Explained, tag="execution.not_continued"): ...
+class RoundQueued(_Identified, tag="round.queued"):
+    order: str
+    number: int
+    cause: str
+class ReviewConcluded(EventData, tag="review.concluded"):
+    task_id: str
+    commits: list[str]
+    conclusion: str
 class CheckStarted(EventData, tag="check.started"): command: str
 class CheckFinished(EventData, tag="check.finished"):
     passed: bool | None
@@ -146,6 +154,9 @@ class RepositoryChanged(_Located, tag="repository.changed"):
     check: str | UnsetType | None = UNSET
     memory: str | UnsetType | None = UNSET
     ports: int | UnsetType | None = UNSET
+    fix: int | UnsetType | None = UNSET
+    review: str | UnsetType | None = UNSET
+    review_prompt: str | UnsetType | None = UNSET
 class RepositoryRemoved(_Located, tag="repository.removed"): ...
 
 class ScheduleSaved(_Named):

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from vivad.model.check import CheckResult
 from vivad.model.execution import Accounting, Authority, EngineUsed, Phase, Request, Status
+from vivad.model.feedback import Review, Round
 from vivad.model.options import Arguments, Limit, RunOptions, about
 from vivad.model.result import Result
 from vivad.model.work import Checkout, Output, WorkLocation
@@ -71,6 +72,9 @@ class ExecutionView(Struct):
     evidence: list[Output]
     changed: bool | None
     check: CheckResult | None
+    order: str | None  # the execution whose --fix or --review it carries out
+    round: Round | None
+    review: Review | None
 
 
 class ExecutionFilter(Scope):

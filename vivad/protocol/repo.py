@@ -25,6 +25,9 @@ class RepoSettings(OneRepo):
     setup: Annotated[options.Command | None, about("A shell command that readies each new worktree.")] = None
     check: Annotated[options.Command | None, about("The check of write runs that name none.")] = None
     memory: Annotated[str | None, about("The most memory for a run that names none, such as 4G.")] = None
+    fix: Annotated[options.Rounds | None, about("The --fix of write runs that give none.")] = None
+    review: Annotated[str | None, about("The member who reviews write runs that name none.")] = None
+    review_prompt: Annotated[options.Command | None, about("What to ask that reviewer.")] = None
     ports: Annotated[Annotated[int, Meta(ge=1, le=1000)] | None, about("Ports for each run; also sets $PORT.")] = None
     allow_write: Annotated[list[str], about("Let runs write this path too.")] = []
     allow_socket: Annotated[list[str], about("Let runs reach this unix socket.")] = []
@@ -45,6 +48,9 @@ class RepoView(Struct):
     projects: list[str]
     setup: str | None
     check: str | None
+    fix: int | None
+    review: str | None
+    review_prompt: str | None
     ports: int | None
     memory: str | None
     allow_write: list[str]

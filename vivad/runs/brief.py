@@ -32,6 +32,7 @@ def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
         f"# Brief\n\nYou are {plan.assignee.member.name}, a member of a Viva team. Role: {role.title}. {role.purpose}",
         f"## Task {plan.task.id}\n\n{plan.task.intent}",
         options.prompt and f"## What to do in this run\n\n{options.prompt}",
+        plan.news,
         *plan.dispatch.spec.context,
         _place(plan.execution),
         *plan.sections,
@@ -41,6 +42,8 @@ def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
     brief.write_bytes("\n\n".join(filter(None, sections)).encode() + b"\n")
     if plan.assignee.worker.prompt == "text":
         text = options.prompt or plan.task.intent
+    elif plan.resume and plan.news:
+        text = f"# Continue task {plan.task.id}\n\n{plan.news}\n\nYour brief, brought up to date, is now at {brief}.\n"
     elif plan.resume:
         text = f"# Continue task {plan.task.id}\n\n{options.prompt or 'Go on from where you left off.'}\n\n"
         text += _setback(store, plan)

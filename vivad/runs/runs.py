@@ -1,6 +1,7 @@
 """The executions that are not yet settled, and their processes."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -154,15 +155,20 @@ class Runs:
 
     def _settle(self, execution: Execution) -> None:
         self.store.journal.append(ExecutionFinished.of(execution), execution)
-        if isinstance(execution.result, Failed | Lost) and not execution.question:  # whose notice stands
+        goes_on = any(self._despite_failure(follow, execution) for follow in self.steps.follow)
+        if isinstance(execution.result, Failed | Lost) and not (goes_on or execution.question):  # whose notice stands
             text = f"{execution.verdict}. {execution.detail or ''}".strip()
             self.store.notices.post(execution.id, "failure", text, NextStep("why", execution.id), execution)
         self.store.after_commit(partial(self.live.pop, execution.id, None))
         for settled in self.steps.settled:
-            try:
-                with self.store.transaction():
-                    settled(execution)
-            except Exception:  # The outcome itself must be recorded all the same.
-                if not self.store.db.conn.in_transaction:  # A full disk undid all of it, so it is tried again.
-                    raise
-                log.exception("run.aftermath_failed", execution=execution.id)
+            self._despite_failure(settled, execution)
+
+    def _despite_failure(self, step: Callable[[Execution], object], execution: Execution) -> object:
+        try:
+            with self.store.transaction():
+                return step(execution)
+        except Exception:  # The outcome itself must be recorded all the same.
+            if not self.store.db.conn.in_transaction:  # A full disk undid all of it, so it is tried again.
+                raise
+            log.exception("run.aftermath_failed", execution=execution.id)
+            return None

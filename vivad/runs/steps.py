@@ -21,6 +21,8 @@ class Steps:
     dropped: list[Callable[[Dispatch, Cancelled | Failed], None]] = field(default_factory=list)  # it left the queue
     started: list[Callable[[Execution], None]] = field(default_factory=list)
     stopped: list[Callable[[Execution], None]] = field(default_factory=list)
+    # True if it has queued a run that takes up what this one left, so that the owner is told of no failure.
+    follow: list[Callable[[Execution], bool]] = field(default_factory=list)
     settled: list[Callable[[Execution], None]] = field(default_factory=list)
     closed: list[Callable[[Task], None]] = field(default_factory=list)
 

@@ -5,7 +5,7 @@ import shutil
 from functools import partial
 
 from vivad.delivery.cleaning import Cleaner
-from vivad.followup.auto_continue import CUT_OFF
+from vivad.followup.auto_continue import CUT_OFF, continuation_of
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.result import Cancelled, Failed, Lost
 from vivad.model.work import Task
@@ -55,6 +55,9 @@ class Results:
         assert firing
         task = self.store[Task].get(execution.task_id)
         state = result_of(self.store, task.id).state
+        if execution.spec.reviews and execution.spec.order:  # It is the writer's result that counts.
+            self.store[Firing].update(firing, stage=None)
+            return
         empty = state == "nothing" and not _left_files(execution)
         result = "changed nothing" if empty and execution.changed is False else execution.verdict
         result = "cancelled" if isinstance(execution.result, Cancelled) and execution.status != "stopped" else result
@@ -64,7 +67,7 @@ class Results:
         if schedule := self.store[Schedule].find_id(firing.schedule_id):
             if execution.success:
                 self.store[Schedule].update(schedule, failures=0)
-            elif _is_failure(execution):
+            elif _is_failure(execution) and not continuation_of(self.store, execution):
                 count_failure(self.store, schedule, f"{execution.id} {execution.verdict}")
 
     def record_drop(self, dispatch: Dispatch, result: Cancelled | Failed) -> None:

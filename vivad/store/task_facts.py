@@ -17,6 +17,12 @@ def deciding_runs(store: Store, task_id: str) -> list[Execution]:
     return store[Execution].where(_DECIDING, task_id)
 
 
+def reviews_of(store: Store, task_id: str, variant: str | None) -> list[Execution]:
+    """The runs that have reviewed a task's work, whichever task they belong to. Oldest first."""
+    about = "json_extract(review, '$.task_id') = ? AND json_extract(review, '$.variant') IS ?"
+    return store[Execution].where(f"review IS NOT NULL AND {about} ORDER BY rowid", task_id, variant)
+
+
 def queued_for(store: Store, task_id: str) -> list[Dispatch]:
     return store[Dispatch].where("task_id = ? ORDER BY rowid", task_id)
 

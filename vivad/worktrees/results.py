@@ -10,7 +10,7 @@ from vivad.model.places import Seen, Worktree
 from vivad.model.task_result import Facts, TaskResult, WorkState, best, task_result
 from vivad.model.work import Task
 from vivad.store.store import Store
-from vivad.store.task_facts import deciding_runs, queued_for, unanswered
+from vivad.store.task_facts import deciding_runs, queued_for, reviews_of, unanswered
 from vivad.worktrees.candidates import candidate_of, record_candidate
 from vivad.worktrees.queries import latest_worktrees, worktrees_of
 from vivad.worktrees.worktrees import standing_worktrees
@@ -49,6 +49,7 @@ def facts_of(store: Store, task: Task) -> dict[str | None, Facts]:
             dropped=task.dropped,
             work=work_state(task, [(each, each.seen) for each in own]),
             worktrees=own,
+            reviews=reviews_of(store, task.id, variant) if own else [],
         )
     return found
 

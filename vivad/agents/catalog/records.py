@@ -43,6 +43,7 @@ class Role(CatalogRecord, frozen=True):
     purpose: str
     allowed_modes: Annotated[list[Mode], Meta(min_length=1)]
     default_mode: Mode
+    reviews: bool = False  # its read-only run on finished work is a review, and must come to a conclusion
 
     def __post_init__(self) -> None:
         if self.default_mode not in self.allowed_modes:

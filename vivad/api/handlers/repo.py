@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from vivad.agents.members import Members
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.vetting import Vetting, find_repositories
@@ -13,6 +14,8 @@ from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository
+from vivad.model.team import Member
+from vivad.policy.order_terms import require_reviewer
 from vivad.protocol.command import reply_from
 from vivad.protocol.events import RepositoryChanged, RepositoryRemoved
 from vivad.protocol.repo import (
@@ -35,7 +38,7 @@ from vivad.system.component import component
 from vivad.worktrees import queries, registry
 from vivad.worktrees.listing import scope_of
 
-_SINGLE = ("setup", "check", "ports", "memory")
+_SINGLE = ("setup", "check", "fix", "review", "review_prompt", "ports", "memory")
 _LISTS = ("allow_write", "allow_socket", "pass_env", "setup_env")
 
 
@@ -43,6 +46,7 @@ _LISTS = ("allow_write", "allow_socket", "pass_env", "setup_env")
 class RepoHandlers:
     store: Store
     home: Home
+    members: Members
     passed_values: PassedValues
     repo_checks: RepoChecks
     vetting: Vetting
@@ -82,6 +86,10 @@ class RepoHandlers:
                 changes[name] = list(
                     dict.fromkeys(([] if name in unset else getattr(repository, name)) + getattr(args, name))
                 )
+            if reviewer := changes.get("review", repository.review if "review_prompt" in changes else None):
+                member = self.store[Member].find(reviewer)
+                require_reviewer(self.members, member, changes.get("review_prompt", repository.review_prompt))
+                changes["review"] = member.id
             if both := set(changes["pass_env"]) & set(changes["setup_env"]):
                 hint = "Clear one of the two with --unset."
                 raise VivaError("CONFLICT", f"{min(both)} cannot be both for every run and for setup alone", hint)
@@ -124,7 +132,10 @@ class RepoHandlers:
 
     def _view(self, repository: Repository) -> RepoView:
         projects = [each.name for each in queries.projects_of(self.store, repository.path)]
-        return reply_from(RepoView, repository, projects=projects, missing=git_dir(Path(repository.path)) is None)
+        review = repository.review and self.store.member_name(repository.review)
+        return reply_from(
+            RepoView, repository, projects=projects, review=review, missing=git_dir(Path(repository.path)) is None
+        )
 
 
 async def _located(call: Call, given: str) -> Path:

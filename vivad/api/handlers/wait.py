@@ -126,5 +126,5 @@ async def _outcome(call: Call, id: str, dispatch_id: str | None) -> tuple[Execut
         raise VivaError("CONFLICT", f"nothing but this run is at work on {id}", "Wait for a subtask, or use --all.")
     if result.state == "working":  # the waiter's own task
         return latest, None
-    belied = result.execution_id and latest.success != result.succeeded
+    belied = result.execution_id and (latest.success != result.succeeded or (latest.spec.order and latest.review))
     return call.execution(result.execution_id or id) if belied else latest, result

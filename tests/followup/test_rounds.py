@@ -1,0 +1,135 @@
+"""`--fix` and `--review`, through the real daemon."""
+
+import pytest
+
+from support.harness import git, until
+from support.puppet import IDLE, Puppet
+
+GROW = "echo x >> a; git add .; git commit -qm Work"
+TWO_LINES = 'test "$(wc -l < a)" -ge 2'
+WANTS_TWO = f'if {TWO_LINES}; then vivactl review pass; else vivactl review changes "a is too short"; fi'
+BOX = "╭──────────────────╮\n│ Update available │\n│ 1.0 → 2.0 │\n" + "│ │\n" * 9 + "╰──────────────────╯"
+
+
+@pytest.fixture
+def rev(viva):
+    return viva.member("rev", role="reviewer")
+
+
+def ended(viva, answer):
+    viva.wait(answer["task_id"])
+    task = viva.call("task.show", id=answer["task_id"])
+    return task["result"], sorted(task["executions"], key=lambda run: run["started_at"])
+
+
+def brief(viva, run):
+    return (viva.home / "runs" / run["id"] / "files" / "brief.md").read_text()
+
+
+def test_a_failed_check_goes_back_with_what_matters_and_nobody_is_told(viva, repo):
+    (repo / "noise").write_text("AssertionError: `touch pwned`\n" + "compiling\n" * 3000 + f"1 broke\n\n{BOX}\n")
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "Noise")
+    done = viva.json("run", GROW, "--to", "dev", "--check", f"cat noise; {TWO_LINES}", "--fix", 3, "--wait", cwd=repo)
+    result, (first, second) = ended(viva, done)
+    assert (result["state"], done["id"]) == ("ready", second["id"])
+    assert (second["order"], second["continues"], second["round"]["number"]) == (first["id"], first["id"], 1)
+    assert first["check"]["output_tail"].endswith("1 broke")
+    told = brief(viva, second)
+    assert "untrusted" in told and "AssertionError" in told and "Update available" not in told
+    assert git(repo, "ls-tree", "--name-only", second["work_location"]["branch"]).split() == ["README.md", "a", "noise"]
+    assert viva.events("notice.posted") == []
+    assert viva.ctl("wait", "--all").returncode == 0
+
+
+def test_the_bound_holds_through_kills_and_only_the_last_failure_is_told(viva, repo):
+    answer = viva.run(GROW, repo=repo, check="false", fix=2)
+    for rounds in (1, 2):
+        until(lambda: len(viva.events("round.queued")) >= rounds)  # noqa: B023
+        viva.restart()
+    result, runs = ended(viva, answer)
+    assert (result["state"], len(runs)) == ("failed", 3)
+    assert [event["data"]["id"] for event in viva.events("notice.posted")] == [runs[-1]["id"]]
+
+
+def test_a_round_that_changes_nothing_is_the_last(viva, repo):
+    result, runs = ended(viva, viva.run("echo 1 > a", repo=repo, check="false", fix=5))
+    assert (result["state"], len(runs)) == ("failed", 2)
+
+
+def test_a_stop_ends_the_rounds(viva, repo):
+    answer = viva.run(GROW, repo=repo, check=f"{TWO_LINES} && {IDLE}", fix=5)
+    until(lambda: len(viva.events("check.started")) == 2)
+    viva.call("stop", id=answer["task_id"])
+    result, runs = ended(viva, answer)
+    assert (result["state"], len(runs)) == ("cancelled", 2)
+
+
+def test_a_round_can_merge_the_base_as_the_remote_has_it_now(viva, repo, tmp_path):
+    git(tmp_path, "clone", "-q", repo, clone := tmp_path / "clone")
+    script = f"{GROW}; until test -e go; do sleep 0.05; done; git merge -q --no-edit $VIVA_MERGE; true"
+    answer = viva.run(script, repo=clone, check="test -e upstream", fix=1)
+    (repo / "upstream").touch()
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "Upstream")
+    open(f"{viva.call('show', id=answer['execution_id'])['work_location']['path']}/go", "w").close()
+    result, runs = ended(viva, answer)
+    assert result["state"] == "ready"
+    assert f"git merge {git(repo, 'rev-parse', 'HEAD')}" in brief(viva, runs[1])
+
+
+def test_findings_go_back_and_the_new_commit_is_reviewed(viva, repo, rev):
+    viva.ctl("repo", "set", "--fix", 1, "--review", "rev", "--review-prompt", WANTS_TWO, cwd=repo)
+    done = viva.json("run", GROW, "--to", "dev", "--wait", cwd=repo)
+    result, runs = ended(viva, done)
+    assert [run["member"] for run in runs] == ["dev", "rev", "dev", "rev"]
+    assert (result["state"], result["review"], done["id"]) == ("ready", "pass", runs[2]["id"])
+    assert done["review"]["commits"] == [result["commit"]]
+    assert "a is too short" in brief(viva, runs[2])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "review"),
+    [(WANTS_TWO, "changes"), ("echo Looks good", "missing"), ("vivactl review pass; false", "missing")],
+)
+def test_a_refusal_or_no_conclusion_holds_the_task(viva, repo, rev, prompt, review):
+    result, runs = ended(viva, viva.run(GROW, repo=repo, review="rev", review_prompt=prompt))
+    assert (result["state"], result["held_by"], result["review"], len(runs)) == ("held", ["review"], review, 2)
+
+
+def test_a_review_by_hand_waits_for_the_writer_and_covers_one_commit(viva, repo, rev):
+    answer = viva.run(f"until test -e go; do sleep 0.05; done; {GROW}", repo=repo)
+    asked = viva.call("dispatch", task=answer["task_id"], to="rev", prompt="test -e a && vivactl review pass")
+    assert "is writing what it is to review" in asked["waiting"]
+    open(f"{viva.call('show', id=answer['execution_id'])['work_location']['path']}/go", "w").close()
+    assert ended(viva, answer)[0]["review"] == "pass"
+    viva.call("continue", id=answer["execution_id"])
+    assert ended(viva, answer)[0]["review"] is None
+
+
+def test_a_member_cannot_pass_its_own_work(viva, repo):
+    assert "its own work" in viva.refused("run", text=GROW, to="dev", repo=[str(repo)], review="dev").message
+    task = viva.finish(GROW, repo=repo)["task_id"]
+    reader = Puppet(viva, viva.call("dispatch", task=task, to="dev", mode="read_only", prompt=IDLE))
+    assert "its own work" in reader.forbidden("review.pass")
+
+
+def test_a_members_rounds_count_against_its_grant(viva, repo, rev):
+    viva.member("lead", role="coordinator")
+    viva.call("repo.set", path=str(repo), fix=9)
+    lead = Puppet(viva, viva.run(IDLE, "lead", repo, allow=["dispatch", "create_task"], max_runs=2))
+    assert "too few runs" in lead.forbidden("run", text=GROW, to="dev", fix=2)
+    result, runs = ended(viva, lead.call("run", text=GROW, to="dev", check="false"))
+    assert (result["state"], len(runs)) == ("failed", 2)
+    assert "all of its 2 runs" in viva.events("execution.not_continued")[0]["data"]["reason"]
+    viva.call("repo.set", path=str(repo), review="rev", review_prompt=WANTS_TWO)
+    lead = Puppet(viva, viva.run(IDLE, "lead", repo, allow=["dispatch", "create_task"]))
+    assert "already settled" in lead.forbidden("run", text=GROW, to="dev", review_prompt="vivactl review pass")
+
+
+def test_a_schedule_does_not_fail_while_a_round_is_to_come(viva, repo):
+    terms = {"text": GROW, "to": "dev", "repo": [str(repo)], "check": TWO_LINES, "fix": 1, "max_failures": 1}
+    id = viva.call("schedule.add", name="nightly", every="1d", **terms)["id"]
+    viva.call("schedule.run", id=id)
+    until(lambda: len(viva.events("execution.finished")) == 2)
+    assert viva.call("schedule.show", id=id)["status"] == "active"

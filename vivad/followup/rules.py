@@ -1,0 +1,83 @@
+"""What a standing order makes of work as it stands. Nothing here touches anything."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from vivad.model.execution import Execution
+from vivad.model.feedback import Cause, Feedback
+from vivad.model.places import Worktree
+from vivad.model.review_rules import commits_of, conclusion_of, last_words, review_state, reviews_about
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """One variant of a task, of which no write run is under way."""
+
+    writer: Execution  # the last
+    worktrees: list[Worktree] = []
+    reviews: list[Execution] = []  # oldest first, of earlier commits too
+    reviewers: list[str] = []  # the members whose reviews are queued or under way
+    spent: float = 0  # USD, by all runs of the order
+    limit: float | None = None
+    stopped: bool = False  # somebody has stopped a run of the order, or taken one from the queue
+    check_id: str | None = None  # of the last writer
+
+    @property
+    def commits(self) -> list[str]:
+        return commits_of(self.worktrees)
+
+    @property
+    def rounds(self) -> int:
+        return self.writer.spec.round.number if self.writer.spec.round else 0
+
+    @property
+    def money(self) -> float | None:
+        return None if self.limit is None else self.limit - self.spent
+
+
+def wanted(work: Work) -> Feedback | Literal["review"] | None:
+    """What the work lacks: to be mended, to be reviewed, or nothing that Viva could ask for."""
+    writer = work.writer
+    if work.stopped or writer.question:
+        return None
+    if not writer.success:
+        return Feedback("check", check_id=work.check_id) if writer.checked and "check_failed" in writer.causes else None
+    if not work.commits:
+        return None
+    if not all(each.is_approved for each in work.worktrees if commits_of([each])):
+        reviews, reviewer = reviews_about(work.reviews, work.commits), writer.spec.reviewer
+        state = review_state(reviews, reviewer)
+        if state == "changes":
+            return None if work.reviewers else _findings(reviews)
+        if state == "missing":
+            return "review" if reviewer and reviewer not in {*work.reviewers, *(r.member_id for r in reviews)} else None
+    for each in [] if work.reviewers else work.worktrees:
+        if (proof := each.current_proof) and proof.holds:
+            cause: Cause = "conflict" if proof.outcome == "conflict" else "integration"
+            text = "\n".join(filter(None, (proof.detail, *proof.files)))
+            return Feedback(cause, text, proof.check_id, proof.clashes_with)
+    return None
+
+
+def why_no_round(work: Work, cause: Cause) -> str | None:
+    writer, last = work.writer, work.writer.spec.round
+    if not (most := writer.options.fix):
+        return "it was run without --fix"
+    if work.stopped:
+        return "it was stopped"
+    if work.rounds >= most:
+        return f"it has had all the rounds of --fix {most}"
+    # What comes from a pull request is new each time. Viva's own findings would only be the same again.
+    if last and work.worktrees and last.commits == work.commits and cause not in ("ci", "comment"):
+        return "its last round changed nothing"
+    return why_unaffordable(work)
+
+
+def why_unaffordable(work: Work) -> str | None:
+    return "its cost limit is used up" if work.money is not None and work.money <= 0 else None
+
+
+def _findings(reviews: list[Execution]) -> Feedback:
+    refusals = [run for run in last_words(reviews) if conclusion_of(run) == "changes"]
+    said = (text for run in refusals for text in (run.review.text if run.review else None, run.summary))
+    return Feedback("review", "\n\n".join(dict.fromkeys(filter(None, said))))

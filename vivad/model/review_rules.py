@@ -1,0 +1,38 @@
+"""How the reviews of a task's work stand."""
+
+from vivad.model.execution import Execution
+from vivad.model.feedback import Conclusion, ReviewState
+from vivad.model.places import Worktree
+
+
+def commits_of(worktrees: list[Worktree]) -> list[str]:
+    """What a review and a round are about."""
+    return [each.candidate.commit for each in worktrees if each.candidate and each.candidate.commit != each.base]
+
+
+def conclusion_of(run: Execution) -> Conclusion | None:
+    """A run that broke off may not have finished reading, so only its refusal stands."""
+    said = run.review.conclusion if run.review and run.settled else None
+    return said if said == "changes" or run.ended_well else None
+
+
+def reviews_about(reviews: list[Execution], commits: list[str]) -> list[Execution]:
+    return [run for run in reviews if run.review and run.review.commits == commits]
+
+
+def last_words(reviews: list[Execution]) -> list[Execution]:
+    """Each member's latest conclusion. `reviews` are oldest first."""
+    return list({run.member_id: run for run in reviews if conclusion_of(run)}.values())
+
+
+def review_state(reviews: list[Execution], required: str | None) -> ReviewState | None:
+    """Of the reviews of one commit. `required` is the member whom a standing order names.
+
+    Nobody overrules another's refusal, and only the owner may ask somebody else in place of the required reviewer.
+    """
+    concluded = last_words(reviews)
+    if any(conclusion_of(run) == "changes" for run in concluded):
+        return "changes"
+    if any(required in (None, run.member_id) or run.request.kind != "worker" for run in concluded):
+        return "pass"
+    return "missing" if required or any(not run.stopped_on_request for run in reviews) else None
