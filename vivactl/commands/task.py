@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 from vivactl.derive import prints
 from vivactl.executions import evidence_text
 from vivactl.text import columns, details, fit, say, table, when
+from vivad.model.flag_words import flag_line, hold_lines
 from vivad.model.wording import dollars
 from vivad.protocol.execution import ExecutionView
 from vivad.protocol.queue import QueuedView
@@ -44,6 +45,8 @@ def _print_task(task: TaskTree) -> None:
             ],
             "Problem": task.problem,
             "Output": evidence_text(task.outputs),
+            "Flags": "\n".join(f"{'!' if flag.holds else '-'} {flag_line(flag)}" for flag in task.result.flags),
+            "Held by": "\n".join(hold_lines(task.id, task.result)),
             "Unfinished": "\n".join(task.unfinished),
             "Cost": f"{dollars(task.cost_usd)} (estimate){unpriced}" if task.cost_usd or unpriced else None,
         }

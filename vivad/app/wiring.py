@@ -14,6 +14,7 @@ from vivad.agents.workers.keys import engine_secrets
 from vivad.api.command import Handler, bind
 from vivad.api.gate import Gate
 from vivad.api.handlers.account import AccountHandlers
+from vivad.api.handlers.approve import ApproveHandlers
 from vivad.api.handlers.archive import ArchiveHandlers
 from vivad.api.handlers.backup import BackupHandlers
 from vivad.api.handlers.config import ConfigHandlers
@@ -272,6 +273,7 @@ def build(home: Home, db: Database) -> Daemon:
         ReportHandlers(reports),
         WhyHandlers(store, explanations),
         ReviewHandlers(reviews),
+        ApproveHandlers(store),
         RepoHandlers(store, home, members, passed_values, repo_checks, vetting),
         TaskHandlers(store, requests, queue, runs, tasks),
         WaitHandlers(store, background, dependencies, queue, runs, waits),

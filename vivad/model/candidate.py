@@ -5,7 +5,14 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 HoldingKind = Literal[
-    "secret", "large_file", "nested_repository", "foreign_commits", "tests_deleted", "tests_skipped", "check_weakened"
+    "secret",
+    "large_file",
+    "nested_repository",
+    "foreign_commits",
+    "tests_deleted",
+    "tests_skipped",
+    "check_weakened",
+    "unscanned",  # too large to measure, or git failed
 ]
 ShownKind = Literal["dependencies", "ci", "tests_edited"]
 
@@ -26,6 +33,8 @@ class Candidate(Struct, frozen=True):
     commit: str  # the same, or one on top of it with the uncommitted files
     execution_id: str | None  # the run that left it so; None if somebody has changed it since
     flags: list[Flag] = []
+    measured_with: str = ""  # a digest of the settings and approvals behind the flags; empty if they are to be measured
+    measured_on: list[str] = []  # the tips of its base at that time
 
 
 class Proof(Struct, frozen=True):

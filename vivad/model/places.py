@@ -49,6 +49,7 @@ class Repository(Record, kw_only=True):
     allow_socket: list[str] = []
     pass_env: list[str] = []
     setup_env: list[str] = []
+    test_path: list[str] = []
     passed: str | None = None  # names the values of both lists of variables, which stay out of the database
 
 
@@ -88,6 +89,11 @@ class Worktree(Record, kw_only=True):
     @property
     def current_proof(self) -> Proof | None:
         return self.proof if self.proof and self.candidate and self.proof.commit == self.candidate.commit else None
+
+    @property
+    def has_work(self) -> bool:
+        """An uncommitted nested repository is in no commit, and shows only as a flag."""
+        return bool(self.candidate and (self.candidate.commit != self.base or self.candidate.flags))
 
     @property
     def is_approved(self) -> bool:

@@ -78,12 +78,12 @@ def redact_for_export(text: str, secrets: Iterable[str]) -> str:
     """The same, but for the logins that a command needs to run again and that are no secret."""
     logins = _HARMLESS_LOGIN.finditer(text) if "://" in text else ()
     harmless = {match.span(match.lastindex or 0) for match in logins}
-    return _masked(text, 0, len(text), {*_known(text, secrets), *(set(_shaped(text)) - harmless)})
+    return _masked(text, 0, len(text), {*_known(text, secrets), *(set(key_like(text)) - harmless)})
 
 
 def redact_part(text: str, start: int, end: int, secrets: Iterable[str]) -> str:
     """`text[start:end]`, redacted. The text around it shows up secrets that reach over either end."""
-    return _masked(text, start, end, [*_known(text, secrets), *_shaped(text)])
+    return _masked(text, start, end, [*_known(text, secrets), *key_like(text)])
 
 
 def _masked(text: str, start: int, end: int, spans: Iterable[tuple[int, int]]) -> str:
@@ -106,7 +106,7 @@ def _known(text: str, secrets: Iterable[str]) -> Iterator[tuple[int, int]]:
                 at = text.find(form, at + len(form))
 
 
-def _shaped(text: str) -> Iterator[tuple[int, int]]:
+def key_like(text: str) -> Iterator[tuple[int, int]]:
     for marker, shape in _SHAPES:
         if marker in text:
             yield from (match.span(shape.groups) for match in shape.finditer(text))

@@ -48,7 +48,7 @@ class TaskResult(Struct, frozen=True):
 
 def task_result(facts: Facts) -> TaskResult:
     state, run = _decide(facts)
-    changed = [each for each in facts.worktrees if each.candidate and each.candidate.commit != each.base]
+    changed = [each for each in facts.worktrees if each.has_work]
     candidates = [each.candidate for each in changed if each.candidate]
     proofs = [each.current_proof for each in changed]
     review = _review(facts)

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from msgspec import UNSET, Struct, UnsetType, field
 
+from vivad.model.candidate import Flag
 from vivad.model.execution import Authority, EngineUsed, Request
 from vivad.model.grant import Grant
 from vivad.model.schedule import Terms
@@ -41,6 +42,10 @@ class TaskCreated(EventData, tag="task.created"):
     parent_id: str | None
 class TaskUnfinished(EventData, tag="task.unfinished"): text: str
 class TaskDelivered(EventData, tag="task.delivered"): deliveries: list[dict[str, Any]]
+class TaskApproved(EventData, tag="task.approved"):
+    repository: str
+    commit: str
+    flags: list[Flag]
 class TaskClosed(_Explained, tag="task.closed"): ...
 class TaskReopened(EventData, tag="task.reopened"): ...
 class VariantPicked(EventData, tag="variant.picked"): variant: str | None
@@ -157,6 +162,7 @@ class RepositoryChanged(_Located, tag="repository.changed"):
     fix: int | UnsetType | None = UNSET
     review: str | UnsetType | None = UNSET
     review_prompt: str | UnsetType | None = UNSET
+    test_path: list[str] = []
 class RepositoryRemoved(_Located, tag="repository.removed"): ...
 
 class ScheduleSaved(_Named):

@@ -33,6 +33,7 @@ class RepoSettings(OneRepo):
     allow_socket: Annotated[list[str], about("Let runs reach this unix socket.")] = []
     pass_env: Annotated[list[str], about("Pass this variable, with its present value, to runs.")] = []
     setup_env: Annotated[list[str], about("Pass this variable, with its present value, to setup alone.")] = []
+    test_path: Annotated[list[str], about("A folder, file or glob of tests, beside the usual ones.")] = []
     unset: Annotated[list[str], about("Clear this setting first.")] = []
     env: dict[str, str] = {}
 
@@ -57,6 +58,7 @@ class RepoView(Struct):
     allow_socket: list[str]
     pass_env: list[str]
     setup_env: list[str]
+    test_path: list[str]
     missing: bool
 
 

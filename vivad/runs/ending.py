@@ -75,7 +75,7 @@ class Endings:
     async def _fix_candidates(self, execution: Execution) -> None:
         for worktree in worktrees_of(self.store, execution.task_id):
             if worktree.variant == execution.options.variant:
-                candidate = await candidate_of(worktree, execution.id)
+                candidate = await candidate_of(self.store, worktree, execution.id)
                 await self.store.persist(partial(record_candidate, self.store, worktree, candidate))
 
     def _record_outcome(self, execution: Execution, ending: Ending, outcome: Outcome, outputs: list[Gathered]) -> None:

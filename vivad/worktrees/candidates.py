@@ -10,9 +10,10 @@ from vivad.model.places import Worktree
 from vivad.model.work import Task
 from vivad.protocol.events import WorktreeChanged
 from vivad.store.store import Store
+from vivad.worktrees.flags.measuring import with_flags
 
 
-async def candidate_of(worktree: Worktree, execution_id: str | None) -> Candidate | None:
+async def candidate_of(store: Store, worktree: Worktree, execution_id: str | None) -> Candidate | None:
     """The one on record, if nothing has changed. None if git cannot read it."""
     try:
         async with inspect(*worktree.place) as view:
@@ -24,7 +25,8 @@ async def candidate_of(worktree: Worktree, execution_id: str | None) -> Candidat
             raise
         return None
     known = worktree.candidate
-    return known if known and known.commit == commit else Candidate(head, commit, execution_id)
+    fixed = known if known and known.commit == commit else Candidate(head, commit, execution_id)
+    return await with_flags(store, worktree, fixed, after_run=execution_id is not None)
 
 
 def record_candidate(store: Store, worktree: Worktree, candidate: Candidate | None) -> None:
@@ -33,6 +35,8 @@ def record_candidate(store: Store, worktree: Worktree, candidate: Candidate | No
     store[Worktree].update(worktree, candidate=candidate)
     if candidate is None or (known and (known.commit, known.flags) == (candidate.commit, candidate.flags)):
         return
+    if known and known.commit == candidate.commit and any(it.holds and it not in known.flags for it in candidate.flags):
+        store[Worktree].update(worktree, approved=None)  # the owner has not seen this one
     if candidate.execution_id is None and known and known.commit != candidate.commit:  # a run has its own events
         changed = WorktreeChanged(worktree.id, candidate.commit, known.commit)
         store.journal.append(changed, store[Task].get(worktree.task_id))

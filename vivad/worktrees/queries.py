@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from vivad.model.check import Check
 from vivad.model.execution import Execution
 from vivad.model.places import Project, Repository, Workspace, Worktree
 from vivad.model.work import Task, worktree_key
@@ -90,6 +91,13 @@ def write_runs(store: Store, task_id: str, variant: str | None, last: int = -1) 
     """The runs that wrote a variant's worktrees, oldest first: all of them, or the `last` few."""
     filters: dict[str, object] = {"task_id = ?": task_id, "writes = ?": worktree_key(task_id, variant)}
     return store[Execution].newest(last, filters)[::-1]
+
+
+def checks_of_runs(store: Store, worktree: Worktree, last: int) -> list[Check]:
+    """The last that passed or failed after its write runs, oldest first."""
+    judged = """task_id = ? AND result IN ('passed', 'failed', 'timed_out')
+        AND (SELECT writes FROM executions WHERE id = execution_id) = ? ORDER BY rowid DESC LIMIT ?"""
+    return store[Check].where(judged, worktree.task_id, worktree_key(worktree.task_id, worktree.variant), last)[::-1]
 
 
 def was_written(store: Store, worktree: Worktree) -> bool:

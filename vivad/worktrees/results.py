@@ -62,7 +62,7 @@ async def look_at(store: Store, task_id: str) -> None:
             remember(store, [(task, worktree, await see(task, worktree))])
             runs = deciding_runs(store, task_id)
             if all(run.settled for run in runs if run.writes):
-                candidate = await candidate_of(worktree, None)
+                candidate = await candidate_of(store, worktree, None)
                 if candidate and candidate != worktree.candidate and runs == deciding_runs(store, task_id):
                     with suppress(sqlite3.OperationalError), store.transaction():
                         record_candidate(store, worktree, candidate)

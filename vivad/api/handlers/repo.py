@@ -39,7 +39,7 @@ from vivad.worktrees import queries, registry
 from vivad.worktrees.listing import scope_of
 
 _SINGLE = ("setup", "check", "fix", "review", "review_prompt", "ports", "memory")
-_LISTS = ("allow_write", "allow_socket", "pass_env", "setup_env")
+_LISTS = ("allow_write", "allow_socket", "pass_env", "setup_env", "test_path")
 
 
 @component
@@ -73,6 +73,9 @@ class RepoHandlers:
         if unknown := unset - {*_SINGLE, *_LISTS}:
             hint = f"The settings are {', '.join(_SINGLE + _LISTS)}."
             raise VivaError("INVALID", f"a repository has no setting {min(unknown)!r}", hint)
+        if outside := [each for each in args.test_path if each.startswith(("/", "..")) or each.strip() in ("", ".")]:
+            hint = "Give it from the repository's top, such as `qa` or `src/*.check.ts`."
+            raise VivaError("INVALID", f"the test path {outside[0]!r} is not inside the repository", hint)
         opened = self.vetting.checked_options(
             call, RunOptions(memory=args.memory, allow_write=args.allow_write, allow_socket=args.allow_socket)
         )

@@ -1,0 +1,1 @@
+"""What the owner should know about a task's commits before merging them."""
