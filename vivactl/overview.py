@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from vivactl.text import cell, columns, elapsed, fit, say, table, when
 
 if TYPE_CHECKING:  # a bare `vivactl status` does without msgspec
-    from vivad.protocol.status import Overview
+    from vivad.protocol.status import Integrating, Overview
 
 ROWS = 10  # in each section, so that it stays one screen
 
@@ -23,6 +23,7 @@ def print_status(status: "Overview") -> None:
         _rest(counts.attention - ROWS // 2, "report")
     running = [(run.id, run.member, elapsed(run.started_at), run.title) for run in status.running]
     _section("Running", running, counts.running, "executions --status running")
+    _section("Integration", [(each.repository, _doing(each)) for each in status.integrating], 0, "report")
     _section("Waiting", [(q.task_id, q.member, q.title, q.waiting) for q in status.queued], counts.queued, "queue list")
     _section("Next", [(s.name, when(s.next_at), s.rule) for s in status.upcoming], counts.schedules, "schedule list")
     _section(
@@ -33,6 +34,12 @@ def print_status(status: "Overview") -> None:
     )
     if not (status.attention or status.running or status.queued or status.upcoming or status.recent):
         say('\nNothing yet. Hand over a task: vivactl run "TEXT" --to MEMBER')
+
+
+def _doing(it: "Integrating") -> str:
+    if not it.started_at:
+        return "waiting for its turn"
+    return f"checking {', '.join(it.tasks) or 'the base'}, for {elapsed(it.started_at)}"
 
 
 def _section(heading: str, rows: list[Any], total: int, listing: str) -> None:

@@ -19,17 +19,20 @@ def _print(result: Awaited | Tally) -> None:
     say(f"All done. Runs: {result.count}{'' if result.success else ', and not all succeeded'}.")
     for each in result.did_not_run:
         say(f"Task {each.task_id} did not run: {each.reason}", "red")
+    for id in result.held:
+        say(f"Task {id} is held: vivactl why {id}", "yellow")
     return print_executions(result.executions) if result.executions else None
 
 
 def _succeeded(it: Awaited | Tally) -> bool:
-    return it.task_result.succeeded if isinstance(it, Awaited) and it.task_result else it.success
+    result = it.task_result if isinstance(it, Awaited) else None
+    return result.succeeded and result.state != "held" if result else it.success
 
 
 @shown(_print, _succeeded)
 @takes(Wait, without=("seconds", "since", "dispatch"))
 def command(args: Wait) -> Awaited | Tally:
-    """Wait for work to end. Exits 0 only if it succeeded; --all judges all runs since the daemon was last idle."""
+    """Wait for work to end. Exits 0 only if it succeeded and is not held; --all judges all since it was last idle."""
     if args.all == (args.id is not None):
         raise usage("give an id, or --all")
     answer = wait_for(args)

@@ -62,6 +62,12 @@ def unsuccessful_since(store: Store, row: int, limit: int) -> tuple[list[Executi
     return found, store.value("SELECT count(*) FROM executions WHERE rowid > ?", row)
 
 
+def tasks_written_since(store: Store, row: int, limit: int) -> list[str]:
+    """Those with a worktree."""
+    written = "SELECT DISTINCT task_id FROM executions WHERE rowid > ? AND changed LIMIT ?"
+    return [id for (id,) in store.execute(written, row, limit)]
+
+
 def execution_of(store: Store, dispatch_id: str | None) -> Execution | None:
     return store[Execution].first("dispatch_id = ?", dispatch_id)
 

@@ -56,6 +56,9 @@ from vivad.archive.importing import Importer
 from vivad.archive.masked import MaskGuard
 from vivad.delivery.cleaning import Cleaner
 from vivad.delivery.delivery import Deliveries
+from vivad.delivery.integration.integration import Integration
+from vivad.delivery.integration.timing import IntegrationTiming
+from vivad.delivery.integration.trials import Trials
 from vivad.delivery.issues import IssueGuard, Issues
 from vivad.followup.auto_continue import AutoContinue
 from vivad.followup.continuation import Continuations
@@ -205,6 +208,9 @@ def build(home: Home, db: Database) -> Daemon:
     ports = Ports(store, queue, runs)
 
     # Delivery, and what makes the next run
+    trials = Trials(store, home, background, passed_values, ports, queue, sandboxes, shell_steps)
+    integration = Integration(store, trials)
+    integration_timing = IntegrationTiming(store, background, alarms, integration, queue, runs, trials)
     issues = Issues(store, environ, tasks)
     issue_guard = IssueGuard(store)
     deliveries = Deliveries(store, home, environ)
@@ -267,16 +273,16 @@ def build(home: Home, db: Database) -> Daemon:
         SkillHandlers(store, known_secrets),
         LogsHandlers(store, log_waiters, passed_values, queue, runs),
         ArchiveHandlers(store, home, exporter, importer),
-        ExecutionHandlers(store, child_runs, grants, queue, runs),
+        ExecutionHandlers(store, child_runs, grants, queue, runs, integration_timing),
         GrantHandlers(store, catalogs, grants),
         QueueHandlers(store, holds, queue),
-        ReportHandlers(reports),
+        ReportHandlers(reports, integration_timing),
         WhyHandlers(store, explanations),
         ReviewHandlers(reviews),
         ApproveHandlers(store),
         RepoHandlers(store, home, members, passed_values, repo_checks, vetting),
-        TaskHandlers(store, requests, queue, runs, tasks),
-        WaitHandlers(store, background, dependencies, queue, runs, waits),
+        TaskHandlers(store, requests, queue, runs, tasks, integration_timing),
+        WaitHandlers(store, background, dependencies, queue, runs, waits, integration_timing),
         AccountHandlers(store, catalogs, budget, holds, network),
         RunHandlers(continuations, requests, sandboxes, vetting),
         WorkbenchHandlers(store, board_builder, board_feed, terminals),
@@ -284,7 +290,9 @@ def build(home: Home, db: Database) -> Daemon:
         VariantsHandlers(store, dependencies, queue, requests, vetting),
         GithubHandlers(store, deliveries, issues, queue, tasks, dependencies),
         ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting),
-        StatusHandlers(store, home, background, catalogs, command_table, gate, holds, queue, runs, schedules),
+        StatusHandlers(
+            store, home, background, catalogs, command_table, gate, holds, queue, runs, schedules, integration_timing
+        ),
     ]
     command_table |= bind(handlers)
 
@@ -317,6 +325,7 @@ def build(home: Home, db: Database) -> Daemon:
         server.close_for_dropped,
         lambda dispatch, _: dependencies.reconsider(dispatch.task_id),
         results.record_drop,
+        lambda dispatch, _: integration_timing.task_moved(dispatch.task_id),
     ]
 
     # It is prepared and launched.
@@ -388,12 +397,16 @@ def build(home: Home, db: Database) -> Daemon:
         lambda _: store.after_commit(awake.follow),
         results.record_run,
         board_feed.note_end,
+        lambda execution: integration_timing.task_moved(execution.task_id),
     ]
-    steps.closed = [results.withdraw_notice]
+    steps.closed = [lambda task: integration_timing.task_moved(task.id), results.withdraw_notice]
 
     # What follows other changes.
     store.notices.on_post = [outbox.tell_of_notice]
-    store.on_candidate = []
+    integration.proved = []
+    store.on_candidate = [
+        lambda worktree: integration_timing.task_moved(worktree.task_id),
+    ]
     store.settings.on_change = [
         queue.wake,
         budget.review,
@@ -403,6 +416,7 @@ def build(home: Home, db: Database) -> Daemon:
         daily_report.arm,
         awake.follow,
         schedules.load_timers,
+        integration_timing.follow_settings,
     ]
     alarms.on_wake(queue.wake)
     alarms.on_wake(partial(store.persist_soon, schedules.follow_clock_back))
@@ -422,6 +436,7 @@ def build(home: Home, db: Database) -> Daemon:
         outbox.wake,
         daily_report.arm,
         results.take_up,
+        integration_timing.take_up,
         preconditions.take_up,
         schedules.await_ended_runs,
         schedules.load_timers,

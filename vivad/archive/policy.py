@@ -9,6 +9,7 @@ LEFT_OUT = {
     "daily_report",  # when the first home last sent one
     "desks",  # the first home's terminals
     "workbench_choices",
+    "trials",  # what passed on the first machine
 }
 
 # Columns that are emptied, in whichever table, since they lead to a secret.

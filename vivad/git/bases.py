@@ -175,6 +175,11 @@ async def commits_at(repository: Path, *refs: str) -> dict[str, str]:
     return {ref: commit for ref, commit in pairs if ref in refs}
 
 
+async def fetch_branch(repository: Path, remote: str, branch: str) -> str | None:
+    """Now, or with a fetch that is under way. It says why if that failed."""
+    return await _fetch(repository, remote, branch, None)
+
+
 async def _fetch(repository: Path, remote: str, branch: str, asked_at: float | None) -> str | None:
     """Update one remote-tracking branch, and say why if that failed."""
     now = time.time()

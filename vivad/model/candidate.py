@@ -48,6 +48,7 @@ class Proof(Struct, frozen=True):
     files: list[str] = []  # that conflict
     check_id: str | None = None
     flaky: bool = False
+    seal: str = ""  # a digest of all that it rests on: the base, the others that were merged, and the checks
 
     @property
     def holds(self) -> bool:

@@ -23,6 +23,7 @@ class Home:
         self.scratch = path / "scratch"
         self.caches = path / "caches"
         self.setups = path / "setups"
+        self.trials = path / "trials"
         self.exports = path / "exports"
         self.members = path / "members"
         self.passed = path / "passed"

@@ -98,6 +98,13 @@ class CheckStarted(EventData, tag="check.started"): command: str
 class CheckFinished(EventData, tag="check.finished"):
     passed: bool | None
     exit_code: int | None
+class IntegrationJudged(EventData, tag="integration.judged"):
+    commit: str
+    base: str
+    outcome: str
+    detail: str | None
+    clashes_with: list[str]
+    flaky: bool
 
 class SetupFailed(EventData, tag="setup.failed"):
     exit_code: int | None

@@ -1,6 +1,6 @@
 """The daemon itself, and the one screen that tells how things stand."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 
@@ -72,6 +72,13 @@ class Upcoming(Struct):
     rule: str
 
 
+class Integrating(Struct):
+    repository: str
+    state: Literal["waiting", "checking"]
+    tasks: list[str] = []  # in the merge that is being checked; none if that is the base
+    started_at: str | None = None
+
+
 class Overview(Struct):
     daemon: DaemonState
     counts: Counts
@@ -80,6 +87,7 @@ class Overview(Struct):
     queued: list[QueuedView]
     attention: list[NoticeView]
     upcoming: list[Upcoming]
+    integrating: list[Integrating]
 
 
 class Dismissal(Arguments):

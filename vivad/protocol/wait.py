@@ -42,6 +42,7 @@ class Tally(Struct, kw_only=True):
     success: bool
     executions: list[ExecutionView]
     did_not_run: list[DidNotRun]
+    held: list[str]  # tasks
 
 
 Waited = NotYet | Ended | Tally

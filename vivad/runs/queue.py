@@ -49,6 +49,8 @@ class Queue:
         self.waiting: list[Dispatch] = []  # the table's rows, in the order in which they start
         self.starting: dict[str, Dispatch] = {}  # admitted, and not yet executions
         self._preparing: dict[str, asyncio.Task[None]] = {}
+        self._other_work = 0  # slots taken by checks that follow no run
+        self._admitted = asyncio.Event()
         self._by_id: dict[str, Dispatch] = {}
         self._asked: Counter[str] = Counter()  # how much is queued, by who asked
 
@@ -112,6 +114,20 @@ class Queue:
         lenders |= {id for id, run in self.runs.live.items() if run.awaiting}
         return [item for item in begun if not item.options.interactive and item.id not in lenders]
 
+    async def spare_slot(self) -> None:
+        """Wait until a slot is free that no run can use."""
+        self.wake()
+        await self._admitted.wait()
+        while self.store.settings[PAUSED] or self._is_full():
+            await self._admitted.wait()
+
+    def take_slot(self) -> None:
+        self._other_work += 1
+
+    def give_slot_back(self) -> None:
+        self._other_work -= 1
+        self.wake()
+
     def why(self, dispatch: Dispatch) -> str:
         if dispatch.id in self.starting:
             return "starting"
@@ -125,6 +141,8 @@ class Queue:
     def admit(self) -> None:
         """Start whatever can start."""
         self._woken = False
+        self._admitted.set()  # Those who wait for it go on only after this pass.
+        self._admitted.clear()
         index, now, room = 0, stamp(), False
         while self._open and index < len(self.waiting):
             dispatch = self.waiting[index]
@@ -152,9 +170,11 @@ class Queue:
             return None
         if self.store.settings[PAUSED]:
             return "the queue is paused"
-        slots = self.store.settings[MAX_RUNNING]
-        full = begun >= slots and len(self.active()) >= slots
-        return f"no free slot (max_running is {slots})" if full else None
+        return f"no free slot (max_running is {self.store.settings[MAX_RUNNING]})" if self._is_full() else None
+
+    def _is_full(self) -> bool:
+        slots = self.store.settings[MAX_RUNNING] - self._other_work
+        return len(self.starting) + len(self.runs.live) >= slots and len(self.active()) >= slots
 
     def obstacle(self, dispatch: Dispatch) -> str | None:
         if dispatch.options.not_before and dispatch.options.not_before > stamp():

@@ -5,6 +5,7 @@ from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.vetting import place_of
 from vivad.api.views import execution_view
+from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.grant import forbidden
@@ -50,6 +51,7 @@ class ExecutionHandlers:
     grants: Grants
     queue: Queue
     runs: Runs
+    integration_timing: IntegrationTiming
 
     @handles(SHOW)
     def show(self, call: Call, args: OneRun) -> ExecutionView:
@@ -93,7 +95,11 @@ class ExecutionHandlers:
             return result()
 
         call.commit(commit)
+        if subject is None:
+            self.integration_timing.stop_all()
         await self.store.until(lambda: all(run.execution.settled for run in stopping))
+        if subject is None:  # The end of those runs has called for it again.
+            self.integration_timing.stop_all()
         return result()
 
     def _under(self, call: Call, subject: Task | Execution | None, alone: bool) -> tuple[list[Run], list[Dispatch]]:

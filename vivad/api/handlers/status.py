@@ -16,6 +16,7 @@ from vivad.api.call import Call
 from vivad.api.command import Handler, handles
 from vivad.api.gate import Gate
 from vivad.api.views import dispatch_view
+from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.home import Home
@@ -66,6 +67,7 @@ class StatusHandlers:
     queue: Queue
     runs: Runs
     schedules: Schedules
+    integration_timing: IntegrationTiming
 
     @handles(INFO)
     def info(self, call: Call, args: Arguments) -> DaemonInfo:
@@ -101,6 +103,7 @@ class StatusHandlers:
                 reply_from(NoticeView, it, title=it.task_id and store.task_title(it.task_id)) for it in notices[:SHOWN]
             ],
             upcoming=self.schedules.upcoming(),
+            integrating=self.integration_timing.under_way(),
         )
 
     @handles(DISMISS)

@@ -6,6 +6,7 @@ from vivad.api.command import handles
 from vivad.api.requests import RunRequests
 from vivad.api.vetting import find_repositories, place_of
 from vivad.api.views import dispatch_view, execution_view
+from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.model.work import Task
 from vivad.protocol.command import OneTask, reply_from
 from vivad.protocol.events import TaskReopened
@@ -28,6 +29,7 @@ class TaskHandlers:
     queue: Queue
     runs: Runs
     tasks: Tasks
+    integration_timing: IntegrationTiming
 
     @handles(ADD)
     async def add(self, call: Call, args: NewTask) -> TaskView:
@@ -44,6 +46,7 @@ class TaskHandlers:
     @handles(SHOW)
     async def show(self, call: Call, args: OneTask) -> TaskTree:
         await look_at(self.store, call.task(args.id).id)
+        await self.integration_timing.refresh(call.task(args.id).id)
         return self._tree(call.task(args.id))
 
     @handles(CLOSE)

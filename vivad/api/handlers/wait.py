@@ -1,12 +1,13 @@
 """Waiting for work to end. Each call is short, so a caller that has vanished holds nothing for long."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from vivad.api import queries
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.views import execution_view
+from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.followup.auto_continue import continuation_of
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
@@ -23,7 +24,7 @@ from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
-from vivad.worktrees.results import fresh_result_of, result_of
+from vivad.worktrees.results import fresh_result_of, look_at, result_of
 
 LISTED = 100
 JUDGED = 10_000  # unsuccessful runs, of which a later run may have mended the work
@@ -37,6 +38,7 @@ class WaitHandlers:
     queue: Queue
     runs: Runs
     waits: Waits
+    integration_timing: IntegrationTiming
 
     @handles(WAIT)
     async def wait(self, call: Call, args: Wait) -> Waited:
@@ -45,21 +47,33 @@ class WaitHandlers:
         awaited = Awaited(None) if args.id is None else Awaited(call.subject(args.id).id, args.dispatch)
         since = args.since or self.queue.busy_since
 
+        timing, task = self.integration_timing, self.store[Task].find_id(awaited.id)
+        task_id = task.id if task else None
+        # A wait for one run is not for what becomes of its work.
+        integrated = not awaited.dispatch_id if task else awaited.id is None and not call.run
+        if integrated and not (self.queue.is_busy(task_id) if task_id else self.runs.live):
+            if task_id:
+                await look_at(self.store, task_id)
+            await timing.refresh(task_id)
+
         def over() -> bool:
+            return runs_over() and not (integrated and timing.is_pending(task_id))
+
+        def runs_over() -> bool:
             if call.run:  # What it waits for may come to a dead end meanwhile.
                 self.waits.refuse_endless(call.run, awaited)
             elif awaited.id is None:
                 return self.dependencies.only_dead_ends()
             return not self.waits.outstanding(call.run, awaited)
 
-        with self._lending(call, awaited):
+        with self._lending(call, awaited), timing.hurried(task_id) if integrated else nullcontext():
             if not await self.store.until(over, args.seconds):
                 return NotYet(since=since)
         if awaited.id is None:
             return self._tally(call, *since)
         execution, result = await _outcome(call, awaited.id, awaited.dispatch_id)
         return Ended(
-            success=result.succeeded if result else execution.success,
+            success=result.succeeded and result.state != "held" if result else execution.success,
             execution=execution_view(self.store, execution),
             goes_on_as=continuation_of(self.store, execution),
             result=result,
@@ -94,11 +108,14 @@ class WaitHandlers:
         ]
         for each in [] if call.run else self.queue.first(LISTED):
             dropped.append(DidNotRun(each.task_id, f"it is still queued, {self.queue.obstacle(each)}"))
+        written = [] if call.run else queries.tasks_written_since(store, last_row, JUDGED)
+        held = [id for id in written if result_of(store, id).state == "held"]
         return Tally(
             count=count,
-            success=all(each.success for each in shown) and not dropped,
+            success=all(each.success for each in shown) and not dropped and not held,
             executions=[execution_view(store, each) for each in shown[:LISTED]],
             did_not_run=dropped,
+            held=held[:LISTED],
         )
 
 
