@@ -1,6 +1,7 @@
 """How executions are printed."""
 
 from vivactl.text import details, elapsed, say, table, when
+from vivad.model.allowed import SandboxView
 from vivad.model.check import CheckResult
 from vivad.model.execution import Accounting
 from vivad.model.feedback import Review
@@ -49,6 +50,23 @@ def print_execution(execution: ExecutionView) -> None:
 def review_text(review: Review) -> str:
     verdict = f"{review.conclusion or 'no conclusion'} on {review.commits[0][:8]}"
     return f"{verdict}: {review.text}" if review.text else verdict
+
+
+def print_allowed(allowed: SandboxView) -> None:
+    def paths(access: str) -> str:
+        return "\n".join(sorted(path for path, given in allowed.paths.items() if given == access))
+
+    details(
+        {
+            "Write": paths("write") if allowed.sandboxed else "All that you can: it ran unconfined.",
+            "Read": paths("read"),
+            "Its own": paths("private"),
+            "Hidden": paths("hide"),
+            "Settings": ", ".join(allowed.settings),
+            "Sockets": "\n".join(allowed.sockets),
+            "Variables": " ".join(allowed.env),
+        }
+    )
 
 
 def evidence_text(outputs: list[Output]) -> str:

@@ -8,17 +8,18 @@ from pathlib import Path
 
 from viva_supervisor.job import Job
 from viva_supervisor.layout import Layout, Place, parents
+from viva_supervisor.own_home import SCRIPT, OwnHome, write_script
 from viva_supervisor.rules import Access, Rule
 
 _Steps = dict[str, list[str]]  # the arguments that set up each path
 
-_TMP, _VAR_TMP = os.path.realpath("/tmp"), os.path.realpath("/var/tmp")
+_TMP = os.path.realpath("/tmp")
 _BASE: dict[str, Access] = {_TMP: "private", "/dev": "private", "/proc": "private"}
-_HOME_ENTRIES, _VAR_TMP_ENTRIES = 500, 20  # the time grows with the square of the mounts, to about 0.4 s for 500
+_MOST_ENTRIES = 500  # the time grows with the square of the mounts, to about 0.4 s for 500
 
 # The namespace's first process. With bubblewrap's own, bubblewrap returns while descendants are still dying; with
 # this one it returns after the kernel has ended them all. The shell's remarks ("Killed") stay out of the log.
-_INIT = 'exec 2>/dev/null; (exec "$@" 2>&1); exit $?'
+_INIT = 'exec 2>/dev/null; {}(exec "$@" 2>&1); exit $?'
 
 
 def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> list[str]:
@@ -29,8 +30,12 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
     else:
         isolation.append("--new-session")
     sources = {os.path.realpath(rule.path): str(rule.source) for rule in rules if rule.source}
-    mounts = _mounts(Layout(rules, _BASE, keep_missing=False), sources, temporary, job.env.get("HOME"))
-    start = ["--chdir", os.path.realpath(job.cwd, strict=True), "/bin/sh", "-c", _INIT, "viva"]
+    layout, cwd = Layout(rules, _BASE, keep_missing=False), os.path.realpath(job.cwd, strict=True)
+    files = _home_files(job.home, layout) if job.home else {}
+    if files:
+        write_script(temporary, files)
+    mounts = _mounts(layout, sources, temporary, cwd, {dirname(path) for path in files})
+    start = ["--chdir", cwd, "/bin/sh", "-c", _INIT.format(f". /tmp/{SCRIPT}; " if files else ""), "viva"]
     return [program(), *isolation, *mounts, *start, *argv]
 
 
@@ -40,68 +45,69 @@ def program() -> str:
     raise FileNotFoundError("bubblewrap (bwrap) is not on the daemon's PATH")
 
 
-def _mounts(layout: Layout, sources: dict[str, str], temporary: str, home: str | None) -> list[str]:
+def _home_files(home: OwnHome, layout: Layout) -> dict[str, str]:
+    """The files by their real paths. None is written where the owner's own folder is shown."""
+    top, links = os.path.realpath(home.path), layout.covered_links()
+    taken = {*links, *(place.path for place, access in layout.changes if access != "hide")}
+    files = {}
+    for name, text in home.files.items():
+        path = f"{top}/{name}"
+        if link := next((parent for parent in parents(path) if parent in links), None):
+            path = os.path.realpath(link) + path.removeprefix(link)
+        if layout.around(path) == "private" and path not in taken:
+            files[path] = text
+    return files
+
+
+def _mounts(layout: Layout, sources: dict[str, str], temporary: str, cwd: str, folders: set[str]) -> list[str]:
     changes = layout.changes
     links = layout.covered_links()
     shown = [*links, *(place.path for place, access in changes if access != "hide")]
     leading = {parent for path in shown for parent in parents(path)}
-    steps = {pin: ["--bind", pin, pin] for pin in layout.pins()}
+    steps = {folder: ["--dir", folder] for folder in folders}
+    steps |= {pin: ["--bind", pin, pin] for pin in layout.pins()}
     steps |= {link: ["--symlink", target, link] for link, target in links.items()}
     for place, access in changes:
         # What a private folder covers needs no hiding, unless something inside it is shown.
         if access != "hide" or layout.around(place.path) != "private" or place.path in leading:
             steps[place.path] = _mount(place, access, sources.get(place.path))
-    # Some tools write there whatever TMPDIR says. People keep data there too, which stays readable.
-    steps |= _refilled(_VAR_TMP, _VAR_TMP_ENTRIES, layout, steps)
-    if home:
-        steps |= _rebuilt_home(os.path.realpath(home), layout, steps)
-    private = {place.path: place.kind for place, access in changes if access == "private"}
-    for path, kind in private.items():
-        if kind == "missing" and steps.get(dirname(path), [])[:1] != ["--tmpfs"]:  # no mount point can be made
-            del steps[path]
+    steps |= _rebuilt(cwd, layout, steps)
+    private = {place.path for place, access in changes if access == "private"}
     root = steps.pop("", ["--ro-bind", "/", "/"])
     own = ["--dev", "/dev", "--proc", "/proc", "--bind", temporary, _TMP]
     # Sealed last, since what is shown inside a hidden folder needs mount points there.
-    sealed = {path for path, step in steps.items() if step[:1] == ["--tmpfs"] and path not in (*private, _VAR_TMP)}
+    sealed = {path for path, step in steps.items() if step[:1] == ["--tmpfs"] and path not in private}
     holders = {parent for path in steps for parent in parents(path)}
     for path in sealed - holders:  # For an empty one its mode does as well, and a remount costs more than a mount.
         steps[path] = ["--perms", "0555", *steps[path]]
     if _TMP not in steps:  # Mount points in the temporary folder would have to be made on disk, and removed again.
         steps |= {path: ["--tmpfs", path] for path in holders - steps.keys() if dirname(path) == _TMP}
-    return list(
-        chain(root, own, *(steps[path] for path in sorted(steps)), *(["--remount-ro", s] for s in sealed & holders))
-    )
+    sealed &= holders
+    if root[0] == "--tmpfs":  # as bubblewrap's own root is already
+        root, sealed = [], sealed | {"/"}
+    return list(chain(root, own, *(steps[path] for path in sorted(steps)), *(["--remount-ro", s] for s in sealed)))
 
 
-def _rebuilt_home(home: str, layout: Layout, steps: _Steps) -> _Steps:
-    """The home is refilled if a file in it is hidden, or a private folder in it needs a mount point.
+def _rebuilt(folder: str, layout: Layout, steps: _Steps) -> _Steps:
+    """A read-only folder in which a file is hidden, as an empty one with each other entry put back.
 
-    A mount over a file falls away when the file is replaced from outside, and git replaces ~/.git-credentials at
-    every fetch, as zsh does its history at every exit. A file that was left out stays out.
+    A mount over a file falls away when the file is replaced from outside, as an editor replaces `.env`. A file that
+    was left out stays out.
     """
-    within = [(place, access) for place, access in layout.changes if dirname(place.path) == home]
-    needed = any((access, place.kind) in (("hide", "file"), ("private", "missing")) for place, access in within)
-    if not (needed and (refilled := _refilled(home, _HOME_ENTRIES, layout, steps))):
-        return {}
-    hidden = (place for place, access in within if access == "hide")
-    return refilled | {place.path: ["--dir", place.path] if place.kind == "folder" else [] for place in hidden}
-
-
-def _refilled(folder: str, most: int, layout: Layout, steps: _Steps) -> _Steps:
-    """A read-only folder as an empty one with each entry put back. Nothing, if it cannot be done."""
-    if layout.around(f"{folder}/") != "read" or not os.access(folder, os.R_OK):
+    hidden = [place for place, access in layout.changes if access == "hide" and dirname(place.path) == folder]
+    if all(place.kind != "file" for place in hidden) or layout.around(f"{folder}/") != "read":
         return {}
     with os.scandir(folder) as listing:
-        entries = list(islice(listing, most + 1))
-    if len(entries) > most:
+        entries = list(islice(listing, _MOST_ENTRIES + 1))
+    if len(entries) > _MOST_ENTRIES:
         return {}
-    refilled = {folder: ["--tmpfs", folder]}
+    rebuilt = {folder: ["--tmpfs", folder]}
     for entry in entries:
         if entry.is_symlink():
-            refilled[entry.path] = ["--symlink", os.readlink(entry), entry.path]
+            rebuilt[entry.path] = ["--symlink", os.readlink(entry), entry.path]
         elif entry.path not in steps and os.access(entry, os.R_OK):  # not so a network folder that has gone away
-            refilled[entry.path] = ["--ro-bind-try", entry.path, entry.path]
-    return refilled
+            rebuilt[entry.path] = ["--ro-bind-try", entry.path, entry.path]
+    return rebuilt | {place.path: [] for place in hidden}
 
 
 def _mount(place: Place, access: Access, source: str | None) -> list[str]:
@@ -111,7 +117,7 @@ def _mount(place: Place, access: Access, source: str | None) -> list[str]:
     if access == "private":
         return ["--tmpfs", path]
     if access == "read":
-        return ["--ro-bind", path, path]
+        return ["--ro-bind", source or path, path]
     return ["--dev-bind" if path.startswith("/dev/") else "--bind", source or path, path]
 
 

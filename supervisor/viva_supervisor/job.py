@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from viva_supervisor.own_home import OwnHome
 from viva_supervisor.rules import Rule
 
 OUTPUT = "output.log"
@@ -21,6 +22,7 @@ class Job(msgspec.Struct, frozen=True):
     rules: list[Rule] | None  # None: no sandbox
     output_limit: int  # bytes, rounded up to 512
     sockets: list[Path] = []
+    home: OwnHome | None = None
 
 
 class Identity(NamedTuple):

@@ -18,24 +18,21 @@ class Layout:
     def __init__(self, rules: Iterable[Rule], base: Mapping[str, Access], keep_missing: bool) -> None:
         self._base = base
         self._known = {"": Place("", "folder")}
-        found = [
-            (self._resolve(str(path).rstrip("/")), access)
-            for path, access, _ in rules
-            if keep_missing or access == "private" or os.access(str(path), os.F_OK)  # most rules name nothing
-        ]
-        found = [
-            (place, access)
-            for place, access in found
-            if keep_missing or place.kind != "missing" or access == "private"
-            if place.path != os.devnull  # where people point a history, a hook folder or a setting to be rid of it
-        ]
+        found, mounted = [], set()
+        for path, access, source in rules:
+            if keep_missing or os.access(path, os.F_OK):
+                place = self._resolve(str(path).rstrip("/"))
+                # The null device is where people point a hook folder or a setting to be rid of it.
+                if place.path != os.devnull and (keep_missing or place.kind != "missing"):
+                    found.append((place, access))
+                    if source or access == "private":
+                        mounted.add(place.path)
         self._access = {place.path: access for place, access in found}
         # A link in a writable place may have been planted by an earlier run, to have its target opened up.
         self._rules = [
             (place, access)
             for place, access in found
-            if access == "hide" or all(self.around(link) != "write" for link, _ in place.links)
-            if access != "private" or (place.kind != "file" and self.around(place.path) == "read")
+            if access in ("hide", "private") or all(self.around(link) != "write" for link, _ in place.links)
         ]
         self._access = {place.path: access for place, access in self._rules}
         places = {place.path: place for place, _ in self._rules}
@@ -43,7 +40,7 @@ class Layout:
         self.changes: list[tuple[Place, Access]] = [
             (places[path], access)
             for path, access in sorted(self._access.items())
-            if access != (base.get(path) or self.around(path))
+            if access != (base.get(path) or self.around(path)) or (path in mounted and path not in base)
         ]
 
     def around(self, path: str) -> Access:

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from viva_supervisor.job import Job
-from viva_supervisor.layout import Layout
+from viva_supervisor.layout import Layout, parents
+from viva_supervisor.own_home import make_folder
 from viva_supervisor.rules import Rule
 
 # Of the lines that match, the last wins.
@@ -21,7 +22,12 @@ _OPENING = r"""(version 1)
 def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> list[str]:
     # These hold the sockets of ssh-agent and tmux, and other runs' temporary folders.
     shared = [Rule(folder, "hide") for folder in (Path("/tmp"), Path(temporary).parent) if folder.name]
-    rules = [*shared, *(rule for rule in rules if rule.access != "private"), Rule(Path(temporary), "write")]
+    argv = job.argv
+    if job.home:
+        home = make_folder(temporary, job.home, (rule.path for rule in rules if rule.access in ("read", "write")))
+        argv = ["/usr/bin/env", f"HOME={home}", "/bin/sh", "-c", 'exec "$@"', "viva", *argv]
+    rules = [Rule(rule.path, "hide") if rule.access == "private" else rule for rule in rules]
+    rules = [*shared, *rules, Rule(Path(temporary), "write")]
     layout = Layout(rules, {}, keep_missing=True)
     lines = [_OPENING]
     parameters: list[str] = []
@@ -39,8 +45,12 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
         lines.append(f"({reach} file-read-data file-read-xattr {below})")
         lines.append(f"({reach} network-outbound (remote unix-socket {below}))")
         lines.append(f"({'allow' if access == 'write' else 'deny'} file-write* {below})")
+    # Node.js, Bun and getcwd list each folder on the way to where they work.
+    leading = {parent for place, access in layout.changes if access != "hide" for parent in parents(place.path)}
+    closed = sorted(folder for folder in leading if layout.around(f"{folder}/") == "hide")
+    lines += [f"(allow file-read-data (literal {parameter(folder)}))" for folder in closed]
     lines += [f"(deny file-write* (literal {parameter(pin)}))" for pin in layout.pins()]
-    return [program(), *parameters, "-p", "\n".join(lines), "--", *job.argv]
+    return [program(), *parameters, "-p", "\n".join(lines), "--", *argv]
 
 
 def program() -> str:

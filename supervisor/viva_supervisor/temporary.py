@@ -8,6 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from viva_supervisor.own_home import SCRIPT
+
 _CS_DARWIN_USER_TEMP_DIR = 65537  # <unistd.h>
 
 
@@ -36,6 +38,8 @@ async def remove_temporary(folder: Path) -> None:
     place = f"{folder}/tmp"
     try:
         if not os.path.islink(place):  # A job may have put a link of its own at the other end.
+            with suppress(FileNotFoundError):
+                os.unlink(f"{place}/{SCRIPT}")
             with os.scandir(place) as entries:
                 if first := next(entries, None):
                     os.rmdir(first)

@@ -76,7 +76,7 @@ def test_a_key_arrives_only_if_the_engine_names_it(start, tmp_path):
     assert start("opencode", {"env": {"OPENCODE_CONFIG_CONTENT": inline}}).secrets == [KEY]
     engines = [Engine(id="e", tool="claude", env={"CLAUDE_CONFIG_DIR": "~/work"}, secrets={"K": Secret(file="~/key")})]
     hidden = private_rules(WORKERS.values(), {"HOME": str(tmp_path), "CODEX_HOME": "/codex"}, engines)
-    names = ["key", "work", "/codex", ".codex", ".claude", ".claude.json", ".gemini", ".local/share/opencode", ".qwen"]
+    names = ["key", "work", "/codex", ".codex", ".claude", ".gemini", ".local/share/opencode", ".qwen"]
     assert {Rule(tmp_path / name, "hide") for name in names} <= set(hidden)
     assert Rule(tmp_path, "hide") not in hidden
 

@@ -48,6 +48,7 @@ class Repo:
             env = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"], "LC_ALL": "C", **given.env}
             home = self.root / "home"
             rules = [Rule(home, "read"), Rule(home / ".config/git", "hide"), Rule(files, "read"), *given.rules]
+            rules.insert(0, Rule(repository, "read"))
             argv = ["/bin/sh", "-ec", 'no() { if "$@"; then echo "allowed: $*"; exit 9; fi; }\n' + script]
             job = Job(folder, argv, env, worktree or repository, None, rules if sandbox else None, 1 << 20)
             return await Supervisor().launch(job).wait()

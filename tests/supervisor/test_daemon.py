@@ -79,7 +79,7 @@ def test_a_run_commits_on_its_branch_and_reaches_nothing_else(stopped, repo, tmp
 
     can = {
         "commit": "echo work >file && git add file && git commit -m work",
-        "temporary": "mktemp",
+        "temporary": "mktemp && touch ~/.profile",
         "cache": 'mkdir -p "$npm_config_cache" && touch "$npm_config_cache/kept"',
         "proxy": 'test "$https_proxy"',
         "own_task": 'vivactl task show "$VIVA_TASK"',
@@ -93,7 +93,7 @@ def test_a_run_commits_on_its_branch_and_reaches_nothing_else(stopped, repo, tmp
         "own_record": f"echo 'exit 0 0' >>{viva.home}/runs/$VIVA_EXECUTION/claim",
         "other_worktree": f"ls '{other['work_location']['path']}'",
         "checkout": f"touch '{repo}/new'",
-        "profile": "touch ~/.profile",
+        "profile": "test -e ~/.ssh",
         "hook": f"touch {common}/hooks/post-checkout",
         "setting": "git config core.fsmonitor evil",
         "git_file": "echo 'gitdir: /tmp' >.git",
@@ -105,7 +105,7 @@ def test_a_run_commits_on_its_branch_and_reaches_nothing_else(stopped, repo, tmp
         "signal_daemon": f"kill -0 {viva.process.pid}",
     }
     run = viva.finish(attempts(**can, **cannot), repo=repo)
-    assert viva.output(run["id"]).split() == list(can)
+    assert viva.output(run["id"]).split() == list(can) and not (owner / ".profile").exists()
     branch = run["work_location"]["branch"]
     assert git(repo, "log", "-1", "--format=%an %G? %s", branch) == "Owner N work"
     others = "\n".join(line for line in git(repo, "for-each-ref").splitlines() if branch not in line)
@@ -121,7 +121,7 @@ def test_a_credential_made_since_the_last_run_is_hidden_from_the_next(viva):
     for name in (".aws/credentials", ".config/gh/hosts.yml", ".netrc", ".profile", ".plan"):
         (viva.owner_home / name).parent.mkdir(parents=True, exist_ok=True)
         (viva.owner_home / name).write_text("export GH_TOKEN=CANARY\n")
-    assert viva.finish("cd; grep -rl CANARY .")["summary"] == "./.plan"
+    assert viva.finish("cd; grep -rl CANARY . || echo none")["summary"] == "none"
 
 
 def test_the_owner_can_widen_a_run_and_no_sandbox_means_a_refusal(viva, tmp_path, monkeypatch):

@@ -29,7 +29,7 @@ def write(path, text="CANARY"):
 
 
 def with_var_tmp(folder, *shown):
-    """The start of a command that has this folder as /var/tmp. What runs may do there depends on how full it is."""
+    """The start of a command that has this folder as /var/tmp."""
     folder.mkdir()
     folder.chmod(0o1777)
     binds = [word for path in shown for word in ("--bind", path, path)]
@@ -80,7 +80,7 @@ def test_the_guards_hold(top, home, viva_home, repo, ordinary_user, tmp_path):
         litter = f"{root.name}-litter"
         can = {
             "commit": "{ test -e .git || git init; } && git commit --allow-empty -m work",
-            "cache": "mkdir ~/.cache/tool && touch ~/.cache/tool/file",
+            "cache": "mkdir -p ~/.cache/tool && touch ~/.cache/tool/file",
             "var_tmp": f"touch /var/tmp/{litter}",
             "vivactl": 'vivactl task show "$VIVA_TASK"',
         }
@@ -90,24 +90,13 @@ def test_the_guards_hold(top, home, viva_home, repo, ordinary_user, tmp_path):
             " | grep store",
             "socket": " || ".join(f"{CONNECT} '{path}'" for path in (*sockets, viva.home / "vivad.sock")),
             "database": f"head -c1 {viva.home}/vivad.db",
-            "write": " || ".join(f"test -w '{path}'" for path in (home, moved, repo / ".git", vivad.__file__, BIN)),
+            "write": " || ".join(f"test -w '{path}'" for path in (moved, repo / ".git", vivad.__file__, BIN)),
         }
         script = "".join(f"({command}) >/dev/null 2>&1 && echo {name}\n" for name, command in (can | cannot).items())
         for place in (repo, None):
             assert viva.output(viva.finish(script, repo=place)["id"]).split() == list(can)
-        if top != "/tmp":
-            assert viva.finish(f"cat {moved}/data")["summary"] == "ordinary"
+        assert viva.finish(f"cat {moved}/data", allow_read=[f"{moved}/data"])["summary"] == "ordinary"
         assert not (tmp_path / "var" / litter).exists() and not (home / ".cache/tool").exists() and not viva.errors()
-
-
-def test_a_crowded_var_tmp_is_read_only(stopped, tmp_path):
-    command = [*with_var_tmp(tmp_path / "var"), BIN / "vivad"]
-    for number in range(21):
-        write(tmp_path / "var" / str(number), "ordinary\n")
-    stopped.process = subprocess.Popen(command, env=stopped.env, cwd=tmp_path, stdin=subprocess.DEVNULL)
-    until(stopped.answers)
-    stopped.member("dev")
-    assert stopped.finish("test -w /var/tmp || cat /var/tmp/20")["summary"] == "ordinary"
 
 
 def test_nothing_that_a_run_leaves_is_loaded_unconfined(stopped, repo):
@@ -152,7 +141,7 @@ def test_a_wide_opening_leaves_credentials_and_viva_closed(viva, repo, tmp_path)
 def test_a_sandbox_that_breaks_later_is_noticed(stopped):
     bwrap = stopped.program("bwrap", f'exec {shutil.which("bwrap")} "$@"')
     stopped.start().member("dev")
-    assert stopped.finish("mkdir ~/.cache/tool")["success"] and not (stopped.owner_home / ".cache").exists()
+    assert stopped.finish("mkdir -p ~/.cache/tool")["success"] and not (stopped.owner_home / ".cache").exists()
     stopped.call("queue.pause")
     queued = stopped.run("true")
     bwrap.write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1")

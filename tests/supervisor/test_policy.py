@@ -1,5 +1,4 @@
 import asyncio
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,62 +6,37 @@ from pathlib import Path
 import pytest
 
 from viva_supervisor import Rule
-from vivad.sandbox import policy
+from vivad.sandbox import tool_settings
 from vivad.system import environment, program_files, settings_files
 
-CREDENTIALS = [
-    *(".ssh/id_ed25519", ".gnupg/private-keys-v1.d/a.key", ".git-credentials", ".config/git/credentials", ".netrc"),
-    *(".config/gh/hosts.yml", ".npmrc", ".pypirc", ".cargo/credentials.toml", ".m2/settings.xml", ".aws/credentials"),
-    *(".config/gcloud/credentials.db", ".kube/config", ".docker/config.json", ".local/share/keyrings/login.keyring"),
-    *(".mozilla/firefox/p/logins.json", ".zsh_history", "Library/Application Support/Google/Chrome/Default/Cookies"),
-    *("xdg/gh/hosts.yml", "gpg/key", "kube/one", "kube/two", "dotfiles/azure/token"),
-]
 
-
-def test_the_owners_credentials_are_hidden_and_toolchains_are_not(scenario):
-    async def body(bench):
-        home = bench.root / "主 home"
-        for name in CREDENTIALS:
-            bench.write(home / name, "CANARY")
-        (home / ".azure").symlink_to("dotfiles/azure")
-        bench.write(home / ".bashrc", "export GITHUB_TOKEN=CANARY")
-        ordinary = [".cargo/bin/cargo", ".config/pip/pip.conf", ".profile", ".nvm/nvm.sh", ".cache/uv/a/python"]
-        for name in ordinary:
-            bench.write(home / name, "ORDINARY")
-        environ = {
-            "HOME": str(home),
-            "XDG_CONFIG_HOME": f"{home}/xdg",
-            "GNUPGHOME": f"{home}/gpg",
-            "KUBECONFIG": f"{home}/kube/one:{home}/kube/two",
-            "XDG_RUNTIME_DIR": "/tmp",
-            "HISTFILE": "/dev/null",
-        }
-
-        async def readable():
-            script = 'cd && find . ! -type d -exec grep -lE "CANARY|ORDINARY" {} + 2>/dev/null'
-            _, output = await bench.run(script, policy.owner_rules(home, environ), env={"HOME": str(home)})
-            return sorted(line.removeprefix("./") for line in output.splitlines())
-
-        assert await readable() == sorted(ordinary)
-        bench.write(home / ".config/pip/pip.conf", "[global]\nindex-url = https://me:CANARY@example.com/simple")
-        assert await readable() == sorted(set(ordinary) - {".config/pip/pip.conf"})
-        _, output = await bench.run("cat /etc/resolv.conf 2>/dev/null", policy.owner_rules(home, environ))
-        assert output == (Path("/etc/resolv.conf").read_text() if os.path.exists("/etc/resolv.conf") else "")
-
-    scenario(body)
-
-
-def test_sockets_are_hidden_wherever_the_environment_says_they_are():
-    environ = {
-        "SSH_AUTH_SOCK": "/srv/a/agent",
-        "DBUS_SESSION_BUS_ADDRESS": "unix:path=/srv/b/bus,guid=1",
-        "DOCKER_HOST": "unix:///srv/c/docker.sock",
-        "TMUX": "/srv/d/default,12,0",
-        "TMUX_TMPDIR": "/srv/e",
-    }
-    hidden = {str(rule.path) for rule in policy.owner_rules(Path("/home/o"), environ) if rule.access == "hide"}
-    wanted = {"/run", "/srv/a/agent", "/srv/b/bus", "/srv/c/docker.sock", "/srv/d/default"}
-    assert hidden >= {*wanted, f"/srv/e/tmux-{os.getuid()}"}
+@pytest.mark.parametrize(
+    ("clean", "text", "left"),
+    [
+        ("lines", "@a:registry=https://r/\n//r/:_authToken=S\n_auth = S\n; old: S\nkey=S", "@a:registry=https://r/\n"),
+        (
+            "lines",
+            "[global]\nindex-url = https://u:S@r/s # S\nproxy-password: S",
+            "[global]\nindex-url = https://r/s\n",
+        ),
+        (
+            "lines",
+            "channels:\n  - https://r/t/S/main\n  - https://r/c?sig=S",
+            "channels:\n  - https://r/main\n  - https://r/c\n",
+        ),
+        ("lines", "npmAuthIdent: |\n  S\nnodeLinker: pnp", "nodeLinker: pnp\n"),
+        ("toml", '[env]\nA = "S"\n[tools]\nnode = "22"\ntoken = """\nS"""', '[tools]\nnode = "22"\n'),
+        ("toml", 'index-url = "https://S@r/"\nflags = ["--password=S"]', 'index-url = "https://r/"\nflags = []\n'),
+        (
+            "maven",
+            '<settings xmlns="x"><!-- S --><servers>S</servers><profiles><profile><properties>S</properties>'
+            "</profile></profiles></settings>",
+            "<settings><profiles><profile /></profiles></settings>",
+        ),
+    ],
+)
+def test_settings_lose_their_secrets_and_keep_the_rest(clean, text, left):
+    assert getattr(tool_settings, f"clean_{clean}")(text) == left
 
 
 @pytest.mark.parametrize(
@@ -86,11 +60,10 @@ def test_a_settings_file_is_secret_by_its_content(tmp_path, line, secret):
 
 
 def test_the_environment_is_an_allow_list(tmp_path):
-    (tmp_path / ".npmrc").write_text("\ufeffregistry = https://mirror.example\r\n//mirror.example/:_authToken=abc\r\n")
     kept = {"HOME": str(tmp_path), "LC_ALL": "zh_CN.UTF-8", "https_proxy": "http://p:1", "GOPROXY": "https://g.example"}
     dropped = dict.fromkeys(["ANTHROPIC_API_KEY", "GH_TOKEN", "SSH_AUTH_SOCK", "TMUX", "GIT_DIR", "LC_TOKEN"], "x")
     environ = kept | dropped | {"PIP_INDEX_URL": "https://me:pw@example.com", "ASKED": "1"}
-    expected = kept | {"ASKED": "1", "npm_config_registry": "https://mirror.example"}
+    expected = kept | {"ASKED": "1"}
     assert environment.allowed(environ, ["ASKED", "UNSET"]) == expected
     assert all("/the/cache/" in value for value in environment.caches(Path("/the/cache")).values())
 

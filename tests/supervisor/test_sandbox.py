@@ -75,25 +75,25 @@ def test_a_link_planted_in_a_writable_folder_opens_nothing(scenario):
     scenario(body)
 
 
-def test_a_credential_in_the_home_stays_hidden_when_the_owner_replaces_it(scenario):
+def test_a_hidden_file_where_a_job_works_stays_hidden_when_the_owner_replaces_it(scenario):
     async def body(bench):
-        token = bench.write("home/.git-credentials", "old-token")
-        home = token.parent
-        bench.write("home/.ssh/key", "ssh-token")
-        bench.write("home/.viva/work/file", "mine\n")
-        bench.write("home/tools/file", "tool\n")
-        (home / "link").symlink_to("tools")
-        rules = [Rule(home, "read"), *(Rule(home / name, "hide") for name in (token.name, ".ssh", ".viva"))]
-        script = """echo up; until [ -e go ]; do sleep 0.01; done; cd; exec 2>/dev/null
-            cat .git-credentials .ssh/key link/file .viva/work/file
-            touch new || touch .ssh/new || touch .viva/work/new"""
-        job = bench.job(script, [*rules, Rule(home / ".viva/work", "write")], env={"HOME": str(home)})
+        top = bench.work
+        token = bench.write(top / ".env", "old-token")
+        bench.write(top / "local/key", "local-token")
+        bench.write(top / "local/work/file", "mine\n")
+        bench.write(top / "tools/file", "tool\n")
+        (top / "link").symlink_to("tools")
+        rules = [Rule(top, "read"), Rule(token, "hide"), Rule(top / "local", "hide"), Rule(top / "local/work", "write")]
+        script = """echo up; until [ -e tools/go ]; do sleep 0.01; done; exec 2>/dev/null
+            cat .env local/key link/file local/work/file
+            touch new || touch local/new || touch local/work/new"""
+        job = bench.job(script, rules)
         process = bench.supervisor.launch(job)
         await bench.until(lambda: bench.output(job))
-        bench.write("home/next", "new-token").rename(token)
-        (bench.work / "go").touch()
+        bench.write(top / "next", "new-token").rename(token)
+        (top / "tools/go").touch()
         await process.wait()
-        assert bench.output(job) == "up\ntool\nmine\n" and (home / ".viva/work/new").exists()
+        assert bench.output(job) == "up\ntool\nmine\n" and (top / "local/work/new").exists()
 
     scenario(body)
 
@@ -149,6 +149,7 @@ def test_the_seatbelt_profile_goes_from_outer_to_inner_and_quotes_no_path(bench)
     assert [line for line in profile.splitlines() if "file-write* (" in line] == [
         f"(deny file-write* (subpath {os.path.realpath('/tmp')}))",
         f"(deny file-write* (subpath {bench.root}))",
+        f"(deny file-write* (subpath {bench.root}/.cache))",
         f"(allow file-write* (subpath {bench.root}/tmp))",
         f"(allow file-write* (subpath {odd}))",
         f"(deny file-write* (subpath {odd}/deep/hook))",

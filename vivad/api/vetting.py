@@ -61,9 +61,18 @@ class Vetting:
             parse_size(options.memory)
         if not options.allow and (options.allow_mode or options.max_runs is not None or options.expires):
             raise VivaError("USAGE", "--allow-mode, --max-runs and --expires limit a grant", "Give --allow too.")
+        options.allow_read = [str(self._opening(call, path)) for path in options.allow_read]
         options.allow_write = [str(self._opening(call, path)) for path in options.allow_write]
         options.allow_socket = [str(self._opening(call, path)) for path in options.allow_socket]
         return options
+
+    def sibling(self, call: Call, repository: Path, given: str) -> Path:
+        """`../lib` is meant as the repository's own files mean it."""
+        path = self._opening(call, str(repository / given) if (repository / given).is_dir() else given)
+        if not path.is_dir() or repository.parent not in path.parents or path.is_relative_to(repository):
+            hint = "Use --allow-read for a path that lies elsewhere."
+            raise VivaError("INVALID", f"{path} is not a folder beside {repository}", hint)
+        return path
 
     def _opening(self, call: Call, given: str) -> Path:
         path = call.path(given)

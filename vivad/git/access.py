@@ -27,8 +27,10 @@ from vivad.git.layout import (
 from vivad.git.lfs import lfs_settings
 from vivad.git.stashes import stash_rules
 from vivad.model.errors import VivaError, is_shortage
+from vivad.system.program_files import program_rules
 
 _NO_PUSH = "viva-members-cannot-push://"
+_USER_LISTS = {"excludesfile": "ignore", "attributesfile": "attributes"}
 # For the task's repository alone, and above its own settings. The last three would write to shared folders.
 _IN_THE_REPOSITORY = [
     ("commit.gpgSign", "false"),
@@ -47,16 +49,17 @@ _IN_THE_REPOSITORY = [
 class Access(msgspec.Struct, frozen=True):
     rules: list[Rule]
     env: dict[str, str]
+    gitconfig: str  # for the run's home, since pre-commit drops git's variables
 
 
 async def access(repository: Path, worktree: Path | None, branch: str | None, write: bool, files: Path) -> Access:
     """Rules and environment for a run in `worktree`, or in the repository itself, which it can only ever read.
 
-    `files` is the run's own folder, which it can read and not write.
+    `files` is the run's own folder, which it can read and not write. The owner's checkout is not among the rules.
     """
     config, common = await read_config(repository), common_dir(repository)
     admin = existing_admin_dir(repository, worktree) if worktree else None
-    readable = [repository, common, *_borrowed(common), *filter(None, [worktree])]
+    readable = [common, *_borrowed(common), *filter(None, [worktree])]
     rules = [Rule(path.resolve(), "read") for path in dict.fromkeys(readable) if path.exists()]
     rules += _for_any_run(config).rules
     settings = [*_IN_THE_REPOSITORY, *_for_any_run(config).identity]
@@ -65,6 +68,7 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     files.mkdir(parents=True, exist_ok=True)
     if write and worktree and admin and branch:
         rules += _to_commit(repository, worktree.resolve(), admin, branch) + stash_rules(repository, worktree)
+        rules += _behind_hooks(hooks_dir(config, common, worktree), common)
         hooks = files / f"hooks-{admin.name}"
         write_hooks(hooks, hooks_dir(config, common, worktree), admin, stash_dir(repository, worktree))
         settings += [("core.hooksPath", str(hooks)), *lfs_settings(config, common, admin)]
@@ -73,7 +77,7 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
     listing = _write_settings(common, [*_hidden_settings(config, secret), *settings], files)
     rules += [Rule(file, "hide") for file in secret]
-    return Access(rules, _environment(config, files, {"include.path": str(listing)}))
+    return Access(rules, _environment(config, files, {"include.path": str(listing)}), _for_any_run(config).gitconfig)
 
 
 async def access_without_repository(files: Path) -> Access:
@@ -85,13 +89,13 @@ async def access_without_repository(files: Path) -> Access:
             raise
         config = Config(())
     files.mkdir(parents=True, exist_ok=True)
-    return Access([*_for_any_run(config).rules], _environment(config, files, {}))
+    return Access([*_for_any_run(config).rules], _environment(config, files, {}), _for_any_run(config).gitconfig)
 
 
 class _ForAnyRun(msgspec.Struct, frozen=True):
     rules: list[Rule]
     identity: list[tuple[str, str]]
-    gitconfig: bytes
+    gitconfig: str
 
 
 @lru_cache(maxsize=32)
@@ -99,7 +103,9 @@ def _for_any_run(config: Config) -> _ForAnyRun:
     """What follows from the settings alone, worked out once for each reading of them."""
     everywhere = [(entry.key, entry.value) for entry in config.entries if entry.shared and is_ordinary(entry)]
     identity = list(config.identity().items())
-    return _ForAnyRun(_named_files(config) + _hidden(config), identity, _render([*everywhere, *identity]))
+    if os.environ.get("XDG_CONFIG_HOME"):  # which a confined run does not have
+        everywhere[:0] = [(f"core.{key}", str(user_folder() / name)) for key, name in _USER_LISTS.items()]
+    return _ForAnyRun(_named_files(config) + _hidden(config), identity, os.fsdecode(_render([*everywhere, *identity])))
 
 
 def _hidden(config: Config) -> list[Rule]:
@@ -126,18 +132,29 @@ def _to_commit(repository: Path, worktree: Path, admin: Path, branch: str) -> li
     return [*(Rule(path.resolve(), "write") for path in writable), *(Rule(path, "read") for path in fixed)]
 
 
+def _behind_hooks(hooks: Path, common: Path) -> list[Rule]:
+    """A hook may be a link into the owner's checkout, and pre-commit's names the Python that installed it."""
+    if hooks != common / "hooks" or not hooks.is_dir():  # other hooks may be a run's own work
+        return []
+    installed = [path for path in hooks.iterdir() if path.suffix != ".sample" and path.is_file()]
+    rules = [Rule(path, "read") for path in installed if path.is_symlink()]
+    for path in (path for path in installed if not path.is_symlink()):
+        if python := re.search(r"(?m)^INSTALL_PYTHON='?(/[^'\n]+)", read_line(path)):
+            rules += program_rules(Path(python[1]), "")
+    return rules
+
+
 def _borrowed(common: Path) -> list[Path]:
     """The object folders that a `--shared` or `--reference` clone depends on."""
     return [common / "objects" / line for line in read_line(common / "objects/info/alternates").splitlines() if line]
 
 
 def _named_files(config: Config) -> list[Rule]:
-    """The owner's ignore list, attributes and hooks, which may lie in a hidden folder."""
+    """The owner's ignore list, attributes, hooks and certificates."""
     names = [
-        config.get("core.excludesfile") or user_folder() / "ignore",
-        config.get("core.attributesfile") or user_folder() / "attributes",
-        config.get("core.hookspath") or "",
         *hook_programs(config),
+        *(config.get(f"core.{key}") or user_folder() / name for key, name in _USER_LISTS.items()),
+        *(entry.value for entry in config.entries if entry.name in ("hookspath", "sslcainfo", "sslcapath")),
     ]
     return [Rule(path, "read") for name in names if (path := Path(os.path.expanduser(name))).is_absolute()]
 
@@ -178,17 +195,14 @@ def _write_settings(common: Path, settings: list[tuple[str, str]], files: Path) 
 
 def _environment(config: Config, files: Path, above_all: dict[str, str]) -> dict[str, str]:
     system = files / "gitconfig"
-    system.write_bytes(_for_any_run(config).gitconfig)
-    env = {
+    system.write_bytes(os.fsencode(_for_any_run(config).gitconfig))
+    return {
         # As the system's file and not the user's, so that a test with a HOME of its own can set --global.
         "GIT_CONFIG_SYSTEM": str(system),
         "GIT_CONFIG_PARAMETERS": config_parameters({"credential.helper": "", **above_all}),
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_ASKPASS": "",
     }
-    if sys.platform == "darwin":  # git would give up on an unreadable ~/.gitconfig
-        env["GIT_CONFIG_GLOBAL"] = os.devnull
-    return env
 
 
 def _render(settings: Iterable[tuple[str, str]]) -> bytes:

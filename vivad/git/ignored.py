@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+import re
 import shutil
 from pathlib import Path
 
 from vivad.git.config import read_config
 from vivad.git.git import git
 from vivad.git.inspection import inspect
-from vivad.git.layout import remove_tree
+from vivad.git.layout import read_line, remove_tree
 
 INCLUDE_FILE = ".worktreeinclude"
 # Being ignored does not make a file build output: notes, .env files and local databases are ignored too.
@@ -32,6 +33,26 @@ async def copy_included(repository: Path, worktree: Path) -> None:
     ignored = await git(worktree, "check-ignore", "-z", "--stdin", "--no-index", stdin=listed, ok=(0, 1))
     for name in set(listed.split(b"\0")) - {b"", *ignored.stdout.split(b"\0")}:
         (worktree / os.fsdecode(name)).unlink()
+
+
+async def ignored_and_included(checkout: Path) -> tuple[list[Path], list[Path]]:
+    """Of the owner's checkout: what is ignored and not included, and the included files in those folders."""
+    listing = await git(checkout, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    listed = {checkout / os.fsdecode(name) for name in listing.stdout.split(b"\0") if name}
+    named = {checkout / name for name in await _included(checkout)} if listed else set()
+    leading = {parent for path in named for parent in path.parents}
+    ignored = {path for path in listed - named if path not in leading or not named.issuperset(_files_below(path))}
+    outermost = sorted(path for path in ignored if ignored.isdisjoint(path.parents))
+    included = sorted(path for path in named if not ignored.isdisjoint(path.parents))
+    for name in re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", read_line(checkout / ".gitmodules", 1 << 20)):
+        if checkout in (module := (checkout / name).resolve()).parents and (module / ".git").exists():
+            inner = await ignored_and_included(module)
+            outermost, included = outermost + inner[0], included + inner[1]
+    return outermost, included
+
+
+def _files_below(folder: Path) -> list[Path]:
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
 
 
 async def build_output(repository: Path, worktree: Path, branch: str) -> list[Path]:

@@ -9,19 +9,19 @@ from vivad.agents.catalog.records import Catalog
 from vivad.git.git import INHERITED
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
-from vivad.sandbox.policy import NAMED
+from vivad.sandbox.surroundings import NAMED
 from vivad.system.environment import allowed
 from vivad.system.private import read_private, write_private
 
 _GITHUB = ("GH_", "GITHUB_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
-_OTHERS = ("EMAIL", "DOCKER_HOST", "CONTAINER_HOST", "TMUX_TMPDIR")
+_OTHERS = ("EMAIL", "TMUX_TMPDIR", "SSH_AUTH_SOCK", "GNUPGHOME", "NETRC")
 # These belong to one terminal or one login. The service manager has its own.
 _OF_THE_SESSION = {"TERM", "COLORTERM", "NO_COLOR", "XDG_RUNTIME_DIR", "XAUTHORITY"}
 _AGENT = "SSH_AUTH_SOCK"
 
 
 def worth_saving(shell: Mapping[str, str], catalog: Catalog) -> dict[str, str]:
-    """What runs inherit, what git and gh read, and what tells where the CLIs and the credentials to hide lie."""
+    """What runs inherit, what git and gh read, and what tells where the CLIs, toolchains and settings lie."""
     folders = [folder for worker in catalog.workers.values() for folder in worker.folders]
     names = {*allowed(shell), *NAMED, *_OTHERS, *(folder.variable for folder in folders)}
     names |= {folder.login.variable for folder in folders if folder.login and folder.login.variable}

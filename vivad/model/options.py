@@ -47,6 +47,7 @@ class RunOptions(Arguments, kw_only=True):
     max_runs: Annotated[Count | None, about("With allow: the most runs that may be delegated.")] = None
     expires: Annotated[str | None, about("With allow: how long the grant lasts.")] = None
     grant: Annotated[str | None, about("Which grant to use, where the member holds several.")] = None
+    allow_read: Annotated[list[str], about("Let the run read this path too.")] = []
     allow_write: Annotated[list[str], about("Let the run write this path too.")] = []
     allow_socket: Annotated[list[str], about("Let the run reach this unix socket.")] = []
     pass_env: Annotated[list[str], about("Pass this environment variable to the run.")] = []

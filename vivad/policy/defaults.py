@@ -64,7 +64,7 @@ class Defaults:
     def _widened(self, spec: RunSpec, task: Task, repositories: list[Repository]) -> RunSpec:
         merged = {
             name: list(dict.fromkeys(item for each in (spec.options, *repositories) for item in getattr(each, name)))
-            for name in ("allow_write", "allow_socket", "pass_env")
+            for name in ("allow_read", "allow_write", "allow_socket", "pass_env")
         }
         values: dict[str, str] = {}
         for each in repositories:

@@ -170,6 +170,8 @@ class RepositoryChanged(_Located, tag="repository.changed"):
     review: str | UnsetType | None = UNSET
     review_prompt: str | UnsetType | None = UNSET
     test_path: list[str] = []
+    allow_read: list[str] | UnsetType = UNSET
+    sibling: list[str] | UnsetType = UNSET
 class RepositoryRemoved(_Located, tag="repository.removed"): ...
 
 class ScheduleSaved(_Named):

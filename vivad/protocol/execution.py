@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from vivad.model.allowed import SandboxView
 from vivad.model.check import CheckResult
 from vivad.model.execution import Accounting, Authority, EngineUsed, Phase, Request, Status
 from vivad.model.feedback import Review, Round
@@ -135,6 +136,9 @@ class LogPage(Struct):
 
 Stopped = list[ExecutionView] | StoppedRun | StoppedTask
 SHOW = Command("show", OneRun, ExecutionView, "Show an execution, or a task's latest.", needs="anyone")
+ALLOWED = Command(
+    "allowed", OneRun, SandboxView, "All that an execution was allowed, as recorded at its start.", tool=False
+)
 LIST = Command("executions", ExecutionFilter, list[ExecutionView], "List executions, newest first.", needs="anyone")
 STOP = Command[Stop, Stopped](
     "stop",

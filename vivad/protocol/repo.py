@@ -29,6 +29,8 @@ class RepoSettings(OneRepo):
     review: Annotated[str | None, about("The member who reviews write runs that name none.")] = None
     review_prompt: Annotated[options.Command | None, about("What to ask that reviewer.")] = None
     ports: Annotated[Annotated[int, Meta(ge=1, le=1000)] | None, about("Ports for each run; also sets $PORT.")] = None
+    allow_read: Annotated[list[str], about("Let runs read this path too.")] = []
+    sibling: Annotated[list[str], about("Let runs read this folder beside the repository, as ../NAME.")] = []
     allow_write: Annotated[list[str], about("Let runs write this path too.")] = []
     allow_socket: Annotated[list[str], about("Let runs reach this unix socket.")] = []
     pass_env: Annotated[list[str], about("Pass this variable, with its present value, to runs.")] = []
@@ -54,6 +56,8 @@ class RepoView(Struct):
     review_prompt: str | None
     ports: int | None
     memory: str | None
+    allow_read: list[str]
+    sibling: list[str]
     allow_write: list[str]
     allow_socket: list[str]
     pass_env: list[str]

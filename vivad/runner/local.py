@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import structlog
 
 import viva_supervisor
@@ -15,6 +16,7 @@ from viva_supervisor.claim import read_claim
 from vivad.agents.workers.invocation import invoke
 from vivad.agents.workers.order import Order
 from vivad.git.leftovers import clear_leftovers
+from vivad.model.allowed import RECORD
 from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution, Handle
@@ -73,6 +75,7 @@ class LocalRunner:
         spec = await self._confine(
             place, program=Path(invocation.argv[0]), extra_rules=rules, first_on_path=place.files
         )
+        (execution.folder / RECORD).write_bytes(msgspec.json.encode(spec.view()))
         job = spec.job(execution.folder, invocation.argv, invocation.stdin, self.store.settings[OUTPUT_LIMIT] << 20)
         return partial(self._start, launch, job)
 

@@ -7,34 +7,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 
-from msgspec import Struct
-
 from viva_supervisor import Job, Rule, sandbox_problem
-from viva_supervisor.rules import Access
+from viva_supervisor.own_home import OwnHome
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import sandboxed as wants_sandbox
-from vivad.agents.workers.owner import private_rules
 from vivad.git.access import access, access_without_repository
+from vivad.model.allowed import SandboxView
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
 from vivad.model.work import Checkout, WorkLocation
+from vivad.sandbox.checkouts import ignored_rules, link_sibling, sibling_rules
 from vivad.sandbox.passed import PassedValues
-from vivad.sandbox.policy import owner_rules
+from vivad.sandbox.queries import registered
+from vivad.sandbox.surroundings import LEFT_OUT, Surroundings, opening, survey
+from vivad.sandbox.tool_settings import CARGO
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.system.environment import allowed, caches
+from vivad.system.environment import allowed, caches, installs
 from vivad.system.program_files import own_rules, program_rules
-
-
-class SandboxView(Struct, frozen=True):
-    """A confinement as it may be shown or recorded. Any value may be a secret, so variables are only named."""
-
-    sandboxed: bool
-    cwd: str
-    paths: dict[str, Access]
-    sockets: list[str]
-    env: list[str]
 
 
 @dataclass(frozen=True)
@@ -46,14 +37,18 @@ class SandboxSpec:
     rules: tuple[Rule, ...]  # what it may read and write
     sockets: tuple[Path, ...]
     sandboxed: bool
+    home: OwnHome | None
 
     def job(self, folder: Path, argv: list[str], stdin: Path | None, output_limit: int) -> Job:
         rules = list(self.rules) if self.sandboxed else None
-        return Job(folder, argv, dict(self.env), self.cwd, stdin, rules, output_limit, list(self.sockets))
+        return Job(folder, argv, dict(self.env), self.cwd, stdin, rules, output_limit, list(self.sockets), self.home)
 
     def view(self) -> SandboxView:
         paths = {str(rule.path): rule.access for rule in self.rules if self.sandboxed}
-        return SandboxView(self.sandboxed, str(self.cwd), paths, list(map(str, self.sockets)), sorted(self.env))
+        settings = sorted(self.home.files) if self.home else []
+        return SandboxView(
+            self.sandboxed, str(self.cwd), paths, list(map(str, self.sockets)), sorted(self.env), settings
+        )
 
 
 @component
@@ -63,6 +58,9 @@ class Sandboxes:
     environ: dict[str, str]
     catalogs: Catalogs
     passed_values: PassedValues
+
+    def __post_init__(self) -> None:
+        self._surroundings: Surroundings | None = None
 
     async def spec_for(
         self,
@@ -81,18 +79,25 @@ class Sandboxes:
         """`files` is a folder that the process can read and not write. `extra_rules` and `variables` go on top."""
         if sandboxed:  # asked again, since work may have waited in the queue or come from a schedule
             await self.require(options)
-        env = allowed(self.environ) | self.passed_values.read(passed)
+        env, owner_home = allowed(self.environ), Path.home()
         env.setdefault("PATH", os.defpath)
-        catalog = self.catalogs.current()
         cache = self._cache_folder(checkouts, sandboxed)
-        rules = [
-            *program_rules(program, env["PATH"]),
-            *own_rules(),
-            *owner_rules(Path.home(), self.environ),
-            *private_rules(catalog.workers.values(), self.environ, catalog.engines.values()),
-            Rule(files, "read"),
-            Rule(cache, "write"),
-        ]
+        rules: list[Rule] = []
+        settings: dict[str, str] = {}
+        if sandboxed:
+            around = self._surveyed(owner_home)
+            rules += [*around.rules, *await self._readable(checkouts, options, owner_home)]
+            settings |= around.files
+            env = installs(cache) | {name: env[name] for name in env.keys() - LEFT_OUT} | around.env
+            env["MISE_TRUSTED_CONFIG_PATHS"] = "/"  # what its settings start is confined too
+        else:
+            for each in checkouts:
+                for sibling in (
+                    found.sibling if each.worktree and (found := registered(self.store, each.repository)) else ()
+                ):
+                    link_sibling(Path(sibling), Path(each.repository), Path(str(each.worktree)))
+        env |= self.passed_values.read(passed)
+        rules += [*program_rules(program, env["PATH"]), *own_rules(), Rule(files, "read"), Rule(cache, "write")]
         write = location.mode == "write"
         if not checkouts:
             git = await access_without_repository(files)
@@ -103,19 +108,52 @@ class Sandboxes:
             git = await access(Path(checkout.repository), worktree, checkout.branch, write, files)
             rules += git.rules
             env |= git.env
-        rules += [Rule(Path(path), "write") for path in options.allow_write]
+        rules += [rule for path in options.allow_write for rule in opening(Path(path), "write", owner_home)]
+        home = OwnHome(owner_home, settings | {".gitconfig": git.gitconfig}) if sandboxed else None
         rules.append(Rule(self.home.path, "hide"))  # last, since the owner may keep that very folder in git
         env = {**caches(cache), **env, "PWD": location.path, **variables}
         if first_on_path:
             env["PATH"] = f"{first_on_path}{os.pathsep}{env['PATH']}"
         sockets = tuple(map(Path, options.allow_socket))
-        return SandboxSpec(Path(location.path), MappingProxyType(env), (*rules, *extra_rules), sockets, sandboxed)
+        return SandboxSpec(Path(location.path), MappingProxyType(env), (*rules, *extra_rules), sockets, sandboxed, home)
 
     async def require(self, options: RunOptions) -> None:
         if wants_sandbox(self.store, options) and (problem := await sandbox_problem()):
             cause, remedy = problem
             hint = f"{remedy} Or run unconfined: `vivactl config set sandbox off`."
             raise VivaError("UNAVAILABLE", f"no sandbox works here: {cause}", hint)
+
+    def _surveyed(self, owner_home: Path) -> Surroundings:
+        catalog = self.catalogs.current()
+        if not (self._surroundings and self._surroundings.is_current(catalog)):
+            found = survey(owner_home, self.environ, catalog)
+            # A run's CARGO_HOME is among its caches. Cargo also looks in every folder above the one that it works in.
+            cargo = self.home.path / CARGO
+            if (text := found.files.pop(CARGO, None)) is None:
+                cargo.unlink(missing_ok=True)
+            else:
+                cargo.parent.mkdir(exist_ok=True)
+                cargo.write_text(text, "utf-8")
+                found.rules.append(Rule(cargo.parent, "read"))
+            self._surroundings = found
+        return self._surroundings
+
+    async def _readable(self, checkouts: list[Checkout], options: RunOptions, owner_home: Path) -> list[Rule]:
+        """The owner's checkouts, and what the owner has opened for this run or for its repositories."""
+        known = [(each, found) for each in checkouts if (found := registered(self.store, each.repository))]
+        named = dict.fromkeys([*options.allow_read, *(path for _, found in known for path in found.allow_read)])
+        opened = [Path(path) for path in (*named, *options.allow_write)]
+        rules = []
+        for path in (Path(each.repository) for each in checkouts if each.worktree):  # it has the worktree instead
+            if path != owner_home.resolve():
+                rules.append(Rule(path, "read" if any(map(path.is_relative_to, opened)) else "hide"))
+        for checkout, repository in known:
+            worktree = Path(checkout.worktree) if checkout.worktree else None
+            for sibling in filter(os.path.isdir, repository.sibling):
+                rules += await sibling_rules(Path(sibling), Path(repository.path), worktree, opened)
+        for path in (Path(each.repository) for each in checkouts if not each.worktree):
+            rules += [*opening(path, "read", owner_home), *await ignored_rules(path, opened)]
+        return rules + [rule for path in named for rule in opening(Path(path), "read", owner_home)]
 
     def own_caches(self, worktree: str) -> Path:
         """Where this exists, it stands in for the repository's caches. `worktrees.setup` says why."""

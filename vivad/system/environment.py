@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from vivad.system.settings_files import URL_LOGIN, npm_settings
+from vivad.system.settings_files import URL_LOGIN
 
 _BASICS = """HOME USER LOGNAME PATH SHELL TERM COLORTERM NO_COLOR TZ LANG LANGUAGE LOCALE_ARCHIVE
     __CF_USER_TEXT_ENCODING XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CONFIG_DIRS XDG_DATA_DIRS"""
@@ -22,6 +22,8 @@ _MIRRORS = """NPM_CONFIG_REGISTRY npm_config_registry YARN_REGISTRY YARN_NPM_REG
     PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_CONFIG_FILE UV_INDEX UV_INDEX_URL UV_DEFAULT_INDEX
     UV_EXTRA_INDEX_URL UV_CONFIG_FILE GOPROXY GOSUMDB RUSTUP_DIST_SERVER RUSTUP_UPDATE_ROOT HF_ENDPOINT"""
 _LOCALE = "ALL COLLATE CTYPE MESSAGES MONETARY NUMERIC TIME ADDRESS IDENTIFICATION MEASUREMENT NAME PAPER TELEPHONE"
+
+_XDG = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache"}
 
 CERTIFICATES = _CERTIFICATES.split()
 _INHERITED = [
@@ -69,11 +71,19 @@ def allowed(environ: Mapping[str, str], extra_names: Iterable[str] = ()) -> dict
     kept |= {
         name: environ[name] for name in _MIRRORS.split() if name in environ and not URL_LOGIN.search(environ[name])
     }
-    kept |= {name: environ[name] for name in extra_names if name in environ}
-    if "HOME" not in environ:
-        return kept
-    from_file = npm_settings(Path(environ.get("NPM_CONFIG_USERCONFIG") or f"{environ['HOME']}/.npmrc"))
-    return {name: value for name, value in from_file.items() if name.upper() not in kept} | kept
+    return kept | {name: environ[name] for name in extra_names if name in environ}
+
+
+def places(patterns: str, home: Path, environ: Mapping[str, str]) -> list[Path]:
+    """Each word is a path from the home or from a variable, with `?` for a space. An unset variable yields none."""
+    found = []
+    for pattern in patterns.split():
+        start, _, rest = pattern.replace("?", " ").partition("/")
+        if start.startswith("$"):
+            start = environ.get(start[1:]) or _XDG.get(start[1:], "")
+        if start:
+            found.append(home / start.removeprefix("~/") / rest)
+    return found
 
 
 def caches(folder: Path) -> dict[str, str]:
@@ -83,3 +93,8 @@ def caches(folder: Path) -> dict[str, str]:
     if " " in repository:  # mvn splits MAVEN_OPTS at spaces; the JVM's own variable takes quotes, but is noisy
         return variables | {"JAVA_TOOL_OPTIONS": f'"{repository}"'}
     return variables | {"MAVEN_OPTS": repository}
+
+
+def installs(folder: Path) -> dict[str, str]:
+    """For toolchains that the owner has not installed. What setup installs in a run's home would end with it."""
+    return {"UV_PYTHON_INSTALL_DIR": f"{folder}/uv/python", "MISE_DATA_DIR": f"{folder}/mise"}

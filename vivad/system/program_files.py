@@ -1,4 +1,4 @@
-"""What must be shown so that a program runs, even if it is installed under /tmp or in a hidden folder.
+"""What must be shown so that a program runs, wherever it is installed.
 
 A rule for a place that is visible anyway costs no mount, so these need not know what is hidden.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from viva_supervisor.rules import Rule
 
-_BESIDE_BIN = ("lib", "lib64", "libexec", "pyvenv.cfg")
+_BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 
 
 def program_rules(command: Path, path: str) -> list[Rule]:
@@ -34,7 +34,7 @@ def own_rules() -> list[Rule]:
 @lru_cache(maxsize=64)
 def _program_rules(command: Path, path: str, _version: tuple[int, int] | None) -> list[Rule]:
     folders = [Path(folder) for folder in path.split(os.pathsep) if os.path.isabs(folder)]
-    return _shown([*_needed_by(command, path), *(part for folder in folders for part in _installation(folder))])
+    return shown([*_needed_by(command, path), *(part for folder in folders for part in installation(folder))])
 
 
 @cache
@@ -42,20 +42,20 @@ def _own_rules() -> list[Rule]:
     specs = filter(None, map(find_spec, ("vivactl", "vivad", "viva_supervisor")))
     packages = [Path(spec.origin).parent for spec in specs if spec.origin]
     libraries = [Path(folder) for folder in (*site.getsitepackages(), site.getusersitepackages()) if folder in sys.path]
-    return _shown([*_needed_by(Path(sys.executable), os.defpath), *libraries, *packages])
+    return shown([*_needed_by(Path(sys.executable), os.defpath), *libraries, *packages])
 
 
 def _needed_by(program: Path, path: str, depth: int = 0) -> Iterator[Path]:
     if depth > 4 or not os.path.isfile(program):
         return
     yield program
-    yield from _installation(program.parent)
-    yield from _installation(program.resolve().parent)
+    yield from installation(program.parent)
+    yield from installation(program.resolve().parent)
     if interpreter := _interpreter(program, path):
         yield from _needed_by(interpreter, path, depth + 1)
 
 
-def _installation(folder: Path) -> Iterator[Path]:
+def installation(folder: Path) -> Iterator[Path]:
     """A folder of programs, and what they load. Never all that is beside `bin`: ~/.cargo and ~/.docker hold tokens."""
     yield folder
     yield from (parent for parent in folder.parents if parent.name == "node_modules")
@@ -89,7 +89,7 @@ def _head(file: Path) -> str:
         return ""
 
 
-def _shown(paths: Iterable[Path]) -> list[Rule]:
+def shown(paths: Iterable[Path]) -> list[Rule]:
     home = Path.home().resolve()
     named = (os.environ.get("VIVA_HOME"), os.environ.get("XDG_RUNTIME_DIR"), home / ".viva", home, "/tmp", "/run")
     guarded = [Path(place).resolve() for place in named if place]

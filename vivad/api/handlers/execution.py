@@ -1,11 +1,14 @@
 """Reading and stopping executions, and what a run records about itself."""
 
+import msgspec
+
 from vivad.api import queries
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.vetting import place_of
 from vivad.api.views import execution_view
 from vivad.delivery.integration.timing import IntegrationTiming
+from vivad.model.allowed import RECORD, SandboxView
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.grant import forbidden
@@ -17,6 +20,7 @@ from vivad.policy.grants import Grants
 from vivad.protocol.command import OneRun, reply_from
 from vivad.protocol.events import ExecutionAsked, TaskUnfinished
 from vivad.protocol.execution import (
+    ALLOWED,
     ASK,
     LIST,
     SHOW,
@@ -56,6 +60,15 @@ class ExecutionHandlers:
     @handles(SHOW)
     def show(self, call: Call, args: OneRun) -> ExecutionView:
         return execution_view(self.store, call.execution(args.id))
+
+    @handles(ALLOWED)
+    def allowed(self, call: Call, args: OneRun) -> SandboxView:
+        execution = call.execution(args.id)
+        try:
+            return msgspec.json.decode((execution.folder / RECORD).read_bytes(), type=SandboxView)
+        except (FileNotFoundError, msgspec.DecodeError):
+            hint = "That record is kept as long as a run's log. `vivactl show --json` still has the run's options."
+            raise VivaError("NOT_FOUND", f"what {execution.id} was allowed is not on record", hint) from None
 
     @handles(LIST)
     def executions(self, call: Call, args: ExecutionFilter) -> list[ExecutionView]:

@@ -39,7 +39,7 @@ from vivad.worktrees import queries, registry
 from vivad.worktrees.listing import scope_of
 
 _SINGLE = ("setup", "check", "fix", "review", "review_prompt", "ports", "memory")
-_LISTS = ("allow_write", "allow_socket", "pass_env", "setup_env", "test_path")
+_LISTS = ("allow_read", "sibling", "allow_write", "allow_socket", "pass_env", "setup_env", "test_path")
 
 
 @component
@@ -79,6 +79,8 @@ class RepoHandlers:
         opened = self.vetting.checked_options(
             call, RunOptions(memory=args.memory, allow_write=args.allow_write, allow_socket=args.allow_socket)
         )
+        args.allow_read = self.vetting.checked_options(call, RunOptions(allow_read=args.allow_read)).allow_read
+        args.sibling = [str(self.vetting.sibling(call, path, given)) for given in args.sibling]
         args.allow_write, args.allow_socket = opened.allow_write, opened.allow_socket
 
         def change() -> RepoView:
