@@ -1,5 +1,6 @@
 import json
 import shutil
+import zlib
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
 
@@ -17,6 +18,10 @@ class Hub:
     def __init__(self):
         self.issues, self.comments, self.pulls, self.requests = [], [], [], []
         self.refusal = None
+        self.reviews, self.line_comments, self.permissions, self.protected = [], [], {}, set()
+        self.jobs, self.statuses, self.logs = {}, {}, {}  # by commit, by commit, by job
+        self.origin = None
+        self.elsewhere, self.unchanged = [], []  # each host and login of requests to others; paths answered with 304
 
     def add_issue(self, title, body=None, label="viva", **fields):
         issue = {"number": len(self.issues) + 1, "title": title, "body": body, "labels": [{"name": label}]}
@@ -26,7 +31,23 @@ class Hub:
         if self.refusal:
             status, message, headers = self.refusal
             return status, {"message": message}, headers
-        match method, path.removeprefix("/repos/acme/shop/").split("/"):
+        match method, path.removeprefix("/repos/acme/shop").split("/")[1:]:
+            case "GET", []:
+                return 200, {"url": "https://api.github.com/repos/acme/shop"}, {}
+            case "GET", ["pulls", number] if 0 <= int(number) - 100 < len(self.pulls):
+                return 200, self._whole(self.pulls[int(number) - 100]), {}
+            case "GET", ["pulls", _, "reviews" | "comments" as kind]:
+                return self._page(self.reviews if kind == "reviews" else self.line_comments, query)
+            case "GET", ["commits", commit, "check-runs"]:
+                return 200, {"check_runs": self.jobs.get(commit, [])}, {}
+            case "GET", ["commits", commit, "status"]:
+                return 200, {"statuses": self.statuses.get(commit, [])}, {}
+            case "GET", ["actions", "jobs", job, "logs"] if int(job) in self.logs:
+                return 302, {}, {"Location": f"https://logs.example/{job}"}
+            case "GET", ["collaborators", login, "permission"]:
+                return 200, {"permission": self.permissions.get(login, "read")}, {}
+            case "GET", ["branches", *name]:
+                return 200, {"protected": "/".join(name) in self.protected}, {}
             case "GET", ["issues"]:
                 return self._page([each for each in self.issues if {"name": query["labels"]} in each["labels"]], query)
             case "GET", ["issues", number] if int(number) <= len(self.issues):
@@ -44,6 +65,20 @@ class Hub:
                 return 200, self.pulls[int(number) - 100], {}
         return 404, {"message": "Not Found"}, {}
 
+    def add_job(self, commit, name, log=None, status="completed"):
+        """A job of GitHub Actions. One with a log has failed."""
+        id = 500 + sum(map(len, self.jobs.values()))
+        conclusion = ("failure" if log else "success") if status == "completed" else None
+        job = {"id": id, "name": name, "status": status, "conclusion": conclusion, "app": {"slug": "github-actions"}}
+        self.logs[id] = "".join(f"2027-01-04T03:00:00.1234567Z {line}\r\n" for line in (log or "").splitlines())
+        self.jobs.setdefault(commit, []).append(job)
+        return job
+
+    def _whole(self, pull):
+        branch = pull["head"].partition(":")[2]
+        head, base = ({"ref": ref, "sha": git(self.origin, "rev-parse", ref)} for ref in (branch, pull["base"]))
+        return {"state": "open", "merged": False, **pull, "head": head, "base": base}
+
     def _pulls(self, query):
         return [
             pull for pull in self.pulls if (pull["head"], pull.get("state", "open")) == (query["head"], query["state"])
@@ -59,12 +94,24 @@ def handler_for(hub):
     class Api(BaseHTTPRequestHandler):
         def do_GET(self):
             url, body = urlsplit(self.path), self.rfile.read(int(self.headers.get("content-length", 0)))
+            if self.headers["host"] != "api.github.com":
+                hub.elsewhere.append((self.headers["host"], self.headers["authorization"]))
+                log = hub.logs.get(int(url.path[1:])) if url.path[1:].isdecimal() else None
+                return self.reply(200 if log else 404, (log or "").encode(), {"Content-Type": "text/plain"})
             hub.requests.append((self.command, self.path))
             status, reply, headers = 401, {"message": "Bad credentials"}, {}
             if self.headers["authorization"] == f"token {TOKEN}":
                 query = dict(parse_qsl(url.query))
                 status, reply, headers = hub.answer(self.command, url.path, query, json.loads(body or "{}"))
             data = json.dumps(reply).encode()
+            if self.command == "GET" and status == 200:
+                headers = {**headers, "ETag": f'W/"{zlib.crc32(data)}"'}
+                if self.headers["if-none-match"] == headers["ETag"]:
+                    hub.unchanged.append(url.path)
+                    status, data = 304, b""
+            return self.reply(status, data, headers)
+
+        def reply(self, status, data, headers):
             self.send_response(status)
             for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
                 self.send_header(name, str(value))
@@ -104,7 +151,8 @@ def hub(stopped, origin, login, tmp_path):
     """Starts the daemon, with `dev` on the shell worker and `agent` on one that prints its brief."""
     assert shutil.which("gh"), "these tests need the GitHub CLI"
     hub = Hub()
-    with impersonate(handler_for(hub), ["api.github.com"], tmp_path) as proxy:
+    hub.origin = origin
+    with impersonate(handler_for(hub), ["api.github.com", "logs.example", "gitee.com"], tmp_path) as proxy:
         (stopped.bin / "gh").symlink_to(shutil.which("gh"))
         stopped.env |= proxy
         stopped.catalog(workers=[{"name": "cat", "command": "cat"}], engines=[{"id": "cat", "tool": "cat"}])

@@ -8,6 +8,7 @@ from vivad.protocol.table import declared_commands
 
 # Opening a command to every execution is a decision, so it has to be made here as well.
 OPEN_TO_EVERY_RUN = {
+    *("github.issue", "github.pr", "github.ci"),
     *("commands", "show", "executions", "events", "logs", "wait", "queue.list", "task.list", "task.show"),
     *("member.list", "member.show", "grant.list", "grant.show", "ask", "unfinished", "review.pass", "review.changes"),
     *("why", "diff", "variants.compare"),

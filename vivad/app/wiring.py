@@ -23,6 +23,7 @@ from vivad.api.handlers.episode import EpisodeHandlers
 from vivad.api.handlers.events import EventsHandlers
 from vivad.api.handlers.execution import ExecutionHandlers
 from vivad.api.handlers.github import GithubHandlers
+from vivad.api.handlers.github_reading import GitHubReadingHandlers
 from vivad.api.handlers.grant import GrantHandlers
 from vivad.api.handlers.knowledge import KnowledgeHandlers
 from vivad.api.handlers.logs import LogsHandlers
@@ -60,6 +61,7 @@ from vivad.delivery.integration.integration import Integration
 from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.delivery.integration.trials import Trials
 from vivad.delivery.issues import IssueGuard, Issues
+from vivad.delivery.reading import GitHubReading
 from vivad.followup.auto_continue import AutoContinue
 from vivad.followup.continuation import Continuations
 from vivad.followup.orders import StandingOrders
@@ -213,6 +215,7 @@ def build(home: Home, db: Database) -> Daemon:
     integration_timing = IntegrationTiming(store, background, alarms, integration, queue, runs, trials)
     issues = Issues(store, environ, tasks)
     issue_guard = IssueGuard(store)
+    github_reading = GitHubReading(store, environ)
     deliveries = Deliveries(store, home, environ)
     cleaner = Cleaner(store, dependencies, queue, runs, setup, tasks)
     continuations = Continuations(store, intake, members, queue, runs)
@@ -274,6 +277,7 @@ def build(home: Home, db: Database) -> Daemon:
         LogsHandlers(store, log_waiters, passed_values, queue, runs),
         ArchiveHandlers(store, home, exporter, importer),
         ExecutionHandlers(store, child_runs, grants, queue, runs, integration_timing),
+        GitHubReadingHandlers(github_reading),
         GrantHandlers(store, catalogs, grants),
         QueueHandlers(store, holds, queue),
         ReportHandlers(reports, integration_timing),
@@ -342,6 +346,7 @@ def build(home: Home, db: Database) -> Daemon:
         round_briefing.explain,
         reviews.begin,
         issue_guard.guard_launch,
+        github_reading.brief,
         grant_briefing.explain,
         ports.assign,
     ]

@@ -5,8 +5,9 @@ import json
 import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from email.message import Message
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -18,6 +19,9 @@ from vivad.system.programs import Output, run_program
 
 TIME_LIMIT = 60
 MAX_PAGES = 100
+LONGEST_ANSWER = 16 << 20
+_TOKENS, _ENTERPRISE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+_COLOURS = "--allow-escape-sequences"
 _UNATTENDED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_PAGER": "cat", "NO_COLOR": "1"}
 _CHANGES_OUTPUT = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 
@@ -30,12 +34,28 @@ class Outage(VivaError):
     """The host is out of reach, broken or rate-limited, which passes by itself."""
 
 
-class GitHub:
-    """One repository there. A path is relative to it, as in `issues/7`."""
+class Answer(NamedTuple):
+    content: str
+    headers: Message
 
-    def __init__(self, hosted: Hosted, environ: Mapping[str, str]) -> None:
-        self.hosted = hosted
-        self._env = {name: value for name, value in environ.items() if name not in _CHANGES_OUTPUT} | _UNATTENDED
+
+def environment_for(host: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """gh gives an enterprise token to any host but github.com. Here a token goes only to the one that GH_HOST names."""
+    named = environ.get("GH_HOST", "").lower()
+    home = named if named.endswith(".ghe.com") else "github.com"
+    dropped = {*_CHANGES_OUTPUT, *(() if host == home else _TOKENS), *(() if host == named else _ENTERPRISE_TOKENS)}
+    return {name: value for name, value in environ.items() if name not in dropped} | _UNATTENDED
+
+
+class GitHub:
+    """One repository there. A path is relative to it, as in `issues/7`.
+
+    With `known`, which it fills, it asks only whether an answer has changed. That costs none of the owner's quota.
+    """
+
+    def __init__(self, hosted: Hosted, environ: Mapping[str, str], known: dict[str, Answer] | None = None) -> None:
+        self.hosted, self._known = hosted, known
+        self._env = environment_for(hosted.host, environ)
 
     async def require_login(self) -> None:
         """It asks no server, so a host that is not GitHub at all hears nothing."""
@@ -43,23 +63,35 @@ class GitHub:
             raise self._no_login("is not logged in to")
 
     async def request(self, method: str, path: str, shape: type[T], **fields: object) -> T:
-        return (await self._exchange(method, path, shape, fields))[0]
+        return self._decode(await self._exchange(method, path, fields), shape)
 
-    async def pages(self, path: str, shape: type[list[T]], **query: object) -> AsyncIterator[list[T]]:
+    async def text(self, path: str) -> str:
+        """Of a very long one, only the start and the end."""
+        return (await self._exchange("GET", path, {}, plain=True)).content
+
+    async def pages(
+        self, path: str, shape: type[T], query: Mapping[str, object] = {}, most: int | None = None
+    ) -> AsyncIterator[T]:
+        """All of them, or the first `most`."""
         for number in range(1, MAX_PAGES + 1):
-            page, headers = await self._exchange("GET", path, shape, {**query, "per_page": 100, "page": number})
-            yield page
-            if 'rel="next"' not in headers.get("link", ""):
+            answer = await self._exchange("GET", path, {**query, "per_page": 100, "page": number})
+            yield self._decode(answer, shape)
+            if 'rel="next"' not in answer.headers.get("link", "") or number == most:
                 return
         raise VivaError("TOO_LARGE", f"{self.hosted.name} has over {MAX_PAGES} pages of {path}", "Narrow the choice.")
 
-    async def _exchange(self, method: str, path: str, shape: type[T], fields: dict[str, Any]) -> tuple[T, Message]:
+    async def _exchange(self, method: str, path: str, fields: dict[str, Any], plain: bool = False) -> Answer:
         if time.time() < _limited_until.get(self.hosted.host, 0):
             raise self._limited()
-        url = f"repos/{self.hosted.owner}/{self.hosted.repo}/{path}"
+        url = f"repos/{self.hosted.owner}/{self.hosted.repo}/{path}".rstrip("/")
         api = ("api", "--include", "--hostname", self.hosted.host, "--method", method)
+        known = self._known if method == "GET" and not plain else None
         if method == "GET":
-            done = await self._gh(*api, f"{url}?{urlencode(fields)}".rstrip("?"))
+            url = f"{url}?{urlencode(fields)}".rstrip("?")
+            unless = ("--header", f"If-None-Match: {known[url].headers['etag']}") if known and url in known else ()
+            # Newer releases refuse a log with colours unless told, and older ones do not know the option.
+            colours = [_COLOURS] if plain and _COLOURS in (await self._gh("api", "--help")).stdout else []
+            done = await self._gh(*api, *unless, *colours, url)
         else:
             with tempfile.NamedTemporaryFile("w") as body:  # from stdin gh would send it chunked, with no length
                 json.dump(fields, body)
@@ -70,11 +102,19 @@ class GitHub:
             cause = " ".join(done.stderr.split())[:300]
             raise Outage("UNAVAILABLE", f"gh did not reach {self.hosted.host}: {cause}", "Check the network.")
         head, _, content = rest.partition("\n\n")
-        headers = email.message_from_string(head)
+        status, answer = int(status_line.split()[1]), Answer(content, email.message_from_string(head))
+        if status == 304 and known and url in known:
+            return known[url]
         if done.code:
-            raise self._refusal(int(status_line.split()[1]), headers, path, " ".join(done.stderr.split())[:400])
+            raise self._refusal(status, answer.headers, path, " ".join(done.stderr.split())[:400])
+        # A full page is the same when a next one begins, so only a fresh answer tells of that.
+        if known is not None and "etag" in answer.headers and not _may_be_full(content):
+            known[url] = answer
+        return answer
+
+    def _decode(self, answer: Answer, shape: type[T]) -> T:
         try:
-            return msgspec.json.decode(content, type=shape), headers
+            return msgspec.json.decode(answer.content, type=shape)
         except msgspec.DecodeError as error:
             message = f"{self.hosted.host} gave an answer that is not GitHub's: {error}"
             raise VivaError("UNAVAILABLE", message, "Check the proxy, then try again.") from None
@@ -101,13 +141,20 @@ class GitHub:
 
     def _no_login(self, state: str) -> VivaError:
         host = self.hosted.host
-        return VivaError("UNAVAILABLE", f"gh {state} {host}", f"Run `gh auth login --hostname {host}`.")
+        other = "" if host == "github.com" else f" A token in a variable goes there only with GH_HOST={host}."
+        return VivaError("UNAVAILABLE", f"gh {state} {host}", f"Run `gh auth login --hostname {host}`.{other}")
 
     async def _gh(self, *args: str) -> Output:
         try:
-            return await run_program("gh", *args, seconds=TIME_LIMIT, env=self._env)
+            return await run_program("gh", *args, seconds=TIME_LIMIT, env=self._env, most=LONGEST_ANSWER)
         except TimeoutError:
             raise Outage("UNAVAILABLE", f"gh gave no answer in {TIME_LIMIT} s", "Check the network.") from None
         except OSError as error:
             hint = "Install the GitHub CLI, 2.17 or later, on the daemon's PATH."
             raise VivaError("UNAVAILABLE", f"gh cannot be run: {error.strerror}", hint) from None
+
+
+def _may_be_full(content: str) -> bool:
+    with suppress(msgspec.DecodeError):
+        return len(msgspec.json.decode(content, type=list[msgspec.Raw])) >= 100
+    return False
