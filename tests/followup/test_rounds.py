@@ -1,7 +1,11 @@
 """`--fix` and `--review`, through the real daemon."""
 
+from pathlib import Path
+
 import pytest
 
+from agents.recorded import result as final
+from agents.replaying import GATE, emitting, hire
 from support.harness import git, until
 from support.puppet import IDLE, Puppet
 
@@ -20,6 +24,10 @@ def ended(viva, answer):
     viva.wait(answer["task_id"])
     task = viva.call("task.show", id=answer["task_id"])
     return task["result"], sorted(task["executions"], key=lambda run: run["started_at"])
+
+
+def open_gate(viva, answer):
+    Path(viva.call("show", id=answer["execution_id"])["work_location"]["path"], "go").touch()
 
 
 def brief(viva, run):
@@ -67,12 +75,12 @@ def test_a_stop_ends_the_rounds(viva, repo):
 
 def test_a_round_can_merge_the_base_as_the_remote_has_it_now(viva, repo, tmp_path):
     git(tmp_path, "clone", "-q", repo, clone := tmp_path / "clone")
-    script = f"{GROW}; until test -e go; do sleep 0.05; done; git merge -q --no-edit $VIVA_MERGE; true"
+    script = f"{GROW}; {GATE} git merge -q --no-edit $VIVA_MERGE; true"
     answer = viva.run(script, repo=clone, check="test -e upstream", fix=1)
     (repo / "upstream").touch()
     git(repo, "add", ".")
     git(repo, "commit", "-qm", "Upstream")
-    open(f"{viva.call('show', id=answer['execution_id'])['work_location']['path']}/go", "w").close()
+    open_gate(viva, answer)
     result, runs = ended(viva, answer)
     assert result["state"] == "ready"
     assert f"git merge {git(repo, 'rev-parse', 'HEAD')}" in brief(viva, runs[1])
@@ -86,6 +94,8 @@ def test_findings_go_back_and_the_new_commit_is_reviewed(viva, repo, rev):
     assert (result["state"], result["review"], done["id"]) == ("ready", "pass", runs[2]["id"])
     assert done["review"]["commits"] == [result["commit"]]
     assert "a is too short" in brief(viva, runs[2])
+    for shown in (viva.ctl("report").stdout, viva.ctl("task", "show", done["task_id"]).stdout):
+        assert "1 of 1, for a review" in shown and "rev passed it" in shown
 
 
 @pytest.mark.parametrize(
@@ -98,10 +108,10 @@ def test_a_refusal_or_no_conclusion_holds_the_task(viva, repo, rev, prompt, revi
 
 
 def test_a_review_by_hand_waits_for_the_writer_and_covers_one_commit(viva, repo, rev):
-    answer = viva.run(f"until test -e go; do sleep 0.05; done; {GROW}", repo=repo)
+    answer = viva.run(GATE + GROW, repo=repo)
     asked = viva.call("dispatch", task=answer["task_id"], to="rev", prompt="test -e a && vivactl review pass")
     assert "is writing what it is to review" in asked["waiting"]
-    open(f"{viva.call('show', id=answer['execution_id'])['work_location']['path']}/go", "w").close()
+    open_gate(viva, answer)
     assert ended(viva, answer)[0]["review"] == "pass"
     viva.call("continue", id=answer["execution_id"])
     assert ended(viva, answer)[0]["review"] is None
@@ -133,3 +143,35 @@ def test_a_schedule_does_not_fail_while_a_round_is_to_come(viva, repo):
     viva.call("schedule.run", id=id)
     until(lambda: len(viva.events("execution.finished")) == 2)
     assert viva.call("schedule.show", id=id)["status"] == "active"
+
+
+def test_a_review_from_another_task_holds_the_work_and_is_shown_with_it(viva, repo, rev):
+    task = viva.finish(GROW, repo=repo)["task_id"]
+    viva.finish("echo REJECTED. Do not merge", "rev", repo, after=[task])
+    shown = viva.call("task.show", id=task)
+    assert shown["result"]["held_by"] == ["review"] and "REJECTED" in shown["reviews"][0]
+    assert "rev came to no conclusion" in viva.ctl("report").stdout
+
+
+def test_rounds_share_one_cost_limit(viva, repo):
+    hire(viva, agent="claude")
+    script = f"{GROW}\n{emitting(final('Done.', total_cost_usd=0.5))}"
+    result, runs = ended(viva, viva.run(script, "agent", repo, check="false", fix=9, max_cost=1))
+    assert (result["state"], [run["options"]["max_cost"] for run in runs]) == ("failed", [1, 0.5])
+    assert viva.events("execution.not_continued")[0]["data"]["reason"] == "its cost limit is used up"
+
+
+def test_a_run_that_changes_nothing_and_asks_in_prose_needs_the_owner(viva, repo):
+    hire(viva, agent="claude")
+    asking = emitting(final("Postgres or SQLite?"))
+    assert viva.finish(f"{GROW}\n{asking}", "agent", repo)["success"]
+    idle = viva.finish(asking, "agent", repo, check="true")
+    assert [(it["id"], it["why"]) for it in viva.call("report")["questions"]] == [
+        (idle["task_id"], "Postgres or SQLite?")
+    ]
+
+
+def test_the_report_shows_a_refused_hand_over(viva, repo):
+    viva.member("lead", role="coordinator")
+    assert viva.finish("vivactl run true --to dev; echo All is done.", "lead", repo)["success"]
+    assert "`run` was refused: this member holds no grant" in viva.ctl("report").stdout

@@ -31,8 +31,12 @@ def test_init_leads_to_a_first_run_and_is_safe_to_repeat(bare, repo):
         "claude": ("developer", "claude"),
     }
     bare.call("member.set", name="dev", engine="shell")
+    assert first["proposal"] is None
+    (repo / "Cargo.lock").touch()
     again = bare.ctl("init", cwd=repo, env={"ANTHROPIC_API_KEY": "dummy-key"}).stdout
     assert '"echo hello" --to dev --wait' in again and "$ANTHROPIC_API_KEY" in again and "dummy-key" not in again
+    assert "--check 'cargo test --locked' --fix 2 --review reviewer" in again
+    assert bare.call("repo.show", path=str(repo))["check"] is None
     assert len(bare.call("member.list")) == 5
     bare.ctl("run", "echo hello >new.txt", "--to", "dev", "--wait", cwd=repo)
     assert not bare.errors()

@@ -1,9 +1,11 @@
 import shlex
+from pathlib import Path
 
 from vivactl.client import Refusal, ask
 from vivactl.derive import shown
 from vivactl.setup.findings import gather, print_findings
 from vivactl.setup.lifecycle import start_daemon
+from vivactl.setup.proposal import Proposal, propose
 from vivactl.text import say, table
 from vivad.protocol import repo
 from vivad.protocol.setup import STARTERS, Finding, Team
@@ -15,6 +17,15 @@ class Initialised(Team):
     repository: str | None
     repository_problem: str | None
     checks: list[Finding]
+    proposal: Proposal | None  # for a repository that has neither a setup nor a check
+
+
+def _settings(team: Team, proposal: Proposal) -> str:
+    reviewer = next((each.name for each in team.members if each.name == "reviewer" and each.engine != "shell"), None)
+    flags = {"--setup": proposal.setup, "--check": proposal.check, "--fix": "2", "--review": reviewer}
+    return shlex.join(
+        ["vivactl", "repo", "set", *(word for flag, value in flags.items() if value for word in (flag, value))]
+    )
 
 
 def _print(result: Initialised) -> None:
@@ -26,6 +37,10 @@ def _print(result: Initialised) -> None:
     if result.checks:
         say()
         print_findings(result.checks)
+    if result.proposal:
+        say(f"\nTo have the work checked, mended and reviewed, going by {', '.join(result.proposal.files)}", "cyan")
+        say(f"  {_settings(result, result.proposal)}")
+        say("  vivactl repo check")
     say("\nNext", "cyan")
     place = "" if result.repository else " --no-repo"
     starter = next((each for each in result.members if each.name == "dev"), None)
@@ -42,8 +57,10 @@ def command() -> Initialised:
     daemon = start_daemon()
     team = ask(STARTERS)
     try:
-        repository, problem = ask(repo.ADD).path, None
+        added = ask(repo.ADD)
+        repository, problem = added.path, None
+        proposal = None if added.setup or added.check else propose(Path(added.path))
     except Refusal as refusal:
-        repository, problem = None, refusal.message
+        repository, problem, proposal = None, refusal.message, None
     checks = [finding for finding in gather() if finding.status in ("warning", "problem")]
-    return Initialised(team.members, team.added, daemon, repository, problem, checks)
+    return Initialised(team.members, team.added, daemon, repository, problem, checks, proposal)

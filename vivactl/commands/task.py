@@ -47,6 +47,8 @@ def _print_task(task: TaskTree) -> None:
             "Output": evidence_text(task.outputs),
             "Flags": "\n".join(f"{'!' if flag.holds else '-'} {flag_line(flag)}" for flag in task.result.flags),
             "Held by": "\n".join(hold_lines(task.id, task.result)),
+            "Rounds": task.rounds,
+            "Review": "\n".join(task.reviews),
             "Unfinished": "\n".join(task.unfinished),
             "Cost": f"{dollars(task.cost_usd)} (estimate){unpriced}" if task.cost_usd or unpriced else None,
         }

@@ -26,6 +26,7 @@ class Run(Struct):
     finished_at: str | None
     cost_usd: float | None
     summary: str | None
+    reviewed: bool = False
 
 
 class Change(Struct):
@@ -61,6 +62,9 @@ class Entry(Struct, kw_only=True):
     why: str | None = None
     summary: str | None = None  # the agent's own words; `changes` and `check` are Viva's evidence
     unfinished: list[str] = []
+    rounds: str | None = None
+    reviews: list[str] = []
+    refusals: list[str] = []  # what its runs tried and were not allowed
     changes: list[Change] = []
     check: CheckResult | None = None
     stale: bool = False  # its files changed after that check, or after its last run if it has none

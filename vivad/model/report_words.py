@@ -127,8 +127,11 @@ def _entries(entries: list[Entry]) -> Iterator[Line]:
         yield from _labelled("Why", entry.why)
         yield from _labelled("Agent", entry.summary)
         yield from _labelled("Left", "\n".join(entry.unfinished))
+        yield from _labelled("Asked", "\n".join(entry.refusals), "yellow")
+        yield from _labelled("Round", entry.rounds)
+        yield from _labelled("Read", "\n".join(entry.reviews))
         for run in entry.runs[-3:]:
-            if run.mode == "read_only" and run.id != entry.execution_id:
+            if run.mode == "read_only" and run.id != entry.execution_id and not run.reviewed:
                 yield from _labelled("Read", f"by {run.member}, {run.verdict}: {run.summary or ''}")
         evidence = [
             "; ".join(filter(None, (f"{branch_words(entry, change)}: {change_words(change)}", change.note)))

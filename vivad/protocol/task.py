@@ -50,6 +50,8 @@ class TaskView(Struct):
 
 class TaskTree(TaskView):
     result: TaskResult
+    rounds: str | None
+    reviews: list[str]
     executions: list[ExecutionView]
     queued: list[QueuedView]
     subtasks: list["TaskTree"]

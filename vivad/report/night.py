@@ -12,17 +12,21 @@ from vivad.model.places import Seen, Worktree
 from vivad.model.record import seconds_of
 from vivad.model.redaction import redact
 from vivad.model.report import Entry, Report, Run, Section, last_checked
+from vivad.model.round_words import rounds_line
 from vivad.model.task_result import Facts, State, TaskResult, task_result
 from vivad.model.team import Member
 from vivad.model.work import Output, Task
+from vivad.protocol.events import AuthorityRefused
 from vivad.report import queries
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
 from vivad.worktrees.queries import latest_worktrees
 from vivad.worktrees.results import facts_of
+from vivad.worktrees.review_lines import review_lines
 
 MAX_TASKS = 300
 MAX_RUNS = 30  # of one task
+MAX_REFUSALS = 5
 MAX_NOTICES = 200
 CARRIED_OVER = 100
 TEXT_LENGTH = 4000
@@ -157,13 +161,32 @@ class _Reader:
             member=", ".join(self._members[id] for id in task.assignees),
             verdict="",
             cost_usd=round(sum(costs), 8) if costs else None,
+            rounds=rounds_line(runs),
+            reviews=[self._text(line) or "" for line in review_lines(self._store, task.id, variant)],
+            refusals=[self._text(line) or "" for line in self._refusals(runs)],
             runs=[self._run(run) for run in runs],
         )
+
+    def _refusals(self, runs: list[Execution]) -> list[str]:
+        """Viva's own record, since a run may say that all is done."""
+        events = (event for run in runs if run.refusals for event in queries.refusals(self._store, run, MAX_REFUSALS))
+        refused = (event.decode(AuthorityRefused) for event in events)
+        lines = (f"`{each.attempted.get('command')}` was refused: {each.reason}" for each in refused)
+        return list(dict.fromkeys(lines))[-MAX_REFUSALS:]
 
     def _run(self, run: Execution) -> Run:
         member, mode, summary = self._members[run.member_id], run.work_location.mode, self._text(run.summary)
         return Run(
-            run.id, member, mode, run.verdict, run.success, run.started_at, run.finished_at, run.cost_usd, summary
+            run.id,
+            member,
+            mode,
+            run.verdict,
+            run.success,
+            run.started_at,
+            run.finished_at,
+            run.cost_usd,
+            summary,
+            bool(run.review),
         )
 
     def _text(self, text: str | None) -> str | None:

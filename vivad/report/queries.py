@@ -72,6 +72,11 @@ def continuation_of(store: Store, run: Execution) -> Execution | None:
     return store[Execution].first("task_id = ? AND continues = ?", run.task_id, run.id)
 
 
+def refusals(store: Store, run: Execution, limit: int) -> list[Event]:
+    clause = "task_id = ? AND +type = 'authority.refused' AND execution_id = ? ORDER BY seq LIMIT ?"
+    return store.journal.where(clause, run.task_id, run.id, limit)
+
+
 def last_closing(store: Store, task_id: str) -> list[Event]:
     return store.journal.where("task_id = ? AND +type = 'task.closed' ORDER BY seq DESC LIMIT 1", task_id)
 

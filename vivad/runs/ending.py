@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from vivad.agents.outcome import Outcome
 from vivad.agents.prices import final_accounting
+from vivad.agents.questions import question_in
 from vivad.model.check import Check
 from vivad.model.errors import is_shortage
 from vivad.model.execution import Execution
@@ -94,6 +95,16 @@ class Endings:
             task = self.store[Task].get(execution.task_id)
             wholes = {each.worktree: each for each in (*task.outputs, *(each.whole for each in outputs))}
             self.store[Task].update(task, outputs=list(wholes.values()))
+        answered = (
+            execution.reader and outcome.finished and not (outcome.failure_reason or execution.stopped_on_request)
+        )
+        if (
+            answered
+            and execution.changed is False
+            and not execution.question
+            and (asked := question_in(outcome.summary or ""))
+        ):
+            self.runs.ask(execution, asked)
         said = outcome.failure_reason, outcome.detail, outcome.attention
         self.runs.apply(execution, Collected(stamp(ending.at), ending.exit_code, ending.overflowed, *said))
 

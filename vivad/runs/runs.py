@@ -15,7 +15,7 @@ from vivad.model.record import stamp
 from vivad.model.result import Failed, Lost
 from vivad.model.settings import GRACE
 from vivad.model.work import Task
-from vivad.protocol.events import ExecutionFinished, ExecutionStarted, ExecutionStopped
+from vivad.protocol.events import ExecutionAsked, ExecutionFinished, ExecutionStarted, ExecutionStopped
 from vivad.runner.runner import Begun, Process
 from vivad.runs import queries
 from vivad.runs.checks import Checks
@@ -113,6 +113,13 @@ class Runs:
                     self.checks.add(execution, execution.options.check or "", commit, execution.folder / "check")
                 case Effect.SETTLE:
                     self._settle(execution)
+
+    def ask(self, execution: Execution, text: str) -> None:
+        """In the open transaction: add to the run's questions for the owner."""
+        question = "\n".join(filter(None, (execution.question, text)))
+        self.update(execution, question=question, attention=list(dict.fromkeys([*execution.attention, "question"])))
+        self.store.journal.append(ExecutionAsked(text), execution)
+        self.store.notices.post(execution.id, "question", question, NextStep("answer", execution.id), execution)
 
     def begin_wait(self, run: Run, target: Awaited) -> None:
         if not run.execution.waiting_since:

@@ -12,13 +12,12 @@ from vivad.model.allowed import RECORD, SandboxView
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.grant import forbidden
-from vivad.model.notice import NextStep
 from vivad.model.redaction import redact
 from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.policy.grants import Grants
 from vivad.protocol.command import OneRun, reply_from
-from vivad.protocol.events import ExecutionAsked, TaskUnfinished
+from vivad.protocol.events import TaskUnfinished
 from vivad.protocol.execution import (
     ALLOWED,
     ASK,
@@ -142,11 +141,7 @@ class ExecutionHandlers:
             raise VivaError(
                 "TOO_LARGE", "this run has asked all that it may", "End the run, so that the owner can answer."
             )
-        self.runs.update(
-            execution, question=question, attention=list(dict.fromkeys([*execution.attention, "question"]))
-        )
-        self.store.journal.append(ExecutionAsked(text), execution)
-        self.store.notices.post(execution.id, "question", question, NextStep("answer", execution.id), execution)
+        self.runs.ask(execution, text)
         return Asked(execution.id, question)
 
     @handles(UNFINISHED)

@@ -7,6 +7,7 @@ from vivad.api.requests import RunRequests
 from vivad.api.vetting import find_repositories, place_of
 from vivad.api.views import dispatch_view, execution_view
 from vivad.delivery.integration.timing import IntegrationTiming
+from vivad.model.round_words import rounds_line
 from vivad.model.work import Task
 from vivad.protocol.command import OneTask, reply_from
 from vivad.protocol.events import TaskReopened
@@ -18,6 +19,7 @@ from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees.results import look_at, result_of
+from vivad.worktrees.review_lines import review_lines
 
 RUNS_SHOWN = 50
 
@@ -66,11 +68,14 @@ class TaskHandlers:
     def _tree(self, task: Task) -> TaskTree:
         store, runs = self.store, newest_of_task(self.store, task.id, RUNS_SHOWN)
         subtasks = [self._tree(subtask) for subtask in queries.subtasks(store, task.id)]
+        result = result_of(store, task.id)
         cost, unpriced = queries.cost_of(store, task.id)
         return reply_from(
             TaskTree,
             task,
-            result=result_of(store, task.id),
+            result=result,
+            rounds=rounds_line([run for run in reversed(runs) if run.options.variant == result.variant]),
+            reviews=review_lines(store, task.id, result.variant),
             executions=[execution_view(store, self.runs.current(run)) for run in reversed(runs)],
             queued=[dispatch_view(store, self.queue, dispatch) for dispatch in self.queue.of_task(task.id)],
             subtasks=subtasks,
