@@ -40,14 +40,20 @@ def started(answer: Started, wait: bool) -> Outcome:
         return answer
     ended = wait_for(Wait(answer.execution_id or answer.task_id, dispatch=answer.dispatch_id))
     assert isinstance(ended, Ended)
-    work, review = ended.execution, ended.execution.review
+    work, review, success = ended.execution, ended.execution.review, ended.success
     while ended.goes_on_as:
         ended = wait_for(Wait(answer.task_id, dispatch=ended.goes_on_as))
         assert isinstance(ended, Ended)
         review = ended.execution.review
         if ended.execution.member_id == work.member_id:
-            work = ended.execution
-    return reply_from(Finished, work, execution_id=work.id, review=review)
+            work, success = ended.execution, ended.success
+    if work.options.review and work.changed is not False:
+        success = success and bool(review and review.conclusion == "pass" and ended.success)
+    if success and work.options.fix and not work.options.variant and work.request.kind != "worker":
+        last = wait_for(Wait(answer.task_id))  # The integration may yet send it back.
+        assert isinstance(last, Ended)
+        work, success = last.execution, last.success
+    return reply_from(Finished, work, execution_id=work.id, review=review, success=success)
 
 
 def one_of_many(answer: Started, wait: bool) -> Outcome:

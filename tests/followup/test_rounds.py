@@ -82,7 +82,7 @@ def test_a_round_can_merge_the_base_as_the_remote_has_it_now(viva, repo, tmp_pat
     git(repo, "commit", "-qm", "Upstream")
     open_gate(viva, answer)
     result, runs = ended(viva, answer)
-    assert result["state"] == "ready"
+    assert result["state"] == "ready", result
     assert f"git merge {git(repo, 'rev-parse', 'HEAD')}" in brief(viva, runs[1])
 
 
@@ -103,8 +103,10 @@ def test_findings_go_back_and_the_new_commit_is_reviewed(viva, repo, rev):
     [(WANTS_TWO, "changes"), ("echo Looks good", "missing"), ("vivactl review pass; false", "missing")],
 )
 def test_a_refusal_or_no_conclusion_holds_the_task(viva, repo, rev, prompt, review):
-    result, runs = ended(viva, viva.run(GROW, repo=repo, review="rev", review_prompt=prompt))
+    order = ("--review", "rev", "--review-prompt", prompt, "--wait")
+    result, runs = ended(viva, viva.json("run", GROW, "--to", "dev", *order, cwd=repo, code=1))
     assert (result["state"], result["held_by"], result["review"], len(runs)) == ("held", ["review"], review, 2)
+    assert viva.call("approve", ids=[runs[0]["task_id"]])[0]["result"]["state"] == "ready"
 
 
 def test_a_review_by_hand_waits_for_the_writer_and_covers_one_commit(viva, repo, rev):

@@ -64,6 +64,7 @@ from vivad.delivery.issues import IssueGuard, Issues
 from vivad.delivery.reading import GitHubReading
 from vivad.followup.auto_continue import AutoContinue
 from vivad.followup.continuation import Continuations
+from vivad.followup.merged_work import note_merged_work
 from vivad.followup.orders import StandingOrders
 from vivad.followup.reviews import Reviews
 from vivad.followup.round_brief import RoundBriefing
@@ -375,6 +376,7 @@ def build(home: Home, db: Database) -> Daemon:
         watchdog.forget,
         recall.unmount,
         interactive.keep_screen,
+        partial(note_merged_work, store),
     ]
     steps.concluded = [
         memory_guard.conclude,
@@ -408,7 +410,7 @@ def build(home: Home, db: Database) -> Daemon:
 
     # What follows other changes.
     store.notices.on_post = [outbox.tell_of_notice]
-    integration.proved = []
+    integration.proved = [lambda worktree: standing_orders.follow(worktree.task_id, worktree.variant)]
     store.on_candidate = [
         lambda worktree: integration_timing.task_moved(worktree.task_id),
     ]

@@ -4,14 +4,14 @@ import asyncio
 from pathlib import Path
 
 from vivad.agents.diagnostics import failure_excerpt
-from vivad.git.bases import choose_base, main_remote
-from vivad.git.config import read_config
+from vivad.delivery.integration.bases import current_base
+from vivad.delivery.targets import meant_for
+from vivad.followup.merged_work import clashing
 from vivad.model.check import Check
-from vivad.model.errors import VivaError
+from vivad.model.errors import VivaError, is_shortage
 from vivad.model.feedback import Cause, Feedback
 from vivad.model.markdown import fenced_excerpt
 from vivad.model.places import Worktree
-from vivad.model.record import seconds_of
 from vivad.model.redaction import redact
 from vivad.runs.plan import Plan
 from vivad.store.store import Store
@@ -44,8 +44,13 @@ class RoundBriefing:
         merges: list[list[str]] = []
         for worktree in worktrees_of(self.store, plan.task.id):
             if worktree.variant == execution.options.variant:
-                found = await _base_of(worktree, seconds_of(plan.dispatch.queued_at))
-                found |= self._clashing(worktree, feedback)
+                found = await _base_of(worktree)
+                for other in clashing(self.store, worktree, feedback):
+                    if candidate := other.candidate:
+                        found[f"the work of task {other.task_id}, which is merged before yours"] = candidate.head
+                    if candidate and candidate.commit != candidate.head:
+                        lines.append(f"Task {other.task_id} also has uncommitted files, in {other.path}.")
+                        plan.readable.append(Path(other.path))
                 lines += [f"In {worktree.path}, `git merge {commit}` brings in {it}." for it, commit in found.items()]
                 merges.append(list(found.values()))
         if said := await self._said(feedback):
@@ -54,14 +59,6 @@ class RoundBriefing:
         # A `shell` command gets no brief on its input, and finds these instead.
         variables = {"VIVA_ROUND": str(round.number), "VIVA_MERGE": " ".join(next(iter(merges), []))}
         execution.variables = execution.variables | variables
-
-    def _clashing(self, worktree: Worktree, feedback: Feedback) -> dict[str, str]:
-        others = (each for id in feedback.clashes_with for each in worktrees_of(self.store, id))
-        return {
-            f"the work of task {each.task_id}, which is merged before yours": each.candidate.commit
-            for each in sorted(others, key=lambda each: each.picked)
-            if each.repository == worktree.repository and each.candidate
-        }
 
     async def _said(self, feedback: Feedback) -> str:
         parts = [redact(feedback.text, self.store.secrets)]
@@ -72,12 +69,13 @@ class RoundBriefing:
         return "\n".join(filter(None, parts))
 
 
-async def _base_of(worktree: Worktree, asked_at: float) -> dict[str, str]:
+async def _base_of(worktree: Worktree) -> dict[str, str]:
     """Fetched now, since a run cannot fetch. A base that is gone must not cost the round."""
     repository = Path(worktree.repository)
-    branch = worktree.base_ref.removeprefix(f"{main_remote(await read_config(repository))}/")
     try:
-        base = await choose_base(repository, worktree.base_ref if worktree.asked_base else branch, asked_at)
-    except VivaError:
+        into = await meant_for(repository, worktree.base_ref)
+        return {f"the base, {into}, as it is now": await current_base(repository, into)}
+    except VivaError as error:
+        if is_shortage(error):
+            raise
         return {}
-    return {f"the base, {base.ref}, as it is now": base.commit}

@@ -7,7 +7,7 @@ from vivad.model.places import Worktree
 
 def commits_of(worktrees: list[Worktree]) -> list[str]:
     """What a review and a round are about."""
-    return [each.candidate.commit for each in worktrees if each.candidate and each.candidate.commit != each.base]
+    return [each.candidate.commit for each in worktrees if each.candidate and each.has_work]
 
 
 def conclusion_of(run: Execution) -> Conclusion | None:
