@@ -75,9 +75,9 @@ def test_a_stop_ends_the_rounds(viva, repo):
 
 def test_a_round_can_merge_the_base_as_the_remote_has_it_now(viva, repo, tmp_path):
     git(tmp_path, "clone", "-q", repo, clone := tmp_path / "clone")
-    script = f"{GROW}; {GATE} git merge -q --no-edit $VIVA_MERGE; true"
-    answer = viva.run(script, repo=clone, check="test -e upstream", fix=1)
-    (repo / "upstream").touch()
+    script = f'{GATE} if test "$VIVA_ROUND"; then git merge -q --no-edit $VIVA_MERGE; else {GROW}; fi'
+    answer = viva.run(script, repo=clone, check="test -e test_upstream.py", fix=1)
+    (repo / "test_upstream.py").touch()
     git(repo, "add", ".")
     git(repo, "commit", "-qm", "Upstream")
     open_gate(viva, answer)

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from pathlib import Path
 
-from vivad.git.git import commits_among
+from vivad.git.git import commits_among, git
 from vivad.model.candidate import Flag
 from vivad.model.places import Worktree
 from vivad.store.store import Store
@@ -15,7 +15,9 @@ from vivad.worktrees.queries import checks_of_runs, repository_at
 _LAST_CHECKS = 20
 
 
-async def weakened_flags(store: Store, worktree: Worktree, commit: str, tests: TestPaths) -> list[Flag]:
+async def weakened_flags(
+    store: Store, worktree: Worktree, commit: str, tests: TestPaths, bases: list[str]
+) -> list[Flag]:
     """Each failure is compared with what came next, so later work does not clear the flag. Undoing the change does."""
     repository = Path(worktree.repository)
     checks = checks_of_runs(store, worktree, _LAST_CHECKS)
@@ -35,10 +37,18 @@ async def weakened_flags(store: Store, worktree: Worktree, commit: str, tests: T
             changes = [each for each in await between(repository, failed, following) if not is_prose(each.path)]
             if await _only_the_check(repository, changes, command, tests):
                 standing = {each.path for each in await between(repository, failed, commit)}
+                merged = await _from_base(repository, failed, following, bases)
+                standing -= {each.path for each in changes if (each.path, each.new) in merged}
                 detail = "after the check failed, only tests or the check's own files changed"
                 for path in (each.path for each in changes if each.path in standing):
                     flags[path] = Flag("check_weakened", detail, path, following)
     return list(flags.values())
+
+
+async def _from_base(repository: Path, failed: str, following: str, bases: list[str]) -> set[tuple[str, str | None]]:
+    """What came with a merge of the base, which may have mended its own tests."""
+    forks = [(await git(repository, "merge-base", each, *bases, ok=None)).text for each in (failed, following)]
+    return {(each.path, each.new) for each in await between(repository, *forks)} if all(forks) else set()
 
 
 async def _only_the_check(repository: Path, changes: list[Change], command: str, tests: TestPaths) -> bool:

@@ -39,7 +39,7 @@ async def with_flags(store: Store, worktree: Worktree, candidate: Candidate, aft
             if candidate.measured_with != terms:
                 flags, tests = [], TestPaths(named)
                 flags += await content_flags(repository, commit, [*starts, *bases, *approved], tests)
-                flags += await weakened_flags(store, worktree, commit, tests)
+                flags += await weakened_flags(store, worktree, commit, tests, bases)
             if (candidate.measured_with, candidate.measured_on) != (terms, bases):
                 flags += await foreign_flags(worktree, commit, starts, bases)
             else:
