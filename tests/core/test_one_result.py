@@ -36,7 +36,7 @@ def test_a_review_does_not_make_up_for_a_failure(viva, repo):
         "after": False,
         "board": "failed",
     }
-    assert "no success" in viva.ctl("deliver", task, "--merge", code=None).stdout
+    assert "no success" in viva.ctl("deliver", task, "--merge", code=1).stderr
 
 
 def test_a_crashed_review_does_not_fail_the_work(viva, repo):

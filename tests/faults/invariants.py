@@ -114,7 +114,8 @@ class Auditor:
         ended = ledger.exists() and f"ended {run['id']}" in ledger.read_text()
         clean = not run["failure_reason"] and run["attention"] == "[]"
         place = json.loads(run["work_location"])
-        assert place["kind"] != "worktree" or os.path.isdir(place["path"]), f"I5: {about}"
+        kept = place["kind"] == "worktree" and run["task_id"] not in world.delivered
+        assert not kept or os.path.isdir(place["path"]), f"I5: {about}"
         if status == "completed" and clean:
             delegated = json.loads(run["request"])["kind"] == "worker"  # which cannot write the ledger
             assert (ended or delegated) and run["exit_code"] == 0, f"a false success: {about}"

@@ -22,6 +22,7 @@ from pathlib import Path
 import psutil
 import zmq
 
+from faults.deliveries import WAYS, Deliveries
 from faults.invariants import Auditor
 from faults.world import Promise, World
 from support.harness import until
@@ -78,6 +79,18 @@ class Storm:
             if survived:
                 return
             world.tally["kills at a chosen step"] += 1
+
+    def kill_in_deliveries(self, times):
+        """At so many steps of each way of delivering, from the later half, in which it acts."""
+        world, deliveries = self.world, Deliveries(self.world)
+        world.drain()
+        for way in WAYS:
+            steps = deliveries.count_steps(way)
+            later = range(steps // 2, steps)
+            for step in self.random.sample(later, min(times, len(later))):
+                signal.alarm(HANG)
+                world.tally["kills in a delivery"] += not deliveries.deliver(way, step)
+                self.auditor.check()
 
     def kill_at_any_moment(self):
         time.sleep(self.random.random() * 0.05)
@@ -209,6 +222,7 @@ class Storm:
             self.kill_at_every_step(check=True)
             self.kill_at_every_step(work="sleep 60", stop=True)
             self.reboot_at_every_step()
+        self.kill_in_deliveries(max(1, kills // 10))
         if sweep > 1:
             self.kill_at_every_step(commits=True, check=False)
             self.kill_at_every_step(work="(sleep 60 &)", no_sandbox=True, code=3)

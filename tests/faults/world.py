@@ -41,6 +41,7 @@ class World:
         self.lessons = []
         self.killed = set()  # executions that lost their launcher
         self.starved = set()  # tasks that were under way while the disk was full
+        self.delivered = set()  # tasks whose worktrees may be gone
         self.cut_off = {}  # how those of both kinds ended that did not succeed
         self.tally = Counter()
         self.boot = 0
@@ -113,7 +114,8 @@ class World:
     def submit(self, work=":", commits=False, code=0, check=None, **options):
         """The task, or None if the request was refused."""
         promise = Promise(f"job-{os.urandom(5).hex()}", code, check, commits)
-        options |= {"repo": [str(self.repo)]} if commits else {"no_repo": True}
+        if "repo" not in options:
+            options |= {"repo": [str(self.repo)]} if commits else {"no_repo": True}
         options |= {} if check is None else {"check": "true" if check else "false"}
         reply = self.ask("run", text=self.script(promise, work), to="dev", allow_write=[str(self.ledger)], **options)
         if "error" in reply:

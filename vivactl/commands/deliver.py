@@ -4,7 +4,12 @@ from vivad.protocol.github import DELIVER, DeliveredTask
 
 
 @prints(DELIVER)
-def command(result: DeliveredTask) -> None:
+def command(delivered: DeliveredTask | list[DeliveredTask]) -> None:
+    for result in delivered if isinstance(delivered, list) else [delivered]:
+        _print_task(result)
+
+
+def _print_task(result: DeliveredTask) -> None:
     for each in result.deliveries:
         what = f"{each.branch}{', signed,' if each.signed else ''}"
         if each.merged_into:

@@ -17,10 +17,15 @@ Work = ExecutionView | QueuedView
 
 
 @prints(REOPEN, app)
-@prints(CLOSE, app)
 @prints(ADD, app)
 def _print_state(task: TaskView) -> None:
     say(f"Task {task.id} is {task.status}: {task.title}")
+
+
+@prints(CLOSE, app)
+def _print_closed(closed: TaskView | list[TaskView]) -> None:
+    for task in closed if isinstance(closed, list) else [closed]:
+        _print_state(task)
 
 
 @prints(LIST, app)

@@ -8,7 +8,7 @@ from vivactl.workbench.bench import Bench
 from vivactl.workbench.dialogs import Section, document
 from vivactl.workbench.forms import Field, Values
 from vivad.model.wording import size_of_change
-from vivad.protocol.command import OneTask
+from vivad.protocol.command import SomeTasks
 from vivad.protocol.github import DELIVER, Delivered, DeliveredTask, Delivery
 from vivad.protocol.task import CLOSE
 from vivad.protocol.workbench import Place
@@ -28,7 +28,9 @@ async def deliver(bench: Bench, subject: Subject) -> None:
         bench.say("Delivering…")
         how: dict[str, Any] = {values["way"]: True} if values["way"] else {}
         how["uncommitted"] = values["uncommitted"] or None
-        return await bench.ask(DELIVER, Delivery(task, variant=variant, **how))
+        result = await bench.ask(DELIVER, Delivery(task, variant=variant, **how))
+        assert not isinstance(result, list)
+        return result
 
     task, variant = task_of(subject), variant_of(bench, subject)
     intro = "\n".join(
@@ -70,7 +72,7 @@ async def _remove(bench: Bench, worktrees: list[Place], discard: bool) -> None:
     left = {each.task_id for each in bench.board.places if each.id not in removed}
     for worktree in (each for each in worktrees if each.id in removed):
         if worktree.task_id and not worktree.closed and worktree.task_id not in left:
-            await bench.ask(CLOSE, OneTask(worktree.task_id))
+            await bench.ask(CLOSE, SomeTasks(worktree.task_id))
         if worktree.path == bench.shown and worktree.repository:
             await bench.open_place(worktree.repository, stay=True)
         bench.terminals.close(worktree.path)

@@ -19,7 +19,7 @@ from vivad.protocol import knowledge, principle, skill
 from vivad.protocol import member as members
 from vivad.protocol import schedule as schedules
 from vivad.protocol import task as tasks
-from vivad.protocol.command import Args, Command, OneTask
+from vivad.protocol.command import Args, Command, OneTask, SomeTasks
 from vivad.protocol.knowledge import EntryView, Trace, TracedEntry
 from vivad.protocol.member import MemberView
 from vivad.protocol.schedule import FiringFilter, OneSchedule, ScheduleView
@@ -106,7 +106,7 @@ async def _open_task(bench: Bench, task: TaskView) -> None:
 
 
 async def _close_task(bench: Bench, task: TaskView) -> None:
-    await _if_confirmed(bench, "Close the task", task.title, tasks.CLOSE, OneTask(task.id))
+    await _if_confirmed(bench, "Close the task", task.title, tasks.CLOSE, SomeTasks(task.id))
 
 
 TASKS = Page(

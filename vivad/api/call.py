@@ -39,6 +39,7 @@ class Call(Lookup):
         super().__init__(store, runs, caller.execution if isinstance(caller, RunCaller) else None)
         self.caller, self.actor, self.cwd = caller, caller.actor, cwd
         self.grant: Grant | None = None  # what the caller spends on this command
+        self.key = ""  # of a command that changes something: the same for a repeat of the request
         self.remember: Callable[[object], None] | None = None
 
     @property

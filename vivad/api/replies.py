@@ -30,6 +30,7 @@ class Replies:
             if known[0] != digest:
                 raise VivaError("CONFLICT", f"request id {id!r} was used for another request", "Use a fresh id.")
             return msgspec.Raw(known[1])
+        call.key = f"{key} {digest}"
         call.remember = lambda result: self._save(key, digest, result)
         self._underway[key] = asyncio.Event()
         try:

@@ -26,6 +26,7 @@ from vivad.api.handlers.github import GithubHandlers
 from vivad.api.handlers.github_reading import GitHubReadingHandlers
 from vivad.api.handlers.grant import GrantHandlers
 from vivad.api.handlers.knowledge import KnowledgeHandlers
+from vivad.api.handlers.land import LandHandlers
 from vivad.api.handlers.logs import LogsHandlers
 from vivad.api.handlers.member import MemberHandlers
 from vivad.api.handlers.notify import NotifyHandlers
@@ -55,12 +56,14 @@ from vivad.archive.exporting import Exporter
 from vivad.archive.hold import ImportHold
 from vivad.archive.importing import Importer
 from vivad.archive.masked import MaskGuard
+from vivad.delivery.answered import AnsweredTasks
 from vivad.delivery.cleaning import Cleaner
 from vivad.delivery.delivery import Deliveries
 from vivad.delivery.integration.integration import Integration
 from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.delivery.integration.trials import Trials
 from vivad.delivery.issues import IssueGuard, Issues
+from vivad.delivery.landing import Landings
 from vivad.delivery.reading import GitHubReading
 from vivad.followup.auto_continue import AutoContinue
 from vivad.followup.continuation import Continuations
@@ -217,8 +220,10 @@ def build(home: Home, db: Database) -> Daemon:
     issues = Issues(store, environ, tasks)
     issue_guard = IssueGuard(store)
     github_reading = GitHubReading(store, environ)
-    deliveries = Deliveries(store, home, environ)
     cleaner = Cleaner(store, dependencies, queue, runs, setup, tasks)
+    deliveries = Deliveries(store, home, environ, background, cleaner, dependencies, queue, tasks)
+    landings = Landings(store, home, integration)
+    answered_tasks = AnsweredTasks(store, tasks)
     continuations = Continuations(store, intake, members, queue, runs)
     auto_continue = AutoContinue(store, continuations)
     standing_orders = StandingOrders(store, continuations, intake, members)
@@ -293,7 +298,8 @@ def build(home: Home, db: Database) -> Daemon:
         WorkbenchHandlers(store, board_builder, board_feed, terminals),
         WorktreeHandlers(store, cleaner, retention),
         VariantsHandlers(store, dependencies, queue, requests, vetting),
-        GithubHandlers(store, deliveries, issues, queue, tasks, dependencies),
+        GithubHandlers(store, environ, deliveries, issues, landings),
+        LandHandlers(store, environ, answered_tasks, deliveries, landings, queue, tasks),
         ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting),
         StatusHandlers(
             store, home, background, catalogs, command_table, gate, holds, queue, runs, schedules, integration_timing
@@ -404,6 +410,7 @@ def build(home: Home, db: Database) -> Daemon:
         lambda _: store.after_commit(awake.follow),
         results.record_run,
         board_feed.note_end,
+        answered_tasks.close_old,
         lambda execution: integration_timing.task_moved(execution.task_id),
     ]
     steps.closed = [lambda task: integration_timing.task_moved(task.id), results.withdraw_notice]
@@ -442,6 +449,7 @@ def build(home: Home, db: Database) -> Daemon:
         retention.follow_setting,
         outbox.wake,
         daily_report.arm,
+        deliveries.take_up,
         results.take_up,
         integration_timing.take_up,
         preconditions.take_up,

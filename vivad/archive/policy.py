@@ -7,6 +7,8 @@ LEFT_OUT = {
     "counts",  # triggers work them out again
     "letters",  # notifications that the first home is still to send
     "daily_report",  # when the first home last sent one
+    "deliveries",  # the first home finishes them
+    "tried_pushes",
     "desks",  # the first home's terminals
     "workbench_choices",
     "trials",  # what passed on the first machine

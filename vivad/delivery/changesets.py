@@ -1,47 +1,80 @@
-"""What a task has to deliver: one commit in each repository that it changed."""
+"""What a task has to deliver: its candidate, in each repository that it changed."""
 
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from vivad.delivery.records import Part
 from vivad.delivery.targets import has_landed, meant_for
-from vivad.git.evidence import Diffstat, diffstat, head, own_commits, result_of
+from vivad.git.evidence import Diffstat, diffstat, head, own_commits
 from vivad.git.inspection import inspect
+from vivad.git.own_objects import own_objects
 from vivad.git.snapshots import snapshot
+from vivad.model.candidate import Candidate
 from vivad.model.errors import VivaError
+from vivad.model.execution import Execution
 from vivad.model.places import Worktree
-from vivad.model.work import Commit
-from vivad.protocol.github import Uncommitted
+from vivad.model.work import Commit, Task
+from vivad.protocol.github import Delivered, Uncommitted
+from vivad.store.store import Store
+from vivad.store.task_facts import queued_for
+from vivad.worktrees.queries import write_runs
+from vivad.worktrees.results import result_of
+from vivad.worktrees.worktrees import chosen_worktrees
 
 
 class Changeset(Struct):
-    repository: Path
-    branch: str
-    result: str  # the task's own commit
-    commit: str  # the one to deliver, which is its twin once signed
+    task: Task
+    worktree: Worktree
+    writers: list[Execution]  # its last write runs, oldest first
+    candidate: Candidate  # the worktree's, less any uncommitted files that the owner leaves out
     into: str  # the branch that it is meant for
-    base_ref: str
     commits: list[Commit]
     commits_total: int
     stat: Diffstat
-    after: list[str]  # the tasks whose work it holds beside its own
+
+    @property
+    def repository(self) -> Path:
+        return Path(self.worktree.repository)
+
+    @property
+    def commit(self) -> str:
+        return self.candidate.commit
+
+    @property
+    def has_uncommitted(self) -> bool:
+        return self.candidate.commit != self.candidate.head
+
+    def part(self, result: Delivered) -> Part:
+        whole = self.worktree.candidate or self.candidate
+        return Part(self.task.id, self.worktree.variant, self.worktree.id, whole.commit, result)
 
 
-async def pack(worktrees: list[Worktree], into: str | None, uncommitted: Uncommitted | None) -> list[Changeset]:
+async def pack(
+    store: Store, task_id: str, variant: str | None, into: str | None, uncommitted: Uncommitted | None
+) -> list[Changeset]:
+    """Call it after `look_at`."""
+    task, worktrees = store[Task].get(task_id), chosen_worktrees(store, task_id, variant)
+    variant = worktrees[0].variant if worktrees else None
+    if result_of(store, task_id, variant).state == "working" or (not worktrees and queued_for(store, task_id)):
+        raise VivaError("CONFLICT", f"task {task_id} is still being worked on", f"First `vivactl wait {task_id}`.")
+    if not (writers := write_runs(store, task_id, variant, last=30) if worktrees else []):
+        hint = "Only a run in write mode makes one, and `vivactl worktree clean` removes it."
+        raise VivaError("CONFLICT", f"task {task_id} has no branch to deliver", hint)
     changesets, landed = [], None
     for each in worktrees:
-        repository, commit = Path(each.repository), await _result(each, uncommitted)
-        if commit == each.base and not each.after:  # with --after, its base holds the work that it builds on
-            continue
-        target = into or await meant_for(repository, each.base_ref)
-        if await has_landed(repository, each.base, commit, target):
-            landed = target
-            continue
-        commits, total, start = await own_commits(repository, each.base, commit, each.base_ref)
-        stat = await diffstat(repository, start, commit)
-        where = (repository, each.branch, commit, commit, target, each.base_ref)
-        changesets.append(Changeset(*where, commits, total, stat, each.after))
-    task_id = worktrees[0].task_id
+        with own_objects(repository := Path(each.repository)):
+            candidate = await _candidate(each, uncommitted)
+            if candidate.commit == each.base and not each.after:  # with --after, its base holds what it builds on
+                continue
+            target = into or await meant_for(repository, each.base_ref)
+            if await has_landed(repository, each.base, candidate.commit, target):
+                landed = target
+                continue
+            commits, total, start = await own_commits(repository, each.base, candidate.commit, each.base_ref)
+            stat = await diffstat(repository, start, candidate.commit)
+        changesets.append(Changeset(task, each, writers, candidate, target, commits, total, stat))
     if landed and not changesets:
         hint = f"If you are done with it, `vivactl task close {task_id}`."
         raise VivaError("CONFLICT", f"task {task_id} is already merged into {landed}", hint)
@@ -50,17 +83,26 @@ async def pack(worktrees: list[Worktree], into: str | None, uncommitted: Uncommi
     return changesets
 
 
-async def _result(worktree: Worktree, uncommitted: Uncommitted | None) -> str:
+async def _candidate(worktree: Worktree, uncommitted: Uncommitted | None) -> Candidate:
+    """The one on record, since only that was judged, once git has confirmed that it is what the worktree holds."""
     repository, path, branch = worktree.place
-    if not path.is_dir():
-        return await head(repository, branch)
-    if uncommitted == "include":
-        return await snapshot(repository, path, branch)
-    async with inspect(repository, path, branch) as view:
-        changes = [] if uncommitted else await view.changes() + await view.changes_in_submodules()
-        if changes:
-            names = ", ".join(name.decode(errors="replace") for name in changes[:5])
-            more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
-            hint = "Say `--uncommitted include` or `--uncommitted leave`."
-            raise VivaError("CONFLICT", f"{path} has uncommitted changes: {names}{more}", hint)
-        return (await result_of(view, branch))[0]
+    known = worktree.candidate
+    if path.is_dir() and not uncommitted:
+        await _refuse_uncommitted(worktree)
+    if known and (uncommitted == "leave" or (not path.is_dir() and known.head == await head(repository, branch))):
+        return known if uncommitted == "include" else replace(known, commit=known.head)
+    present = await snapshot(*worktree.place) if path.is_dir() else None
+    if known is None or known.commit != present:
+        message = f"{branch} is not as Viva last judged it in {path}"
+        raise VivaError("CONFLICT", message, f"See `vivactl task show {worktree.task_id}`, then try again.")
+    return known
+
+
+async def _refuse_uncommitted(worktree: Worktree) -> None:
+    async with inspect(*worktree.place) as view:
+        changes = await view.changes() + await view.changes_in_submodules()
+    if changes:
+        names = ", ".join(name.decode(errors="replace") for name in changes[:5])
+        more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
+        hint = "Say `--uncommitted include` or `--uncommitted leave`."
+        raise VivaError("CONFLICT", f"{worktree.path} has uncommitted changes: {names}{more}", hint)

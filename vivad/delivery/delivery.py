@@ -1,30 +1,39 @@
-"""The owner's delivery of a task: a pull request, or a local merge."""
+"""Carries out deliveries. Each step can be taken again, so the next daemon finishes what this one began."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import shutil
+import time
+from functools import partial
+from pathlib import Path
 
-from msgspec.structs import replace
+import msgspec
 
-from vivad.delivery.changesets import Changeset
+from vivad.delivery import queries
+from vivad.delivery.advancing import advance_branch, require_room
+from vivad.delivery.cleaning import Cleaner
 from vivad.delivery.gh import GitHub
-from vivad.delivery.hosting import home_of, hosted_at
-from vivad.delivery.merging import apply_merge, prepare_merge
-from vivad.delivery.pulls import check_state, describe, publish, refuse_merged
-from vivad.delivery.pushing import added_by_others, ask_hook, push, push_remote, unpublished_before
-from vivad.delivery.signing import sign, signs
-from vivad.delivery.targets import tips_of
-from vivad.git.bases import merge_targets
-from vivad.git.config import read_config
+from vivad.delivery.pulls import publish
+from vivad.delivery.pushing import push
+from vivad.delivery.records import Failure, Part, Shipment
+from vivad.delivery.variants import pick_variant
 from vivad.model.errors import VivaError
-from vivad.model.execution import Execution
 from vivad.model.home import Home
-from vivad.model.redaction import redact
-from vivad.model.report import last_checked
-from vivad.model.work import Task
-from vivad.protocol.github import Delivered, Delivery
+from vivad.model.notice import NextStep
+from vivad.model.places import Worktree
+from vivad.model.record import stamp
+from vivad.model.team import OWNER
+from vivad.model.work import GitHubLink, Task
+from vivad.policy.dependencies import Dependencies
+from vivad.protocol.events import TaskDelivered
+from vivad.runs.queue import Queue
+from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
+from vivad.system.background import Background
 from vivad.system.component import component
-from vivad.worktrees.results import result_of
+from vivad.worktrees.queries import worktrees_of
+from vivad.worktrees.results import look_at
+
+_KEPT_SECONDS = 24 * 3600  # as long as a request can be repeated
 
 
 @component
@@ -32,64 +41,142 @@ class Deliveries:
     store: Store
     home: Home
     environ: dict[str, str]
+    background: Background
+    cleaner: Cleaner
+    dependencies: Dependencies
+    queue: Queue
+    tasks: Tasks
 
     def __post_init__(self) -> None:
         self.turn = asyncio.Lock()  # two at once could open two pull requests, or merge onto a tip that has moved
 
-    async def merge(
-        self, task: Task, changesets: list[Changeset], writers: list[Execution]
-    ) -> AsyncIterator[Delivered]:
-        """A conflict in any repository is found before any branch moves."""
-        results = [await self._seal(changeset, writers) for changeset in changesets]
-        advances = [await prepare_merge(task, changeset, writers[-1].id, self.home.path) for changeset in changesets]
-        for result, advance in zip(results, advances, strict=True):
-            await apply_merge(advance)
-            yield replace(result, merged_into=advance.changeset.into, commit=advance.new)
+    def take_up(self) -> None:
+        if queries.unfinished_shipments(self.store):
+            self.background.spawn(self._take_up())
 
-    async def send(self, task: Task, changeset: Changeset, writers: list[Execution], asked: Delivery) -> Delivered:
-        config = await read_config(changeset.repository)
-        remote = push_remote(config, changeset.repository)
-        fork = None if asked.no_pr else await hosted_at(config.get(f"remote.{remote}.url") or "")
-        if fork is None:
-            result = await self._push(changeset, remote, await self._seal(changeset, writers), asked)
-            result.notes += [] if asked.no_pr else [f"{remote} is not on GitHub, so there is no pull request."]
-            return result
-        github, head = (
-            GitHub(await home_of(changeset.repository) or fork, self.environ),
-            f"{fork.owner}:{changeset.branch}",
-        )
+    async def _take_up(self) -> None:
+        async with self.turn:
+            await self._finish_earlier()
+
+    async def earlier(self, request: str) -> list[Shipment]:
+        """What this request has delivered already, if it is a repeat. Call it in the `turn`, before planning."""
+        await self._finish_earlier()
+        return queries.shipments_of(self.store, request)
+
+    async def _finish_earlier(self) -> None:
+        for shipment in queries.unfinished_shipments(self.store):
+            await self._finish(shipment)
+            if shipment.failure:  # Whoever asked for it may be gone.
+                await self.store.persist(partial(self._tell, shipment, shipment.failure))
+
+    async def carry_out(self, request: str, shipments: list[Shipment]) -> list[Shipment]:
+        """In the `turn`. Each comes back `done`, or `failed` with its `failure`."""
+        table = self.store[Shipment]
+        with self.store.transaction():
+            queries.forget_shipments(self.store, stamp(time.time() - _KEPT_SECONDS))
+            for shipment in shipments:
+                shipment.id, shipment.request, shipment.at = table.new_id(), request, stamp()
+                table.insert(shipment)
+        for shipment in shipments:
+            await self._finish(shipment)
+        return shipments
+
+    async def _finish(self, shipment: Shipment) -> None:
+        def update(**changes: object) -> None:
+            self.store[Shipment].update(shipment, **changes)
+
+        folder = self.home.path / "deliveries" / shipment.id
         try:
-            await github.require_login()
+            if shipment.state == "planned":
+                await self._require_readiness(shipment)
+                await self.store.persist(partial(update, state="begun"))
+            if shipment.state == "begun":
+                await self._ship(shipment, folder)
+                await self.store.persist(partial(self._record, shipment))
         except VivaError as error:
-            raise VivaError(error.code, error.message, f"{error.hint} Or only push, with --no-pr.") from None
-        result = await self._seal(changeset, writers)
-        if task.github and task.github.pr:
-            await refuse_merged(github, head, changeset.commit)
-        result = await self._push(changeset, remote, result, asked)
-        text = describe(self.store, task, changeset, last_checked(writers), github.hosted.name)
-        new = {"base": changeset.into, "title": redact(task.title, self.store.secrets), "draft": asked.draft}
-        try:
-            pull, opened = await publish(github, head, text, new, asked.into)
-        except VivaError as error:
-            raise VivaError(error.code, f"{changeset.branch} is pushed, but {error.message}", error.hint) from None
-        return replace(result, repo=github.hosted.name, pr=pull.number, url=pull.html_url, opened=opened)
+            failure = Failure(error.code, error.message, error.hint)
+            await self.store.persist(partial(update, state="failed", failure=failure))
+        else:
+            for part in shipment.parts if shipment.advance else []:
+                await self._tidy(part, shipment.clears)
+            await self.store.persist(partial(update, state="done", parts=shipment.parts))
+        shutil.rmtree(folder, ignore_errors=True)
 
-    async def _push(self, changeset: Changeset, remote: str, result: Delivered, asked: Delivery) -> Delivered:
-        if not asked.no_verify and (skipped := await ask_hook(changeset, remote)):
-            result.notes.append(skipped)
-        if others := await unpublished_before(changeset):
-            result.notes.append(f"It also carries earlier commits that {remote} did not have: {others}.")
-        await push(self.store, changeset, remote)
-        return replace(result, pushed_to=remote)
+    async def _require_readiness(self, shipment: Shipment) -> None:
+        for other in queries.shipments_of(self.store, shipment.request):
+            if other.failure and other.task_ids & shipment.task_ids:  # the rest of a task's work waits with it
+                raise other.failure.error
+        if shipment.advance:
+            await require_room(Path(shipment.repository), shipment.advance, self.home.path)
 
-    async def _seal(self, changeset: Changeset, writers: list[Execution]) -> Delivered:
-        checked, result = last_checked(writers), result_of(self.store, writers[-1].task_id, writers[-1].options.variant)
-        deciding = next((run.verdict for run in writers if run.id == result.execution_id), result.state)
-        notes = [] if result.succeeded or result.state == "working" else [f"The task is no success: {deciding}."]
-        notes += [check_state(self.store, checked, changeset)] if checked.options.check else []
-        notes += [f"It includes the work that it builds on: {', '.join(changeset.after)}."] if changeset.after else []
-        if signed := await signs(changeset.repository):
-            settled = await tips_of(changeset.repository, changeset.into) + await added_by_others(self.store, changeset)
-            settled += await merge_targets(changeset.repository, changeset.base_ref)
-            changeset.commit = await sign(self.store, changeset.repository, changeset.result, settled)
-        return Delivered(str(changeset.repository), changeset.branch, changeset.commit, signed, notes)
+    async def _ship(self, shipment: Shipment, folder: Path) -> None:
+        """The push comes first, since it is the step that others can refuse and nobody can take back."""
+        repository, first = Path(shipment.repository), shipment.parts[0].result
+        if shipment.push:
+            await push(self.store, repository, shipment.push, folder / "push")
+        if shipment.pull:
+            await self.store.persist(partial(self._link, shipment.parts[0]))
+            try:
+                pull, first.opened = await publish(GitHub(shipment.pull.hosted, self.environ), shipment.pull)
+            except VivaError as error:
+                raise VivaError(error.code, f"{first.branch} is pushed, but {error.message}", error.hint) from None
+            first.repo, first.pr, first.url = shipment.pull.hosted.name, pull.number, pull.html_url
+        if shipment.advance:
+            try:
+                await advance_branch(repository, shipment.advance, self.home.path, folder / "merge")
+            except VivaError as error:
+                if not shipment.push:
+                    raise
+                first.notes.append(f"It is pushed, but {error.message}. Run `git pull` there.")
+
+    def _record(self, shipment: Shipment) -> None:
+        with self.store.transaction(OWNER):
+            self.store[Shipment].update(shipment, state="delivered", parts=shipment.parts)
+            for part in shipment.parts:
+                own = [
+                    each for each in queries.shipments_of(self.store, shipment.request) if part.task_id in each.task_ids
+                ]
+                if not shipment.advance and own[0].id == shipment.id:  # The task keeps its first repository's.
+                    self._link(part)
+                task = self.store[Task].get(part.task_id)
+                self.store.journal.append(TaskDelivered(msgspec.to_builtins([part.result])), task)
+                self.store.notices.clear(_subject(task.id))
+                if shipment.advance and all(each.state in ("delivered", "done") for each in own):
+                    self._conclude(task, part)
+
+    def _link(self, part: Part) -> None:
+        task, result = self.store[Task].get(part.task_id), part.result
+        link = task.github or GitHubLink()
+        pr = result.pr or (link.pr if link.branch == result.branch else None)
+        self.store[Task].update(task, github=GitHubLink(link.repo or result.repo, link.issue, result.branch, pr))
+
+    def _conclude(self, task: Task, part: Part) -> None:
+        worktree = self.store[Worktree].get(part.worktree_id)
+        if part.variant and not worktree.given_up:  # so that work which waits for the task goes on from this one
+            pick_variant(self.store, self.dependencies, task, part.variant)
+        if self.queue.is_busy(task.id) or (worktree.candidate and worktree.candidate.commit != part.candidate):
+            part.result.notes.append("The task stays open, since it was worked on meanwhile.")
+        else:
+            self.tasks.close(task, f"merged into {part.result.merged_into}")
+
+    async def _tidy(self, part: Part, clears: bool) -> None:
+        await look_at(self.store, part.task_id)
+        if clears and self.store[Task].get(part.task_id).status == "closed":
+            part.result.notes += await self.clear(part.task_id, part.variant)
+
+    async def clear(self, task_id: str, variant: str | None) -> list[str]:
+        """Remove a merged task's worktrees, and say which were kept. Those of other variants are not touched."""
+        cleaned = [
+            await self.cleaner.clean(each) for each in worktrees_of(self.store, task_id) if each.variant == variant
+        ]
+        return [f"{each.path} is kept: {each.reason}." for each in cleaned if not each.removed]
+
+    def _tell(self, shipment: Shipment, failure: Failure) -> None:
+        for task_id in shipment.task_ids:
+            text = f"The delivery of {task_id} was interrupted, and could not be finished: {failure.message}"
+            step = NextStep(advice=failure.hint)
+            self.store.notices.post(_subject(task_id), "delivery", text, step, self.store[Task].get(task_id))
+
+
+def _subject(task_id: str) -> str:
+    return f"delivery-{task_id}"

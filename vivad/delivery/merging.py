@@ -1,83 +1,72 @@
-"""Merging a task into a branch of the owner's own repository."""
+"""The commits that bring tasks onto a branch of the owner's. Nothing here moves a ref."""
 
-import os
 from pathlib import Path
 
-from msgspec import Struct
-
 from vivad.delivery.changesets import Changeset
-from vivad.delivery.signing import owners_commit
+from vivad.delivery.messages import Messages
+from vivad.delivery.sealing import Style, seal
+from vivad.delivery.signing import MAX_COMMITS, original_of, owners_commit, with_twins
 from vivad.git.config import read_config
-from vivad.git.git import CHECKOUT_TIME_LIMIT, git, is_ancestor, resolve
-from vivad.git.layout import common_dir, read_line
-from vivad.git.merges import merge_trees
+from vivad.git.git import git, is_ancestor
+from vivad.git.merges import commit_tree, merge_each, merge_trees
 from vivad.model.errors import VivaError
-from vivad.model.work import Task
+from vivad.store.store import Store
 
 
-class Advance(Struct):
-    """A merge that is worked out, with nothing moved yet."""
-
-    changeset: Changeset
-    old: str
-    new: str
-    checkout: Path | None  # the owner's, if one is on that branch
-
-
-async def prepare_merge(task: Task, changeset: Changeset, writer: str, vivas_home: Path) -> Advance:
-    """`writer` is the last run that wrote it. The task's latest may be a review, or another variant's."""
-    repository, into, ref = changeset.repository, changeset.into, f"refs/heads/{changeset.into}"
-    if into.startswith("viva/"):
-        raise VivaError("INVALID", f"{into} is a task's branch", "Start a new task with --after for each of the two.")
-    old = await resolve(repository, ref)
-    if old is None:
-        hint = "Check it out once, or name one with --into."
-        raise VivaError("NOT_FOUND", f"{repository} has no branch {into}", hint)
-    # Its checkout is detached meanwhile, and aborting the rebase would take the merge off the branch again.
-    common = common_dir(repository)
-    if ref in map(read_line, (*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name"))):
-        raise VivaError("CONFLICT", f"{into} is being rebased in {repository}", "Finish that, then deliver again.")
-    new = await _merged(task, changeset, writer, old)
-    return Advance(changeset, old, new, await _checkout_on(repository, ref, vivas_home))
+async def _merged_trees(store: Store, base: str, changesets: list[Changeset]) -> list[tuple[str, str]]:
+    """For each in turn: a trial commit that holds all before it, and the tree with it."""
+    steps, trial = [], base
+    for changeset in changesets:
+        repository = changeset.repository
+        theirs = await with_twins(store, repository, changeset.commit, base)
+        merge = await merge_trees(repository, trial, theirs)
+        if not merge.clean:
+            message = f"{changeset.worktree.branch} conflicts with the tasks before it"
+            raise VivaError("CONFLICT", message, "Nothing was merged. Deliver them one at a time.")
+        steps.append((trial, merge.tree))
+        trial = await commit_tree(repository, merge.tree, [trial, theirs], "Trial merge\n")
+    return steps
 
 
-async def _merged(task: Task, changeset: Changeset, writer: str, old: str) -> str:
-    repository, into = changeset.repository, changeset.into
-    if await is_ancestor(repository, old, changeset.commit):
-        return changeset.commit
-    merge = await merge_trees(repository, old, changeset.commit)
-    if not merge.clean:
-        raise VivaError(
-            "CONFLICT",
-            f"{changeset.branch} conflicts with {into} in {', '.join(merge.conflicts[:10]) or 'a moved folder'}",
-            f'Nothing was merged. Try `vivactl continue {writer} "Merge {into} and resolve the conflicts"`.',
-        )
-    message = f"Merge task {task.id}: {task.title}\n".encode()
-    return await owners_commit(repository, merge.tree, [old, changeset.commit], message)
+async def build(store: Store, base: str, changesets: list[Changeset], style: Style) -> list[str]:
+    """The branch's tip after each of them."""
+    tips, repository = [base], changesets[0].repository
+    forward = await fast_forwards(repository)
+    for changeset, (trial, tree) in zip(changesets, await _merged_trees(store, base, changesets), strict=True):
+        tip, messages = tips[-1], Messages(store, changeset, style.message, style.verify)
+        if await is_ancestor(repository, changeset.commit, trial):  # one before it brought it along
+            tips.append(tip)
+        elif style.squash:
+            author = (await original_of(repository, changeset.commit)).author
+            tips.append(await owners_commit(repository, tree, [tip], await messages.of_squash(), author))
+        else:
+            commit = await seal(store, changeset, messages, changeset.worktree.branch)
+            ahead = await is_ancestor(repository, tip, commit)
+            if ahead and (forward == "only" or (forward == "yes" and not style.message)):
+                tips.append(commit)
+            elif forward == "only":
+                tips.append(await _rebased(store, changeset, commit, tip, trial, tree))
+            else:
+                tips.append(await owners_commit(repository, tree, [tip, commit], await messages.of_merge()))
+    return tips[1:]
 
 
-async def apply_merge(advance: Advance) -> None:
-    """Move the branch, and the checkout that is on it. Git refuses to overwrite any file of the owner's."""
-    repository, ref, checkout = advance.changeset.repository, f"refs/heads/{advance.changeset.into}", advance.checkout
-    if checkout is None:
-        await git(repository, "update-ref", "-m", f"deliver {advance.changeset.branch}", ref, advance.new, advance.old)
-        return
-    options = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet")
-    # Viva's git ignores sparse checkouts by default, which here would fill in what the owner left out.
-    sparse = {"core.sparseCheckout": (await read_config(checkout)).get("core.sparsecheckout") or "false"}
-    merged = await git(checkout, "merge", *options, advance.new, config=sparse, ok=None, seconds=CHECKOUT_TIME_LIMIT)
-    if merged.code:
-        hint = "Commit or stash your changes there, then deliver again."
-        raise VivaError("CONFLICT", f"{checkout} cannot take the merge: {merged.cause}", hint)
+async def fast_forwards(repository: Path) -> str:
+    setting = ((await read_config(repository)).get("merge.ff") or "yes").lower()
+    return "only" if setting == "only" else "no" if setting in ("false", "no", "off", "0") else "yes"
 
 
-async def _checkout_on(repository: Path, ref: str, vivas_home: Path) -> Path | None:
-    listing = os.fsdecode((await git(repository, "worktree", "list", "--porcelain", "-z")).stdout)
-    for first, *facts in (entry.split("\0") for entry in listing.split("\0\0")):
-        path = Path(first.removeprefix("worktree "))
-        if path == common_dir(repository):  # git takes a --separate-git-dir for the checkout
-            path = repository
-        # A run can point its own HEAD anywhere, and its worktree is no place to run the owner's git.
-        if f"branch {ref}" in facts and path.is_dir() and not path.resolve().is_relative_to(vivas_home.resolve()):
-            return path
-    return None
+async def _rebased(store: Store, changeset: Changeset, sealed: str, tip: str, trial: str, tree: str) -> str:
+    """Its commits again on `tip`, ending in `tree`. One that does not apply by itself is folded into the next."""
+    repository = changeset.repository
+    walk = ("rev-list", "--reverse", "--first-parent", f"-{MAX_COMMITS}", changeset.commit, f"^{trial}", "--")
+    earlier = (await git(repository, *walk)).text.split()[:-1]
+    pairs = [(trial, await with_twins(store, repository, each, tip)) for each in earlier]
+    merges = await merge_each(repository, pairs)
+    last = (await original_of(repository, tip)).tree
+    for commit, merge in zip(earlier, merges, strict=True):
+        if merge.clean and merge.tree != last:
+            original, last = await original_of(repository, commit), merge.tree
+            tip = await owners_commit(repository, last, [tip], original.message, original.author)
+    original = await original_of(repository, sealed)
+    return await owners_commit(repository, tree, [tip], original.message, original.author)

@@ -4,13 +4,13 @@ from msgspec import Struct
 
 from vivad.delivery.changesets import Changeset
 from vivad.delivery.gh import GitHub
+from vivad.delivery.records import PullRequest
 from vivad.model.check import Check
 from vivad.model.errors import VivaError
-from vivad.model.execution import Execution
 from vivad.model.markdown import fenced_excerpt
 from vivad.model.redaction import redact
+from vivad.model.report import last_checked
 from vivad.model.team import Member
-from vivad.model.work import Task
 from vivad.runs.queries import newest_of_task
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
@@ -45,19 +45,20 @@ async def refuse_merged(github: GitHub, head: str, commit: str) -> None:
             raise VivaError("CONFLICT", message, "Run `git pull`, and close the task.")
 
 
-async def publish(github: GitHub, head: str, text: str, new: dict[str, object], base: str | None) -> tuple[Pull, bool]:
-    """The open pull request for `head`, and whether it is new. `new` is for a new one, and `base` moves an old one."""
-    section = f"{_START}\n{text}\n{_END}"
+async def publish(github: GitHub, wanted: PullRequest) -> tuple[Pull, bool]:
+    """The open pull request for that head, and whether it is new."""
+    head, section = wanted.head, f"{_START}\n{wanted.text}\n{_END}"
     for pull in await github.request("GET", "pulls", list[Pull], head=head, state="open"):
         before, _, rest = (pull.body or "").partition(_START)
         body = f"{before.rstrip()}\n\n{section}{rest.rpartition(_END)[2]}".lstrip()
-        moved = {"base": base} if base else {}
+        moved = {"base": wanted.base} if wanted.moves_base else {}
         return await github.request("PATCH", f"pulls/{pull.number}", Pull, body=body, **moved), False
+    new = {"base": wanted.base, "title": wanted.title, "draft": wanted.draft}
     return await github.request("POST", "pulls", Pull, head=head, body=section, **new), True
 
 
-def describe(store: Store, task: Task, changeset: Changeset, checked: Execution, hosted_as: str) -> str:
-    """`checked` is the last run whose check saw the branch."""
+def describe(store: Store, changeset: Changeset, hosted_as: str) -> str:
+    task, after, checked = changeset.task, changeset.worktree.after, last_checked(changeset.writers)
 
     def block(text: str) -> str:
         return fenced_excerpt(redact(text, store.secrets).replace(_END, ""), BLOCK_LENGTH)
@@ -67,7 +68,7 @@ def describe(store: Store, task: Task, changeset: Changeset, checked: Execution,
     parts += [] if parts else ["## Task", block(task.intent)]
     parts.append("## What the agents said")
     runs = newest_of_task(store, task.id, 100)
-    for run in reversed([run for run in runs if run.work_location.branch == changeset.branch][:RUNS_SHOWN]):
+    for run in reversed([run for run in runs if run.work_location.branch == changeset.worktree.branch][:RUNS_SHOWN]):
         member = store[Member].get(run.member_id).name
         parts.append(f"**{member}** ({run.role}, {run.engine.model or run.tool}): {run.verdict}")
         parts += [block(run.summary)] if run.summary else []
@@ -78,20 +79,17 @@ def describe(store: Store, task: Task, changeset: Changeset, checked: Execution,
         f"Commits: {changeset.commits_total}. "
         f"Files changed: {stat.files_changed} (+{stat.insertions} -{stat.deletions}).",
         *([block("\n".join(commit.subject for commit in reversed(changeset.commits)))] if changeset.commits else []),
-        *(
-            [f"Not counted here is the work that it builds on: {', '.join(changeset.after)}."]
-            if changeset.after
-            else []
-        ),
-        check_state(store, checked, changeset),
+        *([f"Not counted here is the work that it builds on: {', '.join(after)}."] if after else []),
+        check_state(store, changeset),
         *([block(checked.options.check)] if checked.options.check else []),
     ]
     return "\n\n".join(parts)
 
 
-def check_state(store: Store, checked: Execution, changeset: Changeset) -> str:
+def check_state(store: Store, changeset: Changeset) -> str:
+    checked = last_checked(changeset.writers)
     if (check := shown_check(store[Check], checked)) is None or check.passed is None:
         return "No check ran."
     verdict = "passed" if check.passed else "FAILED"
-    seen = any(each.head == changeset.result and not each.uncommitted_total for each in checked.evidence)
+    seen = any(each.head == changeset.commit and not each.uncommitted_total for each in checked.evidence)
     return f"The check {verdict}." if seen else f"The check {verdict}, on files that may differ from these commits."

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from vivad.delivery.records import Shipment
+from vivad.model.work import READING_KINDS, Task
 from vivad.store.store import Store
 
 
@@ -28,6 +30,43 @@ def last_pushed(store: Store, repository: Path, branch: str) -> str | None:
 
 def record_push(store: Store, repository: Path, branch: str, commit: str) -> None:
     store.execute("REPLACE INTO pushed_branches VALUES (?, ?, ?)", str(repository), branch, commit)
+    store.execute("DELETE FROM tried_pushes WHERE repository = ? AND branch = ?", str(repository), branch)
+
+
+def record_try(store: Store, repository: Path, branch: str, commit: str) -> None:
+    store.execute("REPLACE INTO tried_pushes VALUES (?, ?, ?)", str(repository), branch, commit)
+
+
+def tried(store: Store, repository: Path, branch: str) -> list[str]:
+    sql = "SELECT commit_id FROM tried_pushes WHERE repository = ? AND branch = ?"
+    return [commit for (commit,) in store.execute(sql, str(repository), branch)]
+
+
+def shipments_of(store: Store, request: str) -> list[Shipment]:
+    return store[Shipment].where("request = ? ORDER BY rowid", request)
+
+
+def unfinished_shipments(store: Store) -> list[Shipment]:
+    return store[Shipment].where("state NOT IN ('done', 'failed') ORDER BY rowid")
+
+
+def forget_shipments(store: Store, before: str) -> None:
+    store.execute("DELETE FROM deliveries WHERE state IN ('done', 'failed') AND at < ?", before)
+
+
+def open_with_worktrees(store: Store) -> list[str]:
+    """Oldest worktree first, so that a task comes after those that it builds on."""
+    sql = """SELECT tasks.id FROM tasks JOIN worktrees ON task_id = tasks.id
+        WHERE status = 'open' AND removed_at IS NULL GROUP BY tasks.id ORDER BY min(worktrees.rowid)"""
+    return [id for (id,) in store.execute(sql)]
+
+
+def open_reading_tasks(store: Store, idle_since: str) -> list[Task]:
+    """Those that have run, but not since then, and have no subtask that is open."""
+    clause = f"""status = 'open' AND kind IN ({", ".join("?" * len(READING_KINDS))})
+        AND (SELECT max(finished_at) FROM executions WHERE task_id = tasks.id) <= ?
+        AND NOT EXISTS (SELECT 1 FROM tasks AS sub WHERE sub.parent_id = tasks.id AND sub.status = 'open')"""
+    return store[Task].where(f"{clause} ORDER BY rowid", *READING_KINDS, idle_since)
 
 
 def has_twins(store: Store, repository: Path) -> bool:
@@ -42,3 +81,7 @@ def signed_twin(store: Store, repository: Path, commit: str) -> str | None:
 
 def record_twin(store: Store, repository: Path, commit: str, twin: str) -> None:
     store.execute("REPLACE INTO signed_commits VALUES (?, ?, ?)", str(repository), commit, twin)
+
+
+def forget_push(store: Store, repository: Path, branch: str) -> None:
+    store.execute("DELETE FROM pushed_branches WHERE repository = ? AND branch = ?", str(repository), branch)

@@ -4,6 +4,8 @@ import os
 from functools import partial
 from pathlib import Path
 
+from msgspec import Struct
+
 from vivad.delivery import queries
 from vivad.git.config import read_config
 from vivad.git.git import git, resolve
@@ -18,7 +20,7 @@ async def signs(repository: Path) -> bool:
     return (await git(repository, "config", "--type=bool", "--default=false", "commit.gpgSign")).text == "true"
 
 
-async def sign(store: Store, repository: Path, tip: str, settled: list[str]) -> str:
+async def sign(store: Store, repository: Path, tip: str, settled: list[str], wordings: dict[str, bytes]) -> str:
     """The signed twin of `tip`: the same trees, authors and messages. The task's own branch stays as it is."""
     # So does what is `settled` or published. Any other branch may be one that the owner put on this very work.
     kept = ("--not", "--exclude=*/viva/*", "--remotes", *settled)
@@ -30,7 +32,9 @@ async def sign(store: Store, repository: Path, tip: str, settled: list[str]) -> 
     for commit, *parents in map(str.split, lines):
         twin = await _twin_of(store, repository, commit)
         if twin is None:
-            twin = await _replay(repository, commit, [twins.get(parent, parent) for parent in parents])
+            original, parents = await original_of(repository, commit), [twins.get(each, each) for each in parents]
+            message = wordings.get(commit, original.message)
+            twin = await owners_commit(repository, original.tree, parents, message, original.author)
             await store.persist(partial(queries.record_twin, store, repository, commit, twin))
         twins[commit] = twin
     return twins.get(tip, tip)
@@ -66,9 +70,19 @@ async def owners_commit(
     return made.text
 
 
-async def _replay(repository: Path, commit: str, parents: list[str]) -> str:
-    shown = ("rev-list", "-1", "--no-commit-header", "--date=raw", "--format=%T%x00%an%x00%ae%x00%ad%x00%B", commit)
-    *facts, message = (await git(repository, *shown)).stdout.removesuffix(b"\n").split(b"\0", 4)
-    tree, name, email, date = map(os.fsdecode, facts)
+class Original(Struct):
+    """What a commit that stands for another takes over from it."""
+
+    tree: str
+    parents: list[str]
+    author: dict[str, str]  # as git's variables
+    message: bytes
+
+
+async def original_of(repository: Path, commit: str) -> Original:
+    form = "--format=%T%x00%P%x00%an%x00%ae%x00%ad%x00%B"
+    shown = await git(repository, "rev-list", "-1", "--no-commit-header", "--date=raw", form, commit)
+    *facts, message = shown.stdout.removesuffix(b"\n").split(b"\0", 5)
+    tree, parents, name, email, date = map(os.fsdecode, facts)
     author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
-    return await owners_commit(repository, tree, parents, message, author)
+    return Original(tree, parents.split(), author, message)

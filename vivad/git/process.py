@@ -92,7 +92,7 @@ async def run_git(
             "git",
             *args,
             cwd=env.get("GIT_WORK_TREE", repository or "/"),
-            env=_environment({**_SETTINGS, **config}) | dict(env),
+            env=environment(config) | dict(env),
             stdin=asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
@@ -140,12 +140,12 @@ def config_parameters(config: Mapping[str, str]) -> str:
     return " ".join(f"{quote(key)}={quote(value)}" for key, value in config.items())
 
 
-def _environment(config: Mapping[str, str]) -> dict[str, str]:
+def environment(config: Mapping[str, str]) -> dict[str, str]:
     env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(INHERITED)}
     # A relative or empty entry would find programs and libraries in the worktree.
     for name in env.keys() & {"PATH", "LD_LIBRARY_PATH"}:
         env[name] = os.pathsep.join(filter(os.path.isabs, env[name].split(os.pathsep)))
-    return env | _UNATTENDED | {"GIT_CONFIG_PARAMETERS": config_parameters(config)}
+    return env | _UNATTENDED | {"GIT_CONFIG_PARAMETERS": config_parameters({**_SETTINGS, **config})}
 
 
 async def _communicate(process: asyncio.subprocess.Process, stdin: bytes, limit: int) -> Output:

@@ -9,7 +9,7 @@ from vivad.model.record import Record
 
 NoticeKind = Literal[
     "failure", "question", "bell", "hold", "proposal", "schedule_paused", "schedule_held", "schedule_failed",
-    "disk", "database", "import", "upgrade", "notification", "catalog",
+    "disk", "database", "import", "upgrade", "notification", "catalog", "delivery",
 ]  # fmt: skip
 Verb = Literal[
     "answer", "continue", "why", "show", "review_knowledge", "resume_account", "resume_schedule", "resume_queue",

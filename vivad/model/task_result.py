@@ -52,9 +52,7 @@ def task_result(facts: Facts) -> TaskResult:
     candidates = [each.candidate for each in changed if each.candidate]
     proofs = [each.current_proof for each in changed]
     review = _review(facts)
-    holds = _holds(changed) if state == "ready" else []
-    if state == "ready" and review in ("changes", "missing") and not all(each.is_approved for each in changed):
-        holds.append("review")
+    holds = holds_on(facts) if state == "ready" else []
     return TaskResult(
         state="held" if holds else state,
         execution_id=run.id if run else None,
@@ -65,6 +63,15 @@ def task_result(facts: Facts) -> TaskResult:
         flags=[flag for each in candidates for flag in each.flags],
         held_by=holds,
     )
+
+
+def holds_on(facts: Facts) -> list[Hold]:
+    """What holds its work back, whatever its state."""
+    changed = [each for each in facts.worktrees if each.has_work]
+    holds = _holds(changed)
+    if _review(facts) in ("changes", "missing") and not all(each.is_approved for each in changed):
+        holds.append("review")
+    return holds
 
 
 def _review(facts: Facts) -> ReviewState | None:

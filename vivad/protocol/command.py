@@ -56,6 +56,11 @@ def reply_from(reply: type[_Struct], record: object, /, **others: object) -> _St
 MEMBERS, TASKS, RUNS = "member.list:name", "task.list:id", "executions:id task.list:id"
 MemberName = Annotated[str, cli(positional=True, metavar="NAME", complete=MEMBERS)]
 TaskId = Annotated[str, cli(positional=True, metavar="TASK", complete=TASKS)]
+MoreTasks = Annotated[
+    list[str],
+    about("Further tasks. The answer is then a list."),
+    cli(positional=True, metavar="[TASK]...", complete=TASKS),
+]
 RunId = Annotated[str, about("An execution, or a task."), cli(positional=True, metavar="ID", complete=RUNS)]
 OfTask = Annotated[str | None, about("Only this task's."), cli(complete=TASKS)]
 OfMember = Annotated[str | None, about("Only this member's."), cli(complete=MEMBERS)]
@@ -64,6 +69,10 @@ SpentGrant = Annotated[str | None, about("Inside a run: which grant to spend.")]
 
 class OneTask(Arguments):
     id: TaskId
+
+
+class SomeTasks(OneTask):
+    more: MoreTasks = []
 
 
 class OneRun(Arguments):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from vivad.model.options import Arguments, InProject, Limit, NoRepository, Repositories, Text, about
 from vivad.model.task_result import TaskResult
 from vivad.model.work import GitHubLink, Kind, Output, WorkLocation
-from vivad.protocol.command import Command, OneTask, Scope, SpentGrant, cli
+from vivad.protocol.command import Command, OneTask, Scope, SomeTasks, SpentGrant, cli
 from vivad.protocol.execution import ExecutionView
 from vivad.protocol.queue import QueuedView
 
@@ -76,11 +76,11 @@ SHOW = Command(
     "Show a task with its runs, and its subtasks with theirs: who asked whom, on which grant, at what cost.",
     needs="anyone",
 )
-CLOSE = Command(
+CLOSE = Command[SomeTasks, TaskView | list[TaskView]](
     "task.close",
-    OneTask,
-    TaskView,
-    "Close a task, and cancel what is queued for it. Its worktree and branch stay.",
+    SomeTasks,
+    TaskView | list[TaskView],
+    "Close tasks, all or none, and cancel what is queued for them. Their worktrees and branches stay.",
     changes=True,
 )
 REOPEN = Command("task.reopen", OneTask, TaskView, "Open a closed task again.", changes=True)

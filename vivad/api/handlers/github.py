@@ -2,32 +2,28 @@
 
 import re
 
-import msgspec
-
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.vetting import find_repositories
 from vivad.delivery.changesets import pack
+from vivad.delivery.clearance import require_clearance
 from vivad.delivery.delivery import Deliveries
 from vivad.delivery.hosting import hosted_at
 from vivad.delivery.issues import Issues, require_home, task_of
-from vivad.delivery.variants import pick_variant
+from vivad.delivery.landing import Landings, Way
+from vivad.delivery.records import Shipment, delivered_by_task
+from vivad.delivery.sealing import Style
+from vivad.delivery.sending import plan_sending
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
-from vivad.model.places import Worktree
-from vivad.model.work import GitHubLink, Task, worktree_key
+from vivad.model.work import Task
 from vivad.policy.defaults import variant_name
-from vivad.policy.dependencies import Dependencies
 from vivad.protocol.command import reply_from
-from vivad.protocol.events import TaskDelivered
-from vivad.protocol.github import DELIVER, ISSUE, Delivered, DeliveredTask, Delivery, FromIssue
+from vivad.protocol.github import DELIVER, ISSUE, DeliveredTask, Delivery, FromIssue
 from vivad.protocol.task import TaskView
-from vivad.runs.queue import Queue
-from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.queries import write_runs
-from vivad.worktrees.worktrees import chosen_worktrees
+from vivad.worktrees.results import look_at
 
 _ISSUE = re.compile(r"(?:#|(?P<url>https://[^/]+/[^/]+/[^/]+)/issues/)?(?P<number>[0-9]{1,9})/?(?:[#?].*)?")
 
@@ -35,11 +31,10 @@ _ISSUE = re.compile(r"(?:#|(?P<url>https://[^/]+/[^/]+/[^/]+)/issues/)?(?P<numbe
 @component
 class GithubHandlers:
     store: Store
+    environ: dict[str, str]
     deliveries: Deliveries
     issues: Issues
-    queue: Queue
-    tasks: Tasks
-    dependencies: Dependencies
+    landings: Landings
 
     @handles(ISSUE)
     async def issue(self, call: Call, args: FromIssue) -> TaskView:
@@ -60,57 +55,44 @@ class GithubHandlers:
         return call.commit(commit)
 
     @handles(DELIVER)
-    async def deliver(self, call: Call, args: Delivery) -> DeliveredTask:
-        if args.merge + args.no_pr + args.draft > 1:
-            raise VivaError("USAGE", "--merge, --no-pr and --draft exclude each other", "Give one of them.")
-        deliveries, subject = self.deliveries, call.subject(args.id)
-        own = subject.options.variant if isinstance(subject, Execution) else None
-        variant = variant_name(args.variant) if args.variant else own
-        async with deliveries.turn:
-            task = self.store[Task].get(subject.task_id if isinstance(subject, Execution) else subject.id)
-            worktrees = chosen_worktrees(self.store, task.id, variant)
-            writers = self._writers(task, worktrees)
-            changesets = await pack(worktrees, args.into, args.uncommitted)
-            results: list[Delivered] = []
-            sending = (await deliveries.send(task, each, writers, args) for each in changesets)
-            try:
-                async for result in deliveries.merge(task, changesets, writers) if args.merge else sending:
-                    results.append(result)
-            except VivaError as error:
-                if not results:
-                    raise
-                await self.store.persist(lambda: self._record(task.id, results))
-                done = ", ".join(result.url or result.repository for result in results)
-                hint = f"{error.hint} Delivering again does the rest."
-                raise VivaError(error.code, f"{done} is delivered, but {error.message}", hint) from None
-            return call.commit(lambda: self._conclude(task.id, results, worktrees[0].variant))
+    async def deliver(self, call: Call, args: Delivery) -> DeliveredTask | list[DeliveredTask]:
+        _check_options(args)
+        variants: dict[str, str | None] = {}
+        for subject in map(call.subject, [args.id, *args.more]):
+            id, own = (
+                (subject.task_id, subject.options.variant) if isinstance(subject, Execution) else (subject.id, None)
+            )
+            variants[id] = variant_name(args.variant) if args.variant else own
+        async with self.deliveries.turn:
+            shipments = await self.deliveries.earlier(call.key)
+            shipments = shipments or await self.deliveries.carry_out(call.key, await self._plan(variants, args))
+        results = delivered_by_task(shipments)
+        if failure := next((each.failure for each in shipments if each.failure), None):
+            if not results:
+                raise failure.error
+            done = ", ".join(it.url or (id if args.more else it.repository) for id in results for it in results[id])
+            hint = f"{failure.hint} Delivering again does the rest."
+            raise VivaError(failure.code, f"{done} is delivered, but {failure.message}", hint)
+        tasks = map(self.store[Task].get, variants)
+        replies = [DeliveredTask(task.id, task.status, task.github, results[task.id]) for task in tasks]
+        return call.commit(lambda: replies if args.more else replies[0])
 
-    def _writers(self, task: Task, worktrees: list[Worktree]) -> list[Execution]:
-        writes = worktree_key(task.id, worktrees[0].variant) if worktrees else None
-        writers = write_runs(self.store, task.id, worktrees[0].variant, last=30) if worktrees else []
-        if any(each.writes and each.writes == writes for each in self.queue.of_task(task.id)) or (
-            writers and not writers[-1].settled
-        ):
-            raise VivaError("CONFLICT", f"task {task.id} is still being worked on", f"First `vivactl wait {task.id}`.")
-        if not writers:
-            hint = "Only a run in write mode makes one, and `vivactl worktree clean` removes it."
-            raise VivaError("CONFLICT", f"task {task.id} has no branch to deliver", hint)
-        return writers
+    async def _plan(self, variants: dict[str, str | None], args: Delivery) -> list[Shipment]:
+        changesets = []
+        for task_id, variant in variants.items():
+            await look_at(self.store, task_id)
+            changesets += await pack(self.store, task_id, variant, args.into, args.uncommitted)
+        for each in changesets:
+            await require_clearance(self.store, each, merging=args.merge)
+        if args.merge:
+            return await self.landings.plan_all(changesets, Way(Style(args.squash, args.message, not args.no_verify)))
+        return [await plan_sending(self.store, self.environ, each, args) for each in changesets]
 
-    def _record(self, task_id: str, results: list[Delivered]) -> Task:
-        task, first = self.store[Task].get(task_id), results[0]
-        if first.pushed_to:
-            link = task.github or GitHubLink()
-            pr = first.pr or (link.pr if link.branch == first.branch else None)
-            self.store[Task].update(task, github=GitHubLink(link.repo or first.repo, link.issue, first.branch, pr))
-        self.store.journal.append(TaskDelivered(msgspec.to_builtins(results)), task)
-        return task
 
-    def _conclude(self, task_id: str, results: list[Delivered], variant: str | None) -> DeliveredTask:
-        into = results[0].merged_into
-        task = self._record(task_id, results)
-        if into and variant:  # so that work which waits for the task goes on from this one
-            pick_variant(self.store, self.dependencies, task, variant)
-        if into and not self.queue.is_busy(task_id):
-            self.tasks.close(task, f"merged into {into}")
-        return DeliveredTask(task_id, task.status, task.github, results)
+def _check_options(args: Delivery) -> None:
+    if args.merge + args.no_pr + args.draft > 1:
+        raise VivaError("USAGE", "--merge, --no-pr and --draft exclude each other", "Give one of them.")
+    if args.branch is not None and (args.merge or args.more):
+        raise VivaError("USAGE", "--as names the branch that one task is pushed to", "Give one task, and no --merge.")
+    if args.message and not (args.merge or args.squash or args.uncommitted == "include"):
+        raise VivaError("USAGE", "--message is for a commit that Viva makes", "Add --squash or --merge.")

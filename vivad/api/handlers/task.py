@@ -9,7 +9,7 @@ from vivad.api.views import dispatch_view, execution_view
 from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.model.round_words import rounds_line
 from vivad.model.work import Task
-from vivad.protocol.command import OneTask, reply_from
+from vivad.protocol.command import OneTask, SomeTasks, reply_from
 from vivad.protocol.events import TaskReopened
 from vivad.protocol.task import ADD, CLOSE, LIST, REOPEN, SHOW, NewTask, TaskFilter, TaskTree, TaskView
 from vivad.runs.queries import newest_of_task
@@ -52,10 +52,12 @@ class TaskHandlers:
         return self._tree(call.task(args.id))
 
     @handles(CLOSE)
-    def close(self, call: Call, args: OneTask) -> TaskView:
-        task = call.task(args.id)
-        self.tasks.close(task, "the owner closed it")
-        return reply_from(TaskView, task)
+    def close(self, call: Call, args: SomeTasks) -> TaskView | list[TaskView]:
+        tasks = {task.id: task for task in map(call.task, [args.id, *args.more])}
+        for task in tasks.values():
+            self.tasks.close(task, "the owner closed it")
+        views = [reply_from(TaskView, task) for task in tasks.values()]
+        return views if args.more else views[0]
 
     @handles(REOPEN)
     def reopen(self, call: Call, args: OneTask) -> TaskView:

@@ -1,0 +1,146 @@
+"""`land`."""
+
+import time
+
+from vivad.api.call import Call
+from vivad.api.command import handles
+from vivad.delivery.answered import AnsweredTasks
+from vivad.delivery.changesets import Changeset, pack
+from vivad.delivery.clearance import require_clearance
+from vivad.delivery.delivery import Deliveries
+from vivad.delivery.landing import Landings, Way, landing_remote, preview
+from vivad.delivery.pushing import push_remote
+from vivad.delivery.queries import open_with_worktrees
+from vivad.delivery.records import Shipment, delivered_by_task
+from vivad.delivery.sealing import Style
+from vivad.delivery.sending import plan_sending
+from vivad.git.config import read_config
+from vivad.model.errors import VivaError
+from vivad.model.team import OWNER
+from vivad.model.work import Task
+from vivad.protocol.github import Delivered, Delivery
+from vivad.protocol.land import LAND, ClosedTask, Landed, LandedTask, Landing, LeftTask
+from vivad.runs.queue import Queue
+from vivad.runs.tasks import Tasks
+from vivad.store.store import Store
+from vivad.system.component import component
+from vivad.worktrees.results import fresh_result_of, result_of
+
+
+@component
+class LandHandlers:
+    store: Store
+    environ: dict[str, str]
+    answered: AnsweredTasks
+    deliveries: Deliveries
+    landings: Landings
+    queue: Queue
+    tasks: Tasks
+
+    @handles(LAND)
+    async def land(self, call: Call, args: Landing) -> Landed:
+        if args.push and args.pr:
+            raise VivaError("USAGE", "--push and --pr exclude each other", "Give one of them.")
+        named = list(dict.fromkeys(call.task(each).id for each in args.ids))
+        reply = Landed(args.dry_run, [], [], [], [])
+        async with self.deliveries.turn:
+            shipments = await self.deliveries.earlier(call.key)
+            changesets = await self._choose(named, args, reply, {id for each in shipments for id in each.task_ids})
+            if args.dry_run:
+                await self._preview(changesets, args, reply)
+                return reply
+            planned = await self._plan(changesets, args, reply)
+            shipments += await self.deliveries.carry_out(call.key, planned)
+            self._tell(shipments, reply)
+            reply.closed = [each for each in reply.closed if await self._close(each)]
+            return call.commit(lambda: reply)
+
+    async def _choose(self, named: list[str], args: Landing, reply: Landed, dealt_with: set[str]) -> list[Changeset]:
+        """A task that the owner names is taken or refused. By default, one that cannot be taken is left."""
+        answered = [task.id for task in self.answered.before(time.time())]
+        changesets = []
+        for id in named or [*open_with_worktrees(self.store), *answered]:
+            if id in dealt_with or (args.among is not None and id not in args.among):
+                continue
+            result, task = await fresh_result_of(self.store, id), self.store[Task].get(id)
+            if id in answered or result.state == "merged":
+                reply.closed.append(ClosedTask(id, task.title, "answered" if id in answered else "merged"))
+            elif named or result.state in ("ready", "held") or (result.state == "failed" and result.commit):
+                try:
+                    changesets += await self._take(task, args)
+                except VivaError as error:
+                    if named:
+                        raise
+                    reply.left.append(self._left(id, error))
+        return changesets
+
+    async def _take(self, task: Task, args: Landing) -> list[Changeset]:
+        changesets = await pack(self.store, task.id, None, None, "include")
+        for each in changesets:
+            await require_clearance(self.store, each, merging=True)
+        if not (args.ids or args.pr) and task.github and task.github.pr:
+            hint = f"Merge that, or land it here with `vivactl land {task.id}`."
+            raise VivaError("CONFLICT", f"task {task.id} has the pull request #{task.github.pr}", hint)
+        return changesets
+
+    async def _preview(self, changesets: list[Changeset], args: Landing, reply: Landed) -> None:
+        found: dict[str, list[Delivered]] = {}
+        failed: dict[str, VivaError] = {}
+        for each in changesets:
+            try:
+                remote = await landing_remote(each.repository) if args.push else None
+                remote = push_remote(await read_config(each.repository), each.repository) if args.pr else remote
+                found.setdefault(each.task.id, []).append(await preview(self.store, each, remote, not args.pr))
+            except VivaError as error:
+                if args.ids:
+                    raise
+                failed[each.task.id] = error
+        reply.landed = [self._landed(id, results) for id, results in found.items() if id not in failed]
+        reply.failed = [self._left(id, error) for id, error in failed.items()]
+
+    async def _plan(self, changesets: list[Changeset], args: Landing, reply: Landed) -> list[Shipment]:
+        way = Way(Style(args.squash, args.message, not args.no_verify), lands=True, pushes=args.push)
+        if args.pr:
+            shipments, stopped = await self._plan_pulls(changesets, args)
+        elif args.ids:
+            return await self.landings.plan_all(changesets, way)
+        else:
+            shipments, stopped = await self.landings.plan_most(changesets, way)
+        reply.failed += [self._left(id, error) for id, error in stopped.items()]
+        return shipments
+
+    async def _plan_pulls(
+        self, changesets: list[Changeset], args: Landing
+    ) -> tuple[list[Shipment], dict[str, VivaError]]:
+        shipments, stopped = [], {}
+        for each in changesets:
+            asked = Delivery(each.task.id, squash=args.squash, message=args.message, no_verify=args.no_verify)
+            try:
+                shipments.append(await plan_sending(self.store, self.environ, each, asked))
+            except VivaError as error:
+                if args.ids:
+                    raise
+                stopped[each.task.id] = error
+        return [each for each in shipments if not each.task_ids & stopped.keys()], stopped
+
+    def _tell(self, shipments: list[Shipment], reply: Landed) -> None:
+        reply.landed = [self._landed(id, results) for id, results in delivered_by_task(shipments).items()]
+        failed = {part.task_id: each.failure.error for each in shipments if each.failure for part in each.parts}
+        reply.failed += [self._left(id, error) for id, error in failed.items()]
+
+    async def _close(self, closing: ClosedTask) -> bool:
+        """Unless it was taken up again during the checks."""
+        task, result = self.store[Task].get(closing.task_id), result_of(self.store, closing.task_id)
+        if result.state not in ("merged", "nothing") or self.queue.is_busy(task.id):
+            return False
+        with self.store.transaction(OWNER):
+            self.tasks.close(task, f"it was {closing.because}")
+        closing.notes = await self.deliveries.clear(task.id, result.variant)
+        return True
+
+    def _landed(self, task_id: str, results: list[Delivered]) -> LandedTask:
+        task = self.store[Task].get(task_id)
+        return LandedTask(task.id, task.title, task.status, results)
+
+    def _left(self, task_id: str, error: VivaError) -> LeftTask:
+        return LeftTask(task_id, self.store.task_title(task_id), error.message, error.hint)
