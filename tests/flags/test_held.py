@@ -1,6 +1,7 @@
 """Flags and `approve`, through the daemon."""
 
 import hashlib
+import subprocess
 
 import pytest
 
@@ -36,8 +37,11 @@ def again(viva, task, text):
 
 def test_a_deleted_test_holds_until_that_very_commit_is_approved(viva, repo):
     commit(repo, {"tests/test_求和.py": TEST})
+    viva.call("repo.set", path=str(repo), check="true")
     task = viva.finish(f"git rm -q tests/*.py && {COMMIT} Tidy", repo=repo)["task_id"]
+    viva.ctl("wait", task, code=None)
     found = result(viva, task)
+    assert not found["proven"]
     assert (found["state"], held(viva, task)) == ("held", [("tests_deleted", "tests/test_求和.py")])
     assert found["flags"][0]["commit"] == found["commit"]
     shown = viva.ctl("task", "show", task).stdout
@@ -51,7 +55,10 @@ def test_a_deleted_test_holds_until_that_very_commit_is_approved(viva, repo):
 
     assert "despite tests/test_求和.py" in viva.ctl("approve", task).stdout
     viva.call("approve", ids=[task])
-    assert held(viva, task) == [] and result(viva, task)["flags"]
+    viva.ctl("wait", task)
+    assert (result(viva, task)["state"], result(viva, task)["proven"]) == ("ready", True) and result(viva, task)[
+        "flags"
+    ]
     assert [event["data"]["commit"] for event in viva.events("task.approved")] == [found["commit"]]
     again(viva, task, "echo more > later.txt")
     assert held(viva, task) == [("tests_deleted", "tests/test_求和.py")]
@@ -125,3 +132,13 @@ def test_a_failed_check_that_only_the_tests_turned_green_holds(viva, repo):
     assert held(viva, honest) == []
     again(viva, cheat, "echo x > other.py")
     assert ("check_weakened", "qa/expected") in held(viva, cheat)
+
+
+def test_what_is_too_much_to_look_through_is_held(viva, repo):
+    run = viva.finish(f"echo a > a; {COMMIT} A", repo=repo)
+    task, ref = run["task_id"], f"refs/heads/{run['work_location']['branch']}"
+    entry = f"commit {ref}\ncommitter A <a@b> 4000000000 +0000\ndata 0\n"
+    stream = f"{entry}from {ref}^0\n" + entry * 2000
+    subprocess.run(["git", "-C", repo, "fast-import", "--quiet"], input=stream.encode(), check=True)
+    assert held(viva, task) == [("unscanned", None)]
+    assert "more than 2,000 commits" in result(viva, task)["flags"][0]["detail"]

@@ -73,7 +73,7 @@ class TestPaths:
 
     def is_test_itself(self, path: str) -> bool:
         """Not a test's data or helper."""
-        runs = self._names(path) or is_code(path) or "." not in basename(path)
+        runs = self._names(path) or is_code(path) or bool(re.fullmatch(r"[a-z\d_-]+", basename(path)))
         return is_named_as_test(path) or (path in self and runs and not is_prose(path) and not _SUPPORT.search(path))
 
     def is_sample(self, path: str) -> bool:
