@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from history import add_history
+from integration import integration
 from measure import batch, daemon, drain, medians, process, report, scratch, vivactl
 from peers import pueue, supervisorctl_status, task_spooler
 from support.harness import git, make_repository
@@ -171,7 +172,7 @@ def _script(name):
     return lambda: subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
 
 
-BENCHMARKS = {each.__name__: each for each in (queue, launch, status, idle, restart)}
+BENCHMARKS = {each.__name__: each for each in (queue, launch, status, idle, restart, integration)}
 BENCHMARKS |= {name: _script(name) for name in ("schedules", "reading", "recall", "workbench")}
 
 if __name__ == "__main__":

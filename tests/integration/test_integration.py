@@ -165,10 +165,15 @@ def test_it_obeys_a_stop_a_pause_and_its_setting(night, viva):
     assert (night.result(task), night.result(other), night.checks()) == (("ready", False), ("ready", False), 2)
 
 
-def test_the_clean_checkout_is_confined_and_has_uncommitted_files_tags_and_the_caches(night, viva):
+def test_the_clean_checkout_is_confined_and_has_what_a_worktree_has(night, viva, tmp_path):
+    sibling = make_repository(tmp_path / "lib")
+    git(night.repo, "-c", "protocol.file.allow=always", "submodule", "add", "-q", sibling, "sub")
+    night.write(night.repo, {".worktreeinclude": ".env\n", ".gitignore": ".env\n", ".env": "A=1\n"})
     git(night.repo, "tag", "v1")
-    clean = 'test -f loose && git describe --tags && test -f "$UV_CACHE_DIR/warm" && ! touch "$OWNERS/x" || exit 1'
-    night.configure(clean.replace("$OWNERS", str(night.repo)))
+    has = 'ls loose .env sub/README.md ../lib/README.md "$UV_CACHE_DIR/warm" && git describe --tags && touch built'
+    lacks = f'! cat "{night.repo}/names" && ! touch "{night.repo}/.git/x" && ! touch ../lib/x'
+    night.configure(f"{has} && {lacks} || exit 1", sibling=[str(sibling)])
     task = viva.run('touch loose; mkdir -p "$UV_CACHE_DIR"; touch "$UV_CACHE_DIR/warm"', repo=night.repo)["task_id"]
     night.end()
     assert (night.result(task), night.checks()) == (("ready", True), 1)
+    until(lambda: not list(viva.home.glob("trials/*/work")))

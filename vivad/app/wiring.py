@@ -17,6 +17,7 @@ from vivad.api.handlers.account import AccountHandlers
 from vivad.api.handlers.approve import ApproveHandlers
 from vivad.api.handlers.archive import ArchiveHandlers
 from vivad.api.handlers.backup import BackupHandlers
+from vivad.api.handlers.check import CheckHandlers
 from vivad.api.handlers.config import ConfigHandlers
 from vivad.api.handlers.engage import EngageHandlers
 from vivad.api.handlers.episode import EpisodeHandlers
@@ -112,6 +113,7 @@ from vivad.runs.log_waiters import LogWaiters
 from vivad.runs.logins import Logins
 from vivad.runs.output_monitor import OutputMonitor
 from vivad.runs.queue import Queue
+from vivad.runs.rechecks import Rechecks
 from vivad.runs.recovery import Recovery
 from vivad.runs.runs import Runs
 from vivad.runs.secrets import RunSecrets
@@ -183,6 +185,7 @@ def build(home: Home, db: Database) -> Daemon:
     endings = Endings(store, background, steps, runner_for, checks, output_monitor, runs)
     launcher = Launcher(store, home, background, steps, members, preparation, runner_for, starter)
     queue = Queue(store, background, alarms, steps, launcher, runs)
+    rechecks = Rechecks(store, background, steps, runner_for, checks, queue)
     intake = Intake(store, steps, members, queue)
     child_runs = ChildRuns(queue, runs)
     tasks = Tasks(store, steps, child_runs, passed_values, queue, runs)
@@ -282,17 +285,18 @@ def build(home: Home, db: Database) -> Daemon:
         SkillHandlers(store, known_secrets),
         LogsHandlers(store, log_waiters, passed_values, queue, runs),
         ArchiveHandlers(store, home, exporter, importer),
-        ExecutionHandlers(store, child_runs, grants, queue, runs, integration_timing),
+        ExecutionHandlers(store, child_runs, grants, queue, runs, integration_timing, rechecks),
         GitHubReadingHandlers(github_reading),
         GrantHandlers(store, catalogs, grants),
         QueueHandlers(store, holds, queue),
+        CheckHandlers(store, integration, queue, rechecks),
         ReportHandlers(reports, integration_timing),
         WhyHandlers(store, explanations),
         ReviewHandlers(reviews),
         ApproveHandlers(store),
         RepoHandlers(store, home, members, passed_values, repo_checks, vetting),
         TaskHandlers(store, requests, queue, runs, tasks, integration_timing),
-        WaitHandlers(store, background, dependencies, queue, runs, waits, integration_timing),
+        WaitHandlers(store, background, dependencies, queue, runs, waits, integration_timing, rechecks),
         AccountHandlers(store, catalogs, budget, holds, network),
         RunHandlers(continuations, requests, sandboxes, vetting),
         WorkbenchHandlers(store, board_builder, board_feed, terminals),
@@ -327,6 +331,7 @@ def build(home: Home, db: Database) -> Daemon:
         dependencies.why_wait,
         reviews.why_wait,
         cleaner.why_wait,
+        rechecks.why_wait,
         disk_guard.why_wait,
         limits.after_hours,
         limits.crowded,
@@ -413,9 +418,14 @@ def build(home: Home, db: Database) -> Daemon:
         answered_tasks.close_old,
         lambda execution: integration_timing.task_moved(execution.task_id),
     ]
+    steps.rechecked = [
+        lambda task: dependencies.reconsider(task.id),
+        lambda task: integration_timing.task_moved(task.id),
+    ]
     steps.closed = [lambda task: integration_timing.task_moved(task.id), results.withdraw_notice]
 
     # What follows other changes.
+    store.journal.on_append = [integration_timing.hear]
     store.notices.on_post = [outbox.tell_of_notice]
     integration.proved = [lambda worktree: standing_orders.follow(worktree.task_id, worktree.variant)]
     store.on_candidate = [
@@ -451,6 +461,7 @@ def build(home: Home, db: Database) -> Daemon:
         daily_report.arm,
         deliveries.take_up,
         results.take_up,
+        rechecks.take_up,
         integration_timing.take_up,
         preconditions.take_up,
         schedules.await_ended_runs,

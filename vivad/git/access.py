@@ -58,7 +58,7 @@ async def access(repository: Path, worktree: Path | None, branch: str | None, wr
     `files` is the run's own folder, which it can read and not write. The owner's checkout is not among the rules.
     """
     config, common = await read_config(repository), common_dir(repository)
-    admin = existing_admin_dir(repository, worktree) if worktree else None
+    admin = existing_admin_dir(repository, worktree) if worktree and branch else None  # else a repository apart
     readable = [common, *_borrowed(common), *filter(None, [worktree])]
     rules = [Rule(path.resolve(), "read") for path in dict.fromkeys(readable) if path.exists()]
     rules += _for_any_run(config).rules

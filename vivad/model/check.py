@@ -31,6 +31,7 @@ class Check(Record, kw_only=True):
     task_id: str
     execution_id: str | None = None
     purpose: Literal["run", "again", "integration"] = "run"  # "again": the owner asked for it
+    repeats: str | None = None  # with "again": the run whose work it is about
     commit: str | None = None  # of the task's first repository; None without a worktree
     command: str
     output_path: str

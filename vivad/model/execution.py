@@ -48,6 +48,11 @@ class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     round: Round | None = None
     reviewer: str | None = None  # the member who must pass its result
     reviews: bool = False  # it is asked for a review, and so must come to a conclusion
+    default_check: str | None = None  # what its repositories' settings gave it
+
+    @property
+    def own_check(self) -> str | None:
+        return self.options.check if self.options.check != self.default_check else None
 
     def with_options(self, **changes: object) -> "RunSpec":
         return replace(self, options=replace(self.options, **changes))
@@ -228,6 +233,10 @@ class Execution(Record, _Asked, kw_only=True):
     def checked(self) -> bool:
         """Whether its check has come to a result."""
         return bool(self.options.check) and self.settled and self.ended_well and not isinstance(self.result, Lost)
+
+    @property
+    def failed_only_its_check(self) -> bool:
+        return self.checked and self.causes == ["check_failed"]
 
     @property
     def causes(self) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from vivad.model.candidate import Flag
+from vivad.model.check import Check
 from vivad.model.execution import Execution
 from vivad.model.feedback import ReviewState
 from vivad.model.places import Worktree
@@ -29,6 +30,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     work: WorkState = "unchanged"
     worktrees: list[Worktree] = []  # one for each repository
     reviews: list[Execution] = []  # oldest first, and from other tasks too
+    rechecks: list[Check] = []  # oldest first: those that the owner asked for
 
 
 class TaskResult(Struct, frozen=True):
@@ -40,6 +42,7 @@ class TaskResult(Struct, frozen=True):
     review: ReviewState | None = None
     flags: list[Flag] = []
     held_by: list[Hold] = []
+    recheck_id: str | None = None  # a check that the owner asked for, which counts in place of the run's
 
     @property
     def succeeded(self) -> bool:
@@ -62,6 +65,7 @@ def task_result(facts: Facts) -> TaskResult:
         review=review,
         flags=[flag for each in candidates for flag in each.flags],
         held_by=holds,
+        recheck_id=recheck.id if (recheck := _recheck(facts)) else None,
     )
 
 
@@ -101,7 +105,8 @@ def _decide(facts: Facts) -> tuple[State, Execution | None]:
     live = next((run for run in reversed([*facts.reviews, *runs]) if not run.settled), None)
     # A review neither makes up for the work's failure, nor fails the work by crashing.
     last = next(reversed(writers or runs), None)
-    if live or (facts.queued and last):
+    recheck = _recheck(facts)
+    if live or (facts.queued and last) or (recheck and recheck.result is None):
         return "working", live
     if facts.queued:
         return "waiting", None
@@ -112,17 +117,31 @@ def _decide(facts: Facts) -> tuple[State, Execution | None]:
     asking = [run for run in runs if run.question and (run is last or run.id in facts.unanswered)]
     if asking and not facts.closed:
         return "needs_you", asking[-1]
-    if not last.success:
+    if not (last.success or (recheck and last.failed_only_its_check)):
         return "cancelled" if isinstance(last.result, Cancelled) else "failed", last
+    if recheck and recheck.result != "passed" and facts.work != "merged":
+        return "failed", last
     if facts.work == "unchanged":
         return "nothing", last
     if facts.work == "merged":
         return "merged", last
     if facts.work == "unreadable":
         return "nothing" if facts.closed else "needs_you", last
-    if unmended := _unmended(writers):
+    if not recheck and (unmended := _unmended(writers)):
         return "failed", unmended
     return "ready", last
+
+
+def _recheck(facts: Facts) -> Check | None:
+    """The last one that is about the work as it stands, unless a run has been checked since."""
+    commit = next((each.candidate.commit for each in facts.worktrees if each.candidate), None)
+    writers = [run for run in facts.runs if run.writes] or facts.runs
+    for check in reversed(facts.rechecks):
+        later = [run for run in writers if run.started_at > check.started_at]
+        same = not facts.worktrees or check.commit == commit
+        if same and not any(run.options.check or not facts.worktrees for run in later):
+            return check
+    return None
 
 
 def _unmended(writers: list[Execution]) -> Execution | None:

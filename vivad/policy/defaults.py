@@ -89,7 +89,8 @@ class Defaults:
         if given and given not in checks:
             checks.append(given)
         joined = " && ".join(f"sh -c {shlex.quote(check)}" for check in checks)
-        return spec.with_options(check=checks[0] if len(checks) == 1 else joined or None)
+        check = checks[0] if len(checks) == 1 else joined or None
+        return replace(spec.with_options(check=check), default_check=None if given else check)
 
 
 def _meant(

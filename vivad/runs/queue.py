@@ -10,6 +10,7 @@ from itertools import chain, islice
 
 import structlog
 
+from vivad.model.check import Check
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.life import Admitted, Dropped, Effect, Postponed
@@ -24,6 +25,7 @@ from vivad.runs.launch import Launcher
 from vivad.runs.runs import Runs
 from vivad.runs.steps import Steps
 from vivad.runs.transitions import note, transition
+from vivad.store.checks import is_rechecked
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
@@ -91,7 +93,7 @@ class Queue:
 
     def is_busy(self, task_id: str) -> bool:
         """Whether anything of the task runs or waits."""
-        return bool(self.runs.of_task(task_id) or self.of_task(task_id))
+        return bool(self.runs.of_task(task_id) or self.of_task(task_id) or is_rechecked(self.store[Check], task_id))
 
     def of_task(self, task_id: str) -> list[Dispatch]:
         return [self._by_id[id] for id in queries.queued_ids(self.store, task_id) if id in self._by_id]

@@ -24,6 +24,7 @@ class Steps:
     # True if it has queued a run that takes up what this one left, so that the owner is told of no failure.
     follow: list[Callable[[Execution], bool]] = field(default_factory=list)
     settled: list[Callable[[Execution], None]] = field(default_factory=list)
+    rechecked: list[Callable[[Task], None]] = field(default_factory=list)
     closed: list[Callable[[Task], None]] = field(default_factory=list)
 
     # Why a dispatch must wait, if it must. It is asked often; call `queue.wake()` when the answer may have changed.

@@ -9,6 +9,21 @@ def check_of(checks: Table[Check], run: Execution) -> Check | None:
     return checks.first("execution_id = ?", run.id) if run.options.check else None
 
 
+def unfinished_rechecks(checks: Table[Check]) -> list[Check]:
+    return checks.where("purpose = 'again' AND result IS NULL")
+
+
+def is_rechecked(checks: Table[Check], task_id: str) -> bool:
+    """Right now."""
+    return bool(checks.first("task_id = ? AND purpose = 'again' AND result IS NULL", task_id))
+
+
+def rechecks_of(checks: Table[Check], task_id: str) -> list[Check]:
+    """The last few, oldest first. One that was stopped or lost says nothing."""
+    telling = "purpose = 'again' AND coalesce(result, '') NOT IN ('stopped', 'lost')"
+    return checks.where(f"task_id = ? AND {telling} ORDER BY rowid DESC LIMIT 20", task_id)[::-1]
+
+
 def shown_check(checks: Table[Check], run: Execution) -> CheckResult | None:
     """Also one that was asked for and has not begun."""
     if check := check_of(checks, run):

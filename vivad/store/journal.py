@@ -1,6 +1,6 @@
 """The append-only journal of events."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -32,6 +32,7 @@ class Journal:
     def __init__(self, store: Transactions, secrets: Sequence[str]) -> None:
         self._store = store
         self._secrets = secrets
+        self.on_append: list[Callable[[EventData], None]] = []
 
     def append(self, event: EventData, about: Execution | Dispatch | Task | Member | None = None) -> None:
         """Add an event to the open transaction. Its task, execution and member come from the record it is about."""
@@ -47,6 +48,8 @@ class Journal:
             about.id if isinstance(about, Member) else getattr(about, "member_id", None),
             msgspec.json.encode(_redacted(data, self._secrets)).decode(),
         )
+        for listener in self.on_append:
+            listener(event)
 
     def where(self, clause: str, *parameters: object) -> list[Event]:
         rows = self._store.execute(f"SELECT * FROM events WHERE {clause}", *parameters)

@@ -4,11 +4,13 @@ import sqlite3
 from contextlib import suppress
 
 from vivad.git.removal import is_present, state_of
+from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.places import Seen, Worktree
 from vivad.model.task_result import Facts, TaskResult, WorkState, best, task_result
 from vivad.model.work import Task
+from vivad.store.checks import rechecks_of
 from vivad.store.store import Store
 from vivad.store.task_facts import deciding_runs, queued_for, reviews_of, unanswered
 from vivad.worktrees.candidates import candidate_of, record_candidate
@@ -37,7 +39,7 @@ def facts_of(store: Store, task: Task) -> dict[str | None, Facts]:
     runs, queued, asking = deciding_runs(store, task.id), queued_for(store, task.id), unanswered(store, task.id)
     worktrees = latest_worktrees(store, task.id) if task.has_worktree else []
     work: list[Execution | Dispatch] = [*runs, *queued]
-    found = {}
+    found, rechecks = {}, rechecks_of(store[Check], task.id)
     for variant in dict.fromkeys([each.options.variant for each in work] or [None]):
         own = [each for each in worktrees if each.variant == variant]
         found[variant] = Facts(
@@ -49,6 +51,7 @@ def facts_of(store: Store, task: Task) -> dict[str | None, Facts]:
             dropped=task.dropped,
             work=work_state(task, [(each, each.seen) for each in own]),
             worktrees=own,
+            rechecks=rechecks,
             reviews=reviews_of(store, task.id, variant) if own else [],
         )
     return found

@@ -38,6 +38,7 @@ from vivad.protocol.execution import (
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.queries import execution_ids
 from vivad.runs.queue import Queue
+from vivad.runs.rechecks import Rechecks
 from vivad.runs.run import Run
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
@@ -55,6 +56,7 @@ class ExecutionHandlers:
     queue: Queue
     runs: Runs
     integration_timing: IntegrationTiming
+    rechecks: Rechecks
 
     @handles(SHOW)
     def show(self, call: Call, args: OneRun) -> ExecutionView:
@@ -109,6 +111,8 @@ class ExecutionHandlers:
         call.commit(commit)
         if subject is None:
             self.integration_timing.stop_all()
+        if not (call.run or isinstance(subject, Execution)):
+            await self.rechecks.stop(subject.id if subject else None)
         await self.store.until(lambda: all(run.execution.settled for run in stopping))
         if subject is None:  # The end of those runs has called for it again.
             self.integration_timing.stop_all()

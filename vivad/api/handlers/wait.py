@@ -19,6 +19,7 @@ from vivad.policy.waiting import Waits
 from vivad.protocol.events import DispatchCancelled, DispatchDropped, DispatchFailed
 from vivad.protocol.wait import WAIT, DidNotRun, Ended, NotYet, Tally, Wait, Waited
 from vivad.runs.queue import Queue
+from vivad.runs.rechecks import Rechecks
 from vivad.runs.run import Awaited
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
@@ -39,6 +40,7 @@ class WaitHandlers:
     runs: Runs
     waits: Waits
     integration_timing: IntegrationTiming
+    rechecks: Rechecks
 
     @handles(WAIT)
     async def wait(self, call: Call, args: Wait) -> Waited:
@@ -57,7 +59,9 @@ class WaitHandlers:
             await timing.refresh(task_id)
 
         def over() -> bool:
-            return runs_over() and not (integrated and timing.is_pending(task_id))
+            return runs_over() and not (
+                integrated and (timing.is_pending(task_id) or self.rechecks.is_running(task_id))
+            )
 
         def runs_over() -> bool:
             if call.run:  # What it waits for may come to a dead end meanwhile.

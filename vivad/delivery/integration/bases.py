@@ -19,7 +19,8 @@ async def current_base(repository: Path, into: str, patience: float | None = Non
     remote = main_remote(await read_config(repository))
     if remote:
         with suppress(TimeoutError):
-            await asyncio.wait_for(fetch_branch(repository, remote, into), patience)
+            async with asyncio.timeout(patience):
+                await fetch_branch(repository, remote, into)
     found = await commits_at(repository, f"refs/heads/{into}", *[f"refs/remotes/{remote}/{into}"] * bool(remote))
     tips = [found[ref] for ref in sorted(found)] or (await tips_of(repository, into))[:1]
     if not tips:

@@ -20,7 +20,7 @@ from vivad.worktrees.queries import latest_worktrees, repository_at, write_runs
 from vivad.worktrees.results import result_of
 from vivad.worktrees.worktrees import standing_worktrees
 
-_GRANTED = ("allow_write", "allow_socket", "pass_env")
+_GRANTED = ("allow_read", "allow_write", "allow_socket", "pass_env")
 
 
 class Entry(Struct, frozen=True):
@@ -45,7 +45,7 @@ def entry_of(store: Store, worktree: Worktree) -> Entry:
     assert worktree.candidate
     task = store[Task].get(worktree.task_id)
     writer = next(iter(write_runs(store, task.id, worktree.variant, 1)), None)
-    check = writer.options.check if writer and task.repositories[0] == worktree.repository else None
+    check = writer.spec.own_check if writer and task.repositories[0] == worktree.repository else None
     # One that goes on into the task's other worktrees would test those folders. Each repository has its own check.
     spans = check and len(task.repositories) > 1 and str(Path(worktree.path).parents[1]) in check
     return Entry(worktree, worktree.candidate.commit, task.title, None if spans else check or None, writer)
@@ -59,8 +59,8 @@ def is_finished(result: TaskResult) -> bool:
 def failed_its_check(store: Store, result: TaskResult) -> bool:
     """Then the question is only whether the base fails it too."""
     run = store[Execution].get(result.execution_id) if result.state == "failed" and result.execution_id else None
-    check = check_of(store[Check], run) if run else None
-    return bool(check and check.result == "failed")
+    check = store[Check].find_id(result.recheck_id) or (check_of(store[Check], run) if run else None)
+    return bool(run and check and check.result == "failed")
 
 
 class Waiting(Struct):

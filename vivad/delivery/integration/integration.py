@@ -124,7 +124,7 @@ class Integration:
             verdict = await judge.judge(group.finished, suspects)
             found = [(each, verdict.proofs[each.id], verdict.failures.get(each.id)) for each in group.finished]
             for each in group.failed:
-                failure = await judge.base_failure(each) if each.check else None
+                failure = await judge.base_failure(each)
                 found.append((each, judge.base_proof(each, failure) if failure else None, failure))
         except VivaError as error:
             if is_shortage(error):

@@ -94,7 +94,8 @@ class Judge:
     async def base_failure(self, entry: Entry) -> Trial | None:
         """For a task that failed its check after its run."""
         terms = terms_for(self.repository, [entry])
-        return await self._failure(self.merger.base, replace(terms, checks=[entry.check or ""]), [entry], 2)
+        checks = [entry.check] if entry.check else terms.checks
+        return await self._failure(self.merger.base, replace(terms, checks=checks), [entry], 2)
 
     def base_proof(self, entry: Entry, failure: Trial) -> Proof:
         detail = f"The base fails too: `{_short(failure)}` fails on {self.into} without this work."
@@ -126,7 +127,7 @@ class Judge:
             detail = f"{what} in a clean checkout once it is merged into {self.into}, which has moved."
         else:
             detail = f"{what} in a clean checkout." + " It passes only in its own folder." * (
-                failure is not None and failure.command == entry.check
+                failure is not None and failure.command == (entry.check or self.repository.check)
             )
         verdict.proofs[entry.id] = replace(proof, detail=detail)
 

@@ -17,6 +17,14 @@ from vivad.delivery.integration.trials import Trials
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.settings import INTEGRATION, PAUSED
 from vivad.model.work import Task
+from vivad.protocol.events import (
+    EventData,
+    RepositoryChanged,
+    TaskDelivered,
+    TaskReopened,
+    VariantPicked,
+    WorktreeRemoved,
+)
 from vivad.protocol.status import Integrating
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
@@ -59,10 +67,15 @@ class IntegrationTiming:
 
     def task_moved(self, task_id: str) -> None:
         """In the open transaction."""
-        task = self.store[Task].get(task_id)
-        for repository in task.repositories if task.has_worktree else []:
+        for repository in self.store[Task].get(task_id).repositories:  # One that only reads may be a review.
             self.store.after_commit(partial(self._stopped.discard, repository))
             self.store.after_commit(partial(self._plan, repository))
+
+    def hear(self, event: EventData) -> None:
+        """In the open transaction: what the owner does that changes which work is waiting, or its checks."""
+        if isinstance(event, RepositoryChanged | TaskDelivered | TaskReopened | VariantPicked | WorktreeRemoved):
+            for repository in queries.repositories_with_work(self.store):
+                self.store.after_commit(partial(self._plan, repository))
 
     def follow_settings(self) -> None:
         self._news.set()
@@ -147,7 +160,8 @@ class IntegrationTiming:
             while (left := self._time_left(repository)) is None or left > 0:
                 self._news.clear()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._news.wait(), left)
+                    async with asyncio.timeout(left):
+                        await self._news.wait()
             del self._due[repository]
             try:
                 waiting = await self.integration.run(repository)

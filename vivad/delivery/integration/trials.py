@@ -140,7 +140,7 @@ class Trials:
             rules.append(Rule(Path(trial.caches), "write"))
         return await self.sandboxes.spec_for(
             WorkLocation("worktree", str(path), None, "write"),
-            [Checkout(trial.repository)],
+            [Checkout(trial.repository, str(path))],
             access,
             files=files,
             sandboxed=confined,
