@@ -177,3 +177,29 @@ def test_the_clean_checkout_is_confined_and_has_what_a_worktree_has(night, viva,
     night.end()
     assert (night.result(task), night.checks()) == (("ready", True), 1)
     until(lambda: not list(viva.home.glob("trials/*/work")))
+
+
+def test_each_own_check_runs_and_no_task_gets_the_access_of_another(night):
+    lone = night.task("touch lone", check="test -f lone -a -f .git")  # which passes only in a worktree
+    plain = night.task("touch plain", check="test -f plain")
+    trusted = night.task("touch trusted", check=f"echo >> {night.notes}/runs", allow_write=[str(night.notes)])
+    assert night.end()["held"] == [lone]
+    assert (night.result(plain), night.result(trusted), night.checks()) == (("ready", True), ("ready", False), 1)
+    assert "needs access" in night.proof(trusted)["detail"]
+
+
+def test_a_check_of_its_own_that_the_base_has_broken_since_is_blamed_on_nobody(night):
+    task = night.task("touch new", check=CHECK)
+    night.end()
+    night.write(night.repo, {"red.sh": "false\n"})
+    night.viva.wait(task)
+    assert (night.result(task), night.proof(task)["outcome"]) == (("ready", False), "base_fails")
+
+
+def test_a_burst_takes_one_check_and_a_run_that_can_start_goes_first(night, viva):
+    night.configure()
+    viva.call("config.set", key="max_running", value="1")
+    tasks = [night.task(f"touch {number}") for number in range(3)]
+    tasks.append(night.task("test -f 0; touch 3", after=tasks[:1]))
+    night.end()
+    assert ([night.result(each) for each in tasks], night.checks()) == ([("ready", True)] * 4, 1)

@@ -237,7 +237,7 @@ def build(home: Home, db: Database) -> Daemon:
     results = Results(store, background, cleaner, queue, tasks)
     preconditions = Preconditions(store, background, conditions, firings, issues, results, runs)
     schedules = Schedules(store, background, alarms, firings, preconditions, runs)
-    awake = Awake(store, background, runs)
+    awake = Awake(store, background, queue, runs)
 
     # Telling the owner, and upkeep
     outbox = Outbox(store, home, background)
@@ -377,6 +377,7 @@ def build(home: Home, db: Database) -> Daemon:
         interactive.end_if_stranded,
     ]
     steps.progressed = [budget.enforce, watchdog.hear, holds.lift_if_proven, addresses.learn, board_feed.note_progress]
+    steps.other_work = [awake.follow]
     steps.stopped = [child_runs.stop_with_parent]
 
     # It ends.

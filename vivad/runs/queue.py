@@ -51,7 +51,7 @@ class Queue:
         self.waiting: list[Dispatch] = []  # the table's rows, in the order in which they start
         self.starting: dict[str, Dispatch] = {}  # admitted, and not yet executions
         self._preparing: dict[str, asyncio.Task[None]] = {}
-        self._other_work = 0  # slots taken by checks that follow no run
+        self.other_work = 0  # slots taken by checks that follow no run
         self._admitted = asyncio.Event()
         self._by_id: dict[str, Dispatch] = {}
         self._asked: Counter[str] = Counter()  # how much is queued, by who asked
@@ -124,11 +124,16 @@ class Queue:
             await self._admitted.wait()
 
     def take_slot(self) -> None:
-        self._other_work += 1
+        self._count_other_work(1)
 
     def give_slot_back(self) -> None:
-        self._other_work -= 1
+        self._count_other_work(-1)
         self.wake()
+
+    def _count_other_work(self, change: int) -> None:
+        self.other_work += change
+        for step in self.steps.other_work:
+            step()
 
     def why(self, dispatch: Dispatch) -> str:
         if dispatch.id in self.starting:
@@ -175,7 +180,7 @@ class Queue:
         return f"no free slot (max_running is {self.store.settings[MAX_RUNNING]})" if self._is_full() else None
 
     def _is_full(self) -> bool:
-        slots = self.store.settings[MAX_RUNNING] - self._other_work
+        slots = self.store.settings[MAX_RUNNING] - self.other_work
         return len(self.starting) + len(self.runs.live) >= slots and len(self.active()) >= slots
 
     def obstacle(self, dispatch: Dispatch) -> str | None:

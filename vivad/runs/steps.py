@@ -32,6 +32,7 @@ class Steps:
     # A slow test, once it is admitted. False sends it back to the queue, where `admit` must then say why.
     preflight: list[Callable[[Dispatch], Awaitable[bool]]] = field(default_factory=list)
     prepare: list[Callable[[Plan], Awaitable[None]]] = field(default_factory=list)  # raising fails the dispatch
+    other_work: list[Callable[[], None]] = field(default_factory=list)  # a check with no run began or ended
     watch: list[Callable[[Run], None]] = field(default_factory=list)  # a run was launched or adopted
     progressed: list[Callable[[Run, Outcome], None]] = field(default_factory=list)  # its log is read to the end
     ended: list[Callable[[Run], Awaitable[None]]] = field(default_factory=list)  # its processes are gone

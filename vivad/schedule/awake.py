@@ -8,6 +8,7 @@ import psutil
 import structlog
 
 from vivad.model.settings import KEEP_AWAKE
+from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -27,6 +28,7 @@ INHIBITOR = (
 class Awake:
     store: Store
     background: Background
+    queue: Queue
     runs: Runs
 
     def __post_init__(self) -> None:
@@ -34,7 +36,7 @@ class Awake:
         self._release: asyncio.TimerHandle | None = None
 
     def follow(self) -> None:
-        if self.store.settings[KEEP_AWAKE] and self.runs.live:
+        if self.store.settings[KEEP_AWAKE] and (self.runs.live or self.queue.other_work):
             if self._release:
                 self._release.cancel()
                 self._release = None

@@ -106,8 +106,12 @@ class Judge:
         if not checks or not (self.repository.check or entry.check in checks):
             why = "its check needs access that the other tasks lack" if entry.check else "it has no check"
             return Proof(entry.commit, self.merger.base, "untested", f"It merges, but nothing was tested: {why}.")
-        detail = self._flaky and f"The check is flaky: `{self._flaky}` failed, and then passed on the same files."
-        return Proof(entry.commit, self.merger.base, "proven", detail, flaky=bool(self._flaky))
+        notes = []
+        if self._flaky:
+            notes.append(f"The check is flaky: `{self._flaky}` failed, and then passed on the same files.")
+        if entry.check and entry.check not in checks:
+            notes.append("The repository's check passed. Its own was left out: it needs access that the others lack.")
+        return Proof(entry.commit, self.merger.base, "proven", " ".join(notes) or None, flaky=bool(self._flaky))
 
     async def _hold(self, entry: Entry, fault: Fault, verdict: Verdict) -> None:
         proof = Proof(entry.commit, verdict.base, fault.kind, clashes_with=[fault.other] if fault.other else [])

@@ -15,6 +15,7 @@ from vivad.delivery.integration.entries import failed_its_check, is_finished
 from vivad.delivery.integration.integration import Integration
 from vivad.delivery.integration.trials import Trials
 from vivad.model.errors import VivaError, is_shortage
+from vivad.model.places import Worktree
 from vivad.model.settings import INTEGRATION, PAUSED
 from vivad.model.work import Task
 from vivad.protocol.events import (
@@ -94,9 +95,10 @@ class IntegrationTiming:
 
     async def refresh(self, task_id: str | None = None) -> None:
         """Call it before saying that anything is proven: of one task, or of all."""
-        repositories = queries.repositories_with_work(self.store)
         if task_id:
-            repositories = [path for path in self.store[Task].get(task_id).repositories if path in repositories]
+            repositories = {it.repository for it in worktrees_of(self.store, task_id) if it.proof or self._concerns(it)}
+        else:
+            repositories = set(queries.repositories_with_work(self.store))
         await asyncio.gather(*map(self._refresh, repositories))
 
     @contextmanager
@@ -115,12 +117,8 @@ class IntegrationTiming:
             return False
         if task_id is None or not self._working:
             return bool(self._working)
-        for each in worktrees_of(self.store, task_id):
-            if each.repository in self._working and not (each.current_proof and not each.current_proof.holds):
-                result = result_of(self.store, task_id, each.variant)
-                if is_finished(result) or failed_its_check(self.store, result):
-                    return True
-        return False
+        unproven = (it for it in worktrees_of(self.store, task_id) if not it.current_proof or it.current_proof.holds)
+        return any(each.repository in self._working and self._concerns(each) for each in unproven)
 
     def under_way(self) -> list[Integrating]:
         shown = [
@@ -129,6 +127,10 @@ class IntegrationTiming:
         ]
         checking = {each.repository for each in shown}
         return shown + [Integrating(path, "waiting") for path in self._working if path not in checking]
+
+    def _concerns(self, worktree: Worktree) -> bool:
+        result = result_of(self.store, worktree.task_id, worktree.variant)
+        return is_finished(result) or failed_its_check(self.store, result)
 
     async def _refresh(self, repository: str) -> None:
         with suppress(VivaError, OSError, sqlite3.OperationalError):  # The reader is told of a repository that is gone.
