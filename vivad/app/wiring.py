@@ -70,6 +70,7 @@ from vivad.followup.auto_continue import AutoContinue
 from vivad.followup.continuation import Continuations
 from vivad.followup.merged_work import note_merged_work
 from vivad.followup.orders import StandingOrders
+from vivad.followup.pulls.following import Following
 from vivad.followup.reviews import Reviews
 from vivad.followup.round_brief import RoundBriefing
 from vivad.knowledge.recall import Recall
@@ -232,6 +233,7 @@ def build(home: Home, db: Database) -> Daemon:
     standing_orders = StandingOrders(store, continuations, intake, members)
     round_briefing = RoundBriefing(store)
     reviews = Reviews(store, queue, runs)
+    following = Following(store, environ, background, deliveries, dependencies, standing_orders, queue, tasks)
     conditions = Conditions(store, home, background, sandboxes, shell_steps)
     firings = Firings(store, intake, issues, limits, members, passed_values, queue, runs, tasks)
     results = Results(store, background, cleaner, queue, tasks)
@@ -415,6 +417,7 @@ def build(home: Home, db: Database) -> Daemon:
         limits.recount,
         lambda _: store.after_commit(awake.follow),
         results.record_run,
+        following.note_run,
         board_feed.note_end,
         answered_tasks.close_old,
         lambda execution: integration_timing.task_moved(execution.task_id),
@@ -423,10 +426,11 @@ def build(home: Home, db: Database) -> Daemon:
         lambda task: dependencies.reconsider(task.id),
         lambda task: integration_timing.task_moved(task.id),
     ]
-    steps.closed = [lambda task: integration_timing.task_moved(task.id), results.withdraw_notice]
+    steps.closed = [lambda task: integration_timing.task_moved(task.id), results.withdraw_notice, following.note_close]
 
     # What follows other changes.
     store.journal.on_append = [integration_timing.hear]
+    deliveries.on_record = [following.note_delivery]
     store.notices.on_post = [outbox.tell_of_notice]
     integration.proved = [lambda worktree: standing_orders.follow(worktree.task_id, worktree.variant)]
     store.on_candidate = [
@@ -434,6 +438,7 @@ def build(home: Home, db: Database) -> Daemon:
     ]
     store.settings.on_change = [
         queue.wake,
+        following.wake,
         budget.review,
         watchdog.reconsider,
         import_hold.lift_if_resumed,
@@ -468,6 +473,7 @@ def build(home: Home, db: Database) -> Daemon:
         schedules.await_ended_runs,
         schedules.load_timers,
         terminals.watch,
+        following.wake,
     ]
     closing: list[Callable[[], object]] = [queue.close, server.close, daily_backup.take_at_close, alarms.close]
     return Daemon(store, background, alarms, recovery, queue, server, upgrade, command_table, ready, closing)

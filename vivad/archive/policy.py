@@ -9,6 +9,7 @@ LEFT_OUT = {
     "daily_report",  # when the first home last sent one
     "deliveries",  # the first home finishes them
     "tried_pushes",
+    "follows",  # only the first home pushes to those pull requests
     "desks",  # the first home's terminals
     "workbench_choices",
     "trials",  # what passed on the first machine

@@ -15,6 +15,7 @@ _TIME = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
 class Job(Struct, frozen=True):
+    commit: str
     id: int
     name: str
     state: str
@@ -73,9 +74,11 @@ async def jobs_of(github: GitHub, commit: str) -> list[Job]:
         for run in page.check_runs:
             said = "\n".join(filter(None, (run.output.title, run.output.summary))) if run.output else ""
             actions = bool(run.app and run.app.slug == "github-actions")
-            jobs.append(Job(run.id, run.name, run.conclusion or run.status, said, actions, run.completed_at))
+            jobs.append(Job(commit, run.id, run.name, run.conclusion or run.status, said, actions, run.completed_at))
     async for posted in github.pages(f"commits/{commit}/status", _Statuses, most=PAGES):
-        jobs += [Job(s.id, s.context, s.state, s.description or "", ended_at=s.updated_at) for s in posted.statuses]
+        jobs += [
+            Job(commit, s.id, s.context, s.state, s.description or "", ended_at=s.updated_at) for s in posted.statuses
+        ]
     return jobs
 
 

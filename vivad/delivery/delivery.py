@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -49,6 +50,7 @@ class Deliveries:
 
     def __post_init__(self) -> None:
         self.turn = asyncio.Lock()  # two at once could open two pull requests, or merge onto a tip that has moved
+        self.on_record: list[Callable[[Shipment], None]] = []  # in the transaction that records it as delivered
 
     def take_up(self) -> None:
         if queries.unfinished_shipments(self.store):
@@ -131,6 +133,8 @@ class Deliveries:
 
     def _record(self, shipment: Shipment) -> None:
         with self.store.transaction(OWNER):
+            for step in self.on_record:
+                step(shipment)
             self.store[Shipment].update(shipment, state="delivered", parts=shipment.parts)
             for part in shipment.parts:
                 own = [

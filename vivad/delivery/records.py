@@ -7,7 +7,7 @@ from msgspec import Struct
 from vivad.delivery.hosting import Hosted
 from vivad.model.errors import Code, VivaError
 from vivad.model.record import Record
-from vivad.protocol.github import Delivered
+from vivad.protocol.github import Delivered, Delivery
 
 
 class Part(Struct):
@@ -18,6 +18,7 @@ class Part(Struct):
     worktree_id: str
     candidate: str  # what the worktree held when the delivery was worked out
     result: Delivered
+    follow: Delivery | None = None  # with --follow: how to deliver what comes later
 
 
 class Push(Struct):

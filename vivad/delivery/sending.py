@@ -29,6 +29,8 @@ async def plan_sending(store: Store, environ: dict[str, str], changeset: Changes
     remote = push_remote(config, repository)
     fork = None if asked.no_pr else await hosted_at(config.get(f"remote.{remote}.url") or "")
     github = GitHub(await home_of(repository) or fork, environ) if fork else None
+    if asked.follow and not (github or asked.no_pr):
+        raise VivaError("INVALID", f"{remote} is not on GitHub, so there is nothing to follow", "Leave --follow out.")
     if github:
         try:
             await github.require_login()
@@ -49,12 +51,16 @@ async def plan_sending(store: Store, environ: dict[str, str], changeset: Changes
         pull = PullRequest(github.hosted, head, title, text, changeset.into, asked.draft, bool(asked.into))
     if not asked.no_verify and (skipped := await ask_hook(repository, push, [changeset])):
         notes.append(skipped)
+    if asked.follow and not changeset.writers[-1].options.fix:
+        notes.append("The task was run without --fix, so you will only be told of failed CI and comments.")
     if others > 0:
         notes.append(f"It also carries earlier commits that {remote} did not have: {others}.")
     if not (pull or asked.no_pr):
         notes.append(f"{remote} is not on GitHub, so there is no pull request.")
     result = Delivered(str(repository), branch, commit, await signs(repository), notes, pushed_to=remote)
-    return Shipment(id="", repository=str(repository), parts=[changeset.part(result)], push=push, pull=pull)
+    part = changeset.part(result)
+    part.follow = asked if asked.follow else None
+    return Shipment(id="", repository=str(repository), parts=[part], push=push, pull=pull)
 
 
 async def _commit(store: Store, changeset: Changeset, branch: str, style: Style) -> str:

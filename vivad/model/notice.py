@@ -13,7 +13,7 @@ NoticeKind = Literal[
 ]  # fmt: skip
 Verb = Literal[
     "answer", "continue", "why", "show", "review_knowledge", "resume_account", "resume_schedule", "resume_queue",
-    "raise_daily_limit", "free_disk", "take_backup", "restart_daemon", "test_target",
+    "raise_daily_limit", "free_disk", "take_backup", "restart_daemon", "test_target", "follow",
 ]  # fmt: skip
 _HINTS: dict[Verb, str] = {
     "answer": 'vivactl continue {id} "ANSWER"',
@@ -28,6 +28,7 @@ _HINTS: dict[Verb, str] = {
     "free_disk": "Free some: `vivactl worktree clean --artifacts`. The limit is the setting min_free_mb.",
     "take_backup": "vivactl backup take",
     "restart_daemon": "vivactl daemon restart",
+    "follow": "vivactl deliver {id} --follow",
     "test_target": "vivactl notify test {id}",
 }
 

@@ -56,6 +56,9 @@ def _local(parse: Callable[[str], object]) -> Callable[[str], object]:
 
 CHECK_TIMEOUT = Setting("check_timeout", str, "30m", "How long a run's check may take.", positive_duration)
 INTEGRATION = Setting("integration", bool, True, "Whether finished tasks are merged on trial and checked: on or off.")
+FOLLOW_INTERVAL = Setting(
+    "follow_interval", str, "1m", "How often a followed pull request is looked at.", positive_duration
+)
 MAX_RUNNING = Setting("max_running", Annotated[int, Meta(ge=1, le=2000)], 4, "How many runs go on at once, 1 to 2000.")
 PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see `vivactl queue`.")
 GRACE = Setting(

@@ -46,6 +46,10 @@ class TaskApproved(EventData, tag="task.approved"):
     repository: str
     commit: str
     flags: list[Flag]
+class FollowBegun(EventData, tag="follow.begun"):
+    repo: str
+    pr: int
+class FollowEnded(_Explained, tag="follow.ended"): ...
 class TaskClosed(_Explained, tag="task.closed"): ...
 class TaskReopened(EventData, tag="task.reopened"): ...
 class VariantPicked(EventData, tag="variant.picked"): variant: str | None

@@ -34,6 +34,7 @@ class Delivery(SomeTasks):
     uncommitted: Annotated[Uncommitted | None, about("What to do with uncommitted files. Default: refuse.")] = None
     draft: Annotated[bool, about("Open the pull request as a draft.")] = False
     no_pr: Annotated[bool, about("Only push the branch.")] = False
+    follow: Annotated[bool, about("Have the member deal with failed CI and comments, and push the result.")] = False
     no_verify: NoVerify = False
     squash: Squash = False
     message: CommitMessage = None

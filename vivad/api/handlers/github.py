@@ -92,6 +92,8 @@ class GithubHandlers:
 def _check_options(args: Delivery) -> None:
     if args.merge + args.no_pr + args.draft > 1:
         raise VivaError("USAGE", "--merge, --no-pr and --draft exclude each other", "Give one of them.")
+    if args.follow and (args.merge or args.no_pr):
+        raise VivaError("USAGE", "--follow needs a pull request", "Leave --merge and --no-pr out.")
     if args.branch is not None and (args.merge or args.more):
         raise VivaError("USAGE", "--as names the branch that one task is pushed to", "Give one task, and no --merge.")
     if args.message and not (args.merge or args.squash or args.uncommitted == "include"):

@@ -11,7 +11,9 @@ from vivad.model.record import seconds_of
 _FORMER_TIPS = 50
 
 
-async def foreign_flags(worktree: Worktree, commit: str, starts: Sequence[str], bases: Sequence[str]) -> list[Flag]:
+async def foreign_flags(
+    worktree: Worktree, commit: str, starts: Sequence[str], bases: Sequence[str], pushed_as: str | None
+) -> list[Flag]:
     """`starts` is where the work began, and `bases` is what it is to be merged into, as that stands now."""
     repository = Path(worktree.repository)
     listing = await git(repository, "rev-list", "--timestamp", commit, "--not", *bases, "--")
@@ -27,7 +29,9 @@ async def foreign_flags(worktree: Worktree, commit: str, starts: Sequence[str], 
     foreign = await _walk(repository, [each for each in starts if each not in bases], bases) & brought.keys()
     if not foreign and (older := {id for id, time in brought.items() if time <= began}):
         reason = "from another branch"
-        foreign = await _walk(repository, await _other_tips(repository, commit), [*bases, worktree.base]) & older
+        foreign = (
+            await _walk(repository, await _other_tips(repository, commit, pushed_as), [*bases, worktree.base]) & older
+        )
     for base in bases:  # The owner has rebased or reworded those, and not taken them back.
         if foreign:
             same = await git(repository, "rev-list", "--right-only", "--cherry-mark", f"{base}...{commit}", "--")
@@ -62,8 +66,9 @@ async def _former_tips(repository: Path, base_ref: str) -> list[str]:
     return list(dict.fromkeys(log.text.split()))
 
 
-async def _other_tips(repository: Path, commit: str) -> list[str]:
-    """Not a branch that the owner has put on the work itself."""
+async def _other_tips(repository: Path, commit: str, pushed_as: str | None) -> list[str]:
+    """Not a branch that the owner has put on the work itself, nor the one that it was delivered as."""
     refs = ("for-each-ref", "--format=%(objectname) %(refname)", f"--no-contains={commit}")
     listing = await git(repository, *refs, "refs/heads", "refs/remotes")
-    return [line.partition(" ")[0] for line in listing.text.splitlines() if "/viva/" not in line]
+    tips = (line.split(" ", 1) for line in listing.text.splitlines() if "/viva/" not in line)
+    return [tip for tip, ref in tips if not (ref.startswith("refs/remotes/") and ref.split("/", 3)[-1] == pushed_as)]

@@ -13,6 +13,7 @@ from vivad.model.candidate import Candidate, Flag
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
+from vivad.model.work import Task
 from vivad.store.store import Store
 from vivad.worktrees.flags.checks import weakened_flags
 from vivad.worktrees.flags.content import content_flags, nested_repository
@@ -41,7 +42,8 @@ async def with_flags(store: Store, worktree: Worktree, candidate: Candidate, aft
                 flags += await content_flags(repository, commit, [*starts, *bases, *approved], tests)
                 flags += await weakened_flags(store, worktree, commit, tests, bases)
             if (candidate.measured_with, candidate.measured_on) != (terms, bases):
-                flags += await foreign_flags(worktree, commit, starts, bases)
+                link = store[Task].get(worktree.task_id).github
+                flags += await foreign_flags(worktree, commit, starts, bases, link.branch if link else None)
             else:
                 flags = candidate.flags
         loose = [flag for flag in flags if flag.kind == "nested_repository" and flag.commit is None]
