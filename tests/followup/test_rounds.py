@@ -153,6 +153,18 @@ def test_a_review_from_another_task_holds_the_work_and_is_shown_with_it(viva, re
     shown = viva.call("task.show", id=task)
     assert shown["result"]["held_by"] == ["review"] and "REJECTED" in shown["reviews"][0]
     assert "rev came to no conclusion" in viva.ctl("report").stdout
+    assert "REJECTED" in viva.ctl("deliver", task, "--merge", code=1).stderr
+    viva.finish("vivactl review pass 'Now I see.'", "rev", repo, after=[task])
+    until(lambda: viva.call("task.show", id=task)["result"]["proven"])
+    assert "Now I see." in viva.ctl("deliver", task, "--merge").stdout
+
+
+def test_a_coordinator_waits_through_the_rounds_of_what_it_handed_out(viva, repo):
+    viva.member("lead", role="coordinator")
+    lead = Puppet(viva, viva.run(IDLE, "lead", repo, allow=["dispatch", "create_task"]))
+    lead.call("run", text=GROW, to="dev", check=TWO_LINES, fix=1)
+    tally = lead.call("wait", all=True, seconds=50)
+    assert (tally["count"], tally["success"]) == (2, True)
 
 
 def test_rounds_share_one_cost_limit(viva, repo):

@@ -420,7 +420,7 @@ def build(home: Home, db: Database) -> Daemon:
         following.note_run,
         board_feed.note_end,
         answered_tasks.close_old,
-        lambda execution: integration_timing.task_moved(execution.task_id),
+        lambda execution: integration_timing.task_moved(execution.subject),
     ]
     steps.rechecked = [
         lambda task: dependencies.reconsider(task.id),

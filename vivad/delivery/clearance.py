@@ -12,6 +12,7 @@ from vivad.model.work import Task
 from vivad.store.store import Store
 from vivad.worktrees.queries import latest_worktrees, live_worktrees
 from vivad.worktrees.results import facts_of, look_at, result_of
+from vivad.worktrees.review_lines import review_lines
 
 _LOOK = "See `vivactl diff {0}`. To take it as it is, `vivactl approve {0}`."
 _FLAGS_NAMED = 5
@@ -49,7 +50,8 @@ def _holds(store: Store, worktree: Worktree) -> list[Hold]:
 
 
 def _why(store: Store, worktree: Worktree, holds: list[Hold], into: str) -> str:
-    causes = ["a review has not passed it"] * ("review" in holds)
+    reviews = review_lines(store, worktree.task_id, worktree.variant)
+    causes = ["a review has not passed it", *reviews] if "review" in holds else []
     for each in latest_worktrees(store, worktree.task_id):
         if each.variant != worktree.variant or each.candidate is None:
             continue

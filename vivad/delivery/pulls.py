@@ -14,6 +14,7 @@ from vivad.model.team import Member
 from vivad.runs.queries import newest_of_task
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
+from vivad.worktrees.review_lines import review_lines
 
 # What the owner writes outside these marks is kept when the pull request is updated.
 _START, _END = "<!-- viva -->", "<!-- /viva -->"
@@ -72,6 +73,8 @@ def describe(store: Store, changeset: Changeset, hosted_as: str) -> str:
         member = store[Member].get(run.member_id).name
         parts.append(f"**{member}** ({run.role}, {run.engine.model or run.tool}): {run.verdict}")
         parts += [block(run.summary)] if run.summary else []
+    if reviews := review_lines(store, task.id, changeset.worktree.variant):
+        parts += ["Reviews:", block("\n".join(reviews))]
     if task.unfinished:
         parts += ["Left unfinished:", block("\n".join(task.unfinished))]
     parts += [

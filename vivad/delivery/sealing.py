@@ -10,6 +10,7 @@ from vivad.delivery.signing import original_of, owners_commit, sign, signs
 from vivad.delivery.targets import tips_of
 from vivad.git.bases import merge_targets
 from vivad.store.store import Store
+from vivad.worktrees.review_lines import review_lines
 
 
 class Style(Struct, frozen=True):
@@ -39,6 +40,7 @@ async def seal(store: Store, changeset: Changeset, messages: Messages, pushed_as
 
 def notes_on(store: Store, changeset: Changeset) -> list[str]:
     notes = [f"The task is no success: {shortfall}."] if (shortfall := shortfall_of(store, changeset)) else []
+    notes += review_lines(store, changeset.task.id, changeset.worktree.variant)
     if changeset.has_uncommitted:
         notes.append("Its uncommitted files were judged with it, and come along.")
     if after := changeset.worktree.after:

@@ -7,6 +7,7 @@ from vivad.agents.diagnostics import failure_excerpt
 from vivad.delivery.integration.bases import current_base
 from vivad.delivery.targets import meant_for
 from vivad.followup.merged_work import clashing
+from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.model.check import Check
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.feedback import Cause, Feedback
@@ -54,6 +55,7 @@ class RoundBriefing:
                 lines += [f"In {worktree.path}, `git merge {commit}` brings in {it}." for it, commit in found.items()]
                 merges.append(list(found.values()))
         if said := await self._said(feedback):
+            said = await PrivateTextFilter(self.store, execution).page(said)
             lines += [_UNTRUSTED, fenced_excerpt(said, FEEDBACK_LENGTH)]
         plan.news = "\n\n".join(lines)
         # A `shell` command gets no brief on its input, and finds these instead.

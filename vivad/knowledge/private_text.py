@@ -13,7 +13,8 @@ from vivad.store.store import Store
 
 PRIVATE = "[private]"
 COMPARED = 4000  # characters of a body
-_RETOLD = {"summary", "details", "output_tail"}  # the fields of an answer that quote a run's output
+# The fields of an answer that quote a run's output, themselves or in their `text`.
+_RETOLD = {"summary", "details", "output_tail", "review", "reviews", "feedback"}
 
 
 class PrivateTextFilter:
@@ -41,7 +42,8 @@ class PrivateTextFilter:
         if isinstance(value, dict):
             if isinstance(value.get("attempted"), dict):  # A refused proposal is as private as a recorded one.
                 return value | {"attempted": value["attempted"] | {"args": {}}}
-            return {name: self._value(item, name in _RETOLD) for name, item in value.items()}
+            quoting = _RETOLD | {"text"} if retold else _RETOLD
+            return {name: self._value(item, name in quoting) for name, item in value.items()}
         return self._text(value) if retold and isinstance(value, str) else value
 
     @cached_property

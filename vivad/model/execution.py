@@ -188,6 +188,11 @@ class Execution(Record, _Asked, kw_only=True):
         return self.spec.order or self.id
 
     @property
+    def subject(self) -> str:
+        """The task whose work it wrote or reviewed."""
+        return self.review.task_id if self.review else self.task_id
+
+    @property
     def folder(self) -> Path:
         return Path(self.output_path).parent
 

@@ -127,7 +127,7 @@ def _entries(entries: list[Entry]) -> Iterator[Line]:
         yield from _labelled("Why", entry.why)
         yield from _labelled("Agent", entry.summary)
         yield from _labelled("Left", "\n".join(entry.unfinished))
-        yield from _labelled("Asked", "\n".join(entry.refusals), "yellow")
+        yield from _labelled("Tried", "\n".join(entry.refusals), "yellow")
         yield from _labelled("Round", entry.rounds)
         yield from _labelled("Read", "\n".join(entry.reviews))
         for run in entry.runs[-3:]:

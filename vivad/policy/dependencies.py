@@ -40,7 +40,7 @@ class Dependencies:
         self.store.after_commit(self.queue.wake)
 
     def reconsider_after(self, run: Execution) -> None:
-        for task_id in {run.task_id, run.review.task_id if run.review else run.task_id}:
+        for task_id in {run.task_id, run.subject}:
             self.reconsider(task_id)
 
     def dependants(self, task_id: str) -> list[str]:

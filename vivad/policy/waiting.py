@@ -28,8 +28,8 @@ class Waits:
             running, queued = self.child_runs.of(set(runs.selves(waiter) if waiter else ()))
         else:
             running, queued = runs.of_task(awaited.id), self.queue.of_task(awaited.id)
-            reading = (run for run in runs.live.values() if run not in running)
-            running += [run for run in reading if (it := run.execution.review) and it.task_id == awaited.id]
+            reading = (run for run in runs.live.values() if run.execution.task_id != awaited.id)
+            running += [run for run in reading if run.execution.subject == awaited.id]
         if only := awaited.dispatch_id:
             running = [run for run in running if run.execution.dispatch_id == only]
             queued = [each for each in queued if each.id == only]

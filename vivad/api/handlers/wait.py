@@ -112,11 +112,13 @@ class WaitHandlers:
         ]
         for each in [] if call.run else self.queue.first(LISTED):
             dropped.append(DidNotRun(each.task_id, f"it is still queued, {self.queue.obstacle(each)}"))
-        written = [] if call.run else queries.tasks_written_since(store, last_row, JUDGED)
+        handed_out = list(dict.fromkeys(run.task_id for run in shown if run.writes))
+        written = handed_out if call.run else queries.tasks_written_since(store, last_row, JUDGED)
+        sent_back = {run.continues for run in shown if run.spec.round}
         held = [id for id in written if result_of(store, id).state == "held"]
         return Tally(
             count=count,
-            success=all(each.success for each in shown) and not dropped and not held,
+            success=all(each.success or each.id in sent_back for each in shown) and not dropped and not held,
             executions=[execution_view(store, each) for each in shown[:LISTED]],
             did_not_run=dropped,
             held=held[:LISTED],
