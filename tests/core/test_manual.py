@@ -44,7 +44,11 @@ def test_links_lead_somewhere():
 @pytest.mark.parametrize("page", ["README.md", "docs/first-night.md"])
 def test_the_examples_run_with_claude_code(stopped, repo, page):
     with ModelStub() as stub:
-        stub.play({"shell": "if [ -w . ]; then date > t; git add t; git commit -qm Test; fi"}, final="Done.")
+        work = {"shell": "if [ -w . ]; then date > t; git add t; git commit -qm Test; fi"}
+        stub.play(
+            lambda request: {"tool": "review_pass", "args": {}} if "is a review" in request.text else work,
+            final="Done.",
+        )
         clis.configure(stopped.home, stopped.owner_home, claude=stub)
         env = stopped.env | {"PATH": f"{stopped.bin}:{BIN}:{clis.PATH}"}
         script = "".join(examples(page))

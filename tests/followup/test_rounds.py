@@ -148,7 +148,7 @@ def test_a_schedule_does_not_fail_while_a_round_is_to_come(viva, repo):
 
 
 def test_a_review_from_another_task_holds_the_work_and_is_shown_with_it(viva, repo, rev):
-    task = viva.finish(GROW, repo=repo)["task_id"]
+    task = viva.finish(GROW, repo=repo, check="true")["task_id"]
     viva.finish("echo REJECTED. Do not merge", "rev", repo, after=[task])
     shown = viva.call("task.show", id=task)
     assert shown["result"]["held_by"] == ["review"] and "REJECTED" in shown["reviews"][0]
@@ -189,3 +189,16 @@ def test_the_report_shows_a_refused_hand_over(viva, repo):
     viva.member("lead", role="coordinator")
     assert viva.finish("vivactl run true --to dev; echo All is done.", "lead", repo)["success"]
     assert "`run` was refused: this member holds no grant" in viva.ctl("report").stdout
+
+
+def test_a_check_that_passes_later_is_reviewed_and_continuing_the_task_reaches_its_author(viva, repo, rev, tmp_path):
+    (outside := tmp_path / "service").mkdir()
+    order = {"review": "rev", "review_prompt": WANTS_TWO, "allow_write": [str(outside)]}
+    answer = viva.run(GROW, repo=repo, check=f"test -e {outside}/up", **order)
+    assert ended(viva, answer)[0]["state"] == "failed"
+    (outside / "up").touch()
+    viva.ctl("check", answer["task_id"])
+    assert ended(viva, answer)[0]["review"] == "changes"
+    viva.call("continue", id=answer["task_id"])
+    result, runs = ended(viva, answer)
+    assert (result["state"], [run["member"] for run in runs]) == ("ready", ["dev", "rev", "dev", "rev"])

@@ -69,6 +69,8 @@ def test_how_reviews_stand(reviews, required, state):
         ({"end": "unchecked", "stopped": True}, None),
         *(({"end": end, "reviewer": "a", "proof": FAILS}, None) for end in ("crash", "lost", "stopped", "asks")),
         ({"reviewer": "a"}, "a review"),
+        ({"reviewer": "a", "end": "unchecked", "passed_again": True}, "a review"),
+        ({"reviewer": "a", "passed_again": False}, None),
         ({"reviewer": "a", "reviews": "a:pass:old"}, "a review"),
         ({"reviewer": "a", "reviewers": ["a"]}, None),
         ({"reviewer": "a", "reviews": "a:"}, None),

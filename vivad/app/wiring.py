@@ -423,6 +423,7 @@ def build(home: Home, db: Database) -> Daemon:
         lambda execution: integration_timing.task_moved(execution.subject),
     ]
     steps.rechecked = [
+        standing_orders.follow_task,
         lambda task: dependencies.reconsider(task.id),
         lambda task: integration_timing.task_moved(task.id),
     ]

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from vivad.agents.members import Members, session_to_resume
+from vivad.followup.queries import last_writer
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Request
 from vivad.model.feedback import Round
@@ -23,6 +24,12 @@ class Continuations:
     members: Members
     queue: Queue
     runs: Runs
+
+    def meant_by_task(self, latest: Execution) -> Execution:
+        """To go on with a task is to go on with its work, and not with the review that followed it."""
+        if not (latest.spec.order and latest.spec.reviews) or latest.question:
+            return latest
+        return last_writer(self.store, latest.task_id, latest.options.variant) or latest
 
     def queue_next(
         self,

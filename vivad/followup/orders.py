@@ -18,6 +18,7 @@ from vivad.store.store import Store
 from vivad.store.task_facts import queued_for, reviews_of
 from vivad.system.component import component
 from vivad.worktrees.queries import worktrees_of
+from vivad.worktrees.results import result_of
 
 
 @component
@@ -33,6 +34,10 @@ class StandingOrders:
             return self.follow(run.review.task_id, run.review.variant) and run.ended_well
         ordered = run.spec.mode == "write" and bool(run.options.fix or run.spec.reviewer)
         return ordered and self.follow(run.task_id, run.options.variant)
+
+    def follow_task(self, task: Task) -> None:
+        for variant in {each.variant for each in worktrees_of(self.store, task.id)}:
+            self.follow(task.id, variant)
 
     def follow(self, task_id: str, variant: str | None) -> bool:
         """Queue the round or the review that the work is due, if any. It may be called at any time."""
@@ -65,6 +70,7 @@ class StandingOrders:
         runs, reviews = queries.runs_of_order(store, writer), reviews_of(store, task_id, variant)
         reading: list[Dispatch | Execution] = [*queued, *(run for run in reviews if not run.settled)]
         check = check_of(store[Check], writer)
+        again = store[Check].find_id(result_of(store, task_id, variant).recheck_id)
         return Work(
             writer=writer,
             worktrees=[each for each in worktrees_of(store, task_id) if each.variant == variant],
@@ -74,6 +80,7 @@ class StandingOrders:
             limit=runs[0].options.max_cost,
             stopped=task.dropped is not None or any(run.stopped_on_request for run in runs),
             check_id=check.id if check else None,
+            passed_again=again.result == "passed" if again else None,
         )
 
     def _queue_round(self, work: Work, feedback: Feedback) -> Dispatch:

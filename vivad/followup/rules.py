@@ -21,6 +21,7 @@ class Work(Struct, frozen=True, kw_only=True):
     limit: float | None = None
     stopped: bool = False  # somebody has stopped a run of the order, or taken one from the queue
     check_id: str | None = None  # of the last writer
+    passed_again: bool | None = None  # the check that the owner has run since, which counts in its place
 
     @property
     def commits(self) -> list[str]:
@@ -38,9 +39,9 @@ class Work(Struct, frozen=True, kw_only=True):
 def wanted(work: Work) -> Feedback | Literal["review"] | None:
     """What the work lacks: to be mended, to be reviewed, or nothing that Viva could ask for."""
     writer = work.writer
-    if work.stopped or writer.question:
+    if work.stopped or writer.question or work.passed_again is False:  # `check` promises to start no mending
         return None
-    if not writer.success:
+    if not (writer.success or (work.passed_again and writer.failed_only_its_check)):
         return Feedback("check", check_id=work.check_id) if writer.checked and "check_failed" in writer.causes else None
     if not work.commits:
         return None

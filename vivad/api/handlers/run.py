@@ -72,6 +72,8 @@ class RunHandlers:
     @handles(CONTINUE)
     async def continue_(self, call: Call, args: Continuation) -> Started:
         earlier = call.execution(args.id)
+        if call.subject(args.id).id != earlier.id:
+            earlier = self.continuations.meant_by_task(earlier)
         await self.sandboxes.require(earlier.options)
         options = replace(earlier.options, interactive=args.interactive)
         return await self.requests.start_one(
