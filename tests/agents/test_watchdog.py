@@ -56,6 +56,16 @@ def test_every_way_of_hanging_is_ended(viva):
     assert viva.wait(background)["success"]
 
 
+def test_a_dev_server_that_outlasts_the_answer_is_ended_and_the_work_checked(viva):
+    hire(viva, ann="claude")
+    viva.call("config.set", key="background_wait", value="0.3s")
+    early = recording("claude", "background").partition(b'{"type":"system","subtype":"task_updated"')[0]
+    agent = viva.run(printing(early.replace(b"local_bash", b"local_agent")) + HANG, "ann", stall="2s")
+    run = viva.finish(printing(early) + HANG, "ann", check="true")
+    assert run["success"] and run["check"]["passed"] and "in the background" in viva.ctl("report").stdout
+    assert ending(viva.wait(agent)) == ("stopped", "stalled")  # a helper of its own is waited for
+
+
 def test_limits_and_outcomes_hold_across_a_restart_and_sleep_is_excused(viva):
     hire(viva, ann="claude")
     viva.call("config.set", key="max_running", value=9)

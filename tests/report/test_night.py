@@ -91,13 +91,16 @@ def in_browser(folder, *flags):
 
 def test_the_report_is_right_about_a_night(viva, repo, tmp_path):
     assert "Nothing happened" in viva.ctl("report").stdout
+    viva.call("config.set", key="integration", value=False)  # so that the forecast alone decides
     ids = live_a_night(viva, repo)
     first, second = f"{ids['variants']}/alice", f"{ids['variants']}/bob"
     report = viva.json("report", "--since", "12h")
-    found = {part: {e["id"]: e for e in report[part]} for part in ("questions", "ready", "failed", "working", "done")}
+    parts = ("questions", "ready", "held", "failed", "working", "done")
+    found = {part: {e["id"]: e for e in report[part]} for part in parts}
     assert {part: set(entries) for part, entries in found.items()} == {
         "questions": {ids["question"]},
-        "ready": {first, second, *(ids[name] for name in ("store", "export", "zh", "quick", "stale"))},
+        "ready": {first, second, *(ids[name] for name in ("store", "export", "zh"))},
+        "held": {ids["quick"], ids["stale"]},
         "failed": {ids["check"]},
         "working": {ids["blocked"]},
         "done": {ids["idle"]},
@@ -120,9 +123,9 @@ def test_the_report_is_right_about_a_night(viva, repo, tmp_path):
     assert forecast["held"] == [ids["quick"], ids["stale"]] and {chosen, *forecast["alternatives"]} == {first, second}
 
     text = viva.ctl("report", env={"COLUMNS": "70"}).stdout
-    assert "7 ready to merge (2 held by a conflict, 2 with a warning)" in " ".join(text.split())
+    assert "5 ready to merge (2 with a warning), 2 held" in " ".join(text.split())
     headings = [line.split()[0] for line in text.split("\n\n", 1)[1].splitlines() if line[:1].isalpha()]
-    assert headings == ["Needs", "Ready", "Conflict", "Failed", "Skipped", "Not", "Done,", "Cost"]
+    assert headings == ["Needs", "Ready", "Held", "Conflict", "Failed", "Skipped", "Not", "Done,", "Cost"]
     assert "\x1b" not in text and max(map(len, text.splitlines())) <= 70
     viva.ctl("report", "--html", tmp_path / "report.html")
 
@@ -130,7 +133,11 @@ def test_the_report_is_right_about_a_night(viva, repo, tmp_path):
     for id in forecast["order"]:
         git(repo, "merge", "--no-edit", found["ready"][id]["changes"][0]["branch"])
     viva.call("variants.pick", id=ids["variants"], variant="bob")
-    assert {entry["id"] for entry in viva.call("report")["ready"]} == {second, ids["quick"], ids["stale"]}
+    left = viva.call("report")
+    assert [{entry["id"] for entry in left[part]} for part in ("ready", "held")] == [
+        {second},
+        {ids["quick"], ids["stale"]},
+    ]
     assert viva.call("report", since="0s")["ready"] == []
     repo.rename(tmp_path / "moved")
     lost = viva.call("report")

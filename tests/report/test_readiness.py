@@ -9,7 +9,7 @@ from vivad.model.report import Report
 from vivad.report import night
 from vivad.store.database import read_only
 
-SECTIONS = ("questions", "ready", "failed", "working", "done")
+SECTIONS = ("questions", "ready", "held", "failed", "working", "done")
 COMMIT = "git add . && git commit -qm Work"
 
 

@@ -95,3 +95,25 @@ def test_nothing_that_an_agent_planted_runs_when_the_daemon_looks(repo):
     with pytest.raises(VivaError, match="nested repository"):
         run(keep_for_recovery(*place))
     assert not ran.exists()
+
+
+def test_a_filtered_file_that_was_just_committed_is_committed(repo):
+    repo.sh("git config filter.up.clean 'tr a-z A-Z'; git config filter.up.smudge 'tr A-Z a-z'")
+    base = repo.commit(".gitattributes", "*.up filter=up\n")
+    place = repo.task("t")
+    commit = repo.commit("x.up", "secret\n", place[1])
+    repo.sh('touch -r x.up "$(git rev-parse --git-dir)/index"', place[1])  # the same second, however slow this is
+    assert run(gather(*place, base)).uncommitted == [] and run(snapshot(*place)) == commit
+    (place[1] / "x.up").write_text("public\n")
+    assert run(gather(*place, base)).uncommitted == ["x.up"]
+
+
+def test_a_rebase_skips_no_hook(repo):
+    repo.sh("printf '#!/bin/sh\\n' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit")
+    place, base = repo.task("t"), repo.tip()
+    repo.run(place, "touch good; git add .; git commit -m good")
+    first = run(gather(*place, base))
+    repo.commit("b.txt", "moved on\n")
+    repo.run(place, "git rebase main")
+    rebased = run(gather(*place, first.head, "main"))
+    assert rebased.commits and rebased.note is None

@@ -35,7 +35,7 @@ def render(report: Report) -> str:
     return environment.get_template("page.html").render(
         report=report,
         timeline=timeline(report),
-        entries={entry.id: entry for entry in report.ready},
+        entries={entry.id: entry for entry in report.entries},
         words=report_words,
         files_in=files_in,
         counted=counted,

@@ -77,6 +77,7 @@ class Background(Struct):
     started: list[str] = []
     ended: list[str] = []
     complete: bool = False  # `started` lists all of it
+    commands: list[str] = []  # those of `started` that are shell commands, and so may never end
 
 
 class Trouble(Struct):

@@ -52,6 +52,7 @@ class Outcome(Struct, kw_only=True):
     finished: bool = False  # a final result came, and no work is still to come
     results: int = 0  # how many turns have ended
     pending: bool = False  # the last one left background work running
+    only_commands_left: bool = False  # and all of that is shell commands
     skills: list[str] = []  # those that the stream shows being loaded
     retrying: str | None = None  # the failure reason of an error that the CLI is still trying to get past
     retries: int = 0  # how often it has met that error

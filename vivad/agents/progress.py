@@ -52,11 +52,18 @@ class Progress:
         self.complaint: str | None = None  # the first printed line that sounds like a cause; usage help may follow it
         self._calls: dict[str, tuple[str, list[str]]] = {}
         self._background: set[str] = set()
+        self._commands: set[str] = set()
         self._unfinished = 0
 
     @property
     def circling(self) -> bool:
         return self._unfinished >= MOST_UNFINISHED
+
+    @property
+    def only_commands_left(self) -> bool:
+        """It has answered well, and waits for nothing but shell commands, such as a dev server."""
+        answered = self.ended and self.answer.strip() and not self.problem
+        return bool(answered and self._background and self._background <= self._commands)
 
     def take(self, event: events.AgentEvent, now: float) -> None:
         match event:
@@ -141,6 +148,7 @@ class Progress:
     def _track(self, event: events.Background) -> None:
         kept = set() if event.complete else self._background - set(event.ended)
         self._background = kept | {task[:200] for task in event.started[: MOST_TRACKED - len(kept)]}
+        self._commands = (self._commands | {task[:200] for task in event.commands}) & self._background
         self.finished = self.finished and not self._background
 
     def _end(self, event: events.Ended) -> None:

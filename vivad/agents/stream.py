@@ -96,6 +96,7 @@ class Stream:
             detail=next(iter(concerns.values()), None),
             finished=run.finished,
             results=run.results,
+            only_commands_left=run.only_commands_left,
             pending=run.ended and not run.finished,
             skills=[excerpt(skill, LONGEST_DETAIL, self._secrets) for skill in run.skills],
             acted=run.acted,

@@ -243,7 +243,7 @@ def build(home: Home, db: Database) -> Daemon:
 
     # Telling the owner, and upkeep
     outbox = Outbox(store, home, background)
-    reports = Reports(store, queue)
+    reports = Reports(store, integration_timing, queue)
     explanations = Explanations(store, queue, runs)
     daily_report = DailyReport(store, background, alarms, outbox, reports)
     terminals = TerminalSessions(store, home, environ, background, queue, runs)
@@ -292,7 +292,7 @@ def build(home: Home, db: Database) -> Daemon:
         GrantHandlers(store, catalogs, grants),
         QueueHandlers(store, holds, queue),
         CheckHandlers(store, integration, queue, rechecks),
-        ReportHandlers(reports, integration_timing),
+        ReportHandlers(reports),
         WhyHandlers(store, explanations),
         ReviewHandlers(reviews),
         ApproveHandlers(store),

@@ -10,7 +10,6 @@ from vivad.delivery.targets import has_landed, meant_for
 from vivad.git.evidence import Diffstat, diffstat, head, own_commits
 from vivad.git.inspection import inspect
 from vivad.git.own_objects import own_objects
-from vivad.git.snapshots import snapshot
 from vivad.model.candidate import Candidate
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
@@ -19,6 +18,7 @@ from vivad.model.work import Commit, Task
 from vivad.protocol.github import Delivered, Uncommitted
 from vivad.store.store import Store
 from vivad.store.task_facts import queued_for
+from vivad.worktrees.candidates import read_worktree
 from vivad.worktrees.queries import write_runs
 from vivad.worktrees.results import result_of
 from vivad.worktrees.worktrees import chosen_worktrees
@@ -91,7 +91,7 @@ async def _candidate(worktree: Worktree, uncommitted: Uncommitted | None) -> Can
         await _refuse_uncommitted(worktree)
     if known and (uncommitted == "leave" or (not path.is_dir() and known.head == await head(repository, branch))):
         return known if uncommitted == "include" else replace(known, commit=known.head)
-    present = await snapshot(*worktree.place) if path.is_dir() else None
+    present = (await read_worktree(worktree)).commit if path.is_dir() else None
     if known is None or known.commit != present:
         message = f"{branch} is not as Viva last judged it in {path}"
         raise VivaError("CONFLICT", message, f"See `vivactl task show {worktree.task_id}`, then try again.")
@@ -99,6 +99,9 @@ async def _candidate(worktree: Worktree, uncommitted: Uncommitted | None) -> Can
 
 
 async def _refuse_uncommitted(worktree: Worktree) -> None:
+    now = await read_worktree(worktree)
+    if now.commit == now.head and not now.unstorable:  # All that lies there is what a check wrote.
+        return
     async with inspect(*worktree.place) as view:
         changes = await view.changes() + await view.changes_in_submodules()
     if changes:

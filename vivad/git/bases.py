@@ -81,13 +81,17 @@ async def default_branch(repository: Path) -> str | None:
     return next((name for name in usual for prefix in prefixes if prefix + name in tips), current)
 
 
+async def merge_branches(repository: Path, base_ref: str | None) -> list[str]:
+    """The names of the default branch and of a task's base."""
+    base = base_ref and base_ref.removeprefix(f"{main_remote(await read_config(repository))}/")
+    return [name for name in (await default_branch(repository), base) if name and not name.startswith("viva/")]
+
+
 async def merge_targets(repository: Path, base_ref: str | None) -> list[str]:
     """Where merged work ends up: the tips of the default branch and of a task's base, here and as last fetched."""
     remote = main_remote(await read_config(repository))
-    base = base_ref and base_ref.removeprefix(f"{remote}/")
-    branches = [name for name in (await default_branch(repository), base) if name and not name.startswith("viva/")]
-    refs = [ref for name in branches for ref in _refs_of(remote, name)]
-    if base_ref and "/" in base_ref and base_ref == base:  # perhaps a branch of another remote
+    refs = [ref for name in await merge_branches(repository, base_ref) for ref in _refs_of(remote, name)]
+    if base_ref and "/" in base_ref and not base_ref.startswith(f"{remote}/"):  # perhaps a branch of another remote
         refs.append(f"refs/remotes/{base_ref}")
     return list(dict.fromkeys((await commits_at(repository, *refs)).values()))
 

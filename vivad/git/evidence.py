@@ -10,12 +10,14 @@ import msgspec
 from vivad.git.bases import merge_targets
 from vivad.git.git import NOT_THE_OWNERS, PLAIN_DIFF, git, is_ancestor
 from vivad.git.hooks import skipped_pre_commit
-from vivad.git.inspection import View, branch_tip, inspect
-from vivad.git.layout import read_line
+from vivad.git.inspection import View, branch_tip, head_elsewhere, inspect
+from vivad.git.layout import admin_dir
 from vivad.git.leftovers import clear_leftovers
 from vivad.git.merges import merge_trees
 from vivad.git.objects import pack_loose_objects
+from vivad.git.reflog import committed_on, moves_of
 from vivad.git.stashes import keep_stash
+from vivad.git.strays import keep_strays, kept_as, strays_of
 from vivad.model.errors import VivaError
 from vivad.model.work import Commit, Evidence
 
@@ -40,6 +42,14 @@ async def head(repository: Path, branch: str) -> str:
     return tip
 
 
+async def last_commit(repository: Path, worktree: Path, branch: str) -> str:
+    """Where the work stands, which need not be on the branch."""
+    if not await head_elsewhere(repository, admin_dir(repository, worktree), branch):
+        return await head(repository, branch)
+    async with inspect(repository, worktree, branch) as view:
+        return (await result_of(view, branch))[0]
+
+
 async def gather(
     repository: Path, worktree: Path, branch: str, since: str, base_ref: str | None = None, began: int = 0
 ) -> Evidence:
@@ -52,10 +62,16 @@ async def gather(
     async with inspect(repository, worktree, branch) as view:
         uncommitted = await view.changes() + await view.changes_in_submodules()
         result, note = await result_of(view, branch)
+        strays = await strays_of(view, branch, [result, *await merge_targets(repository, base_ref)])
+    strayed = await keep_strays(repository, branch, strays)
     commits, total, start = await own_commits(repository, since, result, base_ref)
     stat = await diffstat(repository, start, result)
     notes = [note] if note else []
-    if commits and await skipped_pre_commit(repository, worktree, {since, *(commit.id for commit in commits)}):
+    notes += [f"{each.id[:10]} was left elsewhere, and is kept as {kept_as(branch, each.id)}" for each in strays]
+    # A rebase, a merge or a cherry-pick makes commits too, and git runs that hook for none of them.
+    parents = committed_on(view.admin, since)
+    parents = {since, *(commit.id for commit in commits)} if parents is None else parents
+    if commits and parents and await skipped_pre_commit(repository, worktree, parents):
         notes.append("the repository's pre-commit hook was skipped")
     if stashed := await keep_stash(repository, worktree, branch):
         more = f" and {len(stashed) - 1} more beside it" if stashed[1:] else ""
@@ -70,8 +86,10 @@ async def gather(
         uncommitted=[path.decode(errors="replace") for path in uncommitted[:LISTED]],
         uncommitted_total=len(uncommitted),
         changed=result != since
+        or strayed
         or (bool(uncommitted) and await asyncio.to_thread(_touched, worktree, uncommitted, began)),
         note="; ".join(notes) or None,
+        elsewhere=[each.id for each in strays],
     )
 
 
@@ -84,7 +102,7 @@ def _touched(worktree: Path, names: list[bytes], began: int) -> bool:
 
 async def since_base(repository: Path, evidence: Evidence, since: str, base: str, base_ref: str | None) -> Evidence:
     """A run's evidence widened to all that the worktree has gained since `base`."""
-    changed = evidence.head != base or bool(evidence.uncommitted)
+    changed = evidence.head != base or bool(evidence.uncommitted or evidence.elsewhere)
     if since == base:
         return msgspec.structs.replace(evidence, changed=changed)
     commits, total, start = await own_commits(repository, base, evidence.head, base_ref)
@@ -101,7 +119,7 @@ async def result_of(view: View, branch: str) -> tuple[str, str | None]:
     if view.head == tip:
         return tip, None
     # Without a sandbox a run can commit on a branch of any name, which then looks like one of the owner's.
-    made_here = re.search(rf"(?m)^\w+ {view.head} .*\tcommit", read_line(view.admin / "logs/HEAD", 1 << 20))
+    made_here = any(move.new == view.head and move.message.startswith("commit") for move in moves_of(view.admin))
     others = () if made_here else NOT_THE_OWNERS
     if tip and not (await git(view.repository, "rev-list", "-1", view.head, f"^{tip}", *others)).text:
         return tip, f"the worktree was left at {view.head[:10]}, not on {branch}"

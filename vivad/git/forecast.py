@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from itertools import combinations
 from pathlib import Path
 
@@ -32,8 +32,8 @@ class _Branch(msgspec.Struct):
     tree: str | None = None  # once merged into the base, if that had to be tried
 
 
-async def forecast(repository: Path, base: str, commits: Mapping[str, str]) -> Forecast:
-    """`base` is a commit, and `commits` are the branches' by name, in the order to prefer."""
+async def forecast(repository: Path, base: str, commits: Mapping[str, str], first: Set[str] = frozenset()) -> Forecast:
+    """`base` is a commit, and `commits` are the branches' by name, in the order to prefer. `first` yield to none."""
     branches = [await _against_base(repository, base, name, commit) for name, commit in commits.items()]
     clashes = [Clash(each.name, None, each.conflicts[:_LISTED]) for each in branches if each.conflicts is not None]
     branches = [each for each in branches if each.conflicts is None]
@@ -44,7 +44,7 @@ async def forecast(repository: Path, base: str, commits: Mapping[str, str]) -> F
     count = Counter(name for clash in clashes for name in (clash.id, clash.other))
     meeting = {each.name for pair in (*sharing, *moving) for each in pair}
     order, tip = [], base
-    for each in sorted(branches, key=lambda each: count[each.name]):
+    for each in sorted(branches, key=lambda each: (each.name not in first, count[each.name])):
         if each.name in meeting:
             merge = await merge_trees(repository, tip, each.commit)
             if not merge.clean:

@@ -1,12 +1,13 @@
 """Reading a worktree that an agent has written, without running anything of the agent's.
 
 Git gets a folder of Viva's making, with a copy of the index. So it never reads the worktree's `.git` file,
-`commondir` or `config.worktree`, and nothing that it does changes the worktree.
+`commondir` or `config.worktree`, and nothing that it does changes the worktree or the repository.
 """
 
 import asyncio
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator
@@ -16,7 +17,8 @@ import msgspec
 
 from vivad.git.config import read_config
 from vivad.git.git import Output, git, resolve
-from vivad.git.layout import existing_admin_dir, loose_ref, module_dirs, private_dir, read_line
+from vivad.git.layout import common_dir, existing_admin_dir, loose_ref, module_dirs, read_line
+from vivad.git.own_objects import own_folder
 from vivad.model.errors import VivaError
 
 _OPERATIONS = {
@@ -27,6 +29,8 @@ _OPERATIONS = {
     "REVERT_HEAD": "revert",
     "BISECT_LOG": "bisect",
 }
+_ON_FILES = ("core.excludesfile", "core.attributesfile", "core.autocrlf", "core.eol", "filter.lfs.", "lfs.")
+_INDEX_ENTRY = re.compile(rb"([^\0]*)\0  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+).*\n")
 
 
 class View(msgspec.Struct, frozen=True):
@@ -45,19 +49,57 @@ class View(msgspec.Struct, frozen=True):
 
     async def git(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] | None = (0,)) -> Output:
         """Not for `add`, `commit` or `stash`, which run git inside nested repositories, under their settings."""
-        config = (await read_config(self.repository)).without_filters() | {"core.safecrlf": "false"}
+        owners = await read_config(self.repository)
+        # Git's folder lies outside the repository, so `includeIf "gitdir:"` would not bring these.
+        config = {entry.key: entry.value for entry in owners.entries if entry.key.startswith(_ON_FILES)}
+        config |= owners.without_filters() | {"core.safecrlf": "false"}
         env = {"GIT_DIR": str(self.scratch), "GIT_WORK_TREE": str(self.checkout)}
         return await git(self.repository, *args, config=config, env=env, stdin=stdin, ok=ok)
 
     async def changes(self) -> list[bytes]:
         """Paths that differ from HEAD or are new, and not ignored. A nested repository ends in a slash."""
+        return (await self.status())[0]
+
+    async def status(self) -> tuple[list[bytes], list[bytes]]:
+        """The changes, and the paths that are ignored."""
         status = ("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
-        listing = await self.git(*status, ok=None)
+        listing = await self.git(*status, "--ignored=matching", ok=None)
         if listing.code or not (self.scratch / "index").exists():  # the run damaged its index
             (self.scratch / "index").unlink(missing_ok=True)
             await self.git("read-tree", self.head)
-            listing = await self.git(*status)
-        return list(dict.fromkeys(entry[3:] for entry in listing.stdout.split(b"\0") if entry))
+            listing = await self.git(*status, "--ignored=matching")
+        entries = [(entry[:2], entry[3:]) for entry in listing.stdout.split(b"\0") if entry]
+        as_added = await self._as_added([path for code, path in entries if code == b" M"])
+        changes = dict.fromkeys(path for code, path in entries if code != b"!!" and path not in as_added)
+        return list(changes), [path for code, path in entries if code == b"!!" and path not in changes]
+
+    async def filtered(self, paths: list[bytes]) -> dict[bytes, str]:
+        """Those that need one of the owner's filters, each with its name."""
+        filters = (await read_config(self.repository)).own_filters()
+        if not (filters and paths):
+            return {}
+        fields = (await self.git("check-attr", "-z", "--stdin", "filter", stdin=b"\0".join(paths))).stdout.split(b"\0")
+        named = zip(fields[0::3], map(os.fsdecode, fields[2::3]), strict=False)
+        return {path: name for path, name in named if name in filters}
+
+    async def _as_added(self, paths: list[bytes]) -> set[bytes]:
+        """Filtered files that nothing has touched since `git add`.
+
+        Git reads a file again if it is from the same second as the index, and without its filter finds it changed.
+        """
+        if not (filtered := await self.filtered(paths)):
+            return set()
+        same = set()
+        for path, *noted in _INDEX_ENTRY.findall((await self.git("ls-files", "-z", "--debug")).stdout):
+            if path in filtered:
+                now = os.lstat(self.checkout / os.fsdecode(path))
+                if [*map(int, noted)] == [
+                    *divmod(now.st_ctime_ns, 10**9),
+                    *divmod(now.st_mtime_ns, 10**9),
+                    now.st_size,
+                ]:
+                    same.add(path)
+        return same
 
     async def heed_all_files(self) -> None:
         """Clear the index's marks that have git overlook a file's changes. It costs a pass over the whole index."""
@@ -104,21 +146,19 @@ async def inspect(repository: Path, worktree: Path, branch: str) -> AsyncIterato
 
 @contextlib.asynccontextmanager
 async def _view(repository: Path, checkout: Path, admin: Path, head: str) -> AsyncIterator[View]:
-    scratch = Path(tempfile.mkdtemp(prefix="view-", dir=private_dir(repository)))
+    views = own_folder(repository) / "views"
+    views.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(dir=views))
     try:
-        await asyncio.to_thread(_furnish, scratch, admin, head)
+        await asyncio.to_thread(_furnish, scratch, common_dir(repository), admin, head)
         yield View(repository, checkout, admin, head, scratch)
     finally:
         await asyncio.to_thread(shutil.rmtree, scratch)
 
 
-def _furnish(scratch: Path, admin: Path, head: str) -> None:
-    (scratch / "commondir").write_text("../..\n")
+def _furnish(scratch: Path, common: Path, admin: Path, head: str) -> None:
+    (scratch / "commondir").write_bytes(os.fsencode(f"{common}\n"))
     (scratch / "HEAD").write_text(f"{head}\n")
     index = admin / "index"
     if index.is_file() and not index.is_symlink():
-        # A link keeps the index's time, by which git tells which entries to distrust. Git replaces it, never edits it.
-        try:
-            os.link(index, scratch / "index")
-        except OSError:
-            shutil.copy2(index, scratch / "index")
+        shutil.copy2(index, scratch / "index")  # with its time, by which git tells which entries to distrust

@@ -14,7 +14,7 @@ HoldingKind = Literal[
     "check_weakened",
     "unscanned",  # too large to measure, or git failed
 ]
-ShownKind = Literal["dependencies", "ci", "tests_edited"]
+ShownKind = Literal["dependencies", "ci", "tests_edited", "commits_elsewhere"]
 
 
 class Flag(Struct, frozen=True):
@@ -28,6 +28,17 @@ class Flag(Struct, frozen=True):
         return self.kind in get_args(HoldingKind)
 
 
+class Residue(Struct, frozen=True):
+    """What a check wrote in a worktree, which is no part of the work."""
+
+    before: str  # the candidate that it checked
+    after: str  # the tree that it left
+
+    @property
+    def trees(self) -> tuple[str, str]:
+        return self.before, self.after
+
+
 class Candidate(Struct, frozen=True):
     head: str  # its last commit
     commit: str  # the same, or one on top of it with the uncommitted files
@@ -35,6 +46,12 @@ class Candidate(Struct, frozen=True):
     flags: list[Flag] = []
     measured_with: str = ""  # a digest of the settings and approvals behind the flags; empty if they are to be measured
     measured_on: list[str] = []  # the tips of its base at that time
+    targets: list[str] = []  # where it could have been merged, at the last look
+    residue: Residue | None = None
+
+    @property
+    def elsewhere(self) -> list[Flag]:
+        return [flag for flag in self.flags if flag.kind == "commits_elsewhere"]
 
 
 class Proof(Struct, frozen=True):

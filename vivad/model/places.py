@@ -60,6 +60,7 @@ class Seen(Struct, frozen=True):
 
     state: Literal["unchanged", "merged", "unmerged", "uncommitted", "unknown"]
     problem: str | None = None
+    clash: Proof | None = None  # a conflict that the report's forecast found
 
 
 class Worktree(Record, kw_only=True):
@@ -98,6 +99,16 @@ class Worktree(Record, kw_only=True):
         return bool(self.candidate and (self.candidate.commit != self.base or self.candidate.flags))
 
     @property
+    def obstacle(self) -> Proof | None:
+        """What keeps it from merging, by the integration or else by the forecast."""
+        if (proof := self.current_proof) and proof.holds:
+            return proof
+        clash = self.seen.clash if self.seen else None
+        if not (clash and self.candidate and clash.commit == self.candidate.commit):
+            return None
+        return None if proof and proof.outcome == "proven" and proof.base == clash.base else clash
+
+    @property
     def is_approved(self) -> bool:
         return bool(self.candidate and self.approved == self.candidate.commit)
 
@@ -109,6 +120,13 @@ class Worktree(Record, kw_only=True):
     @property
     def place(self) -> tuple[Path, Path, str]:
         return Path(self.repository), Path(self.path), self.branch
+
+    def approval_with(self, new: Candidate | None) -> str | None:
+        """It lapses if the same commit gains a flag that holds, which the owner has not seen."""
+        known = self.candidate
+        same = known and new and known.commit == new.commit
+        unseen = known and new and any(flag.holds and flag not in known.flags for flag in new.flags)
+        return None if same and unseen else self.approved
 
     def among(self, outputs: list[Output]) -> Output | None:
         """Its part of a task's outputs or a run's evidence."""

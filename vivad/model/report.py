@@ -4,11 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from vivad.model.candidate import Flag
 from vivad.model.check import CheckResult
 from vivad.model.execution import Execution
 from vivad.model.notice import Notice
+from vivad.model.standing import OnBase
+from vivad.model.task_result import Hold, State
 
-Section = Literal["ready", "failed", "questions", "working", "done"]
+Section = Literal["ready", "held", "failed", "questions", "working", "done"]
 
 
 def last_checked(writers: list[Execution]) -> Execution:
@@ -35,6 +38,7 @@ class Change(Struct):
     repository: str
     branch: str
     state: str = "unknown"  # or unchanged, merged, unmerged, uncommitted or removed
+    commit: str | None = None  # that the counts and the patch are of
     only_uncommitted: bool = False  # its branch has no commit to merge
     files_changed: int = 0
     insertions: int = 0
@@ -58,6 +62,11 @@ class Entry(Struct, kw_only=True):
     after: list[str] = []
     member: str | None = None
     execution_id: str | None = None  # the run that decides how it stands
+    state: State = "waiting"
+    proven: bool = False
+    flags: list[Flag] = []
+    held_by: list[Hold] = []
+    trials: list[OnBase] = []  # one for each repository where it has been tried on the base
     verdict: str
     why: str | None = None
     summary: str | None = None  # the agent's own words; `changes` and `check` are Viva's evidence
@@ -75,6 +84,7 @@ class Entry(Struct, kw_only=True):
     runs: list[Run] = []
     next: str | None = None
     deliver: str | None = None  # the command that delivers all of it
+    remedies: list[str] = []  # for one that is held
 
 
 class Clash(Struct):
@@ -115,6 +125,7 @@ class Report(Struct, kw_only=True):
     attention: list[Notice] = []
     questions: list[Entry] = []
     ready: list[Entry] = []
+    held: list[Entry] = []
     forecasts: list[Forecast] = []
     failed: list[Entry] = []
     skipped: list[Skipped] = []
@@ -129,8 +140,4 @@ class Report(Struct, kw_only=True):
 
     @property
     def entries(self) -> list[Entry]:
-        return [*self.questions, *self.ready, *self.failed, *self.working, *self.done]
-
-    @property
-    def held(self) -> set[str]:
-        return {id for forecast in self.forecasts for id in forecast.held}
+        return [*self.questions, *self.ready, *self.held, *self.failed, *self.working, *self.done]

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from vivad.model.record import local_time
 from vivad.model.report import Change, Clash, Entry, Forecast, Report, Skipped
+from vivad.model.standing import flag_words, held_words, proof_words
 from vivad.model.wording import counted, dollars, size_of_change
 
 QUOTED_LINES = 6
 QUOTED_LENGTH = 600
 BRIEFLY = 20
+LAND = "vivactl land"
 Line = tuple[str, str | None]  # text, and its style
 
 
@@ -17,6 +19,7 @@ def headline(report: Report) -> str:
     tally = {
         "for you": len(report.attention) + len(report.questions),
         f"ready to merge{reservations(report)}": len(report.ready),
+        "held": len(report.held),
         "failed": len(report.failed),
         "skipped": sum(each.count for each in report.skipped),
         "not finished": len(report.working),
@@ -27,9 +30,8 @@ def headline(report: Report) -> str:
 
 
 def reservations(report: Report) -> str:
-    held = report.held
-    warned = sum(bool(entry.warnings) for entry in report.ready if entry.id not in held)
-    said = [f"{n:,} {what}" for n, what in ((len(held), "held by a conflict"), (warned, "with a warning")) if n]
+    proven, warned = sum(each.proven for each in report.ready), sum(bool(each.warnings) for each in report.ready)
+    said = [f"{n:,} {what}" for n, what in ((proven, "proven"), (warned, "with a warning")) if n]
     return f" ({', '.join(said)})" if said else ""
 
 
@@ -65,9 +67,17 @@ def branch_words(entry: Entry, change: Change) -> str:
 
 def check_words(entry: Entry) -> str:
     if entry.check is None:
-        return "no check"
+        return "no check" if entry.proven or not entry.changes else "no check, so nothing was tested"
     result = {True: "passed", False: "failed", None: "not run"}[entry.check.passed]
     return f"check {result}{' on an earlier version' * entry.stale}: {entry.check.command}"
+
+
+def standing_words(entry: Entry) -> list[str]:
+    return proof_words(entry.trials) if entry.trials or entry.state == "ready" else []
+
+
+def steps(entry: Entry) -> list[str]:
+    return [step for step in (entry.next, entry.deliver, *entry.remedies) if step]
 
 
 def facts(entry: Entry) -> list[str]:
@@ -93,10 +103,7 @@ def lines(report: Report) -> Iterator[Line]:
         yield f"  {notice.task_id + '  ' if notice.task_id else ''}{_flat(notice.text)[:QUOTED_LENGTH]}", None
         yield f"    → {_flat(notice.hint)}", "dim"
     yield from _entries(report.questions)
-    if report.ready:
-        yield from (*_heading("Ready to merge", "green"), *_entries(report.ready))
-    for forecast in report.forecasts:
-        yield from _forecast(forecast)
+    yield from _to_merge(report)
     if report.failed:
         yield from (*_heading("Failed", "red"), *_entries(report.failed))
     if report.skipped:
@@ -112,6 +119,16 @@ def lines(report: Report) -> Iterator[Line]:
     if report.runs:
         yield from _heading(f"Cost (estimate): {spent(report.cost_usd, report.runs, report.unpriced_runs)}", "cyan")
         yield from ((f"  {m.member}: {spent(m.cost_usd, m.runs, m.unpriced_runs)}", None) for m in report.members)
+
+
+def _to_merge(report: Report) -> Iterator[Line]:
+    if report.ready:
+        yield from (*_heading("Ready to merge", "green"), *_entries(report.ready))
+        yield f"  → Merge all that is ready: {LAND}", None
+    if report.held:
+        yield from (*_heading("Held", "yellow"), *_entries(report.held))
+    for forecast in report.forecasts:
+        yield from _forecast(forecast)
 
 
 def _heading(text: str, style: str) -> tuple[Line, Line]:
@@ -141,9 +158,15 @@ def _entries(entries: list[Entry]) -> Iterator[Line]:
         yield from _labelled("Viva", "\n".join(evidence))
         if entry.check and entry.check.passed is False:
             yield from _labelled("Check", "\n".join((entry.check.output_tail or "").splitlines()[-QUOTED_LINES:]))
+        yield from _labelled("Held", held_words(entry.held_by), "yellow")
+        flags = sorted(entry.flags, key=lambda flag: not flag.holds)
+        yield from _labelled("Flag", "\n".join(_flat(flag_words(flag)) for flag in flags), "yellow")
+        yield from _labelled("Merge", "\n".join(standing_words(entry)))
+        for trial in entry.trials:
+            yield from _labelled("Check", "\n".join((trial.output or "").splitlines()[-QUOTED_LINES:]))
         yield from _labelled("Clash", "\n".join(entry.conflicts), "yellow")
         yield from _labelled("Note", "\n".join(entry.warnings), "yellow")
-        yield from ((f"    → {step}", "dim") for step in (entry.next, entry.deliver) if step)
+        yield from ((f"    → {step}", "dim") for step in steps(entry))
 
 
 def _labelled(label: str, text: str | None, style: str | None = None) -> Iterator[Line]:

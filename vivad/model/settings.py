@@ -67,6 +67,13 @@ GRACE = Setting(
 TIMEOUT = Setting("timeout", str, "4h", "How long a run may take, unless it has --timeout.", positive_duration)
 STALL = Setting("stall", str, "30m", "How long a run may be silent, unless it has --stall.", positive_duration)
 LINGER = Setting("linger", str, "10s", "How long a CLI may stay on after its final result.", positive_duration)
+BACKGROUND_WAIT = Setting(
+    "background_wait",
+    str,
+    "45s",
+    "How long an agent's background commands may go on after its answer.",
+    positive_duration,
+)
 LIMIT_WAIT = Setting("limit_wait", str, "90s", "How long a CLI may retry a limit or a dead network.", positive_duration)
 OUTPUT_LIMIT = Setting(
     "max_output_mb", Annotated[int, Meta(ge=1)], 2048, "The most output that a run may write, in MiB."

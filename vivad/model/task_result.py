@@ -53,7 +53,7 @@ def task_result(facts: Facts) -> TaskResult:
     state, run = _decide(facts)
     changed = [each for each in facts.worktrees if each.has_work]
     candidates = [each.candidate for each in changed if each.candidate]
-    proofs = [each.current_proof for each in changed]
+    proofs = [each.obstacle or each.current_proof for each in changed]
     review = _review(facts)
     holds = holds_on(facts) if state == "ready" else []
     return TaskResult(
@@ -89,7 +89,7 @@ def _holds(worktrees: list[Worktree]) -> list[Hold]:
     for each in worktrees:
         if each.candidate and not each.is_approved and any(flag.holds for flag in each.candidate.flags):
             holds.append("flag")
-        if (proof := each.current_proof) and proof.holds:
+        if proof := each.obstacle:
             holds.append("conflict" if proof.outcome == "conflict" else "integration")
     return list(dict.fromkeys(holds))
 

@@ -34,6 +34,13 @@ class Commit(Struct, frozen=True):
     subject: str
 
 
+class FileChange(Struct, frozen=True):
+    path: str
+    insertions: int | None  # both are None for a binary file
+    deletions: int | None
+    renamed_from: str | None
+
+
 class Evidence(Struct, frozen=True):
     """What git tells of a worktree. The three counts are of committed work; the lists are cut short, newest first."""
 
@@ -47,6 +54,7 @@ class Evidence(Struct, frozen=True):
     uncommitted_total: int
     changed: bool | None  # None: git could not tell
     note: str | None = None  # an unusual state that the worktree was left in, a skipped commit hook, or a stash
+    elsewhere: list[str] = []  # commits left on a side branch or a detached HEAD
 
 
 class Output(Evidence, frozen=True, kw_only=True):
@@ -58,6 +66,7 @@ class Output(Evidence, frozen=True, kw_only=True):
     base: str | None
     base_note: str | None
     variant: str | None
+    commit: str | None = None  # the candidate that it left, and that its check saw; 0.1.0 fixed none
 
 
 class GitHubLink(Struct):

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from vivad.model.options import Arguments, Limit, about
 from vivad.model.team import Mode
+from vivad.model.work import FileChange
 from vivad.protocol.command import TASKS, Command, OfTask, OneRun, OneTask, Scope, cli
 
 _Ids = Annotated[list[str], cli(positional=True, metavar="[ID]...", complete=TASKS)]
@@ -99,6 +100,8 @@ class Patch(Struct):
     deletions: int
     patch: str
     truncated: bool
+    commit: str | None  # the one that would be delivered
+    files: list[FileChange]  # the first 1,000
 
 
 class VariantView(Struct):

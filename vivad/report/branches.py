@@ -1,24 +1,23 @@
 """The report's facts from git: what each piece of work changed, and whether it still is what was checked."""
 
 import asyncio
-import os
 from pathlib import Path
 
-from vivad.delivery.targets import has_landed, meant_for
+from vivad.delivery.targets import has_landed
 from vivad.git.config import read_config
-from vivad.git.diffs import diff, diff_between
-from vivad.git.evidence import head
 from vivad.git.git import git
-from vivad.git.inspection import head_elsewhere
-from vivad.git.layout import admin_dir
-from vivad.git.removal import is_present
-from vivad.git.snapshots import snapshot
+from vivad.git.own_objects import own_objects
+from vivad.model.candidate import Candidate
 from vivad.model.errors import VivaError
 from vivad.model.places import Seen, Worktree
 from vivad.model.redaction import redact
 from vivad.model.report import Change
+from vivad.model.work import Output
 from vivad.report.night import Work
-from vivad.worktrees.results import see
+from vivad.report.patches import Merges
+from vivad.store.store import Store
+from vivad.system.remembered import remembered
+from vivad.worktrees.sightings import see
 
 AT_ONCE = 3
 PATCH_LIMIT = 200_000
@@ -26,13 +25,13 @@ PATCHES_LIMIT = 4_000_000
 
 
 class Branches:
-    def __init__(self, secrets: list[str], patches: bool) -> None:
-        self._secrets = secrets
+    def __init__(self, store: Store, merges: Merges, secrets: list[str], patches: bool) -> None:
+        self._store, self._merges, self._secrets = store, merges, secrets
         self._room = PATCHES_LIMIT if patches else 0
         self._slots = asyncio.Semaphore(AT_ONCE)
 
     async def look_at(self, work: Work) -> None:
-        if work.section == "ready" or not (work.section == "working" or work.older):
+        if work.to_merge or not (work.section == "working" or work.older):
             async with self._slots:
                 work.entry.changes = [await self._change(work, worktree) for worktree in work.worktrees]
 
@@ -42,71 +41,56 @@ class Branches:
         change.commits = [redact(commit.subject, self._secrets) for commit in output.commits] if output else []
         if worktree.removed_at:
             change.state = "removed" if output and output.changed else "unchanged"
-            work.seen.append((worktree, None))
             return change
-        seen = await see(work.task, worktree)
-        change.state = seen.state
+        sighting = await see(self._store, work.task, worktree)
+        seen, change.state = sighting.seen, sighting.seen.state
         try:
-            if not seen.problem:
-                await self._ask_git(work, worktree, change)
+            if sighting.candidate and not seen.problem:
+                await self._ask_git(work, worktree, sighting.candidate, change)
         except (VivaError, OSError) as error:  # One repository that was moved must not cost the whole report.
             seen = Seen("unknown", str(error))
         change.state, change.note = seen.state, seen.problem or change.note
-        work.seen.append((worktree, seen))
+        work.sightings[worktree.id] = sighting._replace(seen=seen)
         return change
 
-    async def _ask_git(self, work: Work, worktree: Worktree, change: Change) -> None:
-        repository, path, branch = worktree.place
+    async def _ask_git(self, work: Work, worktree: Worktree, candidate: Candidate, change: Change) -> None:
         if change.state == "unchanged" or (work.older and change.state == "merged"):
             return
         room = min(PATCH_LIMIT, max(self._room, 0))
-        to_merge = work.section == "ready" and not work.entry.closed and change.state != "merged"
-        beyond_branch = is_present(repository, path) and (
-            change.state != "unmerged" or await head_elsewhere(repository, admin_dir(repository, path), branch)
-        )
-        if beyond_branch and not to_merge:
-            found = await diff(*worktree.place, worktree.base, room, worktree.base_ref)
-        else:
-            result = await (snapshot(*worktree.place) if beyond_branch else head(repository, branch))
-            found = await diff_between(repository, worktree.base, result, result, room, worktree.base_ref)
-            if to_merge:
-                await _weigh(work, worktree, change, result)
+        found = await self._merges.brought(worktree, candidate.commit, candidate.targets, room)
+        if work.to_merge and change.state != "merged":
+            await self._weigh(work, worktree, candidate, change)
         self._room -= len(found.patch)
-        stat = found.stat
+        stat, change.commit = found.stat, candidate.commit
         change.files_changed, change.insertions, change.deletions = stat.files_changed, stat.insertions, stat.deletions
         if room:
             change.patch = await asyncio.to_thread(redact, found.patch, self._secrets)
             change.patch_truncated = found.truncated
 
-
-async def _weigh(work: Work, worktree: Worktree, change: Change, result: str) -> None:
-    """`result` is what a delivery would bring, uncommitted files included."""
-    repository = Path(worktree.repository)
-    if change.state == "uncommitted":
-        tip, into = await head(repository, worktree.branch), await meant_for(repository, worktree.base_ref)
-        change.only_uncommitted = tip == worktree.base or await has_landed(repository, worktree.base, tip, into)
-    work.results[worktree.repository] = result
-    work.no_remote |= not (await read_config(repository)).remotes
-    if seen := worktree.among(work.witnessed):
-        # Committing a file, or what the check itself wrote, changes nothing that the check saw.
-        now, then = await _differing(repository, seen.head, result), set(seen.uncommitted)
-        work.entry.stale |= await asyncio.to_thread(_touched, worktree.path, now, then, work.witnessed_at)
-
-
-async def _differing(repository: Path, old: str, new: str) -> set[str]:
-    if old == new:
-        return set()
-    listing = await git(repository, "diff-tree", "-r", "--name-only", "-z", old, new)
-    return set(os.fsdecode(listing.stdout).split("\0")) - {""}
+    async def _weigh(self, work: Work, worktree: Worktree, candidate: Candidate, change: Change) -> None:
+        repository = Path(worktree.repository)
+        if change.state == "uncommitted":
+            head, (into, _) = candidate.head, await self._merges.base_of(worktree)
+            with own_objects(repository):
+                change.only_uncommitted = head == worktree.base or await has_landed(
+                    repository, worktree.base, head, into
+                )
+        work.results[worktree.repository] = candidate.commit
+        work.no_remote |= not (await read_config(repository)).remotes
+        if witnessed := worktree.among(work.witnessed):
+            work.entry.stale |= await _is_stale(witnessed, candidate)
 
 
-def _touched(folder: str, now: set[str], then: set[str], since: float) -> bool:
-    """Whether a file was written or deleted since. Both sets name those that differ from the same commit."""
-    for name in now | then:
-        try:
-            if os.lstat(os.path.join(folder, name)).st_mtime > since:
-                return True
-        except OSError:
-            if (name in now) != (name in then):
-                return True
-    return False
+async def _is_stale(witnessed: Output, candidate: Candidate) -> bool:
+    """Whether its files differ from those that a run and its check saw. Committing them changes nothing."""
+    if witnessed.commit is None and witnessed.uncommitted_total:  # 0.1.0 kept no record of those files
+        return witnessed.head != candidate.head
+    then, residue = witnessed.commit or witnessed.head, candidate.residue
+    seen = [then, residue.after] if residue and residue.before == then else [then]
+    return not any([await _same_files(Path(witnessed.repository), each, candidate.commit) for each in seen])
+
+
+@remembered(1000)
+async def _same_files(repository: Path, one: str, other: str) -> bool:
+    with own_objects(repository):
+        return one == other or not (await git(repository, "diff-tree", "-r", "--quiet", one, other, ok=None)).code

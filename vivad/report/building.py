@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.git.git import one_moment
 from vivad.model.errors import VivaError
 from vivad.model.moments import parse_duration, parse_moment
@@ -14,7 +15,8 @@ from vivad.model.zones import find_zone
 from vivad.report.branches import Branches
 from vivad.report.forecasts import forecasts
 from vivad.report.night import MAX_TASKS, entry_id, read_night
-from vivad.report.readiness import sort_out
+from vivad.report.patches import Merges
+from vivad.report.readiness import conclude, sort_out
 from vivad.runs.queue import Queue
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -26,27 +28,29 @@ DAY = 86400
 @component
 class Reports:
     store: Store
+    integration_timing: IntegrationTiming
     queue: Queue
 
     async def build(self, since: float, carry_over: bool, patches: bool = False) -> Report:
         """With `carry_over`, older work that is still to be merged is included."""
+        await self.integration_timing.refresh()
         report, queue, secrets = Report(since=stamp(since), until=stamp()), self.queue, list(self.store.secrets)
         queued = queue.first(MAX_TASKS)
         waiting = {entry_id(each.task_id, each.options.variant): queue.why(each) for each in queued}
         night = await self.store.read_aside(lambda db: read_night(db, report, waiting, secrets, carry_over))
-        branches = Branches(secrets, patches)
-        ready_first = sorted(night, key=lambda work: work.section != "ready")
+        merges = Merges(self.store)
+        branches = Branches(self.store, merges, secrets, patches)
         with one_moment():
-            await asyncio.gather(*map(branches.look_at, ready_first))
+            await asyncio.gather(*map(branches.look_at, sorted(night, key=lambda work: not work.to_merge)))
             sort_out(night)
-            report.forecasts = await forecasts(self.store, [work for work in night if work.section == "ready"])
-        remember(self.store, [(work.task, each, seen) for work in night for each, seen in work.seen if seen])
+            report.forecasts = await forecasts(merges, [work for work in night if work.to_merge])
+        conclude(self.store, night)
+        remember(self.store, [sighting for work in night for sighting in work.sightings.values()])
         for work in night:
-            if work.section == "ready" or not work.older:
+            if work.to_merge or not work.older:
                 getattr(report, work.section).append(work.entry)
         place = {id: number for number, id in enumerate(id for each in report.forecasts for id in each.order)}
-        held = report.held
-        report.ready.sort(key=lambda entry: (entry.id in held, place.get(entry.id, len(place))))
+        report.ready.sort(key=lambda entry: place.get(entry.id, len(place)))
         return report
 
 

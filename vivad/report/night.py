@@ -8,8 +8,7 @@ from sqlite_utils import Database
 
 from vivad.model.check import Check
 from vivad.model.execution import Execution
-from vivad.model.places import Seen, Worktree
-from vivad.model.record import seconds_of
+from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.report import Entry, Report, Run, Section, last_checked
 from vivad.model.round_words import rounds_line
@@ -21,8 +20,9 @@ from vivad.report import queries
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
 from vivad.worktrees.queries import latest_worktrees
-from vivad.worktrees.results import facts_of
+from vivad.worktrees.results import facts_of, work_state
 from vivad.worktrees.review_lines import review_lines
+from vivad.worktrees.sightings import Sighting
 
 MAX_TASKS = 300
 MAX_RUNS = 30  # of one task
@@ -38,7 +38,7 @@ _SECTIONS: dict[State, Section] = {
     "cancelled": "failed",
     "nothing": "done",
     "merged": "done",
-    "held": "ready",
+    "held": "held",
     "ready": "ready",
 }
 
@@ -56,15 +56,35 @@ class Work:
     no_remote: bool = False  # so it can only be merged locally
     passed_over: bool = False  # for another variant
     witnessed: list[Output] = field(default_factory=list)  # the worktrees as last checked, or else last left
-    witnessed_at: float = 0
     results: dict[str, str] = field(default_factory=dict)  # the commit to merge, by repository
-    seen: list[tuple[Worktree, Seen | None]] = field(default_factory=list)
+    sightings: dict[str, Sighting] = field(default_factory=dict)  # by worktree
+
+    @property
+    def as_seen(self) -> list[Worktree]:
+        found = [(each, self.sightings.get(each.id)) for each in self.facts.worktrees]
+        return [
+            replace(each, seen=now.seen, candidate=now.candidate, approved=each.approval_with(now.candidate))
+            if now
+            else each
+            for each, now in found
+        ]
+
+    @property
+    def result(self) -> TaskResult:
+        worktrees = self.as_seen
+        state = work_state(self.task, [(each, each.seen) for each in worktrees])
+        return task_result(replace(self.facts, work=state, worktrees=worktrees))
+
+    @property
+    def to_merge(self) -> bool:
+        return self.section in ("ready", "held")
 
     @property
     def section(self) -> Section:
         if self.state == "cancelled" and not self.facts.runs:
             return "done" if self.entry.closed else "working"
-        return "done" if self.state == "ready" and (self.entry.closed or self.passed_over) else _SECTIONS[self.state]
+        given_up = self.state in ("ready", "held") and (self.entry.closed or self.passed_over)
+        return "done" if given_up else _SECTIONS[self.state]
 
 
 def read_night(
@@ -125,7 +145,10 @@ class _Reader:
         elif result.succeeded and writers:
             run = last_checked(writers)
             entry.check, work.witnessed = shown_check(self._store[Check], run), run.evidence
-            work.witnessed_at = seconds_of(queries.settled_at(self._store, run))
+        if recheck := self._store[Check].find_id(result.recheck_id):  # It is of the candidates on record.
+            commits = {each.path: each.candidate.commit for each in worktrees if each.candidate}
+            entry.check = recheck.shown
+            work.witnessed = [replace(each, commit=commits.get(each.worktree)) for each in task.outputs]
         if task.github and task.github.pr and task.github.branch in [each.branch for each in worktrees]:
             entry.pr = task.github.pr
         return work

@@ -23,7 +23,6 @@ _OLDER = """SELECT id FROM tasks WHERE status = 'open' AND outputs != '[]'
 # However many runs came after it, the last one to write each worktree tells how that stands.
 _RUNS = """rowid IN (SELECT max(rowid) FROM executions WHERE task_id = ?1 GROUP BY writes
     UNION SELECT * FROM (SELECT rowid FROM executions WHERE task_id = ?1 ORDER BY 1 DESC LIMIT ?2)) ORDER BY rowid"""
-_SETTLED_AT = "SELECT at FROM events WHERE task_id = ? AND +type = 'execution.finished' AND execution_id = ?"
 _SPENDING = f"""
     SELECT name, count(*), total(max(0, julianday(coalesce(finished_at, ?2)) - julianday(started_at))) * 86400,
         round(total(cost_usd), 8), sum(settled AND {UNPRICED})
@@ -49,10 +48,6 @@ def tasks_in_order(store: Store, ids: set[str]) -> list[Task]:
 
 def last_runs(store: Store, task_id: str, limit: int) -> list[Execution]:
     return store[Execution].where(_RUNS, task_id, limit)
-
-
-def settled_at(store: Store, run: Execution) -> str:
-    return store.value(_SETTLED_AT, run.task_id, run.id) or run.started_at
 
 
 def spending(store: Store, since: str, until: str) -> list[Spending]:

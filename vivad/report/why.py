@@ -13,6 +13,7 @@ from vivad.model.work import Task
 from vivad.protocol.events import ScheduleRemoved, TaskClosed
 from vivad.protocol.why import Answer
 from vivad.report import queries
+from vivad.report.trials import with_standing
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.schedule.queries import history
@@ -132,7 +133,8 @@ class Explanations:
         answer = self._told_by(run, "latest" if run.id == latest.id else "last write" if run.writes else "asking")
         answer.details += [f"Its latest run, {latest.id}, is {latest.verdict}."] * (run.id != latest.id)
         answer.details.append(f"The task's result: {result.state.replace('_', ' ')}.")
-        return answer
+        worktrees = [each for each in latest_worktrees(self.store, task.id) if each.variant == result.variant]
+        return answer if task.closed_at else with_standing(self.store, answer, result, worktrees)
 
     def _told_by(self, run: Execution, which: str) -> Answer:
         answer = self.why_execution(run)

@@ -1,12 +1,14 @@
 """Viva's own evidence of what a run did in a worktree on this machine."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
 from msgspec.structs import asdict, replace
 
 from vivad.git.evidence import gather, since_base
+from vivad.git.returning import return_to_work
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Execution
 from vivad.model.places import Worktree
@@ -32,6 +34,8 @@ async def gather_output(
     try:
         run = await gather(Path(repository), Path(path), branch, since, base_ref, _began(execution))
         whole = await since_base(Path(repository), run, since, checkout.base or since, base_ref)
+        with suppress(VivaError):  # Then it has no candidate either, and its result says why.
+            await return_to_work(Path(repository), Path(path), branch, base_ref)
     except Exception as error:
         if is_shortage(error):
             raise

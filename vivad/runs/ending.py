@@ -30,7 +30,7 @@ from vivad.store.checks import check_of
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
-from vivad.worktrees.candidates import candidate_of, record_candidate
+from vivad.worktrees.candidates import candidate_of, record_candidate, set_residue_aside, written_by
 from vivad.worktrees.queries import worktrees_of
 
 T = TypeVar("T")
@@ -64,20 +64,26 @@ class Endings:
             if execution.writes:
                 gather = partial(runner.gather, execution, worktrees_of(self.store, execution.task_id))
                 outputs = await self._despite_failure(run, gather, "evidence.failed", outputs)
-                await self._despite_failure(run, partial(self._fix_candidates, execution), "candidate.failed", None)
+                fix = partial(self._fix_candidates, execution, outputs)
+                outputs = await self._despite_failure(run, fix, "candidate.failed", outputs)
             await self.store.persist(partial(self._record_outcome, execution, ending, outcome, outputs))
         if execution.phase == "checking" and (check := check_of(self.store[Check], execution)):
             unrun = ShellResult("failed", None, check.folder, "The check could not be started.")
             checking = partial(self.checks.run, check, runner, workplace_of(execution), partial(self.runs.attach, run))
             ran = await self._despite_failure(run, checking, "run.check_failed", unrun)
             await runner.clear_after_check(execution.evidence)
+            await self._despite_failure(
+                run, partial(set_residue_aside, self.store, execution), "candidate.failed", None
+            )
             await self.store.persist(partial(self._record_check, execution, check, ran))
 
-    async def _fix_candidates(self, execution: Execution) -> None:
-        for worktree in worktrees_of(self.store, execution.task_id):
-            if worktree.variant == execution.options.variant:
-                candidate = await candidate_of(self.store, worktree, execution.id)
-                await self.store.persist(partial(record_candidate, self.store, worktree, candidate))
+    async def _fix_candidates(self, execution: Execution, outputs: list[Gathered]) -> list[Gathered]:
+        commits = {}
+        for worktree in written_by(self.store, execution):
+            candidate = await candidate_of(self.store, worktree, execution.id)
+            await self.store.persist(partial(record_candidate, self.store, worktree, candidate))
+            commits[worktree.path] = candidate.commit if candidate else None
+        return [Gathered(*(replace(each, commit=commits.get(each.worktree)) for each in pair)) for pair in outputs]
 
     def _record_outcome(self, execution: Execution, ending: Ending, outcome: Outcome, outputs: list[Gathered]) -> None:
         verdicts = {each.run.changed for each in outputs}

@@ -19,6 +19,7 @@ from vivad.store.checks import unfinished_rechecks
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
+from vivad.worktrees.candidates import set_residue_aside
 
 
 @component
@@ -71,6 +72,7 @@ class Rechecks:
         try:
             ran = await self.checks.run(check, runner, place, partial(self._attach, check))
             await runner.clear_after_check(writer.evidence)
+            await set_residue_aside(self.store, writer)
         except (VivaError, OSError) as error:
             structlog.get_logger().warning("check.not_run", check=check.id, cause=str(error))
             ran = ShellResult("lost", None, check.folder, f"The check could not be run: {error}")

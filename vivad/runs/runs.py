@@ -109,7 +109,8 @@ class Runs:
                 case Effect.SIGNAL:
                     self.store.after_commit(partial(self._signal, execution))
                 case Effect.CHECK:
-                    commit = next((each.head for each in execution.evidence or execution.checkouts), None)
+                    started = next((each.head for each in execution.checkouts), None)
+                    commit = next((each.commit or each.head for each in execution.evidence), started)
                     self.checks.add(execution, execution.options.check or "", commit, execution.folder / "check")
                 case Effect.SETTLE:
                     self._settle(execution)

@@ -19,7 +19,7 @@ from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.grant import forbidden
 from vivad.model.moments import format_duration, parse_duration
 from vivad.model.record import seconds_of
-from vivad.model.settings import LIMIT_WAIT, LINGER, STALL, TIMEOUT
+from vivad.model.settings import BACKGROUND_WAIT, LIMIT_WAIT, LINGER, STALL, TIMEOUT
 from vivad.runs.run import Run
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
@@ -85,7 +85,7 @@ class _Watch:
         self._set_timer(SETTLING if run.adopted else self._deadline().at - self._worked())
 
     def hear(self, live: Outcome) -> None:
-        state = attrgetter("finished", "results", "failure_reason", "retrying")
+        state = attrgetter("finished", "only_commands_left", "results", "failure_reason", "retrying")
         before, self._live, self._unread = self._live, live, False
         if state(before) != state(live):
             self._changed = self._retried = self._worked()
@@ -142,6 +142,9 @@ class _Watch:
             return Deadline(at, live.failure_reason, live.detail)
         if live.failure_reason:
             return Deadline(self._changed + SETTLING, live.failure_reason, live.detail)
+        if live.only_commands_left:
+            at = min(self._changed + parse_duration(settings[BACKGROUND_WAIT]), timeout + SETTLING)
+            return Deadline(at, None, "It left a command running in the background after its answer, which Viva ended.")
         after = " after its result, with background work still running" if live.pending else ""
         limited = live.retrying == "rate_limited"
         deadlines = [

@@ -8,6 +8,7 @@ from contextlib import suppress
 from vivad.agents.outcome import Outcome
 from vivad.git.evidence import diffstat, own_commits, result_of
 from vivad.git.inspection import inspect
+from vivad.git.own_objects import own_objects
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.places import Worktree
@@ -117,6 +118,7 @@ async def _changes_in(worktree: Worktree) -> Changes:
     async with inspect(*worktree.place) as view:
         uncommitted = await view.changes()
         result, _ = await result_of(view, worktree.branch)
-    _, _, start = await own_commits(view.repository, worktree.base, result, worktree.base_ref)
-    stat = await diffstat(view.repository, start, result)
+    with own_objects(view.repository):
+        _, _, start = await own_commits(view.repository, worktree.base, result, worktree.base_ref)
+        stat = await diffstat(view.repository, start, result)
     return Changes(stat.insertions, stat.deletions, len(uncommitted))

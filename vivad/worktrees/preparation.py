@@ -8,13 +8,13 @@ from weakref import WeakValueDictionary
 
 from vivad.git.bases import Base, choose_base
 from vivad.git.checkouts import add_worktree
-from vivad.git.evidence import head
+from vivad.git.evidence import last_commit
 from vivad.git.git import resolve
 from vivad.git.inspection import branch_tip
 from vivad.git.layout import admin_dir, common_dir
 from vivad.git.merges import combine, is_merged
+from vivad.git.own_objects import copy_to_repository
 from vivad.git.removal import is_present
-from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.home import Home
@@ -24,6 +24,7 @@ from vivad.model.work import Checkout, Output, Task, WorkLocation
 from vivad.protocol.events import WorktreeAdded, WorktreeMissing
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.candidates import read_worktree
 from vivad.worktrees.queries import latest_worktrees, worktrees_of
 from vivad.worktrees.setup import WorktreeSetup
 from vivad.worktrees.worktrees import choose, place_of
@@ -58,7 +59,7 @@ class WorktreePreparation:
             if not Path(each.path).exists() and (each.set_up or admin_dir(*each.place[:2]).exists()):
                 await self.store.persist(partial(self._record_loss, each, dispatch))
             await add_worktree(*each.place, each.base)
-            tip = await head(Path(each.repository), each.branch)
+            tip = await last_commit(*each.place)
             checkouts.append(Checkout(each.repository, each.path, each.branch, each.base, tip))
         # A reader waits too: it could write the caches that setup, with its secrets, is using.
         async with _setting_up.setdefault(worktrees[0].path, asyncio.Lock()):
@@ -145,7 +146,9 @@ class WorktreePreparation:
         if worktree.removed_at:
             return None
         if is_present(repository, path):
-            return await snapshot(repository, path, branch)
+            commit = (await read_worktree(worktree)).commit
+            await copy_to_repository(repository, commit)
+            return commit
         if (output := self._output(worktree)) and output.uncommitted_total:
             raise VivaError(
                 "NOT_FOUND",

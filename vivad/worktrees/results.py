@@ -3,18 +3,19 @@
 import sqlite3
 from contextlib import suppress
 
-from vivad.git.removal import is_present, state_of
+from msgspec.structs import replace
+
 from vivad.model.check import Check
-from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.places import Seen, Worktree
 from vivad.model.task_result import Facts, TaskResult, WorkState, best, task_result
 from vivad.model.work import Task
-from vivad.store.checks import rechecks_of
+from vivad.store.checks import is_rechecked, rechecks_of
 from vivad.store.store import Store
 from vivad.store.task_facts import deciding_runs, queued_for, reviews_of, unanswered
-from vivad.worktrees.candidates import candidate_of, record_candidate
+from vivad.worktrees.candidates import record_candidate
 from vivad.worktrees.queries import latest_worktrees, worktrees_of
+from vivad.worktrees.sightings import Sighting, see
 from vivad.worktrees.worktrees import standing_worktrees
 
 _WORST_FIRST: tuple[WorkState, ...] = ("unreadable", "unmerged", "merged")
@@ -61,38 +62,38 @@ async def look_at(store: Store, task_id: str) -> None:
     """Ask git how the task's work stands, since the owner may have merged or changed it."""
     task = store[Task].get(task_id)
     for worktree in latest_worktrees(store, task_id):
-        if not worktree.removed_at and worktree.among(task.outputs):
-            remember(store, [(task, worktree, await see(task, worktree))])
-            runs = deciding_runs(store, task_id)
-            if all(run.settled for run in runs if run.writes):
-                candidate = await candidate_of(store, worktree, None)
-                if candidate and candidate != worktree.candidate and runs == deciding_runs(store, task_id):
-                    with suppress(sqlite3.OperationalError), store.transaction():
-                        record_candidate(store, worktree, candidate)
+        if not worktree.removed_at and worktree.among(task.outputs) and not _is_written(store, worktree):
+            sighting = await see(store, task, worktree)
+            clash = sighting.seen.clash
+            if clash and any(store[Task].get(id).closed_at for id in clash.clashes_with):
+                sighting = sighting._replace(seen=replace(sighting.seen, clash=None))
+            remember(store, [sighting])
 
 
-def remember(store: Store, sightings: list[tuple[Task, Worktree, Seen]]) -> None:
-    if news := [(task, worktree, seen) for task, worktree, seen in sightings if seen != worktree.seen]:
-        with suppress(sqlite3.OperationalError), store.transaction():  # A full disk must not cost the answer.
-            for task, worktree, seen in news:
-                if store[Task].get(task.id).outputs == task.outputs:  # else a run has ended since
-                    store[Worktree].update(worktree, seen=seen)
+def remember(store: Store, sightings: list[Sighting]) -> None:
+    news = [each for each in sightings if (each.seen, each.candidate) != (each.worktree.seen, each.worktree.candidate)]
+    if not news:
+        return
+    with suppress(sqlite3.OperationalError), store.transaction():  # A full disk must not cost the answer.
+        for task, worktree, seen, candidate in news:
+            now = store[Worktree].get(worktree.id)
+            overtaken = store[Task].get(task.id).outputs != task.outputs or now.candidate != worktree.candidate
+            if not (overtaken or now.removed_at or _is_written(store, now)):
+                record_candidate(store, store[Worktree].update(now, seen=seen), candidate)
+
+
+def _is_written(store: Store, worktree: Worktree) -> bool:
+    """By a run or a check, whose end sees to its candidate."""
+    if is_rechecked(store[Check], worktree.task_id):
+        return True
+    runs = deciding_runs(store, worktree.task_id)
+    return any(run.writes and not run.settled and run.options.variant == worktree.variant for run in runs)
 
 
 def forget_seen(store: Store, run: Execution) -> None:
     for worktree in worktrees_of(store, run.task_id) if run.writes else []:
         if worktree.seen:
             store[Worktree].update(worktree, seen=None)
-
-
-async def see(task: Task, worktree: Worktree) -> Seen:
-    output = worktree.among(task.outputs)
-    try:
-        if output and output.uncommitted_total and not is_present(*worktree.place[:2]):
-            return Seen("unknown", f"it left uncommitted files in {worktree.path}, which git no longer finds")
-        return Seen(await state_of(*worktree.place, worktree.base_ref, worktree.base))
-    except (VivaError, OSError) as error:
-        return Seen("unchanged" if output and output.changed is False else "unknown", str(error))
 
 
 def work_state(task: Task, sightings: list[tuple[Worktree, Seen | None]]) -> WorkState:
@@ -111,4 +112,6 @@ def _state(task: Task, worktree: Worktree, seen: Seen | None) -> WorkState:
             return "unreadable"
         case None if not output or output.changed is False:
             return "unchanged"
+        case None if (left := worktree.candidate) and left.commit == worktree.base and left.elsewhere:
+            return "unreadable"
     return "unmerged"

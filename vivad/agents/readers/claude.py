@@ -86,12 +86,17 @@ def _system(line: Loose) -> Iterator[events.AgentEvent]:
         case "permission_denied":
             yield events.Denied(line["tool_name"].text)
         case "background_tasks_changed":
-            yield events.Background([task["task_id"].text for task in line["tasks"].items], complete=True)
+            yield _background(line["tasks"].items, complete=True)
         case "task_started":
-            yield events.Background(started=[line["task_id"].text])
+            yield _background([line], complete=False)
         case "task_notification":
             yield events.Background(ended=[line["task_id"].text])
             yield events.Remark(line["summary"].text)
+
+
+def _background(tasks: list[Loose], complete: bool) -> events.Background:
+    commands = [task["task_id"].text for task in tasks if task["task_type"].text == "local_bash"]
+    return events.Background([task["task_id"].text for task in tasks], complete=complete, commands=commands)
 
 
 def _assistant(line: Loose) -> Iterator[events.AgentEvent]:

@@ -2,7 +2,6 @@
 
 from vivad.api.call import Call
 from vivad.api.command import handles
-from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.model.report import Report
 from vivad.protocol.report import REPORT, Period
 from vivad.report.building import Reports, start_of
@@ -12,9 +11,7 @@ from vivad.system.component import component
 @component
 class ReportHandlers:
     reports: Reports
-    integration_timing: IntegrationTiming
 
     @handles(REPORT)
     async def report(self, call: Call, args: Period) -> Report:
-        await self.integration_timing.refresh()
         return await self.reports.build(start_of(args.since), args.since is None, args.patches)

@@ -21,11 +21,11 @@ from vivad.policy.dependencies import Dependencies
 from vivad.protocol.command import OneTask, reply_from
 from vivad.protocol.run import VARIANTS, Started
 from vivad.protocol.worktree import COMPARE, PICK, Pick, VariantView, WorktreeView
+from vivad.report.patches import changes_in
 from vivad.runs.queue import Queue
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.patches import changes_in
 from vivad.worktrees.queries import latest_worktrees, write_runs
 
 VARIANT_LIMIT = 20
@@ -103,13 +103,13 @@ class VariantsHandlers:
             summary=last.summary if last else None,
             seconds=round(sum(seconds_of(run.finished_at or stamp()) - seconds_of(run.started_at) for run in runs), 3),
             cost_usd=sum(costs) if costs else None,
-            **await _size_of_change(own),
+            **await _size_of_change(self.store, own),
         )
 
 
-async def _size_of_change(worktrees: list[Worktree]) -> dict[str, int | None]:
+async def _size_of_change(store: Store, worktrees: list[Worktree]) -> dict[str, int | None]:
     try:
-        changes = [await changes_in(each, 0) for each in worktrees]
+        changes = [await changes_in(store, each, 0) for each in worktrees]
     except VivaError:  # one variant that is gone must not hide the others
         return dict.fromkeys(_COUNTS)
     return {name: sum(getattr(change, name) for change in changes) for name in _COUNTS}

@@ -29,11 +29,11 @@ from vivad.protocol.worktree import (
     Patch,
     WorktreeFilter,
 )
+from vivad.report.patches import changes_in
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees import queries
 from vivad.worktrees.listing import repository_around, scope_of
-from vivad.worktrees.patches import changes_in
 from vivad.worktrees.queries import latest_worktrees, worktrees_of
 from vivad.worktrees.worktrees import choose
 
@@ -104,7 +104,7 @@ class WorktreeHandlers:
                 "NOT_FOUND", f"task {task.id} has no worktree: {cause}", f"See `vivactl task show {task.id}`."
             )
         limit = 0 if args.stat else PATCH_LIMIT // len(worktrees)
-        return [await changes_in(each, limit) for each in worktrees]
+        return [await changes_in(self.store, each, limit) for each in worktrees]
 
 
 def _meant(call: Call, args: OfVariant) -> tuple[Task, list[Worktree]]:
