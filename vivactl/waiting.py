@@ -52,7 +52,7 @@ def started(answer: Started, wait: bool) -> Outcome:
     if success and work.options.fix and not work.options.variant and work.request.kind != "worker":
         last = wait_for(Wait(answer.task_id))  # The integration may yet send it back.
         assert isinstance(last, Ended)
-        work, success = last.execution, last.success
+        work, success, review = last.execution, last.success, review if last.execution.id == work.id else None
     return reply_from(Finished, work, execution_id=work.id, review=review, success=success)
 
 

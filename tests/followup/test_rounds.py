@@ -1,5 +1,6 @@
 """`--fix` and `--review`, through the real daemon."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -202,3 +203,12 @@ def test_a_check_that_passes_later_is_reviewed_and_continuing_the_task_reaches_i
     viva.call("continue", id=answer["task_id"])
     result, runs = ended(viva, answer)
     assert (result["state"], [run["member"] for run in runs]) == ("ready", ["dev", "rev", "dev", "rev"])
+
+
+def test_a_batch_waits_until_a_conflict_between_its_lines_is_mended(viva, repo, tmp_path):
+    mend = 'for each in $VIVA_MERGE; do git merge -q --no-edit "$each"; done'
+    script = mend + '; echo "$VIVA_TASK" >> a; git add .; git commit -qm Work'
+    (batch := tmp_path / "batch").write_text(f"{json.dumps({'text': script, 'to': 'dev', 'fix': 1})}\n" * 2)
+    first, second = viva.json("run", "--batch", batch, "--wait", cwd=repo)
+    assert (first["round"], second["round"]["feedback"]["clashes_with"]) == (None, [first["task_id"]])
+    assert [entry["after"] for entry in viva.call("report")["ready"]] == [[], [first["task_id"]]]
