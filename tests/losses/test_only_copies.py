@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import git
+from support.harness import git, make_repository
 
 SCAFFOLD = "git init -q {0}; echo only >{0}/app.js; git -C {0} add .; git -C {0} commit -qm one"
 POINTER = SCAFFOLD.format("web") + "; git add web 2>/dev/null; git commit -qm web"
@@ -48,6 +48,18 @@ def test_a_clone_in_an_ignored_folder_and_a_very_deep_folder_are_removed(which_g
     git(path, "clone", "-q", repo, "deps/library")
     assert viva.call("worktree.clean", ids=[task])["removed"]
     assert not list(path.parent.iterdir())
+
+
+def test_a_submodule_is_removed_unless_it_has_commits_of_its_own(which_git, viva, repo):
+    library = make_repository(viva.root / "library")
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "lib")
+    git(repo, "commit", "-qm", "Add a library")
+    plain, _ = worktree_after(viva, repo, "test -e lib/README.md")
+    task, path = worktree_after(viva, repo, "true")
+    git(path / "lib", "commit", "-q", "--allow-empty", "-m", "Only here")
+    cleaned = viva.call("worktree.clean", discard=True)
+    assert [each["task_id"] for each in cleaned["removed"]] == [plain]
+    assert [each["task_id"] for each in cleaned["kept"] if "never pushed" in each["reason"]] == [task]
 
 
 def test_a_version_that_is_only_staged_survives_a_discard(viva, repo):

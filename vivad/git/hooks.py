@@ -73,8 +73,10 @@ def has_hook(config: Config, hooks: Path, event: str) -> bool:
 
 def hook_programs(config: Config) -> list[str]:
     """The files that the hooks in the settings start, where they name one by its path."""
-    words = (word.strip("'\"") for command in config.hook_commands() for word in command.split()[:1])
-    return [word for word in words if os.path.isfile(os.path.expanduser(word))]
+    words = (
+        os.path.expanduser(word.strip("'\"")) for command in config.hook_commands() for word in command.split()[:1]
+    )
+    return [word for word in words if os.path.isfile(word) and os.access(word, os.X_OK)]
 
 
 async def skipped_pre_commit(repository: Path, worktree: Path, commits: set[str]) -> bool:
