@@ -49,6 +49,7 @@ def fill(viva, repo):
     viva.finish(f"{propose} hers-alone", "a/小李")
     done = viva.finish(f"vivactl knowledge used {shared}; {propose} b; echo made >f; echo souvenir", repo=repo)
     assert done["success"]
+    viva.wait(done["task_id"])  # for the integration too, which would change the home after its export
     return done
 
 
