@@ -23,7 +23,12 @@ def main():
         start = time.perf_counter()
         assert len(viva.call("report")["ready"]) == BRANCHES
         first = time.perf_counter() - start
-        peer = process("sh", "-c", 'for each in "$0"/*/t*; do git --no-optional-locks -C "$each" status -s; done', viva.home / "worktrees")
+        peer = process(
+            "sh",
+            "-c",
+            'for each in "$0"/*/t*; do git --no-optional-locks -C "$each" status -s; done',
+            viva.home / "worktrees",
+        )
         socket, whole, theirs = medians([lambda: viva.call("report"), vivactl(viva, "report"), peer], 7)
         report(f"first report, {BRANCHES} branches", f"{first:.2f} s")
         figure = f"{socket:.0f} ms, {socket / theirs:.2f} of git status's {theirs:.0f} ms; CLI {whole:.0f} ms"

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from support.harness import git
+from support.harness import git, until
 
 COMMIT = "git add -A && git commit -qm Work"
 
@@ -140,3 +140,21 @@ def test_the_report_and_why_tell_what_the_integration_found(viva, repo, tmp_path
     viva.ctl("wait", "--all", code=None)
     assert entry(viva, blamed, "failed")["trials"][0]["proof"]["outcome"] == "base_fails"
     assert "The base fails too" in viva.ctl("why", blamed["task_id"]).stdout
+
+
+def test_a_start_frees_the_old_objects_that_nothing_needs(viva, repo):
+    run = viva.finish("echo first > a", repo=repo)
+
+    def stored():
+        name = git(folder(run), "hash-object", "a")
+        return next(viva.home.glob(f"git/*/objects/{name[:2]}/{name[2:]}"))
+
+    first = stored()
+    (folder(run) / "a").write_text("second\n")
+    commit, second = result(viva, run)["commit"], stored()
+    viva.kill()
+    for path in viva.home.glob("git/*/objects/??/*"):
+        os.utime(path, (0, 0))
+    viva.start()
+    until(lambda: not first.exists())
+    assert second.exists() and result(viva, run)["commit"] == commit

@@ -140,6 +140,7 @@ from vivad.terminals.interactive import Interactive
 from vivad.terminals.runner import TerminalRunner
 from vivad.terminals.terminal_sessions import TerminalSessions
 from vivad.worktrees.preparation import WorktreePreparation
+from vivad.worktrees.pruning import prune_objects
 from vivad.worktrees.results import forget_seen
 from vivad.worktrees.setup import WorktreeSetup
 
@@ -463,6 +464,7 @@ def build(home: Home, db: Database) -> Daemon:
         sessions.catch_up_later,
         import_hold.lift_if_resumed,
         daily_backup.begin,
+        lambda: background.spawn(prune_objects(store)),
         retention.follow_setting,
         outbox.wake,
         daily_report.arm,

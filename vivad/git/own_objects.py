@@ -3,27 +3,35 @@
 It lies in the home, and has the repository's objects as alternates. So git sees both, and writes only here.
 """
 
+import asyncio
 import contextlib
 import hashlib
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from vivad.git.git import CHECKOUT_TIME_LIMIT, git, writing_to
-from vivad.git.layout import common_dir
+from vivad.git.layout import common_dir, remove_tree
 from vivad.model.home import current_home
 
 
 def own_folder(repository: Path) -> Path:
     """Viva's files about a repository, outside it."""
-    return current_home().git / hashlib.sha256(os.fsencode(common_dir(repository))).hexdigest()[:16]
+    return _folder_for(common_dir(repository))
+
+
+@lru_cache(maxsize=64)
+def _folder_for(common: Path) -> Path:
+    """A report asks several times for each branch."""
+    return current_home().git / hashlib.sha256(os.fsencode(common)).hexdigest()[:16]
 
 
 def objects_dir(repository: Path) -> Path:
     """The store. A repository that names it in `objects/info/alternates` reads the owner's objects too."""
     objects = own_folder(repository) / "objects"
-    alternates = objects / "info/alternates"
-    if not alternates.exists():
+    if not os.path.exists(f"{objects}/info/alternates"):
+        alternates = objects / "info/alternates"
         for folder in ("info", "pack"):
             (objects / folder).mkdir(parents=True, exist_ok=True)
         draft = alternates.with_suffix(".new")
@@ -55,6 +63,23 @@ async def copy_to_repository(repository: Path, commit: str) -> None:
                 env={"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(objects_dir(repository))},
                 seconds=CHECKOUT_TIME_LIMIT,
             )
+
+
+async def prune_own_objects(repository: Path, keep: list[str], before: float) -> None:
+    """Remove what was last written before that time, unless a commit or tree in `keep` needs it."""
+    if not own_folder(repository).exists():
+        return
+    with own_objects(repository):
+        walk = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", *keep, "--not", "--all")
+        needed = set((await git(repository, *walk)).text.split()) if keep else set()
+    await asyncio.to_thread(_remove_old, own_folder(repository), needed, before)
+
+
+def _remove_old(folder: Path, needed: set[str], before: float) -> None:
+    for path in (*folder.glob("objects/??/*"), *folder.glob("views/*")):  # A kill leaves a view behind.
+        with contextlib.suppress(FileNotFoundError):
+            if path.parent.name + path.name not in needed and path.lstat().st_mtime < before:
+                remove_tree(path)
 
 
 def _quoted(path: Path) -> str:

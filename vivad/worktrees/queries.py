@@ -74,6 +74,10 @@ def live_worktrees(
     return store[Worktree].newest(limit, filters)
 
 
+def unremoved_worktrees(store: Store, repository: str) -> list[Worktree]:
+    return store[Worktree].where("repository = ? AND removed_at IS NULL", repository)
+
+
 def worktree_at(store: Store, path: str) -> Worktree | None:
     return store[Worktree].first("path = ? AND removed_at IS NULL", path)
 
