@@ -132,9 +132,10 @@ class Explanations:
         run = self.store[Execution].get(result.execution_id or latest.id)
         answer = self._told_by(run, "latest" if run.id == latest.id else "last write" if run.writes else "asking")
         answer.details += [f"Its latest run, {latest.id}, is {latest.verdict}."] * (run.id != latest.id)
-        answer.details.append(f"The task's result: {result.state.replace('_', ' ')}.")
         worktrees = [each for each in latest_worktrees(self.store, task.id) if each.variant == result.variant]
-        return answer if task.closed_at else with_standing(self.store, answer, result, worktrees)
+        answer = answer if task.closed_at else with_standing(self.store, answer, result, worktrees)
+        answer.details.append(f"The task's result: {result.state.replace('_', ' ')}.")
+        return answer
 
     def _told_by(self, run: Execution, which: str) -> Answer:
         answer = self.why_execution(run)
