@@ -15,6 +15,6 @@ def integration():
             for number in range(16):
                 viva.run(f"touch {'bad' if number == culprit else number}; git add -A; git commit -qm Work", repo=repo)
             drain(viva)
-            assert len(viva.call("wait", all=True)["held"]) == (culprit is not None)
+            assert len(viva.call("report")["ready"]) == 16 - (culprit is not None)
             which = "all green" if culprit is None else f"number {culprit + 1} fails"
             report(f"integrating 16 branches, {which}", f"checks: {len((notes / 'runs').read_text())}", target)

@@ -20,7 +20,7 @@ def state(viva, task):
 
 
 def test_a_pass_mends_a_failed_check_and_a_failure_fails_the_task(viva, repo, notes):
-    run = viva.finish(WORK, repo=repo, check=f"cat {notes}/up", allow_write=[str(notes)])
+    run = viva.finish(WORK, repo=repo, check=f"echo $$ > litter; cat {notes}/up", allow_write=[str(notes)])
     task = run["task_id"]
     commit = viva.call("task.show", id=task)["result"]["commit"]
     later = viva.run("test -f new", repo=repo, after=[task])
@@ -36,6 +36,7 @@ def test_a_pass_mends_a_failed_check_and_a_failure_fails_the_task(viva, repo, no
     (notes / "up").unlink()
     assert viva.json("check", task, code=1)["result"]["state"] == "failed"
     viva.ctl("wait", task, code=1)
+    assert "Run again, its check failed." in viva.call("why", id=task)["why"]
 
 
 def test_a_pass_covers_one_commit_and_mends_nothing_but_the_check(viva, repo):
@@ -45,6 +46,7 @@ def test_a_pass_covers_one_commit_and_mends_nothing_but_the_check(viva, repo):
     assert viva.json("check", crashed["task_id"])["result"]["state"] == "failed"
     assert viva.json("check", run["task_id"])["result"]["state"] == "ready"
     assert viva.call("wait", id=run["task_id"])["result"]["proven"]
+    assert [each["check"]["passed"] for each in viva.call("report")["ready"]] == [True]
     worktree = Path(run["work_location"]["path"])
     (worktree / "new").write_text("changed\n")
     git(worktree, "commit", "-qam", "More")

@@ -12,7 +12,7 @@ from vivad.archive.catalogs import own_entries, shipped_catalog
 from vivad.archive.claim import claimed
 from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_lines
 from vivad.archive.pages import write_pages
-from vivad.archive.policy import NAMING, STRIPPED, name_of, on_its_own, without_handle
+from vivad.archive.policy import NAMING, STRIPPED, name_of, on_its_own, without_handle, without_running_check
 from vivad.archive.queries import OF_A_MEMBER
 from vivad.archive.schema import Shape, shapes
 from vivad.knowledge.secrets import KnownSecrets
@@ -80,7 +80,8 @@ class _Source:
             chosen, member_id = OF_A_MEMBER[shape.table], self._member.id
             changes |= on_its_own(shape.table, member_id)
         stored = self._tables.rows(shape.table, shape.columns, chosen, member=member_id)
-        return self.without_secrets(shape.table, (without_handle(shape.as_json(row)) | changes for row in stored))
+        rows = (without_running_check(without_handle(shape.as_json(row))) | changes for row in stored)
+        return self.without_secrets(shape.table, rows)
 
     def without_secrets(self, table: str, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:

@@ -37,6 +37,11 @@ def on_its_own(table: str, member_id: str) -> dict[str, object]:
     return dict(loose) if table == "tasks" else {}
 
 
+def without_running_check(row: dict[str, Any]) -> dict[str, Any]:
+    """One that the owner asked for again must not be taken up by the second home."""
+    return row | {"result": "lost"} if row.get("repeats") and not row.get("result") else row
+
+
 def without_handle(row: dict[str, Any]) -> dict[str, Any]:
     """A pid is history. With its start and boot, it would identify a process of the first home."""
     return row | {"handle": {"boot": "", "pid": row["handle"].get("pid")}} if row.get("handle") else row

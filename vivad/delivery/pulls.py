@@ -14,6 +14,7 @@ from vivad.model.team import Member
 from vivad.runs.queries import newest_of_task
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
+from vivad.worktrees.results import result_of
 from vivad.worktrees.review_lines import review_lines
 
 # What the owner writes outside these marks is kept when the pull request is updated.
@@ -90,6 +91,9 @@ def describe(store: Store, changeset: Changeset, hosted_as: str) -> str:
 
 
 def check_state(store: Store, changeset: Changeset) -> str:
+    recheck = store[Check].find_id(result_of(store, changeset.task.id, changeset.worktree.variant).recheck_id)
+    if recheck and recheck.result and recheck.commit == changeset.commit:
+        return f"The check {'passed' if recheck.result == 'passed' else 'FAILED'} when it was run again."
     checked = last_checked(changeset.writers)
     if (check := shown_check(store[Check], checked)) is None or check.passed is None:
         return "No check ran."

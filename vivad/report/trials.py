@@ -28,6 +28,10 @@ def with_standing(store: Store, answer: Answer, result: TaskResult, worktrees: l
         for each in worktrees
         if each.seen and each.seen.state == "unknown"
     ]
+    if (recheck := store[Check].find_id(result.recheck_id)) and recheck.result:
+        answer.why += f" Run again, its check {recheck.result.replace('_', ' ')}."
+        if recheck.result != "passed" and recheck.output_tail:
+            answer.details.append(f"The last lines of the check that was run again:\n{recheck.output_tail[-1000:]}")
     answer.details += [f"Flag, {flag_words(flag)}" for flag in result.flags]
     answer.details += proof_words(trials) if trials or result.state == "ready" else []
     answer.details += [f"The last lines of that check:\n{each.output[-1000:]}" for each in trials if each.output]
