@@ -173,7 +173,9 @@ def _script(name):
 
 
 BENCHMARKS = {each.__name__: each for each in (queue, launch, status, idle, restart, integration)}
-BENCHMARKS |= {name: _script(name) for name in ("schedules", "reading", "second_report", "recall", "workbench")}
+BENCHMARKS |= {
+    name: _script(name) for name in ("schedules", "reading", "second_report", "recall", "workbench", "network")
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

@@ -13,7 +13,7 @@ from vivad import __version__
 from vivad.model.errors import VivaError
 
 _PANELS = {
-    "Hand over work": "run dispatch continue wait stop task schedule queue issue grant",
+    "Hand over work": "run dispatch continue wait stop task schedule queue issue grant allow",
     "See what happened": "status report why show logs executions events spending dismiss ui attach",
     "Review and merge": "diff check approve open land deliver variants worktree",
     "The team": "member knowledge skill principle session episode",

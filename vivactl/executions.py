@@ -38,6 +38,7 @@ def print_execution(execution: ExecutionView) -> None:
             "Limit": _limit_text(execution.accounting),
             "Tokens": usage and ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in usage.items() if n),
             "Why": execution.detail,
+            "Refused": ", ".join(execution.refused_hosts),
             "Question": execution.question,
             "Evidence": evidence_text(execution.evidence),
             "Check": _check_text(execution.check),
@@ -63,6 +64,8 @@ def print_allowed(allowed: SandboxView) -> None:
             "Its own": paths("private"),
             "Hidden": paths("hide"),
             "Settings": ", ".join(allowed.settings),
+            "Network": allowed.network,
+            "Hosts": " ".join(allowed.hosts),
             "Sockets": "\n".join(allowed.sockets),
             "Variables": " ".join(allowed.env),
         }

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from os.path import dirname
 from pathlib import Path
 
+from viva_supervisor.fence import BUBBLEWRAP_FENCE
 from viva_supervisor.job import Job
 from viva_supervisor.layout import Layout, Place, parents
 from viva_supervisor.own_home import SCRIPT, OwnHome, write_script
@@ -25,6 +26,7 @@ _INIT = 'exec 2>/dev/null; {}(exec "$@" 2>&1); exit $?'
 def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> list[str]:
     argv = job.argv
     isolation = ["--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL"]
+    isolation += BUBBLEWRAP_FENCE if job.fence else []
     if interactive:  # it keeps its terminal, and gets back the signals that the launcher made bubblewrap ignore
         argv = ["/usr/bin/env", "--default-signal=INT,QUIT", "/bin/sh", "-c", 'exec "$@"', "viva", *argv]
     else:

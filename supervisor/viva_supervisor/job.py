@@ -11,6 +11,14 @@ from viva_supervisor.rules import Rule
 OUTPUT = "output.log"
 
 
+class Fence(NamedTuple):
+    """A confined job's network ends at the proxy."""
+
+    proxy: Path  # its folder
+    policy: bytes  # may hold secrets
+    ports: list[int]  # those of loopback that it may reach, where it cannot have a loopback of its own
+
+
 class Job(msgspec.Struct, frozen=True):
     """One command, to be run at most once."""
 
@@ -23,6 +31,7 @@ class Job(msgspec.Struct, frozen=True):
     output_limit: int  # bytes, rounded up to 512
     sockets: list[Path] = []
     home: OwnHome | None = None
+    fence: Fence | None = None
 
 
 class Identity(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from viva_supervisor.fence import announce
 from viva_supervisor.job import OUTPUT, Job
 from viva_supervisor.marks import mark
 from viva_supervisor.rules import Rule
@@ -48,7 +49,8 @@ def launcher_argv(job: Job, interactive: bool = False) -> list[str]:
         _tool("sleep"),
     ]
     variables = temporary_variables("/tmp" if sandbox == "bubblewrap" else temporary)
-    argv = ["/bin/sh", "-c", _exported(variables) + _SCRIPT, "viva-run", *settings, *command]
+    opening = _exported(variables) + (announce(job.fence, sandbox) if job.fence else "")
+    argv = ["/bin/sh", "-c", opening + _SCRIPT, "viva-run", *settings, *command]
     return _for_terminal(job, argv) if interactive else argv
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from viva_supervisor.fence import seatbelt_fence
 from viva_supervisor.job import Job
 from viva_supervisor.layout import Layout, parents
 from viva_supervisor.own_home import make_folder
@@ -50,6 +51,7 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
     closed = sorted(folder for folder in leading if layout.around(f"{folder}/") == "hide")
     lines += [f"(allow file-read-data (literal {parameter(folder)}))" for folder in closed]
     lines += [f"(deny file-write* (literal {parameter(pin)}))" for pin in layout.pins()]
+    lines += seatbelt_fence(job.fence)
     return [program(), *parameters, "-p", "\n".join(lines), "--", *argv]
 
 

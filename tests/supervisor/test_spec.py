@@ -10,7 +10,10 @@ from vivad.agents.catalog.files import Catalogs
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
 from vivad.model.work import WorkLocation
+from vivad.sandbox.fences import Fences
+from vivad.sandbox.mirrors import Mirrors
 from vivad.sandbox.passed import PassedValues
+from vivad.sandbox.proxy import ProxyProcess
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.database import open_database
 from vivad.store.store import Store
@@ -24,7 +27,8 @@ def test_a_confinement_is_one_fixed_value_that_shows_no_secret(tmp_path, monkeyp
     files.mkdir()
 
     async def build(store):
-        sandboxes = Sandboxes(store, home, environ, Catalogs(home.config), PassedValues(store, home, environ))
+        fences = Fences(store, Mirrors(environ), ProxyProcess(home, environ))
+        sandboxes = Sandboxes(store, home, environ, Catalogs(home.config), fences, PassedValues(store, home, environ))
         return await sandboxes.spec_for(
             WorkLocation("scratch", str(work), None, "write"),
             [],

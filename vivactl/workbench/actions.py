@@ -8,6 +8,7 @@ from vivactl.workbench.dialogs import Section, document
 from vivad.model.wording import dollars
 from vivad.protocol.command import OneRun, OneTask
 from vivad.protocol.execution import SHOW, STOP, Stop
+from vivad.protocol.network import ALLOW, Allowing
 from vivad.protocol.status import DISMISS, Dismissal
 from vivad.protocol.task import SHOW as SHOW_TASK
 from vivad.protocol.task import TaskTree
@@ -64,6 +65,15 @@ async def dismiss(bench: Bench, subject: Subject) -> None:
     bench.say("Dismissed." if answer.dismissed else "It does not need you.")
 
 
+async def allow_hosts(bench: Bench, subject: Subject) -> None:
+    run = await bench.ask(SHOW, OneRun(run_of(bench, subject)))
+    if not run.refused_hosts:
+        bench.say("It was refused no host.")
+    elif await bench.confirm("Allow these hosts", "allow", ("", run.refused_hosts)):
+        await bench.ask(ALLOW, Allowing(run.id, run.refused_hosts))
+        bench.say("Allowed.")
+
+
 async def review(bench: Bench, subject: Subject) -> None:
     path, arguments = await _folder_for(bench, subject)
     bench.terminals.view(path, "diff", " ".join(["diff", *arguments]), ["diff", *arguments])
@@ -90,7 +100,8 @@ def task_sections(task: TaskTree) -> list[Section]:
         took = elapsed(run.started_at, run.finished_at)
         facts = ", ".join(filter(None, (run.id, when(run.started_at), took, dollars(run.cost_usd))))
         check = run.check and run.check.passed is False and run.check.output_tail
-        story = [facts, run.question and f"It asked: {run.question}", run.detail, check, run.summary]
+        refused = run.refused_hosts and f"It was refused {', '.join(run.refused_hosts)}; h allows that."
+        story = [facts, refused or None, run.question and f"It asked: {run.question}", run.detail, check, run.summary]
         sections.append((f"{run.member}: {run.verdict}", list(filter(None, story))))
     return sections
 

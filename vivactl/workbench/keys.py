@@ -90,6 +90,7 @@ GROUPS = {
         Action("c", "Continue or answer", starting.continue_),
         Action("r", "Reopen the session", starting.reopen),
         Action("s", "Stop", actions.stop),
+        Action("h", "Allow refused hosts", actions.allow_hosts),
         Action("i", "Inspect the task", actions.inspect),
         Action("l", "Show the log", actions.show_log),
         Action("v", "Review the diff", actions.review),

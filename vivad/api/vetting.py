@@ -11,6 +11,7 @@ from vivad.git.discovery import discover
 from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
 from vivad.model.home import Home
+from vivad.model.hosts import checked_hosts
 from vivad.model.memory import parse_size
 from vivad.model.moments import parse_duration
 from vivad.model.options import (
@@ -64,6 +65,7 @@ class Vetting:
         options.allow_read = [str(self._opening(call, path)) for path in options.allow_read]
         options.allow_write = [str(self._opening(call, path)) for path in options.allow_write]
         options.allow_socket = [str(self._opening(call, path)) for path in options.allow_socket]
+        options.allow_host = checked_hosts(options.allow_host)
         return options
 
     def sibling(self, call: Call, repository: Path, given: str) -> Path:

@@ -6,6 +6,7 @@ from vivad.model.execution import Dispatch, Execution
 from vivad.protocol.command import reply_from
 from vivad.protocol.execution import ExecutionView
 from vivad.protocol.queue import QueuedView
+from vivad.runner.refusals import refused_hosts
 from vivad.runs.queue import Queue
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
@@ -20,6 +21,7 @@ def execution_view(store: Store, execution: Execution) -> ExecutionView:
         title=title,
         order=execution.spec.order,
         round=execution.spec.round,
+        refused_hosts=refused_hosts(store, execution),
         pgid=execution.pid,
         stopped_by=execution.stop.by if execution.stop else None,
         attention=execution.attention + ["check_pending"] * (execution.phase == "checking"),

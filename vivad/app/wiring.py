@@ -30,6 +30,7 @@ from vivad.api.handlers.knowledge import KnowledgeHandlers
 from vivad.api.handlers.land import LandHandlers
 from vivad.api.handlers.logs import LogsHandlers
 from vivad.api.handlers.member import MemberHandlers
+from vivad.api.handlers.network import NetworkHandlers
 from vivad.api.handlers.notify import NotifyHandlers
 from vivad.api.handlers.principle import PrincipleHandlers
 from vivad.api.handlers.queue import QueueHandlers
@@ -122,7 +123,10 @@ from vivad.runs.starter import Starter
 from vivad.runs.steps import Steps
 from vivad.runs.tasks import Tasks
 from vivad.runs.watchdog import Watchdog
+from vivad.sandbox.fences import Fences
+from vivad.sandbox.mirrors import Mirrors
 from vivad.sandbox.passed import PassedValues
+from vivad.sandbox.proxy import ProxyProcess
 from vivad.sandbox.spec import Sandboxes
 from vivad.schedule.awake import Awake
 from vivad.schedule.condition import Conditions
@@ -170,7 +174,9 @@ def build(home: Home, db: Database) -> Daemon:
     # A run's life, from the queue to its end
     members = Members(store, environ, catalogs)
     passed_values = PassedValues(store, home, environ)
-    sandboxes = Sandboxes(store, home, environ, catalogs, passed_values)
+    proxy = ProxyProcess(home, environ)
+    fences = Fences(store, Mirrors(environ), proxy)
+    sandboxes = Sandboxes(store, home, environ, catalogs, fences, passed_values)
     memory_watch = MemoryWatch(store, background)
     shell_steps = ShellSteps(store, background, supervisor, memory_watch)
     setup = WorktreeSetup(store, home, passed_values, sandboxes, shell_steps)
@@ -293,11 +299,12 @@ def build(home: Home, db: Database) -> Daemon:
         GrantHandlers(store, catalogs, grants),
         QueueHandlers(store, holds, queue),
         CheckHandlers(store, integration, queue, rechecks),
+        NetworkHandlers(store, proxy),
         ReportHandlers(reports),
         WhyHandlers(store, explanations),
         ReviewHandlers(reviews),
         ApproveHandlers(store),
-        RepoHandlers(store, home, members, passed_values, repo_checks, vetting),
+        RepoHandlers(store, home, members, passed_values, proxy, repo_checks, vetting),
         TaskHandlers(store, requests, queue, runs, tasks, integration_timing),
         WaitHandlers(store, background, dependencies, queue, runs, waits, integration_timing, rechecks),
         AccountHandlers(store, catalogs, budget, holds, network),
@@ -456,6 +463,7 @@ def build(home: Home, db: Database) -> Daemon:
 
     ready: list[Callable[[], object]] = [
         logins.recall_secrets,
+        proxy.watch,
         grants.watch_queued,
         upgrade.watch,
         budget.review,

@@ -8,6 +8,7 @@ from vivad.git.evidence import gather
 from vivad.git.removal import remove_worktree
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.hosts import refusal_note
 from vivad.model.moments import parse_duration
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository
@@ -22,6 +23,7 @@ from vivad.system.background import Background
 from vivad.system.component import component
 from vivad.worktrees.setup import (
     WorktreeSetup,
+    are_the_owners,
 )
 from vivad.worktrees.worktrees import place_of
 
@@ -73,17 +75,25 @@ class RepoChecks:
         checkout = Checkout(repository.path, str(place[1]), place[2], base.commit, base.commit)
         secrets = await self.setup.setup_secrets(repository, [checkout], folder)
         variables = self.setup.values_of(repository, repository.pass_env) | self.ports.allot(repository.ports)
-        spec = await self.setup.enclose_writer([checkout], options, folder, None, variables)
         if repository.setup:
-            with_secrets = await self.setup.enclose_writer([checkout], options, folder, None, variables | secrets)
-            steps.append(_step("setup", repository.setup, await self.setup.run_setup(repository, with_secrets, folder)))
+            owners = await are_the_owners([checkout])
+            spec = await self.setup.enclose_writer([checkout], options, folder, None, variables | secrets, owners)
+            ran = await self.setup.run_setup(repository, spec, folder, learn=owners)
+            steps.append(_step("setup", repository.setup, ran, repository))
             if not steps[-1].passed:
                 return steps
         else:
             steps.append(Step("setup", None, "none is set: vivactl repo set --setup CMD"))
+        # After setup, so with the hosts that it has just used.
+        spec = await self.setup.enclose_writer([checkout], options, folder, None, variables)
         timeout = parse_duration(self.store.settings[CHECK_TIMEOUT])
         steps.append(
-            _step("commit", "git commit", await self.shell_steps.run(folder / "commit", _COMMIT, spec, timeout))
+            _step(
+                "commit",
+                "git commit",
+                await self.shell_steps.run(folder / "commit", _COMMIT, spec, timeout),
+                repository,
+            )
         )
         evidence = await gather(*place, base.commit)
         if evidence.note:
@@ -93,9 +103,10 @@ class RepoChecks:
         if not repository.check:
             return [*steps, Step("check", None, "none is set: vivactl repo set --check CMD")]
         ran = await self.shell_steps.run(folder / "check", repository.check, spec, timeout)
-        return [*steps, _step("check", repository.check, ran)]
+        return [*steps, _step("check", repository.check, ran, repository)]
 
 
-def _step(name: str, command: str, ran: ShellResult) -> Step:
+def _step(name: str, command: str, ran: ShellResult, repository: Repository) -> Step:
     detail = command if ran.passed else f"{command}: exit code {ran.exit_code}\n{ran.tail}".strip()
-    return Step(name, ran.passed, detail, str(ran.output))
+    detail = f"{detail}\n{refusal_note(ran.refused_hosts, repository.path)}".strip()
+    return Step(name, ran.passed, detail, str(ran.output), ran.refused_hosts)

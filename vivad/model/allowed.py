@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from vivad.model.options import NetworkChoice
+
 RECORD = "allowed.json"  # in the run's folder, out of its reach
 
 
@@ -16,3 +18,5 @@ class SandboxView(Struct, frozen=True):
     sockets: list[str]
     env: list[str]
     settings: list[str]  # the files that its home began with
+    network: NetworkChoice = "host"
+    hosts: list[str] = []  # as it began, and besides the registries that the package managers name when asked

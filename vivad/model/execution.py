@@ -173,6 +173,7 @@ class Execution(Record, _Asked, kw_only=True):
 
     question: str | None = None
     summary: str | None = None
+    refused_hosts: list[str] = []  # to the run or its check
     session_id: str | None = None
     usage: dict[str, int] | None = None
     cost_usd: float | None = None

@@ -8,6 +8,7 @@ from vivad.model.team import Mode
 from vivad.model.work import Kind
 
 Action = Literal["dispatch", "stop", "delegate", "create_task"]
+NetworkChoice = Literal["listed", "public", "host"]
 Text = Annotated[str, Meta(max_length=2**20)]
 Command = Annotated[str, Meta(max_length=10_000)]
 Dollars = Annotated[float, Meta(gt=0, le=1e9)]
@@ -50,6 +51,8 @@ class RunOptions(Arguments, kw_only=True):
     allow_read: Annotated[list[str], about("Let the run read this path too.")] = []
     allow_write: Annotated[list[str], about("Let the run write this path too.")] = []
     allow_socket: Annotated[list[str], about("Let the run reach this unix socket.")] = []
+    allow_host: Annotated[list[str], about("Let the run reach this HOST[:PORT] too.")] = []
+    network: Annotated[NetworkChoice | None, about("Listed hosts, any public host, or this machine's network.")] = None
     pass_env: Annotated[list[str], about("Pass this environment variable to the run.")] = []
     no_sandbox: Annotated[bool, about("Run unconfined, with all the owner's access.")] = False
     interactive: Annotated[bool, about("Run the CLI in a terminal of the workbench.")] = False

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from vivad.model.candidate import Candidate, Proof
+from vivad.model.options import NetworkChoice
 from vivad.model.record import Record
 from vivad.model.team import Mode
 from vivad.model.work import Output
@@ -49,6 +50,9 @@ class Repository(Record, kw_only=True):
     sibling: list[str] = []  # folders beside it, which its files name as ../NAME
     allow_write: list[str] = []
     allow_socket: list[str] = []
+    network: NetworkChoice | None = None
+    allow_host: list[str] = []
+    setup_hosts: list[str] = []  # those that setup has used at a commit of the owner's
     pass_env: list[str] = []
     setup_env: list[str] = []
     test_path: list[str] = []

@@ -165,8 +165,9 @@ def _entries(entries: list[Entry]) -> Iterator[Line]:
         for trial in entry.trials:
             yield from _labelled("Check", "\n".join((trial.output or "").splitlines()[-QUOTED_LINES:]))
         yield from _labelled("Clash", "\n".join(entry.conflicts), "yellow")
+        yield from _labelled("Hosts", entry.allow and f"refused: {', '.join(entry.refused_hosts)}", "yellow")
         yield from _labelled("Note", "\n".join(entry.warnings), "yellow")
-        yield from ((f"    → {step}", "dim") for step in steps(entry))
+        yield from ((f"    → {step}", "dim") for step in (entry.allow, *steps(entry)) if step)
 
 
 def _labelled(label: str, text: str | None, style: str | None = None) -> Iterator[Line]:

@@ -9,10 +9,11 @@ import msgspec
 from msgspec import Meta
 
 from vivad.model.errors import VivaError
+from vivad.model.hosts import hosts_of_setting
 from vivad.model.hours import parse_hours
 from vivad.model.memory import parse_size
 from vivad.model.moments import parse_clock, parse_duration, positive_duration
-from vivad.model.options import Count, Dollars
+from vivad.model.options import Count, Dollars, NetworkChoice
 from vivad.model.zones import find_zone
 
 T = TypeVar("T")
@@ -79,6 +80,12 @@ OUTPUT_LIMIT = Setting(
     "max_output_mb", Annotated[int, Meta(ge=1)], 2048, "The most output that a run may write, in MiB."
 )
 SANDBOX = Setting("sandbox", bool, True, "Whether runs are confined: on or off.")
+NETWORK = Setting[NetworkChoice](
+    "network", NetworkChoice, "listed", "What confined runs reach: listed, public or host."
+)
+ALLOW_HOSTS = Setting[str | None](
+    "allow_hosts", _Named, None, "Hosts that every run may reach: example.com,localhost:5432.", hosts_of_setting
+)
 SETUP_TIMEOUT = Setting("setup_timeout", str, "30m", "How long a worktree's setup command may take.", positive_duration)
 CONTINUE_AFTER_LIMIT = Setting(
     "continue_after_limit", bool, False, "Whether every run goes on after a usage limit has reset."

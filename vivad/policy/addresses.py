@@ -8,6 +8,8 @@ from typing import ClassVar
 
 import psutil
 
+from viva_proxy.hosts import Host
+from viva_proxy.policy import REACHED, recorded
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.outcome import Outcome
 from vivad.model.execution import Execution
@@ -62,12 +64,19 @@ class Addresses:
             return
         hop = await asyncio.to_thread(hop_of, *fitting, self.environ)
         unknown = hop and hop.inferred and not self.known(engine_id, hop)
-        if hop and unknown and await asyncio.to_thread(_is_connected, execution.pid, hop):
+        if hop and unknown and await asyncio.to_thread(_has_reached, execution, hop):
             await self.store.persist(partial(self._remember, engine_id, hop))
 
     def _remember(self, engine_id: str, hop: Hop) -> None:
         self.forget(engine_id)
         self.store[Address].insert(Address(id=engine_id, hop=str(hop)))
+
+
+def _has_reached(execution: Execution, hop: Hop) -> bool:
+    """The proxy connects for a fenced run."""
+    return str(Host(hop.host, hop.port)) in recorded(execution.folder, REACHED) or _is_connected(
+        execution.pid or 0, hop
+    )
 
 
 def _is_connected(pid: int, hop: Hop) -> bool:

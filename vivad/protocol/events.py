@@ -51,6 +51,9 @@ class FollowBegun(EventData, tag="follow.begun"):
     pr: int
 class FollowEnded(_Explained, tag="follow.ended"): ...
 class TaskClosed(_Explained, tag="task.closed"): ...
+class HostsAllowed(EventData, tag="task.hosts_allowed"):
+    hosts: list[str]
+    repository: str | None
 class TaskReopened(EventData, tag="task.reopened"): ...
 class VariantPicked(EventData, tag="variant.picked"): variant: str | None
 
@@ -166,6 +169,9 @@ class RepositoryChanged(_Located, tag="repository.changed"):
     allow_socket: list[str]
     pass_env: list[str]
     setup_env: list[str]
+    allow_host: list[str] = []
+    setup_hosts: list[str] = []
+    network: str | UnsetType | None = UNSET
     setup: str | UnsetType | None = UNSET
     check: str | UnsetType | None = UNSET
     memory: str | UnsetType | None = UNSET

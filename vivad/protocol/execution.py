@@ -65,6 +65,7 @@ class ExecutionView(Struct):
     detail: str | None
     attention: list[str]
     question: str | None
+    refused_hosts: list[str]
     session_id: str | None
     usage: dict[str, int] | None
     cost_usd: float | None

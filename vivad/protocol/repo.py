@@ -33,6 +33,10 @@ class RepoSettings(OneRepo):
     sibling: Annotated[list[str], about("Let runs read this folder beside the repository, as ../NAME.")] = []
     allow_write: Annotated[list[str], about("Let runs write this path too.")] = []
     allow_socket: Annotated[list[str], about("Let runs reach this unix socket.")] = []
+    allow_host: Annotated[list[str], about("Let runs reach this HOST[:PORT] too, live ones as well.")] = []
+    network: Annotated[
+        options.NetworkChoice | None, about("Listed hosts, any public host, or this machine's network.")
+    ] = None
     pass_env: Annotated[list[str], about("Pass this variable, with its present value, to runs.")] = []
     setup_env: Annotated[list[str], about("Pass this variable, with its present value, to setup alone.")] = []
     test_path: Annotated[list[str], about("A folder, file or glob of tests, beside the usual ones.")] = []
@@ -60,6 +64,9 @@ class RepoView(Struct):
     sibling: list[str]
     allow_write: list[str]
     allow_socket: list[str]
+    network: options.NetworkChoice | None
+    allow_host: list[str]
+    setup_hosts: list[str]
     pass_env: list[str]
     setup_env: list[str]
     test_path: list[str]
@@ -71,6 +78,7 @@ class Step(Struct):
     passed: bool | None  # None: there is nothing to run
     detail: str
     output_path: str | None = None
+    refused_hosts: list[str] = []
 
 
 class CheckedRepo(Struct):

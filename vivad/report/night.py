@@ -8,6 +8,7 @@ from sqlite_utils import Database
 
 from vivad.model.check import Check
 from vivad.model.execution import Execution
+from vivad.model.hosts import allow_command
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.report import Entry, Report, Run, Section, last_checked
@@ -17,6 +18,7 @@ from vivad.model.team import Member
 from vivad.model.work import Output, Task
 from vivad.protocol.events import AuthorityRefused
 from vivad.report import queries
+from vivad.runner.refusals import refused_hosts
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
 from vivad.worktrees.queries import latest_worktrees
@@ -159,6 +161,9 @@ class _Reader:
         if run:
             entry.member, entry.summary = self._members[run.member_id], self._text(run.summary)
             entry.verdict, entry.why, entry.check = run.verdict, run.detail, shown_check(self._store[Check], run)
+            if refused := refused_hosts(self._store, run):
+                repository = next(iter(work.task.repositories), None)
+                entry.refused_hosts, entry.allow = refused, allow_command(refused, repository, entry.task_id)
         entry.execution_id = run.id if run and (result.execution_id or work.facts.queued) else None
         if work.facts.queued:
             entry.verdict, entry.why = "queued", self._waiting.get(entry.id)

@@ -5,6 +5,7 @@ import signal
 
 from vivad.model.check import Check
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.hosts import allow_command
 from vivad.model.notice import Notice
 from vivad.model.record import local_time
 from vivad.model.result import Cancelled
@@ -14,6 +15,7 @@ from vivad.protocol.events import ScheduleRemoved, TaskClosed
 from vivad.protocol.why import Answer
 from vivad.report import queries
 from vivad.report.trials import with_standing
+from vivad.runner.refusals import refused_hosts
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
 from vivad.schedule.queries import history
@@ -79,6 +81,14 @@ class Explanations:
     runs: Runs
 
     def why_execution(self, run: Execution) -> Answer:
+        answer = self._how_it_stands(run)
+        if refused := refused_hosts(self.store, run):
+            repository = next((each.repository for each in run.checkouts), None)
+            answer.details.append(f"It was refused {', '.join(refused)}.")
+            answer.next.insert(0, f"If it should reach that: {allow_command(refused, repository, run.task_id)}")
+        return answer
+
+    def _how_it_stands(self, run: Execution) -> Answer:
         read = f"Read its output: vivactl logs {run.id}"
         if not run.settled:
             doing = "is running" if run.status == "running" else "has ended, and its result is being checked"

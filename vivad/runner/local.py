@@ -13,8 +13,11 @@ import structlog
 import viva_supervisor
 from viva_supervisor import Identity, Job, Rule, Supervisor, boot_id, sandbox_name
 from viva_supervisor.claim import read_claim
+from vivad.agents.catalog.records import Engine
 from vivad.agents.workers.invocation import invoke
+from vivad.agents.workers.keys import secret_values
 from vivad.agents.workers.order import Order
+from vivad.agents.workers.service import connect
 from vivad.git.leftovers import clear_leftovers
 from vivad.model.allowed import RECORD
 from vivad.model.check import Check
@@ -27,6 +30,8 @@ from vivad.model.work import Output
 from vivad.runner.evidence import gather_output
 from vivad.runner.runner import Begun, Gathered, Launch, Process, Start, Workplace, workplace_of
 from vivad.runner.shell_step import ShellSteps
+from vivad.sandbox.fences import Needs
+from vivad.sandbox.reach import new_address
 from vivad.sandbox.spec import Sandboxes, SandboxSpec
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -51,9 +56,10 @@ class LocalRunner:
 
     async def prepare(self, launch: Launch) -> Start:
         execution, worker, place = launch.execution, launch.assignee.worker, workplace_of(launch.execution)
+        engine, needs = await self._connected(launch, place)
         order = Order(
             worker=worker,
-            engine=launch.assignee.engine,
+            engine=engine,
             mode=place.location.mode,
             sandboxed=place.sandboxed,
             cwd=Path(place.location.path),
@@ -73,7 +79,7 @@ class LocalRunner:
         place.variables |= invocation.env | {"VIVA_BRIEF": str(launch.brief), "VIVA_SOCKET": str(execution.socket)}
         rules = [Rule(path, "read") for path in launch.readable] + invocation.rules
         spec = await self._confine(
-            place, program=Path(invocation.argv[0]), extra_rules=rules, first_on_path=place.files
+            place, program=Path(invocation.argv[0]), extra_rules=rules, first_on_path=place.files, needs=needs
         )
         (execution.folder / RECORD).write_bytes(msgspec.json.encode(spec.view()))
         job = spec.job(execution.folder, invocation.argv, invocation.stdin, self.store.settings[OUTPUT_LIMIT] << 20)
@@ -103,6 +109,17 @@ class LocalRunner:
 
     async def _start(self, launch: Launch, job: Job) -> Begun:
         return begun(self.supervisor.launch(job))
+
+    async def _connected(self, launch: Launch, place: Workplace) -> tuple[Engine, Needs]:
+        """The engine as the run gets it, and what it must reach."""
+        worker, engine = launch.assignee.worker, launch.assignee.engine
+        if not place.sandboxed or self.sandboxes.fences.choice(place.checkouts, place.options) == "host":
+            return engine, Needs()
+        address = new_address()
+        ask = partial(connect, worker, engine, self.environ, address.url)
+        engine, service = await asyncio.to_thread(ask) if worker.folders else ask()
+        self.store.secrets.keep(secret_values(launch.assignee.engine, self.environ))
+        return engine, Needs(service, address)
 
     async def _confine(self, place: Workplace, **more: Any) -> SandboxSpec:
         return await self.sandboxes.spec_for(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from viva_proxy.policy import REFUSED, recorded
 from viva_supervisor import OUTPUT, Supervisor
 from vivad.agents.stream import Stream
 from vivad.model.check import Conclusion
@@ -26,6 +27,7 @@ class ShellResult(Struct):
     exit_code: int | None
     output: Path
     tail: str  # the last lines of its output, redacted
+    refused_hosts: list[str] = []
 
     @property
     def passed(self) -> bool:
@@ -82,4 +84,6 @@ class ShellSteps:
             conclusion, tail = "timed_out", f"{tail}\n(ended after {format_duration(timeout)})".strip()
         elif ending.exit_code is None:
             conclusion, tail = "lost", f"{tail}\n(cut off with no result, as by a reboot)".strip()
-        return ShellResult(conclusion, ending.exit_code, folder / OUTPUT, tail)
+        if (refused := recorded(folder, REFUSED)) and conclusion != "passed":
+            tail = f"{tail}\n(Viva refused it {', '.join(refused[:10])})".strip()
+        return ShellResult(conclusion, ending.exit_code, folder / OUTPUT, tail, refused)

@@ -18,6 +18,7 @@ from vivad.model.life import Checked, Collected, Exited
 from vivad.model.record import stamp
 from vivad.model.settings import GRACE
 from vivad.model.work import Task
+from vivad.runner.refusals import refused_hosts
 from vivad.runner.runner import Ending, Gathered, Runner, RunnerFor, workplace_of
 from vivad.runner.shell_step import ShellResult
 from vivad.runs.checks import Checks
@@ -90,6 +91,7 @@ class Endings:
         self.runs.update(
             execution,
             summary=outcome.summary,
+            refused_hosts=refused_hosts(self.store, execution),
             session_id=outcome.session_id,
             usage=outcome.usage,
             cost_usd=outcome.cost_usd,
@@ -116,6 +118,7 @@ class Endings:
 
     def _record_check(self, execution: Execution, check: Check, ran: ShellResult) -> None:
         ran = replace(ran, conclusion="stopped") if execution.stopped_on_request else ran
+        self.runs.update(execution, refused_hosts=list(dict.fromkeys(execution.refused_hosts + ran.refused_hosts)))
         self.checks.record(check, ran, execution)
         self.runs.apply(execution, Checked(check.shown.failure))
 

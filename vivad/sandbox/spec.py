@@ -18,8 +18,10 @@ from vivad.model.home import Home
 from vivad.model.options import RunOptions
 from vivad.model.work import Checkout, WorkLocation
 from vivad.sandbox.checkouts import ignored_rules, link_sibling, sibling_rules
+from vivad.sandbox.fences import NO_NEEDS, Fences, Needs
 from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.queries import registered
+from vivad.sandbox.reach import Reach
 from vivad.sandbox.surroundings import LEFT_OUT, Surroundings, opening, survey
 from vivad.sandbox.tool_settings import CARGO
 from vivad.store.store import Store
@@ -38,16 +40,28 @@ class SandboxSpec:
     sockets: tuple[Path, ...]
     sandboxed: bool
     home: OwnHome | None
+    reach: Reach | None  # None: this machine's own network
 
     def job(self, folder: Path, argv: list[str], stdin: Path | None, output_limit: int) -> Job:
         rules = list(self.rules) if self.sandboxed else None
-        return Job(folder, argv, dict(self.env), self.cwd, stdin, rules, output_limit, list(self.sockets), self.home)
+        fence = self.reach.fence(folder) if self.reach else None
+        return Job(
+            folder, argv, dict(self.env), self.cwd, stdin, rules, output_limit, list(self.sockets), self.home, fence
+        )
 
     def view(self) -> SandboxView:
         paths = {str(rule.path): rule.access for rule in self.rules if self.sandboxed}
         settings = sorted(self.home.files) if self.home else []
+        network, hosts = (self.reach.choice, self.reach.hosts) if self.reach else ("host", [])
         return SandboxView(
-            self.sandboxed, str(self.cwd), paths, list(map(str, self.sockets)), sorted(self.env), settings
+            self.sandboxed,
+            str(self.cwd),
+            paths,
+            list(map(str, self.sockets)),
+            sorted(self.env),
+            settings,
+            network,
+            hosts,
         )
 
 
@@ -57,6 +71,7 @@ class Sandboxes:
     home: Home
     environ: dict[str, str]
     catalogs: Catalogs
+    fences: Fences
     passed_values: PassedValues
 
     def __post_init__(self) -> None:
@@ -75,6 +90,7 @@ class Sandboxes:
         extra_rules: Sequence[Rule] = (),
         variables: Mapping[str, str] = {},
         first_on_path: Path | None = None,
+        needs: Needs = NO_NEEDS,
     ) -> SandboxSpec:
         """`files` is a folder that the process can read and not write. `extra_rules` and `variables` go on top."""
         if sandboxed:  # asked again, since work may have waited in the queue or come from a schedule
@@ -114,8 +130,12 @@ class Sandboxes:
         env = {**caches(cache), **env, "PWD": location.path, **variables}
         if first_on_path:
             env["PATH"] = f"{first_on_path}{os.pathsep}{env['PATH']}"
+        if reach := await self.fences.reach_for(checkouts, options, env, needs) if sandboxed else None:
+            env, rules = reach.environment(env), rules + reach.rules
         sockets = tuple(map(Path, options.allow_socket))
-        return SandboxSpec(Path(location.path), MappingProxyType(env), (*rules, *extra_rules), sockets, sandboxed, home)
+        return SandboxSpec(
+            Path(location.path), MappingProxyType(env), (*rules, *extra_rules), sockets, sandboxed, home, reach
+        )
 
     async def require(self, options: RunOptions) -> None:
         if wants_sandbox(self.store, options) and (problem := await sandbox_problem()):

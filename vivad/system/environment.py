@@ -26,6 +26,7 @@ _LOCALE = "ALL COLLATE CTYPE MESSAGES MONETARY NUMERIC TIME ADDRESS IDENTIFICATI
 _XDG = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache"}
 
 CERTIFICATES = _CERTIFICATES.split()
+MIRRORS = _MIRRORS.split()
 _INHERITED = [
     *f"{_BASICS} {_PROXIES} {_CERTIFICATES} {_TOOLCHAINS}".split(),
     *(f"LC_{category}" for category in _LOCALE.split()),

@@ -2,6 +2,7 @@
 
 Setup runs code from the worktree and from package caches. So it gets its secrets only where no member can have
 written either: on a commit of the owner's, before any write run, and with empty caches that the worktree then keeps.
+On a commit of the owner's it may also reach any public host.
 """
 
 import asyncio
@@ -9,6 +10,8 @@ import os
 from functools import partial
 from pathlib import Path
 
+from viva_proxy.hosts import Host, parse_list
+from viva_proxy.policy import REACHED, recorded
 from vivad.agents.members import sandboxed
 from vivad.agents.workers.keys import MIN_SECRET_LENGTH
 from vivad.git.git import holds_members_work
@@ -16,6 +19,7 @@ from vivad.git.layout import remove_tree
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.home import Home
+from vivad.model.hosts import MOST_HOSTS, refusal_note
 from vivad.model.moments import parse_duration
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository, Worktree
@@ -23,6 +27,7 @@ from vivad.model.settings import SETUP_TIMEOUT
 from vivad.model.work import Checkout, WorkLocation
 from vivad.protocol.events import SetupFailed
 from vivad.runner.shell_step import ShellResult, ShellSteps
+from vivad.sandbox.fences import Needs
 from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.spec import Sandboxes, SandboxSpec
 from vivad.store.store import Store
@@ -58,8 +63,9 @@ class WorktreeSetup:
         withheld = [name for name in repository.setup_env if name not in secrets]
         if withheld:
             self._inherit_caches(worktree)
-        spec = await self.enclose_writer(ordered, dispatch.options, folder, dispatch.spec.passed, secrets)
-        ran = await self.run_setup(repository, spec, folder)
+        owners = not written and await are_the_owners(ordered)
+        spec = await self.enclose_writer(ordered, dispatch.options, folder, dispatch.spec.passed, secrets, owners)
+        ran = await self.run_setup(repository, spec, folder, learn=owners)
         if not ran.passed:
             with self.store.transaction():
                 self.store.journal.append(SetupFailed(exit_code=ran.exit_code, output_path=str(ran.output)), dispatch)
@@ -67,14 +73,15 @@ class WorktreeSetup:
             raise VivaError(
                 "UNAVAILABLE",
                 f"the setup command of {repository.path} failed with exit code {ran.exit_code}: {ran.tail[-500:]}",
-                f"Its output is in {ran.output}.{without} Try it with `vivactl repo check`, then dispatch again.",
+                f"Its output is in {ran.output}.{without} Try it with `vivactl repo check`, then dispatch again. "
+                f"{refusal_note(ran.refused_hosts, repository.path)}".strip(),
             )
         await self.store.persist(partial(self.store[Worktree].update, worktree, set_up=True))
 
     async def setup_secrets(self, repository: Repository, checkouts: list[Checkout], folder: Path) -> dict[str, str]:
         """The variables that setup may have in the first of `checkouts`. Call it before the enclosure is made."""
         secrets = self.values_of(repository, repository.setup_env)
-        if not secrets or any([await holds_members_work(Path(each.repository), str(each.head)) for each in checkouts]):
+        if not secrets or not await are_the_owners(checkouts):
             return {}
         if not folder.exists():  # else an earlier daemon began this very attempt
             caches = self.sandboxes.own_caches(str(checkouts[0].worktree))
@@ -101,18 +108,39 @@ class WorktreeSetup:
         folder: Path,
         passed: str | None,
         variables: dict[str, str],
+        public: bool = False,
     ) -> SandboxSpec:
         """The confinement of a write run in the first of `checkouts`."""
         location = WorkLocation("worktree", str(checkouts[0].worktree), checkouts[0].branch, "write")
         confined = sandboxed(self.store, options)
         return await self.sandboxes.spec_for(
-            location, checkouts, options, files=folder / "files", sandboxed=confined, passed=passed, variables=variables
+            location,
+            checkouts,
+            options,
+            files=folder / "files",
+            sandboxed=confined,
+            passed=passed,
+            variables=variables,
+            needs=Needs(public=public),
         )
 
-    async def run_setup(self, repository: Repository, spec: SandboxSpec, folder: Path) -> ShellResult:
+    async def run_setup(self, repository: Repository, spec: SandboxSpec, folder: Path, learn: bool) -> ShellResult:
+        """`learn`: the public hosts that it uses are listed for the repository's runs from now on."""
         assert repository.setup
         timeout = parse_duration(self.store.settings[SETUP_TIMEOUT])
-        return await self.shell_steps.run(folder / "setup", repository.setup, spec, timeout)
+        ran = await self.shell_steps.run(folder / "setup", repository.setup, spec, timeout)
+        if learn and (reached := parse_list(recorded(folder / "setup", REACHED))):
+            await self.store.persist(partial(self._remember, repository.path, reached))
+        return ran
+
+    def _remember(self, path: str, reached: list[Host]) -> None:
+        if repository := repository_at(self.store, path):
+            hosts = dict.fromkeys([*repository.setup_hosts, *(each.shown for each in reached if not each.is_loopback)])
+            self.store[Repository].update(repository, setup_hosts=list(hosts)[-MOST_HOSTS:])
 
     def values_of(self, repository: Repository, names: list[str]) -> dict[str, str]:
         return {name: value for name, value in self.passed_values.read(repository.passed).items() if name in names}
+
+
+async def are_the_owners(checkouts: list[Checkout]) -> bool:
+    return not any([await holds_members_work(Path(each.repository), str(each.head)) for each in checkouts])

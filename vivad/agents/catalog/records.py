@@ -82,6 +82,7 @@ class Engine(CatalogRecord, frozen=True):
     prices: Prices | None = None
     personal: bool = False
     endpoint: Url | None = None
+    hosts: list[Word] = []
 
     @property
     def account_id(self) -> str:
@@ -167,6 +168,8 @@ class Worker(CatalogRecord, frozen=True):
     interactive: list[Text] | None = None
     endpoint: Url | None = None
     endpoint_variable: Variable | None = None
+    key_variables: list[Variable] = []
+    services: list[Name] = []
     folders: list[Folder] = []
     private: list[FullPath] = []
     readable: list[FullPath] = []

@@ -65,7 +65,7 @@ def login_fingerprint(worker: Worker, engine: Engine, environ: Mapping[str, str]
     with suppress(VivaError):
         parts.append(keys(engine, environ))
     with suppress(VivaError):
-        parts.append(_owner_settings(worker, account))
+        parts.append(owner_settings(worker, account))
     # Settings count as parsed and trimmed, since a CLI rewrites its counters there at every start.
     trimmed = {path for f in worker.folders for file in f.settings for path in settings_sources(f, file, account)}
     for path in login_paths(worker, engine, environ):
@@ -80,7 +80,7 @@ def saved_secrets(worker: Worker, engine: Engine, environ: Mapping[str, str]) ->
     account = owner_environ(engine, environ)
     documents = []
     with suppress(VivaError):
-        documents += _owner_settings(worker, account, engine.personal)
+        documents += owner_settings(worker, account, engine.personal)
     for _, path in _login_files(worker, account):
         with suppress(VivaError):
             documents.append(settings.read(path))
@@ -106,7 +106,7 @@ def endpoint(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> str 
     if not (worker.endpoint or variable):
         return None
     try:
-        files = _owner_settings(worker, owner_environ(engine, environ))
+        files = owner_settings(worker, owner_environ(engine, environ))
     except VivaError:
         return None
     for values in files:
@@ -126,7 +126,7 @@ def _login_files(worker: Worker, environ: Mapping[str, str]) -> list[tuple[Login
     ]
 
 
-def _owner_settings(worker: Worker, environ: Mapping[str, str], personal: bool = False) -> list[settings.Values]:
+def owner_settings(worker: Worker, environ: Mapping[str, str], personal: bool = False) -> list[settings.Values]:
     return [
         settings.inherit(file, settings_sources(folder, file, environ), personal)
         for folder in worker.folders

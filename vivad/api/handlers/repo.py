@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from viva_proxy.hosts import parse_list
 from vivad.agents.members import Members
 from vivad.api.call import Call
 from vivad.api.command import handles
@@ -12,6 +13,7 @@ from vivad.git.layout import git_dir
 from vivad.maintenance.repo_check import RepoChecks
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.hosts import checked_hosts
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository
 from vivad.model.team import Member
@@ -33,13 +35,24 @@ from vivad.protocol.repo import (
     RepoView,
 )
 from vivad.sandbox.passed import PassedValues
+from vivad.sandbox.proxy import ProxyProcess
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees import queries, registry
 from vivad.worktrees.listing import scope_of
 
-_SINGLE = ("setup", "check", "fix", "review", "review_prompt", "ports", "memory")
-_LISTS = ("allow_read", "sibling", "allow_write", "allow_socket", "pass_env", "setup_env", "test_path")
+_SINGLE = ("setup", "check", "fix", "review", "review_prompt", "ports", "network", "memory")
+_LISTS = (
+    "allow_read",
+    "sibling",
+    "allow_write",
+    "allow_socket",
+    "allow_host",
+    "setup_hosts",
+    "pass_env",
+    "setup_env",
+    "test_path",
+)
 
 
 @component
@@ -48,6 +61,7 @@ class RepoHandlers:
     home: Home
     members: Members
     passed_values: PassedValues
+    proxy: ProxyProcess
     repo_checks: RepoChecks
     vetting: Vetting
 
@@ -82,6 +96,7 @@ class RepoHandlers:
         args.allow_read = self.vetting.checked_options(call, RunOptions(allow_read=args.allow_read)).allow_read
         args.sibling = [str(self.vetting.sibling(call, path, given)) for given in args.sibling]
         args.allow_write, args.allow_socket = opened.allow_write, opened.allow_socket
+        args.allow_host = checked_hosts(args.allow_host)
 
         def change() -> RepoView:
             repository = registry.register(self.store, path)
@@ -89,7 +104,7 @@ class RepoHandlers:
             changes |= {name: getattr(args, name) or None for name in _SINGLE if getattr(args, name) is not None}
             for name in _LISTS:
                 changes[name] = list(
-                    dict.fromkeys(([] if name in unset else getattr(repository, name)) + getattr(args, name))
+                    dict.fromkeys(([] if name in unset else getattr(repository, name)) + getattr(args, name, []))
                 )
             if reviewer := changes.get("review", repository.review if "review_prompt" in changes else None):
                 member = self.store[Member].find(reviewer)
@@ -102,6 +117,7 @@ class RepoHandlers:
             if repository.passed:
                 self.store.after_commit(partial((self.home.passed / repository.passed).unlink, missing_ok=True))
             passed = self.passed_values.keep(repository.id, changes["pass_env"] + changes["setup_env"], values)
+            self.store.after_commit(partial(self.proxy.allow, repository.path, parse_list(args.allow_host)))
             self.store.journal.append(RepositoryChanged(id=repository.id, path=repository.path, **changes))
             return self._view(self.store[Repository].update(repository, passed=passed, **changes))
 

@@ -24,7 +24,7 @@ from vivad.runs.intake import kind_for
 from vivad.sandbox.spec import Sandboxes
 from vivad.system.component import component
 
-_LISTS = ("repo", "after", "allow", "allow_read", "allow_write", "allow_socket", "pass_env")
+_LISTS = ("repo", "after", "allow", "allow_read", "allow_write", "allow_socket", "allow_host", "pass_env")
 
 
 @component
