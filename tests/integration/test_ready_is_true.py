@@ -129,6 +129,15 @@ class Night:
         ran = subprocess.run(CHECK, shell=True, cwd=clone, capture_output=True, text=True)
         assert ran.returncode == 0, (ran.stderr, results)
 
+    def check_what_lands(self):
+        proven = [each["commit"] for each in self.results() if each["state"] == "ready" and each["proven"]]
+        before = git(self.repo, "rev-parse", "main")
+        told = self.viva.ctl("land", code=None, cwd=self.repo)
+        for commit in proven:
+            assert git(self.repo, "branch", "--list", "main", "--contains", commit), (told.stdout, told.stderr)
+        if git(self.repo, "rev-parse", "main") != before:
+            assert subprocess.run(CHECK, shell=True, cwd=self.repo).returncode == 0
+
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_what_is_ready_and_proven_passes_once_merged_and_no_commit_is_lost(viva, tmp_path, seed):
@@ -148,6 +157,7 @@ def test_what_is_ready_and_proven_passes_once_merged_and_no_commit_is_lost(viva,
         night.random.choice(moves)()
         night.check_what_is_proven()
     night.settle()
+    night.check_what_lands()
 
     for task in night.tasks:
         viva.call("task.close", id=task)
