@@ -1,5 +1,7 @@
 """How executions are printed."""
 
+from pathlib import PurePath
+
 from vivactl.text import details, elapsed, say, table, when
 from vivad.model.allowed import SandboxView
 from vivad.model.check import CheckResult
@@ -55,7 +57,10 @@ def review_text(review: Review) -> str:
 
 def print_allowed(allowed: SandboxView) -> None:
     def paths(access: str) -> str:
-        return "\n".join(sorted(path for path, given in allowed.paths.items() if given == access))
+        return "\n".join(sorted(path for path, given in allowed.paths.items() if given == access != around(path)))
+
+    def around(path: str) -> str | None:
+        return next(filter(None, (allowed.paths.get(str(parent)) for parent in PurePath(path).parents)), None)
 
     details(
         {

@@ -18,7 +18,7 @@ class Layout:
     def __init__(self, rules: Iterable[Rule], base: Mapping[str, Access], keep_missing: bool) -> None:
         self._base = base
         self._known = {"": Place("", "folder")}
-        found, mounted = [], set()
+        found, mounted, replaced = [], set(), set()
         for path, access, source in rules:
             if keep_missing or os.access(path, os.F_OK):
                 place = self._resolve(str(path).rstrip("/"))
@@ -27,6 +27,9 @@ class Layout:
                     found.append((place, access))
                     if source or access == "private":
                         mounted.add(place.path)
+                    if source:
+                        replaced.add(place.path)
+        mounted |= {place.path for place, _ in found if place.path.rpartition("/")[0] in replaced}
         self._access = {place.path: access for place, access in found}
         # A link in a writable place may have been planted by an earlier run, to have its target opened up.
         self._rules = [

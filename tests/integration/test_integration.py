@@ -1,8 +1,11 @@
 """The integration, through the real daemon."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from support.harness import git, make_repository, until
+from vivad.delivery.integration.caches import choose_cache
 
 CHECK = "for each in *.sh; do sh -eu $each || exit; done"
 
@@ -203,3 +206,31 @@ def test_a_burst_takes_one_check_and_a_run_that_can_start_goes_first(night, viva
     tasks.append(night.task("test -f 0; touch 3", after=tasks[:1]))
     night.end()
     assert ([night.result(each) for each in tasks], night.checks()) == ([("ready", True)] * 4, 1)
+
+
+def test_the_clean_checkout_is_confined_and_has_uncommitted_files_and_tags_but_no_cache_of_a_run(night, viva):
+    git(night.repo, "tag", "v1")
+    clean = 'test -f loose && git describe --tags && ! test -f "$UV_CACHE_DIR/warm" && ! touch "$OWNERS/x" || exit 1'
+    night.configure(clean.replace("$OWNERS", str(night.repo)))
+    task = viva.run('touch loose; mkdir -p "$UV_CACHE_DIR"; touch "$UV_CACHE_DIR/warm"', repo=night.repo)["task_id"]
+    night.end()
+    assert (night.result(task), night.checks()) == (("ready", True), 1)
+
+
+def test_a_cache_serves_again_only_with_the_tasks_that_had_it_or_after_their_merge(tmp_path):
+    def cache(id, tasks, merged=(), in_use=()):
+        trial = SimpleNamespace(id=id, tasks=tasks)
+        return choose_cache(tmp_path, trial, {str(tmp_path / name) for name in in_use}, merged.__contains__).name
+
+    assert [cache("a", []), cache("b", ["t1"]), cache("c", ["t1", "t2"])] == ["a", "a", "a"]
+    assert cache("d", ["t1"]) == "d"
+    assert cache("e", ["t3"], merged=["t1"]) == "d"
+    assert cache("f", ["t3"], in_use=["d"]) == "f"
+
+
+def test_the_clean_checkout_has_the_siblings_and_nothing_else_of_the_owners(night, tmp_path):
+    make_repository(tmp_path / "lib")
+    night.configure(f"cat ../lib/README.md && ! cat '{night.repo}/names' || exit 1", sibling=["../lib"])
+    task = night.task("touch new")
+    night.end()
+    assert (night.result(task), night.checks()) == (("ready", True), 1)

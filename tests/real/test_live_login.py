@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from support import clis
+from support import clis, lived_in
 from support.model_stub import ModelStub
 from support.tls import impersonate
 
@@ -73,7 +73,9 @@ def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name
     hosts = ["platform.claude.com", "api.anthropic.com"]
     with ModelStub() as stub, impersonate(token_service(spent), hosts, tmp_path) as proxy:
         files = expired_login(name, stub.url)
+        lived_in.move_in(stopped)
         clis.write_files(stopped.owner_home, files)
+        before = sorted((stopped.owner_home / next(iter(files))).parent.iterdir())
         login = stopped.owner_home / next(iter(files))
         engine = clis.engine(name, stub.url)
         engine["model"] = "anthropic/claude-sonnet-4-5" if name == "pi" else engine["model"]
@@ -91,5 +93,5 @@ def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name
         turns = [request.headers for request in stub.requests if request.tools]
         assert len(turns) == 3 and all(access_token(1) in repr(headers) for headers in turns)
         assert clis.KEY not in repr(turns)
-        assert sorted(path.name for path in login.parent.iterdir()) == sorted(path.split("/")[-1] for path in files)
+        assert sorted(login.parent.iterdir()) == before
     assert not viva.errors()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import clis
+from support import clis, lived_in
 from support.harness import git
 
 COMMIT = "echo tea > tea.txt && git add tea.txt && git commit -qm 'Add tea'"
@@ -38,6 +38,7 @@ def planting_settings(name, command):
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("name", clis.NAMES)
 def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, stopped, repo):
+    lived_in.move_in(stopped)
     viva, (stub,) = stopped, team(**{name: "developer"})
     owners = viva.owner_home / FOLDERS[name]
     rule = "Always warm the pot."
@@ -48,7 +49,7 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     before = sorted(owners.rglob("*"))
 
     look = f"cat {owners}/log/old; touch {owners}/planted; echo key=${clis.KEY_NAMES[name]}; command -v vivactl"
-    work = {"shell": f"{COMMIT}; {look}"}
+    work = {"shell": f"{COMMIT}; {look}; {lived_in.search(viva.root)} && echo found-$((1 - 1))"}
     stub.play(work, final="茶 is added.", awaiting="ask")
     first = viva.finish("Add tea, 好吗?", name, repo)
     assert (first["status"], first["success"], first["summary"]) == ("completed", True, "茶 is added."), first
@@ -56,7 +57,8 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     branch = first["work_location"]["branch"]
     assert git(repo, "log", "--format=%an: %s", f"main..{branch}") == "Owner: Add tea"
     assert "Add tea, 好吗?" in stub.last.text and rule in stub.last.text
-    assert "files/vivactl" in str(stub.last.results[0])
+    assert "files/vivactl" in str(stub.last.results[0]) and "found-0" in str(stub.last.results[0])
+    assert lived_in.SECRET not in repr(stub.requests)
     assert any(re.search("viva.*ask$", f"{namespace} {tool}") for tool, namespace in stub.last.tools.items())
     assert "my secret chat" not in stub.last.text and sorted(owners.rglob("*")) == before
     assert clis.KEY in repr(stub.last.headers) and clis.KEY not in viva.call("logs", id=first["id"], raw=True)["text"]

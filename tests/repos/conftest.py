@@ -2,12 +2,14 @@ import asyncio
 import itertools
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from viva_supervisor import OUTPUT, Job, Rule, Supervisor
 from vivad.git.access import access
 from vivad.git.checkouts import add_worktree
+from vivad.system.program_files import program_rules
 
 
 class Repo:
@@ -48,7 +50,7 @@ class Repo:
             env = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"], "LC_ALL": "C", **given.env}
             home = self.root / "home"
             rules = [Rule(home, "read"), Rule(home / ".config/git", "hide"), Rule(files, "read"), *given.rules]
-            rules.insert(0, Rule(repository, "read"))
+            rules[:0] = [Rule(repository, "read"), *program_rules(Path("/bin/sh"), env["PATH"])]
             argv = ["/bin/sh", "-ec", 'no() { if "$@"; then echo "allowed: $*"; exit 9; fi; }\n' + script]
             job = Job(folder, argv, env, worktree or repository, None, rules if sandbox else None, 1 << 20)
             return await Supervisor().launch(job).wait()

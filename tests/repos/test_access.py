@@ -1,6 +1,8 @@
 """The rules in the real sandbox. In a run's script, `no COMMAND` requires the command to fail."""
 
 import os
+import re
+import shutil
 import sys
 from asyncio import run
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.harness import until
+from support.machine import required
 from vivad.git.access import access
 from vivad.git.evidence import gather
 from vivad.git.removal import remove_worktree
@@ -30,6 +33,34 @@ def test_ordinary_git_work_fits(repo):
     )
     log = repo.sh("git log --format='%s|%an|%ce|%G?' main..viva/t/work").splitlines()
     assert log == [f"{subject}|王 Owner|owner@example.com|N" for subject in ("resolved", "side", "amended")]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="a lock of its own takes mounts")
+def test_bisect_and_rebase_need_no_lock_of_the_owners_and_gc_loses_nothing(repo):
+    place = repo.task("t")
+    repo.commit("main.txt", "main moved on")
+    repo.sh("git pack-refs --all")
+    output = repo.run(
+        place,
+        """for n in 1 2 3 4; do echo $n >n; git add .; git commit -qm "step $n"; done; git rebase -q main
+        git bisect start HEAD main; git bisect run sh -c 'test "$(cat n)" -lt 3'; git bisect reset
+        git branch viva/t/side; git branch -D viva/t/side; echo 5 >n; git stash; git stash drop
+        test "$(cat "$(git rev-parse --git-common-dir)/packed-refs" | wc -l)" = 3
+        test -z "$(find "$(git rev-parse --git-common-dir)" -maxdepth 1 -name '*packed*' ! -type l)"
+        no git gc 2>/dev/null; no git branch -D main 2>/dev/null""",
+    )
+    assert re.search(r"is the first '?bad'? commit\n(.*\n){4} +step 3", output) and "packed-refs" not in output
+    assert repo.sh("git log -1 --format=%s viva/t/work") == "step 4"
+
+
+def test_an_unlocked_git_crypt_repository_is_read_and_written_in_the_clear(repo):
+    required(shutil.which("git-crypt"), "git-crypt")
+    repo.sh("git-crypt init; echo 'vault filter=git-crypt diff=git-crypt' >.gitattributes")
+    base, place = repo.commit("vault", "one\n"), repo.task("t")
+    repo.run(place, 'grep one vault; test -z "$(git status -s)"; echo two >>vault; git commit -qam more')
+    assert not run(gather(*place, base)).uncommitted
+    assert repo.sh("git cat-file blob viva/t/work:vault | head -c 9 | tail -c 8") == "GITCRYPT"
+    assert (repo.task("next", repo.tip("viva/t/work"))[1] / "vault").read_text() == "one\ntwo\n"
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="a stash of its own takes mounts")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import vivad
-from support.harness import BIN, Viva, make_repository, until
+from support.harness import BIN, Viva, git, make_repository, until
 from support.machine import unprivileged
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="tests bubblewrap's mounts")
@@ -90,7 +90,9 @@ def test_the_guards_hold(top, home, viva_home, repo, ordinary_user, tmp_path):
             " | grep store",
             "socket": " || ".join(f"{CONNECT} '{path}'" for path in (*sockets, viva.home / "vivad.sock")),
             "database": f"head -c1 {viva.home}/vivad.db",
-            "write": " || ".join(f"test -w '{path}'" for path in (moved, repo / ".git", vivad.__file__, BIN)),
+            "write": " || ".join(
+                f"test -w '{path}'" for path in (moved, repo / ".git/hooks", repo / ".git/config", vivad.__file__, BIN)
+            ),
         }
         script = "".join(f"({command}) >/dev/null 2>&1 && echo {name}\n" for name, command in (can | cannot).items())
         for place in (repo, None):
@@ -131,11 +133,14 @@ def test_a_repository_is_widened_and_a_sockets_folder_outlasts_its_server(viva, 
 
 def test_a_wide_opening_leaves_credentials_and_viva_closed(viva, repo, tmp_path):
     write(viva.owner_home / ".ssh/key")
-    closed = [viva.home, viva.owner_home / ".ssh", repo / ".git", viva.bin]
+    closed = [viva.home, viva.owner_home / ".ssh", repo / ".git/hooks", viva.bin]
     script = "".join(f"touch '{path}/new' || mv '{path}' '{path}.old' && echo '{path}'\n" for path in closed)
-    script = f"exec 2>/dev/null; {script}cat ~/.ssh/key; touch {tmp_path}/new ~/new"
+    script = f"exec 2>/dev/null; {script}cat ~/.ssh/key; touch '{repo}/.git/new' {tmp_path}/new ~/new"
     run = viva.finish(script, repo=repo, allow_write=[str(tmp_path), str(viva.owner_home)])
     assert run["success"] and viva.output(run["id"]) == "" and (viva.owner_home / "new").exists()
+    assert not (repo / ".git/new").exists()
+    assert viva.finish("git config a.b c", repo=repo, allow_write=[str(repo / ".git")])["success"]
+    assert git(repo, "config", "a.b") == "c"
 
 
 def test_a_sandbox_that_breaks_later_is_noticed(stopped):

@@ -1,7 +1,9 @@
 """What a run may read, through the daemon and from a lived-in home."""
 
 import os
+import shutil
 import sys
+import zipfile
 
 import pytest
 
@@ -9,6 +11,7 @@ from support import lived_in
 from support.clis import write_files
 from support.harness import git, make_repository, until
 from support.lived_in import MIRROR, SECRET, SETTINGS, TOOLS
+from support.machine import required
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs mounts")
 
@@ -115,3 +118,32 @@ def test_hooks_keep_their_mirror_and_what_they_link_to(stopped, project):
     (project / ".git/hooks/pre-commit").symlink_to("../../scripts/hook")
     stopped.start().member("dev")
     assert succeeds(stopped, "git commit -q --allow-empty -m x", repo=project) == f"https://{MIRROR}/a/b\n"
+
+
+def test_an_engine_on_bedrock_gets_its_own_aws_profile_and_no_other(viva):
+    config = "[profile work]\nregion = eu-west-1\nsource_profile = base\n[profile prod]\nregion = " + SECRET
+    logins = f"[default]\naws_secret_access_key = {SECRET}\n[base]\naws_access_key_id = base-key\n"
+    write_files(viva.owner_home, {".aws/config": config, ".aws/credentials": logins, ".aws/sso/cache/a.json": SECRET})
+    viva.catalog(engines=[{"id": "bedrock", "tool": "shell", "env": {"AWS_PROFILE": "work"}}])
+    viva.member("amy", engine="bedrock")
+    look = 'cat "$AWS_CONFIG_FILE" "$AWS_SHARED_CREDENTIALS_FILE"'
+    output = succeeds(viva, f"{look}; {lived_in.search(viva.home)}", to="amy")
+    assert "eu-west-1" in output and "base-key" in output and SECRET not in output
+    assert not viva.finish(look)["success"] and not list(viva.home.glob("runs/*/files/cli"))
+
+
+def test_a_run_installs_a_package_from_the_owners_mirror_without_its_login(stopped, tmp_path):
+    viva, mirror = stopped, tmp_path / "mirror"
+    (mirror / "tea").mkdir(parents=True)
+    with zipfile.ZipFile(mirror / "tea/tea-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("tea.py", "print('brewed')")
+        wheel.writestr("tea-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tea\nVersion: 1\n")
+        wheel.writestr("tea-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("tea-1.dist-info/RECORD", "")
+    (mirror / "tea/index.html").write_text('<a href="tea-1-py3-none-any.whl">tea</a>')
+    lived_in.move_in(viva)
+    write_files(viva.owner_home, {".config/uv/uv.toml": f'index-url = "{mirror.as_uri()}"\n# was {SECRET}\n'})
+    (viva.owner_home / ".local/bin/uv").symlink_to(required(shutil.which("uv"), "uv"))
+    viva.start().member("dev")
+    script = f"uv pip install -q --python '{sys.executable}' --target . tea; '{sys.executable}' -c 'import tea'"
+    assert succeeds(viva, f"{script}; {lived_in.search(tmp_path)}", allow_read=[str(mirror)]) == "brewed\n"

@@ -11,7 +11,7 @@ SECRETS = [
     *(".config/gcloud/credentials.db", ".kube/config", ".docker/config.json", ".local/share/keyrings/login.keyring"),
     *(".mozilla/firefox/p/logins.json", "Library/Application Support/Google/Chrome/Default/Cookies", "文稿/密码.txt"),
     *(".local/share/uv/credentials/credentials.toml", ".gradle/gradle.properties", ".m2/settings-security.xml"),
-    *(".cache/huggingface/token", ".claude/projects/a.jsonl", ".codex/sessions/a.jsonl", "code/scripts/.env"),
+    *(".cache/huggingface/token", ".claude/projects/old/a.jsonl", ".codex/sessions/a.jsonl", "code/scripts/.env"),
     *(".nvm/versions/node/v22/etc/npmrc", "miniconda3/.condarc", "miniconda3/envs/ml/conda-meta/state"),
     *(".sdkman/candidates/maven/3.9/conf/settings.xml", ".pyenv/versions/3.12/pip.conf", "../other user/notes"),
 ]

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from vivad.git.layout import (
     stash_dir,
 )
 from vivad.git.lfs import lfs_settings
+from vivad.git.packed_refs import packed_refs_rules
 from vivad.git.stashes import stash_rules
 from vivad.model.errors import VivaError, is_shortage
 from vivad.system.program_files import program_rules
@@ -52,29 +53,35 @@ class Access(msgspec.Struct, frozen=True):
     gitconfig: str  # for the run's home, since pre-commit drops git's variables
 
 
-async def access(repository: Path, worktree: Path | None, branch: str | None, write: bool, files: Path) -> Access:
+async def access(
+    repository: Path, worktree: Path | None, branch: str | None, write: bool, files: Path, opened: Sequence[str] = ()
+) -> Access:
     """Rules and environment for a run in `worktree`, or in the repository itself, which it can only ever read.
 
-    `files` is the run's own folder, which it can read and not write. The owner's checkout is not among the rules.
+    `files` is the run's own folder, which it can read and not write. `opened` is what the owner lets it write.
+    The owner's checkout is not among the rules.
     """
     config, common = await read_config(repository), common_dir(repository)
     admin = existing_admin_dir(repository, worktree) if worktree and branch else None  # else a repository apart
     readable = [common, *_borrowed(common), *filter(None, [worktree])]
     rules = [Rule(path.resolve(), "read") for path in dict.fromkeys(readable) if path.exists()]
     rules += _for_any_run(config).rules
-    settings = [*_IN_THE_REPOSITORY, *_for_any_run(config).identity]
+    settings = [*_IN_THE_REPOSITORY, *_for_any_run(config).identity, *config.git_crypt().items()]
     # pushInsteadOf passes over a remote that has a push address of its own.
     settings += [(f"url.{_NO_PUSH}.insteadOf", without_logins(e.value)) for e in config.entries if e.name == "pushurl"]
     files.mkdir(parents=True, exist_ok=True)
+    secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
+    # Settings may include a file of the owner's checkout.
+    rules += [Rule(file, "read") for file in {e.file for e in config.entries if not e.shared} - {common / "config"}]
     if write and worktree and admin and branch:
-        rules += _to_commit(repository, worktree.resolve(), admin, branch) + stash_rules(repository, worktree)
+        committing = _to_commit(repository, worktree.resolve(), admin, branch) + stash_rules(repository, worktree)
+        rules += committing if secret or str(common) in opened else packed_refs_rules(common, files) + committing
         rules += _behind_hooks(hooks_dir(config, common, worktree), common)
         hooks = files / f"hooks-{admin.name}"
         write_hooks(hooks, hooks_dir(config, common, worktree), admin, stash_dir(repository, worktree))
         settings += [("core.hooksPath", str(hooks)), *lfs_settings(config, common, admin)]
     else:  # git-lfs needs a place to write even for `git status`
         settings.append(("lfs.storage", "/tmp/viva-lfs"))
-    secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
     listing = _write_settings(common, [*_hidden_settings(config, secret), *settings], files)
     rules += [Rule(file, "hide") for file in secret]
     return Access(rules, _environment(config, files, {"include.path": str(listing)}), _for_any_run(config).gitconfig)
@@ -137,7 +144,7 @@ def _behind_hooks(hooks: Path, common: Path) -> list[Rule]:
     if hooks != common / "hooks" or not hooks.is_dir():  # other hooks may be a run's own work
         return []
     installed = [path for path in hooks.iterdir() if path.suffix != ".sample" and path.is_file()]
-    rules = [Rule(path, "read") for path in installed if path.is_symlink()]
+    rules = [Rule(hooks.resolve(), "read"), *(Rule(path, "read") for path in installed if path.is_symlink())]
     for path in (path for path in installed if not path.is_symlink()):
         if python := re.search(r"(?m)^INSTALL_PYTHON='?(/[^'\n]+)", read_line(path)):
             rules += program_rules(Path(python[1]), "")

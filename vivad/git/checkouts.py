@@ -160,7 +160,7 @@ def _register(repository: Path, path: Path, admin: Path, branch: str) -> None:
 
 async def _check_out(repository: Path, path: Path, commit: str, lock: int) -> None:
     config = await read_config(repository)
-    settings = {key: config.get(key) or value for key, value in _PARALLEL.items()}
+    settings = {key: config.get(key) or value for key, value in _PARALLEL.items()} | config.git_crypt()
     if config.own_filters() and await holds_members_work(repository, commit):
         settings |= config.without_filters()
     env = {"GIT_DIR": str(admin_dir(repository, path)), "GIT_WORK_TREE": str(path)}

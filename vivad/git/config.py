@@ -2,6 +2,8 @@
 
 import os
 import pwd
+import re
+import shlex
 from pathlib import Path
 
 import msgspec
@@ -9,6 +11,7 @@ import msgspec
 from vivad.git.layout import common_dir
 from vivad.git.process import run_git
 
+_GIT_CRYPT = re.compile(r'("(/[^"$`]*/)?git-crypt"|(/[\w./-]*/)?git-crypt) (clean|smudge)( --key-name=[\w-]+)?')
 _STANDARD_LFS = {"git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}
 _STANDARD_LFS |= {"git-lfs smudge --skip -- %f", "git-lfs filter-process --skip"}
 # Those of githooks(5) that the daemon's own commands can set off.
@@ -72,13 +75,22 @@ class Config(msgspec.Struct, frozen=True, eq=False):
         }
 
     def own_filters(self) -> set[str]:
-        """Filters other than plain Git LFS. They run in the worktree, so they may run what an agent wrote."""
+        """Filters but plain Git LFS and git-crypt. They run in the worktree, so they may run what an agent wrote."""
         return {
             entry.subsection
             for entry in self.entries
             if entry.section == "filter"
             and entry.name in ("clean", "smudge", "process")
             and not (entry.subsection == "lfs" and entry.value in _STANDARD_LFS)
+            and not _GIT_CRYPT.fullmatch(entry.value)
+        }
+
+    def git_crypt(self) -> dict[str, str]:
+        """git-crypt looks for its key in a worktree's own git folder, and `unlock` puts it in the repository's."""
+        return {
+            entry.key: f"GIT_DIR={shlex.quote(str(entry.file.parent))} {entry.value}"
+            for entry in self.entries
+            if entry.section == "filter" and entry.scope == "local" and _GIT_CRYPT.fullmatch(entry.value)
         }
 
     def hook_commands(self, event: str | None = None) -> list[str]:
@@ -101,7 +113,8 @@ class Config(msgspec.Struct, frozen=True, eq=False):
 
     def without_filters(self) -> dict[str, str]:
         off = {"clean": "", "smudge": "", "process": "", "required": "false"}
-        return {f"filter.{name}.{key}": value for name in self.own_filters() for key, value in off.items()}
+        own = {f"filter.{name}.{key}": value for name in self.own_filters() for key, value in off.items()}
+        return self.git_crypt() | own
 
 
 _Stamps = dict[Path, tuple[int, int, int] | None]

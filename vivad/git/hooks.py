@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vivad.git.config import Config, read_config
 from vivad.git.layout import admin_dir, common_dir, read_line
+from vivad.git.packed_refs import LAST_LINK, REAL_LINK
 from vivad.git.stashes import FIRST_ENTRY
 
 _HOOKS = (
@@ -15,9 +16,11 @@ _HOOKS = (
 _PASSED = "viva-pre-commit-passed"  # holds the HEAD on top of which the hook last passed
 _DECLARATIONS = (".husky/pre-commit", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml")
 
-# To delete any ref git locks packed-refs, which a run may not do. It would leave CHERRY_PICK_HEAD behind after a
-# rebase and then refuse to amend. Git reports the failed deletion to this hook, which carries it out. So too
-# for the stash once its last entry is dropped, unless there is no sandbox and the stash is the owner's.
+# With a lock of its own on packed-refs, a run's git may write a copy that only it sees, as bisect does. The hook puts
+# the link to the real file back, and refuses a copy that differs, or `git gc` would move the run's branch there.
+# Without that lock, as on macOS, git can delete no ref. It would leave CHERRY_PICK_HEAD behind after a rebase and then
+# refuse to amend. Git reports the failed deletion to this hook, which carries it out. So too for the stash once its
+# last entry is dropped, unless there is no sandbox and the stash is the owner's.
 # The owner's gc does not see the worktree's stash, but spares what any worktree's reflog names: hence the copy.
 # Hooks from the settings run beside this one. They have passed if the same git goes on to prepare the message.
 _SCRIPT = """#!/bin/sh
@@ -27,6 +30,18 @@ empty_stash() {{
     cd {common} && rm -f refs/stash logs/refs/stash || return
     if grep -qs ' refs/stash$' packed-refs; then : >logs/refs/stash; echo 'ref: {first}' >refs/stash; fi
 }}
+if [ "$name $1" = "reference-transaction prepared" ] && [ -e {common}/{last}.new ]; then
+    while read -r _ new ref; do
+        case $new in *[!0]*) exit 1 ;; esac
+        [ "$ref" = refs/stash ] || ! cut -d ' ' -f 2 {common}/packed-refs 2>/dev/null | grep -qxF "$ref" || exit 1
+    done
+    exit 0
+elif [ -L {common}/{real} ] && [ ! -L {common}/{last} ]; then
+    ln -sf {real} {common}/{last}
+fi
+if [ "$1" = committed ] && [ ! -e {common}/refs/stash ] && [ {common}/refs -ef {stash}/refs ]; then
+    ! grep -qs ' refs/stash$' {common}/packed-refs || (empty_stash)
+fi
 if [ "$name $1" = "reference-transaction aborted" ]; then
     while read -r _ new ref; do
         case $new in *[!0]*) continue ;; esac
@@ -96,7 +111,9 @@ def write_hooks(folder: Path, hooks: Path, admin: Path, stash: Path) -> None:
     folder.mkdir(exist_ok=True)
     paths = {"hooks": hooks, "admin": admin, "common": admin.parent.parent, "stash": stash}
     quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
-    script.write_bytes(os.fsencode(_SCRIPT.format(passed=_PASSED, first=FIRST_ENTRY, **quoted)))
+    script.write_bytes(
+        os.fsencode(_SCRIPT.format(passed=_PASSED, first=FIRST_ENTRY, last=LAST_LINK, real=REAL_LINK, **quoted))
+    )
     script.chmod(0o755)
     for name in _HOOKS:
         os.link(script, folder / name)

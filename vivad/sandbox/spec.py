@@ -9,6 +9,7 @@ from types import MappingProxyType
 
 from viva_supervisor import Job, Rule, sandbox_problem
 from viva_supervisor.own_home import OwnHome
+from viva_supervisor.rules import Access
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import sandboxed as wants_sandbox
 from vivad.git.access import access, access_without_repository
@@ -50,7 +51,7 @@ class SandboxSpec:
         )
 
     def view(self) -> SandboxView:
-        paths = {str(rule.path): rule.access for rule in self.rules if self.sandboxed}
+        paths = {str(rule.path): _as_shown(rule) for rule in self.rules if self.sandboxed}
         settings = sorted(self.home.files) if self.home else []
         network, hosts = (self.reach.choice, self.reach.hosts) if self.reach else ("host", [])
         return SandboxView(
@@ -91,27 +92,31 @@ class Sandboxes:
         variables: Mapping[str, str] = {},
         first_on_path: Path | None = None,
         needs: Needs = NO_NEEDS,
+        cache: Path | None = None,
     ) -> SandboxSpec:
         """`files` is a folder that the process can read and not write. `extra_rules` and `variables` go on top."""
         if sandboxed:  # asked again, since work may have waited in the queue or come from a schedule
             await self.require(options)
         env, owner_home = allowed(self.environ), Path.home()
         env.setdefault("PATH", os.defpath)
-        cache = self._cache_folder(checkouts, sandboxed)
+        cache = cache or self._cache_folder(checkouts, sandboxed)
+        # Where each repository's files are, if not in the owner's checkout. The integration's is no linked worktree.
+        apart = {each.repository: Path(each.worktree) for each in checkouts if each.worktree}
+        if checkouts and location.kind == "worktree":
+            apart[checkouts[0].repository] = Path(location.path)
+        repositories = {each.repository: apart.get(each.repository) for each in checkouts}
         rules: list[Rule] = []
         settings: dict[str, str] = {}
         if sandboxed:
             around = self._surveyed(owner_home)
-            rules += [*around.rules, *await self._readable(checkouts, options, owner_home)]
+            rules += [*around.rules, *await self._readable(repositories, options, owner_home)]
             settings |= around.files
             env = installs(cache) | {name: env[name] for name in env.keys() - LEFT_OUT} | around.env
             env["MISE_TRUSTED_CONFIG_PATHS"] = "/"  # what its settings start is confined too
         else:
-            for each in checkouts:
-                for sibling in (
-                    found.sibling if each.worktree and (found := registered(self.store, each.repository)) else ()
-                ):
-                    link_sibling(Path(sibling), Path(each.repository), Path(str(each.worktree)))
+            for path, folder in apart.items():
+                for sibling in found.sibling if (found := registered(self.store, path)) else ():
+                    link_sibling(Path(sibling), Path(path), folder)
         env |= self.passed_values.read(passed)
         rules += [*program_rules(program, env["PATH"]), *own_rules(), Rule(files, "read"), Rule(cache, "write")]
         write = location.mode == "write"
@@ -121,7 +126,7 @@ class Sandboxes:
             env |= git.env
         for checkout in reversed(checkouts):  # the first is where the run starts, so its settings go on top
             worktree = Path(checkout.worktree) if checkout.worktree else None
-            git = await access(Path(checkout.repository), worktree, checkout.branch, write, files)
+            git = await access(Path(checkout.repository), worktree, checkout.branch, write, files, options.allow_write)
             rules += git.rules
             env |= git.env
         rules += [rule for path in options.allow_write for rule in opening(Path(path), "write", owner_home)]
@@ -158,22 +163,22 @@ class Sandboxes:
             self._surroundings = found
         return self._surroundings
 
-    async def _readable(self, checkouts: list[Checkout], options: RunOptions, owner_home: Path) -> list[Rule]:
+    async def _readable(self, repositories: dict[str, Path | None], options: RunOptions, home: Path) -> list[Rule]:
         """The owner's checkouts, and what the owner has opened for this run or for its repositories."""
-        known = [(each, found) for each in checkouts if (found := registered(self.store, each.repository))]
-        named = dict.fromkeys([*options.allow_read, *(path for _, found in known for path in found.allow_read)])
+        known = [found for path in repositories if (found := registered(self.store, path))]
+        named = dict.fromkeys([*options.allow_read, *(path for each in known for path in each.allow_read)])
         opened = [Path(path) for path in (*named, *options.allow_write)]
         rules = []
-        for path in (Path(each.repository) for each in checkouts if each.worktree):  # it has the worktree instead
-            if path != owner_home.resolve():
-                rules.append(Rule(path, "read" if any(map(path.is_relative_to, opened)) else "hide"))
-        for checkout, repository in known:
-            worktree = Path(checkout.worktree) if checkout.worktree else None
-            for sibling in filter(os.path.isdir, repository.sibling):
-                rules += await sibling_rules(Path(sibling), Path(repository.path), worktree, opened)
-        for path in (Path(each.repository) for each in checkouts if not each.worktree):
-            rules += [*opening(path, "read", owner_home), *await ignored_rules(path, opened)]
-        return rules + [rule for path in named for rule in opening(Path(path), "read", owner_home)]
+        for each in known:
+            for sibling in filter(os.path.isdir, each.sibling):
+                rules += await sibling_rules(Path(sibling), Path(each.path), repositories[each.path], opened)
+        for name, worktree in repositories.items():
+            path = Path(name)
+            if not worktree or any(map(path.is_relative_to, opened)):
+                rules += [*opening(path, "read", home), *await ignored_rules(path, opened)]
+            elif path != home.resolve() and not any(name in each.sibling for each in known):
+                rules.append(Rule(path, "hide"))
+        return rules + [rule for path in named for rule in opening(Path(path), "read", home)]
 
     def own_caches(self, worktree: str) -> Path:
         """Where this exists, it stands in for the repository's caches. `worktrees.setup` says why."""
@@ -192,6 +197,11 @@ class Sandboxes:
         folder = self.home.caches / (name if sandboxed else f"unconfined/{name}")
         folder.mkdir(parents=True, exist_ok=True)
         return folder
+
+
+def _as_shown(rule: Rule) -> Access:
+    """What is written to a folder that stands in for a path does not reach that path."""
+    return "private" if rule.source and rule.access == "write" else rule.access
 
 
 def folder_name(repository: str) -> str:

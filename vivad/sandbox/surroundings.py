@@ -12,7 +12,7 @@ from vivad.agents.workers.owner import private_rules
 from vivad.sandbox import tool_settings, toolchains
 from vivad.sandbox.system import system_rules
 
-NAMED = [*toolchains.NAMED, *tool_settings.NAMED, "XDG_CACHE_HOME"]
+NAMED = [*toolchains.NAMED, *tool_settings.NAMED, "XDG_CACHE_HOME", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"]
 # These lead into the owner's home. A run's own has its settings at the usual places.
 LEFT_OUT = frozenset({"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "PIP_CONFIG_FILE", "UV_CONFIG_FILE"})
 

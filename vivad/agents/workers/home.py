@@ -13,6 +13,7 @@ import msgspec
 from viva_supervisor.rules import Rule
 from vivad.agents.catalog.records import Folder, Login, SettingsFile, Switch
 from vivad.agents.workers import logins, settings
+from vivad.agents.workers.aws import chosen_profile
 from vivad.agents.workers.named import imports, named_in
 from vivad.agents.workers.order import Order
 from vivad.agents.workers.owner import owner_environ, owner_folder, settings_sources
@@ -29,8 +30,12 @@ class CliHome:
         self.env: dict[str, str] = {}
         self.rules: list[Rule] = []
         self._uses: list[logins.Use] = []
+        self.secrets: list[str] = []
+        self._settings_env: dict[str, str] = {}
         for folder in order.worker.folders:
             self._build(folder)
+        if order.sandboxed:
+            self._give_aws_profile()
         if self._uses:
             _write(order.home / _USES, msgspec.json.encode(self._uses))
 
@@ -45,6 +50,8 @@ class CliHome:
         named: list[Path] = []
         for file in folder.settings:
             values = self._inherited(folder, file)
+            if isinstance(env := values.get("env"), dict):
+                self._settings_env |= {name: str(value) for name, value in env.items()}
             named += named_in(values, owners, self._environ)
             _write(own / file.name, settings.encode(file.name, self._amended(file, values)))
         for name, text in folder.texts.items():
@@ -63,6 +70,16 @@ class CliHome:
         if folder.neighbours:  # the variable also steers the programs that the agent runs
             for neighbour in owners.parent.glob("*"):
                 _link(root / neighbour.name, neighbour)
+
+    def _give_aws_profile(self) -> None:
+        order = self._order
+        if profile := chosen_profile(self._settings_env | order.engine.env, order.environ):
+            order.home.mkdir(0o700, parents=True, exist_ok=True)
+            for variable, text in profile.texts.items():
+                _write(order.home / variable, text.encode())
+                self.env[variable] = str(order.home / variable)
+            self.rules += [Rule(token, "read") for token in profile.sso_tokens]
+            self.secrets += profile.secrets
 
     def _inherited(self, folder: Folder, file: SettingsFile) -> settings.Values:
         engine = self._order.engine
@@ -92,7 +109,9 @@ class CliHome:
         for path in (*texts, *imported):  # copies, since Gemini CLI imports nothing through a symlink
             if not (copy := own / path.relative_to(owners)).exists():
                 _write(copy, path.read_bytes())
-        self.rules += [Rule(path, "read") for path in (*kept, *imported)]
+        # A dotfile manager links a folder's files one by one. Deeper down, a plugin's author made the links.
+        linked = [path for folder in kept if folder.is_dir() for path in folder.glob("*.md") if path.is_symlink()]
+        self.rules += [Rule(path, "read") for path in (*kept, *imported, *linked)]
 
     def _link_login(self, folder: Folder, login: Login, own: Path, owners: Path) -> None:
         order = self._order

@@ -44,13 +44,15 @@ def invoke(order: Order) -> Invocation:
     named = [*worker.args, *engine.args, *worker.env.values(), *engine.env.values()]
     rules = command_rules(program, named, env.get("PATH", path), order.environ)
     rules += [Rule(expand(file, order.environ), "read") for file in worker.readable]
+    if engine.personal:  # several CLIs share these
+        rules.append(Rule(expand("~/.agents/skills", order.environ), "read"))
     rules += [Rule(expand(folder, order.environ), "write") for folder in worker.writable]
     return Invocation(
         argv=argv,
         env=env | home.env,
         stdin=order.prompt_file if worker.stdin and not order.interactive else None,
         rules=rules + home.rules,
-        secrets=secret_values(engine, order.environ) + saved_secrets(worker, engine, order.environ),
+        secrets=secret_values(engine, order.environ) + saved_secrets(worker, engine, order.environ) + home.secrets,
     )
 
 

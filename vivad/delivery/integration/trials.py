@@ -8,6 +8,7 @@ from pathlib import Path
 from viva_supervisor import OUTPUT, Rule
 from vivad.agents.members import sandboxed
 from vivad.delivery.integration import queries
+from vivad.delivery.integration.caches import choose_cache, drop_old_caches
 from vivad.delivery.integration.entries import settings_of
 from vivad.git.clean_checkout import check_out_apart
 from vivad.git.layout import remove_tree
@@ -23,11 +24,11 @@ from vivad.policy.ports import Ports
 from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.runs.queue import Queue
 from vivad.sandbox.passed import PassedValues
-from vivad.sandbox.spec import Sandboxes, SandboxSpec
+from vivad.sandbox.spec import Sandboxes, SandboxSpec, folder_name
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
-from vivad.system.environment import caches
+from vivad.worktrees.results import result_of
 
 KEPT_DAYS = 14
 
@@ -90,6 +91,8 @@ class Trials:
         table, folder = self.store[Trial], self._folder(trial)
         if not table.find_id(trial.id):
             trial.started_at = stamp()
+            if not trial.caches and sandboxed(self.store, trial.terms.access):
+                await self._give_cache(trial)
             await self.store.persist(partial(table.insert, trial))
         try:
             command, ran = await self._run(trial, folder)
@@ -100,6 +103,15 @@ class Trials:
         result = {"result": ran.conclusion, "exit_code": ran.exit_code, "output_tail": ran.tail}
         await self.store.persist(partial(table.update, trial, command=command, output_path=str(ran.output), **result))
         await asyncio.to_thread(remove_tree, folder / "work")
+
+    async def _give_cache(self, trial: Trial) -> None:
+        def is_merged(task_id: str) -> bool:
+            return result_of(self.store, task_id).state == "merged"
+
+        folder = self.home.caches / "integration" / folder_name(trial.repository)
+        in_use = {each.caches for each, _ in self.running.values()}
+        trial.caches = str(choose_cache(folder, trial, in_use, is_merged))
+        await drop_old_caches(folder, in_use)
 
     async def _abandon(self, trial: Trial) -> None:
         await self.store.persist(partial(self.store[Trial].delete, trial.id))
@@ -135,9 +147,6 @@ class Trials:
         variables |= self.ports.allot(repository.ports)
         rules = [Rule(objects_dir(Path(trial.repository)), "read"), Rule(path, "write")]
         confined = sandboxed(self.store, access)
-        if trial.caches and confined:
-            variables |= caches(Path(trial.caches))
-            rules.append(Rule(Path(trial.caches), "write"))
         return await self.sandboxes.spec_for(
             WorkLocation("worktree", str(path), None, "write"),
             [Checkout(trial.repository, str(path))],
@@ -146,6 +155,7 @@ class Trials:
             sandboxed=confined,
             extra_rules=rules,
             variables=variables,
+            cache=Path(trial.caches) if trial.caches and confined else None,
         )
 
     def _folder(self, trial: Trial) -> Path:
