@@ -173,8 +173,9 @@ def test_the_clean_checkout_is_confined_and_has_what_a_worktree_has(night, viva,
     git(night.repo, "-c", "protocol.file.allow=always", "submodule", "add", "-q", sibling, "sub")
     night.write(night.repo, {".worktreeinclude": ".env\n", ".gitignore": ".env\n", ".env": "A=1\n"})
     git(night.repo, "tag", "v1")
-    has = 'ls loose .env sub/README.md ../lib/README.md "$UV_CACHE_DIR/warm" && git describe --tags && touch built'
+    has = "ls loose .env sub/README.md ../lib/README.md && git describe --tags && touch built"
     lacks = f'! cat "{night.repo}/names" && ! touch "{night.repo}/.git/x" && ! touch ../lib/x'
+    lacks += ' && ! ls "$UV_CACHE_DIR/warm"'  # which a run could have poisoned
     night.configure(f"{has} && {lacks} || exit 1", sibling=[str(sibling)])
     task = viva.run('touch loose; mkdir -p "$UV_CACHE_DIR"; touch "$UV_CACHE_DIR/warm"', repo=night.repo)["task_id"]
     night.end()
@@ -208,15 +209,6 @@ def test_a_burst_takes_one_check_and_a_run_that_can_start_goes_first(night, viva
     assert ([night.result(each) for each in tasks], night.checks()) == ([("ready", True)] * 4, 1)
 
 
-def test_the_clean_checkout_is_confined_and_has_uncommitted_files_and_tags_but_no_cache_of_a_run(night, viva):
-    git(night.repo, "tag", "v1")
-    clean = 'test -f loose && git describe --tags && ! test -f "$UV_CACHE_DIR/warm" && ! touch "$OWNERS/x" || exit 1'
-    night.configure(clean.replace("$OWNERS", str(night.repo)))
-    task = viva.run('touch loose; mkdir -p "$UV_CACHE_DIR"; touch "$UV_CACHE_DIR/warm"', repo=night.repo)["task_id"]
-    night.end()
-    assert (night.result(task), night.checks()) == (("ready", True), 1)
-
-
 def test_a_cache_serves_again_only_with_the_tasks_that_had_it_or_after_their_merge(tmp_path):
     def cache(id, tasks, merged=(), in_use=()):
         trial = SimpleNamespace(id=id, tasks=tasks)
@@ -226,11 +218,3 @@ def test_a_cache_serves_again_only_with_the_tasks_that_had_it_or_after_their_mer
     assert cache("d", ["t1"]) == "d"
     assert cache("e", ["t3"], merged=["t1"]) == "d"
     assert cache("f", ["t3"], in_use=["d"]) == "f"
-
-
-def test_the_clean_checkout_has_the_siblings_and_nothing_else_of_the_owners(night, tmp_path):
-    make_repository(tmp_path / "lib")
-    night.configure(f"cat ../lib/README.md && ! cat '{night.repo}/names' || exit 1", sibling=["../lib"])
-    task = night.task("touch new")
-    night.end()
-    assert (night.result(task), night.checks()) == (("ready", True), 1)

@@ -9,7 +9,7 @@ from viva_supervisor.rules import Rule
 
 # Programs and their data, name lookup, and the stores of Nix, Guix, Snap and Homebrew. Most of /var is people's data.
 _LINUX = """/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /etc/resolv.conf /run/systemd/resolve /run/nscd
-    /var/lib/ca-certificates /var/lib/sss/mc /var/lib/texmf /var/lib/dpkg /var/cache/fontconfig
+    /var/lib/ca-certificates /var/lib/sss/mc /var/lib/texmf /var/lib/dpkg
     /nix/store /nix/var/nix/profiles /gnu/store /run/current-system /run/opengl-driver /snap"""
 # macOS keeps its own parts in too many places to list, and people's files in few.
 _MACOS_HIDDEN = "/Users /Volumes /Network /private/var/root /var/run/docker.sock"

@@ -15,6 +15,7 @@ from pathlib import Path
 from viva_supervisor.rules import Rule
 
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
+_HARMLESS = ("share", "BUILD", "CACHEDIR.TAG", ".gitignore", ".lock")
 
 
 def program_rules(command: Path, path: str) -> list[Rule]:
@@ -62,11 +63,19 @@ def installation(folder: Path) -> Iterator[Path]:
     if folder.name != "bin":
         return
     yield from (folder.parent / name for name in _BESIDE_BIN)
+    if _holds_only_programs(folder.parent):  # which then takes one mount
+        yield folder.parent
     # A virtual environment made with copies has no link to the Python whose library it uses.
     for line in _head(folder.parent / "pyvenv.cfg").splitlines():
         name, _, value = line.partition("=")
         if name.strip() == "home":
             yield from (Path(value.strip()), Path(value.strip()).parent / "lib")
+
+
+def _holds_only_programs(prefix: Path) -> bool:
+    """As a Python does, or a virtual environment. In ~/.local, `share` is every program's data."""
+    names = set(os.listdir(prefix)) if os.path.isdir(prefix) and os.access(prefix, os.R_OK) else set()
+    return prefix.name != ".local" and {"bin", "lib"} <= names <= {"bin", *_BESIDE_BIN, *_HARMLESS}
 
 
 def _interpreter(program: Path, path: str) -> Path | None:
