@@ -1,5 +1,8 @@
 """The integration, through the real daemon."""
 
+import json
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -218,3 +221,16 @@ def test_a_cache_serves_again_only_with_the_tasks_that_had_it_or_after_their_mer
     assert cache("d", ["t1"]) == "d"
     assert cache("e", ["t3"], merged=["t1"]) == "d"
     assert cache("f", ["t3"], in_use=["d"]) == "f"
+
+
+def test_merged_code_gets_the_hosts_and_network_that_all_its_tasks_had(night):
+    night.task("touch a", check="true", network="public", allow_host=["a.example", "both.example"])
+    night.end()
+    night.task("touch b", check="test -f b", allow_host=["both.example"])
+    night.end()
+    with closing(sqlite3.connect(night.viva.home / "vivad.db")) as db:
+        made = [json.loads(terms) for (terms,) in db.execute("SELECT terms FROM trials ORDER BY rowid")]
+    assert [(each["checks"], each["access"]) for each in made] == [
+        (["true"], {"allow_host": ["a.example", "both.example"], "network": "public"}),
+        (["test -f b"], {"allow_host": ["both.example"]}),
+    ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vivad.delivery.integration import queries
 from vivad.model.check import Check
@@ -20,7 +21,8 @@ from vivad.worktrees.queries import latest_worktrees, repository_at, write_runs
 from vivad.worktrees.results import result_of
 from vivad.worktrees.worktrees import standing_worktrees
 
-_GRANTED = ("allow_read", "allow_write", "allow_socket", "pass_env")
+_GRANTED = ("allow_host", "allow_read", "allow_write", "allow_socket", "pass_env")
+_NARROWEST_FIRST = ("listed", None, "public", "host")  # None is the repository's
 
 
 class Entry(Struct, frozen=True):
@@ -31,6 +33,7 @@ class Entry(Struct, frozen=True):
     title: str
     check: str | None
     writer: Execution | None  # its last write run, whose access the check had
+    hosts: list[str]  # those that the owner has allowed the task since
 
     @property
     def id(self) -> str:
@@ -38,7 +41,8 @@ class Entry(Struct, frozen=True):
 
     @property
     def options(self) -> RunOptions:
-        return self.writer.options if self.writer else RunOptions()
+        given = self.writer.options if self.writer else RunOptions()
+        return replace(given, allow_host=[*given.allow_host, *self.hosts])
 
 
 def entry_of(store: Store, worktree: Worktree) -> Entry:
@@ -48,7 +52,9 @@ def entry_of(store: Store, worktree: Worktree) -> Entry:
     check = writer.spec.own_check if writer and task.repositories[0] == worktree.repository else None
     # One that goes on into the task's other worktrees would test those folders. Each repository has its own check.
     spans = check and len(task.repositories) > 1 and str(Path(worktree.path).parents[1]) in check
-    return Entry(worktree, worktree.candidate.commit, task.title, None if spans else check or None, writer)
+    return Entry(
+        worktree, worktree.candidate.commit, task.title, None if spans else check or None, writer, task.allow_host
+    )
 
 
 def is_finished(result: TaskResult) -> bool:
@@ -120,7 +126,9 @@ def _shared_access(repository: Repository, given: list[RunOptions]) -> RunOption
         name: sorted(set(getattr(repository, name)) | set.intersection(*(set(getattr(each, name)) for each in given)))
         for name in _GRANTED
     }
-    return msgspec.convert(lists | {"no_sandbox": all(each.no_sandbox for each in given)}, RunOptions)
+    network = min((each.network for each in given), key=_NARROWEST_FIRST.index)
+    unconfined = all(each.no_sandbox for each in given)
+    return msgspec.convert(lists | {"network": network, "no_sandbox": unconfined}, RunOptions)
 
 
 def digest(*facts: object) -> str:
@@ -130,4 +138,5 @@ def digest(*facts: object) -> str:
 def seal_of(repository: Repository, base: str, entries: list[Entry]) -> str:
     """All that a verdict on these tasks together rests on."""
     work = sorted((each.commit, each.check or "") for each in entries)
-    return digest(base, work, repository.setup, repository.check, [getattr(repository, name) for name in _GRANTED])
+    settings = [getattr(repository, name) for name in ("setup", "check", "network", *_GRANTED)]
+    return digest(base, work, settings)

@@ -76,6 +76,8 @@ class IntegrationTiming:
         """In the open transaction: what the owner does that changes which work is waiting, or its checks."""
         if isinstance(event, RepositoryChanged | TaskDelivered | TaskReopened | VariantPicked | WorktreeRemoved):
             for repository in queries.repositories_with_work(self.store):
+                if isinstance(event, RepositoryChanged) and event.path == repository:
+                    self.integration.doubt_failures(repository)
                 self.store.after_commit(partial(self._plan, repository))
 
     def follow_settings(self) -> None:
