@@ -39,7 +39,7 @@ def launches():
             batch(viva, "true", JOBS, network=network)
             drain(viva)
             costs[network] = (sum(sum(each.cpu_times()[:4]) for each in family) - before) * 1000 / JOBS
-            proxy = family[-1].memory_info().rss / 2**20
+            proxy = sum(each.memory_info().rss for each in family[1:]) / 2**20
     figure = (
         f"{costs['listed']:.1f} ms, {costs['listed'] / costs['host']:.2f} of --network host's {costs['host']:.1f} ms"
     )

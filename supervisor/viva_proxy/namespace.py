@@ -1,13 +1,16 @@
 """Sockets that belong to a job's network. A socket stays in the namespace that it was made in, whoever holds it."""
 
-import ctypes
-import fcntl
 import os
 import socket
+import subprocess
+import sys
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 
-_libc = ctypes.CDLL(None, use_errno=True)
-_NS_GET_USERNS, _NEW_USER, _NEW_NET = 0xB701, 0x10000000, 0x40000000
+_AT_ONCE = 200  # a message carries at most 253 descriptors
+# Read now, so that an upgrade cannot change it under a running proxy.
+_MAKER = Path(__file__).with_name("socket_maker.py").read_text("utf-8")
 
 
 def open_namespace(pid: int, inode: int) -> int:
@@ -20,25 +23,23 @@ def open_namespace(pid: int, inode: int) -> int:
 
 
 def sockets_in(namespace: int, families: Sequence[int]) -> list[socket.socket]:
-    """There is no way back from a user namespace, so a child goes in and hands them out."""
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        if (child := os.fork()) == 0:
-            try:
-                _libc.setns(fcntl.ioctl(namespace, _NS_GET_USERNS), _NEW_USER)  # refused if it is ours already
-                if _libc.setns(namespace, _NEW_NET) == 0:
-                    for family in families:
-                        with socket.socket(family) as made:
-                            socket.send_fds(theirs, [b"."], [made.fileno()])
-            finally:
-                os._exit(0)
-        theirs.close()
-        descriptors = [descriptor for _ in families for descriptor in socket.recv_fds(ours, 1, 1)[1]]
-        os.waitpid(child, 0)
-    sockets = [socket.socket(fileno=descriptor) for descriptor in descriptors]
+    if _maker()[0].poll() is not None:
+        _maker()[1].close()
+        _maker.cache_clear()
+    channel, sockets = _maker()[1], list[socket.socket]()
+    for first in range(0, len(families), _AT_ONCE):
+        socket.send_fds(channel, [bytes(families[first : first + _AT_ONCE])], [namespace])
+        sockets += [socket.socket(fileno=descriptor) for descriptor in socket.recv_fds(channel, 1, _AT_ONCE)[1]]
     if len(sockets) < len(families):
         raise OSError("no socket could be made in the job's network")
     for each in sockets:
-        each.set_inheritable(False)
         each.setblocking(False)
     return sockets
+
+
+@cache
+def _maker() -> tuple[subprocess.Popen[bytes], socket.socket]:
+    """It ends when its channel does."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with theirs:
+        return subprocess.Popen([sys.executable, "-IS", "-c", _MAKER], stdin=theirs.fileno()), ours

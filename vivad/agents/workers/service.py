@@ -19,7 +19,7 @@ from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import endpoint, login_paths, owner_environ, owner_settings
 from vivad.model.shipped import shipped
 
-_ADDRESS = re.compile(r"(url|uri|endpoint|host|base|server|proxy)$", re.IGNORECASE)
+_ADDRESS = re.compile(r"url|endpoint|(uri|host|base|server|proxy)$", re.IGNORECASE)
 _PROXY = re.compile(r"(^|^(https?|all)_)proxy$", re.IGNORECASE)
 
 
