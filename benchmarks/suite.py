@@ -92,7 +92,7 @@ def queue():
 
 
 def _move_in(viva):
-    for name in (".ssh", ".aws", *(f"folder{number}" for number in range(55))):
+    for name in (".ssh", ".aws", *(f"folder{number}" for number in range(64))):
         (viva.owner_home / name).mkdir()
     for name in (".git-credentials", ".bash_history", ".npmrc"):
         (viva.owner_home / name).write_text("secret\n")

@@ -147,3 +147,14 @@ def test_a_run_installs_a_package_from_the_owners_mirror_without_its_login(stopp
     viva.start().member("dev")
     script = f"uv pip install -q --python '{sys.executable}' --target . tea; '{sys.executable}' -c 'import tea'"
     assert succeeds(viva, f"{script}; {lived_in.search(tmp_path)}", allow_read=[str(mirror)]) == "brewed\n"
+
+
+def test_settings_name_no_proxy_that_the_fence_keeps_out_of_reach(viva):
+    proxy = "http://corp.example:3128"
+    maven = "<settings><proxies><proxy><host>corp.example</host></proxy></proxies><offline>true</offline></settings>"
+    files = {".gitconfig": f"[http]\nproxy = {proxy}\n", ".pip/pip.conf": f"[global]\nproxy = {proxy}\ntimeout = 9\n"}
+    write_files(viva.owner_home, files | {".m2/settings.xml": maven})
+    look = "git config -l; cat ~/.gitconfig ~/.pip/pip.conf ~/.m2/settings.xml"
+    fenced = succeeds(viva, look)
+    assert "corp.example" not in fenced and all(word in fenced for word in ("timeout", "<offline>", "127.0.0.1"))
+    assert succeeds(viva, look, network="host").count("corp.example") == 5

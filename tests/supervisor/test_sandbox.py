@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from viva_supervisor import Rule, sandbox, sandbox_problem, seatbelt
+from viva_supervisor.own_home import OwnHome
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="tests bubblewrap's mounts")
 
@@ -156,3 +157,20 @@ def test_the_seatbelt_profile_goes_from_outer_to_inner_and_quotes_no_path(bench)
         f"(deny file-write* (literal {odd}/deep))",
     ]
     assert f"(deny network-outbound (remote unix-socket (subpath {os.path.realpath('/tmp')})))" in profile
+
+
+def test_under_seatbelt_a_home_of_its_own_has_the_settings_and_links_to_what_is_shown(bench):
+    tool = bench.write("owner/.pyenv/bin/python")
+    home, temporary = bench.root / "owner", bench.root / "tmp"
+    bench.write("owner/notes")
+    temporary.mkdir()
+    job = bench.job(["true"], home=OwnHome(home, {".config/pip/pip.conf": "mirror"}))
+    rules = [Rule(home, "private"), Rule(tool.parent, "read"), Rule(home / ".pyenv", "read")]
+    argv = seatbelt.command(job, rules, str(temporary), interactive=False)
+    own, profile = temporary / "home", argv[argv.index("-p") + 1]
+    assert f"HOME={own}" in argv and sorted(os.listdir(own)) == [".config", ".pyenv"]
+    assert (own / ".config/pip/pip.conf").read_text() == "mirror" and (own / ".pyenv/bin/python").samefile(tool)
+    for name, _, path in (word.partition("=") for word in argv[2 : argv.index("-p") : 2]):
+        profile = profile.replace(f'(param "{name}")', path)
+    assert f"(allow file-read-data file-read-xattr (subpath {home}/.pyenv))" in profile
+    assert f"(allow file-read-data (literal {home}))" in profile and f"xattr (subpath {home}))" not in profile

@@ -54,7 +54,13 @@ class Access(msgspec.Struct, frozen=True):
 
 
 async def access(
-    repository: Path, worktree: Path | None, branch: str | None, write: bool, files: Path, opened: Sequence[str] = ()
+    repository: Path,
+    worktree: Path | None,
+    branch: str | None,
+    write: bool,
+    files: Path,
+    opened: Sequence[str] = (),
+    fenced: bool = False,
 ) -> Access:
     """Rules and environment for a run in `worktree`, or in the repository itself, which it can only ever read.
 
@@ -62,11 +68,12 @@ async def access(
     The owner's checkout is not among the rules.
     """
     config, common = await read_config(repository), common_dir(repository)
+    general = _for_any_run(config, fenced)
     admin = existing_admin_dir(repository, worktree) if worktree and branch else None  # else a repository apart
     readable = [common, *_borrowed(common), *filter(None, [worktree])]
     rules = [Rule(path.resolve(), "read") for path in dict.fromkeys(readable) if path.exists()]
-    rules += _for_any_run(config).rules
-    settings = [*_IN_THE_REPOSITORY, *_for_any_run(config).identity, *config.git_crypt().items()]
+    rules += general.rules
+    settings = [*_IN_THE_REPOSITORY, *general.identity, *config.git_crypt().items()]
     # pushInsteadOf passes over a remote that has a push address of its own.
     settings += [(f"url.{_NO_PUSH}.insteadOf", without_logins(e.value)) for e in config.entries if e.name == "pushurl"]
     files.mkdir(parents=True, exist_ok=True)
@@ -84,10 +91,10 @@ async def access(
         settings.append(("lfs.storage", "/tmp/viva-lfs"))
     listing = _write_settings(common, [*_hidden_settings(config, secret), *settings], files)
     rules += [Rule(file, "hide") for file in secret]
-    return Access(rules, _environment(config, files, {"include.path": str(listing)}), _for_any_run(config).gitconfig)
+    return Access(rules, _environment(general, files, {"include.path": str(listing)}), general.gitconfig)
 
 
-async def access_without_repository(files: Path) -> Access:
+async def access_without_repository(files: Path, fenced: bool) -> Access:
     """A run in a scratch folder can clone and commit too, and must find no login either."""
     try:
         config = await read_config(None)
@@ -96,7 +103,8 @@ async def access_without_repository(files: Path) -> Access:
             raise
         config = Config(())
     files.mkdir(parents=True, exist_ok=True)
-    return Access([*_for_any_run(config).rules], _environment(config, files, {}), _for_any_run(config).gitconfig)
+    general = _for_any_run(config, fenced)
+    return Access([*general.rules], _environment(general, files, {}), general.gitconfig)
 
 
 class _ForAnyRun(msgspec.Struct, frozen=True):
@@ -106,9 +114,11 @@ class _ForAnyRun(msgspec.Struct, frozen=True):
 
 
 @lru_cache(maxsize=32)
-def _for_any_run(config: Config) -> _ForAnyRun:
+def _for_any_run(config: Config, fenced: bool) -> _ForAnyRun:
     """What follows from the settings alone, worked out once for each reading of them."""
-    everywhere = [(entry.key, entry.value) for entry in config.entries if entry.shared and is_ordinary(entry)]
+    shared = [entry for entry in config.entries if entry.shared and is_ordinary(entry)]
+    # Behind the fence, the variables name the only proxy within reach.
+    everywhere = [(entry.key, entry.value) for entry in shared if not (fenced and entry.name == "proxy")]
     identity = list(config.identity().items())
     if os.environ.get("XDG_CONFIG_HOME"):  # which a confined run does not have
         everywhere[:0] = [(f"core.{key}", str(user_folder() / name)) for key, name in _USER_LISTS.items()]
@@ -200,9 +210,9 @@ def _write_settings(common: Path, settings: list[tuple[str, str]], files: Path) 
     return listing
 
 
-def _environment(config: Config, files: Path, above_all: dict[str, str]) -> dict[str, str]:
+def _environment(general: _ForAnyRun, files: Path, above_all: dict[str, str]) -> dict[str, str]:
     system = files / "gitconfig"
-    system.write_bytes(os.fsencode(_for_any_run(config).gitconfig))
+    system.write_bytes(os.fsencode(general.gitconfig))
     return {
         # As the system's file and not the user's, so that a test with a HOME of its own can set --global.
         "GIT_CONFIG_SYSTEM": str(system),

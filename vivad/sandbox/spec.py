@@ -24,7 +24,7 @@ from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.queries import registered
 from vivad.sandbox.reach import Reach
 from vivad.sandbox.surroundings import LEFT_OUT, Surroundings, opening, survey
-from vivad.sandbox.tool_settings import CARGO
+from vivad.sandbox.tool_settings import CARGO, behind_proxy
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.system.environment import allowed, caches, installs
@@ -120,23 +120,27 @@ class Sandboxes:
         env |= self.passed_values.read(passed)
         rules += [*program_rules(program, env["PATH"]), *own_rules(), Rule(files, "read"), Rule(cache, "write")]
         write = location.mode == "write"
+        fenced = sandboxed and self.fences.choice(checkouts, options) != "host"
         if not checkouts:
-            git = await access_without_repository(files)
+            git = await access_without_repository(files, fenced)
             rules += [*git.rules, Rule(Path(location.path), "write" if write else "read")]
             env |= git.env
         for checkout in reversed(checkouts):  # the first is where the run starts, so its settings go on top
             worktree = Path(checkout.worktree) if checkout.worktree else None
-            git = await access(Path(checkout.repository), worktree, checkout.branch, write, files, options.allow_write)
+            git = await access(
+                Path(checkout.repository), worktree, checkout.branch, write, files, options.allow_write, fenced
+            )
             rules += git.rules
             env |= git.env
         rules += [rule for path in options.allow_write for rule in opening(Path(path), "write", owner_home)]
-        home = OwnHome(owner_home, settings | {".gitconfig": git.gitconfig}) if sandboxed else None
         rules.append(Rule(self.home.path, "hide"))  # last, since the owner may keep that very folder in git
         env = {**caches(cache), **env, "PWD": location.path, **variables}
         if first_on_path:
             env["PATH"] = f"{first_on_path}{os.pathsep}{env['PATH']}"
         if reach := await self.fences.reach_for(checkouts, options, env, needs) if sandboxed else None:
             env, rules = reach.environment(env), rules + reach.rules
+            settings = behind_proxy(settings, reach.policy.port, reach.policy.password)
+        home = OwnHome(owner_home, settings | {".gitconfig": git.gitconfig}) if sandboxed else None
         sockets = tuple(map(Path, options.allow_socket))
         return SandboxSpec(
             Path(location.path), MappingProxyType(env), (*rules, *extra_rules), sockets, sandboxed, home, reach

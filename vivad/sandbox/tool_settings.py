@@ -15,6 +15,8 @@ from vivad.system.environment import places
 from vivad.system.settings_files import URL_LOGIN, is_secret_line, read_settings
 
 CARGO = ".cargo/config.toml"
+_MAVEN = ".m2/settings.xml"
+_PROXY = re.compile(r"(?im)^[ \t]*(:?https?[_-]?)?proxy(_servers:(\n[ \t].*)*|[ =:].*)\n")
 _SECRET_KEY = re.compile(
     r"token|secret|passw|passphrase|credential|auth(?!or\b)|username|header|client.?cert|^(env|vars|key|otp)$|[_-]key|keyfile",
     re.IGNORECASE,
@@ -97,7 +99,7 @@ _FILES: dict[str, tuple[Callable[[str], str], str]] = {
     ".config/go/env": (clean_lines, "$XDG_CONFIG_HOME/go/env"),
     "Library/Application Support/go/env": (clean_lines, ""),
     CARGO: (clean_toml, "$CARGO_HOME/config.toml $CARGO_HOME/config .cargo/config.toml .cargo/config"),
-    ".m2/settings.xml": (clean_maven, ""),
+    _MAVEN: (clean_maven, ""),
     ".gemrc": (clean_lines, ""),
     ".bundle/config": (_clean_bundler, ""),
     ".config/mise/config.toml": (clean_toml, "$MISE_GLOBAL_CONFIG_FILE $XDG_CONFIG_HOME/mise/config.toml"),
@@ -123,7 +125,17 @@ def find_settings(home: Path, environ: Mapping[str, str]) -> ToolSettings:
                 files[name] = clean(read_settings(source))
             except (OSError, ValueError, RecursionError, ElementTree.ParseError) as error:
                 structlog.get_logger().warning("settings.left_out", file=str(source), cause=type(error).__name__)
-    if ".m2/settings.xml" in files:
+    if _MAVEN in files:
         files[".mavenrc"] = _MAVENRC
     named = [home / path.strip().removeprefix("~/") for text in files.values() for path in _CERTIFICATE.findall(text)]
     return ToolSettings(files, [path for path in named if os.path.isfile(path)], sources)
+
+
+def behind_proxy(files: Mapping[str, str], port: int, password: str | None) -> dict[str, str]:
+    """The files for a run that reaches only Viva's proxy. The variables name that, but Maven reads none."""
+    login = f"<username>viva</username><password>{password}</password>" if password else ""
+    where = f"<host>127.0.0.1</host><port>{port}</port>{login}<nonProxyHosts>localhost|127.0.0.1</nonProxyHosts>"
+    proxies = "".join(f"<proxy><id>{s}</id><protocol>{s}</protocol>{where}</proxy>" for s in ("http", "https"))
+    others = re.sub(r"(?s)</?settings ?/?>|<proxies ?/>|<proxies>.*</proxies>", "", files.get(_MAVEN, ""))
+    maven = {_MAVEN: f"<settings><proxies>{proxies}</proxies>{others}</settings>", ".mavenrc": _MAVENRC}
+    return {name: _PROXY.sub("", text) for name, text in files.items()} | maven
