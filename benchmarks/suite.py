@@ -76,7 +76,7 @@ def queue():
             rate = count / (time.perf_counter() - start)
             assert viva.call("status")["counts"]["completed"] == count
         report(
-            f"draining {count:,} jobs, 8 at a time{', from a home of 60 entries' * lived_in}",
+            f"draining {count:,} jobs, 8 at a time{', from a home of 70 entries' * lived_in}",
             f"{rate:.0f}/s, {rate / theirs:.1f} times pueue's {theirs:.0f}/s",
             "5",
         )
@@ -124,7 +124,7 @@ def launch():
         with daemon() as lived_in:
             _move_in(lived_in)
             taken = statistics.median(until_running(lived_in) for _ in range(60))
-            report("the same from a home of 60 entries, with credentials", f"{taken:.1f} ms", "20 ms")
+            report("the same from a home of 70 entries, with credentials", f"{taken:.1f} ms", "20 ms")
         for files in (200, 5000):
             repo = make_repository(folder / str(files))
             for number in range(files):
