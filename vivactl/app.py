@@ -15,7 +15,7 @@ from vivad.model.errors import VivaError
 _PANELS = {
     "Hand over work": "run dispatch continue wait stop task schedule queue issue grant allow",
     "See what happened": "status report why show logs executions events spending dismiss ui attach",
-    "Review and merge": "diff check approve open land deliver variants worktree",
+    "Review and merge": "triage diff check approve open land deliver variants worktree",
     "The team": "member knowledge skill principle session episode",
     "Inside a run": "ask unfinished review engage",
 }

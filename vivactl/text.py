@@ -51,6 +51,19 @@ def fit(text: str, room: int) -> str:
     return text + "…"
 
 
+def fold(text: str, room: int, indent: int | None = None) -> list[str]:
+    """A long line goes on under its own start, and a quoted one stays behind its bar."""
+    bar = text.find("│")
+    lead = " " * bar + "│ " if 0 < bar <= 10 else " " * (indent or len(text) - len(text.lstrip()) + 2)
+    room, folded = max(room, 24), []
+    while (head := fit(text[: room + 1], room)) != text:
+        space = head.rfind(" ", room // 2)
+        cut = space if space > 0 else len(head) - 1
+        folded.append(text[:cut])
+        text = lead + text[cut:].lstrip()
+    return [*folded, text]
+
+
 def cell(value: object) -> str:
     if isinstance(value, list | tuple):
         value = ", ".join(map(cell, value))

@@ -6,7 +6,7 @@ import typer
 
 from vivactl.client import Refusal, ask
 from vivactl.derive import AsJson, takes
-from vivactl.text import columns, fit, print_json, say
+from vivactl.text import columns, fold, print_json, say
 from vivad.model.report import Report
 from vivad.model.report_words import headline, lines
 from vivad.protocol.report import REPORT, Period
@@ -28,21 +28,8 @@ def command(
         say(f"{headline(report)}. Wrote {html.resolve().as_uri()}")
     else:
         for text, style in lines(report):
-            for line in _folded(text.expandtabs(4)):
+            for line in fold(text.expandtabs(4), columns()):
                 say(line, style)
-
-
-def _folded(text: str) -> list[str]:
-    """A long line goes on under its own start, and a quoted one stays behind its bar."""
-    bar = text.find("│")
-    lead = " " * bar + "│ " if 0 < bar <= 10 else " " * (len(text) - len(text.lstrip()) + 2)
-    room, folded = max(columns(), 24), []
-    while (head := fit(text[: room + 1], room)) != text:
-        space = head.rfind(" ", room // 2)
-        cut = space if space > 0 else len(head) - 1
-        folded.append(text[:cut])
-        text = lead + text[cut:].lstrip()
-    return [*folded, text]
 
 
 def _write(path: Path, report: Report) -> None:

@@ -13,7 +13,7 @@ from vivactl.workbench import feed, keys
 from vivactl.workbench.bench import Bench, News
 from vivactl.workbench.browser import Browser
 from vivactl.workbench.colours import THEME
-from vivactl.workbench.dialogs import Picker, Reader
+from vivactl.workbench.dialogs import Chooser, Picker, Reader
 from vivactl.workbench.forms import Form
 from vivactl.workbench.keyboard import Keyboard
 from vivactl.workbench.sidebar import Sidebar
@@ -30,7 +30,7 @@ class Workbench(Bench, inherit_bindings=False):
         super().__init__(home, frame, start)
         self.failure: BaseException | None = None
         self.sidebar = sidebar = Sidebar(self)
-        self.stage = Stage(self.frame, sidebar, Picker(), Reader(), Form(), Browser(self))
+        self.stage = Stage(self.frame, sidebar, Picker(), Reader(), Chooser(), Form(), Browser(self))
         self.keyboard = Keyboard(self.frame, self.stage, sidebar.press, self._keyboard_moved, self.say, self.unsay)
         self.animation_level = "none"
         self.register_theme(THEME)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
@@ -14,7 +14,7 @@ from textual.message import Message
 from vivactl.client import Refusal, ask
 from vivactl.text import clean
 from vivactl.workbench import lines
-from vivactl.workbench.dialogs import Dialog, Option, Picker, Reader, Section, document
+from vivactl.workbench.dialogs import Chooser, Dialog, Option, Picker, Reader, Section, document
 from vivactl.workbench.forms import Field, Form, Values
 from vivactl.workbench.frame import Frame
 from vivactl.workbench.keyboard import Keyboard
@@ -123,6 +123,10 @@ class Bench(App[None], inherit_bindings=False):
 
     async def read(self, title: str, content: Content, verb: str | None = None, wide: bool = False) -> bool:
         return bool(await self.dialog(self.query_one(Reader).begin(title, content, verb, wide)))
+
+    async def choose(self, title: str, content: Content, keys: Mapping[str, str]) -> str | None:
+        self.keyboard.drop(asyncio.current_task())  # a key typed before the text was there decides nothing
+        return await self.dialog(self.query_one(Chooser).begin(title, content, keys))
 
     async def confirm(self, title: str, verb: str, *sections: Section) -> bool:
         return await self.read(title, document(*sections), verb)

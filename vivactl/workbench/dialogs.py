@@ -1,7 +1,7 @@
 """Dialogs that choose from a list, confirm, or show a text."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from rich.segment import Segment
@@ -145,6 +145,29 @@ class Reader(Dialog[bool]):
         if key == "y" and self._asks:
             self.close(True)
         elif key in ("escape", "n", "q") or (key == "enter" and not self._asks):
+            self.close(None)
+        else:
+            self._text.step(key)
+
+
+class Chooser(Dialog[str]):
+    """A long text across the whole frame, and a key for each thing that can be done about it."""
+
+    def __init__(self) -> None:
+        self._text = Text()
+        self._keys: Mapping[str, str] = {}
+        super().__init__(self._text)
+
+    def begin(self, title: str, content: Content, keys: Mapping[str, str]) -> "Chooser":
+        self.frame(title, *keys.items(), ("↑↓", "scroll"))
+        self._text.show(content)
+        self._keys = keys
+        return self
+
+    def press(self, key: str) -> None:
+        if key in self._keys:
+            self.close(key)
+        elif key in ("escape", "q"):
             self.close(None)
         else:
             self._text.step(key)

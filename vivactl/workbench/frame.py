@@ -94,6 +94,10 @@ class Frame:
     def size(self) -> list[int]:
         return _numbers(self.tmux.run(_SIZE))
 
+    def width(self) -> int:
+        """Of the whole frame, as a dialog gets it."""
+        return int(self.tmux.run(["display", "-p", "-t", SIDEBAR, "#{window_width}"]))
+
     def cover(self) -> tuple[list[int], list[str]]:
         """Give the sidebar the whole frame, for a dialog. Gives its new size, and the lines that were on the screen."""
         *lines, size = self.tmux.run(

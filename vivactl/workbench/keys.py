@@ -77,6 +77,12 @@ def pages() -> dict[str, Page]:
     return PAGES
 
 
+async def triage(bench: Bench, subject: Subject) -> None:
+    from vivactl.workbench.triage import go_through  # late, as the pages are
+
+    await go_through(bench)
+
+
 def _page(name: str) -> Run:
     return lambda bench, subject: pages()[name].open(bench)
 
@@ -120,6 +126,7 @@ GROUPS = {
         Action("/", "Go to", go_to),
         Action("W", "Switch workspace", switch_workspace),
         Action("!", "What needs you", _page("notices")),
+        Action("m", "Triage the morning", triage),
         Action("T", "Tasks", _page("tasks")),
         Action("M", "Members", _page("members")),
         Action("S", "Schedules", _page("schedules")),

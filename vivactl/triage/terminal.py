@@ -1,0 +1,91 @@
+"""The morning in a plain terminal. Pages follow one another, so all of it can be scrolled back to."""
+
+import os
+import readline  # noqa: F401  (gives `input` line editing that knows wide characters)
+import shutil
+import sys
+import termios
+import tty
+from collections.abc import Mapping
+
+from vivactl.client import Client, Refusal
+from vivactl.landing import land_aloud
+from vivactl.patches import show_paged
+from vivactl.text import fit, say, styled
+from vivactl.triage import page
+from vivactl.triage.morning import NOTES, WAYS, Morning
+from vivad.model.report_words import Line
+from vivad.model.wording import counted
+
+_FEWEST_DIFF_LINES = 4
+
+
+def go_through(morning: Morning) -> int:
+    if not morning.left:
+        say("Nothing waits for you.")
+        return 0
+    while morning.left and _decide(morning):
+        print()
+    if not morning.approved:
+        say("You approved nothing, so nothing is landed.")
+        return 0
+    say(f"You approved {counted(len(morning.approved), 'task')}.", "bold")
+    if (way := _key({**WAYS, "q": "not now"})) == "q":
+        say(f"Later: vivactl land {' '.join(each.task_id for each in morning.approved)}")
+        return 0
+    with Client() as client:
+        return int(bool(land_aloud(client, morning.landing(way)).failed))
+
+
+def _decide(morning: Morning, problem: str = "") -> bool:
+    """False if the owner has had enough."""
+    item = morning.left[0]
+    columns, height = shutil.get_terminal_size()
+    account, diff = page.account(item.entry, columns), page.diff(item.entry)
+    say(fit(f"── {morning.place}  {page.heading(item.entry)}", columns), "bold")
+    for text, style in account + _first_of(diff, max(height - len(account) - 5, _FEWEST_DIFF_LINES), columns):
+        say(text, style)
+    if problem:  # below the page, which would else push it out of sight
+        say(problem, "red")
+    while (key := _key({**item.keys, **({"v": "view the diff"} if diff else {}), "q": "finish"})) != "q":
+        if key == "v":
+            show_paged(diff)
+            continue
+        choice = item.keys[key]
+        note = _note(NOTES[choice]) if choice in NOTES else None
+        if note != "":
+            try:
+                say(morning.decide(choice, note), "green")
+            except Refusal as refusal:
+                return _decide(morning, f"Not done: {refusal.message}. {refusal.hint}")
+            return True
+    return False
+
+
+def _first_of(diff: list[Line], room: int, columns: int) -> list[Line]:
+    lines = [(fit(text.expandtabs(4), columns), style) for text, style in diff[:room]]
+    rest = [(f"… {counted(len(diff) - room, 'more line')}", "dim")] if len(diff) > room else []
+    return [("", None), *lines, *rest] if diff else []
+
+
+def _note(label: str) -> str:
+    try:
+        return input(f"{label} (empty to go back): ").strip()
+    except EOFError:
+        print()
+        return ""
+
+
+def _key(offered: Mapping[str, str]) -> str:
+    """What was typed before the question, or pasted, decides nothing."""
+    stdin = sys.stdin.fileno()
+    settings = termios.tcgetattr(stdin)
+    tty.setcbreak(stdin, termios.TCSAFLUSH)
+    try:
+        print("  ".join(f"{styled(key, 'cyan')} {what}" for key, what in offered.items()), flush=True)
+        while (key := os.read(stdin, 4096).decode(errors="replace")) not in offered:
+            if key in ("", "\x04"):
+                return "q"
+        return key
+    finally:
+        termios.tcsetattr(stdin, termios.TCSADRAIN, settings)
