@@ -82,6 +82,16 @@ def test_it_goes_through_the_owners_proxy_whose_login_the_run_never_sees(stopped
     assert "hunter2" not in stopped.output(run["id"])
 
 
+def test_a_proxy_in_gits_settings_is_the_way_out(stopped, server):
+    with (stopped.owner_home / ".gitconfig").open("a") as settings:
+        settings.write(f"[http]\nproxy = http://127.0.0.1:{server.port}\n")
+    stopped.start().member("dev")
+    text = f"git ls-remote http://a.test/x; {CURL} -x 127.0.0.1:{server.port} http://a.test/y http://b.test/no"
+    assert stopped.finish(text, allow_host=["a.test"])["refused_hosts"] == ["b.test"]
+    paths = [path for path, _ in server.seen]
+    assert paths[0].startswith("http://a.test/x/info/refs") and paths[-1] == "http://a.test/y"
+
+
 def test_the_proxy_adds_the_key_that_the_run_never_holds(stopped, server):
     key = "sk-real-0123456789abcdef"
     worker = {"name": "keyed", "command": "/bin/sh", "args": ["{prompt_file}"], "prompt": "text", "stdin": False}

@@ -14,6 +14,7 @@ from viva_proxy.hosts import parse_host
 from viva_proxy.policy import Policy
 from viva_supervisor import Rule, sandbox_name
 from viva_supervisor.job import Fence
+from vivad.git.git import config_parameters
 from vivad.model.options import NetworkChoice
 from vivad.sandbox.proxy import ProxyProcess
 
@@ -80,6 +81,8 @@ class Reach:
         options += ["-Daether.connector.http.useSystemProperties=true", env.get("JAVA_TOOL_OPTIONS", "")]
         kept = {name: value for name, value in env.items() if name.lower() != "ftp_proxy"}
         kept |= dict.fromkeys(_PROXY_VARIABLES.split(), url) | {"NO_PROXY": _LOOPBACK, "no_proxy": _LOOPBACK}
+        of_git = config_parameters({"http.proxy": url})  # the owner's own setting would win over the variables
+        kept["GIT_CONFIG_PARAMETERS"] = f"{env.get('GIT_CONFIG_PARAMETERS', '')} {of_git}".strip()
         return kept | {"NODE_USE_ENV_PROXY": "1", "JAVA_TOOL_OPTIONS": " ".join(options).strip()}
 
 
