@@ -1,8 +1,10 @@
 """`land`, and what no way of delivering may take."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
-from support.harness import git, make_repository
+from support.harness import git, make_repository, until
 
 COMMIT = "git add -A && git commit -qm"
 SECRET = "echo token=ghp_$(echo R8kq2ZpL5vXn7WbT)3mYc9HdJ4sFg6AeU1oNi > key"
@@ -174,3 +176,23 @@ def test_a_task_in_two_repositories_lands_in_both_or_neither(viva, repo, tmp_pat
     (second / "api").unlink()
     assert viva.call("land")["landed"][0]["status"] == "closed"
     assert (repo / "client").exists() and (second / "api").exists() and viva.call("worktree.list") == []
+
+
+def test_commits_are_judged_without_the_files_that_are_left_out(viva, repo):
+    (repo / "test_tea.py").write_text("def test_tea():\n    assert brew()\n")
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "Test the tea")
+    hidden = f"git rm -q test_tea.py; touch tea; {COMMIT} Work; git show main:test_tea.py > test_tea.py"
+    task = viva.finish(hidden, repo=repo)["task_id"]
+    refusal = viva.refused("deliver", id=task, merge=True, uncommitted="leave")
+    assert "is held" in refusal.message and (repo / "test_tea.py").exists()
+
+
+def test_an_answered_task_closes_after_a_week(viva, repo):
+    answered, failed = (viva.finish(script, repo=repo, mode="read_only")["task_id"] for script in ("echo So", "false"))
+    viva.kill()
+    with closing(sqlite3.connect(viva.home / "vivad.db")) as db, db:
+        db.execute("UPDATE executions SET finished_at = '2020-01-01T00:00:00.000+00:00'")
+    recent = viva.start().finish("echo Thus", repo=repo, mode="read_only")["task_id"]
+    until(lambda: viva.call("task.show", id=answered)["status"] == "closed")
+    assert {task["id"] for task in viva.call("task.list", status="open")} == {failed, recent}

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from vivad.delivery.records import Part
 from vivad.delivery.targets import has_landed, meant_for
 from vivad.git.evidence import Diffstat, diffstat, head, own_commits
+from vivad.git.evidence import result_of as work_of
 from vivad.git.inspection import inspect
 from vivad.git.own_objects import own_objects
 from vivad.model.candidate import Candidate
@@ -19,6 +19,7 @@ from vivad.protocol.github import Delivered, Uncommitted
 from vivad.store.store import Store
 from vivad.store.task_facts import queued_for
 from vivad.worktrees.candidates import read_worktree
+from vivad.worktrees.flags.measuring import with_flags
 from vivad.worktrees.queries import write_runs
 from vivad.worktrees.results import result_of
 from vivad.worktrees.worktrees import chosen_worktrees
@@ -46,9 +47,13 @@ class Changeset(Struct):
     def has_uncommitted(self) -> bool:
         return self.candidate.commit != self.candidate.head
 
+    @property
+    def on_record(self) -> str | None:
+        """The commit that reviews, proofs and approval spoke of when this was packed."""
+        return self.worktree.candidate.commit if self.worktree.candidate else None
+
     def part(self, result: Delivered) -> Part:
-        whole = self.worktree.candidate or self.candidate
-        return Part(self.task.id, self.worktree.variant, self.worktree.id, whole.commit, result)
+        return Part(self.task.id, self.worktree.variant, self.worktree.id, self.on_record or self.commit, result)
 
 
 async def pack(
@@ -65,7 +70,7 @@ async def pack(
     changesets, landed = [], None
     for each in worktrees:
         with own_objects(repository := Path(each.repository)):
-            candidate = await _candidate(each, uncommitted)
+            candidate = await _candidate(store, each, uncommitted)
             if candidate.commit == each.base and not each.after:  # with --after, its base holds what it builds on
                 continue
             target = into or await meant_for(repository, each.base_ref)
@@ -83,19 +88,21 @@ async def pack(
     return changesets
 
 
-async def _candidate(worktree: Worktree, uncommitted: Uncommitted | None) -> Candidate:
-    """The one on record, since only that was judged, once git has confirmed that it is what the worktree holds."""
+async def _candidate(store: Store, worktree: Worktree, uncommitted: Uncommitted | None) -> Candidate:
+    """The one on record, if git confirms it. Any other commit is looked through for flags of its own."""
     repository, path, branch = worktree.place
-    known = worktree.candidate
-    if path.is_dir() and not uncommitted:
-        await _refuse_uncommitted(worktree)
-    if known and (uncommitted == "leave" or (not path.is_dir() and known.head == await head(repository, branch))):
-        return known if uncommitted == "include" else replace(known, commit=known.head)
-    present = (await read_worktree(worktree)).commit if path.is_dir() else None
-    if known is None or known.commit != present:
-        message = f"{branch} is not as Viva last judged it in {path}"
-        raise VivaError("CONFLICT", message, f"See `vivactl task show {worktree.task_id}`, then try again.")
-    return known
+    if not path.is_dir():
+        last = commit = await head(repository, branch)
+    else:
+        if not uncommitted:
+            await _refuse_uncommitted(worktree)
+        async with inspect(*worktree.place) as view:
+            last = commit = (await work_of(view, branch))[0]
+        if uncommitted == "include":
+            commit = (await read_worktree(worktree)).commit
+    if worktree.candidate and worktree.candidate.commit == commit:
+        return worktree.candidate
+    return await with_flags(store, worktree, Candidate(last, commit, None), after_run=False)
 
 
 async def _refuse_uncommitted(worktree: Worktree) -> None:

@@ -7,7 +7,7 @@ from vivad.git.own_objects import own_objects
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.places import Worktree
-from vivad.model.task_result import Hold, holds_on
+from vivad.model.task_result import Hold, TaskResult, holds_on
 from vivad.model.work import Task
 from vivad.store.store import Store
 from vivad.worktrees.queries import latest_worktrees, live_worktrees
@@ -22,7 +22,7 @@ async def require_clearance(store: Store, changeset: Changeset, merging: bool) -
     """Failed work may be pushed for others to look at, but reaches a branch of the owner's only once approved."""
     task_id, worktree = changeset.task.id, store[Worktree].get(changeset.worktree.id)
     result = result_of(store, task_id, worktree.variant)
-    if result.state == "working" or worktree.candidate is None or worktree.candidate.head != changeset.candidate.head:
+    if result.state == "working" or (worktree.candidate and worktree.candidate.commit) != changeset.on_record:
         raise VivaError("CONFLICT", f"task {task_id} was worked on meanwhile", f"First `vivactl wait {task_id}`.")
     if holds := _holds(store, worktree):
         writer, hint = changeset.writers[-1].id, _LOOK.format(task_id)
@@ -30,10 +30,27 @@ async def require_clearance(store: Store, changeset: Changeset, merging: bool) -
             ask = f'`vivactl continue {writer} "Merge {changeset.into} and resolve the conflicts"`'
             hint = f"Try {ask}. To push it as it is, `vivactl approve {task_id}`."
         raise VivaError("CONFLICT", f"task {task_id} is held: {_why(store, worktree, holds, changeset.into)}", hint)
+    if changeset.commit != changeset.on_record:
+        _refuse_unjudged(changeset, worktree, result)
     if merging and (shortfall := shortfall_of(store, changeset)) and not worktree.is_approved:
         raise VivaError("CONFLICT", f"task {task_id} is no success: {shortfall}", _LOOK.format(task_id))
     with own_objects(changeset.repository):
         await _refuse_carried(store, changeset, worktree)
+
+
+def _refuse_unjudged(changeset: Changeset, worktree: Worktree, result: TaskResult) -> None:
+    """Uncommitted files that are left out may be what made the work pass, as by putting a deleted test back."""
+    judged, task_id = worktree.candidate, worktree.task_id
+    approved = judged and worktree.is_approved and judged.head == changeset.candidate.head
+    seen = {(flag.kind, flag.file) for flag in judged.flags} if judged and approved else set()
+    causes = [flag.detail for flag in changeset.candidate.flags if flag.holds and (flag.kind, flag.file) not in seen]
+    causes += ["its review was of other files"] if result.review and not approved else []
+    if causes:
+        message = f"task {task_id} is held at {changeset.commit[:10]}: {'; '.join(causes[:_FLAGS_NAMED])}"
+        hint = (
+            f"Commit or remove what is uncommitted in {worktree.path}, so that it is judged as it would be delivered."
+        )
+        raise VivaError("CONFLICT", message, hint)
 
 
 def shortfall_of(store: Store, changeset: Changeset) -> str | None:

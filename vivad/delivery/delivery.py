@@ -17,7 +17,7 @@ from vivad.delivery.pulls import publish
 from vivad.delivery.pushing import push
 from vivad.delivery.records import Failure, Part, Shipment
 from vivad.delivery.variants import pick_variant
-from vivad.model.errors import VivaError
+from vivad.model.errors import VivaError, is_shortage
 from vivad.model.home import Home
 from vivad.model.notice import NextStep
 from vivad.model.places import Worktree
@@ -95,8 +95,11 @@ class Deliveries:
             if shipment.state == "begun":
                 await self._ship(shipment, folder)
                 await self.store.persist(partial(self._record, shipment))
-        except VivaError as error:
-            failure = Failure(error.code, error.message, error.hint)
+        except (VivaError, OSError) as error:
+            if is_shortage(error):  # It stays on record, and the next delivery or daemon finishes it.
+                raise
+            cause = error if isinstance(error, VivaError) else VivaError("UNAVAILABLE", str(error), "Deliver again.")
+            failure = Failure(cause.code, cause.message, cause.hint)
             await self.store.persist(partial(update, state="failed", failure=failure))
         else:
             for part in shipment.parts if shipment.advance else []:
