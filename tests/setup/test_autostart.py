@@ -76,7 +76,7 @@ def test_without_a_user_manager_nothing_is_installed_and_without_lingering_it_sa
 def test_only_what_the_daemon_needs_is_saved_and_drift_is_named(tmp_path):
     home, catalog = Home(tmp_path), Catalogs(tmp_path).current()
     (tmp_path / "fnm_multishells").symlink_to(tmp_path / "node")
-    names = "https_proxy SSL_CERT_FILE JAVA_HOME GH_TOKEN GIT_SSH_COMMAND KUBECONFIG CODEX_HOME SSH_AUTH_SOCK TZ"
+    names = "https_proxy SSL_CERT_FILE JAVA_HOME GH_TOKEN GIT_SSH_COMMAND PYENV_ROOT CODEX_HOME SSH_AUTH_SOCK TZ"
     needed = dict.fromkeys(names.split(), "x\udcff")
     passing = dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "GIT_DIR", "TERM", "PWD", "XDG_RUNTIME_DIR", "VIVA_SOCKET"), "y")
     shell = needed | passing | {"PATH": f"/bin:.:/bin:{tmp_path}/fnm_multishells/bin"}

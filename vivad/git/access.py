@@ -82,7 +82,9 @@ async def access(
     rules += [Rule(file, "read") for file in {e.file for e in config.entries if not e.shared} - {common / "config"}]
     if write and worktree and admin and branch:
         committing = _to_commit(repository, worktree.resolve(), admin, branch) + stash_rules(repository, worktree)
-        rules += committing if secret or str(common) in opened else packed_refs_rules(common, files) + committing
+        # The lock shows the git folder a second time, where nothing in it is hidden.
+        hides = secret or any(rule.access == "hide" and common in rule.path.parents for rule in general.rules)
+        rules += committing if hides or str(common) in opened else packed_refs_rules(common, files) + committing
         rules += _behind_hooks(hooks_dir(config, common, worktree), common)
         hooks = files / f"hooks-{admin.name}"
         write_hooks(hooks, hooks_dir(config, common, worktree), admin, stash_dir(repository, worktree))
