@@ -14,6 +14,8 @@ def print_status(status: "Overview") -> None:
     daemon, counts = status.daemon, status.counts
     work = f"{counts.running} running, {counts.queued} queued{' (paused)' if daemon.paused else ''}"
     say(fit(f"Viva {daemon.version}, up {elapsed(daemon.started_at)}: {work}", columns()), "bold")
+    if daemon.sandbox == "seatbelt-small":
+        say("Runs have the small sandbox profile. To go back: vivactl config set sandbox_profile full", "yellow")
     if status.attention:
         say("\nNeeds you", "yellow")
         for notice in status.attention[: ROWS // 2]:

@@ -5,7 +5,7 @@ from viva_supervisor.launcher import launcher_argv
 from viva_supervisor.marks import is_marked
 from viva_supervisor.process import Process
 from viva_supervisor.rules import Rule
-from viva_supervisor.sandbox import sandbox_name, sandbox_problem
+from viva_supervisor.sandbox import sandbox_problem
 from viva_supervisor.supervisor import Supervisor
 from viva_supervisor.system import boot_id
 
@@ -20,6 +20,5 @@ __all__ = [
     "boot_id",
     "is_marked",
     "launcher_argv",
-    "sandbox_name",
     "sandbox_problem",
 ]

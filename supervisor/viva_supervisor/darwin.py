@@ -11,8 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import psutil
-
+from viva_supervisor.arguments import environment_of
 from viva_supervisor.job import Sighting
 
 assert sys.platform == "darwin"
@@ -45,8 +44,8 @@ def sight(pid: int) -> Sighting | None:
 
 def mark_of(pid: int) -> int | None:
     try:
-        return int(psutil.Process(pid).environ()["VIVA_RUN_MARK"])
-    except (psutil.Error, OSError, KeyError, ValueError):
+        return int(environment_of(pid)["VIVA_RUN_MARK"])
+    except (KeyError, ValueError):
         return None
 
 

@@ -27,11 +27,17 @@ def announce(fence: Fence, sandbox: str) -> str:
 def seatbelt_fence(fence: Fence | None) -> list[str]:
     """A rule can name no host but `localhost` or `*`, and no range of ports. Name lookups would carry data out."""
     if fence is None:
-        return []
+        return [
+            '(allow network-outbound (remote ip "*:*"))',
+            '(allow network-bind network-inbound (local ip "*:*"))',
+            '(allow network-outbound (remote unix-socket (literal "/private/var/run/mDNSResponder")))',
+            '(allow mach-lookup (global-name "com.apple.dnssd.service") (global-name "com.apple.networkd"))',
+            '(allow mach-lookup (global-name "com.apple.SystemConfiguration.DNSConfiguration"))',
+        ]
     return [
         '(deny network-outbound (remote ip "*:*"))',
         '(deny network-inbound (local ip "*:*"))',
-        '(allow network-inbound (local ip "localhost:*"))',
+        '(allow network-bind network-inbound (local ip "localhost:*"))',
         *(f'(allow network-outbound (remote ip "localhost:{port}"))' for port in fence.ports),
         '(deny network-outbound (remote unix-socket (literal "/private/var/run/mDNSResponder")))',
         '(deny mach-lookup (global-name "com.apple.dnssd.service") (global-name "com.apple.nsurlsessiond"))',

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from viva_supervisor.own_home import OwnHome
+from viva_supervisor.platform import NATIVE, Platform
 from viva_supervisor.rules import Rule
 
 OUTPUT = "output.log"
@@ -32,6 +33,8 @@ class Job(msgspec.Struct, frozen=True):
     sockets: list[Path] = []
     home: OwnHome | None = None
     fence: Fence | None = None
+    platform: Platform = NATIVE
+    small_profile: bool = False  # for Seatbelt
 
 
 class Identity(NamedTuple):

@@ -11,7 +11,7 @@ from viva_supervisor.fence import announce
 from viva_supervisor.job import OUTPUT, Job
 from viva_supervisor.marks import mark
 from viva_supervisor.rules import Rule
-from viva_supervisor.sandbox import confined, sandbox_name
+from viva_supervisor.sandbox import confined
 from viva_supervisor.system import boot_id
 from viva_supervisor.temporary import make_temporary, temporary_variables
 
@@ -31,7 +31,7 @@ def launcher_argv(job: Job, interactive: bool = False) -> list[str]:
     An interactive one must be the only command of a terminal's session, such as a tmux pane: input that the job
     fakes there then has no other reader. It waits for its environment, which `Supervisor.await_claim` hands over.
     """
-    sandbox = "none" if job.rules is None else sandbox_name()
+    sandbox = "none" if job.rules is None else job.platform.sandbox
     os.close(os.open(f"{job.folder}/{OUTPUT}", os.O_WRONLY | os.O_CREAT, 0o600))
     temporary = make_temporary(job.folder, mounted=sandbox == "bubblewrap")
     command = job.argv
@@ -48,22 +48,22 @@ def launcher_argv(job: Job, interactive: bool = False) -> list[str]:
         _tool("cat"),
         _tool("sleep"),
     ]
-    variables = temporary_variables("/tmp" if sandbox == "bubblewrap" else temporary)
+    variables = temporary_variables("/tmp" if sandbox == "bubblewrap" else temporary, job.platform.macos)
     opening = _exported(variables) + (announce(job.fence, sandbox) if job.fence else "")
-    argv = ["/bin/sh", "-c", opening + _SCRIPT, "viva-run", *settings, *command]
+    argv = [job.platform.shell, "-c", opening + _SCRIPT, "viva-run", *settings, *command]
     return _for_terminal(job, argv) if interactive else argv
 
 
 def launcher_cwd(job: Job) -> Path:
     """Not the job's where it can be helped: the launcher is unconfined, and an empty entry in LD_LIBRARY_PATH would
     have it load the libraries that an earlier job left there."""
-    return Path("/") if job.rules is not None and sandbox_name() == "bubblewrap" else job.cwd
+    return Path("/") if job.rules is not None and job.platform.mounts else job.cwd
 
 
 def exports(env: Mapping[str, str]) -> bytes:
     """An environment as an interactive launcher reads it. The terminal's type and TMPDIR are the launcher's to say."""
     names = (name for name in env if name.isascii() and name.isidentifier() and name not in ("TERM", "TMPDIR"))
-    return os.fsencode(_exported({name: env[name] for name in names}))
+    return os.fsencode(_exported({name: env[name] for name in names}) + "_v_whole=1\n")
 
 
 def _exported(env: Mapping[str, str]) -> str:

@@ -1,4 +1,5 @@
 # Runs one job and records how it ended, with or without a daemon. claim.py describes the claim file.
+# On macOS the shell is bash 3.2, so use only what its manual promises.
 # Arguments: FOLDER BOOT SANDBOX MARK BLOCKS CAT SLEEP COMMAND...
 # Headless, descriptors 1 and 2 are the two ends of one pipe. BLOCKS is 0 on a terminal, where nothing is logged.
 # Variables have a prefix because assigning to one that the job's environment holds would change it for the job.
@@ -18,7 +19,10 @@ read -r _v_word _v_pid _v_word <"$_v_claim"
 ulimit -w "$_v_mark" || ulimit -x "$_v_mark" || export VIVA_RUN_MARK="$_v_mark"
 
 if [ "$_v_blocks" = 0 ]; then
-    . "$_v_folder/environment"
+    # bash 3.2 sources as many bytes as a file's size, and so none from a pipe. The text's last line sets _v_whole.
+    _v_whole=0
+    eval "$("$_v_cat" "$_v_folder/environment")"
+    [ "$_v_whole" = 1 ] || exit 1
     # Ctrl-C goes to the whole group, and must not end bubblewrap. The command gets the signals back inside.
     [ "$_v_sandbox" = bubblewrap ] && trap '' INT QUIT
 else
@@ -26,6 +30,8 @@ else
     trap '' HUP INT QUIT TERM XFSZ
     # The command never holds the log itself, so it can neither truncate it nor write past the limit.
     (
+        # bash 3.2 counts in 1,024 bytes, even as sh.
+        case $BASH_VERSION in 3.*) _v_blocks=$(((_v_blocks + 1) / 2)) ;; esac
         ulimit -f "$_v_blocks"
         LC_ALL=C exec "$_v_cat" <&3 3<&- >>"$_v_folder/output.log"
     ) &

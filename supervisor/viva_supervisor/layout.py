@@ -53,6 +53,11 @@ class Layout:
                 return standing
         return "read"
 
+    def ends(self, paths: Iterable[os.PathLike[str]]) -> list[str]:
+        """Where these paths lead, of those whose rule was kept."""
+        kept = {place for place, _ in self._rules}
+        return [place.path for path in paths if (place := self._resolve(os.fspath(path).rstrip("/"))) in kept]
+
     def covered_links(self) -> dict[str, str]:
         """Links that lead to something granted, but lie where they cannot be seen."""
         return {

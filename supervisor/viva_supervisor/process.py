@@ -153,14 +153,21 @@ class Process:
             return NO_RESULT  # another launcher has the job, and what is in the folder is that one's
         ending = claim.ending if claim else NO_RESULT
         if claim and self._this_boot and (claim.sandbox != "bubblewrap" or ending.exit_code is None):
-            await self._kill_remains(claim.copier)
+            await self._tidy(lambda: self._kill_remains(claim.copier))
         if self._watch is not None:
             self._events.forget(self._watch)
             self._watch = None
         self._grew()  # the last writes may not have been announced yet
         self._listeners.clear()
-        await remove_temporary(self._folder)
+        await self._tidy(lambda: remove_temporary(self._folder))
         return ending
+
+    async def _tidy(self, step: Callable[[], Awaitable[None]]) -> None:
+        """No error in clearing up may cost a job its ending."""
+        try:
+            await self._persist(step)
+        except Exception as error:
+            _log.error("process.not_cleared", folder=str(self._folder), exc_info=error)
 
     async def _kill_remains(self, copier: int | None) -> None:
         """The copier gets time to end by itself, which it does when it has written all that the others left."""

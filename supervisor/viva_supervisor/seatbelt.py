@@ -1,5 +1,8 @@
-"""Rules as a Seatbelt profile for macOS. It allows by default, since denying by default cuts off the Keychain."""
+"""Rules as a Seatbelt profile for macOS. `full.sb` or `small.sb` opens it."""
 
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from viva_supervisor.fence import seatbelt_fence
@@ -7,30 +10,27 @@ from viva_supervisor.job import Job
 from viva_supervisor.layout import Layout, parents
 from viva_supervisor.own_home import make_folder
 from viva_supervisor.rules import Rule
+from viva_supervisor.temporary import with_companions
 
-# Of the lines that match, the last wins.
-_OPENING = r"""(version 1)
-(allow default)
-(deny file-write*)
-(allow file-write-data (regex #"^/dev/(null|zero|tty|ptmx|dtracehelper|stdout|stderr|fd/[0-9]+|ttys[0-9]+)$"))
-(deny signal process-info*)
-(allow signal process-info* (target same-sandbox))
-(deny job-creation lsopen appleevent-send user-preference-write file-mount file-unmount)
-(deny mach-lookup (global-name "com.apple.coreservices.appleevents"))
-(deny process-exec (literal "/bin/launchctl") (literal "/usr/bin/open") (literal "/usr/bin/osascript"))"""
+REJECTED = "this system rejects line"
+# bash 3.2 puts a here-document in the first of these folders that it may write, whatever TMPDIR says.
+_HERE_DOCUMENTS = [
+    '(allow file-write-data (regex #"^(/private)?(/var)?/tmp$"))',
+    '(allow file-read-data file-write* (regex #"^(/private)?(/var)?/tmp/sh-thd[^/]*$"))',
+]
 
 
 def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> list[str]:
+    own = [Path(folder) for folder in with_companions(temporary)]
     # These hold the sockets of ssh-agent and tmux, and other runs' temporary folders.
-    shared = [Rule(folder, "hide") for folder in (Path("/tmp"), Path(temporary).parent) if folder.name]
+    shared = [Rule(folder, "hide") for folder in (Path("/tmp"), *(each.parent for each in own)) if folder.name]
     argv = job.argv
     if job.home:
         home = make_folder(temporary, job.home, (rule.path for rule in rules if rule.access in ("read", "write")))
         argv = ["/usr/bin/env", f"HOME={home}", "/bin/sh", "-c", 'exec "$@"', "viva", *argv]
     rules = [Rule(rule.path, "hide") if rule.access == "private" else rule for rule in rules]
-    rules = [*shared, *rules, Rule(Path(temporary), "write")]
-    layout = Layout(rules, {}, keep_missing=True)
-    lines = [_OPENING]
+    layout = Layout([*shared, *rules, *(Rule(folder, "write") for folder in own)], {}, keep_missing=True)
+    lines = [*_opening("small" if job.small_profile else "full"), *seatbelt_fence(job.fence)]
     parameters: list[str] = []
 
     def parameter(path: str) -> str:
@@ -46,18 +46,40 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
         lines.append(f"({reach} file-read-data file-read-xattr {below})")
         lines.append(f"({reach} network-outbound (remote unix-socket {below}))")
         lines.append(f"({'allow' if access == 'write' else 'deny'} file-write* {below})")
+        if access == "write":
+            lines.append(f"(allow network-bind network-inbound (local unix-socket {below}))")
+    # A socket in a place that is merely readable is no change, and is closed unless it is named.
+    sockets = [path for path in layout.ends(job.sockets) if layout.around(f"{path}/") != "hide"]
+    lines += [f"(allow network-outbound (remote unix-socket (subpath {parameter(path)})))" for path in sockets]
     # Node.js, Bun and getcwd list each folder on the way to where they work.
     leading = {parent for place, access in layout.changes if access != "hide" for parent in parents(place.path)}
     closed = sorted(folder for folder in leading if layout.around(f"{folder}/") == "hide")
     lines += [f"(allow file-read-data (literal {parameter(folder)}))" for folder in closed]
     lines += [f"(deny file-write* (literal {parameter(pin)}))" for pin in layout.pins()]
-    lines += seatbelt_fence(job.fence)
-    return [program(), *parameters, "-p", "\n".join(lines), "--", *argv]
+    return [job.platform.sandbox_exec, *parameters, "-p", "\n".join([*lines, *_HERE_DOCUMENTS]), "--", *argv]
 
 
-def program() -> str:
-    return "/usr/bin/sandbox-exec"
+def rejected_line(argv: list[str], is_rejected: Callable[[list[str]], bool]) -> str:
+    """The first line that spoils the profile in `argv`. The system's own message does not always tell."""
+    at = argv.index("-p") + 1
+    lines = argv[at].splitlines()
+
+    def spoilt(last: int) -> bool:
+        return is_rejected([*argv[:at], "\n".join(lines[: last + 1]), *argv[at + 1 :]])
+
+    first = bisect_left(range(len(lines) - 1), True, 1, key=spoilt)
+    return f"{REJECTED} {first + 1} of the profile, {lines[first]}"
 
 
-def remedy(cause: str) -> str:
-    return "Seatbelt profiles do not nest: start the daemon from a terminal or launchd, outside any other sandbox."
+def remedy(cause: str, small: bool) -> str:
+    if not cause.startswith(REJECTED):
+        return "Seatbelt profiles do not nest: start the daemon from a terminal or launchd, outside any other sandbox."
+    if " ip " in cause:
+        return "Report that line. To go on with an open network: `vivactl config set network host`."
+    smaller = " A smaller profile still denies writes and hides your home: `vivactl config set sandbox_profile small`."
+    return f"Report that line.{'' if small else smaller}"
+
+
+@cache
+def _opening(name: str) -> list[str]:
+    return [line for line in Path(__file__).with_name(f"{name}.sb").read_text().splitlines() if line.startswith("(")]

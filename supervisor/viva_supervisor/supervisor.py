@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
+from viva_supervisor.arguments import arguments_of
 from viva_supervisor.census import Census
 from viva_supervisor.claim import CLAIM, Claim, settle_claim
 from viva_supervisor.job import Identity, Job
@@ -73,9 +72,9 @@ def _identify(folder: Path, claim: Claim) -> Identity:
     """A claim has only a pid. That is still the launcher's if its arguments name the job's folder."""
     seen = sight(claim.pid)
     try:
-        arguments = psutil.Process(claim.pid).cmdline()
+        arguments = arguments_of(claim.pid)
         genuine = arguments[3] == "viva-run" and os.path.samefile(arguments[4], folder)
-    except (psutil.Error, IndexError, FileNotFoundError):
+    except (IndexError, FileNotFoundError):
         genuine = False
     return Identity(claim.pid, seen.start if seen and genuine else "", claim.boot)
 
@@ -89,5 +88,5 @@ def _open_if_read(pipe: Path) -> int | None:
 
 def _hand_over(pipe: int, text: bytes) -> None:
     os.set_blocking(pipe, True)
-    with open(pipe, "wb") as file:
+    with suppress(BrokenPipeError), open(pipe, "wb") as file:  # the launcher then ends by itself
         file.write(text)

@@ -23,14 +23,22 @@ def make_temporary(folder: Path, mounted: bool) -> str:
             shared = os.confstr(_CS_DARWIN_USER_TEMP_DIR) if sys.platform == "darwin" else None
             short = os.path.join(shared or "/tmp", f"viva-{os.urandom(6).hex()}")
             os.symlink(short, place)  # first, so that no crash leaves a folder that nothing names
-            os.mkdir(short, 0o700)
+            for each in with_companions(short):
+                os.mkdir(each, 0o700)
     return place if mounted else os.readlink(place)
 
 
-def temporary_variables(path: str) -> dict[str, str]:
+def with_companions(path: str) -> list[str]:
+    """macOS keeps a user's temporary files, caches and data in T, C and 0. One suffix moves all three."""
+    shared, name = os.path.split(path)
+    user, kind = os.path.split(shared)
+    return [path, *(f"{user}/{other}/{name}" for other in "C0" if kind == "T" and os.path.isdir(f"{user}/{other}"))]
+
+
+def temporary_variables(path: str, macos: bool) -> dict[str, str]:
     """zsh has a variable of its own. Apple's `mktemp`, `xcrun` and frameworks take only a name in the user's folder."""
     variables = {"TMPDIR": path, "TMPPREFIX": f"{path}/zsh"}
-    return variables | {"DIRHELPER_USER_DIR_SUFFIX": os.path.basename(path)} if sys.platform == "darwin" else variables
+    return variables | {"DIRHELPER_USER_DIR_SUFFIX": os.path.basename(path)} if macos else variables
 
 
 async def remove_temporary(folder: Path) -> None:
@@ -52,7 +60,8 @@ def remove_temporary_now(folder: Path) -> None:
     place = f"{folder}/tmp"
     with suppress(FileNotFoundError, PermissionError):  # litter must not cost the job its result
         if os.path.islink(place):
-            _remove_tree(os.readlink(place))
+            for each in with_companions(os.readlink(place)):
+                _remove_tree(each)
         _remove_tree(place)
 
 

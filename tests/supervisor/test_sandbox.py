@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import socket
 import sys
 
@@ -147,7 +148,7 @@ def test_the_seatbelt_profile_goes_from_outer_to_inner_and_quotes_no_path(bench)
     assert argv[-2:] == ["--", "true"] and profile.count("(") == profile.count(")") and str(odd) not in profile
     for name, _, path in (word.partition("=") for word in argv[2 : argv.index("-p") : 2]):
         profile = profile.replace(f'(param "{name}")', path)
-    assert [line for line in profile.splitlines() if "file-write* (" in line] == [
+    assert [line for line in profile.splitlines() if re.search(r"file-write\* \(\w+ /", line)] == [
         f"(deny file-write* (subpath {os.path.realpath('/tmp')}))",
         f"(deny file-write* (subpath {bench.root}))",
         f"(deny file-write* (subpath {bench.root}/.cache))",

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from viva_supervisor import Rule
+from viva_supervisor.platform import NATIVE
 from vivad.agents.catalog.files import Catalogs
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
@@ -27,8 +28,10 @@ def test_a_confinement_is_one_fixed_value_that_shows_no_secret(tmp_path, monkeyp
     files.mkdir()
 
     async def build(store):
-        fences = Fences(store, Mirrors(environ), ProxyProcess(home, environ))
-        sandboxes = Sandboxes(store, home, environ, Catalogs(home.config), fences, PassedValues(store, home, environ))
+        fences = Fences(store, Mirrors(environ), ProxyProcess(home, environ), NATIVE)
+        sandboxes = Sandboxes(
+            store, home, environ, Catalogs(home.config), fences, PassedValues(store, home, environ), NATIVE
+        )
         return await sandboxes.spec_for(
             WorkLocation("scratch", str(work), None, "write"),
             [],

@@ -96,16 +96,20 @@ def log_entries(count: int) -> list[dict[str, Any]]:
 
 
 def _is_service(pid: int) -> bool:
-    with suppress(psutil.Error):
-        return "--service" in psutil.Process(pid).cmdline()
-    return False
+    return "--service" in _arguments(pid)
+
+
+def _arguments(pid: int) -> list[str]:
+    with suppress(psutil.Error, SystemError):  # which psutil can raise on macOS, of a process that is ending
+        return psutil.Process(pid).cmdline()
+    return []
 
 
 def _lock_holder() -> psutil.Process | None:
     """Looked for among the processes, since trying the lock could make a daemon that is just starting give up."""
     lock = os.path.realpath(current_home().lock_file)
-    for process in psutil.process_iter(["cmdline", "status"]):
-        if any(os.path.basename(word) == "vivad" for word in (process.info["cmdline"] or [])[:4]):
+    for process in psutil.process_iter(["status"]):
+        if any(os.path.basename(word) == "vivad" for word in _arguments(process.pid)[:4]):
             with suppress(psutil.Error):
                 if any(file.path == lock for file in process.open_files()):
                     return process

@@ -39,6 +39,8 @@ class Listener:
         self._loop.call_soon(self._receive)
 
     def close(self) -> None:
+        if self._socket.closed:
+            return
         self._loop.remove_reader(self._descriptor)
         self._socket.close()
         self._path.unlink(missing_ok=True)

@@ -1,11 +1,8 @@
 """Tells an unconfined run that calls at the owner's socket from the owner. A confined run cannot reach it."""
 
-import socket
-import sys
 from itertools import count
 
 import psutil
-import zmq
 
 from viva_supervisor import is_marked
 from vivad.api.call import Caller, Owner, RunCaller
@@ -16,7 +13,6 @@ from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
 
-_SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # macOS, <sys/un.h>
 _refusals = count()
 
 
@@ -25,9 +21,8 @@ class Peers:
     store: Store
     runs: Runs
 
-    async def caller_of(self, frame: zmq.Frame) -> Caller:
+    async def caller_of(self, pid: int | None) -> Caller:
         """A caller that may be a run, but cannot be told to be a particular one, is refused."""
-        pid = _sender(frame)
         runs = [run for run in self.runs.live.values() if run.execution.sandbox == "none"]
         if pid:
             for run in runs:
@@ -47,13 +42,3 @@ class Peers:
         return forbidden(
             reason, "Inside a run, use the `vivactl` on its PATH. As the owner, use a terminal of your own."
         )
-
-
-def _sender(frame: zmq.Frame) -> int | None:
-    try:
-        if sys.platform == "darwin":  # where ZeroMQ reports the peer's user but not its pid
-            with socket.fromfd(int(frame.get(zmq.SRCFD)), socket.AF_UNIX, socket.SOCK_STREAM) as connection:
-                return connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
-        return int(str(frame.get("Peer-Address")).rpartition(":")[2])  # uid:gid:pid
-    except (OSError, ValueError, zmq.ZMQError):
-        return None

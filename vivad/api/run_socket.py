@@ -6,8 +6,8 @@ ZeroMQ accepts connections without limit, and aborts the process when descriptor
 import asyncio
 import resource
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vivad.api.listener import Listener
@@ -18,6 +18,8 @@ _RESERVE = 64  # descriptors that no run's connection may use up
 
 
 class RunSocket:
+    connections = CONNECTIONS
+
     def __init__(self, path: Path, inner: Path, open_inner: Callable[[Path], Listener]) -> None:
         self._path, self._inner, self._open_inner = path, inner, open_inner
         self._loop = asyncio.get_running_loop()
@@ -59,7 +61,7 @@ class RunSocket:
             return
         # A new descriptor has the lowest free number, which so tells how many are in use.
         spare = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - caller.fileno()
-        if len(self._relays) >= CONNECTIONS or spare < _RESERVE:
+        if len(self._relays) >= self.connections or spare < _RESERVE:
             caller.close()
             return
         relay = self._loop.create_task(self._relay(caller))
@@ -67,15 +69,25 @@ class RunSocket:
         relay.add_done_callback(self._relays.discard)
 
     async def _relay(self, caller: socket.socket) -> None:
-        with caller, suppress(OSError), socket.socket(socket.AF_UNIX) as inner:
-            self._inner_listener = self._inner_listener or self._open_inner(self._inner)
-            for end in (caller, inner):
-                end.setblocking(False)
-            with short_path(str(self._inner)) as address:
-                await self._loop.sock_connect(inner, address)
+        with caller, suppress(OSError), socket.socket(socket.AF_UNIX) as inner, self._door(caller, inner):
+            caller.setblocking(False)
             async with asyncio.TaskGroup() as both_ways:
                 both_ways.create_task(self._copy(caller, inner))
                 both_ways.create_task(self._copy(inner, caller))
+
+    @contextmanager
+    def _door(self, caller: socket.socket, inner: socket.socket) -> Iterator[None]:
+        """Connect `inner` to the listener that serves this caller."""
+        self._inner_listener = self._inner_listener or self._open_inner(self._inner)
+        self._connect(inner, self._inner)
+        yield
+
+    @staticmethod
+    def _connect(inner: socket.socket, path: Path) -> None:
+        """A unix socket connects at once, or fails."""
+        inner.setblocking(False)
+        with short_path(str(path)) as address:
+            inner.connect(address)
 
     async def _copy(self, source: socket.socket, target: socket.socket) -> None:
         with suppress(OSError):

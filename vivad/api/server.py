@@ -4,16 +4,19 @@ import difflib
 import errno
 import sqlite3
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import structlog
 import zmq
 
+from viva_supervisor.platform import Platform
 from vivad.api.call import Call, Caller, RunCaller
 from vivad.api.command import Handler
 from vivad.api.gate import Gate
 from vivad.api.listener import Listener
+from vivad.api.owner_socket import Answer, open_owner_socket
 from vivad.api.peers import Peers
 from vivad.api.replies import Replies
 from vivad.api.run_socket import RunSocket
@@ -48,6 +51,7 @@ class Server:
     gate: Gate
     peers: Peers
     runs: Runs
+    platform: Platform
 
     def __post_init__(self) -> None:
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
@@ -56,8 +60,11 @@ class Server:
         self._listeners: dict[str | None, Listener | RunSocket] = {}  # by dispatch; None is the owner's
 
     def open(self) -> None:
-        self._listeners[None] = listener = Listener(self._context, self.home.socket, partial(self._answer, None))
-        listener.capacity = 1024
+        self._listeners[None] = self.listen(self.home.socket, partial(self._answer, None))
+
+    def listen(self, path: Path, answer: Answer) -> Listener | RunSocket:
+        """As at the owner's socket."""
+        return open_owner_socket(self._context, path, self.platform, answer)
 
     async def open_for_launch(self, plan: Plan) -> None:
         self._shut(plan.execution.dispatch_id)
@@ -66,7 +73,7 @@ class Server:
     def open_for(self, execution: Execution) -> None:
         path = execution.socket
         if execution.dispatch_id not in self._listeners and path.parent.exists():
-            open_inner = partial(Listener, self._context, answer=partial(self._answer, execution))
+            open_inner = partial(Listener, self._context, answer=partial(self._answer, execution, None))
             self._listeners[execution.dispatch_id] = RunSocket(path, execution.folder / "door", open_inner)
 
     async def close_for_run(self, run: Run) -> None:
@@ -84,14 +91,14 @@ class Server:
             self._shut(key)
         self._context.term()
 
-    async def _answer(self, holder: Execution | None, frame: zmq.Frame) -> bytes:
+    async def _answer(self, holder: Execution | None, pid: int | None, frame: zmq.Frame) -> bytes:
         reply: dict[str, object] = {"v": PROTOCOL, "id": None}
         try:
             message = _decode(frame)
             reply["id"] = message.id
             if holder:  # It may call before its launch is on record.
                 await self.store.until(lambda: holder.settled or holder.id in self.runs.live)
-            caller = RunCaller(holder) if holder else await self.peers.caller_of(frame)
+            caller = RunCaller(holder) if holder else await self.peers.caller_of(pid)
             result = await self._serve(caller, message)
             if isinstance(caller, RunCaller):
                 result = await PrivateTextFilter(self.store, caller.execution).answer(

@@ -17,6 +17,7 @@ from typing import NoReturn
 import structlog
 from sqlite_utils import Database
 
+from viva_supervisor.platform import NATIVE, Platform
 from vivad import __version__
 from vivad.app.wiring import build
 from vivad.maintenance.environment import adopt_saved
@@ -29,18 +30,18 @@ from vivad.store.database import open_database
 log = structlog.get_logger()
 
 
-def main() -> None:
+def main(platform: Platform = NATIVE) -> None:
     parser = argparse.ArgumentParser(prog="vivad", description="Viva's daemon, for $VIVA_HOME (default ~/.viva).")
     parser.add_argument("--version", action="store_true", help="show the version")
     parser.add_argument("--service", action="store_true", help="use the environment that `vivactl autostart` saved")
     arguments = parser.parse_args()
     if arguments.version:
         print(__version__)  # A running daemon asks its successor this, to learn whether all of it loads.
-    elif _run(arguments.service):
+    elif _run(arguments.service, platform):
         become_new_version()
 
 
-def _run(service: bool) -> bool:
+def _run(service: bool, platform: Platform) -> bool:
     """Whether it ended to make way for a new version."""
     home = current_home()
     try:
@@ -51,9 +52,10 @@ def _run(service: bool) -> bool:
             adopt_saved(home)
         _raise_descriptor_limit()
         with closing(open_database(home)) as db:
-            return asyncio.run(_serve(home, db))
+            return asyncio.run(_serve(home, db, platform))
     except VivaError as error:
-        _refuse(error, os.EX_CONFIG if service else 1)  # the unit takes this code as final
+        final = os.EX_OK if platform.macos else os.EX_CONFIG  # launchd starts again after any other code
+        _refuse(error, final if service else 1)
     except OSError as error:
         hint = f"Check that {home.path} is a folder that you can write, with free space."
         _refuse(VivaError("UNAVAILABLE", str(error), hint), 1)
@@ -66,8 +68,8 @@ def _refuse(error: VivaError, exit_code: int) -> NoReturn:
     sys.exit(exit_code)
 
 
-async def _serve(home: Home, db: Database) -> bool:
-    daemon = build(home, db)
+async def _serve(home: Home, db: Database, platform: Platform) -> bool:
+    daemon = build(home, db, platform)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, daemon.background.stopping.set)
     daemon.alarms.start()

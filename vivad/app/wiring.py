@@ -8,6 +8,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from viva_supervisor import Supervisor
+from viva_supervisor.platform import NATIVE, Platform
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.agents.workers.keys import engine_secrets
@@ -165,7 +166,7 @@ class Daemon:
     closing: list[Callable[[], object]]
 
 
-def build(home: Home, db: Database) -> Daemon:
+def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     environ, background, alarms, supervisor, steps = dict(os.environ), Background(), Alarms(), Supervisor(), Steps()
     store = Store(db, background)
     catalogs = Catalogs(home.config, lambda catalog: store.secrets.keep(engine_secrets(catalog, environ)))
@@ -175,8 +176,8 @@ def build(home: Home, db: Database) -> Daemon:
     members = Members(store, environ, catalogs)
     passed_values = PassedValues(store, home, environ)
     proxy = ProxyProcess(home, environ)
-    fences = Fences(store, Mirrors(environ), proxy)
-    sandboxes = Sandboxes(store, home, environ, catalogs, fences, passed_values)
+    fences = Fences(store, Mirrors(environ), proxy, platform)
+    sandboxes = Sandboxes(store, home, environ, catalogs, fences, passed_values, platform)
     memory_watch = MemoryWatch(store, background)
     shell_steps = ShellSteps(store, background, supervisor, memory_watch)
     setup = WorktreeSetup(store, home, passed_values, sandboxes, shell_steps)
@@ -269,7 +270,7 @@ def build(home: Home, db: Database) -> Daemon:
     gate = Gate(store, grants, runs)
     peers = Peers(store, runs)
     vetting = Vetting(store, home, members, sandboxes)
-    server = Server(store, home, command_table, gate, peers, runs)
+    server = Server(store, home, command_table, gate, peers, runs, platform)
     setting_notes: dict[str, Callable[[Any], str | None]] = {
         DAILY_MAX_COST.key: budget.note_on_limit,
         MEMBER_LIMITS.key: limits.require_members,
@@ -290,7 +291,7 @@ def build(home: Home, db: Database) -> Daemon:
         member_handlers,
         NotifyHandlers(store, outbox),
         SessionHandlers(store, known_secrets, sessions),
-        SetupHandlers(store, home, environ, catalogs, member_handlers, members, outbox),
+        SetupHandlers(store, home, environ, catalogs, member_handlers, members, outbox, sandboxes),
         SkillHandlers(store, known_secrets),
         LogsHandlers(store, log_waiters, passed_values, queue, runs),
         ArchiveHandlers(store, home, exporter, importer),
@@ -316,7 +317,18 @@ def build(home: Home, db: Database) -> Daemon:
         LandHandlers(store, environ, answered_tasks, deliveries, landings, queue, tasks),
         ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting),
         StatusHandlers(
-            store, home, background, catalogs, command_table, gate, holds, queue, runs, schedules, integration_timing
+            store,
+            home,
+            background,
+            catalogs,
+            command_table,
+            gate,
+            holds,
+            queue,
+            runs,
+            schedules,
+            integration_timing,
+            sandboxes,
         ),
     ]
     command_table |= bind(handlers)

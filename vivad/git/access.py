@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from viva_supervisor.platform import NATIVE
 from viva_supervisor.rules import Rule
 from vivad.git.config import Config, read_config, user_files, user_folder
 from vivad.git.credentials import credential_files, holds_secret, is_ordinary, is_secret
@@ -61,6 +61,7 @@ async def access(
     files: Path,
     opened: Sequence[str] = (),
     fenced: bool = False,
+    mounts: bool = NATIVE.mounts,
 ) -> Access:
     """Rules and environment for a run in `worktree`, or in the repository itself, which it can only ever read.
 
@@ -77,20 +78,28 @@ async def access(
     # pushInsteadOf passes over a remote that has a push address of its own.
     settings += [(f"url.{_NO_PUSH}.insteadOf", without_logins(e.value)) for e in config.entries if e.name == "pushurl"]
     files.mkdir(parents=True, exist_ok=True)
-    secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])])
+    secret = _secret_files(repository, config, [*module_dirs(common), *(module_dirs(admin) if admin else [])], mounts)
     # Settings may include a file of the owner's checkout.
     rules += [Rule(file, "read") for file in {e.file for e in config.entries if not e.shared} - {common / "config"}]
     if write and worktree and admin and branch:
-        committing = _to_commit(repository, worktree.resolve(), admin, branch) + stash_rules(repository, worktree)
+        committing = _to_commit(repository, worktree.resolve(), admin, branch)
+        committing += stash_rules(repository, worktree) if mounts else []
         # The lock shows the git folder a second time, where nothing in it is hidden.
         hides = secret or any(rule.access == "hide" and common in rule.path.parents for rule in general.rules)
-        rules += committing if hides or str(common) in opened else packed_refs_rules(common, files) + committing
+        rules += (
+            committing
+            if hides or not mounts or str(common) in opened
+            else packed_refs_rules(common, files) + committing
+        )
         rules += _behind_hooks(hooks_dir(config, common, worktree), common)
         hooks = files / f"hooks-{admin.name}"
         write_hooks(hooks, hooks_dir(config, common, worktree), admin, stash_dir(repository, worktree))
         settings += [("core.hooksPath", str(hooks)), *lfs_settings(config, common, admin)]
-    else:  # git-lfs needs a place to write even for `git status`
+    elif mounts:  # git-lfs needs a place to write even for `git status`
         settings.append(("lfs.storage", "/tmp/viva-lfs"))
+    else:  # where /tmp is not the run's own
+        settings.append(("lfs.storage", str(files / "lfs")))
+        rules.append(Rule(files / "lfs", "write"))
     listing = _write_settings(common, [*_hidden_settings(config, secret), *settings], files)
     rules += [Rule(file, "hide") for file in secret]
     return Access(rules, _environment(general, files, {"include.path": str(listing)}), general.gitconfig)
@@ -178,11 +187,11 @@ def _named_files(config: Config) -> list[Rule]:
     return [Rule(path, "read") for name in names if (path := Path(os.path.expanduser(name))).is_absolute()]
 
 
-def _secret_files(repository: Path, config: Config, modules: list[Path]) -> set[Path]:
+def _secret_files(repository: Path, config: Config, modules: list[Path], mounts: bool) -> set[Path]:
     own = {entry.file for entry in config.entries if not entry.shared and is_secret(entry)}
     own |= {module / "config" for module in modules if holds_secret(module / "config")}
     # Linux shows a hidden file as empty. Seatbelt refuses the read, and git gives up on the repository.
-    if own and (sys.platform == "darwin" or config.get("extensions.objectformat") not in (None, "sha1")):
+    if own and (not mounts or config.get("extensions.objectformat") not in (None, "sha1")):
         raise VivaError(
             "INVALID",
             f"{min(own)} holds a token or password, which cannot be hidden from a run in {repository}",

@@ -8,7 +8,6 @@ to the real one. Git follows five links to find where to lock (lockfile.c), and 
 """
 
 import os
-import sys
 import tempfile
 from itertools import pairwise
 from pathlib import Path
@@ -22,8 +21,6 @@ _OF_THE_OWNERS_CHECKOUT = ("index", "COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD",
 
 def packed_refs_rules(common: Path, files: Path) -> list[Rule]:
     """They go before the other rules for what is in `common`. The real folder shows a second time, all of it."""
-    if sys.platform == "darwin":
-        return []
     top = Path(tempfile.mkdtemp(prefix="git-", dir=files)).resolve()  # afresh, since a check follows a run
     own, real = top / "own", top / "real"
     for folder in (own, real):

@@ -6,7 +6,6 @@ a run sees folders of its own in place of `refs` and `logs/refs`, with the real 
 
 import contextlib
 import os
-import sys
 from pathlib import Path
 
 from viva_supervisor.rules import Rule
@@ -21,8 +20,6 @@ _FOLDERS = {"refs": "refs", "logs/refs": "logs"}
 
 
 def stash_rules(repository: Path, worktree: Path) -> list[Rule]:
-    if sys.platform == "darwin":
-        return []
     common, stash = common_dir(repository), stash_dir(repository, worktree)
     (common / "refs/tags").mkdir(exist_ok=True)  # or a new tag would seem to be made
     rules = []

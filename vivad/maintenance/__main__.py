@@ -9,9 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from viva_supervisor import sandbox_problem
+from viva_supervisor.platform import NATIVE
 from vivad.agents.catalog.files import Catalogs
 from vivad.maintenance import environment
-from vivad.maintenance.checks import examine
+from vivad.maintenance.checks import examine, sandbox_finding
 from vivad.model.errors import VivaError
 from vivad.model.home import Home, current_home
 from vivad.model.record import stamp
@@ -45,7 +47,8 @@ def _do(job: str, name: str = "") -> object:
     if job == "check":
         with suppress(VivaError):  # one of the findings
             environment.adopt_saved(home)
-        return asyncio.run(examine(home, catalogs, os.environ, shell, [], MIN_FREE.default))
+        sandbox = sandbox_finding(NATIVE.sandbox, asyncio.run(sandbox_problem()))
+        return asyncio.run(examine(home, catalogs, os.environ, shell, [], MIN_FREE.default, sandbox))
     home.create()
     if job == "save-keys":
         with suppress(VivaError):  # the start that follows reports a damaged file

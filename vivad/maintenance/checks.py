@@ -8,7 +8,6 @@ from typing import Literal
 
 import humanize
 
-from viva_supervisor import sandbox_name, sandbox_problem
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.probe import Probe, probe
 from vivad.agents.catalog.records import Catalog, Worker
@@ -29,6 +28,7 @@ async def examine(
     shell: Mapping[str, str],
     used: Collection[str],
     min_free_mb: int,
+    sandbox: Finding,
 ) -> list[Finding]:
     """`shell` is the environment of the owner's shell, and `used` names the workers that members run on."""
     catalog = catalogs.current()
@@ -39,7 +39,7 @@ async def examine(
     take_path = f"`vivactl {'autostart enable' if home.environment.exists() else 'daemon restart'}`"
     problem = catalogs.problem
     return [
-        await _sandbox(),
+        sandbox,
         _git(git),
         Finding("catalogs", "problem", problem.message, problem.hint) if problem else _catalogs(catalog),
         *_workers(list(zip(workers, probes, strict=True)), used, shell.get("PATH", ""), take_path),
@@ -49,10 +49,8 @@ async def examine(
     ]
 
 
-async def _sandbox() -> Finding:
-    if problem := await sandbox_problem():
-        return Finding("sandbox", "problem", *problem)
-    return Finding("sandbox", "ok", f"{sandbox_name()} works.")
+def sandbox_finding(name: str, problem: tuple[str, str] | None) -> Finding:
+    return Finding("sandbox", "problem", *problem) if problem else Finding("sandbox", "ok", f"{name} works.")
 
 
 def _git(git: Probe) -> Finding:

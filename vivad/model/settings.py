@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import time
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -80,6 +80,9 @@ OUTPUT_LIMIT = Setting(
     "max_output_mb", Annotated[int, Meta(ge=1)], 2048, "The most output that a run may write, in MiB."
 )
 SANDBOX = Setting("sandbox", bool, True, "Whether runs are confined: on or off.")
+SANDBOX_PROFILE = Setting[str](
+    "sandbox_profile", Literal["full", "small"], "full", "On macOS: full, or small where the system rejects that."
+)
 NETWORK = Setting[NetworkChoice](
     "network", NetworkChoice, "listed", "What confined runs reach: listed, public or host."
 )

@@ -18,6 +18,7 @@ def short_path(socket: str) -> Iterator[str]:
     from tempfile import TemporaryDirectory, gettempdir
 
     folder, name = os.path.split(socket)
-    with TemporaryDirectory(prefix="viva", dir=None if len(os.fsencode(gettempdir())) < 64 else "/tmp") as short:
+    fits = len(os.fsencode(f"{gettempdir()}/viva12345678/d/{name}")) <= SOCKET_PATH_LIMIT
+    with TemporaryDirectory(prefix="viva", dir=None if fits else "/tmp") as short:  # Seatbelt closes /tmp to a run
         os.symlink(folder, f"{short}/d")
         yield f"{short}/d/{name}"

@@ -23,6 +23,7 @@ class DaemonInfo(Struct):
 class DaemonState(DaemonInfo):
     max_running: int
     paused: bool
+    sandbox: str = ""
 
 
 class Counts(Struct):

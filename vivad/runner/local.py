@@ -11,7 +11,7 @@ import msgspec
 import structlog
 
 import viva_supervisor
-from viva_supervisor import Identity, Job, Rule, Supervisor, boot_id, sandbox_name
+from viva_supervisor import Identity, Job, Rule, Supervisor, boot_id
 from viva_supervisor.claim import read_claim
 from vivad.agents.catalog.records import Engine
 from vivad.agents.workers.invocation import invoke
@@ -49,7 +49,7 @@ class LocalRunner:
     starts_at_once = True
 
     def sandbox(self) -> str:
-        return sandbox_name()
+        return self.sandboxes.name
 
     def unstarted(self) -> Handle:
         return Handle(boot_id())  # A claim may be lost with the power.
@@ -73,6 +73,7 @@ class LocalRunner:
             mcp=[str(_write_vivactl(execution)), "mcp"],
             skills=launch.skills,
             max_cost=launch.max_cost,
+            platform=self.sandboxes.platform,
         )
         invocation = await asyncio.to_thread(invoke, order) if worker.folders else invoke(order)
         self.store.secrets.keep(invocation.secrets)
@@ -115,7 +116,7 @@ class LocalRunner:
         worker, engine = launch.assignee.worker, launch.assignee.engine
         if not place.sandboxed or self.sandboxes.fences.choice(place.checkouts, place.options) == "host":
             return engine, Needs()
-        address = new_address()
+        address = new_address(self.sandboxes.platform)
         ask = partial(connect, worker, engine, self.environ, address.url)
         engine, service = await asyncio.to_thread(ask) if worker.folders else ask()
         self.store.secrets.keep(secret_values(launch.assignee.engine, self.environ))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from viva_proxy.hosts import Host, parse_list
 from viva_proxy.policy import Policy
+from viva_supervisor.platform import Platform
 from vivad.agents.workers.service import Service, shipped_hosts
 from vivad.git.hosts import locked_hosts, remote_hosts
 from vivad.model.hosts import hosts_of_setting
@@ -41,6 +42,7 @@ class Fences:
     store: Store
     mirrors: Mirrors
     proxy: ProxyProcess
+    platform: Platform
 
     def __post_init__(self) -> None:
         self._of_git: dict[tuple[str, str], tuple[float, list[Host], list[Host]]] = {}
@@ -67,7 +69,7 @@ class Fences:
             remotes, locked = await self._ask_git(checkout.repository, checkout.base or "HEAD")
             named += remotes
             listed += locked
-        address, proxies = needs.address or new_address(), [*service.proxies, *mirrors.proxies]
+        address, proxies = needs.address or new_address(self.platform), [*service.proxies, *mirrors.proxies]
         policy = Policy(
             subjects=[*paths, task.id] if task else paths,
             port=address.port,

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from viva_proxy.hosts import parse_host
 from viva_proxy.policy import Policy
-from viva_supervisor import Rule, sandbox_name
+from viva_supervisor import Rule
 from viva_supervisor.job import Fence
+from viva_supervisor.platform import Platform
 from vivad.git.git import config_parameters
 from vivad.model.options import NetworkChoice
 from vivad.sandbox.proxy import ProxyProcess
@@ -37,9 +38,9 @@ class ProxyAddress(NamedTuple):
         return f"http://127.0.0.1:{self.port}"
 
 
-def new_address() -> ProxyAddress:
+def new_address(platform: Platform) -> ProxyAddress:
     """Under Seatbelt all share one loopback, so each job needs a port and a password of its own."""
-    if sandbox_name() == "bubblewrap":
+    if not platform.macos:
         return ProxyAddress(_OWN_PORT)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return ProxyAddress(probe.getsockname()[1], os.urandom(16).hex())

@@ -9,6 +9,7 @@ from types import MappingProxyType
 
 from viva_supervisor import Job, Rule, sandbox_problem
 from viva_supervisor.own_home import OwnHome
+from viva_supervisor.platform import Platform
 from viva_supervisor.rules import Access
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import sandboxed as wants_sandbox
@@ -17,6 +18,7 @@ from vivad.model.allowed import SandboxView
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.options import RunOptions
+from vivad.model.settings import NETWORK, SANDBOX_PROFILE
 from vivad.model.work import Checkout, WorkLocation
 from vivad.sandbox.checkouts import ignored_rules, link_sibling, sibling_rules
 from vivad.sandbox.fences import NO_NEEDS, Fences, Needs
@@ -42,12 +44,25 @@ class SandboxSpec:
     sandboxed: bool
     home: OwnHome | None
     reach: Reach | None  # None: this machine's own network
+    platform: Platform
+    small_profile: bool
 
     def job(self, folder: Path, argv: list[str], stdin: Path | None, output_limit: int) -> Job:
         rules = list(self.rules) if self.sandboxed else None
         fence = self.reach.fence(folder) if self.reach else None
         return Job(
-            folder, argv, dict(self.env), self.cwd, stdin, rules, output_limit, list(self.sockets), self.home, fence
+            folder,
+            argv,
+            dict(self.env),
+            self.cwd,
+            stdin,
+            rules,
+            output_limit,
+            list(self.sockets),
+            self.home,
+            fence,
+            self.platform,
+            self.small_profile,
         )
 
     def view(self) -> SandboxView:
@@ -74,6 +89,7 @@ class Sandboxes:
     catalogs: Catalogs
     fences: Fences
     passed_values: PassedValues
+    platform: Platform
 
     def __post_init__(self) -> None:
         self._surroundings: Surroundings | None = None
@@ -112,6 +128,8 @@ class Sandboxes:
             rules += [*around.rules, *await self._readable(repositories, options, owner_home)]
             settings |= around.files
             env = installs(cache) | {name: env[name] for name in env.keys() - LEFT_OUT} | around.env
+            if self.platform.macos:  # Rust's programs would else ask the Keychain for the roots, which is closed
+                env.setdefault("SSL_CERT_FILE", "/etc/ssl/cert.pem")
             env["MISE_TRUSTED_CONFIG_PATHS"] = "/"  # what its settings start is confined too
         else:
             for path, folder in apart.items():
@@ -128,7 +146,14 @@ class Sandboxes:
         for checkout in reversed(checkouts):  # the first is where the run starts, so its settings go on top
             worktree = Path(checkout.worktree) if checkout.worktree else None
             git = await access(
-                Path(checkout.repository), worktree, checkout.branch, write, files, options.allow_write, fenced
+                Path(checkout.repository),
+                worktree,
+                checkout.branch,
+                write,
+                files,
+                options.allow_write,
+                fenced,
+                self.platform.mounts,
             )
             rules += git.rules
             env |= git.env
@@ -143,11 +168,30 @@ class Sandboxes:
         home = OwnHome(owner_home, settings | {".gitconfig": git.gitconfig}) if sandboxed else None
         sockets = tuple(map(Path, options.allow_socket))
         return SandboxSpec(
-            Path(location.path), MappingProxyType(env), (*rules, *extra_rules), sockets, sandboxed, home, reach
+            Path(location.path),
+            MappingProxyType(env),
+            (*rules, *extra_rules),
+            sockets,
+            sandboxed,
+            home,
+            reach,
+            self.platform,
+            self.small_profile,
         )
 
+    @property
+    def small_profile(self) -> bool:
+        return self.platform.macos and self.store.settings[SANDBOX_PROFILE] == "small"
+
+    @property
+    def name(self) -> str:
+        return f"{self.platform.sandbox}{'-small' if self.small_profile else ''}"
+
+    async def problem(self) -> tuple[str, str] | None:
+        return await sandbox_problem(self.platform, self.small_profile, self.store.settings[NETWORK] != "host")
+
     async def require(self, options: RunOptions) -> None:
-        if wants_sandbox(self.store, options) and (problem := await sandbox_problem()):
+        if wants_sandbox(self.store, options) and (problem := await self.problem()):
             cause, remedy = problem
             hint = f"{remedy} Or run unconfined: `vivactl config set sandbox off`."
             raise VivaError("UNAVAILABLE", f"no sandbox works here: {cause}", hint)
@@ -155,7 +199,7 @@ class Sandboxes:
     def _surveyed(self, owner_home: Path) -> Surroundings:
         catalog = self.catalogs.current()
         if not (self._surroundings and self._surroundings.is_current(catalog)):
-            found = survey(owner_home, self.environ, catalog)
+            found = survey(owner_home, self.environ, catalog, self.platform)
             # A run's CARGO_HOME is among its caches. Cargo also looks in every folder above the one that it works in.
             cargo = self.home.path / CARGO
             if (text := found.files.pop(CARGO, None)) is None:

@@ -1,11 +1,11 @@
 """What every confined run gets of the owner's machine. It is worked out again only when one of its sources changes."""
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from viva_supervisor.platform import Platform
 from viva_supervisor.rules import Access, Rule
 from vivad.agents.catalog.records import Catalog
 from vivad.agents.workers.owner import private_rules
@@ -28,12 +28,10 @@ class Surroundings(NamedTuple):
         return catalog is self.catalog and all(_stamp(path) == stamp for path, stamp in self.stamps.items())
 
 
-def survey(home: Path, environ: Mapping[str, str], catalog: Catalog) -> Surroundings:
+def survey(home: Path, environ: Mapping[str, str], catalog: Catalog, platform: Platform) -> Surroundings:
     tools, settings = toolchains.find_toolchains(home, environ), tool_settings.find_settings(home, environ)
-    rules = [*system_rules(), Rule(home, "private"), *tools.rules]
+    rules = [*system_rules(platform), Rule(home, "private"), *tools.rules]
     rules += [Rule(path, "read") for path in settings.certificates]
-    if sys.platform == "darwin":  # Claude Code logs in through it
-        rules.append(Rule(home / "Library/Keychains", "read"))
     # The CLIs' folders and the engines' keys may lie in a place that is shown.
     rules += private_rules(catalog.workers.values(), environ, catalog.engines.values())
     stamps = {str(path): _stamp(str(path)) for path in (*tools.sources, *settings.sources)}

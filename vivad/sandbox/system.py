@@ -1,10 +1,10 @@
 """The system: the part of the disk that every run sees."""
 
 import os
-import sys
 from functools import cache
 from pathlib import Path
 
+from viva_supervisor.platform import Platform
 from viva_supervisor.rules import Rule
 
 # Programs and their data, name lookup, and the stores of Nix, Guix, Snap and Homebrew. Most of /var is people's data.
@@ -16,8 +16,8 @@ _MACOS_HIDDEN = "/Users /Volumes /Network /private/var/root /var/run/docker.sock
 
 
 @cache
-def system_rules() -> tuple[Rule, ...]:
-    if sys.platform == "darwin":
+def system_rules(platform: Platform) -> tuple[Rule, ...]:
+    if platform.macos:
         return tuple(Rule(Path(path), "hide") for path in _MACOS_HIDDEN.split())
     shown = (Rule(Path(path), "read") for path in _LINUX.split() if os.path.exists(path))
     # The sockets in /run stay closed if the owner opens the root. Some tools write to /var/tmp whatever TMPDIR says.

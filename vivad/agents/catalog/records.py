@@ -123,6 +123,7 @@ class Login(CatalogRecord, frozen=True):
     locks: list[InnerPath] = []
     hard_link: bool = False
     oauth_only: bool = False
+    keychain: str | None = None
     expiry: str | None = None
 
 

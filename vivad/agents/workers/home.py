@@ -4,7 +4,6 @@ They are made afresh for every run, so nothing that a run leaves in them is load
 comes from the owner, is a symlink to a path that a rule opens.
 """
 
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,9 +13,12 @@ from viva_supervisor.rules import Rule
 from vivad.agents.catalog.records import Folder, Login, SettingsFile, Switch
 from vivad.agents.workers import logins, settings
 from vivad.agents.workers.aws import chosen_profile
+from vivad.agents.workers.keychain import Item, owners_item
+from vivad.agents.workers.keys import secrets_in
 from vivad.agents.workers.named import imports, named_in
 from vivad.agents.workers.order import Order
 from vivad.agents.workers.owner import owner_environ, owner_folder, settings_sources
+from vivad.model.errors import VivaError
 
 _USES = "logins.json"
 
@@ -115,22 +117,37 @@ class CliHome:
 
     def _link_login(self, folder: Folder, login: Login, own: Path, owners: Path) -> None:
         order = self._order
-        # On macOS the variable also picks the Keychain item, so it must stay as the owner has it.
-        sharing = order.sandboxed and not (login.variable and sys.platform == "darwin")
+        sharing = order.sandboxed
+        item = owners_item(order.platform, folder, self._environ) if sharing else None
+        item = item if item and item.exists() else None
+        keychains = f"{self._environ.get('HOME')}/Library/Keychains" if item else None
         location = str(owners) if self._environ.get(folder.variable) else ""
-        for path in (owners / name for name in login.files if (owners / name).is_file()):
-            self.rules.append(Rule(path, "read" if login.oauth_only else "write"))
-            target = logins.share(order.logins, path, login) if sharing else path
+        for path in (owners / name for name in login.files if item or (owners / name).is_file()):
+            self.rules += [] if item else [Rule(path, "read" if login.oauth_only else "write")]
+            target = self._share(path, login, item) if sharing else path
             if sharing:
                 location = str(target.parent)
                 self.rules.append(Rule(target.parent, "write"))
             for name in (path.name, *login.locks):
                 _link(own / name, target.parent / name)
-            self._uses.append(logins.Use(str(own / path.name), str(path), str(target) if sharing else None))
+            self._uses.append(logins.Use(str(own / path.name), str(path), str(target) if sharing else None, keychains))
         if not sharing:
             self.rules += [Rule(owners / name, "write") for name in login.locks]
         if login.variable:
             self.env[login.variable] = location
+
+    def _share(self, path: Path, login: Login, item: Item | None) -> Path:
+        try:
+            shared = logins.share(self._order.logins, path, login, item)
+        except OSError as error:
+            if not item:
+                raise
+            hint = "Unlock it: `security unlock-keychain`. Then run `vivactl doctor --self-test`."
+            raise VivaError("UNAVAILABLE", f"the login in the Keychain cannot be used: {error}", hint) from None
+        if item:  # the owner has no file in which these would be found
+            with suppress(VivaError):
+                self.secrets += secrets_in([settings.read(shared)])
+        return shared
 
 
 def login_uses(home: Path) -> list[logins.Use]:

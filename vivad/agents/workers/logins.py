@@ -3,6 +3,7 @@
 A CLI refreshes its token by renaming a new file over the old one, so it must be able to write in the folder. The
 owner's folder also holds hooks and settings, so runs get a shared folder with the login and nothing else: a hard link
 where the CLI bears one, else a twin. When either side replaces its file, `settle` brings the other into step.
+On macOS the owner's side may be a Keychain item. Runs cannot reach the Keychain, and use the file.
 
     logins/ID-NAME.link    the two paths, and a digest of each entry as they last agreed on it
     logins/ID/NAME         what runs see; they can put anything there, so it is never followed or trusted
@@ -21,6 +22,7 @@ from pathlib import Path
 import msgspec
 
 from vivad.agents.catalog.records import Login
+from vivad.agents.workers.keychain import Item
 from vivad.system.untrusted import read_regular
 
 MAX_BYTES = 1 << 20
@@ -39,6 +41,7 @@ class _Link(msgspec.Struct):
     agreed: dict[str, str] = {}
     # The runs' entries, noted first: after a crash they are not the owner's change.
     carrying: dict[str, str] | None = None
+    item: Item | None = None  # in the place of the owner's file
 
 
 class Use(msgspec.Struct, frozen=True):
@@ -47,15 +50,17 @@ class Use(msgspec.Struct, frozen=True):
     symlink: str  # in its own folder
     owner: str
     shared: str | None  # None: the symlink leads straight to the owner's file
+    keychains: str | None = None  # the folder that changes with the owner's item
 
 
-def share(logins: Path, owner: Path, login: Login) -> Path:
+def share(logins: Path, owner: Path, login: Login, item: Item | None = None) -> Path:
     """The name under which runs use the owner's login file."""
     shared = logins / _digest(str(owner.parent)) / owner.name
     shared.parent.mkdir(0o700, parents=True, exist_ok=True)
     with _settling:
-        if not _record(shared).exists():
-            _save(_Link(str(owner), str(shared), login.hard_link, login.oauth_only))
+        if not _record(shared).exists() or _load(shared).item != item:
+            _remove(shared, logins)
+            _save(_Link(str(owner), str(shared), login.hard_link and not item, login.oauth_only, item=item))
     settle(shared)
     return shared
 
@@ -63,7 +68,7 @@ def share(logins: Path, owner: Path, login: Login) -> Path:
 def settle(shared: Path) -> None:
     record = _record(shared)
     with _settling:
-        link = msgspec.json.decode(record.read_bytes(), type=_Link)
+        link = _load(shared)
         content = _join(link, record.parent)
         if content and (agreed := _digests(content), None) != (link.agreed, link.carrying):
             link.agreed, link.carrying = agreed, None
@@ -92,6 +97,10 @@ def _record(shared: Path) -> Path:
     return shared.parent.with_name(f"{shared.parent.name}-{shared.name}.link")
 
 
+def _load(shared: Path) -> _Link:
+    return msgspec.json.decode(_record(shared).read_bytes(), type=_Link)
+
+
 def _save(link: _Link) -> None:
     record = _record(Path(link.shared))
     _replace(record, msgspec.json.encode(link), record.parent)
@@ -100,7 +109,7 @@ def _save(link: _Link) -> None:
 def _join(link: _Link, drafts: Path) -> bytes | None:
     """Give both names the newer login, and return what they can now be taken to agree on."""
     owner, shared = Path(link.owner).resolve(), Path(link.shared)
-    owners, runs = _read(owner), _read(shared)
+    owners, runs = link.item.read() if link.item else _read(owner), _read(shared)
     if owners is None:  # logged out
         _remove(shared, drafts)
         return None
@@ -113,7 +122,9 @@ def _join(link: _Link, drafts: Path) -> bytes | None:
     if runs and newest != owners:
         link.carrying = _digests(runs)
         _save(link)
-        if not _replace(owner, newest, owner.parent, lambda: _read(owner) == owners):
+        if link.item:
+            link.item.write(newest)
+        elif not _replace(owner, newest, owner.parent, lambda: _read(owner) == owners):
             return None
     if runs is None:
         _remove(shared, drafts)

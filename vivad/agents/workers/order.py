@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from viva_supervisor.platform import NATIVE, Platform
 from viva_supervisor.rules import Rule
 from vivad.agents.catalog.records import Engine, Worker
 from vivad.model.team import Mode
@@ -35,6 +36,7 @@ class Order(Struct, frozen=True, kw_only=True):
     mcp: list[str] | None = None
     skills: Sequence[Path] = ()
     max_cost: float | None = None  # USD, for a CLI that can stop itself
+    platform: Platform = NATIVE
 
     @property
     def home(self) -> Path:

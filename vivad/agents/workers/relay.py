@@ -54,6 +54,7 @@ class LoginRelay:
             self._events.forget(self._watches.pop())
         uses = [use for uses in self._live.values() for use in uses]
         paths = {path for use in uses for path in (use.symlink, use.shared, use.shared and os.path.realpath(use.owner))}
+        paths |= {f"{use.keychains}/any" for use in uses if use.keychains}  # a write makes a new file there
         for path in map(Path, filter(None, paths)):
             try:
                 if path.is_file() and not path.is_symlink():

@@ -5,16 +5,18 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from viva_supervisor.platform import Platform
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.probe import locate
 from vivad.agents.catalog.records import Engine, Worker
 from vivad.agents.members import Members
+from vivad.agents.workers.keychain import owners_item
 from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import owner_environ, owner_folder
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.handlers.member import MemberHandlers
-from vivad.maintenance.checks import examine
+from vivad.maintenance.checks import examine, sandbox_finding
 from vivad.maintenance.unknown_worktrees import unknown_worktrees
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
@@ -25,6 +27,7 @@ from vivad.notify.outbox import Outbox
 from vivad.protocol.command import reply_from
 from vivad.protocol.member import MemberView, NewMember
 from vivad.protocol.setup import DOCTOR, STARTERS, Finding, Shell, Team
+from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -40,6 +43,7 @@ class SetupHandlers:
     member_handlers: MemberHandlers
     members: Members
     outbox: Outbox
+    sandboxes: Sandboxes
 
     @handles(STARTERS)
     def starters(self, call: Call, args: Arguments) -> Team:
@@ -56,7 +60,10 @@ class SetupHandlers:
         shell = args.env or self.environ
         members, engines = self.store[Member].all(), self.catalogs.current().engines
         used = {engines[member.engine].tool for member in members if member.engine in engines}
-        findings = await examine(self.home, self.catalogs, self.environ, shell, used, self.store.settings[MIN_FREE])
+        sandbox = sandbox_finding(self.sandboxes.name, await self.sandboxes.problem())
+        findings = await examine(
+            self.home, self.catalogs, self.environ, shell, used, self.store.settings[MIN_FREE], sandbox
+        )
         if not self.store.settings[SANDBOX]:
             off = {"status": "warning", "detail": "It is off, so agents can do whatever you can."}
             findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")
@@ -70,7 +77,7 @@ class SetupHandlers:
             if worker.prompt == "brief" and (engine := catalog.engines.get(worker.name)):
                 with suppress(VivaError):
                     locate(worker, self.environ.get("PATH", ""))
-                    found[engine.id] = _has_login(worker, engine, self.environ)
+                    found[engine.id] = _has_login(worker, engine, self.environ, self.sandboxes.platform)
         return sorted(found, key=lambda id: not found[id])
 
     def _team(self, members: list[Member], shell: Mapping[str, str]) -> Iterator[Finding]:
@@ -86,18 +93,23 @@ class SetupHandlers:
                 yield Finding("members", "problem", f"{member.name}: {error.message}", error.hint)
         for id, assignee in assignees.items():
             key = next((name for name in assignee.worker.keyed if name in shell), None)
-            if key and not _has_login(assignee.worker, assignee.engine, self.environ):
+            if key and not _has_login(assignee.worker, assignee.engine, self.environ, self.sandboxes.platform):
                 entry = f'{{"engines": [{{"id": "{id}", "secrets": {{"{key}": {{"env": "{key}"}}}}}}]}}'
                 fix = f"To bill that key, put {entry} in {self.home.config}/engines.json."
                 fix += f" Or log in to {assignee.worker.name}."
                 yield Finding("members", "warning", f"Engine {id} shows no login, and runs do not inherit ${key}.", fix)
 
 
-def _has_login(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> bool:
-    """False is no proof: a login may lie in the Keychain or in a settings file."""
+def _has_login(worker: Worker, engine: Engine, environ: Mapping[str, str], platform: Platform) -> bool:
+    """False is no proof: a login may lie in a settings file."""
     account = owner_environ(engine, environ)
     files = (owner_folder(each, account) / name for each in worker.folders if each.login for name in each.login.files)
-    return bool(engine.secrets or engine.env) or any(file.exists() for file in files)
+    items = filter(None, (owners_item(platform, each, account) for each in worker.folders))
+    return (
+        bool(engine.secrets or engine.env)
+        or any(each.exists() for each in files)
+        or any(each.exists() for each in items)
+    )
 
 
 def _notifications(outbox: Outbox) -> Iterator[Finding]:

@@ -23,7 +23,7 @@ from vivad.model.home import Home
 from vivad.model.notice import NextStep, Notice
 from vivad.model.options import Arguments
 from vivad.model.record import stamp
-from vivad.model.settings import MAX_RUNNING, PAUSED
+from vivad.model.settings import MAX_RUNNING, PAUSED, SANDBOX
 from vivad.model.task_result import State
 from vivad.policy.holds import Holds
 from vivad.protocol.address import PROTOCOL
@@ -46,6 +46,7 @@ from vivad.protocol.status import (
 )
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
+from vivad.sandbox.spec import Sandboxes
 from vivad.schedule.schedules import Schedules
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -68,6 +69,7 @@ class StatusHandlers:
     runs: Runs
     schedules: Schedules
     integration_timing: IntegrationTiming
+    sandboxes: Sandboxes
 
     @handles(INFO)
     def info(self, call: Call, args: Arguments) -> DaemonInfo:
@@ -75,7 +77,7 @@ class StatusHandlers:
 
     @handles(STOP)
     def stop(self, call: Call, args: Arguments) -> DaemonInfo:
-        asyncio.get_running_loop().call_soon(self.background.stopping.set)
+        asyncio.get_running_loop().call_later(0.05, self.background.stopping.set)  # once this answer is out
         return self._info()
 
     @handles(STATUS)
@@ -90,7 +92,11 @@ class StatusHandlers:
         self.holds.look_soon()
         return Overview(
             reply_from(
-                DaemonState, self._info(), max_running=store.settings[MAX_RUNNING], paused=store.settings[PAUSED]
+                DaemonState,
+                self._info(),
+                max_running=store.settings[MAX_RUNNING],
+                paused=store.settings[PAUSED],
+                sandbox=self.sandboxes.name if store.settings[SANDBOX] else "none",
             ),
             counts,
             running=[self._glance(run.execution, "working") for run in islice(self.runs.live.values(), SHOWN)],
