@@ -212,3 +212,37 @@ def test_a_batch_waits_until_a_conflict_between_its_lines_is_mended(viva, repo, 
     first, second = viva.json("run", "--batch", batch, "--wait", cwd=repo)
     assert (first["round"], second["round"]["feedback"]["clashes_with"]) == (None, [first["task_id"]])
     assert [entry["after"] for entry in viva.call("report")["ready"]] == [[], [first["task_id"]]]
+
+
+def test_an_author_cannot_have_its_reviewer_take_a_refusal_back(viva, repo, rev):
+    again = "vivactl dispatch --task $VIVA_TASK --to rev --prompt 'vivactl review pass'"
+    script = f'if test "$VIVA_ROUND"; then {again}; else {GROW}; fi'
+    order = {"fix": 1, "review": "rev", "review_prompt": WANTS_TWO, "allow": ["dispatch"]}
+    answer = viva.run(script, repo=repo, **order)
+    assert ended(viva, answer)[0]["review"] == "changes"
+    refusal, drawn = viva.call("task.show", id=answer["task_id"])["reviews"]
+    assert "too short" in refusal and "rev, asked by a member, passed it" in drawn
+
+
+def test_a_member_cannot_shed_a_review_by_continuing_an_earlier_run(viva, repo, rev):
+    first = viva.finish(GROW, repo=repo, review="")
+    task = first["task_id"]
+    ended(viva, viva.call("dispatch", task=task, to="dev", review="rev", review_prompt="vivactl review changes"))
+    viva.member("lead", role="coordinator")
+    lead = Puppet(
+        viva, viva.call("dispatch", task=task, to="lead", prompt=IDLE, allow=["dispatch"], allow_mode="write")
+    )
+    lead.call("continue", id=first["id"])
+    until(lambda: len(viva.events("review.concluded")) == 2)
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_who_refused_by_hand_reads_the_round(viva, repo, rev, elsewhere):
+    answer = viva.run(GROW, repo=repo, fix=1)
+    ended(viva, answer)
+    if elsewhere:
+        viva.finish(WANTS_TWO, "rev", repo, after=[answer["task_id"]])
+    else:
+        viva.call("dispatch", task=answer["task_id"], to="rev", prompt=WANTS_TWO)
+    result, runs = ended(viva, answer)
+    assert (result["state"], result["review"], runs[-1]["member"]) == ("ready", "pass", "rev")

@@ -18,7 +18,7 @@ CONFLICT, FAILS = Proof("new", "b", "conflict"), Proof("new", "b", "fails")
 
 
 def review(told):
-    """MEMBER:CONCLUSION, and then perhaps `crash`, `stopped`, `handed` or `old`."""
+    """MEMBER:CONCLUSION, and then perhaps `crash`, `stopped`, `handed`, `ordered` or `old`."""
     member, conclusion, *marks = told.split(":")
     made = run(member, "r:crash" if "crash" in marks else "r:ok")
     return replace(
@@ -26,7 +26,12 @@ def review(told):
         member_id=member,
         review=Review("t", None, ["old" if "old" in marks else "new"], conclusion or None),
         stop=Stop("owner", on_request=True) if "stopped" in marks else None,
-        spec=replace(made.spec, request=Request("worker" if "handed" in marks else "user", "x")),
+        spec=replace(
+            made.spec,
+            member_id=member,
+            request=Request("worker" if "handed" in marks else "user", "x"),
+            order="0" if "ordered" in marks else None,
+        ),
     )
 
 
@@ -54,7 +59,13 @@ def work(end="passed", reviews="", reviewer=None, proof=None, approved=None, fix
         ("a:changes b:pass", None, "changes"),
         ("b:pass", "a", "pass"),
         ("b:pass:handed", "a", "missing"),
-        ("a:pass:handed", "a", "pass"),
+        ("a:pass:handed", "a", "missing"),
+        ("a:pass:handed:ordered", "a", "pass"),
+        ("a:pass:handed", None, "pass"),
+        ("a:changes a:pass:handed", None, "changes"),
+        ("a:changes:handed a:pass:handed", None, "pass"),
+        ("a:changes:handed a:pass", "a", "pass"),
+        ("a:pass a:changes:handed", "a", "changes"),
     ],
 )
 def test_how_reviews_stand(reviews, required, state):
@@ -72,12 +83,13 @@ def test_how_reviews_stand(reviews, required, state):
         ({"reviewer": "a", "end": "unchecked", "passed_again": True}, "a review"),
         ({"reviewer": "a", "passed_again": False}, None),
         ({"reviewer": "a", "reviews": "a:pass:old"}, "a review"),
-        ({"reviewer": "a", "reviewers": ["a"]}, None),
+        ({"reviewer": "a", "reading": [review("a:").spec]}, None),
+        ({"reviewer": "a", "reviews": "a:pass:handed"}, "a review"),
         ({"reviewer": "a", "reviews": "a:"}, None),
         ({"reviewer": "a", "approved": "new"}, None),
         ({"reviews": "b:changes"}, "review"),
         ({"reviews": "b:changes:old"}, None),
-        ({"reviews": "b:changes", "reviewers": ["a"]}, None),
+        ({"reviews": "b:changes", "reading": [review("a:").spec]}, None),
         ({"reviews": "b:changes", "approved": "new"}, None),
         ({"reviews": "b:changes", "approved": "old"}, "review"),
         ({"proof": CONFLICT}, "conflict"),

@@ -1,5 +1,7 @@
 """The standing orders `--fix` and `--review`. Each next run is queued in the transaction of what calls for it."""
 
+from msgspec.structs import replace
+
 from vivad.agents.members import Members
 from vivad.followup import queries
 from vivad.followup.continuation import Continuations
@@ -75,7 +77,7 @@ class StandingOrders:
             writer=writer,
             worktrees=[each for each in worktrees_of(store, task_id) if each.variant == variant],
             reviews=reviews,
-            reviewers=[each.member_id for each in reading if each.spec.reviews],
+            reading=[each.spec for each in reading if each.spec.reviews],
             spent=sum(run.cost_usd or run.accounting.presumed_usd or 0 for run in runs),
             limit=runs[0].options.max_cost,
             stopped=task.dropped is not None or any(run.stopped_on_request for run in runs),
@@ -86,11 +88,25 @@ class StandingOrders:
     def _queue_round(self, work: Work, feedback: Feedback) -> Dispatch:
         writer = work.writer
         _refuse(why_no_round(work, feedback.cause), writer)
+        writer = replace(writer, spec=self._with_refuser(work))
         options = writer.spec.with_options(max_cost=work.money).options
         round = Round(work.rounds + 1, feedback, work.commits)
         dispatch = self.continuations.queue_next(writer, writer.request, None, options, automatic=True, round=round)
         self.store.journal.append(RoundQueued(dispatch.id, writer.order, round.number, feedback.cause), dispatch)
         return dispatch
+
+    def _with_refuser(self, work: Work) -> RunSpec:
+        """Whoever refused the work reads it again. Else any new commit would shed a review by hand."""
+        spec = work.writer.spec
+        refusal = next((run for run in work.refusals if run.member_id != spec.member_id), None)
+        if spec.reviewer or refusal is None:
+            return spec
+        elsewhere = self.store[Task].get(refusal.task_id).intent if refusal.task_id != work.writer.task_id else None
+        asked = {
+            "review": self.store.member_name(refusal.member_id),
+            "review_prompt": refusal.options.prompt or elsewhere,
+        }
+        return replace(spec.with_options(**asked), reviewer=refusal.member_id)
 
     def _queue_review(self, work: Work) -> Dispatch:
         writer, given = work.writer, work.writer.options

@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from vivad.model.execution import Execution
+from vivad.model.execution import Execution, RunSpec
 from vivad.model.feedback import Cause, Feedback
 from vivad.model.places import Worktree
-from vivad.model.review_rules import commits_of, conclusion_of, last_words, review_state, reviews_about
+from vivad.model.review_rules import asked_by_member, commits_of, conclusion_of, last_words, review_state, reviews_about
 
 
 class Work(Struct, frozen=True, kw_only=True):
@@ -16,7 +16,7 @@ class Work(Struct, frozen=True, kw_only=True):
     writer: Execution  # the last
     worktrees: list[Worktree] = []
     reviews: list[Execution] = []  # oldest first, of earlier commits too
-    reviewers: list[str] = []  # the members whose reviews are queued or under way
+    reading: list[RunSpec] = []  # the reviews that are queued or under way
     spent: float = 0  # USD, by all runs of the order
     limit: float | None = None
     stopped: bool = False  # somebody has stopped a run of the order, or taken one from the queue
@@ -26,6 +26,10 @@ class Work(Struct, frozen=True, kw_only=True):
     @property
     def commits(self) -> list[str]:
         return commits_of(self.worktrees)
+
+    @property
+    def refusals(self) -> list[Execution]:
+        return [run for run in last_words(reviews_about(self.reviews, self.commits)) if conclusion_of(run) == "changes"]
 
     @property
     def rounds(self) -> int:
@@ -49,10 +53,12 @@ def wanted(work: Work) -> Feedback | Literal["review"] | None:
         reviews, reviewer = reviews_about(work.reviews, work.commits), writer.spec.reviewer
         state = review_state(reviews, reviewer)
         if state == "changes":
-            return None if work.reviewers else _findings(reviews)
+            return None if work.reading else _findings(work.refusals)
         if state == "missing":
-            return "review" if reviewer and reviewer not in {*work.reviewers, *(r.member_id for r in reviews)} else None
-    for each in [] if work.reviewers else work.worktrees:
+            asked = (*work.reading, *(run.spec for run in reviews))
+            tried = any(each.member_id == reviewer and not asked_by_member(each) for each in asked)
+            return "review" if reviewer and not tried else None
+    for each in [] if work.reading else work.worktrees:
         if (proof := each.current_proof) and proof.holds:
             cause: Cause = "conflict" if proof.outcome == "conflict" else "integration"
             text = "\n".join(filter(None, (proof.detail, *proof.files)))
@@ -78,7 +84,6 @@ def why_unaffordable(work: Work) -> str | None:
     return "its cost limit is used up" if work.money is not None and work.money <= 0 else None
 
 
-def _findings(reviews: list[Execution]) -> Feedback:
-    refusals = [run for run in last_words(reviews) if conclusion_of(run) == "changes"]
+def _findings(refusals: list[Execution]) -> Feedback:
     said = (text for run in refusals for text in (run.review.text if run.review else None, run.summary))
     return Feedback("review", "\n\n".join(dict.fromkeys(filter(None, said))))

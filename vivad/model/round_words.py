@@ -2,7 +2,7 @@
 
 from vivad.model.execution import Execution
 from vivad.model.feedback import Cause
-from vivad.model.review_rules import conclusion_of
+from vivad.model.review_rules import asked_by_member, conclusion_of
 
 _CAUSES: dict[Cause, str] = {
     "check": "a failed check",
@@ -33,4 +33,5 @@ def review_line(run: Execution, member: str, commits: list[str]) -> str:
     verdict = _CONCLUSIONS[conclusion_of(run)] if run.settled else "is reading it"
     earlier = "" if run.review.commits == commits else ", an earlier commit"
     said = " ".join((run.review.text or run.summary or "").split())[:TEXT_LENGTH]
+    member += ", asked by a member," * asked_by_member(run.spec)
     return f"{member} {verdict} ({run.id}, on {run.review.commits[0][:8]}{earlier})" + (f": {said}" if said else "")

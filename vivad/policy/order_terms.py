@@ -38,7 +38,10 @@ class OrderTerms:
         standing = [(each.review, each.review_prompt) for each in repositories if each.review]
         if spec.request.kind == "worker":  # It must not shed the review that the last run was given.
             last = write_runs(self.store, task.id, options.variant, last=1)
-            standing[:0] = [(run.spec.reviewer, run.options.review_prompt) for run in last if run.spec.reviewer]
+            given = [(run.spec.reviewer, run.options.review_prompt) for run in last if run.spec.reviewer]
+            standing[:0] = given
+            if given and spec.continues:  # nor go back to the terms of an earlier run
+                spec = replace(spec.with_options(review=None, review_prompt=None), reviewer=None)
         return self._with_reviewer(spec, *next(iter(standing), (None, None)))
 
     def _with_reviewer(self, spec: RunSpec, usual: str | None, usual_prompt: str | None) -> RunSpec:
