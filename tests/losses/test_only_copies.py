@@ -46,6 +46,10 @@ def test_a_clone_in_an_ignored_folder_and_a_very_deep_folder_are_removed(which_g
     (repo / ".git/info/exclude").write_text("deps/\n")
     task, path = worktree_after(viva, repo, "mkdir -p " + "d/" * 1100)
     git(path, "clone", "-q", repo, "deps/library")
+    (path / "deps/library/README.md").write_text("Mended here alone")
+    assert "deps/library" in viva.call("worktree.clean", ids=[task])["kept"][0]["reason"]
+    git(path / "deps/library", "checkout", "README.md")
+    (path / "deps/library/built.o").touch()
     assert viva.call("worktree.clean", ids=[task])["removed"]
     assert not list(path.parent.iterdir())
 

@@ -2,6 +2,7 @@ from vivactl.derive import shown, takes, usage
 from vivactl.executions import print_execution, print_executions
 from vivactl.text import say
 from vivactl.waiting import wait_for
+from vivad.model.flag_words import hold_lines
 from vivad.model.task_result import TaskResult
 from vivad.protocol.command import reply_from
 from vivad.protocol.execution import ExecutionView
@@ -15,12 +16,18 @@ class Awaited(ExecutionView):
 def _print(result: Awaited | Tally) -> None:
     if isinstance(result, Awaited):
         print_execution(result)
-        return say(f"The task's result: {result.task_result.state.replace('_', ' ')}.") if result.task_result else None
+        if found := result.task_result:
+            say(f"The task's result: {found.state.replace('_', ' ')}.")
+            for line in hold_lines(result.task_id, found):
+                say(f"Held by {line}", "yellow")
+        return None
     say(f"All done. Runs: {result.count}{'' if result.success else ', and not all succeeded'}.")
     for each in result.did_not_run:
         say(f"Task {each.task_id} did not run: {each.reason}", "red")
     for id in result.held:
         say(f"Task {id} is held: vivactl why {id}", "yellow")
+    for id in result.unfinished:
+        say(f"Task {id} needs you: vivactl why {id}", "yellow")
     return print_executions(result.executions) if result.executions else None
 
 

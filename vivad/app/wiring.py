@@ -302,7 +302,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         CheckHandlers(store, integration, queue, rechecks),
         NetworkHandlers(store, proxy),
         ReportHandlers(reports),
-        WhyHandlers(store, explanations),
+        WhyHandlers(store, explanations, integration_timing),
         ReviewHandlers(reviews),
         ApproveHandlers(store),
         RepoHandlers(store, home, members, passed_values, proxy, repo_checks, vetting),

@@ -29,6 +29,8 @@ async def require_clearance(store: Store, changeset: Changeset, merging: bool) -
         if holds == ["conflict"]:
             ask = f'`vivactl continue {writer} "Merge {changeset.into} and resolve the conflicts"`'
             hint = f"Try {ask}. To push it as it is, `vivactl approve {task_id}`."
+        elif holds == ["integration"]:
+            hint = f"See `vivactl why {task_id}`. To push it as it is, `vivactl approve {task_id}`."
         raise VivaError("CONFLICT", f"task {task_id} is held: {_why(store, worktree, holds, changeset.into)}", hint)
     if changeset.commit != changeset.on_record:
         _refuse_unjudged(changeset, worktree, result)
@@ -100,11 +102,15 @@ async def _refuse_carried(store: Store, changeset: Changeset, worktree: Worktree
         if not await resolve(repository, other.candidate.commit):
             continue
         vouched += [other.candidate.commit] if stacked and not (holds and other.removed_at) else []
-        if other.removed_at or not (holds if stacked else {"flag", "review"} & set(holds)):
+        # A conflict or a failed check of the other's is mended, if the integration has passed this one with it.
+        passed = (proof := worktree.current_proof) and proof.outcome in ("proven", "untested")
+        inherited = stacked and not (passed and other.obstacle)
+        if other.removed_at or not (holds if inherited else {"flag", "review"} & set(holds)):
             continue
         if not stacked and await is_ancestor(repository, changeset.candidate.head, other.candidate.commit):
             continue  # It is the other that holds this one's work.
-        theirs = await git(repository, "rev-list", other.candidate.commit, f"^{other.base}", "--")
+        not_its_own = other.base, *other.candidate.carries.values()
+        theirs = await git(repository, "rev-list", other.candidate.commit, "--not", *not_its_own, "--")
         if carried & set(theirs.text.split()):
             why = _why(store, other, holds, changeset.into)
             message = f"task {task_id} holds work of {other.task_id}, which is held: {why}"

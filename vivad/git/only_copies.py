@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from vivad.git.config import read_config
 from vivad.git.git import git
 from vivad.git.inspection import View, inspect
 from vivad.git.layout import admin_dir, git_dir, module_dirs, read_line
@@ -35,8 +36,9 @@ async def only_copies(repository: Path, worktree: Path, branch: str) -> list[Onl
         nested, closed = await asyncio.to_thread(_walk, view.checkout)
         pointers = await _filled_pointers(view)
         ignored = await _ignored(view, nested)
+        untouched = [path for path in ignored if _is_plain_clone(path) and not await _is_edited(view, path)]
     # Package managers clone into ignored folders, and can do so again.
-    own = [path for path in nested if path not in ignored or not _is_plain_clone(path)]
+    own = [path for path in nested if path not in untouched]
     submodules = {module.resolve() for module in modules}
     found += [OnlyCopy(path, "cannot be read, so nobody knows what it holds") for path in closed]
     return found + [
@@ -86,6 +88,18 @@ def _is_plain_clone(checkout: Path) -> bool:
         return False
     fetched = '[remote "' in read_line(folder / "config") or read_line(folder / "FETCH_HEAD")
     return bool(fetched) and not _has_own_commits(folder)
+
+
+async def _is_edited(view: View, clone: Path) -> bool:
+    """Its files against its index, under the owner's settings. What is only new there may be build output."""
+    index = (git_dir(clone) or clone) / "index"
+    if not index.is_file():
+        return False
+    env = {"GIT_DIR": str(view.scratch), "GIT_WORK_TREE": str(clone), "GIT_INDEX_FILE": str(index)}
+    config = (await read_config(view.repository)).without_filters()
+    listing = await git(view.repository, "ls-files", "-z", "--modified", config=config, env=env, ok=None)
+    edited = (clone / os.fsdecode(name) for name in listing.stdout.split(b"\0") if name)
+    return bool(listing.code) or any(map(os.path.lexists, edited))
 
 
 def _has_own_commits(folder: Path) -> bool:

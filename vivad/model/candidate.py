@@ -14,7 +14,7 @@ HoldingKind = Literal[
     "check_weakened",
     "unscanned",  # too large to measure, or git failed
 ]
-ShownKind = Literal["dependencies", "ci", "tests_edited", "commits_elsewhere"]
+ShownKind = Literal["dependencies", "ci", "check_edited", "tests_edited", "commits_elsewhere"]
 
 
 class Flag(Struct, frozen=True):
@@ -48,6 +48,7 @@ class Candidate(Struct, frozen=True):
     measured_on: list[str] = []  # the tips of its base at that time
     targets: list[str] = []  # where it could have been merged, at the last look
     residue: Residue | None = None
+    carries: dict[str, str] = {}  # the commits of other tasks that a merge would bring, by worktree
 
     @property
     def elsewhere(self) -> list[Flag]:

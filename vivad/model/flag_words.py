@@ -8,6 +8,7 @@ _HOLDS = {
     "review": "its review. Send it back with `vivactl continue {0}`, or `vivactl approve {0}`.",
     "conflict": "a conflict. Send it back with `vivactl continue {0}`.",
     "integration": "the check, which fails once it is merged. Send it back with `vivactl continue {0}`.",
+    "earlier_task": "{1}, whose commits it brings. Mend or approve that first.",
 }
 
 
@@ -18,4 +19,4 @@ def flag_line(flag: Flag) -> str:
 
 
 def hold_lines(task_id: str, result: TaskResult) -> list[str]:
-    return [_HOLDS[hold].format(task_id) for hold in result.held_by]
+    return [_HOLDS[hold].format(task_id, " and ".join(result.held_earlier)) for hold in result.held_by]

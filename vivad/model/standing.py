@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from vivad.model.candidate import Flag, Proof
-from vivad.model.task_result import Hold
+from vivad.model.task_result import Hold, TaskResult
 
 _FILES = 5
 
@@ -19,7 +19,7 @@ class OnBase(Struct):
 
 
 def held_words(held_by: list[Hold]) -> str | None:
-    causes = {"integration": "the integration's check"}
+    causes = {"integration": "the integration's check", "earlier_task": "a held task whose commits it brings"}
     return f"It is held by {' and '.join(causes.get(each, f'a {each}') for each in held_by)}." if held_by else None
 
 
@@ -44,12 +44,13 @@ def proof_words(trials: list[OnBase]) -> list[str]:
     return [trial_words(each) for each in trials] or ["Not proven: it has not been tested on today's base."]
 
 
-def steps_for_held(task_id: str, run_id: str | None, held_by: list[Hold], trials: list[OnBase]) -> list[str]:
+def steps_for_held(task_id: str, run_id: str | None, result: TaskResult, trials: list[OnBase]) -> list[str]:
     go_on, steps = f"vivactl continue {run_id or task_id}", []
     for trial in (each for each in trials if each.proof.holds):
         fault = "resolve the conflict" if trial.proof.outcome == "conflict" else "make the check pass"
         first = "".join(f"vivactl land {id}, then " for id in trial.proof.clashes_with[:1])
         steps.append(f'{first}{go_on} "Merge {trial.base} and {fault}"')
-    if {"flag", "review"} & set(held_by):
+    if {"flag", "review"} & set(result.held_by):
         steps.append(f"vivactl approve {task_id}")
+    steps += [f"vivactl why {id}" for id in result.held_earlier]
     return list(dict.fromkeys(steps))

@@ -15,7 +15,7 @@ from vivad.model.review_rules import commits_of, review_state, reviews_about
 # From best to worst, where variants compete.
 State = Literal["working", "merged", "ready", "held", "nothing", "needs_you", "failed", "cancelled", "waiting"]
 WorkState = Literal["unchanged", "unmerged", "merged", "unreadable"]
-Hold = Literal["flag", "review", "conflict", "integration"]
+Hold = Literal["flag", "review", "conflict", "integration", "earlier_task"]
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -31,6 +31,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     worktrees: list[Worktree] = []  # one for each repository
     reviews: list[Execution] = []  # oldest first, and from other tasks too
     rechecks: list[Check] = []  # oldest first: those that the owner asked for
+    held_earlier: list[str] = []  # the tasks whose commits it brings, and that a flag or a review holds
 
 
 class TaskResult(Struct, frozen=True):
@@ -42,6 +43,7 @@ class TaskResult(Struct, frozen=True):
     review: ReviewState | None = None
     flags: list[Flag] = []
     held_by: list[Hold] = []
+    held_earlier: list[str] = []  # the tasks behind the hold `earlier_task`
     recheck_id: str | None = None  # a check that the owner asked for, which counts in place of the run's
 
     @property
@@ -56,15 +58,20 @@ def task_result(facts: Facts) -> TaskResult:
     proofs = [each.obstacle or each.current_proof for each in changed]
     review = _review(facts)
     holds = holds_on(facts) if state == "ready" else []
+    earlier = facts.held_earlier if state == "ready" and "flag" not in holds else []  # It has their flags too.
+    holds += ["earlier_task"] if earlier else []
+    # The integration no longer looks at a closed task, so its proof would go stale.
+    watched = not facts.closed or state == "merged"
     return TaskResult(
         state="held" if holds else state,
         execution_id=run.id if run else None,
         variant=facts.variant,
         commit=candidates[0].commit if candidates else None,
-        proven=bool(proofs) and all(proof and proof.outcome == "proven" for proof in proofs),
+        proven=watched and bool(proofs) and all(proof and proof.outcome == "proven" for proof in proofs),
         review=review,
         flags=[flag for each in candidates for flag in each.flags],
         held_by=holds,
+        held_earlier=earlier,
         recheck_id=recheck.id if (recheck := _recheck(facts)) else None,
     )
 
@@ -76,6 +83,10 @@ def holds_on(facts: Facts) -> list[Hold]:
     if _review(facts) in ("changes", "missing") and not all(each.is_approved for each in changed):
         holds.append("review")
     return holds
+
+
+def awaits_approval(facts: Facts) -> bool:
+    return facts.work != "merged" and bool({"flag", "review"} & set(holds_on(facts)))
 
 
 def _review(facts: Facts) -> ReviewState | None:

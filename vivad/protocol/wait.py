@@ -43,6 +43,7 @@ class Tally(Struct, kw_only=True):
     executions: list[ExecutionView]
     did_not_run: list[DidNotRun]
     held: list[str]  # tasks
+    unfinished: list[str]  # tasks that failed or need the owner, though their runs went well
 
 
 Waited = NotYet | Ended | Tally

@@ -37,7 +37,7 @@ def with_standing(store: Store, answer: Answer, result: TaskResult, worktrees: l
     answer.details += [f"The last lines of that check:\n{each.output[-1000:]}" for each in trials if each.output]
     if result.state == "held":
         answer.why += f" {held_words(result.held_by)}"
-        answer.next += steps_for_held(answer.id, result.execution_id, result.held_by, trials)
+        answer.next += steps_for_held(answer.id, result.execution_id, result, trials)
     elif result.state == "ready":
         answer.next.append(f"Merge it: vivactl land {answer.id}")
     return answer

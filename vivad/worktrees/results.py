@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from vivad.model.check import Check
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.places import Seen, Worktree
-from vivad.model.task_result import Facts, TaskResult, WorkState, best, task_result
+from vivad.model.task_result import Facts, TaskResult, WorkState, awaits_approval, best, task_result
 from vivad.model.work import Task
 from vivad.store.checks import is_rechecked, rechecks_of
 from vivad.store.store import Store
@@ -37,6 +37,22 @@ async def fresh_result_of(store: Store, task_id: str, variant: str | None = None
 
 def facts_of(store: Store, task: Task) -> dict[str | None, Facts]:
     """By variant."""
+    return {
+        variant: replace(facts, held_earlier=_held_earlier(store, facts)) if facts.work == "unmerged" else facts
+        for variant, facts in _own_facts(store, task).items()
+    }
+
+
+def _held_earlier(store: Store, facts: Facts) -> list[str]:
+    others = (store[Worktree].get(id) for each in facts.worktrees if each.candidate for id in each.candidate.carries)
+    held = []
+    for other in (each for each in others if not each.removed_at):
+        theirs = _own_facts(store, store[Task].get(other.task_id)).get(other.variant)
+        held += [other.task_id] if theirs and awaits_approval(theirs) else []
+    return list(dict.fromkeys(held))
+
+
+def _own_facts(store: Store, task: Task) -> dict[str | None, Facts]:
     runs, queued, asking = deciding_runs(store, task.id), queued_for(store, task.id), unanswered(store, task.id)
     worktrees = latest_worktrees(store, task.id) if task.has_worktree else []
     work: list[Execution | Dispatch] = [*runs, *queued]

@@ -115,13 +115,18 @@ class WaitHandlers:
         handed_out = list(dict.fromkeys(run.task_id for run in shown if run.writes))
         written = handed_out if call.run else queries.tasks_written_since(store, last_row, JUDGED)
         sent_back = {run.continues for run in shown if run.spec.round}
-        held = [id for id in written if result_of(store, id).state == "held"]
+        results = {id: result_of(store, id) for id in written}
+        held = [id for id, result in results.items() if result.state == "held"]
+        # Such as work left in the middle of a merge, or failed by `check`, where no run is to blame.
+        told = {run.task_id for run in shown} | {each.task_id for each in dropped}
+        unfinished = [id for id, it in results.items() if it.state in ("needs_you", "failed") and id not in told]
         return Tally(
             count=count,
-            success=all(each.success or each.id in sent_back for each in shown) and not dropped and not held,
+            success=all(each.success or each.id in sent_back for each in shown) and not (dropped or held or unfinished),
             executions=[execution_view(store, each) for each in shown[:LISTED]],
             did_not_run=dropped,
             held=held[:LISTED],
+            unfinished=unfinished[:LISTED],
         )
 
 
@@ -149,5 +154,6 @@ async def _outcome(call: Call, id: str, dispatch_id: str | None) -> tuple[Execut
         raise VivaError("CONFLICT", f"nothing but this run is at work on {id}", "Wait for a subtask, or use --all.")
     if result.state == "working":  # the waiter's own task
         return latest, None
-    belied = result.execution_id and (latest.success != result.succeeded or (latest.spec.order and latest.review))
+    differs = latest.success != result.succeeded or latest.options.variant != result.variant
+    belied = result.execution_id and (differs or (latest.spec.order and latest.review))
     return call.execution(result.execution_id or id) if belied else latest, result

@@ -2,6 +2,7 @@
 
 from vivad.api.call import Call
 from vivad.api.command import handles
+from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.notice import Notice
 from vivad.model.work import Task
@@ -19,6 +20,7 @@ from vivad.worktrees.results import look_at
 class WhyHandlers:
     store: Store
     explanations: Explanations
+    integration_timing: IntegrationTiming
 
     @handles(WHY)
     async def why(self, call: Call, args: Subject) -> Answer:
@@ -49,6 +51,7 @@ class WhyHandlers:
                 return self.explanations.why_firing(found)
             case Task():
                 await look_at(store, found.id)
+                await self.integration_timing.refresh(found.id)
                 return self.explanations.why_task(found)
             case Execution():
                 return self.explanations.why_execution(found)

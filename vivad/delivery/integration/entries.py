@@ -109,6 +109,14 @@ def in_order(entries: list[Entry]) -> list[Entry]:
     return ordered
 
 
+def editors_among(entries: list[Entry]) -> set[str]:
+    """Those that change the check's own files, or bring a task that does."""
+    candidates = {each.id: each.worktree.candidate for each in entries if each.worktree.candidate}
+    own = {id for id, it in candidates.items() if any(flag.kind == "check_edited" for flag in it.flags)}
+    worktrees = {each.worktree.id for each in entries if each.id in own}
+    return own | {id for id, it in candidates.items() if worktrees & it.carries.keys()}
+
+
 def settings_of(store: Store, repository: str) -> Repository:
     return repository_at(store, repository) or Repository(id="", path=repository)
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vivad.delivery.integration import queries
-from vivad.delivery.integration.entries import Entry, digest, in_order, seal_of, terms_for
+from vivad.delivery.integration.entries import Entry, digest, editors_among, in_order, seal_of, terms_for
 from vivad.delivery.integration.merging import TrialMerges
 from vivad.delivery.integration.search import Fault, search
 from vivad.delivery.integration.trials import Trials
@@ -49,7 +49,7 @@ class Judge:
 
     async def judge(self, entries: list[Entry], suspects: Mapping[str, list[str]] = {}) -> Verdict:
         self._entries, base = {each.id: each for each in in_order(entries)}, self.merger.base
-        found = await search(list(self._entries), self, suspects)
+        found = await search(list(self._entries), self, suspects, editors_among(entries))
         merging = self._named([*found.passing, *found.unjudged])
         verdict = Verdict(base, (await self.merger.of(merging)).commit or base, {})
         for each in self._named(found.passing):

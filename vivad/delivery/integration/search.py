@@ -1,6 +1,6 @@
 """Finds which tasks merge and pass together, and why each of the others does not. It only asks questions."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -35,16 +35,19 @@ class Findings(Struct):
     held: dict[str, Fault] = {}
 
 
-async def search(order: list[str], ask: Questions, suspects: Mapping[str, list[str]] = {}) -> Findings:
-    """Of two that clash, the later is held. `suspects` failed last time, with those others, so they go last."""
+async def search(
+    order: list[str], ask: Questions, suspects: Mapping[str, list[str]] = {}, editors: Collection[str] = ()
+) -> Findings:
+    """Of two that clash, the later is held. `suspects` failed last time, with those others, so they go last.
+
+    `editors` change the check itself, and might blind it. So the rest must pass without them, unless the base fails.
+    """
     found = Findings()
-    await _add([id for id in order if id not in suspects], ask, found)
-    for id in (id for id in order if id in suspects):
-        others = [other for other in suspects[id] if other in found.passing]
-        if await _still_fails(id, others, ask, found):
-            found.held[id] = Fault("fails", [*others, id])
-        else:
-            await _add([id], ask, found)
+    await _sort([id for id in order if id not in editors], ask, suspects, found)
+    without = list(found.passing)
+    await _sort([id for id in order if id in editors], ask, suspects, found)
+    if found.passing != without:
+        await _add([id for id in order if id not in found.passing and id not in found.held], ask, found)
     merging = list(found.passing)
     for id in order:
         if id in found.passing or id in found.held:
@@ -55,6 +58,16 @@ async def search(order: list[str], ask: Questions, suspects: Mapping[str, list[s
             found.held[id] = Fault("conflict", await _least(merging, id, ask.merges))
     found.unjudged = merging[len(found.passing) :]
     return found
+
+
+async def _sort(order: list[str], ask: Questions, suspects: Mapping[str, list[str]], found: Findings) -> None:
+    await _add([id for id in order if id not in suspects], ask, found)
+    for id in (id for id in order if id in suspects):
+        others = [other for other in suspects[id] if other in found.passing]
+        if await _still_fails(id, others, ask, found):
+            found.held[id] = Fault("fails", [*others, id])
+        else:
+            await _add([id], ask, found)
 
 
 async def _add(pending: list[str], ask: Questions, found: Findings) -> None:

@@ -12,14 +12,16 @@ from vivad.model.candidate import Flag
 from vivad.worktrees.flags import manifests
 from vivad.worktrees.flags.cases import lines_of
 from vivad.worktrees.flags.changes import LARGE_FILE, Blobs, Change, between, blobs_of, history
-from vivad.worktrees.flags.paths import TestPaths, is_ci, is_code, lists_dependencies
+from vivad.worktrees.flags.paths import TestPaths, belongs_to_check, is_ci, is_code, lists_dependencies
 from vivad.worktrees.flags.secrets import secret_flags
 from vivad.worktrees.flags.tests import File, flags_of_tests
 
 MOST_SOURCE = 64 << 20  # held in memory at once, to compare tests
 
 
-async def content_flags(repository: Path, commit: str, known: Sequence[str], tests: TestPaths) -> list[Flag]:
+async def content_flags(
+    repository: Path, commit: str, known: Sequence[str], tests: TestPaths, checks: Sequence[str] = ()
+) -> list[Flag]:
     """Of the commits that none of `known` has.
 
     A secret or a large file stays in history though a later commit removes it. The rest is mended by being undone,
@@ -35,7 +37,7 @@ async def content_flags(repository: Path, commit: str, known: Sequence[str], tes
             flags.append(Flag("large_file", f"a file of {size / 1e6:,.0f} MB", each.path, each.commit))
     net = await between(repository, await _start(repository, commit, known), commit)
     last = {path: each.commit for each in changes for path in (each.old_path, each.path)}
-    found = await _nested(repository, commit, net) + await _of_files(blobs, net, tests)
+    found = await _nested(repository, commit, net) + await _of_files(blobs, net, tests, checks)
     return flags + [replace(flag, commit=last.get(flag.file or "", commit)) for flag in found]
 
 
@@ -59,7 +61,7 @@ def nested_repository(path: str) -> Flag:
     return Flag("nested_repository", "a repository of its own, whose files a merge does not bring", path)
 
 
-async def _of_files(blobs: Blobs, net: list[Change], tests: TestPaths) -> list[Flag]:
+async def _of_files(blobs: Blobs, net: list[Change], tests: TestPaths, checks: Sequence[str]) -> list[Flag]:
     about_tests = any(tests.may_hold_tests(path) for each in net for path in (each.old_path, each.path))
     compared = [
         each
@@ -82,6 +84,10 @@ async def _of_files(blobs: Blobs, net: list[Change], tests: TestPaths) -> list[F
                 flags.append(Flag("dependencies", "dependencies changed", each.path))
             if is_ci(each.path) or is_ci(each.old_path):
                 flags.append(Flag("ci", "a CI file changed", each.path))
+            if any(belongs_to_check(each.old_path, check) for check in checks) and (
+                not manifests.is_mixed(each.path) or manifests.changes_checkers(each, contents)
+            ):
+                flags.append(Flag("check_edited", "the check's own script or settings changed", each.path))
         return flags
 
     return await asyncio.to_thread(judge)

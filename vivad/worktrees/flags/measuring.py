@@ -15,11 +15,12 @@ from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.work import Task
 from vivad.store.store import Store
+from vivad.worktrees.flags.carried import abandoned_flags, carried_by, owners_history
 from vivad.worktrees.flags.checks import weakened_flags
 from vivad.worktrees.flags.content import content_flags, nested_repository
 from vivad.worktrees.flags.foreign import foreign_flags
 from vivad.worktrees.flags.paths import TestPaths
-from vivad.worktrees.queries import latest_worktrees, repository_at
+from vivad.worktrees.queries import latest_worktrees, repository_at, write_runs
 
 MOST_OF_A_KIND = 20
 
@@ -31,19 +32,28 @@ async def with_flags(store: Store, worktree: Worktree, candidate: Candidate, aft
     named = settings.test_path if settings else []
     earlier = _built_on(store, worktree)
     starts = [each.base for each in (worktree, *earlier) if not each.after] or [worktree.base]
-    approved = [each.approved for each in earlier if each.approved]
-    terms, bases = hashlib.sha256(repr((named, approved)).encode()).hexdigest()[:12], []
+    checks = [settings.check if settings else None]
+    carries, terms, bases = candidate.carries, "", []
     flags = [flag for flag in candidate.flags if flag.kind != "foreign_commits"]
     try:
         with own_objects(repository):
             bases = await _bases(worktree, starts)
+            if not candidate.measured_with or (carries and candidate.measured_on != bases):
+                carries = await carried_by(store, worktree, commit, await merge_targets(repository, worktree.base_ref))
+            others = [store[Worktree].get(id) for id in carries]
+            approved = sorted({each.approved for each in (*earlier, *others) if each.approved})
+            standing = [(each.given_up, each.candidate and each.candidate.commit) for each in others]
+            terms = hashlib.sha256(repr((named, checks, approved, standing)).encode()).hexdigest()[:12]
             if candidate.measured_with != terms:
                 flags, tests = [], TestPaths(named)
-                flags += await content_flags(repository, commit, [*starts, *bases, *approved], tests)
+                known = [*await _known(worktree, earlier, starts, bases), *approved]
+                own = [run.spec.own_check for run in write_runs(store, worktree.task_id, worktree.variant, 1)]
+                flags += await content_flags(repository, commit, known, tests, [it for it in checks + own if it])
                 flags += await weakened_flags(store, worktree, commit, tests, bases)
             if (candidate.measured_with, candidate.measured_on) != (terms, bases):
                 link = store[Task].get(worktree.task_id).github
                 flags += await foreign_flags(worktree, commit, starts, bases, link.branch if link else None)
+                flags += await abandoned_flags(store, carries)
             else:
                 flags = candidate.flags
         loose = [flag for flag in flags if flag.kind == "nested_repository" and flag.commit is None]
@@ -54,7 +64,16 @@ async def with_flags(store: Store, worktree: Worktree, candidate: Candidate, aft
             raise
         flags = [*flags, Flag("unscanned", f"not looked through, since {error}")]
         terms = terms if isinstance(error, VivaError) and error.code == "TOO_LARGE" else ""
-    return replace(candidate, flags=_listed(flags), measured_with=terms, measured_on=bases)
+    return replace(candidate, flags=_listed(flags), measured_with=terms, measured_on=bases, carries=carries)
+
+
+async def _known(worktree: Worktree, earlier: list[Worktree], starts: list[str], bases: list[str]) -> list[str]:
+    """The commits whose history needs no looking through."""
+    known = [each for each in bases if each not in starts]
+    asked = any(each.asked_base for each in (worktree, *earlier))
+    for start in starts:
+        known += await owners_history(Path(worktree.repository), start) if asked else [start]
+    return known
 
 
 def _built_on(store: Store, worktree: Worktree) -> list[Worktree]:
