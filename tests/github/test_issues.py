@@ -3,8 +3,10 @@ import time
 
 import pytest
 
-from support.harness import until
-from vivad.delivery.hosting import Hosted, hosted_at
+from support.harness import git, until
+from vivad.delivery.gh import GitHub
+from vivad.delivery.hosting import Hosted, home_of, hosted_at
+from vivad.model.errors import VivaError
 
 
 def test_an_issue_is_quoted_and_never_reaches_a_shell(hub, stopped, repo):
@@ -121,3 +123,24 @@ def test_the_forms_of_a_remote(url):
 @pytest.mark.parametrize("url", ["/srv/acme/shop", "../acme/shop", "acme/shop", "file:///acme/shop", "https://h/a/b/c"])
 def test_other_remotes_are_not_github(url):
     assert asyncio.run(hosted_at(url)) is None
+
+
+def test_the_default_that_gh_chose_may_be_no_remote(origin, repo):
+    for choice, owner in (("base", "acme"), ("parent/shop", "parent"), ("other.example/parent/shop", "parent")):
+        git(repo, "config", "remote.origin.gh-resolved", choice)
+        assert asyncio.run(home_of(repo)) == Hosted("github.com", owner, "shop")
+
+
+def test_a_renamed_repository_is_followed_and_a_refusal_has_its_cause(hub, stopped):
+    def answer(method, path, query, body):
+        if path.startswith("/repos/"):
+            return 307, {"message": "Moved"}, {"Location": "https://api.github.com/repositories/7/pulls"}
+        if body["base"] == "main":
+            return 201, {"at": path}, {}
+        errors = [{"field": "base", "code": "invalid"}, {"code": "custom", "message": "No commits between a and b"}]
+        return 422, {"message": "Validation Failed", "errors": errors}, {}
+
+    hub.answer, github = answer, GitHub(Hosted("github.com", "acme", "shop"), stopped.env)
+    assert asyncio.run(github.request("POST", "pulls", dict, base="main")) == {"at": "/repositories/7/pulls"}
+    with pytest.raises(VivaError, match="`base` is invalid No commits between"):
+        asyncio.run(github.request("POST", "pulls", dict, base="gone"))

@@ -41,6 +41,9 @@ def test_the_owner_hands_off_work_and_a_run_gets_only_its_share(viva, repo):
                 assert (await use(owner, spelling)).startswith("NOT_FOUND")
             assert (await use(owner, "run", text="true", to="dev", tiemout="1m")).startswith("INVALID")
 
+            with pytest.raises(MCPError, match="Unknown tool"):
+                await use(owner, "nonesuch")
+
             id = (await use(owner, "run", text="sleep 600 # 好", to="dev"))["execution_id"]
             waiting = asyncio.create_task(use(owner, "wait", id=id, seconds=50))
             await as_a_run(id)
@@ -70,6 +73,7 @@ def test_the_server_of_a_run_rests_between_calls_and_survives_bad_input(viva):
         assert ask("{")["error"]["code"] == -32700
         assert ask({"method": "resources/list"})["error"]["code"] == -32601
         assert ask({"method": "tools/call", "params": {"name": "show", "arguments": 3}})["error"]["code"] == -32602
+        assert ask({"method": "tools/call", "params": {"name": "nonesuch"}})["error"]["code"] == -32602
         until(lambda: "-ISB" in psutil.Process(server.pid).cmdline())
         shown = ask({"method": "tools/call", "params": {"name": "show", "arguments": {"id": id}}})
         assert shown["id"] == 7 and json.loads(shown["result"]["content"][0]["text"])["id"] == id

@@ -30,7 +30,10 @@ async def _list(context: object, params: object) -> types.ListToolsResult:
 
 
 async def _call(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-    result = await _in_thread(lambda: tools.call_tool(params.name, params.arguments or {}))
+    try:
+        result = await _in_thread(lambda: tools.call_tool(params.name, params.arguments or {}))
+    except tools.UnknownToolError as error:
+        raise MCPError(types.INVALID_PARAMS, str(error)) from None
     return types.CallToolResult.model_validate(result)
 
 

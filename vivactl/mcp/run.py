@@ -69,7 +69,10 @@ def _outcome(method: object, params: object) -> dict[str, object]:
             except Refusal as refusal:
                 return _error(_INTERNAL_ERROR, tools.described(refusal))
         case "tools/call", {"name": str(name), **rest} if isinstance(arguments := rest.get("arguments") or {}, dict):
-            return {"result": tools.call_tool(name, arguments)}
+            try:
+                return {"result": tools.call_tool(name, arguments)}
+            except tools.UnknownToolError as error:
+                return _error(_INVALID_PARAMS, str(error))
         case "initialize" | "tools/call", _:
             return _error(_INVALID_PARAMS, "Invalid params")
     return _error(_NO_SUCH_METHOD, "Method not found")

@@ -8,6 +8,10 @@ from vivactl.client import Refusal, call
 _known: dict[str, dict[str, Any]] = {}  # the caller's commands, by tool name
 
 
+class UnknownToolError(Exception):
+    """MCP makes this an error of the protocol, and no result."""
+
+
 def list_tools() -> dict[str, Any]:
     _refresh()
     return {"tools": [_tool(command) for command in list(_known.values()) if command["tool"]]}
@@ -17,6 +21,8 @@ def call_tool(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     try:
         text, failed = json.dumps(call(_command_of(_tool_name(name)), **arguments), ensure_ascii=False), False
     except Refusal as refusal:
+        if _tool_name(name) not in _known and refusal.code == "USAGE":  # the daemon has no such command
+            raise UnknownToolError(f"Unknown tool: {name[:80]}. {refusal.hint}") from None
         text, failed = described(refusal), True
     return {"content": [{"type": "text", "text": text}], "isError": failed}
 

@@ -2,6 +2,7 @@
 
 import email
 import json
+import re
 import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -80,10 +81,12 @@ class GitHub:
                 return
         raise VivaError("TOO_LARGE", f"{self.hosted.name} has over {MAX_PAGES} pages of {path}", "Narrow the choice.")
 
-    async def _exchange(self, method: str, path: str, fields: dict[str, Any], plain: bool = False) -> Answer:
+    async def _exchange(
+        self, method: str, path: str, fields: dict[str, Any], plain: bool = False, moved_to: str | None = None
+    ) -> Answer:
         if time.time() < _limited_until.get(self.hosted.host, 0):
             raise self._limited()
-        url = f"repos/{self.hosted.owner}/{self.hosted.repo}/{path}".rstrip("/")
+        url = moved_to or f"repos/{self.hosted.owner}/{self.hosted.repo}/{path}".rstrip("/")
         api = ("api", "--include", "--hostname", self.hosted.host, "--method", method)
         known = self._known if method == "GET" and not plain else None
         if method == "GET":
@@ -105,8 +108,12 @@ class GitHub:
         status, answer = int(status_line.split()[1]), Answer(content, email.message_from_string(head))
         if status == 304 and known and url in known:
             return known[url]
+        # A renamed repository. gh follows only a request without a body. Only the path is taken, never the host.
+        moved = re.search(r"/(repositories/\d+[\w/.%-]*)", answer.headers.get("location", ""))
+        if status in (307, 308) and moved and not moved_to:
+            return await self._exchange(method, path, fields, plain, moved[1])
         if done.code:
-            raise self._refusal(status, answer.headers, path, " ".join(done.stderr.split())[:400])
+            raise self._refusal(status, answer.headers, path, " ".join([*done.stderr.split(), *_causes(content)])[:400])
         # A full page is the same when a next one begins, so only a fresh answer tells of that.
         if known is not None and "etag" in answer.headers and not _may_be_full(content):
             known[url] = answer
@@ -152,6 +159,14 @@ class GitHub:
         except OSError as error:
             hint = "Install the GitHub CLI, 2.17 or later, on the daemon's PATH."
             raise VivaError("UNAVAILABLE", f"gh cannot be run: {error.strerror}", hint) from None
+
+
+def _causes(content: str) -> list[str]:
+    """gh prints "Validation Failed", and leaves out what failed."""
+    with suppress(ValueError, LookupError, TypeError):
+        errors = [each for each in json.loads(content)["errors"] if isinstance(each, dict)]
+        return [str(each.get("message") or f"`{each.get('field')}` is {each.get('code')}") for each in errors]
+    return []
 
 
 def _may_be_full(content: str) -> bool:

@@ -39,10 +39,12 @@ async def home_of(repository: Path) -> Hosted | None:
     """Where its issues and pull requests are: what `gh repo set-default` chose, else upstream, else origin."""
     config = await read_config(repository)
     names = config.remotes
-    chosen = [name for name in names if config.get(f"remote.{name}.gh-resolved") == "base"]
+    chosen = {name: choice for name in names if (choice := config.get(f"remote.{name}.gh-resolved"))}
     for name in (*chosen, "upstream", "origin", *names):
         if hosted := await hosted_at(config.get(f"remote.{name}.url") or ""):
-            return hosted
+            # `base` is the remote itself. A parent that is no remote is named, and gh looks for it on this host.
+            parent = re.fullmatch(r"(?:[\w.-]+/)?(\w[\w.-]*)/([\w.-]+)", chosen.get(name, ""), re.ASCII)
+            return Hosted(hosted.host, parent[1], parent[2]) if parent else hosted
     return None
 
 

@@ -26,6 +26,12 @@ class Bundle(Struct):
     message: Message
     kinds: list[str]
     last: int
+    parts: list[Message]  # those that it quotes, each by itself
+
+    @property
+    def bare(self) -> Message:
+        """In Viva's own words alone, which a service has no cause to refuse."""
+        return Message(self.message.title, "This service did not take the text.\n→ vivactl report", self.message.tone)
 
 
 def next_bundle(store: Store, target: str) -> Bundle | None:
@@ -46,11 +52,12 @@ def next_bundle(store: Store, target: str) -> Bundle | None:
         title = f"Viva: {total} updates ({counts})"
         rest = [f"And {total - len(quoted)} more: vivactl report"] if total > len(quoted) else []
         body = "\n\n".join([*(_dated(_abridged(body), at) for _, body, at in quoted), *rest])
-    return Bundle(Message(title, body, _tone(kinds)), kinds, max(groups[kind][1] for kind in kinds))
+    parts = [Message(own_title, _dated(text, at), _tone(kinds)) for own_title, text, at in quoted]
+    return Bundle(Message(title, body, _tone(kinds)), kinds, max(groups[kind][1] for kind in kinds), parts)
 
 
 def _abridged(body: str) -> str:
-    """Short enough for a grouped message to fit Telegram's and ntfy's 4,000 characters. The last line is the hint."""
+    """Short enough to leave room for the others. The last line is the hint."""
     text, _, hint = body.rpartition("\n")
     return f"{text if len(text) <= 300 else text[:299] + '…'}\n{hint}"
 

@@ -15,7 +15,7 @@ from vivad.model.settings import NOTIFY_SUCCESSES
 from vivad.notify import queries
 from vivad.notify.apprise_process import deliver
 from vivad.notify.messages import REPORT, Bundle, next_bundle
-from vivad.protocol.events import NotificationExpired, NotificationFailed, NotificationSent
+from vivad.protocol.events import NotificationExpired, NotificationFailed, NotificationRefused, NotificationSent
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
@@ -117,7 +117,10 @@ class Outbox:
         store, pause, failures = self.store, FIRST_PAUSE, 0
         await asyncio.sleep(pause)
         while name in self.targets and (bundle := next_bundle(store, name)):
-            if problem := await deliver(self.targets[name], bundle.message):
+            problem = await deliver(url := self.targets[name], bundle.message)
+            if problem and failures and not await deliver(url, bundle.bare):  # so the text is what it refuses
+                problem = await self._send_apart(name, url, bundle)
+            if problem:
                 failures += 1
                 self.problems[name] = problem
                 await store.persist(partial(self._record_failure, name, problem, failures))
@@ -127,6 +130,16 @@ class Outbox:
                 await store.persist(partial(self._record_delivery, name, bundle))
             pause = min(2 * pause, RETRY_PAUSE if failures else STORM_PAUSE)
             await asyncio.sleep(pause)
+
+    async def _send_apart(self, name: str, url: str, bundle: Bundle) -> str | None:
+        """What the service still refuses is given up, unless it has stopped taking anything."""
+        refusals = [problem for part in bundle.parts if (problem := await deliver(url, part))]
+        if len(refusals) == len(bundle.parts) > 1 and (problem := await deliver(url, bundle.bare)):
+            return problem
+        if refusals:
+            refused = NotificationRefused(target=name, count=len(refusals), problem=refusals[0])
+            await self.store.persist(partial(self.store.journal.append, refused))
+        return None
 
     def _record_delivery(self, name: str, bundle: Bundle) -> None:
         count = sum(queries.delete_sent(self.store, name, kind, bundle.last) for kind in bundle.kinds)

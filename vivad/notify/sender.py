@@ -8,9 +8,29 @@ import shutil
 import subprocess
 import sys
 
+from vivad.notify.bots import Bot, bot_at, post
+from vivad.notify.fitting import Unit, fit, size
+
 _APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
 # Discord, Mattermost and Feishu act on these even in plain text. A zero-width space disarms them.
 _MENTION = re.compile(r"@(?=everyone|here|all\b|channel\b)|<(?=at\b|@)")
+_MARKUP = 16  # what Apprise puts around a title
+
+
+def _disarmed(text: str) -> str:
+    return _MENTION.sub("\\g<0>\u200b", text)
+
+
+def _send(url: str, message: dict[str, str] | None) -> bool:
+    if url == "desktop":
+        return _on_desktop(message)
+    return _to_bot(bot, message) if (bot := bot_at(url)) else _through_apprise(url, message)
+
+
+def _to_bot(bot: Bot, message: dict[str, str] | None) -> bool:
+    if problem := message and post(bot, _disarmed(f"{message['title']}\n{message['body']}")):
+        print(problem)
+    return not problem
 
 
 def _through_apprise(url: str, message: dict[str, str] | None) -> bool:
@@ -19,7 +39,11 @@ def _through_apprise(url: str, message: dict[str, str] | None) -> bool:
     service = apprise.Apprise.instantiate(url)
     if service is None or message is None:
         return service is not None
-    body = _MENTION.sub("\\g<0>\u200b", message["body"])
+    body = _disarmed(message["body"])
+    if service.body_maxlen > 0 and service.overflow_mode != apprise.OverflowMode.SPLIT:
+        unit: Unit = "utf-8" if service.maxlen_in_bytes or service.service_name == "DingTalk" else "utf-16-le"
+        body = fit(body, service.body_maxlen - size(message["title"], unit) - _MARKUP, unit)
+        service.overflow_mode = apprise.OverflowMode.TRUNCATE  # escaping may lengthen it again
     return bool(apprise.Apprise(service).notify(body, message["title"], message["tone"], apprise.NotifyFormat.TEXT))
 
 
@@ -38,6 +62,4 @@ def _on_desktop(message: dict[str, str] | None) -> bool:
 
 if __name__ == "__main__":
     logging.basicConfig(stream=sys.stdout, level=logging.WARNING, format="%(message)s")
-    order = json.load(sys.stdin.buffer)
-    sent = _on_desktop(order["message"]) if order["url"] == "desktop" else _through_apprise(**order)
-    sys.exit(0 if sent else 1)
+    sys.exit(0 if _send(**json.load(sys.stdin.buffer)) else 1)

@@ -243,6 +243,10 @@ class NotificationSent(EventData, tag="notification.sent"):
 class NotificationFailed(EventData, tag="notification.failed"):
     target: str
     problem: str
+class NotificationRefused(EventData, tag="notification.refused"):
+    target: str
+    count: int
+    problem: str
 class NotificationExpired(EventData, tag="notification.expired"):
     target: str
     count: int

@@ -5,12 +5,13 @@ from functools import partial
 
 from vivad.model.cron import Cron
 from vivad.model.report import Report
-from vivad.model.report_words import headline, lines
+from vivad.model.report_words import headline
 from vivad.model.settings import DAILY_REPORT, time_of_day
 from vivad.model.zones import find_zone
 from vivad.notify.outbox import Outbox
 from vivad.report import queries
 from vivad.report.building import DAY, Reports
+from vivad.report.digest import digest
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
@@ -60,4 +61,4 @@ class DailyReport:
 
     def _post(self, report: Report, now: float) -> None:
         queries.set_daily_report(self.store, queries.daily_report(self.store)[0], now)
-        self.outbox.send_report(f"Viva: {headline(report)}", "\n".join(text for text, _ in lines(report)))
+        self.outbox.send_report(f"Viva: {headline(report)}", digest(report))

@@ -10,6 +10,7 @@ from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.model.team import check_name
 from vivad.notify.apprise_process import deliver
+from vivad.notify.bots import bot_at
 from vivad.notify.messages import Message
 from vivad.notify.outbox import Outbox
 from vivad.protocol.events import NotifyAdded, NotifyRemoved
@@ -20,10 +21,9 @@ from vivad.system.component import component
 MOST_TARGETS = 20
 _TEST = Message("Viva: a test", "Failures, questions, holds and paused schedules will arrive here.", "info")
 _FORMS = (
-    "Give `desktop`, or an Apprise URL such as ntfy://TOPIC, tgram://TOKEN/CHAT or, for a webhook of your own, "
-    "jsons://HOST/PATH. https://appriseit.com lists all."
+    "Give `desktop`, a Feishu, DingTalk or WeCom bot's webhook, or an Apprise URL such as ntfy://TOPIC, "
+    "tgram://TOKEN/CHAT or, for a webhook of your own, jsons://HOST/PATH. https://appriseit.com lists all."
 )
-_FEISHU_HOOK = "https://open.feishu.cn/open-apis/bot/v2/hook/"  # what Feishu gives to copy, and Apprise does not take
 
 
 @component
@@ -34,7 +34,6 @@ class NotifyHandlers:
     @handles(ADD)
     async def add(self, call: Call, args: NewTarget) -> TargetView:
         outbox, url = self.outbox, args.url.removeprefix("\ufeff").strip()
-        url = url.replace(_FEISHU_HOOK, "feishu://")
         if not re.fullmatch(r"desktop|\w+://[^\r\n]*", url):
             raise VivaError("INVALID", "that is not one notification URL", _FORMS)
         if problem := await deliver(url, None):
@@ -88,6 +87,8 @@ def _known(outbox: Outbox, name: str) -> str:
 
 def _service(url: str) -> str:
     """The scheme, or the site where the URL is a service's own, as with https://hooks.slack.com/…."""
+    if url.startswith("http") and (bot := bot_at(url)):
+        return bot.service
     site = re.match(r"https?://(?:[\w-]+\.)*([a-z]+)\.[a-z]+/", url)
     return site[1] if site else url.partition("://")[0]
 
