@@ -1,5 +1,7 @@
 """Memory limits a night: runs wait for room, and one that passes its limit ends alone."""
 
+import sys
+
 import pytest
 
 from support.harness import until
@@ -63,3 +65,12 @@ def test_the_files_of_a_cgroup(tmp_path):
     assert not group.killed()
     (tmp_path / "vivad.service/job-a/memory.events").write_text("oom 1\noom_kill 1\n")
     assert group.killed()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells shared pages apart, and has a home in memory")
+def test_files_in_memory_count_and_pages_that_forks_share_count_once(viva):
+    fill = "import mmap, time; m = mmap.mmap(-1, 80 << 20); m[::4096] = bytes(20480); time.sleep(600)"
+    shared = f"{sys.executable} -c '{fill}'"
+    hogs = [viva.run(text, memory="50M") for text in ("head -c 80M /dev/zero >~/big; sleep 600", shared)]
+    forks = viva.finish("perl -e '$x = \"a\"; $x x= 20 << 20; fork; fork; fork; sleep 2'", memory="100M")
+    assert forks["success"] and [viva.wait(hog)["failure_reason"] for hog in hogs] == ["out_of_memory"] * 2

@@ -17,6 +17,7 @@ import psutil
 from viva_supervisor.cgroup import Cgroup, delegated
 from vivad.model.memory import format_size, parse_size
 from vivad.model.settings import MAX_PROCESSES, MEMORY
+from vivad.runner.memory_use import memory_of
 from vivad.runner.runner import Process
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -97,7 +98,7 @@ class MemoryWatch:
 
     async def _count(self, usage: Usage) -> None:
         pids, most = await usage.process.pids(), self.store.settings[MAX_PROCESSES]
-        usage.now, usage.counted = await asyncio.to_thread(_memory_of, pids), True
+        usage.now, usage.counted = await asyncio.to_thread(memory_of, pids, usage.limit), True
         usage.peak = max(usage.peak, usage.now)
         if usage.cgroup and usage.process.alive:
             await asyncio.to_thread(usage.cgroup.confine, pids, usage.limit, most * THREADS)
@@ -107,13 +108,3 @@ class MemoryWatch:
             usage.cause = f"It had over {most} processes, which is max_processes."
         if usage.cause:
             usage.exceeded(usage.cause)
-
-
-def _memory_of(pids: list[int]) -> int:
-    """Without the pages of files, where the system tells those apart: it can drop them."""
-    total = 0
-    for pid in pids:
-        with suppress(psutil.Error):
-            info = psutil.Process(pid).memory_info()
-            total += info.rss - getattr(info, "shared", 0)
-    return total
