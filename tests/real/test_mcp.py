@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import resource
 import subprocess
 
 import psutil
@@ -77,4 +78,7 @@ def test_the_server_of_a_run_rests_between_calls_and_survives_bad_input(viva):
         until(lambda: "-ISB" in psutil.Process(server.pid).cmdline())
         shown = ask({"method": "tools/call", "params": {"name": "show", "arguments": {"id": id}}})
         assert shown["id"] == 7 and json.loads(shown["result"]["content"][0]["text"])["id"] == id
+        if hasattr(resource, "prlimit"):  # With no descriptor to spare, a call fails in a way that nothing foresees.
+            until(lambda: ask({"method": "ping"}) and resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (3, 64)))
+            assert ask({"method": "tools/list"})["id"] == 7
     assert server.returncode == 0

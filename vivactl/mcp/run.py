@@ -45,10 +45,18 @@ def _answer(line: bytearray) -> bytes | None:
         request = json.loads(line)
         if "id" not in request or "method" not in request:  # a notification
             return None
-        id, outcome = request["id"], _outcome(request["method"], request.get("params") or {})
+        id, outcome = request["id"], _guarded(request["method"], request.get("params") or {})
     except (ValueError, TypeError, RecursionError) as error:
         id, outcome = None, _error(_PARSE_ERROR, str(error))
     return json.dumps({"jsonrpc": "2.0", "id": id, **outcome}).encode()
+
+
+def _guarded(method: object, params: object) -> dict[str, object]:
+    """A client waits for ever unless an answer has its request's id."""
+    try:
+        return _outcome(method, params)
+    except Exception as error:
+        return _error(_INTERNAL_ERROR, f"{type(error).__name__}: {error}")
 
 
 def _outcome(method: object, params: object) -> dict[str, object]:
