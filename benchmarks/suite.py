@@ -174,7 +174,8 @@ def _script(name):
 
 BENCHMARKS = {each.__name__: each for each in (queue, launch, status, idle, restart, integration)}
 BENCHMARKS |= {
-    name: _script(name) for name in ("schedules", "reading", "second_report", "recall", "workbench", "network")
+    name: _script(name)
+    for name in ("schedules", "reading", "second_report", "recall", "workbench", "network", "agents")
 }
 
 if __name__ == "__main__":
