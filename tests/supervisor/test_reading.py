@@ -62,6 +62,12 @@ def test_what_the_owner_installs_or_changes_reaches_the_next_run(viva):
     assert succeeds(viva, look) == "fund=false\n3\n"
 
 
+def test_a_git_alias_arrives_unless_it_holds_a_token(viva):
+    aliases = f"[alias]\nst = status\npr = !curl -H 'Authorization: Bearer {SECRET}' forge.test\n"
+    write_files(viva.owner_home, {".gitconfig": aliases})
+    assert succeeds(viva, "git config --global --get-regexp alias") == "alias.st status\n"
+
+
 def test_settings_that_a_dotfile_manager_links_arrive_as_files(viva):
     home = viva.owner_home
     write_files(home / "dotfiles", {"config/git/ignore": "*.swp\n", "config/go/env": "GOFLAGS=-v\n", "key": SECRET})
@@ -129,6 +135,8 @@ def test_an_engine_on_bedrock_gets_its_own_aws_profile_and_no_other(viva):
     look = 'cat "$AWS_CONFIG_FILE" "$AWS_SHARED_CREDENTIALS_FILE"'
     output = succeeds(viva, f"{look}; {lived_in.search(viva.home)}", to="amy")
     assert "eu-west-1" in output and "base-key" in output and SECRET not in output
+    hosts = viva.json("show", viva.call("executions")[0]["id"], "--allowed")["allowed"]["hosts"]
+    assert {"bedrock-runtime.eu-west-1.amazonaws.com", "sts.eu-west-1.amazonaws.com"} <= set(hosts)
     assert not viva.finish(look)["success"] and not list(viva.home.glob("runs/*/files/cli"))
 
 

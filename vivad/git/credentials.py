@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from vivad.git.config import Config, ConfigValue
+from vivad.system.settings_files import is_secret_line
 
 # A password, or a user name so long that it is a token. `https://ann@host` is no secret.
 _LOGIN_IN_URL = r"https?://(?:[^/@\s]*:[^/@\s]+|[^/@\s]{20,})@"
@@ -26,6 +27,7 @@ def is_secret(entry: ConfigValue) -> bool:
     return bool(
         re.search(_LOGIN_IN_URL, f"{entry.key} {entry.value}")
         or (re.search(_SECRET_NAME, entry.name) and entry.value not in ("", "true", "false"))
+        or (entry.section == "alias" and is_secret_line(entry.value))
         or (entry.section == "credential" and "password=" in entry.value)
     )
 

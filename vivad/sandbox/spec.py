@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -131,6 +132,8 @@ class Sandboxes:
             if self.platform.macos:  # Rust's programs would else ask the Keychain for the roots, which is closed
                 env.setdefault("SSL_CERT_FILE", "/etc/ssl/cert.pem")
             env["MISE_TRUSTED_CONFIG_PATHS"] = "/"  # what its settings start is confined too
+            if sys.platform == "linux":  # No hard link crosses a mount, and uv would warn of that in every run.
+                env["UV_LINK_MODE"] = "copy"
         else:
             for path, folder in apart.items():
                 for sibling in found.sibling if (found := registered(self.store, path)) else ():

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from viva_proxy.hosts import Host, host_of, hosts_in, parse_list
 from viva_proxy.policy import KeyRoute
 from vivad.agents.catalog.records import Engine, Worker
+from vivad.agents.workers.clouds import cloud_regions
 from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import endpoint, login_paths, owner_environ, owner_settings
 from vivad.model.shipped import shipped
@@ -32,14 +33,15 @@ class Service(NamedTuple):
 
 
 @cache
-def shipped_hosts(group: str) -> list[Host]:
+def shipped_hosts(group: str, region: str = "") -> list[Host]:
     groups = msgspec.json.decode((shipped("config") / "hosts.json").read_bytes(), type=dict[str, list[str]])
-    return parse_list(groups.get(group, []))
+    return parse_list(host.replace("{region}", region) for host in groups.get(group, []))
 
 
 def connect(worker: Worker, engine: Engine, environ: Mapping[str, str], proxy: str) -> tuple[Engine, Service]:
     """The engine as a fenced run gets it, and what that must reach. It reads the owner's settings."""
-    of_settings = list(_addresses(_settings(worker, engine, environ)))
+    settings = _settings(worker, engine, environ)
+    of_settings, clouds = list(_addresses(settings)), cloud_regions(_variables(settings) | engine.env, environ)
     addresses = [*_addresses([worker.env, engine.env]), *of_settings]
     urls = [
         worker.endpoint or "",
@@ -50,9 +52,10 @@ def connect(worker: Worker, engine: Engine, environ: Mapping[str, str], proxy: s
     # An address in the CLI's own settings would win over the variable.
     redirected = any(re.search("base_?url", name, re.IGNORECASE) for name, _ in of_settings)
     keyless, key = (engine, None) if redirected else _without_key(worker, engine, environ, proxy)
+    groups = [*((group, "") for group in worker.services), *clouds]
     return keyless, Service(
         named=[*hosts_in(" ".join(urls)), *parse_list(engine.hosts)],
-        listed=[host for group in worker.services for host in shipped_hosts(group)],
+        listed=[host for group, region in groups for host in shipped_hosts(group, region)],
         quiet=shipped_hosts("telemetry") if worker.services else [],
         proxies=[url for name, url in addresses if _PROXY.search(name)],
         key=key,
@@ -85,6 +88,13 @@ def _settings(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> lis
                 text = path.read_text("utf-8-sig", "replace")
                 documents.append(dict(re.findall(r"""(?m)^(?:export )?(\w+)\s*=\s*["']?([^\s"']+)""", text)))
     return documents
+
+
+def _variables(documents: list[object]) -> dict[str, str]:
+    """Those of a `.env` file, or under `env` in the CLI's settings."""
+    tables = [each.get("env", each) for each in documents if isinstance(each, dict)]
+    pairs = (pair for table in tables if isinstance(table, dict) for pair in table.items())
+    return {name: str(value) for name, value in pairs if name.isupper()}
 
 
 def _addresses(data: object) -> Iterator[tuple[str, str]]:
