@@ -38,6 +38,17 @@ class Dialer:
         self._record(REACHED, str(host))
         return stream, relayed
 
+    def record_refusal(self, host: Host) -> None:
+        self._record(REFUSED, host.shown)
+
+    def withdraw_refusal(self, host: Host) -> None:
+        folder = Path(self.policy.folder)
+        self._records.pop(REFUSED, None)
+        with suppress(OSError):
+            kept = "".join(f"{each}\n" for each in recorded(folder, REFUSED) if each != host.shown)
+            (draft := folder / f"{REFUSED}.new").write_text(kept)
+            draft.replace(folder / REFUSED)
+
     async def _permitted(self, host: Host, proxied: bool) -> list[str]:
         """The addresses that were checked, or none if any will do."""
         policy = self.policy
@@ -58,7 +69,7 @@ class Dialer:
         if not among(host, policy.quiet):
             if among(host, await self._registries.hosts()):
                 return []
-            self._record(REFUSED, host.shown)
+            self.record_refusal(host)
         why = "is on this machine or a private network" if listed or policy.public else "is not on this run's list"
         raise Refused(f"Viva refused {host.shown}, which {why}. The owner can allow it: --allow-host {host.shown}")
 

@@ -9,10 +9,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from functools import partial
 
+from viva_proxy.closed_ports import ClosedPorts
 from viva_proxy.dialing import Dialer
 from viva_proxy.exchange import Exchange
 from viva_proxy.hosts import Host
-from viva_proxy.namespace import sockets_in
+from viva_proxy.namespace import RAW, sockets_in
 from viva_proxy.streams import CHUNK, Stream, join
 
 MOST_CONNECTIONS = 512  # of one job, so that it cannot use up the descriptors of all
@@ -41,7 +42,11 @@ class Listeners:
         sixes = {host.port for host in policy.local if ":" in host.name}
         if ports := [port for port in wanted if port not in self._inside]:
             families = [socket.AF_INET6 if port in sixes else socket.AF_INET for port in ports]
-            for port, made in zip(ports, sockets_in(self._namespace, families), strict=True):
+            sockets = sockets_in(self._namespace, families if self._sockets else [*families, RAW])
+            for raw in sockets[len(ports) :]:
+                self._sockets.append(raw)
+                ClosedPorts(raw, self._dialer, lambda port: port in self._inside or port in self._outside)
+            for port, made in zip(ports, sockets, strict=False):
                 if self._listen(made, "", port, wanted[port]):  # on every address, since loopback may not be up yet
                     self._inside.add(port)
         self._open_outside({port: partial(self._to_job, port) for port in policy.served})

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+RAW = 0  # as the last of the families: a raw socket for TCP, which is left out where it is not permitted
 _AT_ONCE = 200  # a message carries at most 253 descriptors
 # Read now, so that an upgrade cannot change it under a running proxy.
 _MAKER = Path(__file__).with_name("socket_maker.py").read_text("utf-8")
@@ -30,7 +31,7 @@ def sockets_in(namespace: int, families: Sequence[int]) -> list[socket.socket]:
     for first in range(0, len(families), _AT_ONCE):
         socket.send_fds(channel, [bytes(families[first : first + _AT_ONCE])], [namespace])
         sockets += [socket.socket(fileno=descriptor) for descriptor in socket.recv_fds(channel, 1, _AT_ONCE)[1]]
-    if len(sockets) < len(families):
+    if len(sockets) < len(families) - families.count(RAW):
         raise OSError("no socket could be made in the job's network")
     for each in sockets:
         each.setblocking(False)

@@ -4,12 +4,14 @@ Asking takes a second, so it waits until a job wants a host that nothing else al
 """
 
 import asyncio
+import os
 import re
 import time
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
 from viva_proxy.hosts import Host, hosts_in
+from viva_proxy.java_registries import java_registries
 
 _FRESH, _PATIENCE = 600.0, 10.0  # seconds
 # pip's index hands out files from a second host, which only pip's own code names.
@@ -33,7 +35,8 @@ class Registries:
 
     async def hosts(self) -> list[Host]:
         if self._answers is None or time.monotonic() - self._asked_at > _FRESH:
-            self._answers, self._asked_at = asyncio.gather(*(_ask(*each) for each in _QUESTIONS)), time.monotonic()
+            asked = [asyncio.to_thread(java_registries, os.environ), *(_ask(*each) for each in _QUESTIONS)]
+            self._answers, self._asked_at = asyncio.gather(*asked), time.monotonic()
         return [host for answer in await asyncio.shield(self._answers) for host in answer]
 
 

@@ -1,6 +1,7 @@
 """Makes sockets in other networks. It is a bare interpreter of its own, since forking the proxy costs far more.
 
 A request on stdin is a namespace's descriptor, with a byte for each socket's family. The reply carries the sockets.
+A zero at the end asks for a raw socket, if the system gives one.
 """
 
 import _socket
@@ -18,7 +19,12 @@ def _make(channel: _socket.socket, namespace: int, families: bytes) -> bool:
     _setns(fcntl.ioctl(namespace, _NS_GET_USERNS), _NEW_USER)  # refused if it is ours already
     if _setns(namespace, _NEW_NET):
         return False
-    made = [_socket.socket(family) for family in families]
+    made = [_socket.socket(family) for family in families if family]
+    if 0 in families:
+        try:  # noqa: SIM105
+            made.append(_socket.socket(_socket.AF_INET, _socket.SOCK_RAW, _socket.IPPROTO_TCP))
+        except OSError:
+            pass
     descriptors = b"".join(each.fileno().to_bytes(4, sys.byteorder) for each in made)
     return bool(channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)]))
 

@@ -133,3 +133,15 @@ def test_a_stream_outlives_the_daemon_and_the_proxy_comes_back_and_ends(viva, se
     assert viva.wait(task)["success"] and viva.output(run["id"]).startswith("hello\n")
     viva.kill()
     until(lambda: not proxies(viva))
+
+
+def test_a_service_of_this_machine_that_a_run_missed_on_its_own_loopback_is_named(viva, server):
+    knock = f"{CURL} http://localhost:{server.port}"
+    started = viva.run(f"{CURL} http://localhost:1; until {knock}; do sleep 0.1; done")
+    step = until(lambda: next((s for s in viva.call("why", id=started["task_id"])["next"] if "reach" in s), None))
+    viva.ctl(*shlex.split(step.partition(": ")[2])[1:])
+    run = viva.wait(started)
+    assert run["success"] and run["refused_hosts"] == [f"127.0.0.1:{server.port}"]
+    serve = f"{sys.executable} -m http.server -b 127.0.0.1 {server.port}"
+    own = viva.finish(f"{knock}; {serve} & until {knock}; do sleep 0.1; done; {knock}")
+    assert own["success"] and own["refused_hosts"] == [] and len(server.seen) == 1

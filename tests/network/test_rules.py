@@ -1,4 +1,5 @@
 import asyncio
+import zipfile
 from ipaddress import ip_address
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from support.clis import write_files
 from support.harness import git
 from viva_proxy.hosts import Host, is_public, parse_host
+from viva_proxy.java_registries import java_registries
 from viva_proxy.upstream import proxy_for
 from viva_supervisor.fence import seatbelt_fence
 from viva_supervisor.job import Fence
@@ -117,3 +119,20 @@ def test_seatbelt_closes_the_network_and_then_opens_the_jobs_ports(tmp_path):
     assert [line for line in lines if line.startswith("(allow network-outbound")] == [
         '(allow network-outbound (remote ip "localhost:50123"))'
     ]
+
+
+def test_maven_and_gradle_name_their_own_repositories(tmp_path):
+    jars = {
+        "maven/lib/maven-model-builder-3.jar": ("m/pom-4.0.0.xml", "https://schema.test/a <url>https://m.test/maven2<"),
+        ".gradle/wrapper/dists/g/1/g/lib/gradle-core-api-9.jar": (
+            "a/ArtifactRepositoryContainer.class",
+            "%https://g.test/maven2/\1",
+        ),
+    }
+    write_files(tmp_path, dict.fromkeys([*jars, "maven/lib/maven-model-builder-broken.jar", "maven/bin/mvn"], ""))
+    (tmp_path / "maven/bin/mvn").chmod(0o755)
+    for path, member in jars.items():
+        with zipfile.ZipFile(tmp_path / path, "w") as jar:
+            jar.writestr(*member)
+    found = java_registries({"HOME": str(tmp_path), "PATH": str(tmp_path / "maven/bin")})
+    assert found == [Host("m.test", 443), Host("g.test", 443)]
