@@ -174,6 +174,7 @@ def test_rounds_share_one_cost_limit(viva, repo):
     result, runs = ended(viva, viva.run(script, "agent", repo, check="false", fix=9, max_cost=1))
     assert (result["state"], [run["options"]["max_cost"] for run in runs]) == ("failed", [1, 0.5])
     assert viva.events("execution.not_continued")[0]["data"]["reason"] == "its cost limit is used up"
+    assert viva.call("report")["failed"][0]["rounds"].endswith("no further run: its cost limit is used up")
 
 
 def test_a_run_that_changes_nothing_and_asks_in_prose_needs_the_owner(viva, repo):
@@ -189,7 +190,10 @@ def test_a_run_that_changes_nothing_and_asks_in_prose_needs_the_owner(viva, repo
 def test_the_report_shows_a_refused_hand_over(viva, repo):
     viva.member("lead", role="coordinator")
     assert viva.finish("vivactl run true --to dev; echo All is done.", "lead", repo)["success"]
-    assert "`run` was refused: this member holds no grant" in viva.ctl("report").stdout
+    viva.finish("vivactl run true --to nobody; echo All is done.", "lead", repo, allow=["dispatch", "create_task"])
+    told = viva.ctl("report").stdout
+    assert "`run` was refused: this member holds no grant" in told
+    assert "`run` was refused: there is no member 'nobody'" in told
 
 
 def test_a_check_that_passes_later_is_reviewed_and_continuing_the_task_reaches_its_author(viva, repo, rev, tmp_path):

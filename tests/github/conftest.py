@@ -44,7 +44,7 @@ class Hub:
                 return 200, {"statuses": self.statuses.get(commit, [])}, {}
             case "GET", ["actions", "jobs", job, "logs"] if int(job) in self.logs:
                 return 302, {}, {"Location": f"https://logs.example/{job}"}
-            case "GET", ["collaborators", login, "permission"]:
+            case "GET", ["collaborators", login, "permission"] if self.permissions.get(login, "read"):
                 return 200, {"permission": self.permissions.get(login, "read")}, {}
             case "GET", ["branches", *name]:
                 return 200, {"protected": "/".join(name) in self.protected}, {}

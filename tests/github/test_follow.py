@@ -138,3 +138,12 @@ def test_the_order_needs_a_pull_request_and_ends_with_a_plain_delivery(hub, stop
     git(repo, "remote", "set-url", "origin", hub.origin)
     other = stopped.finish(WORK, repo=repo)["task_id"]
     assert "not on GitHub" in stopped.refused("deliver", id=other, follow=True).message
+
+
+def test_words_of_somebody_whose_access_is_unknown_go_to_the_owner(hub, stopped, repo):
+    pull = Followed(stopped, hub, repo)
+    hub.permissions["unknown"] = None
+    hub.comments.append(comment(1, "more", "MEMBER", "unknown"))
+    until(lambda: "does not tell whether" in str(pull.told))
+    pull.looks()
+    assert not pull.rounds and len(pull.told) == 1

@@ -196,3 +196,14 @@ def test_an_answered_task_closes_after_a_week(viva, repo):
     recent = viva.start().finish("echo Thus", repo=repo, mode="read_only")["task_id"]
     until(lambda: viva.call("task.show", id=answered)["status"] == "closed")
     assert {task["id"] for task in viva.call("task.list", status="open")} == {failed, recent}
+
+
+def test_what_has_changed_since_its_approval_is_left(viva, repo):
+    work = "echo x >> $VIVA_TASK; git add -A; git commit -qm Work"
+    same, changed = (viva.finish(work, repo=repo)["task_id"] for _ in range(2))
+    assert "has changed" in viva.refused("approve", ids=[same], shown=["0" * 40]).message
+    viva.call("approve", ids=[same, changed])
+    viva.wait(viva.call("continue", id=changed))
+    landed = viva.call("land", among=[same, changed], approved=True)
+    assert [each["task_id"] for each in landed["landed"]] == [same]
+    assert [each["reason"] for each in landed["left"]] == [f"task {changed} has changed since you approved it"]

@@ -74,13 +74,13 @@ class Morning:
         return said
 
     def landing(self, way: str) -> Landing:
-        """Only what was approved: a task that was skipped stays, though it is ready."""
-        return Landing(push=way == "p", pr=way == "o", among=[each.task_id for each in self.approved])
+        """Only the commits that were approved: a task that was skipped or has changed since stays, though ready."""
+        return Landing(push=way == "p", pr=way == "o", among=[each.task_id for each in self.approved], approved=True)
 
     def _carry_out(self, entry: Entry, choice: Choice, note: str | None) -> str:
         if choice == "approve":
-            shown = next((change.commit for change in entry.changes if change.commit and change.files_changed), None)
-            ask(APPROVE, Approval([entry.task_id], entry.variant, shown))
+            shown = [change.commit for change in entry.changes if change.commit and change.files_changed]
+            ask(APPROVE, Approval([entry.task_id], entry.variant, shown=shown))
             if entry.variant:
                 ask(PICK, Pick(entry.task_id, entry.variant))
             self.approved.append(entry)

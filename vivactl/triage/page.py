@@ -1,6 +1,7 @@
 """What is shown of one task, as styled lines. Others' words stand behind a bar, so they cannot pass for Viva's."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from vivactl.client import Refusal, ask
 from vivactl.patches import patch_lines
@@ -10,8 +11,6 @@ from vivad.model.report import Entry
 from vivad.model.report_words import Line, check_words, facts, standing_words
 from vivad.model.standing import flag_words, held_words
 from vivad.model.wording import size_of_change
-from vivad.protocol.command import OneTask
-from vivad.protocol.task import SHOW
 from vivad.protocol.worktree import DIFF, DiffRequest
 
 QUOTED_LINES = 12
@@ -44,16 +43,21 @@ def _account(entry: Entry) -> Iterator[Line]:
     yield from _quoted("Question" if entry.state == "needs_you" else "Why", entry.why)
     yield from _quoted("Summary", entry.summary)
     yield from _quoted("Not done", "\n".join(entry.unfinished))
-    sizes = (size_of_change(it.files_changed, it.insertions, it.deletions) for it in entry.changes if it.files_changed)
+    sizes = (
+        size_of_change(it.files_changed, it.insertions, it.deletions)
+        + f" in {Path(it.repository).name}" * (len(entry.changes) > 1)
+        for it in entry.changes
+        if it.files_changed
+    )
     notes = (change.note for change in entry.changes if change.note)
     checked = [check_words(entry)] if entry.changes or entry.check else []
     yield from _said("Evidence", [*sizes, *notes, *checked, *standing_words(entry)])
     failed = entry.check.output_tail if entry.check and entry.check.passed is False else None
     for output in (failed, *(trial.output for trial in entry.trials)):
         yield from _quoted("Output", "\n".join((output or "").splitlines()[-QUOTED_LINES:]))
-    if "review" in entry.held_by:
-        runs = ask(SHOW, OneTask(entry.task_id)).executions
-        yield from _quoted("Review", next((run.review.text for run in reversed(runs) if run.review), None))
+    yield from _quoted("Tried", "\n".join(entry.refusals))
+    yield from _said("Rounds", [entry.rounds or ""])
+    yield from _quoted("Review", "\n".join(entry.reviews))
     yield from _said("Note", [*entry.conflicts, *entry.warnings], "yellow")
     yield from _said("Flags", [flag_words(flag) for flag in entry.flags if not flag.holds])
     held = [held_words(entry.held_by) or "", *(flag_words(flag) for flag in entry.flags if flag.holds)]

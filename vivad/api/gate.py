@@ -7,13 +7,13 @@ import msgspec
 
 from vivad.api.call import Call, Owner
 from vivad.api.command import Handler
-from vivad.model.errors import VivaError
+from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
 from vivad.model.options import Action
 from vivad.policy.grants import Grants
 from vivad.protocol.command import Command
-from vivad.protocol.events import AuthorityRefused
+from vivad.protocol.events import AuthorityRefused, HandOverRefused
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -40,6 +40,8 @@ class Gate:
                 self._record_refusal(call, command, given, error)
                 if call.grant and (others := self.grants.other_grants(call.own, call.grant)):
                     error.hint = f"This member holds other grants; pick one with --grant: {', '.join(others)}."
+            elif call.run and command.needs == "dispatch" and not is_shortage(error):
+                self._record_refusal(call, command, given, error)  # The run may still say that all is done.
             raise
 
     def authorize(self, call: Call, command: Command[Any, Any], given: dict[str, Any]) -> None:
@@ -68,7 +70,8 @@ class Gate:
                 self.runs.update(caller, refusals=caller.refusals + 1)
             if not caller or caller.refusals <= JOURNALLED_REFUSALS:
                 attempted = {"command": command.name, "args": _abridged(given)}
-                self.store.journal.append(AuthorityRefused(reason=error.message, attempted=attempted), caller)
+                event = AuthorityRefused if error.code == "FORBIDDEN" else HandOverRefused
+                self.store.journal.append(event(reason=error.message, attempted=attempted), caller)
 
 
 def refuse_owners_options(call: Call, names: frozenset[str], given: dict[str, Any]) -> None:

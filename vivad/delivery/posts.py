@@ -96,7 +96,8 @@ class _Access(Struct):
     permission: str
 
 
-async def is_by_collaborator(github: GitHub, post: Post) -> bool:
+async def is_by_collaborator(github: GitHub, post: Post) -> bool | None:
+    """None if GitHub will not tell."""
     if post.author_association != "MEMBER" or post.user is None:
         return post.user is not None and post.author_association in ("OWNER", "COLLABORATOR")
     # That says only that they are in the organisation. GitHub tells more to those who can push there.
@@ -105,5 +106,5 @@ async def is_by_collaborator(github: GitHub, post: Post) -> bool:
     except Outage:
         raise
     except VivaError:
-        return True
+        return None
     return access.permission in ("admin", "write")

@@ -74,10 +74,11 @@ async def push(store: Store, repository: Path, wanted: Push, folder: Path) -> No
             raise VivaError(
                 "CONFLICT",
                 f"{branch} on {remote} was changed by somebody else, so it was not overwritten",
-                "Nothing was changed. Land again, which tests the work on top of theirs." if wanted.shared else again,
+                "Nothing was changed there. Land again, to test the work on top of theirs." if wanted.shared else again,
             )
         if "\t[remote rejected]" in pushed.text:
-            hint = "Nothing was changed." + " If the branch is protected, use `vivactl land --pr`." * wanted.shared
+            instead = " If the branch is protected, use `vivactl land --pr`." * wanted.shared
+            hint = f"Nothing was changed in {repository}.{instead}"
             raise VivaError("CONFLICT", f"{remote} refused the push to {branch}: {pushed.cause}", hint)
         hint = f"Check that `git push {remote}` works there without asking for anything."
         raise VivaError("UNAVAILABLE", f"git push failed in {repository}: {pushed.cause}", hint)

@@ -51,8 +51,10 @@ async def plan_sending(store: Store, environ: dict[str, str], changeset: Changes
         pull = PullRequest(github.hosted, head, title, text, changeset.into, asked.draft, bool(asked.into))
     if not asked.no_verify and (skipped := await ask_hook(repository, push, [changeset])):
         notes.append(skipped)
-    if asked.follow and not changeset.writers[-1].options.fix:
-        notes.append("The task was run without --fix, so you will only be told of failed CI and comments.")
+    last = changeset.writers[-1]
+    if asked.follow and (last.spec.round.number if last.spec.round else 0) >= (last.options.fix or 0):
+        why = "has had all the rounds of its --fix" if last.options.fix else "was run without --fix"
+        notes.append(f"The task {why}, so you will only be told of failed CI and comments.")
     if others > 0:
         notes.append(f"It also carries earlier commits that {remote} did not have: {others}.")
     if not (pull or asked.no_pr):

@@ -50,6 +50,8 @@ def steps_for_held(task_id: str, run_id: str | None, result: TaskResult, trials:
         fault = "resolve the conflict" if trial.proof.outcome == "conflict" else "make the check pass"
         first = "".join(f"vivactl land {id}, then " for id in trial.proof.clashes_with[:1])
         steps.append(f'{first}{go_on} "Merge {trial.base} and {fault}"')
+    if "review" in result.held_by:
+        steps.append(f'{go_on} "WHAT TO CHANGE"')
     if {"flag", "review"} & set(result.held_by):
         steps.append(f"vivactl approve {task_id}")
     steps += [f"vivactl why {id}" for id in result.held_earlier]

@@ -30,6 +30,7 @@ _TITLES = {
     "failure": "a run failed",
     "question": "an agent has a question",
     "success": "a run succeeded",
+    "delivery": "a delivery needs you",
     "hold": "work is on hold",
     "schedule_paused": "a schedule is paused",
     "schedule_held": "a schedule waits for you to merge",

@@ -19,6 +19,7 @@ class Approval(Arguments):
     commit: Annotated[
         Annotated[str, Meta(min_length=4)] | None, about("Refuse unless this is still the task's commit.")
     ] = None
+    shown: Annotated[list[str], about("As `commit`, with one for each repository."), cli(hidden=True)] = []
 
 
 class Approved(Struct):

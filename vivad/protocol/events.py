@@ -137,6 +137,7 @@ class GrantRevoked(_Identified, tag="grant.revoked"):
     reason: str
     through: str
 class AuthorityRefused(_Explained, tag="authority.refused"): attempted: dict[str, Any]
+class HandOverRefused(_Explained, tag="hand_over.refused"): attempted: dict[str, Any]
 class AccountHeld(EventData, tag="account.held"):
     account: str
     reason: str

@@ -22,6 +22,7 @@ class Landing(Arguments):
     among: Annotated[list[str] | None, about("Take no task but these, as a dry run named them."), cli(hidden=True)] = (
         None
     )
+    approved: Annotated[bool, about("Take no commit that the owner has not approved."), cli(hidden=True)] = False
 
 
 class LandedTask(Struct):

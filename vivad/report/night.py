@@ -12,18 +12,17 @@ from vivad.model.hosts import allow_command
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.report import Entry, Report, Run, Section, last_checked
-from vivad.model.round_words import rounds_line
 from vivad.model.task_result import Facts, State, TaskResult, task_result
 from vivad.model.team import Member
 from vivad.model.work import Output, Task
-from vivad.protocol.events import AuthorityRefused
+from vivad.protocol.events import AuthorityRefused, HandOverRefused
 from vivad.report import queries
 from vivad.runner.refusals import refused_hosts
 from vivad.store.checks import shown_check
 from vivad.store.store import Store
 from vivad.worktrees.queries import latest_worktrees
 from vivad.worktrees.results import facts_of, work_state
-from vivad.worktrees.review_lines import review_lines
+from vivad.worktrees.review_lines import review_lines, rounds_words
 from vivad.worktrees.sightings import Sighting
 
 MAX_TASKS = 300
@@ -32,6 +31,10 @@ MAX_REFUSALS = 5
 MAX_NOTICES = 200
 CARRIED_OVER = 100
 TEXT_LENGTH = 4000
+_REFUSALS: dict[str, type[AuthorityRefused | HandOverRefused]] = {
+    "authority.refused": AuthorityRefused,
+    "hand_over.refused": HandOverRefused,
+}
 _SECTIONS: dict[State, Section] = {
     "waiting": "working",
     "working": "working",
@@ -189,7 +192,7 @@ class _Reader:
             member=", ".join(self._members[id] for id in task.assignees),
             verdict="",
             cost_usd=round(sum(costs), 8) if costs else None,
-            rounds=rounds_line(runs),
+            rounds=rounds_words(self._store, runs),
             reviews=[self._text(line) or "" for line in review_lines(self._store, task.id, variant)],
             refusals=[self._text(line) or "" for line in self._refusals(runs)],
             runs=[self._run(run) for run in runs],
@@ -198,7 +201,7 @@ class _Reader:
     def _refusals(self, runs: list[Execution]) -> list[str]:
         """Viva's own record, since a run may say that all is done."""
         events = (event for run in runs if run.refusals for event in queries.refusals(self._store, run, MAX_REFUSALS))
-        refused = (event.decode(AuthorityRefused) for event in events)
+        refused = (event.decode(_REFUSALS[event.type]) for event in events)
         lines = (f"`{each.attempted.get('command')}` was refused: {each.reason}" for each in refused)
         return list(dict.fromkeys(lines))[-MAX_REFUSALS:]
 

@@ -68,7 +68,8 @@ def continuation_of(store: Store, run: Execution) -> Execution | None:
 
 
 def refusals(store: Store, run: Execution, limit: int) -> list[Event]:
-    clause = "task_id = ? AND +type = 'authority.refused' AND execution_id = ? ORDER BY seq LIMIT ?"
+    refused = "+type IN ('authority.refused', 'hand_over.refused')"
+    clause = f"task_id = ? AND {refused} AND execution_id = ? ORDER BY seq LIMIT ?"
     return store.journal.where(clause, run.task_id, run.id, limit)
 
 

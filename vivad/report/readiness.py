@@ -38,7 +38,7 @@ def conclude(store: Store, night: list[Work]) -> None:
         which = entry.task_id + (f" --variant {entry.variant}" if entry.variant else "")
         entry.next = f"vivactl diff {which}"
         if work.state == "held":
-            entry.remedies = steps_for_held(entry.task_id, entry.execution_id, work.result, entry.trials)
+            entry.remedies = steps_for_held(which, entry.execution_id, work.result, entry.trials)
         else:
             loose = " --uncommitted include" if "uncommitted" in _states(work) else ""
             entry.deliver = f"vivactl deliver {which}{' --merge' * work.no_remote}{loose}"

@@ -6,6 +6,7 @@ from vivad.model.standing import OnBase, flag_words, held_words, proof_words, st
 from vivad.model.task_result import TaskResult
 from vivad.protocol.why import Answer
 from vivad.store.store import Store
+from vivad.worktrees.review_lines import review_lines
 
 
 def trials_of(store: Store, worktrees: list[Worktree]) -> list[OnBase]:
@@ -32,6 +33,7 @@ def with_standing(store: Store, answer: Answer, result: TaskResult, worktrees: l
         answer.why += f" Run again, its check {recheck.result.replace('_', ' ')}."
         if recheck.result != "passed" and recheck.output_tail:
             answer.details.append(f"The last lines of the check that was run again:\n{recheck.output_tail[-1000:]}")
+    answer.details += review_lines(store, answer.id, result.variant)
     answer.details += [f"Flag, {flag_words(flag)}" for flag in result.flags]
     answer.details += proof_words(trials) if trials or result.state == "ready" else []
     answer.details += [f"The last lines of that check:\n{each.output[-1000:]}" for each in trials if each.output]

@@ -1,6 +1,7 @@
 """The rows that a task's result is decided from."""
 
 from vivad.model.execution import Dispatch, Execution
+from vivad.store.journal import Event
 from vivad.store.store import Store
 
 TASK_TREE = """(WITH RECURSIVE tree(id) AS (SELECT ? UNION ALL
@@ -21,6 +22,12 @@ def reviews_of(store: Store, task_id: str, variant: str | None) -> list[Executio
     """The runs that have reviewed a task's work, whichever task they belong to. Oldest first."""
     about = "json_extract(review, '$.task_id') = ? AND json_extract(review, '$.variant') IS ?"
     return store[Execution].where(f"review IS NOT NULL AND {about} ORDER BY rowid", task_id, variant)
+
+
+def not_continued(store: Store, run: Execution) -> list[Event]:
+    """The last such event, if any."""
+    clause = "task_id = ? AND +type = 'execution.not_continued' AND execution_id = ? ORDER BY seq DESC LIMIT 1"
+    return store.journal.where(clause, run.task_id, run.id)
 
 
 def queued_for(store: Store, task_id: str) -> list[Dispatch]:

@@ -39,7 +39,8 @@ class ApproveHandlers:
             raise VivaError("CONFLICT", f"task {task.id} is still at work", f"Wait for it: `vivactl wait {task.id}`.")
         if not commits:
             raise VivaError("CONFLICT", f"task {task.id} has no work to approve", f"See `vivactl task show {task.id}`.")
-        if (shown and shown != commits) or not any(each.startswith(args.commit or "") for each in commits):
+        meant = all(any(each.startswith(given) for each in commits) for given in (args.commit or "", *args.shown))
+        if (shown and shown != commits) or not meant:
             hint = f"See `vivactl task show {task.id}` and `vivactl diff {task.id}`, then approve it again."
             raise VivaError("CONFLICT", f"task {task.id} has changed, and is now at {commits[0][:10]}", hint)
         lifted = []

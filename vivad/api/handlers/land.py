@@ -24,7 +24,9 @@ from vivad.runs.queue import Queue
 from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.queries import worktrees_of
 from vivad.worktrees.results import fresh_result_of, result_of
+from vivad.worktrees.worktrees import standing_worktrees
 
 
 @component
@@ -65,7 +67,12 @@ class LandHandlers:
             result, task = await fresh_result_of(self.store, id), self.store[Task].get(id)
             if id in answered or result.state == "merged":
                 reply.closed.append(ClosedTask(id, task.title, "answered" if id in answered else "merged"))
-            elif named or result.state in ("ready", "held") or (result.state == "failed" and result.commit):
+            elif (
+                named
+                or args.approved
+                or result.state in ("ready", "held")
+                or (result.state == "failed" and result.commit)
+            ):
                 try:
                     changesets += await self._take(task, args)
                 except VivaError as error:
@@ -75,8 +82,15 @@ class LandHandlers:
         return changesets
 
     async def _take(self, task: Task, args: Landing) -> list[Changeset]:
+        variants = [each.variant for each in standing_worktrees(worktrees_of(self.store, task.id)) if each.variant]
+        if len(set(variants)) > 1:
+            message = f"task {task.id} has several variants: {', '.join(dict.fromkeys(variants))}"
+            raise VivaError("INVALID", message, f"Choose one with `vivactl variants pick {task.id} NAME`.")
         changesets = await pack(self.store, task.id, None, None, "include")
         for each in changesets:
+            if args.approved and each.commit != each.worktree.approved:
+                hint = f"See `vivactl diff {task.id}`, then `vivactl land {task.id}`."
+                raise VivaError("CONFLICT", f"task {task.id} has changed since you approved it", hint)
             await require_clearance(self.store, each, merging=True)
         if not (args.ids or args.pr) and task.github and task.github.pr:
             hint = f"Merge that, or land it here with `vivactl land {task.id}`."
@@ -127,6 +141,10 @@ class LandHandlers:
         reply.landed = [self._landed(id, results) for id, results in delivered_by_task(shipments).items()]
         failed = {part.task_id: each.failure.error for each in shipments if each.failure for part in each.parts}
         reply.failed += [self._left(id, error) for id, error in failed.items()]
+        partly = {task.task_id: ", ".join(each.repository for each in task.deliveries) for task in reply.landed}
+        for each in reply.failed:
+            if where := partly.get(each.task_id):
+                each.reason = f"only its work in {where} is landed. For the rest, {each.reason}"
 
     async def _close(self, closing: ClosedTask) -> bool:
         """Unless it was taken up again during the checks."""

@@ -7,7 +7,6 @@ from vivad.api.requests import RunRequests
 from vivad.api.vetting import find_repositories, place_of
 from vivad.api.views import dispatch_view, execution_view
 from vivad.delivery.integration.timing import IntegrationTiming
-from vivad.model.round_words import rounds_line
 from vivad.model.work import Task
 from vivad.protocol.command import OneTask, SomeTasks, reply_from
 from vivad.protocol.events import TaskReopened
@@ -19,7 +18,7 @@ from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees.results import look_at, result_of
-from vivad.worktrees.review_lines import review_lines
+from vivad.worktrees.review_lines import review_lines, rounds_words
 
 RUNS_SHOWN = 50
 
@@ -76,7 +75,7 @@ class TaskHandlers:
             TaskTree,
             task,
             result=result,
-            rounds=rounds_line([run for run in reversed(runs) if run.options.variant == result.variant]),
+            rounds=rounds_words(store, [run for run in reversed(runs) if run.options.variant == result.variant]),
             reviews=review_lines(store, task.id, result.variant),
             executions=[execution_view(store, self.runs.current(run)) for run in reversed(runs)],
             queued=[dispatch_view(store, self.queue, dispatch) for dispatch in self.queue.of_task(task.id)],

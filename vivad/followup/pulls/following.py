@@ -190,10 +190,12 @@ class Following:
             return
         store[Follow].update(follow, handled=[*follow.handled, *news.keys])
         try:
+            if news.feedback is None:
+                raise VivaError("FORBIDDEN", "GitHub does not tell whether their authors may write there", "")
             with store.transaction():
                 self.orders.start_round(follow.task_id, follow.variant, news.feedback)
         except VivaError as error:
-            what = "CI failed on" if news.feedback.cause == "ci" else "There are comments on"
+            what = "CI failed on" if news.feedback and news.feedback.cause == "ci" else "There are comments on"
             text = f"{what} {follow.name}, and no round was started: {error.message}"
             step = NextStep("continue", follow.task_id)
             store.notices.post(_subject(follow, "news"), "delivery", text, step, self._task(follow))

@@ -20,7 +20,7 @@ _SHARE = FEEDBACK_LENGTH // 2
 
 class News(NamedTuple):
     keys: list[str]
-    feedback: Feedback
+    feedback: Feedback | None  # None for comments that only the owner is told of
 
 
 async def news_on(
@@ -31,8 +31,12 @@ async def news_on(
     room = _SHARE if failed else FEEDBACK_LENGTH - 100
     keys = [_key(job) for job in failed]
     parts: list[str] = []
+    doubtful: list[str] = []
     for post in await discussion(github, number):
-        if _key(post) in handled or not _asks_something(post) or not await is_by_collaborator(github, post):
+        if _key(post) in handled or not _asks_something(post):
+            continue
+        if not (trusted := await is_by_collaborator(github, post)):
+            doubtful += [_key(post)] * (trusted is None)
             continue
         text = redact(post.signed, secrets)
         if len(text) > room and parts:
@@ -44,7 +48,9 @@ async def news_on(
     parts += [await account_of(github, job, (_SHARE - 1500) // len(shown), secrets) for job in shown]
     if more := failed[LOGS:]:
         parts.append(f"These failed too: {', '.join(job.name for job in more)[:400]}")
-    return News(keys, Feedback("ci" if failed else "comment", "\n\n".join(parts))) if keys else None
+    if keys:
+        return News(keys, Feedback("ci" if failed else "comment", "\n\n".join(parts)))
+    return News(doubtful, None) if doubtful else None
 
 
 def _failures(jobs: list[Job], handled: Collection[str]) -> list[Job]:
