@@ -6,8 +6,8 @@ from vivad.policy.hold_rules import Hold, lifts_at, outlasts, strikes_after
 PAST, SOON, LATER = stamp(2000), "2998-01-01", "2999-01-01"
 
 
-def hold(until=None):
-    names = dict.fromkeys(("id", "reason", "detail", "engine", "execution_id", "login"), "")
+def hold(until=SOON):
+    names = dict.fromkeys(("id", "account", "reason", "detail", "engine", "execution_id", "login"), "")
     return Hold(**names, since=stamp(1000), until=until, strikes=2)
 
 
@@ -27,7 +27,10 @@ def test_only_a_run_that_began_after_the_hold_is_another_strike(before, started,
         ("rate_limited", 1, 1, 1),
         ("rate_limited", 4, 1, 16),
         ("rate_limited", 5000, 1, 7200),
-        ("auth_failed", 1, None, 0),
+        ("overloaded", 2, None, 240),
+        ("overloaded", 9, None, 900),
+        ("auth_failed", 1, None, 120),
+        ("auth_failed", 5000, None, 7200),
         ("auth_failed", 2, None, 240),
     ],
 )
@@ -41,9 +44,7 @@ def test_how_long_a_hold_lasts(reason, strikes, resets_in, seconds):
         (None, SOON, False),
         (hold(PAST), PAST, False),
         (hold(SOON), LATER, False),
-        (hold(SOON), None, False),
         (hold(LATER), SOON, True),
-        (hold(None), LATER, True),
     ],
 )
 def test_a_hold_in_force_is_never_shortened(before, until, stays):

@@ -21,6 +21,7 @@ from agents.replaying import (
     printing,
     process_of,
     replaying,
+    spending,
 )
 from support.harness import until
 from vivad.model.record import seconds_of
@@ -37,6 +38,7 @@ def holds(viva):
 
 def test_a_limit_holds_its_account_until_the_reset(viva):
     hire(viva, ann="claude", twin={"reader": "claude", "account": "ann"}, bob="claude")
+    viva.call("config.set", key="continue_after_limit", value="off")
     reset = int(time.time()) + 3600
     assert ending(viva.finish(limited(reset), "ann")) == ("failed", "rate_limited")
     viva.restart()
@@ -74,7 +76,7 @@ def test_back_off_grows_and_continuations_are_bounded(viva):
     hire(viva, ann="claude")
     viva.call("config.set", key="limit_backoff", value="0.2s")
     viva.call("config.set", key="max_continuations", value=2)
-    task = viva.run('echo "session: $1"\n' + limited(), "ann", continue_after_limit=True)["task_id"]
+    task = viva.run('echo "session: $1"\n' + spending(1) + limited(), "ann", continue_after_limit=True)["task_id"]
     last = viva.wait(task)
     runs = viva.call("executions", task=task)[::-1]
     assert [run["continues"] for run in runs] == [None, runs[0]["id"], runs[1]["id"]]
@@ -143,6 +145,7 @@ def test_a_failed_login_holds_until_it_changes(viva):
 
 def test_a_reset_that_is_always_near_does_not_burn_the_queue(viva):
     hire(viva, ann="codex")
+    viva.call("config.set", key="continue_after_limit", value="off")
     refusal = emitting({"type": "turn.failed", "error": {"message": "Rate limit reached. Try again in 90ms."}})
     runs = [viva.finish(refusal, "ann") for _ in range(3)]
     ends = {event["execution_id"]: seconds_of(event["data"]["until"]) for event in viva.events("account.held")}
@@ -200,6 +203,7 @@ def test_work_waits_for_its_service_or_proxy(viva):
 
 def test_a_run_that_could_not_connect_is_tried_again_only_if_it_did_nothing(viva):
     hire(viva, ann="pi")
+    viva.call("config.set", key="continue_after_limit", value="off")
     viva.call("config.set", key="limit_backoff", value="0.1s")
     viva.call("config.set", key="max_continuations", value=0)  # waiting for the network is no continuation
     offline, fine = replaying("pi", "offline"), replaying("pi", "success")

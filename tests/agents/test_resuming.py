@@ -36,7 +36,7 @@ def test_a_resumed_session_hears_why_its_last_run_was_no_success(viva, agent):
 def test_an_answer_that_never_reached_the_model_is_given_again(viva, agent):
     first = viva.finish("Work", to="ann")
     prompt = viva.home / "scratch" / first["task_id"] / "prompt"
-    agent(emitting(result("Overloaded", is_error=True, api_error_status=529, session_id="one")))
+    agent(emitting(result("Internal error", is_error=True, api_error_status=500, session_id="one")))
     failed = viva.wait(viva.call("continue", id=first["id"], text="Use the green pot."))
     agent(DONE)
     again = viva.wait(viva.call("continue", id=failed["id"]))

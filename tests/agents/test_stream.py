@@ -12,9 +12,10 @@ import pytest
 from agents.recorded import RUNS, jsonl, pages, recording, result, says
 from support.clis import NAMES
 from vivad.agents.events import Called, Trouble
-from vivad.agents.failures import reason_for, reset_time
+from vivad.agents.failures import meaning_of
 from vivad.agents.models import is_substitute
 from vivad.agents.outcome import Spend, tokens
+from vivad.agents.resets import reset_time
 from vivad.agents.skills import loaded_by
 from vivad.agents.stream import Stream
 
@@ -166,12 +167,13 @@ def test_model_names(asked, served, swapped):
         ("Credit balance is too low", "rate_limited"),
         ("The 'x' model is not supported when using Codex with a ChatGPT account.", "model_unavailable"),
         ("getaddrinfo ENOTFOUND api.example.com", "network_unreachable"),
-        ("503: the quota service is down", "agent_error"),
-        ("Prompt is too long: 401429 tokens", "agent_error"),
+        ("503: the quota service is down", "overloaded"),
+        ("500: the quota service is down", "agent_error"),
+        ("Prompt is too long: 401429 tokens", "context_full"),
     ],
 )
 def test_errors_in_prose(message, reason):
-    assert reason_for(Trouble(message)) == reason
+    assert meaning_of(Trouble(message)).reason == reason
 
 
 def test_reset_times_in_prose():

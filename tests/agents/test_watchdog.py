@@ -133,7 +133,8 @@ def test_retrying_is_ended_but_a_long_answer_after_a_retry_is_not(viva):
     silent = viva.run(emitting({"type": "error", "message": "Reconnecting... (last status: 429)"}) + HANG, "di")
     assert ending(viva.wait(refused)) == ending(viva.wait(silent)) == ("stopped", "rate_limited")
     assert ending(viva.wait(offline)) == ("stopped", "network_unreachable")
-    assert [queued["task_id"] for queued in viva.call("status")["queued"]] == [offline["task_id"]]
+    again = [queued["task_id"] for queued in viva.call("status")["queued"]]
+    assert sorted(again) == sorted(each["task_id"] for each in (refused, offline, silent))
 
     def lasts(limit):
         viva.call("config.set", key="linger", value=f"{limit}s")

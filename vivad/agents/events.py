@@ -51,6 +51,12 @@ class Served(Struct):
     models: list[str]
 
 
+class Resolved(Struct):
+    """The model that the CLI took its argument to mean."""
+
+    model: str
+
+
 class Swapped(Struct):
     """The CLI says that it fell back to another model."""
 
@@ -85,10 +91,11 @@ class Trouble(Struct):
 
     message: str
     status: int = 0  # HTTP
-    reason: str | None = None  # where the CLI's own code settles it
+    reason: str | None = None  # where the reader settles it, whatever the words
     retrying: bool = False
     wait: float = 0  # seconds until the next try
     resets_at: float = 0
+    code: str = ""  # the CLI's own name for it
 
 
 class Ended(Struct):
@@ -125,6 +132,7 @@ AgentEvent = (
     | Returned
     | Denied
     | Served
+    | Resolved
     | Swapped
     | Spent
     | Billed

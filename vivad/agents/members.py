@@ -24,10 +24,11 @@ class ResolvedMember:
 
 
 def session_to_resume(earlier: Execution, assignee: ResolvedMember) -> str | None:
-    """None if the member now thinks with another engine, or the run was imported and left its session behind."""
+    """None if the member now thinks with another engine, or the session is full, or an import left it behind."""
     engine, worker = EngineUsed(assignee.engine.id, assignee.engine.model), assignee.worker
     same = earlier.tool == worker.name and earlier.engine == engine and worker.resume is not None
-    return earlier.session_id if same and earlier.handle and earlier.handle.boot else None
+    has_room = earlier.failure_reason != "context_full"
+    return earlier.session_id if same and has_room and earlier.handle and earlier.handle.boot else None
 
 
 def sandboxed(store: Store, options: RunOptions) -> bool:

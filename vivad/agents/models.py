@@ -19,5 +19,10 @@ def is_substitute(asked: str, served: str) -> bool:
     return not (wanted <= got or got <= wanted) or bool((wanted.keys() ^ got.keys()) & SMALLER)
 
 
+def is_alias(model: str) -> bool:
+    """Whether the owner's settings may map it to any model."""
+    return _words(model).keys() <= FAMILIES
+
+
 def _words(model: str) -> Counter[str]:
     return Counter(word for word in re.findall(r"[a-z0-9]+", model.lower().rpartition("/")[2]) if word not in NOISE)

@@ -49,6 +49,7 @@ class Outcome(Struct, kw_only=True):
     attention: list[str] = []
     detail: str | None = None  # one sentence on why it failed or needs attention
     resets_at: float | None = None  # when a usage limit lifts, in seconds since the epoch
+    one_model: bool = False  # the limit is on the run's model, and not on its whole account
     finished: bool = False  # a final result came, and no work is still to come
     results: int = 0  # how many turns have ended
     pending: bool = False  # the last one left background work running

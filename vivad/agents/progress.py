@@ -2,16 +2,19 @@
 
 import re
 from collections import deque
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from vivad.agents import events
-from vivad.agents.failures import reason_for, reset_time
+from vivad.agents.catalog.failures import Failure
+from vivad.agents.failures import UNKNOWN, meaning_of
 from vivad.agents.meter import Meter
-from vivad.agents.models import is_substitute
+from vivad.agents.models import is_alias, is_substitute
 from vivad.agents.outcome import Spend
 from vivad.agents.refusals import Refusals
+from vivad.agents.resets import reset_time
 from vivad.agents.skills import loaded_by
 from vivad.model.execution import SESSION_ID
 
@@ -31,11 +34,14 @@ class Problem(Struct):
     resets_at: float | None
     retries: int
     hopeless: bool
+    meaning: Failure
+    one_model: bool
 
 
 class Progress:
-    def __init__(self, model: str | None, earlier: Spend, read_only: bool) -> None:
-        self.model = model
+    def __init__(self, model: str | None, earlier: Spend, read_only: bool, failures: Sequence[Failure]) -> None:
+        self.models = [model] if model else []  # the one asked for, under each of its names
+        self.failures = failures
         self.meter = Meter(earlier)
         self.session_id: str | None = None
         self.answer = ""  # said since the last tool call
@@ -96,12 +102,17 @@ class Progress:
                 self.problem = None
             case events.Swapped(model):
                 self.substitute = model or "another model"
-            case events.Served(models) if self.model and all(is_substitute(self.model, one[:200]) for one in models):
+            case events.Resolved(model) if model and self.models and is_alias(self.models[0]):
+                self.models[1:] = [model[:200]]
+            case events.Served(models) if self.models and not any(map(self._was_asked_for, models)):
                 self.substitute = models[0]
             case events.Printed(text) if not text.startswith("    at "):  # a stack frame says nothing of the cause
                 self.printed.append(text[:LONGEST_ERROR])
                 if not self.complaint and _COMPLAINT.match(text):
                     self.complaint = self.printed[-1]
+
+    def _was_asked_for(self, served: str) -> bool:
+        return not all(is_substitute(asked, served[:200]) for asked in self.models)
 
     def _act(self, event: events.Said | events.Called) -> None:
         self.acted, self.problem = True, None
@@ -130,18 +141,23 @@ class Progress:
         if before and not trouble.message:
             return
         trouble = replace(trouble, message=trouble.message[:LONGEST_ERROR])
-        reason = before.reason if before and before.message == trouble.message else reason_for(trouble)
-        resets_at = reset_time(trouble, now) if reason == "rate_limited" else None
+        if before and before.message == trouble.message:
+            reason, meaning = before.reason, before.meaning
+        else:
+            meaning = UNKNOWN if trouble.reason else meaning_of(trouble, self.failures)
+            reason = trouble.reason or meaning.reason
+        resets_at = reset_time(trouble, now, meaning.utc_offset) if reason == "rate_limited" else None
         if trouble.wait and resets_at and resets_at <= now + LONGEST_WAIT:
             resets_at = None  # a CLI's own short back-off says nothing of the limit
-        retries = int(trouble.retrying)
+        retries, one_model = int(trouble.retrying), meaning.scope == "model"
         if before and before.reason == reason:
             retries += before.retries
+            one_model |= before.one_model
             if resets_at is None or (before.hopeless and not trouble.resets_at):
                 resets_at = before.resets_at
         long_wait = resets_at is not None and resets_at > now + LONGEST_WAIT
         hopeless = long_wait or (reason == "auth_failed" and retries >= LOGIN_TRIES)
-        self.problem = Problem(reason, trouble.message, resets_at, retries, hopeless)
+        self.problem = Problem(reason, trouble.message, resets_at, retries, hopeless, meaning, one_model)
         if trouble.retrying:
             self.ended = self.finished = False
 

@@ -2,13 +2,14 @@
 
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from vivad.agents.catalog.failures import Failure
 from vivad.agents.diagnostics import without_notices
 from vivad.agents.display import CONTEXT, excerpt, plain
 from vivad.agents.events import Trouble
-from vivad.agents.failures import reason_for
+from vivad.agents.failures import UNKNOWN, meaning_of
 from vivad.agents.lines import lines
 from vivad.agents.outcome import Outcome, Spend
 from vivad.agents.progress import Progress
@@ -32,12 +33,13 @@ class Stream:
         secrets: Collection[str] = (),
         earlier: Spend | None = None,
         read_only: bool = False,
+        failures: Sequence[Failure] = (),
     ) -> None:
         self.path = path
         self.offset = 0  # how much has been read
         self._reader = READERS[reader] if reader else None
         self._secrets = secrets  # not a copy: a login may be refreshed during the run
-        self._progress = Progress(model, earlier or Spend(), read_only)
+        self._progress = Progress(model, earlier or Spend(), read_only, failures)
 
     def advance(self, final: bool = False, most: float = math.inf) -> bool:
         """Read what is new, blocking. True if it stopped after about `most` bytes, and there may be more."""
@@ -103,7 +105,9 @@ class Stream:
         )
         if run.problem and (over or run.problem.hopeless):
             outcome.failure_reason, outcome.resets_at = run.problem.reason, run.problem.resets_at
-            outcome.detail = f"The CLI reported: {self._sentence(run.problem.message or 'an error')}"
+            outcome.one_model = run.problem.one_model
+            cause = f"{self._sentence(run.problem.meaning.cause)} " if run.problem.meaning.cause else ""
+            outcome.detail = f"{cause}The CLI reported: {self._sentence(run.problem.message or 'an error')}"
         elif run.circling:
             outcome.failure_reason, outcome.detail = "agent_error", "The service kept breaking off its answers."
         elif run.problem:
@@ -115,7 +119,7 @@ class Stream:
     def _blame_printed(self) -> None:
         """A CLI that cannot start, as without a login, says why on stderr alone."""
         for text in reversed(self._progress.printed):
-            if reason_for(Trouble(text)) != "agent_error":
+            if meaning_of(Trouble(text), self._progress.failures).reason != UNKNOWN.reason:
                 self._progress.take(Trouble(text), self.path.stat().st_mtime)
                 return
 

@@ -189,7 +189,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
 
     checks = Checks(store, shell_steps)
     runs = Runs(store, background, catalogs, steps, checks)
-    output_monitor = OutputMonitor(store, background, steps)
+    output_monitor = OutputMonitor(store, background, steps, catalogs)
     starter = Starter(store, background, runs)
     endings = Endings(store, background, steps, runner_for, checks, output_monitor, runs)
     launcher = Launcher(store, home, background, steps, members, preparation, runner_for, starter)

@@ -1,4 +1,4 @@
-"""Going on with a run that a usage limit or the network cut off. The new dispatch waits out the account's hold."""
+"""Going on with a run that a passing fault or a full context cut off. The new dispatch waits out any hold."""
 
 from msgspec.structs import replace
 
@@ -8,12 +8,16 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.notice import NextStep
 from vivad.model.settings import CONTINUE_AFTER_LIMIT, MAX_CONTINUATIONS
+from vivad.policy.hold_rules import CAUSES
+from vivad.policy.login_record import was_refreshable
+from vivad.policy.queries import hold_of
 from vivad.protocol.events import ExecutionNotContinued
 from vivad.runs import queries
 from vivad.store.store import Store
 from vivad.system.component import component
 
-CUT_OFF = ("rate_limited", "network_unreachable")
+CUT_OFF = ("rate_limited", "network_unreachable", "overloaded")  # by what passes
+_MAY_GO_ON = (*CUT_OFF, "auth_failed", "context_full")
 
 
 @component
@@ -22,23 +26,45 @@ class AutoContinue:
     continuations: Continuations
 
     def go_on(self, execution: Execution) -> None:
-        options = execution.options
-        never_began = _never_began(execution)
-        asked = options.continue_after_limit or self.store.settings[CONTINUE_AFTER_LIMIT]
-        if execution.failure_reason not in CUT_OFF or not (asked or never_began) or execution.stopped_on_request:
+        if execution.stopped_on_request or not self._is_due(execution):
             return
+        options, never_began = execution.options, _never_began(execution)
+        if execution.failure_reason == "context_full":
+            options = replace(options, prompt=self._prompt_of(execution))
         if options.max_cost is not None:
             spent = execution.cost_usd or execution.accounting.presumed_usd or 0
             options = replace(options, max_cost=options.max_cost - spent)
         try:
             with self.store.transaction():
-                if not never_began:  # which is only waiting, however long the network is down
+                if not never_began:  # which is only waiting, however long the fault lasts
                     self._check_bounds(execution, options.max_cost)
                 self.continuations.queue_next(execution, execution.request, None, options, automatic=True)
         except VivaError as error:
             self.store.journal.append(ExecutionNotContinued(error.message), execution)
             text = f"{execution.verdict}. It does not go on by itself: {error.message}."
             self.store.notices.post(execution.id, "failure", text, NextStep("continue", execution.id), execution)
+
+    def _is_due(self, execution: Execution) -> bool:
+        wanted = execution.options.continue_after_limit or self.store.settings[CONTINUE_AFTER_LIMIT]
+        match execution.failure_reason:
+            case "rate_limited":
+                return wanted
+            case "network_unreachable" | "overloaded":
+                return wanted or _never_began(execution)
+            case "context_full":  # unless the brief alone fills it
+                return execution.resumed or not execution.accounting.untouched
+            case "auth_failed" if was_refreshable(execution.folder):
+                return wanted
+            case "auth_failed":  # Queued work that was sent to try a held login again keeps its place.
+                hold = hold_of(self.store, execution.account)
+                return bool(hold and hold.execution_id == execution.id and hold.strikes > 1 and _never_began(execution))
+        return False
+
+    def _prompt_of(self, execution: Execution) -> str | None:
+        """What the full session was last told. A run that only resumed it was not told again."""
+        while execution.resumed and execution.continues and not execution.options.prompt:
+            execution = self.store[Execution].get(execution.continues)
+        return execution.options.prompt
 
     def _check_bounds(self, execution: Execution, money: float | None) -> None:
         if money is not None and money <= 0:
@@ -48,7 +74,7 @@ class AutoContinue:
             if not execution.continues:
                 return
             execution = self.store[Execution].get(execution.continues)
-            if execution.failure_reason not in CUT_OFF:
+            if execution.failure_reason not in _MAY_GO_ON:
                 return
             left -= not _never_began(execution)
         raise VivaError("CONFLICT", f"it has been continued {most} times, which is max_continuations", "")
@@ -56,7 +82,7 @@ class AutoContinue:
 
 def continuation_of(store: Store, execution: Execution) -> str | None:
     """The dispatch that goes on with a run that was cut off, or the round or the review that follows it."""
-    if execution.failure_reason in CUT_OFF:
+    if execution.failure_reason in _MAY_GO_ON:
         return queries.continuation(store, execution)
     ordered = execution.spec.order or execution.options.fix or execution.spec.reviewer
     return next_of_order(store, execution) if ordered else None
@@ -64,4 +90,4 @@ def continuation_of(store: Store, execution: Execution) -> str | None:
 
 def _never_began(execution: Execution) -> bool:
     """It did not reach its model, so trying again can repeat nothing."""
-    return execution.failure_reason == "network_unreachable" and execution.accounting.untouched
+    return execution.failure_reason in CAUSES and execution.accounting.untouched

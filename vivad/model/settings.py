@@ -91,7 +91,7 @@ ALLOW_HOSTS = Setting[str | None](
 )
 SETUP_TIMEOUT = Setting("setup_timeout", str, "30m", "How long a worktree's setup command may take.", positive_duration)
 CONTINUE_AFTER_LIMIT = Setting(
-    "continue_after_limit", bool, False, "Whether every run goes on after a usage limit has reset."
+    "continue_after_limit", bool, True, "Whether a run that a limit or an outage cut off goes on afterwards."
 )
 MAX_CONTINUATIONS = Setting(
     "max_continuations", Annotated[int, Meta(ge=0, le=100)], 3, "How often in a row a cut-off run goes on by itself."

@@ -5,31 +5,44 @@ from typing import ClassVar
 from vivad.model.record import Record, local_time, seconds_of, stamp
 
 LONGEST_BACKOFF = 2 * 3600
-CAUSES = {"rate_limited": "a usage limit", "auth_failed": "a failed login", "network_unreachable": "no connection"}
+LONGEST_AFTER_OVERLOAD = 15 * 60  # asking costs nothing, and it may be over at any moment
+CAUSES = {
+    "rate_limited": "a usage limit",
+    "auth_failed": "a failed login",
+    "network_unreachable": "no connection",
+    "overloaded": "an overload",
+}
 
 
 class Hold(Record, kw_only=True):
-    """Its id is the account's. Once it has run out, it stays until a run shows that the account works."""
+    """Its id is one of `scopes`. Once it has run out, it stays until a run shows that the account works."""
 
     table: ClassVar[str] = "holds"
 
+    account: str
     reason: str
     detail: str
     engine: str
     execution_id: str
     since: str
-    until: str | None  # None: until the login changes
+    until: str
     strikes: int
-    login: str | None  # a digest of the login that failed
+    login: str | None  # a digest of the login that failed, or else of the provider; a change of it lifts the hold
 
     @property
     def active(self) -> bool:
-        return self.until is None or self.until > stamp()
+        return self.until > stamp()
 
     @property
     def text(self) -> str:
-        end = local_time(self.until) if self.until else "the login changes"
+        end = local_time(self.until)
+        end = f"the login changes, or else {end}" if self.reason == "auth_failed" else end
         return f"account {self.id} is on hold after {CAUSES[self.reason]} ({self.reason}), until {end}"
+
+
+def scopes(account: str, model: str | None) -> tuple[str, str]:
+    """What may hold a run back: a hold on its whole account, and one on its model alone."""
+    return account, f"{account} ({model or 'its default model'})"
 
 
 def strikes_after(before: Hold | None, started_at: str) -> int:
@@ -43,11 +56,9 @@ def lifts_at(reason: str, strikes: int, started_at: str, ended: float, resets: f
     if resets and resets > seconds_of(started_at):
         # A service that keeps saying "try again in a second" would burn the queue, so its word counts ever less.
         return max(resets, ended + min(4.0**repeats / 4, LONGEST_BACKOFF))
-    if reason == "auth_failed" and not repeats:
-        return ended  # if the login is a new one, it has yet to be tried
-    return ended + min(backoff * 2.0**repeats, LONGEST_BACKOFF)
+    return ended + min(backoff * 2.0**repeats, LONGEST_AFTER_OVERLOAD if reason == "overloaded" else LONGEST_BACKOFF)
 
 
-def outlasts(before: Hold | None, until: str | None) -> bool:
+def outlasts(before: Hold | None, until: str) -> bool:
     """A hold in force is never shortened."""
-    return bool(before and before.active and (before.until is None or (until and until <= before.until)))
+    return bool(before and before.active and until <= before.until)

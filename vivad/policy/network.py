@@ -79,9 +79,9 @@ class Network:
     def _worth_trying(self, assignee: ResolvedMember, hop: Hop) -> bool:
         if not hop.inferred or self.addresses.known(assignee.engine.id, hop):
             return True
-        hold = self.holds.by_account.get(assignee.engine.account_id)
+        holds = self.holds.on(assignee.engine.account_id, assignee.engine.model)
         slept = clock_skew() - self._skews.get(assignee.engine.id, self._first_skew) > FROZEN
-        return slept or bool(hold and hold.reason == "network_unreachable")
+        return slept or any(hold.reason == "network_unreachable" for hold in holds)
 
     def _trust(self, engine_id: str, seconds: float) -> None:
         self._trusted[engine_id], self._skews[engine_id] = time.time() + seconds, clock_skew()

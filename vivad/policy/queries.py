@@ -79,8 +79,8 @@ def spent_by_engine(db: sqlite3.Connection, since: str) -> list[EngineTotal]:
     return [EngineTotal(runs, round(usd, 8), unpriced, id) for id, runs, usd, unpriced in db.execute(select, (since,))]
 
 
-def hold_of(store: Store, account: str) -> Hold | None:
-    return store[Hold].first("id = ?", account)
+def hold_of(store: Store, scope: str) -> Hold | None:
+    return store[Hold].first("id = ?", scope)
 
 
 def has_notice(store: Store, id: str) -> bool:

@@ -31,6 +31,11 @@ from vivad.worktrees.worktrees import standing_worktrees
 # By a code of `failure_reason` or `attention`: what it means, and the next step.
 _CODES = {
     "rate_limited": ("Its account reached a usage limit.", "Once the limit resets: vivactl continue {id}"),
+    "overloaded": ("The service was overloaded.", "Once it has recovered: vivactl continue {id}"),
+    "context_full": (
+        "Its session outgrew the model's context.",
+        "Split the task or shorten its brief, or go on in a fresh session: vivactl continue {id}",
+    ),
     "auth_failed": ("The CLI's login was refused.", "Log in to {tool} again, then: vivactl continue {id}"),
     "model_unavailable": ("The model was not available.", "Check the engine: vivactl catalog engines"),
     "network_unreachable": ("It could not reach its model.", "Once the network is back: vivactl continue {id}"),
@@ -54,7 +59,7 @@ _WAITS = {
     r"^(x\w+) is writing": "Wait for that run: vivactl wait {}",
     r"^not before": "Wait, or take it off the queue: vivactl stop {task}",
     r"^account (.+) is on hold after a failed login": "Log in to its CLI again, or: vivactl account resume {}",
-    r"^account (.+) is on hold": "Wait, or try it now: vivactl account resume {}",
+    r"^account (.+?)(?: \(.*\))? is on hold": "Wait, or try it now: vivactl account resume {}",
     r"waiting for the network": "Check the network. It starts by itself once that is back.",
     r"daily cost limit|daily_max_cost": "Change the limit: vivactl config set daily_max_cost USD",
     r"waiting for memory": "It starts as other runs end. Or leave less free: vivactl config set min_free_memory SIZE",

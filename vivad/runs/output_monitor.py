@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from signal import SIGKILL
 
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.outcome import Outcome, Spend
 from vivad.agents.prices import cost_of
 from vivad.agents.readers import READERS
@@ -35,6 +36,7 @@ class OutputMonitor:
     store: Store
     background: Background
     steps: Steps
+    catalogs: Catalogs
 
     def __post_init__(self) -> None:
         self._readings: dict[str, _Reading] = {}
@@ -81,7 +83,8 @@ class OutputMonitor:
     def _stream(self, execution: Execution) -> Stream:
         path, model = Path(execution.output_path), execution.engine.model
         read_only = execution.work_location.mode == "read_only"
-        return Stream(execution.reader, path, model, self.store.secrets, self._spent_before(execution), read_only)
+        earlier, failures = self._spent_before(execution), self.catalogs.failures()
+        return Stream(execution.reader, path, model, self.store.secrets, earlier, read_only, failures)
 
     def _spent_before(self, execution: Execution) -> Spend:
         """By the earlier runs of the CLI's session, which some CLIs count again."""

@@ -155,12 +155,12 @@ class _Watch:
                 f"It wrote nothing for {format_duration(stall)}{' after a rate limit' if limited else after}.",
             ),
         ]
-        # A run with work to lose is left to wait for the network. One without can wait in the queue.
-        if limited or (live.retrying == "network_unreachable" and not live.acted):
+        # A run with work to lose is left to wait for the service. One without can wait in the queue.
+        if limited or (live.retrying in ("network_unreachable", "overloaded") and not live.acted):
             at = self._changed + parse_duration(settings[LIMIT_WAIT])
             # Silence after a retry is otherwise the model at work on a long answer.
             if self._retried >= at or (limited and READERS[self._run.execution.reader or ""].waits_silently):
-                trouble = "refusing it" if limited else "out of reach"
+                trouble = "out of reach" if live.retrying == "network_unreachable" else "refusing it"
                 deadlines.append(
                     Deadline(at, live.retrying, f"The service was still {trouble} after {settings[LIMIT_WAIT]}.")
                 )

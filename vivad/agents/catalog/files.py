@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from vivad.agents.catalog.failures import Failure, owners_first
 from vivad.agents.catalog.records import IN_WORDS, Catalog, CatalogRecord, Engine, Role, Worker
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.shipped import shipped
@@ -26,6 +27,7 @@ class Catalogs:
         self._roles = _CatalogFile(config_folder, "roles", "id", Role)
         self._engines = _CatalogFile(config_folder, "engines", "id", Engine)
         self._workers = _CatalogFile(config_folder, "workers", "name", Worker)
+        self._failures = _CatalogFile(config_folder, "failures", "id", Failure)
         self._catalog = Catalog({}, {}, {})
         self.current()
 
@@ -36,10 +38,16 @@ class Catalogs:
             self._on_change(self._catalog)
         return self._catalog
 
+    def failures(self) -> list[Failure]:
+        """The table of failures in force, in the order in which it is read."""
+        self._failures.refresh()
+        return owners_first(self._failures.entries.values())
+
     @property
     def problem(self) -> VivaError | None:
         """What was wrong with the owner's files at the last `current()`."""
-        return self._roles.problem or self._engines.problem or self._workers.problem
+        self._failures.refresh()
+        return self._roles.problem or self._engines.problem or self._workers.problem or self._failures.problem
 
 
 class _CatalogFile(Generic[_T]):

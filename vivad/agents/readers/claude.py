@@ -6,13 +6,7 @@ from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.outcome import Spend, Usage, tokens
 
-REASONS = {
-    "authentication_failed": "auth_failed",
-    "billing_error": "rate_limited",
-    "rate_limit": "rate_limited",
-    "model_not_found": "model_unavailable",
-    "error_max_budget_usd": "over_budget",
-}
+REASONS = {"error_max_budget_usd": "over_budget"}
 
 
 def event(line: Loose) -> Iterator[events.AgentEvent]:
@@ -27,9 +21,9 @@ def event(line: Loose) -> Iterator[events.AgentEvent]:
             limit = line["rate_limit_info"]
             paid_overage = limit["isUsingOverage"] or limit["overageStatus"].text.startswith("allowed")
             if limit["status"].text == "rejected" and not paid_overage:
-                yield events.Trouble(
-                    "The usage limit is reached", 429, retrying=True, resets_at=limit["resetsAt"].number
-                )
+                window = f" ({limit['rateLimitType'].text})" if limit["rateLimitType"].text else ""
+                message = f"The usage limit is reached{window}"
+                yield events.Trouble(message, 429, retrying=True, resets_at=limit["resetsAt"].number)
         case "result":
             yield from _bill(line)
             yield from result(line)
@@ -72,12 +66,13 @@ def _system(line: Loose) -> Iterator[events.AgentEvent]:
         case "init":
             yield events.Began()
             yield events.Session(line["session_id"].text)
+            yield events.Resolved(line["model"].text)
         case "api_retry":
             status, error = int(line["error_status"].number), line["error"].text
             yield events.Trouble(
                 f"HTTP {status} ({error})" if status else "Connection error",
                 status,
-                REASONS.get(error),
+                code=error,
                 retrying=True,
                 wait=line["retry_delay_ms"].number / 1000,
             )
@@ -103,7 +98,7 @@ def _assistant(line: Loose) -> Iterator[events.AgentEvent]:
     message, by_agent = line["message"], not line["parent_tool_use_id"]
     if line["error"]:  # the CLI's own words, dressed as the model's
         text, status = message["content"].prose, int(line["api_error_status"].number)
-        yield events.Trouble(text, status, REASONS.get(line["error"].text)) if by_agent else events.Remark(text)
+        yield events.Trouble(text, status, code=line["error"].text) if by_agent else events.Remark(text)
         return
     if by_agent and message["model"].text not in ("", "<synthetic>"):
         yield events.Served([message["model"].text])

@@ -33,7 +33,7 @@ def event(line: Loose) -> Iterator[events.AgentEvent]:
             yield events.Trouble(
                 "" if vague else error["message"].text or name,
                 int(error["statusCode"].number),
-                "auth_failed" if name == "ProviderAuthError" else None,
+                code=name,
             )
             yield events.Ended()
 

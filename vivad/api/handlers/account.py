@@ -47,7 +47,7 @@ class AccountHandlers:
                 "NOT_FOUND", f"there is no account or engine {args.id[:80]!r}", "See `vivactl account list`."
             )
         waived = [self.network.waive(each.id) for each in accounts[account]]
-        return protocol.Resumed(account, self.holds.lift(account, "the owner resumed it") or any(waived))
+        return protocol.Resumed(account, self.holds.resume(account) or any(waived))
 
     @handles(protocol.SPENDING)
     async def spending(self, call: Call, args: protocol.Period) -> protocol.Spending:
@@ -66,14 +66,14 @@ class AccountHandlers:
     def _accounts(self) -> dict[str, list[Engine]]:
         account_of = attrgetter("account_id")
         engines = sorted(self.catalogs.current().engines.values(), key=account_of)
-        held: dict[str, list[Engine]] = {account: [] for account in self.holds.by_account}
+        held: dict[str, list[Engine]] = {hold.account: [] for hold in self.holds.all()}
         return held | {account: list(group) for account, group in groupby(engines, account_of)}
 
     def _view(self, account: str, engines: list[Engine]) -> protocol.AccountView:
         names = [each.id for each in engines]
         unpriced = [id for id in unpriced_engines(self.catalogs.current()) if id in names]
-        if (hold := self.holds.by_account.get(account)) and hold.active:
-            return reply_from(protocol.AccountView, hold, engines=names, unpriced=unpriced, held=True)
+        if hold := next((each for each in self.holds.all() if each.account == account and each.active), None):
+            return reply_from(protocol.AccountView, hold, id=account, engines=names, unpriced=unpriced, held=True)
         if hop := next(filter(None, map(self.network.down.get, names)), None):
             return protocol.AccountView(account, names, unpriced, True, "network_unreachable", f"No answer from {hop}.")
         return protocol.AccountView(account, names, unpriced)
