@@ -86,6 +86,14 @@ def test_a_home_opens_with_a_run_and_a_check_in_flight(released):
     goes_on(viva, released)
 
 
+def test_work_that_was_finished_before_the_upgrade_is_proven_unasked(released):
+    viva, task = released.viva, released.done["task_id"]
+    viva.restart()
+    judged = until(lambda: [each for each in viva.events("integration.judged") if each["task_id"] == task])
+    assert judged[0]["data"]["outcome"] == "proven"
+    released.gate.touch()
+
+
 def test_a_backup_is_restored(released):
     viva = released.viva
     before = answers(viva)

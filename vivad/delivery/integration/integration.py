@@ -64,6 +64,9 @@ class Integration:
 
     async def run(self, repository: str) -> bool:
         """Judge all that has changed. True if any work is waiting to be merged."""
+        for each in queries.without_candidate(self.store):
+            if each.repository == repository:
+                await look_at(self.store, each.task_id)
         groups = await self._survey(repository, None)
         for group in groups:
             if self._judged.get((repository, group.into)) != self._about(repository, group):

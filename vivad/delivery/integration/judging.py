@@ -127,6 +127,9 @@ class Judge:
         what = f"`{_short(failure)}` fails" if failure else "The check fails"
         if fault.other:
             detail = f"{what} once it is merged together with task {fault.other}."
+            together, alone = (terms_for(self.repository, it).access for it in (self._named(fault.shown_by), [entry]))
+            if together != alone:
+                detail += " It then had less access. If the check needs more, give that to the repository."
         elif entry.worktree.base != verdict.base:
             detail = f"{what} in a clean checkout once it is merged into {self.into}, which has moved."
         else:

@@ -2,9 +2,11 @@
 
 from vivad.model.places import Worktree
 from vivad.model.trial import Trial
+from vivad.model.work import Task
 from vivad.store.store import Store
 
-_OPEN = "removed_at IS NULL AND candidate IS NOT NULL AND (SELECT status FROM tasks WHERE id = task_id) = 'open'"
+_OF_OPEN_TASK = "removed_at IS NULL AND (SELECT status FROM tasks WHERE id = task_id) = 'open'"
+_OPEN = f"candidate IS NOT NULL AND {_OF_OPEN_TASK}"
 
 
 def open_worktrees(store: Store, repository: str) -> list[Worktree]:
@@ -15,6 +17,12 @@ def open_worktrees(store: Store, repository: str) -> list[Worktree]:
 
 def repositories_with_work(store: Store) -> list[str]:
     return [path for (path,) in store.execute(f"SELECT DISTINCT repository FROM worktrees WHERE {_OPEN}")]
+
+
+def without_candidate(store: Store) -> list[Worktree]:
+    """Open work for which no commit is fixed: it is from before an upgrade, or git could not read it."""
+    found = store[Worktree].where(f"candidate IS NULL AND {_OF_OPEN_TASK}")
+    return [it for it in found if (output := it.among(store[Task].get(it.task_id).outputs)) and output.changed]
 
 
 def task_number(store: Store, task_id: str) -> int:

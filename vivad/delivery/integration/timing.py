@@ -63,7 +63,8 @@ class IntegrationTiming:
     def take_up(self) -> None:
         self._was_on = self.store.settings[INTEGRATION]
         self.trials.take_up()
-        for repository in queries.repositories_with_work(self.store):
+        unread = {each.repository for each in queries.without_candidate(self.store)}
+        for repository in unread.union(queries.repositories_with_work(self.store)):
             self._plan(repository)
 
     def task_moved(self, task_id: str) -> None:
