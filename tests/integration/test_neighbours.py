@@ -89,3 +89,20 @@ def test_wait_for_all_fails_for_work_left_on_a_detached_head(viva, project):
     id = viva.run(f"git checkout -q --detach; touch new; {COMMIT}; git checkout -q -", repo=project)["task_id"]
     tally = settle(viva)
     assert (tally["success"], tally["unfinished"]) == (False, [id])
+
+
+@pytest.mark.parametrize("command", [("land", "--push"), ("deliver", "--no-pr"), ("wait",)])
+def test_a_commit_that_a_teammate_took_off_the_base_does_not_come_back(viva, project, command):
+    origin, mate = project.parent / "origin.git", project.parent / "mate"
+    git(project, "clone", "-q", "--bare", project, origin)
+    git(project, "remote", "add", "origin", origin)
+    git(project, "clone", "-q", origin, mate)
+    (mate / "leak").touch()
+    git(mate, "add", "leak")
+    git(mate, "-c", "user.name=Mate", "-c", "user.email=mate@example.com", "commit", "-qm", "Leak")
+    git(mate, "push", "-q")
+    id = task(viva, project, "echo 1 > one")
+    git(mate, "push", "-qf", "origin", "HEAD~1:main")
+    ended = viva.ctl(*command, id, code=None)
+    assert ended.returncode and "held" in ended.stdout + ended.stderr
+    assert "Leak" not in git(origin, "log", "--all")

@@ -28,6 +28,7 @@ from vivad.model.report import last_checked
 from vivad.protocol.github import Delivered
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.results import look_at
 
 
 class Way(Struct, frozen=True):
@@ -77,8 +78,9 @@ class Landings:
                 shipments.append(await self._plan_branch(repository, into, group, way))
             except VivaError as error:
                 raise Obstacles({each.task.id: error for each in group}) from None
-        for each in changesets:  # A review or a run may have ended during the checks.
+        for each in changesets:  # A review or a run may have ended during the checks, and the base was fetched.
             try:
+                await look_at(self.store, each.task.id)
                 await require_clearance(self.store, each, merging=True)
             except VivaError as error:
                 raise Obstacles({each.task.id: error}) from None

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vivad.delivery.changesets import Changeset
+from vivad.delivery.clearance import require_clearance
 from vivad.delivery.gh import GitHub
 from vivad.delivery.hosting import home_of, hosted_at
 from vivad.delivery.messages import Messages
@@ -13,6 +14,7 @@ from vivad.delivery.records import PullRequest, Push, Shipment
 from vivad.delivery.sealing import Style, notes_on, seal
 from vivad.delivery.signing import original_of, owners_commit, signs
 from vivad.delivery.targets import newest_tip
+from vivad.git.bases import fetch_branch, main_remote
 from vivad.git.config import read_config
 from vivad.git.git import git
 from vivad.git.own_objects import copy_to_repository, own_objects
@@ -21,6 +23,7 @@ from vivad.model.redaction import redact
 from vivad.model.report import last_checked
 from vivad.protocol.github import Delivered, Delivery
 from vivad.store.store import Store
+from vivad.worktrees.results import look_at
 
 
 async def plan_sending(store: Store, environ: dict[str, str], changeset: Changeset, asked: Delivery) -> Shipment:
@@ -36,6 +39,10 @@ async def plan_sending(store: Store, environ: dict[str, str], changeset: Changes
             await github.require_login()
         except VivaError as error:
             raise VivaError(error.code, error.message, f"{error.hint} Or only push, with --no-pr.") from None
+    if upstream := main_remote(config):  # A push must not bring back a commit that was taken off the base there.
+        await fetch_branch(repository, upstream, changeset.into)
+        await look_at(store, task.id)
+        await require_clearance(store, changeset, merging=False)
     branch = await _branch(store, changeset, remote, asked.branch)
     with own_objects(repository):
         commit = await _commit(store, changeset, branch, Style(asked.squash, asked.message, not asked.no_verify))

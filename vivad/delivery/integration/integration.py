@@ -15,6 +15,7 @@ from vivad.delivery.integration.judging import Judge, Verdict
 from vivad.delivery.integration.merging import TrialMerges
 from vivad.delivery.integration.trials import Trials
 from vivad.delivery.targets import meant_for
+from vivad.git.bases import merge_targets
 from vivad.model.candidate import Proof
 from vivad.model.check import Check
 from vivad.model.errors import VivaError, is_shortage
@@ -84,14 +85,16 @@ class Integration:
             self._withdraw(queries.open_worktrees(self.store, repository))
             return []
         path, waiting = Path(repository), waiting_in(self.store, repository)
-        self._withdraw([each for each in waiting.left_out if each.proof and not each.proof.holds])
         refs = {each.worktree.base_ref for each in (*waiting.finished, *waiting.failed)}
         targets = {ref: await meant_for(path, ref) for ref in refs}
         bases = {into: await current_base(path, into, patience) for into in sorted(set(targets.values()))}
+        if await self._look_where_base_moved(path, waiting.finished):
+            waiting = waiting_in(self.store, repository)
+        self._withdraw([each for each in waiting.left_out if each.proof and not each.proof.holds])
         finished, failed = defaultdict(list), defaultdict(list)
-        for each in waiting.failed:
+        for each in (it for it in waiting.failed if it.worktree.base_ref in targets):
             failed[targets[each.worktree.base_ref]].append(each)
-        for each in waiting.finished:
+        for each in (it for it in waiting.finished if it.worktree.base_ref in targets):
             into = targets[each.worktree.base_ref]
             if await self._merger(repository, into, bases[into]).has_landed(each):
                 await look_at(self.store, each.id)
@@ -108,6 +111,15 @@ class Integration:
             elif not group.failed and all(_is_final(each.worktree.proof, seal) for each in group.finished):
                 self._judged.setdefault((repository, group.into), self._about(repository, group))  # by the last daemon
         return groups
+
+    async def _look_where_base_moved(self, repository: Path, entries: list[Entry]) -> bool:
+        """Flags depend on the base: a commit that was taken off it holds each task that would bring it back."""
+        worktrees = [each.worktree for each in entries]
+        tips = {ref: await merge_targets(repository, ref) for ref in {each.base_ref for each in worktrees}}
+        behind = [each for each in worktrees if each.candidate and each.candidate.targets != tips[each.base_ref]]
+        for each in behind:
+            await look_at(self.store, each.task_id)
+        return bool(behind)
 
     def _withdraw(self, worktrees: list[Worktree]) -> bool:
         """Those that have had no other proof since they were read."""
