@@ -9,15 +9,17 @@ import typer
 from typer._click.exceptions import NoArgsIsHelpError, NoSuchOption, UsageError
 
 from vivactl.client import Refusal
+from vivactl.daily import EXAMPLES
 from vivad import __version__
 from vivad.model.errors import VivaError
 
 _PANELS = {
-    "Hand over work": "run dispatch continue wait stop task schedule queue issue grant allow",
-    "See what happened": "status report why show logs executions events spending dismiss ui attach",
-    "Review and merge": "triage diff check approve open land deliver variants worktree",
+    "Every day": " ".join(EXAMPLES),
+    "Hand over work": "dispatch wait task schedule queue issue grant allow",
+    "See what happened": "show executions events spending dismiss ui attach",
+    "Review and merge": "check approve open deliver variants worktree",
+    "Inside a run": "ask unfinished review engage github",
     "The team": "member knowledge skill principle session episode",
-    "Inside a run": "ask unfinished review engage",
 }
 
 
@@ -39,7 +41,8 @@ def build(only: str | None = None) -> typer.Typer:
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name, help=module.__doc__, no_args_is_help=True, rich_help_panel=panel)
         else:
-            app.command(name, rich_help_panel=panel)(module.command)
+            example = f"\b\nExample:\n  {EXAMPLES[name]}" if name in EXAMPLES else None  # \b keeps the lines
+            app.command(name, rich_help_panel=panel, epilog=example)(module.command)
     return app
 
 

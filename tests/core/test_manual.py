@@ -1,6 +1,7 @@
 """The manual names everything, and its examples work."""
 
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from support import clis
 from support.harness import BIN
 from support.model_stub import ModelStub
 from vivactl.app import build
+from vivactl.daily import EXAMPLES
 from vivad.model.settings import SETTINGS
 
 ROOT = Path(__file__).parents[2]
@@ -57,8 +59,30 @@ def test_the_examples_run_with_claude_code(stopped, repo, page):
     assert "Ready to merge" in done.stdout
 
 
-def test_the_chinese_readme_has_the_same_commands():
+@pytest.mark.parametrize("name", ["README", "docs/first-night"])
+def test_a_chinese_twin_has_the_same_commands(name):
     def shape(page):
-        return re.sub(r'"[^"]*"', "TEXT", "".join(examples(page)))
+        return re.sub(r'"[^"]*"|#.*', "TEXT", "".join(examples(page)))
 
-    assert shape("README.zh.md") == shape("README.md") != ""
+    assert shape(f"{name}.zh.md") == shape(f"{name}.md") != ""
+
+
+def test_help_starts_with_the_daily_commands(stopped):
+    shown = subprocess.check_output([BIN / "vivactl", "--help"], env=stopped.env, text=True)
+    listed = re.findall(r"^│ ([a-z]+) ", shown, re.MULTILINE)
+    assert listed[:10] == list(EXAMPLES)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_daily_command_shows_an_example_that_it_accepts(name):
+    command = typer.main.get_command(build(name)).commands[name]
+    context = command.make_context(name, shlex.split(EXAMPLES[name])[2:])
+    assert EXAMPLES[name] in command.get_help(context)
+
+
+def test_the_demo_mends_one_task_holds_one_and_lands_the_rest(stopped):
+    env = stopped.env | {"PATH": f"{BIN}:{stopped.env['PATH']}"}
+    done = subprocess.run([ROOT / "scripts/demo_night"], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for part in ("2 ready to merge (2 proven), 1 held", "1 of 2, for a failed check", "tests deleted", "Landed 2"):
+        assert part in done.stdout
