@@ -153,9 +153,10 @@ def _to_commit(repository: Path, worktree: Path, admin: Path, branch: str) -> li
     for folder in (*writable, *fixed):
         if not folder.is_dir():
             folder.mkdir(parents=True, exist_ok=True)
-    for file in (refs / PLACEHOLDER, admin / "config.worktree"):
-        if not os.path.lexists(file):
-            file.touch()
+    if not os.path.lexists(refs / PLACEHOLDER):
+        (refs / PLACEHOLDER).mkdir(exist_ok=True)
+    if not os.path.lexists(admin / "config.worktree"):
+        (admin / "config.worktree").touch()
     fixed += [worktree / ".git", admin / "commondir", admin / "gitdir", admin / "config.worktree"]
     return [*(Rule(path.resolve(), "write") for path in writable), *(Rule(path, "read") for path in fixed)]
 

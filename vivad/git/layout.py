@@ -13,8 +13,8 @@ from vivad.model.errors import VivaError
 from vivad.system.untrusted import read_regular
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-# In a branch's folder while a run may commit, or `git pack-refs` would remove the emptied folder from under it. Git
-# passes over *.lock, whereas newer releases' fsck takes a `.keep` for a broken ref.
+# In a branch's folder while a run may commit, or `git pack-refs` would remove the emptied folder from under it. It is
+# an empty folder, since the fsck of git 2.54 takes any file there for a broken ref.
 PLACEHOLDER = "viva-keep.lock"
 ADMIN_NAME = re.compile(r"viva-[0-9a-f]{12}")
 
