@@ -5,37 +5,19 @@ import plistlib
 import sys
 from pathlib import Path
 
+from support.mac import HERE
 from vivad.agents.catalog.files import Catalogs
 from vivad.maintenance.environment import drift, save, worth_saving
 from vivad.model.home import Home
 
-# Starts the daemon as launchd would: with the plist's arguments and variables, and nothing else.
-LAUNCHCTL = """
-import os, pathlib, plistlib, subprocess, sys
-loaded = pathlib.Path.home() / "loaded"
-verb, target = sys.argv[1:3]
-if verb == "bootstrap":
-    job = plistlib.loads(pathlib.Path(sys.argv[3]).read_bytes())
-    env = job["EnvironmentVariables"] | {"HOME": os.environ["HOME"]}
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    loaded.write_text(str(subprocess.Popen(job["ProgramArguments"], env=env, **quiet).pid))
-elif verb in ("print", "bootout") and target.endswith("/vivad"):
-    if not loaded.exists():
-        sys.exit(113)
-    print(f"\\tpid = {loaded.read_text()}")
-    if verb == "bootout":
-        os.kill(int(loaded.read_text()), 15)
-        loaded.unlink()
-"""
-
 
 def test_a_launch_agent_starts_at_login_and_a_restart_takes_up_a_new_key(bare):
-    (bare.root / "launchctl.py").write_text(LAUNCHCTL)
-    bare.program("launchctl", f'exec "{sys.executable}" "{bare.root}/launchctl.py" "$@"')
+    bare.program("launchctl", f'exec "{sys.executable}" "{HERE}/launchctl.py" "" "$@"')
     state = bare.json("autostart", "enable", "--platform", "launchd")
     assert (state["enabled"], state["starts"], state["running"]) == (True, "login", True)
     job = plistlib.loads(Path(state["path"]).read_bytes())
     assert job["AbandonProcessGroup"] and job["KeepAlive"] and job["RunAtLoad"]
+    assert job["KeepAlive"] == {"SuccessfulExit": False} and Path(job["StandardErrorPath"]).exists()
 
     bare.catalog(engines=[{"id": "keyed", "tool": "shell", "secrets": {"KEY": {"env": "MY_KEY"}}}])
     pid = bare.json("daemon", "restart", env={"MY_KEY": "0123456789"})["pid"]

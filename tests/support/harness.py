@@ -61,6 +61,7 @@ class Viva:
             "PATH": f"{self.bin}:/usr/bin:/bin",
             "LANG": "C.UTF-8",
         }
+        self.daemon = [BIN / "vivad"]
         self.process = None
         self.client = Client(str(self.home / "vivad.sock"), patience=0)
 
@@ -75,7 +76,7 @@ class Viva:
             (self.home / "config" / f"{kind}.json").write_text(json.dumps({kind: listed}))
 
     def start(self):
-        self.process = subprocess.Popen([BIN / "vivad"], env=self.env, cwd=self.root, stdin=subprocess.DEVNULL)
+        self.process = subprocess.Popen(self.daemon, env=self.env, cwd=self.root, stdin=subprocess.DEVNULL)
         until(lambda: self.answers() or self.process.poll() is not None)
         assert self.process.poll() is None, "the daemon did not start"
         return self

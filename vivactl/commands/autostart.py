@@ -6,8 +6,11 @@ import typer
 
 from vivactl.derive import shown
 from vivactl.setup import autostart
+from vivactl.setup.findings import print_findings, self_test_on_a_mac
 from vivactl.setup.service import Platform
 from vivactl.text import say
+from vivad.protocol.command import reply_from
+from vivad.protocol.setup import Finding
 
 app = typer.Typer()
 Chosen = Annotated[Platform | None, typer.Option(help="Default: this system's.")]
@@ -24,13 +27,22 @@ def _print(state: autostart.State) -> None:
         say(finding.fix)
 
 
+class Enabled(autostart.State):
+    checks: list[Finding]  # launchd gives the daemon fewer rights than a terminal does
+
+
+def _print_enabled(result: Enabled) -> None:
+    _print(result)
+    print_findings(result.checks)
+
+
 @app.command()
-@shown(_print)
-def enable(platform: Chosen = None) -> autostart.State:
+@shown(_print_enabled)
+def enable(platform: Chosen = None) -> Enabled:
     """Turn it on, with this shell's PATH, proxy and toolchain settings. Repeat it to save them anew."""
     service = autostart.service_for(platform)
     autostart.enable(service)
-    return autostart.state(service)
+    return reply_from(Enabled, autostart.state(service), checks=self_test_on_a_mac())
 
 
 @app.command()

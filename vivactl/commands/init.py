@@ -3,7 +3,7 @@ from pathlib import Path
 
 from vivactl.client import Refusal, ask
 from vivactl.derive import shown
-from vivactl.setup.findings import gather, print_findings
+from vivactl.setup.findings import gather, print_findings, self_test_on_a_mac
 from vivactl.setup.lifecycle import start_daemon
 from vivactl.setup.proposal import Proposal, propose
 from vivactl.text import say, table
@@ -62,5 +62,5 @@ def command() -> Initialised:
         proposal = None if added.setup or added.check else propose(Path(added.path))
     except Refusal as refusal:
         repository, problem, proposal = None, refusal.message, None
-    checks = [finding for finding in gather() if finding.status in ("warning", "problem")]
+    checks = [finding for finding in gather() if finding.status in ("warning", "problem")] + self_test_on_a_mac()
     return Initialised(team.members, team.added, daemon, repository, problem, checks, proposal)

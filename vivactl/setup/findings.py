@@ -1,6 +1,8 @@
 """The doctor's findings: the daemon's, and those that only the owner's shell can make."""
 
+import getpass
 import os
+import re
 import sys
 
 import msgspec
@@ -11,7 +13,8 @@ from vivactl.setup.lifecycle import find_daemon
 from vivactl.setup.offline import offline
 from vivactl.text import clean, say, styled, width
 from vivad import __version__
-from vivad.protocol.setup import DOCTOR, Finding, Shell
+from vivad.protocol.setup import DOCTOR, SELF_TEST, Finding, Shell
+from vivad.protocol.status import STATUS
 
 _STYLES = {"ok": "green", "note": "dim", "warning": "yellow", "problem": "red"}
 _RESTART = "Run `vivactl daemon restart`; running agents go on."
@@ -22,6 +25,26 @@ def gather() -> list[Finding]:
     # Without a daemon to ask, the checks run in the environment that one would get.
     found = ask(DOCTOR, Shell(_sendable_environment())) if daemon.status == "ok" else offline("check")
     return [daemon, *msgspec.convert(found, list[Finding]), assess(state(service_for(None)))]
+
+
+def self_test() -> list[Finding]:
+    return list(map(anonymous, ask(SELF_TEST)))
+
+
+def self_test_on_a_mac() -> list[Finding]:
+    return self_test() if ask(STATUS).daemon.sandbox.startswith("seatbelt") else []
+
+
+def anonymous(finding: Finding) -> Finding:
+    """Without the owner's home and name in paths, and without the login in a URL."""
+
+    def scrubbed(text: str) -> str:
+        for home in {os.path.expanduser("~"), os.path.realpath(os.path.expanduser("~"))} - {"/"}:
+            text = re.sub(rf"{re.escape(home)}(?![\w-])", "~", text)
+        text = re.sub(rf"/{re.escape(getpass.getuser())}(?=/)", "/USER", text)
+        return re.sub(r"://[^/\s]*@", "://", text)
+
+    return Finding(finding.check, finding.status, scrubbed(finding.detail), finding.fix and scrubbed(finding.fix))
 
 
 def print_findings(findings: list[Finding]) -> None:

@@ -135,6 +135,8 @@ from vivad.schedule.firing import Firings
 from vivad.schedule.preconditions import Preconditions
 from vivad.schedule.results import Results
 from vivad.schedule.schedules import Schedules
+from vivad.selftest.jobs import ProbeJobs
+from vivad.selftest.self_test import SelfTest
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
@@ -247,7 +249,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     results = Results(store, background, cleaner, queue, tasks)
     preconditions = Preconditions(store, background, conditions, firings, issues, results, runs)
     schedules = Schedules(store, background, alarms, firings, preconditions, runs)
-    awake = Awake(store, background, queue, runs)
+    awake = Awake(store, background, queue, runs, alarms, platform)
 
     # Telling the owner, and upkeep
     outbox = Outbox(store, home, background)
@@ -271,6 +273,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     peers = Peers(store, runs)
     vetting = Vetting(store, home, members, sandboxes)
     server = Server(store, home, command_table, gate, peers, runs, platform)
+    self_test = SelfTest(store, home, environ, sandboxes, ProbeJobs(supervisor, sandboxes), server.listen)
     setting_notes: dict[str, Callable[[Any], str | None]] = {
         DAILY_MAX_COST.key: budget.note_on_limit,
         MEMBER_LIMITS.key: limits.require_members,
@@ -291,7 +294,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         member_handlers,
         NotifyHandlers(store, outbox),
         SessionHandlers(store, known_secrets, sessions),
-        SetupHandlers(store, home, environ, catalogs, member_handlers, members, outbox, sandboxes),
+        SetupHandlers(store, home, environ, catalogs, member_handlers, members, outbox, sandboxes, self_test),
         SkillHandlers(store, known_secrets),
         LogsHandlers(store, log_waiters, passed_values, queue, runs),
         ArchiveHandlers(store, home, exporter, importer),
@@ -315,7 +318,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         VariantsHandlers(store, dependencies, queue, requests, vetting),
         GithubHandlers(store, environ, deliveries, issues, landings),
         LandHandlers(store, environ, answered_tasks, deliveries, landings, queue, tasks),
-        ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting),
+        ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting, platform),
         StatusHandlers(
             store,
             home,
@@ -466,9 +469,11 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         retention.follow_setting,
         daily_report.arm,
         awake.follow,
+        awake.follow_schedules,
         schedules.load_timers,
         integration_timing.follow_settings,
     ]
+    schedules.moved = [awake.follow_schedules]
     alarms.on_wake(queue.wake)
     alarms.on_wake(partial(store.persist_soon, schedules.follow_clock_back))
     terminals.surveyed = [board_feed.note_survey]

@@ -6,6 +6,7 @@ from vivad.git.config import read_config
 from vivad.git.git import git, is_recent_enough
 from vivad.git.layout import ADMIN_NAME, common_dir, git_dir, read_line
 from vivad.model.errors import VivaError
+from vivad.system.spelling import as_stored
 
 _usable: set[tuple[Path, int]] = set()
 
@@ -13,7 +14,7 @@ _usable: set[tuple[Path, int]] = set()
 async def discover(path: Path) -> Path | None:
     """The resolved main checkout around `path`, or None outside a repository."""
     try:
-        repository = await _main_checkout(path.resolve(strict=True))
+        repository = await _main_checkout(as_stored(path.resolve(strict=True)))
     except (OSError, RuntimeError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise VivaError("NOT_FOUND", f"cannot open {path}: {cause}", "Check the path given to --repo.") from error

@@ -132,6 +132,9 @@ DAILY_REPORT = Setting[str | None](
     "daily_report", str | None, None, "When to send the report, such as 07:30.", _local(time_of_day)
 )
 KEEP_AWAKE = Setting("keep_awake", bool, True, "Whether active runs keep the machine from idle sleep.")
+AWAKE_BEFORE = Setting[str | None](
+    "awake_before", str | None, None, "How long before a firing the machine is kept awake.", positive_duration
+)
 CONDITION_TIMEOUT = Setting(
     "condition_timeout", str, "1m", "How long a schedule's --if command may take.", positive_duration
 )

@@ -50,6 +50,9 @@ STARTERS = Command(
     tool=False,
 )
 DOCTOR = Command("doctor", Shell, list[Finding], "Check the machine, the team and the notifications.", tool=False)
+SELF_TEST = Command(
+    "doctor.self_test", Arguments, list[Finding], "Try on this machine what a run can and cannot do.", tool=False
+)
 BACKUP = Command(
     "backup.take", Arguments, Backup, "Back the database up now. It stays until you delete its file.", tool=False
 )

@@ -29,6 +29,10 @@ from vivad.worktrees.results import result_of
 from vivad.worktrees.worktrees import standing_worktrees
 
 # By a code of `failure_reason` or `attention`: what it means, and the next step.
+_OWN_SANDBOX_OFF = (
+    "Turn that one off: `swift build --disable-sandbox`, `xcodebuild -IDEPackageSupportDisableManifestSandbox=1`, "
+    "Chrome's `--no-sandbox`, or `sandbox.enabled` in the project's Claude Code settings."
+)
 _CODES = {
     "rate_limited": ("Its account reached a usage limit.", "Once the limit resets: vivactl continue {id}"),
     "overloaded": ("The service was overloaded.", "Once it has recovered: vivactl continue {id}"),
@@ -91,6 +95,9 @@ class Explanations:
             repository = next((each.repository for each in run.checkouts), None)
             answer.details.append(f"It was refused {', '.join(refused)}.")
             answer.next.insert(0, f"If it should reach that: {allow_command(refused, repository, run.task_id)}")
+        if run.sandbox.startswith("seatbelt") and "sandbox_apply" in f"{run.summary} {run.detail}":
+            answer.details.append("A program in it started a sandbox of its own, and macOS does not nest them.")
+            answer.next.insert(0, _OWN_SANDBOX_OFF)
         return answer
 
     def _how_it_stands(self, run: Execution) -> Answer:

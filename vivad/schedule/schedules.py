@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -48,6 +49,7 @@ class Schedules:
         self._timers = ScheduleTimers(self.alarms, lambda ids: self.store.persist_soon(partial(self._fire_all, ids)))
         self._started = time.monotonic()
         self._timers_loaded = False
+        self.moved: list[Callable[[], object]] = []  # the next firing may have
         self._settling: set[str] = set()  # schedules
 
     def rearm(self, schedule_id: str) -> None:
@@ -100,6 +102,11 @@ class Schedules:
                 with self.store.transaction(schedule.actor):
                     if not self.fire_due(schedule, time.time()) or schedule.status != "active":
                         self.rearm(id)
+        self.store.after_commit(self._tell_moved)
+
+    def _tell_moved(self) -> None:
+        for listener in self.moved:
+            listener()
 
     def await_ended_runs(self) -> None:
         """A run that ended while no daemon ran reads as running until it is settled, and would cost the catch-up."""
@@ -132,6 +139,7 @@ class Schedules:
 
     def _set_timer(self, id: str) -> None:
         self._timers.set(id, None if self.store.settings[IMPORTED] else queries.timing(self.store, id))
+        self._tell_moved()
 
     def follow_clock_back(self) -> None:
         now = time.time()

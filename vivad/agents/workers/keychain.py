@@ -46,8 +46,6 @@ class Item(Struct, frozen=True):
             self._ask(["-i"], line)
         else:
             self._ask(["add-generic-password", "-U", *self._names, "-X", content.hex()])
-        if self.read() != content:
-            raise OSError(f"the Keychain did not keep {self.service}")
 
     def delete(self) -> None:
         self._ask(["delete-generic-password", *self._names])

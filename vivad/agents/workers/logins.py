@@ -124,6 +124,8 @@ def _join(link: _Link, drafts: Path) -> bytes | None:
         _save(link)
         if link.item:
             link.item.write(newest)
+            if link.item.read() == owners:  # or the next round would take the spent token for the newer
+                raise OSError("the Keychain did not keep the new login")
         elif not _replace(owner, newest, owner.parent, lambda: _read(owner) == owners):
             return None
     if runs is None:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
+from viva_supervisor.platform import Platform
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.gate import convert
@@ -18,7 +19,7 @@ from vivad.model.cron import Cron
 from vivad.model.errors import VivaError
 from vivad.model.record import stamp
 from vivad.model.schedule import Terms
-from vivad.model.schedule_rules import parse_rule, preview_rule
+from vivad.model.schedule_rules import At, parse_rule, preview_rule
 from vivad.model.team import check_name
 from vivad.model.work import Kind
 from vivad.model.zones import find_zone
@@ -30,10 +31,10 @@ from vivad.runs.intake import kind_for
 from vivad.runs.queue import Queue
 from vivad.sandbox.passed import PassedValues
 from vivad.schedule import firing, queries
-from vivad.schedule.awake import is_laptop
 from vivad.schedule.firing import Firings
 from vivad.schedule.records import Firing, Schedule
 from vivad.schedule.schedules import WAS_PAUSED, Schedules, starting
+from vivad.schedule.sleep import idle_minutes, sleep_note
 from vivad.schedule.views import firing_view, schedule_view
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -55,10 +56,12 @@ class ScheduleHandlers:
     queue: Queue
     schedules: Schedules
     vetting: Vetting
+    platform: Platform
 
     @handles(commands.ADD)
     async def add(self, call: Call, args: NewSchedule) -> Added:
         terms, kind = await self._vetted(call, args)
+        idle = await idle_minutes(self.platform)
 
         def change() -> Added:
             now = time.time()
@@ -69,7 +72,8 @@ class ScheduleHandlers:
             times: dict[str, Any] = starting(rule, now) | {"created_at": stamp(now)}
             schedule = Schedule(id=id, name=name, member_id=terms.to, kind=kind, terms=terms, **times)
             self.store[Schedule].insert(schedule)
-            return reply_from(Added, self._saved(schedule, args.env, ScheduleAdded), note=_sleep_note(terms))
+            note = sleep_note(self.platform, idle, rule.after(now), not isinstance(rule, At), not terms.no_catch_up)
+            return reply_from(Added, self._saved(schedule, args.env, ScheduleAdded), note=note)
 
         return call.commit(change)
 
@@ -212,10 +216,3 @@ class ScheduleHandlers:
         self.store.journal.append(event.of(schedule, rule=schedule.rule.words()))
         self.schedules.rearm(schedule.id)
         return schedule_view(self.store, schedule)
-
-
-def _sleep_note(terms: Terms) -> str | None:
-    if not is_laptop():
-        return None
-    then = "is skipped" if terms.no_catch_up else "runs when it wakes"
-    return f"This is a laptop, and Viva does not wake it. Work that comes due while it sleeps {then}."

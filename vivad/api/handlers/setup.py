@@ -26,8 +26,9 @@ from vivad.model.team import Member
 from vivad.notify.outbox import Outbox
 from vivad.protocol.command import reply_from
 from vivad.protocol.member import MemberView, NewMember
-from vivad.protocol.setup import DOCTOR, STARTERS, Finding, Shell, Team
+from vivad.protocol.setup import DOCTOR, SELF_TEST, STARTERS, Finding, Shell, Team
 from vivad.sandbox.spec import Sandboxes
+from vivad.selftest.self_test import SelfTest
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -44,6 +45,7 @@ class SetupHandlers:
     members: Members
     outbox: Outbox
     sandboxes: Sandboxes
+    self_test: SelfTest
 
     @handles(STARTERS)
     def starters(self, call: Call, args: Arguments) -> Team:
@@ -69,6 +71,10 @@ class SetupHandlers:
             findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")
         findings += unknown_worktrees(self.store, self.home)
         return [*findings, *self._team(members, shell), *_notifications(self.outbox)]
+
+    @handles(SELF_TEST)
+    async def probe(self, call: Call, args: Arguments) -> list[Finding]:
+        return await self.self_test.run()
 
     def _installed_engines(self) -> list[str]:
         """Each agent CLI's own engine. Those that the owner has logged in to come first."""

@@ -1,0 +1,1 @@
+"""`doctor --self-test`: what Viva promises of a run, tried on this machine."""
