@@ -37,6 +37,15 @@ jobs:
       - name: Let bubblewrap make user namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Make a throwaway keychain the default, for the self-test and the login test
+        if: runner.os == 'macOS'
+        run: |
+          security create-keychain -p throwaway viva.keychain
+          security set-keychain-settings viva.keychain
+          security unlock-keychain -p throwaway viva.keychain
+          security list-keychains -d user -s viva.keychain
+          security default-keychain -d user -s viva.keychain
+          echo VIVA_THROWAWAY_KEYCHAIN=1 >> "$GITHUB_ENV"
       - name: Check
         env:
           UV_PYTHON: ${{ steps.python.outputs.python-path }}
@@ -48,3 +57,11 @@ jobs:
             echo $$ | sudo tee /sys/fs/cgroup/check/cgroup.procs
           fi
           scripts/check
+      - name: Self-test
+        if: ${{ !cancelled() && runner.os == 'macOS' }}
+        env:
+          VIVA_HOME: ${{ runner.temp }}/viva
+        run: |
+          .venv/bin/vivactl daemon start
+          trap '.venv/bin/vivactl daemon stop' EXIT
+          .venv/bin/vivactl doctor --self-test

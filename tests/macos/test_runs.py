@@ -16,8 +16,8 @@ def test_a_run_commits_through_a_hook_that_drops_gits_variables_as_pre_commit_do
     hook = repo / ".git/hooks/pre-commit"
     hook.write_text('#!/bin/sh\nenv -i HOME="$HOME" PATH="$PATH" git status --short && echo hooked\n')
     hook.chmod(0o755)
-    (viva.owner_home / ".yarnrc").write_text("secret")
-    text = "cat ~/.yarnrc; echo tea > tea && git add tea && git commit -qm Tea"
+    (viva.owner_home / ".toolrc").write_text("secret")
+    text = "cat ~/.toolrc; echo tea > tea && git add tea && git commit -qm Tea"
     done = viva.finish(text, repo=repo, check="test -f tea")
     assert done["success"] and done["sandbox"] == "seatbelt", viva.output(done["id"])
     assert "hooked" in viva.output(done["id"]) and "No such file" in viva.output(done["id"])
@@ -34,8 +34,8 @@ def test_what_wants_tmp_has_a_place(mac, viva, repo):
 
 
 def test_an_interactive_run_gets_its_environment_and_is_recorded(mac, viva, repo):
-    done = viva.finish('test -t 0 && test -n "$VIVA_TASK" && exit 7', repo=repo, interactive=True)
-    assert done["exit_code"] == 7
+    viva.catalog(workers=[{"name": "shell", "interactive": ["-c", 'test -t 0 && test -n "$VIVA_TASK" && exit 7']}])
+    assert viva.finish("Pair", repo=repo, interactive=True)["exit_code"] == 7
 
 
 def test_the_owner_is_served_beside_an_unconfined_run_which_cannot_pass_for_them(mac, viva):
@@ -106,12 +106,13 @@ def test_a_keychain_login_goes_both_ways_while_the_run_lives(mac, stopped):
         f"""[ "$1" = --version ] && exit
         cd "$CLAUDE_SECURESTORAGE_CONFIG_DIR" && grep -q first .credentials.json || exit 3
         printf %s '{long}' > new && mv new .credentials.json
-        until grep -q third .credentials.json; do sleep 0.1; done; exit 9""",
+        until grep -q third .credentials.json; do sleep 0.1; done; cat .credentials.json; exit 9""",
     )
     with ModelStub() as stub:
         viva.catalog(engines=[clis.engine("claude", stub.url)], workers=[{"name": "claude", "command": str(claude)}])
         viva.start().member("dev", engine="claude")
         run = viva.run("Hello.")
         until(lambda: mac.items()[service] == long, 20)
-        mac.save(service, '{"claudeAiOauth": {"refreshToken": "third"}}')
+        mac.save(service, '{"claudeAiOauth": {"refreshToken": "third-and-newest-of-them"}}')
         assert viva.wait(run)["exit_code"] == 9 and not viva.errors()
+    assert "refreshToken" in viva.output(run["execution_id"]) and "newest" not in viva.output(run["execution_id"])

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.mac import HERE, needs_stand_ins
+from support.mac import HERE, lend_keychain, needs_stand_ins
 from support.machine import bare_path
 
 PROBES = """profile commit secrets write-outside allowed-host refused-host socket terminal daemon-environment login
@@ -25,10 +25,8 @@ def test_this_machine_passes_and_keeps_no_trace(stopped, repo):
     """On a Mac this is the real Seatbelt and the real Keychain."""
     viva = stopped
     viva.env |= {"PATH": bare_path(viva.bin, "mv"), "MY_TOKEN": "hunter2-hunter2"}
-    if sys.platform == "darwin":  # `security` finds the default keychain through the home
-        if not os.environ.get("CI"):
-            pytest.skip("it would use your own Keychain: run `vivactl doctor --self-test`")
-        (viva.owner_home / "Library").symlink_to(os.path.expanduser("~/Library"))
+    if sys.platform == "darwin":
+        lend_keychain(viva)
     viva.start().call("repo.add", path=str(repo))
     before = sorted(os.listdir(viva.owner_home))
     done = viva.json("doctor", "--self-test", code=None)

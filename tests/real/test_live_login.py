@@ -2,6 +2,7 @@
 
 import base64
 import json
+import platform
 import sys
 import time
 from http.server import BaseHTTPRequestHandler
@@ -9,8 +10,10 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from support import clis, lived_in
+from support.mac import Mac, lend_keychain
 from support.model_stub import ModelStub
 from support.tls import impersonate
+from vivad.agents.workers.keychain import Item
 
 
 def jwt(**claims):
@@ -66,17 +69,33 @@ def token_service(spent):
     return Tokens
 
 
-@pytest.mark.skipif(sys.platform == "darwin", reason="Claude Code would use the machine's Keychain")
-@pytest.mark.parametrize("name", ["claude", "codex", "pi"])
+def move_to_keychain(viva, login):
+    if sys.platform == "darwin":
+        lend_keychain(viva)
+    elif platform.machine() == "x86_64":
+        Mac(viva)
+    else:
+        pytest.skip("the stand-ins are for x86-64")
+    program = "/usr/bin/security" if sys.platform == "darwin" else str(viva.bin / "security")
+    item = Item(program, "Claude Code-credentials", viva.env["USER"])
+    item.write(login.read_bytes())
+    login.unlink()
+    return item
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "pi", "claude in the keychain"])
 def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name, stopped, tmp_path):
-    spent = []
+    spent, (name, _, keychain) = [], name.partition(" ")
+    if sys.platform == "darwin" and not keychain:
+        pytest.skip("a CLI might use the machine's Keychain")
     hosts = ["platform.claude.com", "api.anthropic.com"]
     with ModelStub() as stub, impersonate(token_service(spent), hosts, tmp_path) as proxy:
         files = expired_login(name, stub.url)
         lived_in.move_in(stopped)
         clis.write_files(stopped.owner_home, files)
-        before = sorted((stopped.owner_home / next(iter(files))).parent.iterdir())
         login = stopped.owner_home / next(iter(files))
+        saved = move_to_keychain(stopped, login).read if keychain else login.read_bytes
+        before = sorted(login.parent.iterdir())
         engine = clis.engine(name, stub.url)
         engine["model"] = "anthropic/claude-sonnet-4-5" if name == "pi" else engine["model"]
         del engine["env"][clis.KEY_NAMES[name]]
@@ -88,7 +107,7 @@ def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name
         started = [viva.run("Hello.", viva.member(member, engine=name)["id"]) for member in ("ann", "bob", "cai")]
 
         assert [viva.wait(run)["success"] for run in started] == [True] * 3
-        assert spent == ["refresh-0"] and "refresh-1" in login.read_text()
+        assert spent == ["refresh-0"] and b"refresh-1" in saved()
         assert name != "codex" or login.stat().st_nlink == 1  # or the owner's own Codex could not refresh
         turns = [request.headers for request in stub.requests if request.tools]
         assert len(turns) == 3 and all(access_token(1) in repr(headers) for headers in turns)

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from vivad.agents.catalog.files import Catalogs
+from vivad.agents.workers.home import keychain_secrets
 from vivad.agents.workers.order import cli_home
 from vivad.agents.workers.owner import expiring_login, saved_secrets
 from vivad.agents.workers.relay import LoginRelay
@@ -46,6 +47,7 @@ class Logins:
     async def put_away(self, run: Run) -> None:
         if (home := _home(run)).exists():
             await self._relay.ended(home)
+            self.store.secrets.keep(keychain_secrets(home))
             await asyncio.to_thread(shutil.rmtree, home, True)
 
     def recall_secrets(self) -> None:

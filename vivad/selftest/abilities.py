@@ -35,7 +35,7 @@ Listen = Callable[[Path, Callable[[int | None, zmq.Frame], Awaitable[bytes]]], C
 async def commit(jobs: ProbeJobs, folder: Path) -> str:
     repository, worktree = folder / "repository", folder / "worktree"
     repository.mkdir(parents=True)
-    await git(None, "init", "-q", "--template=", "-b", "main", repository)
+    await git(None, "init", "-q", "--template=", "-b", "main", env={"GIT_DIR": str(repository / ".git")})
     # The owner's hooks may want a real project.
     await git(repository, "config", "core.hooksPath", str(repository / ".git/hooks"))
     await git(repository, *_NOBODY, "commit", "--allow-empty", "-m", "Start")

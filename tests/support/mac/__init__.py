@@ -4,6 +4,7 @@ The stand-ins hold what is known of those programs. They cannot show that a Mac 
 """
 
 import json
+import os
 import platform
 import shlex
 import sys
@@ -17,6 +18,16 @@ needs_stand_ins = pytest.mark.skipif(
 )
 # What bash 3.2 does otherwise than today's: it sources nothing from a pipe. Both count `ulimit -f` in 1,024 bytes.
 OLD_BASH = 'BASH_VERSION=3.2.57; .() { [ -p "$1" ] || builtin . "$@"; }'
+
+
+def lend_keychain(viva):
+    """On a Mac in CI, whose default keychain is a throwaway. `security` finds it through the home."""
+    if not os.environ.get("VIVA_THROWAWAY_KEYCHAIN"):
+        pytest.skip("it would use your own Keychain")
+    for name in ("Library/Keychains", "Library/Preferences"):
+        (viva.owner_home / name).parent.mkdir(exist_ok=True)
+        (viva.owner_home / name).symlink_to(Path.home() / name)
+    viva.env["USER"] = os.environ["USER"]
 
 
 class Mac:

@@ -19,6 +19,7 @@ from vivad.agents.workers.named import imports, named_in
 from vivad.agents.workers.order import Order
 from vivad.agents.workers.owner import owner_environ, owner_folder, settings_sources
 from vivad.model.errors import VivaError
+from vivad.system.untrusted import read_regular
 
 _USES = "logins.json"
 
@@ -144,9 +145,7 @@ class CliHome:
                 raise
             hint = "Unlock it: `security unlock-keychain`. Then run `vivactl doctor --self-test`."
             raise VivaError("UNAVAILABLE", f"the login in the Keychain cannot be used: {error}", hint) from None
-        if item:  # the owner has no file in which these would be found
-            with suppress(VivaError):
-                self.secrets += secrets_in([settings.read(shared)])
+        self.secrets += _secrets(shared) if item else []
         return shared
 
 
@@ -156,6 +155,17 @@ def login_uses(home: Path) -> list[logins.Use]:
         return msgspec.json.decode((home / _USES).read_bytes(), type=list[logins.Use])
     except (FileNotFoundError, msgspec.DecodeError):  # a power cut can leave it empty
         return []
+
+
+def keychain_secrets(home: Path) -> list[str]:
+    """Of the logins that the run has from the Keychain, as they are now. The owner has no file that holds them."""
+    return [each for use in login_uses(home) if use.keychains and use.shared for each in _secrets(Path(use.shared))]
+
+
+def _secrets(shared: Path) -> list[str]:
+    with suppress(ValueError, RecursionError):  # a run can put anything there
+        return list(secrets_in([msgspec.json.decode(read_regular(shared, logins.MAX_BYTES) or b"")]))
+    return []
 
 
 def _write(path: Path, content: bytes) -> None:
