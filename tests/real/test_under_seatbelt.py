@@ -2,13 +2,13 @@
 
 import pytest
 
-from support import clis, lived_in
+from support import lived_in
 from support.harness import git
 from support.mac import Mac, needs_stand_ins
 
 
 @needs_stand_ins
-@pytest.mark.parametrize("name", clis.NAMES)
+@pytest.mark.parametrize("name", ["claude", "codex"])
 def test_a_commit_passes_its_check(name, team, stopped, repo):
     lived_in.move_in(stopped)
     Mac(stopped)
