@@ -26,7 +26,7 @@ def measure(viva):
     return {
         "memory_mib": round(daemon.memory_info().rss / 2**20, 1),
         "descriptors": daemon.num_fds(),
-        "children": len(daemon.children()),  # zombies included; one program may still keep the machine awake
+        "children": len(daemon.children()),  # zombies included; the proxy, and what keeps the machine awake, may stay
         "temporary_files": sum(1 for _ in viva.home.glob("runs/**/tmp")) + len(os.listdir(viva.env["TMPDIR"])),
     }
 

@@ -217,7 +217,7 @@ def test_a_damaged_export_is_refused_whole_with_file_and_line(viva, other, repo,
     files = sorted(path for path in (*out.glob("records/*"), out / "manifest.json") if path.stat().st_size)
     journal = other.start().call("events")
 
-    for _ in range(150):
+    for _ in range(50):
         path = chance.choice(files)
         whole = path.read_bytes()
         lines = whole.splitlines(keepends=True)

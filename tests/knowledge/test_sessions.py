@@ -105,5 +105,5 @@ def test_an_interactive_run_gives_its_own_transcript_or_its_screen(viva):
     viva.program("pi", "echo onscreen")
     viva.member("bob", engine="pi")
     for to, word in [("ada", "hidden"), ("bob", "onscreen")]:
-        run = viva.finish("talk", to, interactive=True)
+        run = viva.finish("talk", to, interactive=True, allow_read=[str(sample)])
         assert [found["execution_id"] for found in viva.call("session.search", words=word)] == [run["id"]]

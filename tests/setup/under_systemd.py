@@ -85,7 +85,8 @@ os.kill(last, signal.SIGKILL)
 subprocess.run(["rm", "-rf", RUNTIME / "systemd"], capture_output=True)
 manager = boot()
 assert daemon() != last
-seen = viva.output(viva.finish('my-tool; echo "${HTTPS_PROXY##*@} $UNRELATED_TOKEN$NOTIFY_SOCKET"')["id"])
+script = 'my-tool; echo "${HTTPS_PROXY##*@} $UNRELATED_TOKEN$NOTIFY_SOCKET"'
+seen = viva.output(viva.finish(script, network="host")["id"])  # a fenced run is given Viva's own proxy
 assert seen == "tool\n127.0.0.1:9 \n", seen
 checks = {check["check"]: check for check in viva.json("doctor")["checks"]}
 assert checks["autostart"]["status"] == "ok" and "HTTPS_PROXY" in checks["environment"]["detail"], checks

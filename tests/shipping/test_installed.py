@@ -99,6 +99,13 @@ def test_it_does_its_job_and_moves_to_a_new_version_with_a_run_in_flight(stopped
     user.sh("vivactl report --html report.html")
     assert done["task_id"] in (user.home / "report.html").read_text()
 
+    if installer == "uv":  # another tool beside Viva, from an index with a password
+        receipt = user.home / ".local/share/uv/tools/other/uv-receipt.toml"
+        receipt.parent.mkdir()
+        receipt.write_text('index-url = "https://me:hunter2@index.test/"\n')
+        read = user.vivactl("run", f'read -r line <{receipt}; echo "read $line"', "--to", "shell", "--wait")
+        assert "read" in viva.output(read["id"]) and "hunter2" not in viva.output(read["id"])
+
     job = "until [ -e go ]; do sleep 0.1; done; vivactl --version; vivactl task show $VIVA_TASK --json; exit 7"
     flying = viva.call("show", id=viva.run(job, to="shell")["execution_id"])
     user.sh("cd source; echo 'import missing' >>vivad/api/handlers/status.py")

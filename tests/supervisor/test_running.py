@@ -33,12 +33,14 @@ def test_a_job_gets_its_input_unaltered_and_its_ending_is_true(scenario, sandbox
     async def body(bench):
         odd = ["$(circus.env.PATH)", "((circus.wid))", "a  b", "'\"\\", "", "-n", "中文\n"]
         script = 'printf "[%s]" "$@" "$SECRET"; cat; echo err >/dev/stderr; echo out >/dev/stdout; exit 3'
+        script = f"until [ -e go ]; do sleep 0.01; done; {script}"
         stdin = bench.write("prompt", "-提示\n")
         job = bench.job(["sh", "-c", script, "sh", *odd], sandbox=sandbox, env={"SECRET": "s3 $x"}, stdin=stdin)
         began = time.time()
         process = bench.supervisor.launch(job)
         assert process.alive and process.identity.boot == boot_id()
         assert os.getpgid(process.identity.pid) == process.pgid != os.getpgrp()
+        (bench.work / "go").touch()
         first, second = await asyncio.gather(process.wait(), process.wait())
         assert first == second and (first.exit_code, first.overflowed) == (3, False)
         assert began - 1 < first.at <= time.time()

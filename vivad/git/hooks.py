@@ -28,19 +28,23 @@ name=${{0##*/}}
 hook={hooks}/$name
 empty_stash() {{
     cd {common} && rm -f refs/stash logs/refs/stash || return
-    if grep -qs ' refs/stash$' packed-refs; then : >logs/refs/stash; echo 'ref: {first}' >refs/stash; fi
+    if command -p grep -qs ' refs/stash$' packed-refs; then
+        : >logs/refs/stash
+        echo 'ref: {first}' >refs/stash
+    fi
 }}
 if [ "$name $1" = "reference-transaction prepared" ] && [ -e {common}/{last}.new ]; then
     while read -r _ new ref; do
         case $new in *[!0]*) exit 1 ;; esac
-        [ "$ref" = refs/stash ] || ! cut -d ' ' -f 2 {common}/packed-refs 2>/dev/null | grep -qxF "$ref" || exit 1
+        [ "$ref" = refs/stash ] && continue
+        ! command -p cut -d ' ' -f 2 {common}/packed-refs 2>/dev/null | command -p grep -qxF "$ref" || exit 1
     done
     exit 0
 elif [ -L {common}/{real} ] && [ ! -L {common}/{last} ]; then
     ln -sf {real} {common}/{last}
 fi
 if [ "$1" = committed ] && [ ! -e {common}/refs/stash ] && [ {common}/refs -ef {stash}/refs ]; then
-    ! grep -qs ' refs/stash$' {common}/packed-refs || (empty_stash)
+    ! command -p grep -qs ' refs/stash$' {common}/packed-refs || (empty_stash)
 fi
 if [ "$name $1" = "reference-transaction aborted" ]; then
     while read -r _ new ref; do
@@ -62,7 +66,7 @@ elif [ "$name" = reference-transaction ]; then
 elif [ "$name" = pre-commit ]; then
     if [ -x "$hook" ]; then
         "$hook" "$@" || exit
-    elif ! git hook list pre-commit 2>/dev/null | grep -qvx 'hook from hookdir'; then
+    elif ! git hook list pre-commit 2>/dev/null | command -p grep -qvx 'hook from hookdir'; then
         exit 0
     fi
     : >{admin}/{passed}.$PPID

@@ -1,6 +1,7 @@
 """The toolchains that the owner's PATH and settings lead to, without the credentials that lie in their folders."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +36,8 @@ _MARKS = ("conda-meta", "pkg/tool", "lib/jvm.cfg", "bin/m2.conf", "include/node"
 _VERSIONS = ("", "versions/*/", "versions/node/*/", "installs/*/*/", "envs/*/", "candidates/*/*/", "tools/image/*/*/")
 _LOGINS = """.npmrc etc/npmrc .condarc condarc .mambarc pip.conf conf/settings.xml conda-meta/state .env .netrc
     etc/conda/activate.d/env_vars.sh etc/homebrew/brew.env etc/config credentials credentials.toml .git/config"""
+# What uv and pipx leave in a tool's environment. It may name an index with its password.
+_RECEIPTS = ("uv-receipt.toml", "pipx_metadata.json")
 
 NAMED = [*_FOLDERS, *_NAMED_ONLY.split()]
 
@@ -59,13 +62,21 @@ def find_toolchains(home: Path, environ: Mapping[str, str]) -> Toolchains:
     bins += [path.parent for path in places("$CONDA_EXE", home, environ)]
     named = places(" ".join(f"${name}" for name in (*_NAMED_ONLY.split(), *CERTIFICATES)), home, environ)
     roots = [*map(Path, env.values()), *named, *(folder.parent for folder in bins if _is_toolchain(folder.parent))]
+    roots += (tools := _tools_folder())
     roots = [root for root in dict.fromkeys(roots) if os.path.exists(root) and not _holds(root, home)]
     parts = shown([*linked, *(part for folder in dict.fromkeys(bins) for part in installation(folder))])
     readable = [*roots, *(rule.path for rule in parts if not _is_plainly_within(rule.path, roots))]
     logins = [file for root in roots for file in _login_files(root)]
+    logins += [file for folder in tools for name in (*_RECEIPTS, "pip.conf") for file in folder.glob(f"*/{name}")]
     rules = [Rule(path, "read") for path in readable if not is_system(str(path))]
     rules += [Rule(file, "hide") for file in logins if holds_secret(file)]
     return Toolchains(rules, env, [*sources, *search, *roots, *logins])
+
+
+def _tools_folder() -> list[Path]:
+    """Where uv or pipx installed Viva. An upgrade may make its environment anew, and a mount would keep the old one."""
+    own = Path(sys.prefix)
+    return [own.parent] if any(os.path.isfile(own / name) for name in _RECEIPTS) else []
 
 
 def _linked_programs(folder: Path) -> Iterator[Path]:
