@@ -32,7 +32,7 @@ def print_execution(execution: ExecutionView) -> None:
             "Member": f"{execution.member} ({execution.role}, {engine})",
             "Asked by": f"{request.kind} {request.id}{grant}" if request.kind != "user" else None,
             "Round": execution.round and f"{execution.round.number}, on the order of {execution.order}",
-            "Where": location.path,
+            "Where": str(location.cwd),
             "Branch": location.branch,
             "Mode": f"{location.mode}, {'unconfined' if execution.sandbox == 'none' else execution.sandbox}",
             "Time": f"{when(execution.started_at)}, {_took(execution)}",

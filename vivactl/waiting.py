@@ -81,6 +81,8 @@ def print_started(result: Outcome | Sequence[Outcome]) -> None:
         print_execution(result)
     elif result.execution_id:
         say(f"Task {result.task_id} is running as {result.execution_id}.")
+        if result.base:
+            say(f"Base: {result.base}")
         say(f"Follow it: vivactl logs {result.execution_id} --follow", "dim")
     else:
         say(f"Task {result.task_id} is queued: {result.waiting}.")

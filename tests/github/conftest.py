@@ -77,6 +77,7 @@ class Hub:
     def _whole(self, pull):
         branch = pull["head"].partition(":")[2]
         head, base = ({"ref": ref, "sha": git(self.origin, "rev-parse", ref)} for ref in (branch, pull["base"]))
+        head |= {"repo": {"full_name": pull["fork"]}} if "fork" in pull else {}
         return {"state": "open", "merged": False, **pull, "head": head, "base": base}
 
     def _pulls(self, query):

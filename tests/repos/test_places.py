@@ -56,8 +56,9 @@ def test_lists_agree_on_the_repository_that_a_path_means(viva, tmp_path):
         keys = {"task.list": "id", "executions": "task_id", "worktree.list": "task_id"}
         return [[each[key] for each in viva.call(command, repo=str(path))] for command, key in keys.items()]
 
+    task = run["task_id"]
     for path in (inner, inner / "README.md", outer / "feature", run["work_location"]["path"]):
-        assert listed(path) == [[run["task_id"]]] * 3
+        assert listed(path) == [[task], [task], [task, None]]  # the last is the owner's own worktree
     shutil.rmtree(inner)
     assert listed(inner) == [[run["task_id"]]] * 3
 

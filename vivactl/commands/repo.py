@@ -4,7 +4,7 @@ import typer
 
 from vivactl.derive import prints
 from vivactl.text import details, say, table
-from vivad.protocol.repo import ADD, CHECK, LIST, REMOVE, SET, SHOW, CheckedRepo, RepoView
+from vivad.protocol.repo import ADD, CHECK, LIST, MOVE, REMOVE, SET, SHOW, CheckedRepo, RepoView
 
 app = typer.Typer()
 _VERDICTS = {True: ("ok", "green"), False: ("FAILED", "red"), None: ("-", "dim")}
@@ -14,6 +14,7 @@ def _path(repository: RepoView) -> str:
     return f"{repository.path}{' (moved or deleted)' if repository.missing else ''}"
 
 
+@prints(MOVE, app)
 @prints(SET, app)
 @prints(SHOW, app)
 @prints(ADD, app)

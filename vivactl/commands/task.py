@@ -43,8 +43,9 @@ def _print_task(task: TaskTree) -> None:
         {
             "Text": task.intent,
             "Repository": task.repositories,
-            "Where": location and location.path,
+            "Where": location and str(location.cwd),
             "Branch": location and location.branch,
+            "Base": "\n".join(task.base),
             "GitHub": [
                 f"{name} {value}" for name, value in (asdict(task.github) if task.github else {}).items() if value
             ],

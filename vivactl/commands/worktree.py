@@ -5,7 +5,7 @@ from humanize import naturalsize
 
 from vivactl.derive import prints
 from vivactl.text import say, table
-from vivad.protocol.worktree import CLEAN, LIST, Cleaned, CleanedUp, ListedWorktree
+from vivad.protocol.worktree import ADOPT, CLEAN, LIST, Cleaned, CleanedUp, Folder, ListedWorktree
 
 app = typer.Typer()
 
@@ -16,11 +16,20 @@ def _name(worktree: ListedWorktree | Cleaned) -> str:
 
 @prints(LIST, app)
 def _print_list(worktrees: list[ListedWorktree]) -> None:
-    rows = ((w.id, _name(w), w.task_status, w.state, naturalsize(w.size_bytes), w.base_ref, w.title) for w in worktrees)
+    rows = (
+        (w.id, _name(w), w.task_status, w.state, w.id and naturalsize(w.size_bytes), w.base_ref or w.branch, w.title)
+        for w in worktrees
+    )
     table(rows, ("id", "task", "status", "state", "size", "base", "title"), "No worktrees.")
     for each in worktrees:
         if each.problem:
             say(f"{_name(each)}: {each.problem}", "yellow")
+
+
+@prints(ADOPT, app)
+def _print_adoption(adopted: Folder) -> None:
+    say(f"Task {adopted.task_id} has adopted {adopted.path}.")
+    say(f"Hand it over: vivactl dispatch --task {adopted.task_id} --to MEMBER --prompt TEXT", "dim")
 
 
 @prints(CLEAN, app)

@@ -52,6 +52,8 @@ async def clean(bench: Bench, subject: Subject) -> None:
     place = place_of(bench, subject)
     if place is None or place.kind == "folder":
         raise Refusal("USAGE", "This has no worktree.", "Move the cursor to a worktree or a repository.")
+    if place.is_owners:
+        raise Refusal("USAGE", "This worktree is yours, and Viva never removes it.", "Use `git worktree remove`.")
     meant = {each.id: each for each in bench.board.places if each.id and place.path in (each.path, each.repository)}
     plan = await bench.ask(CLEAN, Cleaning([*meant], discard=bool(place.id), dry_run=True)) if meant else None
     if not plan or not plan.removed:

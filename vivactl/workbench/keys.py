@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from vivactl.workbench import actions, arranging, finishing, starting
+from vivactl.workbench import actions, arranging, existing, finishing, starting
 from vivactl.workbench.actions import Subject
 from vivactl.workbench.arranging import Run
 from vivactl.workbench.bench import Bench
@@ -104,6 +104,9 @@ GROUPS = {
         Action("D", "Deliver", finishing.deliver),
         Action("x", "Clean up", finishing.clean),
         Action(".", "Dismiss the notice", actions.dismiss),
+        Action("", "Adopt this worktree", existing.adopt),
+        Action("", "Take up a pull request", existing.take_pull),
+        Action("", "New task on a branch or in a folder", existing.task_on_branch),
         Action("", "Pause or resume the queue", pause_queue),
     ],
     "Terminals": [

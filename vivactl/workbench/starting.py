@@ -51,7 +51,7 @@ async def new_task(bench: Bench, subject: Subject, to: str | None = None) -> Non
     async def send(values: Values) -> None:
         where, terms = where_arguments(values["where"]), _terms(values)
         if values["to"]:
-            await _report(
+            await report_start(
                 bench, await bench.ask(RUN, RunArguments(text=values["text"], to=values["to"], **terms, **where))
             )
         elif any(terms.values()):
@@ -82,7 +82,7 @@ async def dispatch_task(bench: Bench, task: str, title: str, variant: str | None
         options = _terms(values)
         options |= {"prompt": values["prompt"] or None, "interactive": bool(values["way"])}
         answer = await bench.ask(DISPATCH, TaskDispatch(task=task, variant=variant, to=values["to"], **options))
-        await _report(bench, answer, bool(values["way"]))
+        await report_start(bench, answer, bool(values["way"]))
 
     fields = [
         Field("prompt", "Prompt", hint="What this run should do, beside the task's own text", lines=3),
@@ -100,7 +100,7 @@ async def continue_(bench: Bench, subject: Subject) -> None:
 async def continue_run(bench: Bench, id: str) -> None:
     async def send(values: Values) -> None:
         answer = await bench.ask(CONTINUE, Continuation(run.id, values["text"] or None, bool(values["way"])))
-        await _report(bench, answer, bool(values["way"]))
+        await report_start(bench, answer, bool(values["way"]))
 
     run = await bench.ask(SHOW, OneRun(id))
     if not run.settled and not run.question:
@@ -117,7 +117,7 @@ async def continue_run(bench: Bench, id: str) -> None:
 
 
 async def reopen(bench: Bench, subject: Subject) -> None:
-    await _report(bench, await bench.ask(CONTINUE, Continuation(run_of(bench, subject), interactive=True)), True)
+    await report_start(bench, await bench.ask(CONTINUE, Continuation(run_of(bench, subject), interactive=True)), True)
 
 
 def member_field(bench: Bench, members: list[Colleague]) -> Field:
@@ -132,6 +132,9 @@ def where_field(bench: Bench, subject: Subject, lead: str = "") -> Field:
     repositories = [each for each in bench.board.places if each.kind == "repository"]
     repositories.sort(key=lambda each: each.workspace_id != bench.workspace)
     options = {_where(each): lead + _name(each) for each in repositories} | {"": "a scratch folder"}
+    if (own := place_of(bench, subject)) and own.is_owners:  # so that a review reads that one
+        where = f"{own.project_id or ''} {own.path}"
+        return Field("where", "In", where, options={where: f"{lead}your {own.title} ({own.branch})"} | options)
     near = next((p for p in (place_of(bench, subject), bench.place(bench.shown)) if p and p.repository), None)
     return Field("where", "In", _where(near) if near else next(iter(options)), options=options)
 
@@ -189,10 +192,10 @@ async def _open_agent(bench: Bench, values: Values, here: Place | None) -> None:
         answer = await bench.ask(RUN, RunArguments(text=text, **options, **where_arguments(values["where"])))
     if writes:
         bench.remember("member", member)
-    await _report(bench, answer, True)
+    await report_start(bench, answer, True)
 
 
-async def _report(bench: Bench, answer: Started, interactive: bool = False) -> None:
+async def report_start(bench: Bench, answer: Started, interactive: bool = False) -> None:
     if answer.execution_id is None:
         bench.say(f"Task {answer.task_id} is queued: {answer.waiting}.")
     elif interactive:

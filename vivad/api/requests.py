@@ -11,6 +11,7 @@ from vivad.api.vetting import Vetted
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.notice import Notice
+from vivad.model.origin import Origin
 from vivad.model.work import Kind, Task
 from vivad.policy.grants import Grants
 from vivad.protocol.run import Started
@@ -33,10 +34,12 @@ class RunRequests:
     queue: Queue
     tasks: Tasks
 
-    def new_task(self, call: Call, text: str, kind: Kind, repositories: list[Path], project: str | None) -> Task:
+    def new_task(
+        self, call: Call, text: str, kind: Kind, repositories: list[Path], project: str | None, origin: Origin | None
+    ) -> Task:
         """The owner's new task, or a member's subtask."""
         parentage = self.grants.subtask_of(call.request, call.task(call.own.task_id)) if call.run else {}
-        return self.tasks.open(text, kind, repositories, project, **parentage)
+        return self.tasks.open(text, kind, repositories, project, origin=origin, **parentage)
 
     def queue_run(self, call: Call, task: Task, vetted: Vetted) -> Dispatch:
         passed = self.passed_values.keep(task.id, vetted.options.pass_env, vetted.env)
@@ -78,6 +81,8 @@ class RunRequests:
         unpriced = unpriced_note(self.catalogs.current()) if options.allow and options.max_cost else None
         notes = [unpriced, *(worktree.note for worktree in worktrees_of(self.store, task_id))]
         answer = Started(task_id, None, None, note=" ".join(dict.fromkeys(filter(None, notes))) or None)
+        own = (each for each in worktrees_of(self.store, task_id) if each.variant == options.variant)
+        answer.base = next((each.start for each in own), None)
         if dispatch.id in self.queue:
             answer.waiting, answer.dispatch_id = self.queue.why(dispatch), dispatch.id
         elif execution := execution_of(self.store, dispatch.id):

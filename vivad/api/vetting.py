@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vivad.agents.members import Members, ResolvedMember
 from vivad.api.call import Call
+from vivad.api.origins import folder_in, origin_of
 from vivad.git.bases import pin_head
 from vivad.git.discovery import discover
+from vivad.git.named_branches import require_workable
 from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
 from vivad.model.home import Home
@@ -20,8 +23,10 @@ from vivad.model.options import (
     RunOptions,
     options_in,
 )
+from vivad.model.origin import Origin
 from vivad.model.team import Member
 from vivad.protocol.command import Scope
+from vivad.protocol.run import TaskDispatch
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -35,6 +40,7 @@ class Vetted(Struct):
     assignee: ResolvedMember
     options: RunOptions
     env: dict[str, str]
+    origin: Origin | None  # of a new task
 
 
 @component
@@ -50,7 +56,31 @@ class Vetting:
         if isinstance(args, RunArguments) and len(args.repo) < 2 and options.base and not call.run:
             options.base = pin_head(call.path(next(iter(args.repo), ".")), options.base)
         await self.sandboxes.require(options)
-        return Vetted(assignee, options, args.env)
+        origin = await origin_of(call, args.repo, args.no_repo) if isinstance(args, RunArguments) else None
+        if options.dir is not None or options.branch is not None:
+            await self._check_place(call, args, options, origin)
+        if origin:
+            options.dir = options.dir or origin.dir
+            origin = replace(origin, dir=options.dir)
+        return Vetted(assignee, options, args.env, origin)
+
+    async def _check_place(
+        self, call: Call, args: DispatchArguments, options: RunOptions, origin: Origin | None
+    ) -> None:
+        if isinstance(args, TaskDispatch):
+            task = call.task(args.task)
+            repositories, origin = list(map(Path, task.repositories)), task.origin
+        else:
+            assert isinstance(args, RunArguments)
+            repositories = await find_repositories(call, args.repo, args.no_repo)
+        if not repositories:
+            raise VivaError("USAGE", "--dir and --branch need a repository", "Leave them out, or give --repo PATH.")
+        if options.branch is not None:
+            await require_workable(repositories[0], options.branch, bool(origin and origin.adopted))
+        if options.dir is not None:
+            elsewhere = options.base or options.branch or options.after or isinstance(args, TaskDispatch)
+            top = Path((origin and origin.checkout) or repositories[0])
+            options.dir = folder_in(call, top, options.dir, must_exist=not elsewhere)
 
     def checked_options(self, call: Call, arguments: RunOptions) -> RunOptions:
         """The options as they are stored: paths made absolute, and durations known to be readable."""
@@ -105,7 +135,10 @@ async def find_repositories(call: Call, given: list[str], no_repo: bool) -> list
 
 
 def _inherited(call: Call, given: list[str]) -> list[Path]:
-    known = {Path(path): Path(c.repository) for c in call.own.checkouts for path in (c.repository, c.worktree) if path}
+    own = call.own.checkouts
+    known = {Path(path): Path(c.repository) for c in own for path in (c.repository, c.worktree, c.reads) if path}
+    if own:
+        known[call.own.work_location.cwd] = Path(own[0].repository)
     paths = [call.path(reference) for reference in given]
     if foreign := [path for path in paths if path not in known]:
         raise forbidden(f"{foreign[0]} is not a repository of this execution's task", "Leave --repo out.")

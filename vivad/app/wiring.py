@@ -24,6 +24,7 @@ from vivad.api.handlers.engage import EngageHandlers
 from vivad.api.handlers.episode import EpisodeHandlers
 from vivad.api.handlers.events import EventsHandlers
 from vivad.api.handlers.execution import ExecutionHandlers
+from vivad.api.handlers.existing import ExistingWorkHandlers
 from vivad.api.handlers.github import GithubHandlers
 from vivad.api.handlers.github_reading import GitHubReadingHandlers
 from vivad.api.handlers.grant import GrantHandlers
@@ -115,6 +116,7 @@ from vivad.runs.launch import Launcher
 from vivad.runs.log_waiters import LogWaiters
 from vivad.runs.logins import Logins
 from vivad.runs.output_monitor import OutputMonitor
+from vivad.runs.place_brief import brief_on_place
 from vivad.runs.queue import Queue
 from vivad.runs.rechecks import Rechecks
 from vivad.runs.recovery import Recovery
@@ -308,7 +310,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         WhyHandlers(store, explanations, integration_timing),
         ReviewHandlers(reviews),
         ApproveHandlers(store),
-        RepoHandlers(store, home, members, passed_values, proxy, repo_checks, vetting),
+        RepoHandlers(store, home, members, passed_values, proxy, queue, repo_checks, vetting),
         TaskHandlers(store, requests, queue, runs, tasks, integration_timing),
         WaitHandlers(store, background, dependencies, queue, runs, waits, integration_timing, rechecks),
         AccountHandlers(store, catalogs, budget, holds, network),
@@ -316,6 +318,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         WorkbenchHandlers(store, board_builder, board_feed, terminals),
         WorktreeHandlers(store, cleaner, retention),
         VariantsHandlers(store, dependencies, queue, requests, vetting),
+        ExistingWorkHandlers(store, environ, tasks),
         GithubHandlers(store, environ, deliveries, issues, landings),
         LandHandlers(store, environ, answered_tasks, deliveries, landings, queue, tasks),
         ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting, platform),
@@ -380,6 +383,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         recall.brief_earlier_runs,
         recall.brief,
         dependencies.brief,
+        partial(brief_on_place, store),
         round_briefing.explain,
         reviews.begin,
         issue_guard.guard_launch,

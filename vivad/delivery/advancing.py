@@ -13,7 +13,7 @@ from vivad.delivery.records import Advance
 from vivad.git.config import read_config
 from vivad.git.git import CHECKOUT_TIME_LIMIT, git, is_ancestor, resolve
 from vivad.git.lasting import await_lasting, run_lasting
-from vivad.git.layout import common_dir, git_dir, read_line
+from vivad.git.layout import common_dir, git_dir, is_tasks_branch, read_line
 from vivad.model.errors import VivaError
 
 _MERGE = ("merge", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet")
@@ -23,7 +23,7 @@ _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 
 async def tip_to_move(repository: Path, branch: str) -> str:
     ref = f"refs/heads/{branch}"
-    if branch.startswith("viva/"):
+    if is_tasks_branch(branch):
         hint = "Start a new task with --after for each of the two."
         raise VivaError("INVALID", f"{branch} is a task's branch", hint)
     tip = await resolve(repository, ref)

@@ -52,6 +52,11 @@ class Changeset(Struct):
         """The commit that reviews, proofs and approval spoke of when this was packed."""
         return self.worktree.candidate.commit if self.worktree.candidate else None
 
+    @property
+    def inherits(self) -> bool:
+        """It goes on with a branch that was there before the task."""
+        return bool(self.worktree.link and self.worktree.link.inherited)
+
     def part(self, result: Delivered) -> Part:
         return Part(self.task.id, self.worktree.variant, self.worktree.id, self.on_record or self.commit, result)
 

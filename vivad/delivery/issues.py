@@ -104,8 +104,9 @@ class IssueGuard:
         self.guard(plan.dispatch, plan.assignee)
 
     def guard(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
-        # A subtask may repeat the words of the issue above it.
-        if assignee.worker.prompt == "text" and queries.stems_from_issue(self.store, dispatch.task_id):
+        # A subtask may repeat the words of the issue above it, and a member those of a pull request.
+        by_member = dispatch.request.kind == "worker"
+        if assignee.worker.prompt == "text" and queries.stems_from_issue(self.store, dispatch.task_id, by_member):
             refuse_shell(assignee)
         return dispatch.spec
 

@@ -62,7 +62,7 @@ async def push(store: Store, repository: Path, wanted: Push, folder: Path) -> No
     remote, branch = wanted.remote, wanted.branch
     pushed = await await_lasting(folder, TIME_LIMIT)
     if pushed is None or pushed.code:
-        lease = [] if wanted.shared else await _lease(store, repository, wanted)
+        lease = [] if wanted.shared or wanted.inherited else await _lease(store, repository, wanted)
         await _push_large_files(repository, remote, wanted.commit)
         if not wanted.shared:
             await store.persist(partial(queries.record_try, store, repository, branch, wanted.commit))

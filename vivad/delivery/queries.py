@@ -16,10 +16,11 @@ def take_issue(store: Store, key: str, task_id: str) -> None:
     store.execute("REPLACE INTO taken_issues VALUES (?, ?)", key, task_id)
 
 
-def stems_from_issue(store: Store, task_id: str) -> bool:
-    above = """WITH RECURSIVE line(id, github) AS (SELECT ?, NULL
-        UNION ALL SELECT parent_id, tasks.github FROM tasks JOIN line USING (id))"""
-    return bool(store.value(f"{above} SELECT 1 FROM line WHERE json_extract(github, '$.issue')", task_id))
+def stems_from_issue(store: Store, task_id: str, or_pull: bool) -> bool:
+    above = """WITH RECURSIVE line(id, github, origin) AS (SELECT ?, NULL, NULL
+        UNION ALL SELECT parent_id, tasks.github, tasks.origin FROM tasks JOIN line USING (id))"""
+    foreign = "json_extract(github, '$.issue') OR ? AND json_extract(origin, '$.pull.number')"
+    return bool(store.value(f"{above} SELECT 1 FROM line WHERE {foreign}", task_id, or_pull))
 
 
 def last_pushed(store: Store, repository: Path, branch: str) -> str | None:

@@ -26,6 +26,7 @@ class Push(Struct):
     branch: str
     commit: str
     shared: bool = False  # the owner's own branch, which is never overwritten
+    inherited: bool = False  # it had commits before the task, so it only moves forward
 
 
 class Advance(Struct):

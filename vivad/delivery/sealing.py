@@ -32,6 +32,8 @@ async def seal(store: Store, changeset: Changeset, messages: Messages, pushed_as
     if await signs(repository):
         settled = await tips_of(repository, changeset.into) + await added_by_others(store, changeset, pushed_as)
         settled += await merge_targets(repository, changeset.worktree.base_ref)
+        if changeset.inherits:
+            settled.append(changeset.worktree.base)
         return await sign(store, repository, commit, settled, wordings)
     if wordings:
         return await owners_commit(repository, original.tree, original.parents, wordings[commit], original.author)

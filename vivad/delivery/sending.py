@@ -1,7 +1,5 @@
 """Works out the push of a task's own branch, and its pull request."""
 
-from pathlib import Path
-
 from vivad.delivery.changesets import Changeset
 from vivad.delivery.clearance import require_clearance
 from vivad.delivery.gh import GitHub
@@ -13,12 +11,16 @@ from vivad.delivery.queries import forget_push, last_pushed, tried
 from vivad.delivery.records import PullRequest, Push, Shipment
 from vivad.delivery.sealing import Style, notes_on, seal
 from vivad.delivery.signing import original_of, owners_commit, signs
+from vivad.delivery.taking import require_open
 from vivad.delivery.targets import newest_tip
-from vivad.git.bases import fetch_branch, main_remote
+from vivad.git.bases import fetch_branch, main_remote, merge_branches
 from vivad.git.config import read_config
 from vivad.git.git import git
+from vivad.git.layout import is_tasks_branch
+from vivad.git.named_branches import is_branch_name, switched_to
 from vivad.git.own_objects import copy_to_repository, own_objects
 from vivad.model.errors import VivaError
+from vivad.model.origin import TakenPull
 from vivad.model.redaction import redact
 from vivad.model.report import last_checked
 from vivad.protocol.github import Delivered, Delivery
@@ -29,9 +31,11 @@ from vivad.worktrees.results import look_at
 async def plan_sending(store: Store, environ: dict[str, str], changeset: Changeset, asked: Delivery) -> Shipment:
     repository, task = changeset.repository, changeset.task
     config = await read_config(repository)
-    remote = push_remote(config, repository)
-    fork = None if asked.no_pr else await hosted_at(config.get(f"remote.{remote}.url") or "")
-    github = GitHub(await home_of(repository) or fork, environ) if fork else None
+    taken = task.origin.pull if task.origin else None
+    remote = _source_of(taken, asked) if taken else push_remote(config, repository)
+    url = config.get(f"remote.{taken.remote if taken else remote}.url") or ""
+    fork = None if asked.no_pr else await hosted_at(url)
+    github = GitHub(fork if taken else await home_of(repository) or fork, environ) if fork else None
     if asked.follow and not (github or asked.no_pr):
         raise VivaError("INVALID", f"{remote} is not on GitHub, so there is nothing to follow", "Leave --follow out.")
     if github:
@@ -43,15 +47,15 @@ async def plan_sending(store: Store, environ: dict[str, str], changeset: Changes
         await fetch_branch(repository, upstream, changeset.into)
         await look_at(store, task.id)
         await require_clearance(store, changeset, merging=False)
-    branch = await _branch(store, changeset, remote, asked.branch)
+    branch = await (_head_of(taken, changeset, github) if taken else _branch(store, changeset, remote, asked.branch))
     with own_objects(repository):
         commit = await _commit(store, changeset, branch, Style(asked.squash, asked.message, not asked.no_verify))
         others = await unpublished(repository, commit) - (1 if asked.squash else changeset.commits_total)
     await copy_to_repository(repository, commit)
-    push, pull, notes = Push(remote, branch, commit), None, notes_on(store, changeset)
+    push, pull, notes = Push(remote, branch, commit, inherited=changeset.inherits), None, notes_on(store, changeset)
     notes += [check_state(store, changeset)] if last_checked(changeset.writers).options.check else []
     if fork and github:
-        head, title = f"{fork.owner}:{branch}", redact(task.title, store.secrets)
+        head, title = f"{taken.owner if taken else fork.owner}:{branch}", redact(task.title, store.secrets)
         if task.github and task.github.pr:
             await refuse_merged(github, head, commit)
         text = describe(store, changeset, github.hosted.name)
@@ -72,11 +76,30 @@ async def plan_sending(store: Store, environ: dict[str, str], changeset: Changes
     return Shipment(id="", repository=str(repository), parts=[part], push=push, pull=pull)
 
 
+def _source_of(pull: TakenPull, asked: Delivery) -> str:
+    if asked.branch not in (None, pull.branch):
+        raise VivaError("USAGE", f"the task works on pull request #{pull.number}", "Leave --as out.")
+    if pull.push_to is None:
+        message = f"the fork that pull request #{pull.number} came from is gone"
+        raise VivaError("CONFLICT", message, "Merge the task with `vivactl deliver --merge`.")
+    return pull.push_to
+
+
+async def _head_of(pull: TakenPull, changeset: Changeset, github: GitHub | None) -> str:
+    if github:
+        await require_open(github, pull.number)
+    shared = await merge_branches(changeset.repository, changeset.worktree.base_ref)
+    if pull.branch in shared and pull.push_to == pull.remote:
+        raise VivaError("CONFLICT", f"the pull request comes from {pull.branch} itself", "Use `vivactl land --push`.")
+    return pull.branch
+
+
 async def _commit(store: Store, changeset: Changeset, branch: str, style: Style) -> str:
     repository, messages = changeset.repository, Messages(store, changeset, style.message, style.verify)
     if not style.squash:
         return await seal(store, changeset, messages, branch)
-    start = await git(repository, "merge-base", changeset.commit, await newest_tip(repository, changeset.into))
+    below = changeset.worktree.base if changeset.inherits else await newest_tip(repository, changeset.into)
+    start = await git(repository, "merge-base", changeset.commit, below)
     original = await original_of(repository, changeset.commit)
     # With the candidate's own date, a second delivery of the same work pushes nothing new.
     dated = original.author | {"GIT_COMMITTER_DATE": original.author["GIT_AUTHOR_DATE"]}
@@ -86,11 +109,14 @@ async def _commit(store: Store, changeset: Changeset, branch: str, style: Style)
 async def _branch(store: Store, changeset: Changeset, remote: str, asked: str | None) -> str:
     """Its name on the remote. One that the owner gave is kept for later deliveries."""
     link, worktree = changeset.task.github, changeset.worktree
-    earlier = link.branch if link and link.branch and not link.branch.startswith("viva/") else None
+    earlier = link.branch if link and link.branch and not is_tasks_branch(link.branch) else None
+    named = await switched_to(*worktree.place, worktree.base_ref) or (worktree.link.branch if worktree.link else None)
+    if named and (asked or earlier or named) == named:
+        return named
     if asked is None or asked == worktree.branch:
         return earlier if earlier and not asked and not worktree.variant else worktree.branch
     repository = changeset.repository
-    if asked.startswith(("-", "viva/", "refs/")) or not await _is_branch_name(repository, asked):
+    if not await is_branch_name(repository, asked):
         raise VivaError("INVALID", f"{asked[:100]!r} cannot name the branch", "Give --as a name such as feat/tea.")
     if asked != earlier:
         tip = await remote_tip(repository, remote, asked)
@@ -101,7 +127,3 @@ async def _branch(store: Store, changeset: Changeset, remote: str, asked: str | 
         if tip is None and last_pushed(store, repository, asked):  # for another task, and deleted since
             await store.persist(lambda: forget_push(store, repository, asked))
     return asked
-
-
-async def _is_branch_name(repository: Path, name: str) -> bool:
-    return "\0" not in name and not (await git(repository, "check-ref-format", f"refs/heads/{name}", ok=None)).code

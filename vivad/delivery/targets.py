@@ -5,6 +5,7 @@ from pathlib import Path
 from vivad.git.bases import commits_at, default_branch
 from vivad.git.config import read_config
 from vivad.git.git import is_ancestor
+from vivad.git.layout import is_tasks_branch
 from vivad.git.merges import is_merged_into_any
 from vivad.model.errors import VivaError
 
@@ -13,7 +14,7 @@ async def meant_for(repository: Path, base_ref: str) -> str:
     """The branch that the task was told to start from, or else the default branch."""
     remote, _, rest = base_ref.partition("/")
     name = rest if remote in (await read_config(repository)).remotes else base_ref
-    if name != "HEAD" and not name.startswith("viva/") and await tips_of(repository, name):
+    if name != "HEAD" and not is_tasks_branch(name) and await tips_of(repository, name):
         return name
     if branch := await default_branch(repository):
         return branch

@@ -8,12 +8,14 @@ from pathlib import Path
 import msgspec
 
 from vivad.git.config import Config, read_config
-from vivad.git.git import git, resolve
-from vivad.git.layout import common_dir, git_dir, loose_ref, read_line
+from vivad.git.git import git, is_ancestor, resolve
+from vivad.git.layout import branch_at, common_dir, git_dir, is_tasks_branch, loose_ref, read_line
 from vivad.model.errors import VivaError
+from vivad.model.origin import TakenPull
 
 FETCH_TIME_LIMIT = 30.0
 FETCH_LIFE = 60.0
+_FETCH = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
 
 
 class Base(msgspec.Struct, frozen=True):
@@ -30,10 +32,13 @@ class _Fetch(msgspec.Struct):
 _fetches: dict[tuple[Path, str, str], _Fetch] = {}
 
 
-async def choose_base(repository: Path, requested: str | None, asked_at: float | None = None) -> Base:
+async def choose_base(
+    repository: Path, requested: str | None, asked_at: float | None = None, on: str | None = None
+) -> Base:
     """The requested base, or else the default branch, as fresh as can be had.
 
     Callers share a fetch that is under way, and one of the last minute that began after `asked_at` (epoch seconds).
+    `on` is the branch that the owner was on, if not that of the main checkout.
     """
     config = await read_config(repository)
     remote = main_remote(config)
@@ -45,7 +50,7 @@ async def choose_base(repository: Path, requested: str | None, asked_at: float |
     base = await _freshest(repository, remote, branch, asked_at) or await _revision(repository, "HEAD")
     if remote and base.ref != branch and (base.note or "").startswith(_no_branch(remote, branch)):
         base = await _renamed(repository, remote, branch, asked_at) or base
-    current = checked_out(repository)
+    current = on or checked_out(repository)
     if current in (branch, base.ref.removeprefix(f"{remote}/"), None):
         return base
     if not await commits_at(repository, f"refs/heads/{current}"):  # unborn, so nothing could start there
@@ -54,6 +59,36 @@ async def choose_base(repository: Path, requested: str | None, asked_at: float |
     return Base(
         base.ref, base.commit, f"{base.note}; {aside}" if base.note else f"started from {base.ref}, but {aside}"
     )
+
+
+async def existing_branch(repository: Path, name: str, asked_at: float) -> Base | None:
+    return await _freshest(repository, main_remote(await read_config(repository)), name, asked_at)
+
+
+async def refresh_base(repository: Path, base_ref: str, asked_at: float) -> None:
+    """For a later run, which cannot fetch. Offline, it has the base as last fetched."""
+    if remote := main_remote(await read_config(repository)):
+        names = dict.fromkeys(await merge_branches(repository, base_ref))
+        fetched = await commits_at(repository, *(f"refs/remotes/{remote}/{name}" for name in names))
+        for name in (name for name in names if f"refs/remotes/{remote}/{name}" in fetched):
+            await _fetch(repository, remote, name, asked_at)
+
+
+async def fetched_ahead(repository: Path, base_ref: str) -> tuple[str, str] | None:
+    """The base's local and fetched names, if the local one lacks commits."""
+    remote = main_remote(await read_config(repository))
+    name = base_ref.removeprefix(f"{remote}/")
+    refs = _refs_of(remote, name)
+    tips = await commits_at(repository, *refs) if remote else {}
+    behind = len(tips) == 2 and not await is_ancestor(repository, tips[refs[1]], tips[refs[0]])
+    return (name, f"{remote}/{name}") if behind else None
+
+
+async def fetch_pull(repository: Path, pull: TakenPull) -> str:
+    """Its head, under a ref of Viva's own: commits from a fork must not count as the owner's."""
+    ref = f"refs/viva/pulls/{pull.number}"
+    await git(repository, "fetch", *_FETCH, "--", pull.remote, f"+{pull.ref}:{ref}")
+    return (await _revision(repository, ref)).commit
 
 
 def pin_head(folder: Path, base: str | None) -> str | None:
@@ -84,7 +119,7 @@ async def default_branch(repository: Path) -> str | None:
 async def merge_branches(repository: Path, base_ref: str | None) -> list[str]:
     """The names of the default branch and of a task's base."""
     base = base_ref and base_ref.removeprefix(f"{main_remote(await read_config(repository))}/")
-    return [name for name in (await default_branch(repository), base) if name and not name.startswith("viva/")]
+    return [name for name in (await default_branch(repository), base) if name and not is_tasks_branch(name)]
 
 
 async def merge_targets(repository: Path, base_ref: str | None) -> list[str]:
@@ -97,8 +132,7 @@ async def merge_targets(repository: Path, base_ref: str | None) -> list[str]:
 
 
 def checked_out(repository: Path) -> str | None:
-    pointer = read_line(common_dir(repository) / "HEAD")
-    return pointer.removeprefix("ref: refs/heads/") if pointer.startswith("ref: refs/heads/") else None
+    return branch_at(common_dir(repository))
 
 
 def main_remote(config: Config) -> str | None:
@@ -197,10 +231,9 @@ async def _fetch(repository: Path, remote: str, branch: str, asked_at: float | N
 
 
 async def _try_fetch(repository: Path, remote: str, branch: str) -> str | None:
-    options = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
     refspec = f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}"
     try:
-        fetch = await git(repository, "fetch", *options, "--", remote, refspec, ok=None, seconds=FETCH_TIME_LIMIT)
+        fetch = await git(repository, "fetch", *_FETCH, "--", remote, refspec, ok=None, seconds=FETCH_TIME_LIMIT)
     except VivaError as error:
         return f"could not fetch {remote} ({error.message})"
     if "couldn't find remote ref" in fetch.stderr:

@@ -28,12 +28,19 @@ async def discover(path: Path) -> Path | None:
     return repository
 
 
-async def _main_checkout(path: Path) -> Path | None:
+def checkout_around(path: Path) -> tuple[Path, Path] | None:
+    """Its top and its git folder."""
     around = [(folder, found) for folder in (path, *path.parents) if (found := git_dir(folder))]
     if not around:
         return None
     # A repository inside a task's worktree has an agent's settings, so the outermost such worktree decides.
-    folder, found = next((pair for pair in reversed(around) if ADMIN_NAME.fullmatch(pair[1].name)), around[0])
+    return next((pair for pair in reversed(around) if ADMIN_NAME.fullmatch(pair[1].name)), around[0])
+
+
+async def _main_checkout(path: Path) -> Path | None:
+    if (around := checkout_around(path)) is None:
+        return None
+    folder, found = around
     if not (found / "HEAD").exists():
         raise VivaError(
             "NOT_FOUND",

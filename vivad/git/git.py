@@ -12,7 +12,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from vivad.git.config import read_config
-from vivad.git.layout import OBJECT_ID
+from vivad.git.layout import OBJECT_ID, written_branches
 from vivad.git.process import INHERITED as INHERITED
 from vivad.git.process import TIME_LIMIT, run_git
 from vivad.git.process import Output as Output
@@ -21,8 +21,9 @@ from vivad.git.process import without_logins as without_logins
 
 CHECKOUT_TIME_LIMIT = 1800.0
 
+_PREFIXED = "--exclude=*/viva/*"
 # Leaves out of a walk whatever the owner's own branches, tags and remotes hold.
-NOT_THE_OWNERS = ("--not", "--exclude=viva/*", "--branches", "--exclude=*/viva/*", "--remotes", "--tags")
+NOT_THE_OWNERS = ("--not", "--exclude=viva/*", _PREFIXED, "--branches", _PREFIXED, "--remotes", "--tags")
 # A diff runs no program that an attribute names, and does not enter a submodule.
 PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--submodule=short", "--find-renames")
 
@@ -108,6 +109,11 @@ async def is_ancestor(repository: Path, older: str, newer: str) -> bool:
     return older == newer or (await git(repository, "merge-base", "--is-ancestor", older, newer, ok=(0, 1))).code == 0
 
 
+def not_vouched_for(repository: Path) -> tuple[str, ...]:
+    """`NOT_THE_OWNERS`, where a branch that Viva moves to a member's commits does not count as the owner's."""
+    return (*(f"--exclude={name}" for name in written_branches(repository)), *NOT_THE_OWNERS)
+
+
 async def holds_members_work(repository: Path, commit: str, *paths: str) -> bool:
     """Whether `commit` has history, of these paths if any, that no branch or tag of the owner's has."""
-    return bool((await git(repository, "rev-list", "-1", commit, *NOT_THE_OWNERS, "--", *paths)).text)
+    return bool((await git(repository, "rev-list", "-1", commit, *not_vouched_for(repository), "--", *paths)).text)

@@ -12,6 +12,7 @@ from vivad.git.inspection import inspect
 from vivad.git.layout import read_line, remove_tree
 
 INCLUDE_FILE = ".worktreeinclude"
+INSTRUCTIONS = ("CLAUDE.local.md", "AGENTS.override.md", "CLAUDE.md", "AGENTS.md", "GEMINI.md")
 # Being ignored does not make a file build output: notes, .env files and local databases are ignored too.
 _BUILD_FOLDERS = {
     *("node_modules", "bower_components", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".angular"),
@@ -23,7 +24,7 @@ _BUILD_SUFFIXES = (".o", ".obj", ".a", ".so", ".dylib", ".class", ".pyc", ".tsbu
 
 
 async def copy_included(repository: Path, worktree: Path) -> None:
-    """Copy the owner's ignored files that .worktreeinclude names, and generated hooks such as husky's."""
+    """Copy the ignored files that .worktreeinclude names, local instructions, and generated hooks such as husky's."""
     names = await _included(repository)
     if not names:
         return
@@ -87,6 +88,8 @@ async def _included(repository: Path) -> list[str]:
     if (repository / INCLUDE_FILE).is_file():
         named = (await git(repository, *listing, f"--exclude-from={INCLUDE_FILE}")).stdout
         found += (await git(repository, "check-ignore", "-z", "--stdin", stdin=named, ok=(0, 1))).stdout
+    if local := [name for name in INSTRUCTIONS if (repository / name).is_file()]:
+        found += (await git(repository, *listing, "--exclude-standard", "--", *local)).stdout
     hooks = Path((await read_config(repository)).get("core.hookspath") or "/")
     if not hooks.is_absolute() and ".." not in hooks.parts and (repository / hooks).is_dir():
         found += (await git(repository, *listing, "--exclude-standard", "--", f":(literal){hooks}")).stdout

@@ -144,6 +144,13 @@ async def inspect(repository: Path, worktree: Path, branch: str) -> AsyncIterato
         yield view
 
 
+def inspect_owners(
+    repository: Path, checkout: Path, admin: Path, head: str
+) -> contextlib.AbstractAsyncContextManager[View]:
+    """A checkout of the owner's, which may hold a member's files."""
+    return _view(repository, checkout, admin, head)
+
+
 @contextlib.asynccontextmanager
 async def _view(repository: Path, checkout: Path, admin: Path, head: str) -> AsyncIterator[View]:
     views = own_folder(repository) / "views"

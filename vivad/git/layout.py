@@ -49,7 +49,7 @@ def common_dir(repository: Path) -> Path:
         raise VivaError(
             "NOT_FOUND",
             f"there is no git repository at {repository} any more",
-            "Move it back, or start a new task with --repo at its new place.",
+            "If you moved it, say so: vivactl repo move OLD NEW",
         )
     return found
 
@@ -69,6 +69,26 @@ def existing_admin_dir(repository: Path, worktree: Path) -> Path:
             "Move it back, or dispatch the task again to check its branch out afresh.",
         )
     return admin
+
+
+def branch_at(admin: Path) -> str | None:
+    pointer = read_line(admin / "HEAD")
+    return pointer.removeprefix("ref: refs/heads/") if pointer.startswith("ref: refs/heads/") else None
+
+
+def is_tasks_branch(name: str) -> bool:
+    """With or without the repository's prefix."""
+    return name.startswith("viva/") or "/viva/" in name
+
+
+def written_branches(repository: Path) -> list[str]:
+    """The owner's branches that Viva has moved to a member's commits."""
+    return [name for name in read_line(common_dir(repository) / "viva/written-branches", 1 << 20).split("\n") if name]
+
+
+def left_head(repository: Path, worktree: Path) -> Path:
+    """Holds a worktree's HEAD as the last run or check left it."""
+    return private_dir(repository) / f"{admin_dir(repository, worktree).name}.head"
 
 
 def moved_to(admin: Path) -> Path | None:
@@ -103,7 +123,7 @@ def private_dir(repository: Path) -> Path:
 
 def branch_folders(repository: Path, branch: str) -> tuple[Path, Path]:
     """The folders of a branch's ref and reflog. Git locks by making files, so a run needs them whole."""
-    if not re.fullmatch(r"viva/[^/.][^/]*/[^/]+", branch):
+    if not re.fullmatch(r"([^/.][^/]*/)*viva/[^/.][^/]*/[^/]+", branch):
         raise VivaError("INVALID", f"{branch} is not a task's branch", "Name it viva/<task>/work.")
     folder = Path("refs/heads", branch).parent
     common = common_dir(repository)

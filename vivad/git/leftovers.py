@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vivad.git.config import read_config
 from vivad.git.git import commits_among, git, resolve
-from vivad.git.layout import branch_folders, common_dir, existing_admin_dir, read_line, remove_tree
+from vivad.git.layout import branch_folders, common_dir, existing_admin_dir, left_head, read_line, remove_tree
 from vivad.git.lfs import keep_lfs_files
 
 
@@ -16,9 +16,17 @@ async def clear_leftovers(repository: Path, worktree: Path, branch: str, since: 
     """Call it only while nothing writes in the worktree. `since` is where the branch stood before the run."""
     admin = existing_admin_dir(repository, worktree)
     await asyncio.to_thread(_disarm, repository, admin, branch)
+    note_head(repository, worktree)
     await _repair_refs(repository, branch, since)
     if (admin / "lfs").exists():
         await asyncio.to_thread(keep_lfs_files, await read_config(repository), common_dir(repository), admin)
+
+
+def note_head(repository: Path, worktree: Path) -> None:
+    """After a member's code has run, so that a later change of HEAD is known to be the owner's."""
+    left_head(repository, worktree).write_bytes(
+        os.fsencode(read_line(existing_admin_dir(repository, worktree) / "HEAD"))
+    )
 
 
 async def _repair_refs(repository: Path, branch: str, since: str) -> None:

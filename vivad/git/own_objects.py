@@ -18,11 +18,11 @@ from vivad.model.home import current_home
 
 def own_folder(repository: Path) -> Path:
     """Viva's files about a repository, outside it."""
-    return _folder_for(common_dir(repository))
+    return own_folder_at(common_dir(repository))
 
 
 @lru_cache(maxsize=64)
-def _folder_for(common: Path) -> Path:
+def own_folder_at(common: Path) -> Path:
     """A report asks several times for each branch."""
     return current_home().git / hashlib.sha256(os.fsencode(common)).hexdigest()[:16]
 

@@ -15,6 +15,7 @@ from vivad.git.layout import (
     admin_dir,
     branch_folders,
     common_dir,
+    left_head,
     moved_to,
     private_dir,
     read_line,
@@ -126,6 +127,7 @@ async def remove_worktree(repository: Path, worktree: Path, branch: str) -> None
     await git(repository, "update-ref", "--no-deref", "-d", f"refs/heads/{branch}")
     for path in (*doomed, stash_dir(repository, worktree), unfinished_marker(repository, worktree)):
         await asyncio.to_thread(remove_tree, path)
+    left_head(repository, worktree).unlink(missing_ok=True)
     # Other branches that the run made there stay.
     refs, _ = branch_folders(repository, branch)
     if refs.is_dir() and set(os.listdir(refs)) <= {PLACEHOLDER}:

@@ -25,13 +25,13 @@ async def return_to_work(repository: Path, worktree: Path, branch: str, base_ref
     with own_objects(repository):
         async with inspect(repository, worktree, branch) as view:
             if pointer.removeprefix("ref: refs/heads/") in await merge_branches(repository, base_ref):
-                _point(admin, view.head)
+                point_head(admin, view.head)
             result, _ = await result_of(view, branch)
             if view.operation or result != await branch_tip(repository, branch):
                 return
             if result != view.head:
                 await _switch(view, branch, result)
-    _point(admin, f"ref: refs/heads/{branch}")
+    point_head(admin, f"ref: refs/heads/{branch}")
 
 
 async def _switch(view: View, branch: str, result: str) -> None:
@@ -45,6 +45,6 @@ async def _switch(view: View, branch: str, result: str) -> None:
     os.replace(view.admin / "index.lock", view.admin / "index")
 
 
-def _point(admin: Path, target: str) -> None:
+def point_head(admin: Path, target: str) -> None:
     (admin / "HEAD.lock").write_bytes(os.fsencode(f"{target}\n"))
     os.replace(admin / "HEAD.lock", admin / "HEAD")

@@ -34,7 +34,7 @@ async def commit_with_files(
     tree = await working_tree(view, changes)
     if residue:
         tree = await _without(view, tree, changes, residue)
-    if not (differing := await _differences(view.repository, view.head, tree)):
+    if not (differing := await differences(view.repository, view.head, tree)):
         return result
     # Viva runs none of the owner's filters on an agent's files, and one such as git-crypt must not be skipped.
     for path, name in (await view.filtered([path for path in changes if path in differing])).items():
@@ -52,8 +52,8 @@ async def _without(view: View, tree: str, changes: list[bytes], residue: Residue
     """Each uncommitted file that is still as the check left it goes back to what it was before."""
     if (await git(view.repository, "rev-parse", *(f"{each}^{{tree}}" for each in residue.trees), ok=None)).code:
         return tree  # A backup does not hold Viva's own objects.
-    written = await _differences(view.repository, residue.before, residue.after)
-    since = await _differences(view.repository, residue.after, tree)
+    written = await differences(view.repository, residue.before, residue.after)
+    since = await differences(view.repository, residue.after, tree)
     entries = [b"%s\t%s\0" % (written[path], path) for path in changes if path in written and path not in since]
     if not entries:
         return tree
@@ -61,7 +61,7 @@ async def _without(view: View, tree: str, changes: list[bytes], residue: Residue
     return (await view.git("write-tree")).text
 
 
-async def _differences(repository: Path, old: str, new: str) -> dict[bytes, bytes]:
+async def differences(repository: Path, old: str, new: str) -> dict[bytes, bytes]:
     """The paths that differ, each with its old mode and object."""
     listing = await git(repository, "diff-tree", "-r", "-z", "--ignore-submodules=none", old, new)
     fields = listing.stdout.split(b"\0")

@@ -1,5 +1,6 @@
 """A command that must pass on a task's work. It need not follow a run."""
 
+import shlex
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -51,3 +52,9 @@ class Check(Record, kw_only=True):
         if self.result is None:
             return CheckResult(self.command)
         return CheckResult(self.command, self.result == "passed", self.exit_code, self.output_path, self.output_tail)
+
+
+def command_in(folder: str, command: str) -> str:
+    if folder in ("", "."):
+        return command
+    return f"cd {shlex.quote(folder if folder.startswith(('/', '..')) else f'./{folder}')} || exit; {command}"

@@ -40,6 +40,8 @@ class RunOptions(Arguments, kw_only=True):
     continue_after_limit: Annotated[bool, about("Resume the run when a usage limit resets.")] = False
     after: Annotated[list[str], about("Wait for this task to succeed, and start from its result.")] = []
     base: Annotated[str | None, about("The branch or commit that a new worktree starts from.")] = None
+    branch: Annotated[str | None, about("The branch that gets the commits: one that exists, or a new one.")] = None
+    dir: Annotated[str | None, about("The folder in the repository to work in. Default: the current one.")] = None
     variant: Annotated[str | None, about("Which of the task's variant worktrees to work in.")] = None
     priority: Annotated[int, Meta(ge=-100, le=100), about("Higher starts sooner.")] = 0
     not_before: Annotated[str | None, about("Do not start before this time, such as 02:00.")] = None

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from vivad.model.candidate import Candidate, Proof
 from vivad.model.options import NetworkChoice
+from vivad.model.origin import Link
 from vivad.model.record import Record
 from vivad.model.team import Mode
 from vivad.model.work import Output
@@ -41,6 +42,7 @@ class Repository(Record, kw_only=True):
     path: str
     setup: str | None = None
     check: str | None = None
+    branch_prefix: str | None = None
     fix: int | None = None
     review: str | None = None  # a member's id
     review_prompt: str | None = None
@@ -83,6 +85,7 @@ class Worktree(Record, kw_only=True):
     note: str | None = None  # why that base, where it is not the obvious one
     asked_base: str | None = None
     after: list[str] = []
+    link: Link | None = None
     set_up: bool = False
     created_at: str
     seen: Seen | None = None  # since its last write run
@@ -120,6 +123,12 @@ class Worktree(Record, kw_only=True):
     def given_up(self) -> bool:
         """Removed with nothing of it merged."""
         return bool(self.removed_at and (self.recovery or self.result in (None, self.base)))
+
+    @property
+    def start(self) -> str:
+        """Its base, in words."""
+        name = self.link.branch if self.link and self.link.inherited else self.base_ref
+        return f"{name} at {self.base[:10]}"
 
     @property
     def place(self) -> tuple[Path, Path, str]:

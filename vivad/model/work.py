@@ -1,9 +1,11 @@
 """Tasks, and where work on them happens."""
 
+from pathlib import Path
 from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from vivad.model.origin import Origin
 from vivad.model.record import Record
 from vivad.model.result import Cancelled, Failed
 from vivad.model.team import Mode
@@ -12,11 +14,16 @@ Kind = Literal["delivery", "implementation", "fix", "chore", "research", "planni
 READING_KINDS: tuple[Kind, ...] = ("research", "planning", "review")
 
 
-class WorkLocation(Struct, frozen=True):
+class WorkLocation(Struct, frozen=True, omit_defaults=True):
     kind: Literal["worktree", "repository", "scratch"]
     path: str
     branch: str | None
     mode: Mode
+    dir: str = ""  # the folder in it where the run starts
+
+    @property
+    def cwd(self) -> Path:
+        return Path(self.path, self.dir)
 
 
 class Checkout(Struct, frozen=True):
@@ -27,6 +34,7 @@ class Checkout(Struct, frozen=True):
     branch: str | None = None
     base: str | None = None  # the commit that the branch started from
     head: str | None = None  # the commit that the run found
+    reads: str | None = None  # another checkout of the owner's, in place of the main one
 
 
 class Commit(Struct, frozen=True):
@@ -89,6 +97,7 @@ class Task(Record, kw_only=True):
     assignees: list[str] = []
     work_location: WorkLocation | None = None
     repositories: list[str] = []
+    origin: Origin | None = None
     github: GitHubLink | None = None
     outputs: list[Output] = []
     unfinished: list[str] = []

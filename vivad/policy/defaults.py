@@ -1,14 +1,17 @@
 """Completes a request for a run with its repositories' settings, and settles which worktree it is for."""
 
+import os
 import re
 import shlex
 
 from msgspec.structs import replace
 
 from vivad.agents.members import ResolvedMember
+from vivad.model.check import command_in
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.home import Home
+from vivad.model.origin import Origin
 from vivad.model.places import Repository, Worktree
 from vivad.model.work import Task, worktree_key
 from vivad.policy import queries
@@ -43,8 +46,24 @@ class Defaults:
                 f"--{'base' if options.base else 'variant'} is for a worktree, and this task has none",
                 "Leave it out, or give the task a repository and --kind implementation.",
             )
+        spec = self._placed(spec, task)
         repositories = [found for path in task.repositories if (found := repository_at(self.store, path))]
         return self._with_check(self._widened(spec, task, repositories), task, repositories) if repositories else spec
+
+    def _placed(self, spec: RunSpec, task: Task) -> RunSpec:
+        """The folder and the branch are the task's, for its later runs too."""
+        origin, options = task.origin or Origin(), spec.options
+        if options.branch and options.branch != origin.branch:
+            if not task.has_worktree or len(task.repositories) > 1:
+                hint = "Leave it out, or give the task one repository and --kind implementation."
+                raise VivaError("INVALID", "--branch is for a task with one worktree", hint)
+            if origin.branch or origin.pull or worktrees_of(self.store, task.id):
+                raise VivaError("CONFLICT", f"task {task.id} already has its branch", "Start a new task.")
+            origin = replace(origin, branch=options.branch)
+            self.store[Task].update(task, origin=origin)
+        if options.variant and (origin.branch or origin.pull):
+            raise VivaError("INVALID", "variants cannot share one branch", "Start them from it with --base.")
+        return spec.with_options(dir=options.dir or origin.dir)
 
     def _variant(self, dispatch: Dispatch, assignee: ResolvedMember) -> str | None:
         worktrees, variant = worktrees_of(self.store, dispatch.task_id), dispatch.options.variant
@@ -80,12 +99,16 @@ class Defaults:
         replaced = given is not None and (spec.request.kind != "worker" or spec.continues)
         if not spec.writes or replaced:
             return spec
-        checks = []
+        checks, variant = [], spec.options.variant
+        made = {each.repository: each.path for each in worktrees_of(self.store, task.id) if each.variant == variant}
         for each in repositories:
-            _, path, _ = place_of(self.home, each.path, task.id, spec.options.variant)
+            # A repository's check is written for its top, wherever the run starts.
+            if each.path == task.repositories[0]:
+                top = os.path.relpath("/", f"/{spec.options.dir or ''}")
+            else:
+                top = made.get(each.path) or str(place_of(self.home, each.path, task.id, variant)[1])
             if each.check:
-                first = each.path == task.repositories[0]
-                checks.append(each.check if first else f"cd {shlex.quote(str(path))} || exit; {each.check}")
+                checks.append(command_in(top, each.check))
         if given and given not in checks:
             checks.append(given)
         joined = " && ".join(f"sh -c {shlex.quote(check)}" for check in checks)

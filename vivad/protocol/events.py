@@ -180,9 +180,11 @@ class RepositoryChanged(_Located, tag="repository.changed"):
     fix: int | UnsetType | None = UNSET
     review: str | UnsetType | None = UNSET
     review_prompt: str | UnsetType | None = UNSET
+    branch_prefix: str | UnsetType | None = UNSET
     test_path: list[str] = []
     allow_read: list[str] | UnsetType = UNSET
     sibling: list[str] | UnsetType = UNSET
+class RepositoryMoved(_Located, tag="repository.moved"): previous: str
 class RepositoryRemoved(_Located, tag="repository.removed"): ...
 
 class ScheduleSaved(_Named):

@@ -24,6 +24,7 @@ class RepoCheck(OneRepo):
 class RepoSettings(OneRepo):
     setup: Annotated[options.Command | None, about("A shell command that readies each new worktree.")] = None
     check: Annotated[options.Command | None, about("The check of write runs that name none.")] = None
+    branch_prefix: Annotated[str | None, about("Put before the names of tasks' branches, such as feat/.")] = None
     memory: Annotated[str | None, about("The most memory for a run that names none, such as 4G.")] = None
     fix: Annotated[options.Rounds | None, about("The --fix of write runs that give none.")] = None
     review: Annotated[str | None, about("The member who reviews write runs that name none.")] = None
@@ -44,6 +45,11 @@ class RepoSettings(OneRepo):
     env: dict[str, str] = {}
 
 
+class RepoMove(Arguments):
+    old: Annotated[str, about("Its former path, or its id."), cli(positional=True)]
+    new: RepositoryPath = "."
+
+
 class RepoFilter(Arguments):
     project: Annotated[str | None, about("Only this project's.")] = None
     workspace: Annotated[str | None, about("Only this workspace's.")] = None
@@ -55,6 +61,7 @@ class RepoView(Struct):
     projects: list[str]
     setup: str | None
     check: str | None
+    branch_prefix: str | None
     fix: int | None
     review: str | None
     review_prompt: str | None
@@ -105,6 +112,14 @@ CHECK = Command(
     RepoCheck,
     CheckedRepo,
     "Try a worktree, its setup, a commit and the check, confined as a run is and without a model.",
+    tool=False,
+)
+MOVE = Command(
+    "repo.move",
+    RepoMove,
+    RepoView,
+    "Say that you have moved a repository. Its settings, tasks, worktrees and schedules follow.",
+    changes=True,
     tool=False,
 )
 REMOVE = Command(

@@ -34,6 +34,7 @@ class Started(Struct, omit_defaults=True):
     success: bool = True  # false if it left the queue without running
     note: str | None = None
     variant: str | None = None
+    base: str | None = None  # in words, once it has a worktree
 
 
 RUN = Command(

@@ -17,7 +17,7 @@ _AtText = Annotated[str | None, about("Once, at a time such as 02:00 or 'tomorro
 _ZoneName = Annotated[str | None, about("A time zone, such as Asia/Shanghai. Default: this machine's.")]
 _IF = "Start only if this confined shell command exits with 0."
 TIMING = ("cron", "every", "at", "tz")
-NOT_SCHEDULED = ("interactive", "grant", "variant")  # these make sense for one run only
+NOT_SCHEDULED = ("interactive", "grant", "variant", "branch")  # these make sense for one run only
 
 
 class NewSchedule(Terms, kw_only=True):

@@ -50,6 +50,7 @@ class TaskView(Struct):
 
 class TaskTree(TaskView):
     result: TaskResult
+    base: list[str]
     rounds: str | None
     reviews: list[str]
     executions: list[ExecutionView]

@@ -58,6 +58,11 @@ class Place(Struct, kw_only=True, omit_defaults=True):
     execution_id: str | None = None  # the one that runs there, or else ran last
     tabs: int = 0
 
+    @property
+    def is_owners(self) -> bool:
+        """A worktree that Viva did not make."""
+        return self.kind == "worktree" and self.id is None
+
 
 class Agent(Struct, kw_only=True, omit_defaults=True):
     """An execution, or a dispatch that waits to become one."""

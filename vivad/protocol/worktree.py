@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from vivad.model.options import Arguments, Limit, about
+from vivad.model.options import Arguments, InProject, Limit, Text, about
 from vivad.model.team import Mode
 from vivad.model.work import FileChange
 from vivad.protocol.command import TASKS, Command, OfTask, OneRun, OneTask, Scope, cli
@@ -22,6 +22,12 @@ class Cleaning(Arguments):
     discard: Annotated[bool, about("Remove unmerged work too, leaving a ref. An open task must be named.")] = False
     artifacts: Annotated[bool, about("Free ignored build output in idle worktrees.")] = False
     dry_run: Annotated[bool, about("Only say what would happen.")] = False
+
+
+class Adoption(Arguments):
+    path: Annotated[str, about("A worktree of yours. Default: the one around this folder."), cli(positional=True)] = "."
+    text: Annotated[Text | None, about("What the task is."), cli(positional=True, stdin=True)] = None
+    project: InProject = None
 
 
 class OfVariant(OneRun):
@@ -57,12 +63,32 @@ class WorktreeView(Struct):
     recovery: str | None
 
 
-class ListedWorktree(WorktreeView):
+class ListedWorktree(Struct, kw_only=True):
+    """A task's, or one that the owner has made. That has no id, and a task only once it is adopted."""
+
+    id: str | None = None
+    task_id: str | None = None
+    variant: str | None = None
+    picked: bool = False
+    repository: str
+    path: str
+    branch: str | None
+    mode: Mode = "write"
+    base: str | None = None
+    base_ref: str | None = None
+    note: str | None = None
+    asked_base: str | None = None
+    after: list[str] = []
+    set_up: bool = False
+    created_at: str | None = None
+    removed_at: str | None = None
+    result: str | None = None
+    recovery: str | None = None
     state: str
-    problem: str | None
-    size_bytes: int
+    problem: str | None = None
+    size_bytes: int = 0
     title: str
-    task_status: str
+    task_status: str | None = None
 
 
 class Cleaned(Struct):
@@ -127,6 +153,14 @@ CLEAN = Command(
     Cleaning,
     CleanedUp,
     "Remove the worktrees of closed tasks that are merged or unchanged, and say why the others are kept.",
+    tool=False,
+)
+ADOPT = Command(
+    "worktree.adopt",
+    Adoption,
+    Folder,
+    "Give a worktree of yours a task, so that members can go on with its work. Viva never removes it.",
+    changes=True,
     tool=False,
 )
 PATH = Command("worktree.path", OfVariant, Folder, "The folder that holds a task's work.", tool=False)

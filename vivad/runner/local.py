@@ -62,7 +62,7 @@ class LocalRunner:
             engine=engine,
             mode=place.location.mode,
             sandboxed=place.sandboxed,
-            cwd=Path(place.location.path),
+            cwd=place.location.cwd,
             prompt_file=launch.prompt,
             state=self.home.members / execution.member_id / worker.name,
             files=place.files,

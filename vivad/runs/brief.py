@@ -35,6 +35,7 @@ def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
         plan.news,
         *plan.dispatch.spec.context,
         _place(plan.execution),
+        *plan.changes,
         *plan.sections,
         None if options.interactive else _UNATTENDED,
     ]
@@ -50,6 +51,8 @@ def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
         text += f"Your brief, brought up to date, is now at {brief}.\n"
     else:
         return brief, brief
+    if plan.assignee.worker.prompt != "text":
+        text += "".join(f"\n{line}\n" for line in plan.changes)
     prompt.write_bytes(text.encode())
     return brief, prompt
 
@@ -73,6 +76,7 @@ def _place(execution: Execution) -> str:
         "scratch": "a scratch folder, with no repository",
     }[location.kind]
     lines = [f"You work in {location.path}, {what}."]
+    lines += [f"The task is about its folder {location.dir}, where you start."] if location.dir else []
     lines += [f"The task also spans {other.worktree or other.repository}." for other in execution.checkouts[1:]]
     if base := next((checkout.base for checkout in execution.checkouts), None):
         lines.append(f"The task's work is what has changed since commit {base[:12]}.")

@@ -32,6 +32,7 @@ from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
 from vivad.worktrees.candidates import candidate_of, record_candidate, set_residue_aside, written_by
+from vivad.worktrees.links import hand_back
 from vivad.worktrees.queries import worktrees_of
 
 T = TypeVar("T")
@@ -83,6 +84,7 @@ class Endings:
         for worktree in written_by(self.store, execution):
             candidate = await candidate_of(self.store, worktree, execution.id)
             await self.store.persist(partial(record_candidate, self.store, worktree, candidate))
+            await hand_back(self.store, worktree)
             commits[worktree.path] = candidate.commit if candidate else None
         return [Gathered(*(replace(each, commit=commits.get(each.worktree)) for each in pair)) for pair in outputs]
 

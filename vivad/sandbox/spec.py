@@ -126,7 +126,8 @@ class Sandboxes:
         settings: dict[str, str] = {}
         if sandboxed:
             around = self._surveyed(owner_home)
-            rules += [*around.rules, *await self._readable(repositories, options, owner_home)]
+            reads = {each.repository: each.reads for each in checkouts if each.reads}
+            rules += [*around.rules, *await self._readable(repositories, reads, options, owner_home)]
             settings |= around.files
             env = installs(cache) | {name: env[name] for name in env.keys() - LEFT_OUT} | around.env
             if self.platform.macos:  # Rust's programs would else ask the Keychain for the roots, which is closed
@@ -162,7 +163,7 @@ class Sandboxes:
             env |= git.env
         rules += [rule for path in options.allow_write for rule in opening(Path(path), "write", owner_home)]
         rules.append(Rule(self.home.path, "hide"))  # last, since the owner may keep that very folder in git
-        env = {**caches(cache), **env, "PWD": location.path, **variables}
+        env = {**caches(cache), **env, "PWD": str(location.cwd), **variables}
         if first_on_path:
             env["PATH"] = f"{first_on_path}{os.pathsep}{env['PATH']}"
         if reach := await self.fences.reach_for(checkouts, options, env, needs) if sandboxed else None:
@@ -171,7 +172,7 @@ class Sandboxes:
         home = OwnHome(owner_home, settings | {".gitconfig": git.gitconfig}) if sandboxed else None
         sockets = tuple(map(Path, options.allow_socket))
         return SandboxSpec(
-            Path(location.path),
+            location.cwd,
             MappingProxyType(env),
             (*rules, *extra_rules),
             sockets,
@@ -214,7 +215,9 @@ class Sandboxes:
             self._surroundings = found
         return self._surroundings
 
-    async def _readable(self, repositories: dict[str, Path | None], options: RunOptions, home: Path) -> list[Rule]:
+    async def _readable(
+        self, repositories: dict[str, Path | None], reads: dict[str, str], options: RunOptions, home: Path
+    ) -> list[Rule]:
         """The owner's checkouts, and what the owner has opened for this run or for its repositories."""
         known = [found for path in repositories if (found := registered(self.store, path))]
         named = dict.fromkeys([*options.allow_read, *(path for each in known for path in each.allow_read)])
@@ -224,7 +227,7 @@ class Sandboxes:
             for sibling in filter(os.path.isdir, each.sibling):
                 rules += await sibling_rules(Path(sibling), Path(each.path), repositories[each.path], opened)
         for name, worktree in repositories.items():
-            path = Path(name)
+            path = Path(reads.get(name, name))
             if not worktree or any(map(path.is_relative_to, opened)):
                 rules += [*opening(path, "read", home), *await ignored_rules(path, opened)]
             elif path != home.resolve() and not any(name in each.sibling for each in known):

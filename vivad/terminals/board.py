@@ -4,12 +4,14 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from vivad.agents.members import Members
+from vivad.git.owners_checkouts import linked_checkouts
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.notice import NextStep, Notice
@@ -25,7 +27,7 @@ from vivad.system.component import component
 from vivad.terminals import queries
 from vivad.terminals.board_feed import BoardFeed
 from vivad.terminals.terminal_sessions import TerminalSessions
-from vivad.worktrees.queries import projects, workspaces
+from vivad.worktrees.queries import adopted_tasks, projects, workspaces
 from vivad.worktrees.results import result_of
 
 WORKTREES, NOTICES, QUEUED, RECENT = 1000, 100, 50, 20  # the most that are shown
@@ -94,11 +96,15 @@ class BoardBuilder:
         for row in queries.worktree_rows(self.store, WORKTREES):
             worktree = self._worktree(row)
             groups[worktree.project_id, worktree.repository].append(worktree)
-        places = []
+        places, adopted = [], adopted_tasks(self.store)
         for project in projects(self.store):
             for path in project.repositories:
                 head = replace(_repository(path), workspace_id=project.workspace_id, project_id=project.id)
                 places += [replace(head, project=project.name), *groups.pop((project.id, path), [])]
+                for each in linked_checkouts(Path(path)):
+                    task = adopted.get(str(each.path))
+                    own = replace(head, kind="worktree", path=str(each.path), title=each.path.name, branch=each.branch)
+                    places.append(replace(own, task_id=task.id if task else None))
         for first, *rest in groups.values():  # of repositories that have left their project
             head = _repository(first.repository or "")
             places += [replace(head, workspace_id=first.workspace_id, project_id=first.project_id), first, *rest]

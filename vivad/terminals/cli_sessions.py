@@ -18,7 +18,7 @@ _HEAD = 256 << 10
 
 def sessions_of(execution: Execution, state: Path) -> list[str]:
     """Those in the member's state folder that were used in the run's folder since it began, the latest first."""
-    since, cwd = seconds_of(execution.started_at), execution.work_location.path
+    since, cwd = seconds_of(execution.started_at), str(execution.work_location.cwd)
     marks = (json.dumps(cwd, ensure_ascii=False), f"/{execution.id}/")  # Gemini CLI names only the brief
     found = _in_database(state / "database" / "opencode.db", cwd, since)
     for folder, _, names in os.walk(state):

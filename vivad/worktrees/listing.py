@@ -5,7 +5,7 @@ from pathlib import Path
 from vivad.git.layout import git_dir, read_line
 from vivad.model.places import Project, Workspace
 from vivad.store.store import Store
-from vivad.worktrees.queries import Place, current_workspace, innermost_repository
+from vivad.worktrees.queries import Place, current_workspace, innermost_repository, worktrees_of
 from vivad.worktrees.registry import EVERY_WORKSPACE
 
 
@@ -28,3 +28,13 @@ def repository_around(store: Store, place: Path) -> str:
 
 def place_meant(store: Store, project: str | None, workspace: str | None, folder: Path | None, owner: bool) -> Place:
     return Place(*scope_of(store, project, workspace, owner), repository_around(store, folder) if folder else None)
+
+
+def base_lines(store: Store, task_id: str) -> list[str]:
+    """Where its worktrees started, and which branch of the owner's each works for."""
+    lines: list[str | None] = []
+    for each in worktrees_of(store, task_id):
+        lines += [each.start, each.note]
+        if link := each.link:
+            lines.append(f"out of step with {link.branch}: {link.problem}" if link.problem else f"for {link.branch}")
+    return list(dict.fromkeys(filter(None, lines)))

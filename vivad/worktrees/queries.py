@@ -136,3 +136,34 @@ def newest_in(
     ways = (f"{key} = ?", f"{key} = '' AND instr({column}, json_quote(?))")
     ids = [each.id for way in ways for each in table.newest(limit, filters | {way: repository})]
     return table.newest(limit, {"id IN (SELECT value FROM json_each(?))": json.dumps(ids)})
+
+
+def adopted_tasks(store: Store) -> dict[str, Task]:
+    """The open ones, by the owner's checkout."""
+    found = store[Task].where("status = 'open' AND json_extract(origin, '$.adopted')")
+    return {(task.origin and task.origin.checkout) or task.repositories[0]: task for task in found}
+
+
+def unfinished_in(store: Store, repository: str) -> list[Task]:
+    return store[Task].where("status = 'open' AND instr(repositories, json_quote(?))", repository)
+
+
+_PLAIN_PATHS = ("worktrees", "pushed_branches", "tried_pushes", "signed_commits", "trials", "deliveries")
+_JSON_PATHS = {
+    "projects": ("repositories",),
+    "tasks": ("repositories", "outputs", "work_location"),
+    "executions": ("checkouts", "evidence"),
+    "schedules": ("terms",),
+}
+
+
+def rename_repository(store: Store, old: str, new: str) -> None:
+    """In the open transaction. Where a run worked is a fact of history, and stays."""
+    for table in _PLAIN_PATHS:
+        store.execute(f"UPDATE OR REPLACE {table} SET repository = ? WHERE repository = ?", new, old)
+    for table, column in ((table, column) for table, columns in _JSON_PATHS.items() for column in columns):
+        changed = f"replace({column}, json_quote(?), json_quote(?))"
+        store.execute(f"UPDATE {table} SET {column} = {changed} WHERE instr({column}, json_quote(?))", old, new, old)
+    moved = "json_set(origin, '$.checkout', ? || substr(json_extract(origin, '$.checkout'), length(?) + 1))"
+    inside = "instr(json_extract(origin, '$.checkout'), ? || '/') = 1"
+    store.execute(f"UPDATE tasks SET origin = {moved} WHERE {inside}", new, old, old)

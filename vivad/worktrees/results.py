@@ -78,7 +78,7 @@ async def look_at(store: Store, task_id: str) -> None:
     """Ask git how the task's work stands, since the owner may have merged or changed it."""
     task = store[Task].get(task_id)
     for worktree in latest_worktrees(store, task_id):
-        if not worktree.removed_at and worktree.among(task.outputs) and not _is_written(store, worktree):
+        if not worktree.removed_at and worktree.among(task.outputs) and not is_written(store, worktree):
             sighting = await see(store, task, worktree)
             clash = sighting.seen.clash
             if clash and any(store[Task].get(id).closed_at for id in clash.clashes_with):
@@ -94,11 +94,11 @@ def remember(store: Store, sightings: list[Sighting]) -> None:
         for task, worktree, seen, candidate in news:
             now = store[Worktree].get(worktree.id)
             overtaken = store[Task].get(task.id).outputs != task.outputs or now.candidate != worktree.candidate
-            if not (overtaken or now.removed_at or _is_written(store, now)):
+            if not (overtaken or now.removed_at or is_written(store, now)):
                 record_candidate(store, store[Worktree].update(now, seen=seen), candidate)
 
 
-def _is_written(store: Store, worktree: Worktree) -> bool:
+def is_written(store: Store, worktree: Worktree) -> bool:
     """By a run or a check, whose end sees to its candidate."""
     if is_rechecked(store[Check], worktree.task_id):
         return True

@@ -10,10 +10,12 @@ from vivad.store.store import Store
 from vivad.worktrees.queries import latest_worktrees
 
 
-def place_of(home: Home, repository: str, task_id: str, variant: str | None) -> tuple[Path, Path, str]:
+def place_of(
+    home: Home, repository: str, task_id: str, variant: str | None, prefix: str = ""
+) -> tuple[Path, Path, str]:
     """Repository, folder and branch. A run may write its branch's whole folder, so each variant has its own."""
     name = f"{task_id}-{variant}" if variant else task_id
-    return Path(repository), home.worktrees / folder_name(repository) / name, f"viva/{name}/work"
+    return Path(repository), home.worktrees / folder_name(repository) / name, f"{prefix}viva/{name}/work"
 
 
 def chosen_worktrees(store: Store, task_id: str, variant: str | None = None) -> list[Worktree]:

@@ -1,5 +1,6 @@
 """Repositories, and the owner's settings for each."""
 
+import asyncio
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.vetting import Vetting, find_repositories
 from vivad.git.layout import git_dir
+from vivad.git.named_branches import is_branch_name
 from vivad.maintenance.repo_check import RepoChecks
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
@@ -19,11 +21,12 @@ from vivad.model.places import Repository
 from vivad.model.team import Member
 from vivad.policy.order_terms import require_reviewer
 from vivad.protocol.command import reply_from
-from vivad.protocol.events import RepositoryChanged, RepositoryRemoved
+from vivad.protocol.events import RepositoryChanged, RepositoryMoved, RepositoryRemoved
 from vivad.protocol.repo import (
     ADD,
     CHECK,
     LIST,
+    MOVE,
     REMOVE,
     SET,
     SHOW,
@@ -31,17 +34,20 @@ from vivad.protocol.repo import (
     OneRepo,
     RepoCheck,
     RepoFilter,
+    RepoMove,
     RepoSettings,
     RepoView,
 )
+from vivad.runs.queue import Queue
 from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.proxy import ProxyProcess
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees import queries, registry
 from vivad.worktrees.listing import scope_of
+from vivad.worktrees.moving import repair, require_same
 
-_SINGLE = ("setup", "check", "fix", "review", "review_prompt", "ports", "network", "memory")
+_SINGLE = ("setup", "check", "fix", "review", "review_prompt", "ports", "network", "memory", "branch_prefix")
 _LISTS = (
     "allow_read",
     "sibling",
@@ -62,6 +68,7 @@ class RepoHandlers:
     members: Members
     passed_values: PassedValues
     proxy: ProxyProcess
+    queue: Queue
     repo_checks: RepoChecks
     vetting: Vetting
 
@@ -97,6 +104,10 @@ class RepoHandlers:
         args.sibling = [str(self.vetting.sibling(call, path, given)) for given in args.sibling]
         args.allow_write, args.allow_socket = opened.allow_write, opened.allow_socket
         args.allow_host = checked_hosts(args.allow_host)
+        if args.branch_prefix:
+            args.branch_prefix = args.branch_prefix.removesuffix("/") + "/"
+            if not await is_branch_name(path, f"{args.branch_prefix}name"):
+                raise VivaError("INVALID", f"{args.branch_prefix[:100]!r} cannot begin a branch's name", "Try feat/.")
 
         def change() -> RepoView:
             repository = registry.register(self.store, path)
@@ -130,6 +141,29 @@ class RepoHandlers:
             repository = registry.register(self.store, path)
         steps = await self.repo_checks.check(repository, args.base)
         return CheckedRepo(repository.path, all(step.passed is not False for step in steps), steps)
+
+    @handles(MOVE)
+    async def move(self, call: Call, args: RepoMove) -> RepoView:
+        known = queries.repository_known_as(self.store, args.old, call.path(args.old))
+        if known is None:
+            raise VivaError("NOT_FOUND", f"{args.old} is not registered", "See `vivactl repo list`.")
+        old, (new,) = known.path, await find_repositories(call, [args.new], False)
+        worktrees = queries.unremoved_worktrees(self.store, old)
+        await require_same(Path(old), new, worktrees)
+        for task in queries.unfinished_in(self.store, old):
+            if self.queue.is_busy(task.id):
+                raise VivaError("CONFLICT", f"task {task.id} is running or queued", f"First `vivactl stop {task.id}`.")
+        if queries.repository_at(self.store, str(new)):
+            hint = f"Forget that one with `vivactl repo remove {new}`. Its tasks stay."
+            raise VivaError("CONFLICT", f"{new} is registered as another repository", hint)
+        await asyncio.to_thread(repair, Path(old), new, worktrees)
+
+        def follow() -> RepoView:
+            queries.rename_repository(self.store, old, str(new))
+            self.store.journal.append(RepositoryMoved(id=known.id, path=str(new), previous=old))
+            return self._view(self.store[Repository].update(known, path=str(new)))
+
+        return call.commit(follow)
 
     @handles(REMOVE)
     async def remove(self, call: Call, args: OneRepo) -> RepoView:

@@ -83,7 +83,7 @@ class RunHandlers:
     def _new_run(self, call: Call, args: RunArguments, vetted: Vetted, repositories: list[Path]) -> Dispatch:
         kind = kind_for(vetted.assignee, vetted.options, args.kind)
         return self.requests.queue_run(
-            call, self.requests.new_task(call, args.text, kind, repositories, args.project), vetted
+            call, self.requests.new_task(call, args.text, kind, repositories, args.project, vetted.origin), vetted
         )
 
 

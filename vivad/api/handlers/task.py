@@ -1,8 +1,11 @@
 """Tasks."""
 
+from functools import partial
+
 from vivad.api import queries
 from vivad.api.call import Call
 from vivad.api.command import handles
+from vivad.api.origins import origin_of
 from vivad.api.requests import RunRequests
 from vivad.api.vetting import find_repositories, place_of
 from vivad.api.views import dispatch_view, execution_view
@@ -17,6 +20,7 @@ from vivad.runs.runs import Runs
 from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.worktrees.listing import base_lines
 from vivad.worktrees.results import look_at, result_of
 from vivad.worktrees.review_lines import review_lines, rounds_words
 
@@ -35,9 +39,9 @@ class TaskHandlers:
     @handles(ADD)
     async def add(self, call: Call, args: NewTask) -> TaskView:
         repositories = await find_repositories(call, args.repo, args.no_repo)
-        return call.commit(
-            lambda: reply_from(TaskView, self.requests.new_task(call, args.text, args.kind, repositories, args.project))
-        )
+        origin = await origin_of(call, args.repo, args.no_repo)
+        new = partial(self.requests.new_task, call, args.text, args.kind, repositories, args.project, origin)
+        return call.commit(lambda: reply_from(TaskView, new()))
 
     @handles(LIST)
     def list_(self, call: Call, args: TaskFilter) -> list[TaskView]:
@@ -76,6 +80,7 @@ class TaskHandlers:
             task,
             result=result,
             rounds=rounds_words(store, [run for run in reversed(runs) if run.options.variant == result.variant]),
+            base=base_lines(store, task.id),
             reviews=review_lines(store, task.id, result.variant),
             executions=[execution_view(store, self.runs.current(run)) for run in reversed(runs)],
             queued=[dispatch_view(store, self.queue, dispatch) for dispatch in self.queue.of_task(task.id)],

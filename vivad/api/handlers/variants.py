@@ -63,7 +63,8 @@ class VariantsHandlers:
             vetted.append(each)
 
         def queue_all() -> list[Dispatch]:
-            task = self.requests.new_task(call, args.text, args.kind or "implementation", repositories, args.project)
+            kind = args.kind or "implementation"
+            task = self.requests.new_task(call, args.text, kind, repositories, args.project, vetted[0].origin)
             return [self.requests.queue_run(call, task, each) for each in vetted]
 
         answers = await self.requests.start(call, queue_all)

@@ -1,6 +1,7 @@
 """Worktrees: what they hold, and clearing them away."""
 
 import asyncio
+from collections.abc import Iterator
 from pathlib import Path
 
 from vivad.api.call import Call
@@ -8,6 +9,7 @@ from vivad.api.command import handles
 from vivad.delivery.cleaning import Cleaner, standing
 from vivad.git.bases import choose_base
 from vivad.git.git import one_moment
+from vivad.git.owners_checkouts import linked_checkouts
 from vivad.git.removal import size_of
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
@@ -64,7 +66,21 @@ class WorktreeHandlers:
             return reply_from(ListedWorktree, worktree, **facts, title=task.title, task_status=task.status)
 
         with one_moment():
-            return await asyncio.gather(*map(view, found))
+            listed = await asyncio.gather(*map(view, found))
+        owners = self._owners(scope, repository)
+        listed += [each for each in owners if not args.task or each.task_id == call.task(args.task).id]
+        return listed[: args.limit]
+
+    def _owners(self, scope: tuple[str | None, str | None], only: str | None) -> Iterator[ListedWorktree]:
+        bound = (path for project in queries.projects(self.store, *scope) for path in project.repositories)
+        adopted = queries.adopted_tasks(self.store)
+        for repository in (path for path in dict.fromkeys(bound) if only in (None, path)):
+            for each in linked_checkouts(Path(repository)):
+                path = str(each.path)
+                row = ListedWorktree(repository=repository, path=path, branch=each.branch, state="yours", title=path)
+                if task := adopted.get(path):
+                    row.task_id, row.task_status = task.id, task.status
+                yield row
 
     @handles(CLEAN)
     async def clean(self, call: Call, args: Cleaning) -> CleanedUp:
@@ -88,6 +104,8 @@ class WorktreeHandlers:
     def path(self, call: Call, args: OfVariant) -> Folder:
         task, worktrees = _meant(call, args)
         folder = worktrees[0].path if worktrees else task.work_location and task.work_location.path
+        if task.origin and task.origin.adopted:
+            folder = task.origin.checkout or task.repositories[0]
         if not folder or not Path(folder).is_dir():
             cause = f"{folder} is gone" if folder else "it has not run yet"
             raise VivaError(

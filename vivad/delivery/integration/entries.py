@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vivad.delivery.integration import queries
-from vivad.model.check import Check
+from vivad.model.check import Check, command_in
 from vivad.model.execution import Execution
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository, Worktree
@@ -50,6 +50,7 @@ def entry_of(store: Store, worktree: Worktree) -> Entry:
     task = store[Task].get(worktree.task_id)
     writer = next(iter(write_runs(store, task.id, worktree.variant, 1)), None)
     check = writer.spec.own_check if writer and task.repositories[0] == worktree.repository else None
+    check = command_in(writer.work_location.dir, check) if writer and check else None
     # One that goes on into the task's other worktrees would test those folders. Each repository has its own check.
     spans = check and len(task.repositories) > 1 and str(Path(worktree.path).parents[1]) in check
     return Entry(

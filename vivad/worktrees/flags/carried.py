@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from vivad.git.git import commits_among, git, is_ancestor
+from vivad.git.git import commits_among, git, is_ancestor, not_vouched_for
 from vivad.model.candidate import Flag
 from vivad.model.places import Worktree
 from vivad.store.store import Store
 from vivad.worktrees.queries import live_worktrees
-
-_OWNERS_REFS = ("--exclude=viva/*", "--branches", "--exclude=*/viva/*", "--remotes", "--tags")
 
 
 async def carried_by(store: Store, worktree: Worktree, commit: str, bases: Sequence[str]) -> dict[str, str]:
@@ -43,5 +41,5 @@ async def abandoned_flags(store: Store, carries: dict[str, str]) -> list[Flag]:
 
 async def owners_history(repository: Path, start: str) -> list[str]:
     """The last commits before `start` that are on a branch or tag of the owner's. --base may name a task's work."""
-    listing = (await git(repository, "rev-list", "--boundary", start, "--not", *_OWNERS_REFS, "--")).text
+    listing = (await git(repository, "rev-list", "--boundary", start, *not_vouched_for(repository), "--")).text
     return [line[1:] for line in listing.split() if line.startswith("-")] or [start]

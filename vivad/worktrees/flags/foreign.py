@@ -30,7 +30,7 @@ async def foreign_flags(
     if not foreign and (older := {id for id, time in brought.items() if time <= began}):
         reason = "from another branch"
         foreign = (
-            await _walk(repository, await _other_tips(repository, commit, pushed_as), [*bases, worktree.base]) & older
+            await _walk(repository, await _other_tips(worktree, commit, pushed_as), [*bases, worktree.base]) & older
         )
     for base in bases:  # The owner has rebased or reworded those, and not taken them back.
         if foreign:
@@ -66,9 +66,15 @@ async def _former_tips(repository: Path, base_ref: str) -> list[str]:
     return list(dict.fromkeys(log.text.split()))
 
 
-async def _other_tips(repository: Path, commit: str, pushed_as: str | None) -> list[str]:
-    """Not a branch that the owner has put on the work itself, nor the one that it was delivered as."""
+async def _other_tips(worktree: Worktree, commit: str, pushed_as: str | None) -> list[str]:
+    """Not a branch that the owner has put on the work itself, nor one that it works for or was delivered as."""
     refs = ("for-each-ref", "--format=%(objectname) %(refname)", f"--no-contains={commit}")
-    listing = await git(repository, *refs, "refs/heads", "refs/remotes")
+    listing = await git(Path(worktree.repository), *refs, "refs/heads", "refs/remotes")
     tips = (line.split(" ", 1) for line in listing.text.splitlines() if "/viva/" not in line)
-    return [tip for tip, ref in tips if not (ref.startswith("refs/remotes/") and ref.split("/", 3)[-1] == pushed_as)]
+    linked = worktree.link.branch if worktree.link else None
+    return [
+        tip
+        for tip, ref in tips
+        if not (ref.startswith("refs/remotes/") and ref.split("/", 3)[-1] in (pushed_as, linked))
+        and ref.removeprefix("refs/heads/") != linked
+    ]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from vivad.git.bases import commits_at, merge_targets
 from vivad.git.inspection import inspect
+from vivad.git.layout import is_tasks_branch
 from vivad.git.own_objects import own_objects
 from vivad.model.candidate import Candidate, Flag
 from vivad.model.errors import VivaError, is_shortage
@@ -47,6 +48,8 @@ async def with_flags(store: Store, worktree: Worktree, candidate: Candidate, aft
             if candidate.measured_with != terms:
                 flags, tests = [], TestPaths(named)
                 known = [*await _known(worktree, earlier, starts, bases), *approved]
+                if (origin := store[Task].get(worktree.task_id).origin) and origin.pull:  # nobody here vouches for it
+                    known = [each for each in known if each != worktree.base] or known
                 own = [run.spec.own_check for run in write_runs(store, worktree.task_id, worktree.variant, 1)]
                 flags += await content_flags(repository, commit, known, tests, [it for it in checks + own if it])
                 flags += await weakened_flags(store, worktree, commit, tests, bases)
@@ -70,7 +73,7 @@ async def with_flags(store: Store, worktree: Worktree, candidate: Candidate, aft
 async def _known(worktree: Worktree, earlier: list[Worktree], starts: list[str], bases: list[str]) -> list[str]:
     """The commits whose history needs no looking through."""
     known = [each for each in bases if each not in starts]
-    asked = any(each.asked_base for each in (worktree, *earlier))
+    asked = any(each.asked_base or (each.link and each.link.inherited) for each in (worktree, *earlier))
     for start in starts:
         known += await owners_history(Path(worktree.repository), start) if asked else [start]
     return known
@@ -92,8 +95,9 @@ async def _bases(worktree: Worktree, starts: list[str]) -> list[str]:
     """A base that is no branch of the owner's is a commit that they chose, with all its history."""
     repository, name = Path(worktree.repository), worktree.base_ref
     targets = await merge_targets(repository, name)
-    branch = not name.startswith("viva/") and await commits_at(repository, f"refs/heads/{name}", f"refs/remotes/{name}")
-    return targets if branch and targets else [*targets, *starts]
+    branch = not is_tasks_branch(name) and await commits_at(repository, f"refs/heads/{name}", f"refs/remotes/{name}")
+    inherited = worktree.link and worktree.link.inherited
+    return targets if branch and targets and not inherited else [*targets, *starts]
 
 
 async def _uncommitted_repositories(worktree: Worktree) -> list[Flag]:

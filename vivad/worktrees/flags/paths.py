@@ -97,6 +97,11 @@ def belongs_to_check(path: str, command: str) -> bool:
             continue
         runs = words[:2] if basename(words[0]) in _SHELLS else words[:1]
         checker = path in words and is_code(path) and re.search(r"check|test|verify|lint", path)
-        if path in runs or checker or basename(path) in _RECIPES.get(words[0], ()):
+        # A check may start in a folder below the top.
+        if (
+            any(f"/{path}".endswith(f"/{each}") for each in runs)
+            or checker
+            or basename(path) in _RECIPES.get(words[0], ())
+        ):
             return True
     return False
