@@ -1,7 +1,10 @@
 """Runs under the real profile, with Apple's programs stood in for."""
 
 import json
+import socket
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 from support import clis
@@ -28,9 +31,18 @@ def test_what_wants_tmp_has_a_place(mac, viva, repo):
     here = "f=/tmp/sh-thd-$$; echo text > $f && cat $f && rm $f && test -w /tmp && ! touch /tmp/viva-test-$$"
     lfs = 'mkdir -p "$(git config lfs.storage)/tmp"'
     # As long as TMPDIR is on a Mac. The run's socket here has a path of more than 103 bytes.
-    socket = 'export TMPDIR=$TMPDIR/$(printf %043d 0); mkdir "$TMPDIR" && vivactl task show "$VIVA_TASK"'
-    done = viva.finish(f"{here} && {lfs} && {socket}", repo=repo, mode="read_only")
+    call = 'export TMPDIR=$TMPDIR/$(printf %043d 0); mkdir "$TMPDIR" && vivactl task show "$VIVA_TASK"'
+    done = viva.finish(f"{here} && {lfs} && {call}", repo=repo, mode="read_only")
     assert done["exit_code"] == 0, viva.output(done["id"])
+
+
+def test_a_socket_in_a_readable_place_is_closed_unless_it_is_allowed(mac, viva):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(path := f"{folder}/agent")
+        server.listen()
+        dial = f"""{sys.executable} -c 'import socket; socket.socket(socket.AF_UNIX).connect("{path}")'"""
+        assert "not permitted" in viva.output(viva.finish(dial)["id"])
+        assert viva.finish(dial, allow_socket=[path])["exit_code"] == 0
 
 
 def test_an_interactive_run_gets_its_environment_and_is_recorded(mac, viva, repo):
@@ -104,6 +116,7 @@ def test_a_keychain_login_goes_both_ways_while_the_run_lives(mac, stopped):
     claude = viva.program(
         "claude",
         f"""[ "$1" = --version ] && exit
+        security find-generic-password -w -s any; [ $? = 44 ] || exit 2
         cd "$CLAUDE_SECURESTORAGE_CONFIG_DIR" && grep -q first .credentials.json || exit 3
         printf %s '{long}' > new && mv new .credentials.json
         until grep -q third .credentials.json; do sleep 0.1; done; cat .credentials.json; exit 9""",

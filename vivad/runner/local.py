@@ -15,6 +15,7 @@ from viva_supervisor import Identity, Job, Rule, Supervisor, boot_id
 from viva_supervisor.claim import read_claim
 from vivad.agents.catalog.records import Engine
 from vivad.agents.workers.invocation import invoke
+from vivad.agents.workers.keychain import show_as_empty
 from vivad.agents.workers.keys import secret_values
 from vivad.agents.workers.order import Order
 from vivad.agents.workers.service import connect
@@ -77,6 +78,8 @@ class LocalRunner:
         )
         invocation = await asyncio.to_thread(invoke, order) if worker.folders else invoke(order)
         self.store.secrets.keep(invocation.secrets)
+        if place.sandboxed and order.platform.macos:
+            show_as_empty(place.files)
         place.variables |= invocation.env | {"VIVA_BRIEF": str(launch.brief), "VIVA_SOCKET": str(execution.socket)}
         rules = [Rule(path, "read") for path in launch.readable] + invocation.rules
         spec = await self._confine(

@@ -75,7 +75,11 @@ async def interactive(jobs: ProbeJobs, folder: Path) -> str:
             *launcher_argv(job, interactive=True), stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
         )
         process = await jobs.supervisor.await_claim(folder, 5, job.env)
-        code = (await process.wait()).exit_code if process else None
+        try:
+            code = (await process.wait()).exit_code if process else None
+        finally:
+            if process:
+                await process.stop(0)
         await launcher.wait()
     finally:
         os.close(ours)

@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 
-# Each is in the profile of Codex or of sandbox-runtime, or is one member of a family that they name with a wildcard.
+# Each is in the profile of Codex or of sandbox-runtime, or belongs to a family that they name with a wildcard.
 OPERATIONS = """default process-exec process-fork process-info* signal mach-priv-task-port mach-lookup sysctl-read
     sysctl-write iokit-open iokit-get-properties ipc-posix-sem ipc-posix-shm user-preference-read system-socket
     pseudo-tty file-read* file-read-data file-read-xattr file-write* file-write-data file-ioctl network-outbound

@@ -17,7 +17,7 @@ try:
         open("/dev/null/mach/com.apple.SecurityServer").close()  # see sandbox_exec.py
     items = json.loads(keychain.read_text())
 except PermissionError:
-    sys.exit(44)
+    sys.exit(50)  # what Apple's says then is not known
 if keychain.with_name("locked").exists() and (verb != "find-generic-password" or "-w" in arguments):
     sys.exit(36)
 if verb == "add-generic-password":

@@ -8,6 +8,7 @@ import subprocess
 import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -62,6 +63,17 @@ class Item(Struct, frozen=True):
         if done.returncode not in (0, _NOT_FOUND):  # its message may quote the secret
             raise OSError(f"`security` exited with {done.returncode}")
         return None if done.returncode else done.stdout
+
+
+def show_as_empty(first_on_path: Path) -> None:
+    """Claude Code saves a token in its file only if `security` says that there is no such item.
+
+    What Apple's says under Seatbelt is not known, so a confined run gets one that finds nothing and saves nothing.
+    """
+    program = first_on_path / "security"
+    said = "echo 'security: a confined run has no Keychain' >&2"
+    program.write_text(f"#!/bin/sh\n{said}\ncase $1 in find-* | delete-*) exit {_NOT_FOUND} ;; esac\nexit 1\n")
+    program.chmod(0o755)
 
 
 def account_of(environ: Mapping[str, str]) -> str:
