@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from agents.recorded import result as final
-from agents.replaying import GATE, emitting, hire
+from agents.replaying import GATE, emitting, hire, limited
 from support.harness import git, until
 from support.puppet import IDLE, Puppet
 
@@ -250,3 +250,15 @@ def test_who_refused_by_hand_reads_the_round(viva, repo, rev, elsewhere):
         viva.call("dispatch", task=answer["task_id"], to="rev", prompt=WANTS_TWO)
     result, runs = ended(viva, answer)
     assert (result["state"], result["review"], runs[-1]["member"]) == ("ready", "pass", "rev")
+
+
+def test_a_round_that_a_limit_cuts_off_goes_on_as_the_same_round(viva, repo):
+    hire(viva, agent="claude")
+    viva.call("config.set", key="limit_backoff", value="0.1s")
+    cut = f'if test "$(wc -l < a)" = 2; then\n{limited()}fi'
+    script = f"{GROW}\n{cut}\n{emitting(final('Done.', total_cost_usd=0.5))}"
+    answer = viva.run(script, "agent", repo, check="false", fix=2, max_cost=9, continue_after_limit=True)
+    result, runs = ended(viva, answer)
+    assert (result["state"], [run["round"] and run["round"]["number"] for run in runs]) == ("failed", [None, 1, 1, 2])
+    limits = [run["options"]["max_cost"] for run in runs]
+    assert limits == [9 - sum(run["cost_usd"] or 0 for run in runs[:before]) for before in range(4)]
