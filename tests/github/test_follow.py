@@ -76,6 +76,7 @@ def test_failed_ci_and_comments_are_dealt_with_once_and_a_merge_closes_the_task(
     pull.looks()
     assert pull.rounds == ["ci", "comment"] and not pull.told
     assert [method for method, _ in hub.requests if method != "GET"] == ["POST"]
+    assert f"As of {first}." in hub.pulls[0]["body"]
     assert git(hub.origin, "rev-list", "--count", "main") == "2" and git(hub.origin, "ls-tree", pull.tip, ".travis.yml")
 
     hub.pulls[0].update(state="closed", merged=True)

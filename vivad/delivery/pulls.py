@@ -59,7 +59,8 @@ async def publish(github: GitHub, wanted: PullRequest) -> tuple[Pull, bool]:
     return await github.request("POST", "pulls", Pull, head=head, body=section, **new), True
 
 
-def describe(store: Store, changeset: Changeset, hosted_as: str) -> str:
+def describe(store: Store, changeset: Changeset, hosted_as: str, pushed: str) -> str:
+    """It names the commit, since the text stays as it is when `--follow` pushes later ones."""
     task, after, checked = changeset.task, changeset.worktree.after, last_checked(changeset.writers)
 
     def block(text: str) -> str:
@@ -80,6 +81,7 @@ def describe(store: Store, changeset: Changeset, hosted_as: str) -> str:
         parts += ["Left unfinished:", block("\n".join(task.unfinished))]
     parts += [
         "## What Viva measured",
+        f"As of {pushed}.",
         f"Commits: {changeset.commits_total}. "
         f"Files changed: {stat.files_changed} (+{stat.insertions} -{stat.deletions}).",
         *([block("\n".join(commit.subject for commit in reversed(changeset.commits)))] if changeset.commits else []),

@@ -58,7 +58,7 @@ async def plan_sending(store: Store, environ: dict[str, str], changeset: Changes
         head, title = f"{taken.owner if taken else fork.owner}:{branch}", redact(task.title, store.secrets)
         if task.github and task.github.pr:
             await refuse_merged(github, head, commit)
-        text = describe(store, changeset, github.hosted.name)
+        text = describe(store, changeset, github.hosted.name, commit)
         pull = PullRequest(github.hosted, head, title, text, changeset.into, asked.draft, bool(asked.into))
     if not asked.no_verify and (skipped := await ask_hook(repository, push, [changeset])):
         notes.append(skipped)

@@ -179,7 +179,8 @@ def _labelled(label: str, text: str | None, style: str | None = None) -> Iterato
 
 
 def _forecast(forecast: Forecast) -> Iterator[Line]:
-    yield from _heading(f"Conflict forecast for {forecast.base} in {Path(forecast.repository).name}", "cyan")
+    if forecast.order or forecast.held or forecast.alternatives or forecast.clashes or forecast.note:
+        yield from _heading(f"Conflict forecast for {forecast.base} in {Path(forecast.repository).name}", "cyan")
     for label, ids, joint in (
         ("Merges cleanly in this order", forecast.order, " → "),
         ("Held back by a conflict", forecast.held, ", "),
