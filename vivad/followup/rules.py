@@ -8,6 +8,7 @@ from vivad.model.execution import Execution, RunSpec
 from vivad.model.feedback import Cause, Feedback
 from vivad.model.places import Worktree
 from vivad.model.review_rules import asked_by_member, commits_of, conclusion_of, last_words, review_state, reviews_about
+from vivad.model.round_words import ALL_ROUNDS, IDLE_ROUND
 
 
 class Work(Struct, frozen=True, kw_only=True):
@@ -73,10 +74,10 @@ def why_no_round(work: Work, cause: Cause) -> str | None:
     if work.stopped:
         return "it was stopped"
     if work.rounds >= most:
-        return f"it has had all the rounds of --fix {most}"
+        return f"{ALL_ROUNDS} {most}"
     # What comes from a pull request is new each time. Viva's own findings would only be the same again.
     if last and work.worktrees and last.commits == work.commits and cause not in ("ci", "comment"):
-        return "its last round changed nothing"
+        return IDLE_ROUND
     return why_unaffordable(work)
 
 

@@ -14,6 +14,8 @@ _CAUSES: dict[Cause, str] = {
 }
 _CONCLUSIONS = {"pass": "passed it", "changes": "asks for changes", None: "came to no conclusion"}
 TEXT_LENGTH = 1000
+# Why no round follows. `rounds_line` shows both in its own way.
+ALL_ROUNDS, IDLE_ROUND = "it has had all the rounds of --fix", "its last round changed nothing"
 
 
 def rounds_line(runs: list[Execution]) -> str | None:

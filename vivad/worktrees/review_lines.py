@@ -2,7 +2,7 @@
 
 from vivad.model.execution import Execution
 from vivad.model.review_rules import asked_by_member, commits_of
-from vivad.model.round_words import review_line, rounds_line
+from vivad.model.round_words import ALL_ROUNDS, IDLE_ROUND, review_line, rounds_line
 from vivad.protocol.events import ExecutionNotContinued
 from vivad.store.store import Store
 from vivad.store.task_facts import not_continued, reviews_of
@@ -20,5 +20,6 @@ def rounds_words(store: Store, runs: list[Execution]) -> str | None:
     """Of one variant's runs, oldest first. It also tells why a round or a review that was due did not start."""
     last = next((run for run in reversed(runs) if run.spec.mode == "write"), None)
     events = not_continued(store, last) if last and (last.options.fix or last.spec.reviewer) else []
-    ending = [f"Viva started no further run: {each.decode(ExecutionNotContinued).reason}" for each in events]
+    reasons = (each.decode(ExecutionNotContinued).reason for each in events)
+    ending = [f"Viva started no further run: {why}" for why in reasons if not why.startswith((ALL_ROUNDS, IDLE_ROUND))]
     return ". ".join(filter(None, (rounds_line(runs), *ending))) or None
