@@ -87,7 +87,9 @@ def _mounts(layout: Layout, sources: dict[str, str], temporary: str, cwd: str, f
     sealed &= holders
     if root[0] == "--tmpfs":  # as bubblewrap's own root is already
         root, sealed = [], sealed | {"/"}
-    return list(chain(root, own, *(steps[path] for path in sorted(steps)), *(["--remount-ro", s] for s in sealed)))
+    # For each bind bubblewrap reads the list of all mounts so far, and /sys brings a dozen.
+    ordered = sorted(steps, key=lambda path: (f"{path}/".startswith("/sys/"), path))
+    return list(chain(root, own, *(steps[path] for path in ordered), *(["--remount-ro", s] for s in sealed)))
 
 
 def _rebuilt(folder: str, layout: Layout, steps: _Steps) -> _Steps:

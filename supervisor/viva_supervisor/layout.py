@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from viva_supervisor.rules import Access, Rule
@@ -107,7 +108,10 @@ class Layout:
         return end._replace(links=(*folder.links, (path, target), *end.links))
 
 
-def parents(path: str) -> Iterator[str]:
+@lru_cache(maxsize=4096)
+def parents(path: str) -> tuple[str, ...]:
+    """Innermost first. Every launch asks for mostly the same ones, hundreds of times."""
+    folders = []
     while path:
-        path = path.rpartition("/")[0]
-        yield path
+        folders.append(path := path.rpartition("/")[0])
+    return tuple(folders)

@@ -1,6 +1,7 @@
 """What was asked for, the dispatch that waits in the queue with it, and the execution that it becomes."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -195,7 +196,7 @@ class Execution(Record, _Asked, kw_only=True):
 
     @property
     def folder(self) -> Path:
-        return Path(self.output_path).parent
+        return _folder_of(self.output_path)
 
     @property
     def files(self) -> Path:
@@ -275,3 +276,9 @@ class Dispatch(Record, _Asked, kw_only=True):
     @property
     def mode(self) -> Mode:
         return self.spec.mode
+
+
+@lru_cache(maxsize=256)
+def _folder_of(file: str) -> Path:
+    """Every step of a run asks, and parsing a path is slow."""
+    return Path(file).parent
