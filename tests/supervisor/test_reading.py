@@ -166,3 +166,17 @@ def test_settings_name_no_proxy_that_the_fence_keeps_out_of_reach(viva):
     fenced = succeeds(viva, look)
     assert "corp.example" not in fenced and all(word in fenced for word in ("timeout", "<offline>", "127.0.0.1"))
     assert succeeds(viva, look, network="host").count("corp.example") == 5
+
+
+def test_what_the_owner_commits_or_stages_during_a_run_is_put_out_of_its_reach(viva, repo):
+    objects = repo / ".git/objects"
+    run = viva.run(f"until [ -e go ]; do sleep 0.1; done; rm -rf {objects}/??", repo=repo)
+    worktree = until(lambda: viva.call("executions"))[0]["work_location"]["path"]
+    for name, then in (("committed", ["commit", "-qm", "Mine"]), ("staged", ["status"])):
+        (repo / name).write_text(name)
+        git(repo, "add", name)
+        git(repo, *then)
+        until(lambda: git(repo, "count-objects").startswith("0 "), 20)
+    write_files(repo / worktree, {"go": ""})
+    viva.wait(run)
+    assert git(repo, "show", "main:committed", ":staged") == "committedstaged" and not viva.errors()

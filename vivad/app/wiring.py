@@ -115,6 +115,7 @@ from vivad.runs.intake import Intake
 from vivad.runs.launch import Launcher
 from vivad.runs.log_waiters import LogWaiters
 from vivad.runs.logins import Logins
+from vivad.runs.object_guard import ObjectGuard
 from vivad.runs.output_monitor import OutputMonitor
 from vivad.runs.place_brief import brief_on_place
 from vivad.runs.queue import Queue
@@ -225,6 +226,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     dependencies = Dependencies(store, queue, runs)
     waits = Waits(child_runs, dependencies, queue, runs)
     memory_guard = MemoryGuard(store, alarms, members, memory_watch, queue, runs)
+    object_guard = ObjectGuard(background)
     disk_guard = DiskGuard(store, home, alarms, queue)
     retention = Retention(store, home, background, alarms)
     ports = Ports(store, queue, runs)
@@ -402,6 +404,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         run_secrets.relearn,
         watchdog.watch,
         memory_guard.watch,
+        object_guard.watch,
         lambda _: awake.follow(),
         interactive.end_if_stranded,
     ]
@@ -435,6 +438,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         reserves.forget_prices,
         budget.count,
         memory_guard.record_peak,
+        object_guard.forget,
         addresses.forget_run,
         sessions.note_run,
         recall.count_loaded_skills,
