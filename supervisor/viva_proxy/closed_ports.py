@@ -36,8 +36,10 @@ class ClosedPorts:
         self._raw, self._dialer, self._is_ours = raw, dialer, is_ours
         self._missed: set[int] = set()
         self._served: set[int] = set()
-        raw.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", len(_STEPS), _FILTER.buffer_info()[0]))
-        asyncio.get_running_loop().add_reader(raw, self._hear)
+        program = struct.pack("HP", len(_STEPS), _FILTER.buffer_info()[0])
+        with suppress(OSError):  # The job's network must not depend on this.
+            raw.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
+            asyncio.get_running_loop().add_reader(raw, self._hear)
 
     def _hear(self) -> None:
         with suppress(OSError, struct.error):

@@ -98,6 +98,11 @@ def test_the_owners_settings_name_mirrors_and_proxies(tmp_path):
     assert named.proxies == ["http://127.0.0.1:7890"]
 
 
+def test_the_mirror_with_which_maven_blocks_http_opens_nothing(tmp_path):
+    write_files(tmp_path, {".m2/settings.xml": "<mirror><url>http://0.0.0.0/</url><blocked>true</blocked></mirror>"})
+    assert not any(host.is_loopback for host in named_by({"HOME": str(tmp_path)}).hosts)
+
+
 def test_lock_files_count_only_where_the_owner_wrote_them(repo):
     lock = '{"resolved": "https://npm.test/a.tgz",\n"funding": {"url": "https://sponsor.test"}}'
     write_files(repo, {"web/package-lock.json": lock, "uv.lock": 'sdist = { url = "https://files.test/a" }'})

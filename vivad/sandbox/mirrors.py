@@ -55,6 +55,8 @@ def named_by(environ: Mapping[str, str]) -> Named:
     hosts = hosts_in(" ".join([_PROXY.sub("", text), *(f"https://{name}" for name in indexes)]))
     of_git = "\n".join(map(_settings, [home / ".gitconfig", *_paths("$XDG_CONFIG_HOME/git/config", home, environ)]))
     hosts += hosts_in(" ".join(re.findall(r'(?m)^\s*\[url "([^"]+)"\]', of_git)))  # what `insteadOf` leads to
+    # Maven's stock settings block plain HTTP with a mirror at 0.0.0.0, which would open this machine's port 80.
+    hosts = [host for host in hosts if not (host.address and host.address.is_unspecified and host.port == 80)]
     return Named(hosts, _PROXY.findall(f"{of_git}\n{text}"))
 
 
