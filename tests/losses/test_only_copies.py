@@ -66,6 +66,18 @@ def test_a_submodule_is_removed_unless_it_has_commits_of_its_own(which_git, viva
     assert [each["task_id"] for each in cleaned["kept"] if "never pushed" in each["reason"]] == [task]
 
 
+def test_a_commit_that_the_owner_left_on_a_detached_head_is_kept(viva, repo):
+    task, path = worktree_after(viva, repo, "true")
+    git(path, "checkout", "-q", "--detach")
+    (path / "mine").write_text("only here")
+    git(path, "add", "mine")
+    git(path, "commit", "-qm", "Mine")
+    commit = git(path, "rev-parse", "HEAD")
+    git(path, "checkout", "-q", "-")
+    assert viva.call("worktree.clean", ids=[task])["removed"]
+    assert f"refs/viva/kept/{task}/" in git(repo, "for-each-ref", "--contains", commit)
+
+
 def test_a_version_that_is_only_staged_survives_a_discard(viva, repo):
     task, _ = worktree_after(viva, repo, "echo staged >a; git add a; echo later >a")
     ref = viva.call("worktree.clean", ids=[task], discard=True)["removed"][0]["recovery"]

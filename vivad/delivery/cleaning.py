@@ -14,6 +14,7 @@ from vivad.git.removal import (
     State,
     is_present,
     keep_for_recovery,
+    keep_later_strays,
     remove_worktree,
     require_removable,
     size_of,
@@ -137,6 +138,7 @@ class Cleaner:
                 await self.store.persist(
                     partial(self.store[Worktree].update, worktree, result=result, recovery=recovery)
                 )
+                await keep_later_strays(*worktree.place, worktree.base_ref)
                 await remove_worktree(*worktree.place)
             await self.setup.clear_setup(worktree.id, worktree.path)
             await self.store.persist(partial(self._record_removal, worktree, state))

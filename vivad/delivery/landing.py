@@ -118,7 +118,7 @@ class Landings:
     def _how_tested(self, changeset: Changeset, proof: Proof) -> list[str]:
         notes = [proof.detail or f"The check passed on the result of merging it into {changeset.into}."]
         if proof.outcome == "untested" and last_checked(changeset.writers).options.check:
-            notes.append(check_state(self.store, changeset))
+            notes.append(f"{check_state(self.store, changeset)} That was in its worktree, and not on the merge.")
         return notes
 
 

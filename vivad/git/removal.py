@@ -27,6 +27,7 @@ from vivad.git.merges import commit_tree, is_merged_into_any
 from vivad.git.snapshots import working_tree
 from vivad.git.spans import span_of
 from vivad.git.stashes import keep_stash
+from vivad.git.strays import keep_strays, strays_of
 from vivad.model.errors import VivaError
 
 State = Literal["unchanged", "merged", "unmerged", "uncommitted"]
@@ -111,6 +112,14 @@ async def keep_for_recovery(repository: Path, worktree: Path, branch: str) -> st
         ref += f"-{time.time_ns()}"
     await git(repository, "update-ref", "--no-deref", ref, kept, config={"core.fsync": "committed,reference"})
     return ref
+
+
+async def keep_later_strays(repository: Path, worktree: Path, branch: str, base_ref: str) -> None:
+    """A run's are kept when it ends. The owner, a check or a setup command may have left more."""
+    if is_present(repository, worktree):
+        settled = [*await _commits(repository, worktree, branch), *await merge_targets(repository, base_ref)]
+        async with inspect(repository, worktree, branch) as view:
+            await keep_strays(repository, branch, await strays_of(view, branch, settled))
 
 
 async def remove_worktree(repository: Path, worktree: Path, branch: str) -> None:

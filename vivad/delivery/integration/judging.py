@@ -133,9 +133,9 @@ class Judge:
         elif entry.worktree.base != verdict.base:
             detail = f"{what} in a clean checkout once it is merged into {self.into}, which has moved."
         else:
-            detail = f"{what} in a clean checkout." + " It passes only in its own folder." * (
-                failure is not None and failure.command == (entry.check or self.repository.check)
-            )
+            same = failure is not None and failure.command == (entry.check or self.repository.check)
+            passed_there = same and not (entry.writer and "check_failed" in entry.writer.causes)
+            detail = f"{what} in a clean checkout." + " It passes only in its own folder." * passed_there
         verdict.proofs[entry.id] = replace(proof, detail=detail)
 
     def _named(self, ids: list[str]) -> list[Entry]:
