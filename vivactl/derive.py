@@ -116,6 +116,8 @@ class Flag:
             "metavar": mark("metavar", "A,B" if mark("commas") else None),
             "autocompletion": completer(self.marks["complete"]) if mark("complete") else None,
         }
+        if self.name.endswith("cost"):
+            settings |= {"parser": amount, "metavar": "USD"}
         names = mark("flag", f"--{self.name.replace('_', '-')}").split()
         how = typer.Argument(**settings) if mark("positional") else typer.Option(*names, **settings)
         if get_origin(kind) is list:
@@ -145,6 +147,11 @@ def text_of(argument: str) -> str:
     if argument != "-":
         return argument
     return os.fsdecode(sys.stdin.buffer.read(MESSAGE_LIMIT + 1)).removeprefix("\ufeff")
+
+
+def amount(text: str) -> float:
+    """Of US dollars: `10` or `$10`."""
+    return float(text.strip().lstrip("$＄"))
 
 
 def variables(names: list[str]) -> dict[str, str]:

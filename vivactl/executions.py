@@ -2,6 +2,7 @@
 
 from pathlib import PurePath
 
+from vivactl.scope import none_of
 from vivactl.text import details, elapsed, say, table, when
 from vivad.model.allowed import SandboxView
 from vivad.model.check import CheckResult
@@ -17,7 +18,11 @@ def print_executions(executions: list[ExecutionView]) -> None:
         (e.id, e.task_id, e.member, e.verdict, when(e.started_at), _took(e), dollars(e.cost_usd), e.title)
         for e in executions
     )
-    table(rows, ("id", "task", "member", "status", "started", "took", "cost", "title"), "No executions.")
+    table(
+        rows,
+        ("id", "task", "member", "status", "started", "took", "cost", "title"),
+        "" if executions else none_of("executions"),
+    )
 
 
 def print_execution(execution: ExecutionView) -> None:

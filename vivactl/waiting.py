@@ -1,5 +1,6 @@
 """How work that was just asked for is told, and waited for."""
 
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from vivactl.client import Client, Refusal
 from vivactl.executions import print_execution
-from vivactl.text import say, table
+from vivactl.text import clean, say, table
 from vivad.protocol.command import reply_from
 from vivad.protocol.execution import ExecutionView
 from vivad.protocol.run import Started
@@ -38,6 +39,8 @@ def started(answer: Started, wait: bool) -> Outcome:
     """A dispatch's answer, or with `wait` how its work ended."""
     if not wait:
         return answer
+    if answer.note:  # It must not come only after the run.
+        print(clean(answer.note), file=sys.stderr)
     ended = wait_for(Wait(answer.execution_id or answer.task_id, dispatch=answer.dispatch_id))
     assert isinstance(ended, Ended)
     work, review, success = ended.execution, ended.execution.review, ended.success
@@ -77,6 +80,8 @@ def print_started(result: Outcome | Sequence[Outcome]) -> None:
             for it in result
         )
         table(rows, ("task", "execution", "state"))
+        for note in dict.fromkeys(it.note for it in result if isinstance(it, Started) and it.note):
+            say(note, "yellow")
     elif isinstance(result, Finished):
         print_execution(result)
     elif result.execution_id:

@@ -112,3 +112,25 @@ def test_a_terminal_is_its_members_own(viva):
     with pytest.raises(Refusal, match="terminal is private"):
         run.call("logs", id=hers["id"])
     run.client.close()
+
+
+def test_a_listed_title_is_not_retold_and_past_a_bound_nothing_is(viva):
+    viva.member("ada")
+    viva.call("config.set", key="recall_budget", value="900")
+    add(viva, "The walrus guards the vault", "x " * 1000, kind="personal_memory", member="ada")
+    hers = viva.finish("echo plain; grep wal[r]us $VIVA_BRIEF", "ada")
+    assert "walrus" in hers["summary"] and not hers["offered"]
+
+    def retold():
+        reader = viva.call("dispatch", task=hers["task_id"], to="dev", prompt="exec sleep 600")
+        run = Inside(viva, reader["execution_id"])
+        summary = run.call("show", id=hers["id"])["summary"]
+        run.client.close()
+        viva.call("stop", id=run.id)
+        return summary
+
+    assert "walrus" not in (summary := retold()) and "plain" in summary
+    for number in range(60):
+        add(viva, f"Note {number}", "word " * 800, kind="personal_memory", member="ada")
+    viva.wait(viva.call("dispatch", task=hers["task_id"], to="ada", prompt="vivactl knowledge list --limit 100"))
+    assert retold() == private_text.WITHHELD

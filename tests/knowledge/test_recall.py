@@ -3,10 +3,12 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from sqlite_utils import Database
 
 import vivad.store
-from support.knowledge import add, ids, inside
-from vivad.knowledge.queries import ENTRIES
+from support.knowledge import add, ids, inside, skill_folder
+from vivad.knowledge.queries import ENTRIES, PASSAGES
+from vivad.store.database import migrate
 
 
 def test_search_finds_word_forms_and_chinese_words_and_ranks_them(viva):
@@ -55,3 +57,69 @@ def test_an_old_entry_is_found_among_thousands_that_share_its_words(common):
     assert index.search(db, f"build {common}", ["team"], ("1", []), 10)[0] == 1
     assert index.search(db, f"build {common} zebra", ["team"], ("1", []), 10)[0] == 2
     assert len(index.search(db, common, None, ("1", []), 10)) == 10
+
+
+def test_each_of_200_entries_is_in_the_brief_whole_or_by_title_and_no_other_members(viva):
+    viva.member("ada")
+    hers = add(viva, "Hers alone", kind="personal_memory", member="ada")
+    known = [add(viva, f"Rule {n} " + "of some length " * 6, "Details. " * 300) for n in range(200)]
+    with inside(viva, "退款的时候别重复扣钱") as run:
+        assert all(id in run.brief for id in known) and hers not in run.brief
+        assert run.call("knowledge.show", id=known[0])["body"].startswith("Details.")
+    viva.call("config.set", key="recall_budget", value="3000")
+    with inside(viva, "anything") as run:
+        assert "There are more" in run.brief and len(run.brief) < 5500
+
+
+def test_both_scripts_of_chinese_find_each_other(viva):
+    old, new = add(viva, "資料庫遷移", "每次遷移都要能復原。"), add(viva, "缓存过期", "软件发布后清理缓存。")
+    for words, wanted in {"迁移": old, "遷移": old, "数据库": old, "過期": new, "軟體": new, "發": new}.items():
+        assert ids(viva.call("knowledge.search", words=words)) == [wanted], words
+
+
+def test_an_index_from_before_the_scripts_were_folded_is_built_again():
+    db = Database(memory=True)
+    db.execute("PRAGMA foreign_keys = ON")
+    migrate(db, 9)
+    db.executescript("""
+        INSERT INTO members VALUES ('m', 'm', '', '', '[]', '', '');
+        INSERT INTO knowledge (seq, id, kind, status, owner, author, created_at, provenance, title, body)
+            VALUES (1, 'k', 'team_knowledge', 'active', 'team', '{}', '', 'p', '遷移', 'body');
+        INSERT INTO skill_files VALUES ('k', 'a', 0, '');
+        INSERT INTO knowledge_index (rowid, owner, title, body) VALUES (1, '\ue000team', '遷 移 遷移', 'body');
+        INSERT INTO sessions VALUES ('e', 'm', 'claude', NULL, NULL, NULL, 'title', '', 0, 0, 0);
+        INSERT INTO passages VALUES (1, 'e', '遷移');
+        INSERT INTO passages_index (rowid, owner, title, body) VALUES (1, '\ue000m', 'title', '遷 移 遷移');""")
+    migrate(db)
+    for index, owner in ((ENTRIES, "team"), (PASSAGES, "m")):
+        assert type(index)(index.table, index.join).search(db.conn, "迁移", [owner], ("1", []), 5) == [1]
+    assert not db.execute("PRAGMA foreign_key_check").fetchall()
+
+
+def test_the_teams_principle_is_in_every_members_brief(viva):
+    rule = viva.json("principle", "add", "Keep commits small.", "--team")
+    viva.member("late")
+    with inside(viva, "anything", "late") as run:
+        assert f"[{rule['id']}] Keep commits small." in run.brief
+    assert viva.refused("principle.add", member="dev", text="Keep commits small.").code == "CONFLICT"
+    assert viva.refused("principle.add", text="Whose?").code == "INVALID"
+
+
+def test_a_proposal_made_twice_is_kept_once(viva):
+    with inside(viva, "learn") as run:
+
+        def propose():
+            return run.call("knowledge.add", kind="team_knowledge", title="T", body="B", provenance="P")["id"]
+
+        first, _ = propose(), propose()
+        viva.call("knowledge.accept", id=first, reason="recurred")
+        assert not viva.call("knowledge.proposals")
+        assert first in viva.refused("knowledge.accept", id=propose(), reason="recurred").message
+
+
+def test_a_long_description_keeps_no_skill_out(viva, tmp_path):
+    skill_folder(tmp_path / "skills", "long", "Use it when. " * 100)
+    skill_folder(tmp_path / "skills", "short")
+    assert [each["result"] for each in viva.call("skill.import", path=str(tmp_path / "skills"))] == ["added"] * 2
+    viva.call("skill.export", id="long", path=str(tmp_path / "out"))
+    assert (tmp_path / "out/long/SKILL.md").read_text().count("Use it when.") == 100

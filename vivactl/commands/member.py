@@ -7,24 +7,28 @@ import typer
 from vivactl.client import ask
 from vivactl.commands.export import print_exported
 from vivactl.derive import completer, prints, shown
-from vivactl.text import details, table, when
+from vivactl.text import details, say, table, when
 from vivad.protocol.archive import EXPORT, Export, Exported
 from vivad.protocol.command import MEMBERS
-from vivad.protocol.member import ADD, HISTORY, LIST, SET, SHOW, MemberView
+from vivad.protocol.member import ADD, HISTORY, LIST, RENAME, RETIRE, SET, SHOW, MemberView
 
 app = typer.Typer()
 
 
 @prints(SHOW, app)
+@prints(RETIRE, app)
+@prints(RENAME, app)
 @prints(SET, app)
 @prints(ADD, app)
 def _member(it: MemberView) -> None:
     details({"Id": it.id, "Name": it.name, "Role": it.role, "Engine": it.engine, "Tools": it.tools, "Notes": it.notes})
+    if it.retired_at:
+        say(f"It retired on {when(it.retired_at)}.")
 
 
 @prints(LIST, app)
 def _team(team: list[MemberView]) -> None:
-    rows = ((it.id, it.name, it.role, it.engine, it.tools, it.notes) for it in team)
+    rows = ((it.id, it.name, "retired" if it.retired_at else it.role, it.engine, it.tools, it.notes) for it in team)
     table(rows, ("id", "name", "role", "engine", "tools", "notes"), "No members yet. Try `vivactl init`.")
 
 

@@ -4,7 +4,7 @@ import typer
 
 from vivactl.derive import prints
 from vivactl.text import say, table
-from vivad.protocol.project import ADD, BIND, LIST, REMOVE, UNBIND, ListedProject, ProjectView
+from vivad.protocol.project import ADD, BIND, LIST, MOVE, REMOVE, UNBIND, ListedProject, ProjectView
 
 app = typer.Typer()
 
@@ -22,4 +22,5 @@ def _print_one(project: ProjectView) -> None:
     say(f"The project {project.name} ({project.id}) has {', '.join(project.repositories) or 'no repository'}.")
 
 
+prints(MOVE, app)(lambda project: say(f"The project {project.name} is in the workspace {project.workspace}."))
 prints(REMOVE, app)(lambda project: say(f"Forgot the project {project.name}."))

@@ -10,7 +10,21 @@ from vivactl.client import ask
 from vivactl.derive import prints, shown, takes
 from vivactl.entries import Words
 from vivactl.text import say, table, when
-from vivad.protocol.session import IMPORT, LIST, SEARCH, SHOW, Found, Imported, OneSession, Page, Search, SessionView
+from vivactl.waiting import Outcome, WaitFlag, print_started, started, succeeded
+from vivad.protocol.session import (
+    IMPORT,
+    LIST,
+    RESUME,
+    SEARCH,
+    SHOW,
+    Found,
+    Imported,
+    OneSession,
+    Page,
+    Resuming,
+    Search,
+    SessionView,
+)
 
 app = typer.Typer()
 
@@ -64,3 +78,10 @@ def show(args: OneSession) -> Page:
     while passage := pages[-1].next:
         pages.append(ask(SHOW, replace(args, passage=passage)))
     return replace(pages[-1], text="".join(page.text for page in pages))
+
+
+@app.command()
+@shown(print_started, succeeded, RESUME.description)
+@takes(Resuming)
+def resume(args: Resuming, wait: WaitFlag = False) -> Outcome:
+    return started(ask(RESUME, args), wait)

@@ -5,17 +5,19 @@ from msgspec.structs import asdict
 
 from vivactl.derive import prints
 from vivactl.executions import evidence_text
+from vivactl.scope import none_of
 from vivactl.text import columns, details, fit, say, table, when
 from vivad.model.flag_words import flag_line, hold_lines
 from vivad.model.wording import dollars
 from vivad.protocol.execution import ExecutionView
 from vivad.protocol.queue import QueuedView
-from vivad.protocol.task import ADD, CLOSE, LIST, REOPEN, SHOW, TaskTree, TaskView
+from vivad.protocol.task import ADD, CLOSE, EDIT, LIST, REOPEN, SHOW, TaskTree, TaskView
 
 app = typer.Typer()
 Work = ExecutionView | QueuedView
 
 
+@prints(EDIT, app)
 @prints(REOPEN, app)
 @prints(ADD, app)
 def _print_state(task: TaskView) -> None:
@@ -31,7 +33,7 @@ def _print_closed(closed: TaskView | list[TaskView]) -> None:
 @prints(LIST, app)
 def _print_list(tasks: list[TaskView]) -> None:
     rows = ((task.id, task.status, task.kind, when(task.created_at), task.title) for task in tasks)
-    table(rows, ("id", "status", "kind", "created", "title"), "No tasks.")
+    table(rows, ("id", "status", "kind", "created", "title"), "" if tasks else none_of("tasks"))
 
 
 @prints(SHOW, app)
@@ -42,6 +44,7 @@ def _print_task(task: TaskTree) -> None:
     details(
         {
             "Text": task.intent,
+            "Attached": "\n".join(task.attachments),
             "Repository": task.repositories,
             "Where": location and str(location.cwd),
             "Branch": location and location.branch,

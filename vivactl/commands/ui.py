@@ -33,8 +33,9 @@ def command(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON
 
 
 def _first_folder(board: dict[str, Any]) -> str:
-    """Where the owner last was, or else the repository around the current folder, or any."""
-    known = [place["path"] for place in board["places"]]
+    """Where the owner last was, or else the repository around the current folder, or any: of the workspace in use."""
+    used = board["workspace"]
+    known = [place["path"] for place in board["places"] if not used or place.get("workspace_id", used) == used]
     last = [path for path in known if path == board["choices"].get("path")]
     around = [path for path in known if Path(os.environ.get("PWD", "/")).resolve().is_relative_to(path)]
     return next(filter(os.path.isdir, (*last, *around, *known)), str(Path.home()))

@@ -4,6 +4,7 @@ import typer
 from humanize import naturalsize
 
 from vivactl.derive import prints
+from vivactl.scope import none_of
 from vivactl.text import say, table
 from vivad.protocol.worktree import ADOPT, CLEAN, LIST, Cleaned, CleanedUp, Folder, ListedWorktree
 
@@ -20,7 +21,7 @@ def _print_list(worktrees: list[ListedWorktree]) -> None:
         (w.id, _name(w), w.task_status, w.state, w.id and naturalsize(w.size_bytes), w.base_ref or w.branch, w.title)
         for w in worktrees
     )
-    table(rows, ("id", "task", "status", "state", "size", "base", "title"), "No worktrees.")
+    table(rows, ("id", "task", "status", "state", "size", "base", "title"), "" if worktrees else none_of("worktrees"))
     for each in worktrees:
         if each.problem:
             say(f"{_name(each)}: {each.problem}", "yellow")

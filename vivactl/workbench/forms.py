@@ -14,7 +14,7 @@ from vivactl.workbench.dialogs import Dialog
 from vivactl.workbench.inputs import Choice, TextInput, Typed
 
 Values = dict[str, str]
-MOST_FIELDS = 6
+MOST_FIELDS = 7
 
 
 @dataclass

@@ -15,7 +15,7 @@ _NAMES = {"enter": "⏎", "escape": "Esc", "tab": "Tab", "pagedown": "PgDn"}
 
 
 def key_name(key: str) -> str:
-    return _NAMES.get(key, key)
+    return _NAMES.get(key, key.replace("ctrl+", "^"))
 
 
 class Hints(Widget):

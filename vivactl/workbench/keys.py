@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from vivactl.workbench import actions, arranging, existing, finishing, starting
+from vivactl.workbench import actions, arranging, existing, finishing, housekeeping, starting
 from vivactl.workbench.actions import Subject
 from vivactl.workbench.arranging import Run
 from vivactl.workbench.bench import Bench
@@ -42,7 +42,7 @@ async def go_to(bench: Bench, subject: Subject) -> None:
 
 
 async def palette(bench: Bench, subject: Subject) -> None:
-    choices = [(each.title, key_name(each.key), each) for group in GROUPS.values() for each in group]
+    choices = [(each.title, key_name(key_for(bench, each.key)), each) for group in GROUPS.values() for each in group]
     if action := await bench.pick("Commands", choices):
         await action.run(bench, subject)
 
@@ -53,7 +53,7 @@ async def pause_queue(bench: Bench, subject: Subject) -> None:
 
 async def show_keys(bench: Bench, subject: Subject) -> None:
     first = f"{key_label(bench.board.key)} moves between the terminals and the sidebar, where these work:\n"
-    columns = [[(title, "", "bold"), *_entries(group)] for title, group in GROUPS.items()]
+    columns = [[(title, "", "bold"), *_entries(bench, group)] for title, group in GROUPS.items()]
     parts: list[str | tuple[str, str]] = [(first, DIM)]
     for row in range(max(map(len, columns))):
         parts.append("\n")
@@ -66,8 +66,14 @@ async def quit_(bench: Bench, subject: Subject) -> None:
     bench.exit()
 
 
-def _entries(group: list[Action]) -> list[tuple[str, str, str]]:
-    return [(key_name(each.key), each.title, f"bold {ACCENT}") for each in group if each.key]
+def key_for(bench: Bench, usual: str) -> str:
+    """Nothing, if the owner has given that key to another action. The palette still has it."""
+    own = bench.board.keys
+    return own.get(usual, "" if usual in own.values() else usual)
+
+
+def _entries(bench: Bench, group: list[Action]) -> list[tuple[str, str, str]]:
+    return [(key_name(key), each.title, f"bold {ACCENT}") for each in group if (key := key_for(bench, each.key))]
 
 
 def pages() -> dict[str, Page]:
@@ -108,6 +114,8 @@ GROUPS = {
         Action("", "Take up a pull request", existing.take_pull),
         Action("", "New task on a branch or in a folder", existing.task_on_branch),
         Action("", "Pause or resume the queue", pause_queue),
+        Action("", "Edit the task", housekeeping.edit_task_here),
+        Action("", "Move the project to another workspace", housekeeping.move_project),
     ],
     "Terminals": [
         Action("t", "New tab", arranging.new_tab),
@@ -142,24 +150,31 @@ GROUPS = {
 _RUNS = {each.key: each.run for group in GROUPS.values() for each in group if each.key}
 _RUNS |= {digit: arranging.tmux("select-window", part=digit) for digit in "123456789"}
 # F2 and F3 are what a click on the top bar sends. The full-width marks come from a Chinese input method.
-_ALIASES = {"f2": "W", "f3": "!", "ctrl+p": ":"} | dict(zip("：？！｜、，。【】", ":?!|/,.[]", strict=True))
+_FIXED = {"f2": "W", "f3": "!", "ctrl+p": ":"}
+_ALIASES = dict(zip("：？！｜、，。【】", ":?!|/,.[]", strict=True))
 
 
-def find(key: str, character: str | None) -> Run | None:
+def find(bench: Bench, key: str, character: str | None) -> Run | None:
     name = character if character and character.isprintable() else key
-    return _RUNS.get(_ALIASES.get(name, name))
+    meant = {key_for(bench, usual): usual for usual in _RUNS} | _FIXED
+    return _RUNS.get(meant.get(name) or meant.get(_ALIASES.get(name, name), ""))
 
 
 def hints(bench: Bench, subject: Subject) -> list[Hint]:
+    lead = [(key_label(bench.board.key), "for the sidebar, then")] if bench.keyboard.away else []
+    return lead + [(key, label) for usual, label in _usual_hints(bench, subject) if (key := key_for(bench, usual))]
+
+
+def _usual_hints(bench: Bench, subject: Subject) -> list[Hint]:
     if bench.keyboard.away:
-        return [(key_label(bench.board.key), "for the sidebar, then"), ("t", "tab"), ("|", "split"), ("?", "keys")]
+        return [("t", "tab"), ("|", "split"), ("?", "keys")]
     new = [("a", starting.usual_member(bench) or "agent"), ("n", "task")]
     rest = [(":", "palette"), ("?", "keys")]
     if isinstance(subject, Agent):
         if subject.state == "question":
             return [("c", "answer"), ("enter", "log"), ("i", "info"), (".", "dismiss"), *rest]
         if subject.live or subject.path is None:
-            return [("enter", "open"), ("s", "stop"), ("v", "diff"), ("i", "info"), *new, *rest]
+            return [("enter", "open"), ("s", "stop"), ("c", "tell"), ("v", "diff"), ("i", "info"), *new, *rest]
         return [("enter", "log"), ("c", "continue"), ("v", "diff"), ("r", "reopen"), ("i", "info"), *rest]
     if subject and subject.task_id:
         return [("enter", "open"), *new, ("v", "diff"), ("D", "deliver"), ("e", "edit"), ("x", "clean"), *rest]

@@ -46,8 +46,8 @@ def agent_lines(agent: Agent, roomy: bool) -> list[Line]:
     head = [(f" {glyph} ", colour), (agent.member, "bold")]
     cost = f" {dollars(agent.cost_usd)}" if agent.cost_usd else ""
     aside = [(f"{age(agent.since)}{cost} ", DIM)]
-    if not roomy:
-        return [([*head, (f" {agent.title}", "")], aside)]
+    if not roomy:  # The title needs the room. The cost is told below the lists.
+        return [([head[0], (fit(agent.member, 10), "bold"), (f" {agent.title}", "")], [(f"{age(agent.since)} ", DIM)])]
     return [([*head, (f" {agent.state}", colour)], aside), ([(f"   {agent.title}", "")], [])]
 
 
@@ -61,7 +61,8 @@ def changes(place: Place) -> list[Span]:
 def about(subject: Place | Agent | None) -> list[Span]:
     """What a row has no room for."""
     if isinstance(subject, Agent):
-        return [(subject.state, mark(subject)[1]), (f" {subject.note or subject.title}", DIM)]
+        cost = dollars(subject.cost_usd) if subject.cost_usd else ""
+        return [(subject.state, mark(subject)[1]), (cost or "", DIM), (f" {subject.note or subject.title}", DIM)]
     if subject and subject.branch:
         return [(subject.branch, ACCENT), (f" {subject.title}", DIM)]
     if subject and subject.repository:

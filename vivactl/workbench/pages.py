@@ -5,6 +5,7 @@ from typing import Any
 
 from vivactl.client import Record
 from vivactl.text import when
+from vivactl.workbench import housekeeping
 from vivactl.workbench.actions import task_sections
 from vivactl.workbench.bench import Bench
 from vivactl.workbench.browser import Page, Verb
@@ -118,6 +119,7 @@ TASKS = Page(
         Verb("enter", "open", _open_task, leaves=True),
         Verb("d", "dispatch", lambda bench, task: dispatch_task(bench, task.id, task.title), leaves=True),
         Verb("n", "new", lambda bench, _: new_task(bench, None), needs_item=False),
+        Verb("e", "edit", lambda bench, task: housekeeping.edit_task(bench, task.id)),
         Verb("x", "close task", _close_task),
     ],
 )
@@ -155,7 +157,13 @@ MEMBERS = Page(
     "No members yet. Run `vivactl init`, or `vivactl member add`.",
     _members,
     _member,
-    [Verb("n", "new task", lambda bench, member: new_task(bench, None, member.name))],
+    [
+        Verb("n", "new task", lambda bench, member: new_task(bench, None, member.name)),
+        Verb("p", "principle", housekeeping.add_principle),
+        Verb("s", "session", housekeeping.resume_session, leaves=True),
+        Verb("r", "rename", housekeeping.rename),
+        Verb("x", "retire", housekeeping.retire),
+    ],
 )
 
 

@@ -73,7 +73,7 @@ class Rows(ScrollView, can_focus=False):
         self.index = next((index for index, row in enumerate(rows) if row.key == key), fallback)
         if not keep:
             self.scroll_y = self.scroll_target_y = 0
-        elif self.index != before:
+        elif self.index != before and self.lit:  # else it would scroll away from the news at the top
             self._follow()
         if not seen:  # it is hidden
             self.refresh()
@@ -85,6 +85,15 @@ class Rows(ScrollView, can_focus=False):
         if lit != self.lit:
             self.lit = lit
             self.refresh()
+            if lit:
+                self._follow()
+
+    def come_into_sight(self) -> None:
+        """Move a hidden cursor to the lines that the owner sees, if its row has left them."""
+        if (
+            seen := [index for index, _ in self._lines[self.scroll_offset.y :][: self.size.height]]
+        ) and self.index not in seen:
+            self.go(seen[0])
 
     def seek(self, key: str | None) -> None:
         self.go(next((index for index, row in enumerate(self.rows) if row.key == key), self.index))
@@ -112,7 +121,8 @@ class Rows(ScrollView, can_focus=False):
             self.post_message(self.Clicked(self))
 
     def on_resize(self) -> None:
-        self._follow()
+        if self.lit is not None:
+            self._follow()
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._canvas = self.scrollable_content_region.width, self.rich_style  # both are slow to work out

@@ -69,6 +69,7 @@ class Sidebar(Widget):
         rows, other = self._current, self._agents if self._current is self._places else self._places
         down, up = key in ("down", "j") and rows is self._places, key in ("up", "k") and rows is self._agents
         if key in ("tab", "shift+tab"):
+            other.come_into_sight()
             self._switch(other)
         elif other.rows and ((down and rows.index >= len(rows.rows) - 1) or (up and rows.index == 0)):
             other.go(0 if down else len(other.rows))
@@ -77,7 +78,7 @@ class Sidebar(Widget):
             (self._folded.add if key == "left" else self._folded.discard)(_group(place))
             self._places.seek(_group(place) if key == "left" else None)
             self.draw()
-        elif not rows.step(key) and (run := keys.find(key, character)):
+        elif not rows.step(key) and (run := keys.find(self.bench, key, character)):
             self.bench.perform(run(self.bench, self.subject))
 
     def on_rows_moved(self) -> None:

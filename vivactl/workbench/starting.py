@@ -1,5 +1,7 @@
 """Starting work: an interactive agent, a new task, a dispatch, or a continuation."""
 
+import os
+import shlex
 from datetime import datetime
 from typing import Any
 
@@ -54,11 +56,11 @@ async def new_task(bench: Bench, subject: Subject, to: str | None = None) -> Non
             await report_start(
                 bench, await bench.ask(RUN, RunArguments(text=values["text"], to=values["to"], **terms, **where))
             )
-        elif any(terms.values()):
+        elif any(value for name, value in terms.items() if name != "attach"):
             hint = "Choose a member, or give them when you dispatch."
             raise Refusal("USAGE", "A check, a grant and a limit belong to a run.", hint)
         else:
-            task = await bench.ask(ADD, NewTask(values["text"], **where))
+            task = await bench.ask(ADD, NewTask(values["text"], attach=terms["attach"], **where))
             bench.say(f"Task {task.id} is under Tasks (T).")
 
     member = member_field(bench, bench.board.members)
@@ -99,18 +101,22 @@ async def continue_(bench: Bench, subject: Subject) -> None:
 
 async def continue_run(bench: Bench, id: str) -> None:
     async def send(values: Values) -> None:
-        answer = await bench.ask(CONTINUE, Continuation(run.id, values["text"] or None, bool(values["way"])))
+        how: dict[str, Any] = {"now": bool(values.get("now")), "fresh": bool(values["fresh"])}
+        answer = await bench.ask(
+            CONTINUE, Continuation(run.id, values["text"] or None, interactive=bool(values["way"]), **how)
+        )
         await report_start(bench, answer, bool(values["way"]))
 
     run = await bench.ask(SHOW, OneRun(id))
-    if not run.settled and not run.question:
-        raise Refusal("CONFLICT", f"{run.member} is still at work.", "Wait for the run to end, or stop it.")
+    usually = "type it into its terminal" if run.options.interactive else "when this run has ended"
     label, verb = ("Answer", "answer") if run.question else ("Message", "continue")
     fields = [
         Field(
             "text", label, hint="" if run.question else "What should it do next?", lines=3, required=bool(run.question)
         ),
         Field("way", "Run", "terminal" if run.options.interactive else "", options=_WAYS),
+        *([] if run.settled else [Field("now", "When", options={"": usually, "now": "now: interrupt it"})]),
+        Field("fresh", "Session", options={"": "the same", "fresh": "a new one, from the brief"}),
     ]
     intro = run.question or run.detail or run.summary or ""
     await bench.fill(f"{verb.title()} {run.member}: {run.title}", verb, fields, send, intro)
@@ -144,11 +150,24 @@ def where_arguments(where: str) -> dict[str, Any]:
     return {"repo": [repository], "project": project or None} if where else {"no_repo": True}
 
 
+def attach_field() -> Field:
+    return Field("attach", "Attach", hint="Files: drop them here, or type their whole paths")
+
+
+def files_in(text: str) -> list[str]:
+    """A terminal quotes or escapes the spaces in a file that is dropped on it."""
+    try:
+        return [text] if os.path.isfile(text) else shlex.split(text)
+    except ValueError:
+        raise Refusal("INVALID", "A quote is not closed.", "Put a path with a space or a quote in quotes.") from None
+
+
 def _term_fields() -> list[Field]:
     return [
         Field("check", "Check", hint="A command that must pass. Default: the repository's"),
         Field("allow", "Grant", options=_GRANTS),
         Field("max_cost", "Cost limit", hint="In USD. It covers the work that is handed out too"),
+        attach_field(),
     ]
 
 
@@ -157,7 +176,8 @@ def _terms(values: Values) -> dict[str, Any]:
         limit = float(values["max_cost"].removeprefix("$")) if values["max_cost"] else None
     except ValueError:
         raise Refusal("INVALID", "The cost limit is not a number.", "Give it in USD, such as 2.50.") from None
-    return {"check": values["check"] or None, "allow": values["allow"].split(), "max_cost": limit}
+    terms = {"check": values["check"] or None, "allow": values["allow"].split(), "max_cost": limit}
+    return terms | {"attach": files_in(values["attach"])}
 
 
 def _where(place: Place) -> str:
@@ -197,7 +217,7 @@ async def _open_agent(bench: Bench, values: Values, here: Place | None) -> None:
 
 async def report_start(bench: Bench, answer: Started, interactive: bool = False) -> None:
     if answer.execution_id is None:
-        bench.say(f"Task {answer.task_id} is queued: {answer.waiting}.")
+        bench.say(f"Task {answer.task_id} is queued: {answer.waiting}. {answer.note or ''}".strip())
     elif interactive:
         run = await bench.ask(SHOW, OneRun(answer.execution_id))
         await bench.catch_up()
@@ -205,4 +225,4 @@ async def report_start(bench: Bench, answer: Started, interactive: bool = False)
         await bench.open_run(run.id, run.work_location.path, run.member)
         bench.sidebar.point_at_places()
     else:
-        bench.say(f"Task {answer.task_id} is running.")
+        bench.say(f"Task {answer.task_id} is running. {answer.note or ''}".strip())

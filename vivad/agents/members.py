@@ -59,6 +59,9 @@ class Members:
         return self._known[member_id]
 
     def resolve(self, member: Member) -> ResolvedMember:
+        if member.retired_at:
+            hint = f"Choose another member, or `vivactl member retire {member.name} --undo`."
+            raise VivaError("CONFLICT", f"{member.name} has retired", hint)
         catalog = self.catalogs.current()
         try:
             role, engine = catalog.role(member.role), catalog.engine(member.engine)

@@ -111,3 +111,21 @@ def save_reply(store: Store, key: str, at: str, digest: str, result: bytes, expi
     """Each new reply clears away a few old ones, so there is never a large sweep."""
     store.execute("REPLACE INTO replies VALUES (?, ?, ?, ?)", key, at, digest, result)
     store.execute("DELETE FROM replies WHERE rowid IN (SELECT rowid FROM replies WHERE at < ? LIMIT 4)", expired)
+
+
+def task_awaiting(store: Store, member_id: str) -> str | None:
+    """One with a run, live or queued, that the member does or is to review."""
+    meant = "? IN (json_extract(spec, '$.member_id'), json_extract(spec, '$.reviewer'))"
+    sql = f"""SELECT task_id FROM executions WHERE NOT settled AND {meant}
+        UNION ALL SELECT task_id FROM queue WHERE {meant}"""
+    task_id: str | None = store.value(sql, member_id, member_id)
+    return task_id
+
+
+def repository_reviewed_by(store: Store, member_id: str) -> str | None:
+    path: str | None = store.value("SELECT path FROM repositories WHERE review = ?", member_id)
+    return path
+
+
+def move_tasks(store: Store, project_id: str, workspace_id: str) -> None:
+    store.execute("UPDATE tasks SET workspace_id = ? WHERE project_id = ?", workspace_id, project_id)

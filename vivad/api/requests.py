@@ -1,12 +1,16 @@
 """Turns a vetted request into tasks and queued runs, and tells the caller how they began."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.prices import unpriced_note
 from vivad.api.call import Call
 from vivad.api.queries import execution_of
+from vivad.api.unseen_paths import UnseenPaths
 from vivad.api.vetting import Vetted
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
@@ -23,6 +27,8 @@ from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees.queries import worktrees_of
 
+MOST_WARNED = 200  # runs of one batch whose text is searched for paths
+
 
 @component
 class RunRequests:
@@ -33,6 +39,7 @@ class RunRequests:
     passed_values: PassedValues
     queue: Queue
     tasks: Tasks
+    unseen_paths: UnseenPaths
 
     def new_task(
         self, call: Call, text: str, kind: Kind, repositories: list[Path], project: str | None, origin: Origin | None
@@ -44,7 +51,7 @@ class RunRequests:
     def queue_run(self, call: Call, task: Task, vetted: Vetted) -> Dispatch:
         passed = self.passed_values.keep(task.id, vetted.options.pass_env, vetted.env)
         spec = new_spec(task, vetted.assignee, vetted.options, call.request, passed)
-        return self.intake.submit(task, vetted.assignee, spec)
+        return self.intake.submit(task, vetted.assignee, replace(spec, imported=vetted.imported))
 
     async def start_one(self, call: Call, queue_run: Callable[[], Dispatch]) -> Started:
         (answer,) = await self.start(call, lambda: [queue_run()], single=True)
@@ -66,6 +73,10 @@ class RunRequests:
         starting = [each.id for each in dispatches if each.id in self.queue.starting]
         await self.store.until(lambda: not any(id in self.queue.starting for id in starting))
         answers = [self._answer(each) for each in dispatches]
+        for dispatch, answer in zip(dispatches[:MOST_WARNED] if not call.run else [], answers, strict=False):
+            with suppress(VivaError, OSError):  # It is queued, and the caller must hear so.
+                warning = await self.unseen_paths.warning(dispatch, call.cwd)
+                answer.note = " ".join(filter(None, (answer.note, warning))) or None
         if single and not (only := answers[0]).success:
             notice = self.store[Notice].find_id(only.task_id)
             raise VivaError(

@@ -27,6 +27,7 @@ from vivad.model.origin import Origin
 from vivad.model.team import Member
 from vivad.protocol.command import Scope
 from vivad.protocol.run import TaskDispatch
+from vivad.runs.attachments import Attachments
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -41,12 +42,14 @@ class Vetted(Struct):
     options: RunOptions
     env: dict[str, str]
     origin: Origin | None  # of a new task
+    imported: str | None = None  # the session to take up
 
 
 @component
 class Vetting:
     store: Store
     home: Home
+    attachments: Attachments
     members: Members
     sandboxes: Sandboxes
 
@@ -96,6 +99,7 @@ class Vetting:
         options.allow_write = [str(self._opening(call, path)) for path in options.allow_write]
         options.allow_socket = [str(self._opening(call, path)) for path in options.allow_socket]
         options.allow_host = checked_hosts(options.allow_host)
+        options.attach = self.attachments.copy([call.path(path) for path in options.attach])
         return options
 
     def sibling(self, call: Call, repository: Path, given: str) -> Path:

@@ -55,6 +55,7 @@ from vivad.api.handlers.worktree import WorktreeHandlers
 from vivad.api.peers import Peers
 from vivad.api.requests import RunRequests
 from vivad.api.server import Server
+from vivad.api.unseen_paths import UnseenPaths
 from vivad.api.vetting import Vetting
 from vivad.archive.exporting import Exporter
 from vivad.archive.hold import ImportHold
@@ -76,7 +77,9 @@ from vivad.followup.orders import StandingOrders
 from vivad.followup.pulls.following import Following
 from vivad.followup.reviews import Reviews
 from vivad.followup.round_brief import RoundBriefing
+from vivad.followup.unfinished import clear_finished_notes
 from vivad.knowledge.recall import Recall
+from vivad.knowledge.resuming import ImportedSessions
 from vivad.knowledge.secrets import KnownSecrets
 from vivad.knowledge.session_capture import Sessions
 from vivad.maintenance.daily_backup import DailyBackup
@@ -108,6 +111,7 @@ from vivad.runner.local import LocalRunner
 from vivad.runner.memory import MemoryWatch
 from vivad.runner.runner import Runner
 from vivad.runner.shell_step import ShellSteps
+from vivad.runs.attachments import Attachments
 from vivad.runs.checks import Checks
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.ending import Endings
@@ -211,6 +215,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
 
     # What a run is given, and what may start
     known_secrets = KnownSecrets(store, home, environ, catalogs, passed_values)
+    attachments = Attachments(store, home)
     recall = Recall(store)
     sessions = Sessions(store, home, background, passed_values)
     grants = Grants(store, alarms, queue, runs)
@@ -275,7 +280,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     # The sockets
     gate = Gate(store, grants, runs)
     peers = Peers(store, runs)
-    vetting = Vetting(store, home, members, sandboxes)
+    vetting = Vetting(store, home, attachments, members, sandboxes)
     server = Server(store, home, command_table, gate, peers, runs, platform)
     self_test = SelfTest(store, home, environ, sandboxes, ProbeJobs(supervisor, sandboxes), server.listen)
     setting_notes: dict[str, Callable[[Any], str | None]] = {
@@ -284,7 +289,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         ACCOUNT_LIMITS.key: limits.require_accounts,
         DAILY_REPORT.key: daily_report.note_on_time,
     }
-    requests = RunRequests(store, catalogs, grants, intake, passed_values, queue, tasks)
+    requests = RunRequests(store, catalogs, grants, intake, passed_values, queue, tasks, UnseenPaths(store, sandboxes))
     member_handlers = MemberHandlers(store, catalogs, members)
     handlers = [
         ConfigHandlers(store, environ, catalogs, setting_notes),
@@ -313,16 +318,16 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         ReviewHandlers(reviews),
         ApproveHandlers(store),
         RepoHandlers(store, home, members, passed_values, proxy, queue, repo_checks, vetting),
-        TaskHandlers(store, requests, queue, runs, tasks, integration_timing),
+        TaskHandlers(store, attachments, requests, queue, runs, tasks, integration_timing),
         WaitHandlers(store, background, dependencies, queue, runs, waits, integration_timing, rechecks),
         AccountHandlers(store, catalogs, budget, holds, network),
-        RunHandlers(continuations, requests, sandboxes, vetting),
+        RunHandlers(continuations, interactive, requests, sandboxes, vetting),
         WorkbenchHandlers(store, board_builder, board_feed, terminals),
         WorktreeHandlers(store, cleaner, retention),
         VariantsHandlers(store, dependencies, queue, requests, vetting),
         ExistingWorkHandlers(store, environ, tasks),
-        GithubHandlers(store, environ, deliveries, issues, landings),
-        LandHandlers(store, environ, answered_tasks, deliveries, landings, queue, tasks),
+        GithubHandlers(store, environ, deliveries, interactive, issues, landings),
+        LandHandlers(store, environ, answered_tasks, deliveries, interactive, landings, queue, tasks),
         ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting, platform),
         StatusHandlers(
             store,
@@ -351,8 +356,10 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         order_terms.settle,
         reviews.recognise,
         issue_guard.guard,
+        attachments.accept,
     ]
     steps.admit = [
+        continuations.why_wait,
         grants.why_wait,
         reserves.why_wait,
         budget.why_wait,
@@ -382,6 +389,8 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         server.open_for_launch,
         budget.allot,
         holds.note_login,
+        ImportedSessions(store, home, known_secrets).take_up,
+        attachments.brief,
         recall.brief_earlier_runs,
         recall.brief,
         dependencies.brief,
@@ -428,9 +437,10 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         holds.hold_if_refused,
         interactive.find_session,
     ]
-    steps.follow = [standing_orders.follow_run]
+    steps.follow = [continuations.is_followed_up, standing_orders.follow_run]
     steps.settled = [
         partial(forget_seen, store),
+        partial(clear_finished_notes, store),
         auto_continue.go_on,  # before those that must see a continued task as still under way
         lambda _: store.after_commit(queue.wake),
         grants.cancel_unaffordable,

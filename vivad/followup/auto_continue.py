@@ -28,6 +28,8 @@ class AutoContinue:
     def go_on(self, execution: Execution) -> None:
         if execution.stopped_on_request or not self._is_due(execution):
             return
+        if self.continuations.is_followed_up(execution):
+            return
         options, never_began = execution.options, _never_began(execution)
         if execution.failure_reason == "context_full":
             options = replace(options, prompt=self._prompt_of(execution))

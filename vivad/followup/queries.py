@@ -30,3 +30,8 @@ def next_of_order(store: Store, run: Execution) -> str | None:
 def has_written(store: Store, member_id: str, writes: str, task_id: str) -> bool:
     sql = "SELECT 1 FROM executions WHERE task_id = ? AND writes = ? AND member_id = ? AND changed IS NOT 0"
     return bool(store.value(sql, task_id, writes, member_id))
+
+
+def notes_since(store: Store, task_id: str, moment: str) -> set[str]:
+    sql = "SELECT json_extract(data, '$.text') FROM events WHERE task_id = ? AND +type = 'task.unfinished' AND at >= ?"
+    return {text for (text,) in store.execute(sql, task_id, moment)}

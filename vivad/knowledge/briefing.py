@@ -7,6 +7,7 @@ from vivad.model.markdown import quoted
 
 LONGEST_EXCERPT = 1500
 LONGEST_LABEL = 200
+LONGEST_LISTED = 66  # of a title in the list; 200 such fit beside the whole entries
 _KINDS = {
     "personal_memory": "your own memory",
     "self_model_candidate": "an unconfirmed observation about you",
@@ -19,6 +20,11 @@ _REMEMBERING = """## Remembering
 - If you learn something that recurs, surprises or is costly to work out again, propose it to the owner:
   `vivactl knowledge add --kind KIND --title TITLE --body TEXT --provenance "HOW YOU KNOW"`. KIND is project_knowledge,
   team_knowledge, personal_memory or skill. Most runs have nothing to propose."""
+_LISTED = """## More knowledge, by title
+
+Before you start, read each that may bear on your task, in whatever words or language: `vivactl knowledge show ID`.
+"""
+_MORE = "\nThere are more, which `vivactl knowledge search WORDS` finds."
 _USED = "When one really shapes your work, say so with `vivactl knowledge used ID`."
 
 
@@ -36,6 +42,18 @@ def sections_for(
         lines = "\n".join(f"- [{skill.id}] {skill.name}: {_label(skill.title)}" for skill in skills)
         sections.append(f"## Skills\n\nEach is described in {folder}/NAME/SKILL.md. {_USED}\n\n{lines}")
     return [*sections, _REMEMBERING]
+
+
+def list_for(titles: list[tuple[str, str]], room: int) -> str | None:
+    """As many ids and titles as fit. The agent tells which bear on its task better than any search by words."""
+    lines = [_LISTED]
+    room -= len(_LISTED) + len(_MORE) + 2
+    for id, title in titles:
+        line = f"- {id} {title[:LONGEST_LISTED]}{'…' * (len(title) > LONGEST_LISTED)}"
+        if (room := room - len(line) - 1) < 0:
+            return "\n".join([*lines, _MORE]) if lines[1:] else None
+        lines.append(line)
+    return "\n".join(lines) if titles else None
 
 
 def line_for(entry: KnowledgeEntry) -> str:

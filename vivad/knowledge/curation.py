@@ -72,13 +72,25 @@ def accept(store: Store, entry: KnowledgeEntry, reason: Reason | None) -> Knowle
     principles = queries.principles(store, Visibility(), entry.owner) if entry.kind == "principle" else []
     if twin := next((each for each in principles if each.body.split() == entry.body.split()), None):
         raise VivaError(
-            "CONFLICT", f"the member already has this principle, as {twin.id}", "See `vivactl principle list`."
+            "CONFLICT",
+            f"the {'member' if twin.member_id else 'team'} already has this principle, as {twin.id}",
+            "See `vivactl principle list`.",
         )
-    if len(principles) >= MOST_PRINCIPLES:
+    if entry.author.kind == "worker" and not entry.supersedes and (known := queries.twins(store, entry, "active")):
+        raise VivaError(
+            "CONFLICT", f"this is already known, as {known[0].id}", f"`vivactl knowledge reject {entry.id}`."
+        )
+    if sum(each.owner == entry.owner for each in principles) >= MOST_PRINCIPLES:
         hint = "Every brief holds them all. Retract one first."
-        raise VivaError("TOO_LARGE", f"a member may have {MOST_PRINCIPLES} principles at most", hint)
+        raise VivaError(
+            "TOO_LARGE",
+            f"{'a member' if entry.member_id else 'the team'} may have {MOST_PRINCIPLES} principles at most",
+            hint,
+        )
     store[KnowledgeEntry].update(entry, status="active", accepted_at=stamp(), accepted_for=reason)
     _note(store, KnowledgeAdded if entry.author.kind == "user" else KnowledgeAccepted, entry, reason)
+    for repeat in queries.twins(store, entry, "proposed"):
+        _end(store, repeat, "rejected", f"it repeats {entry.id}")
     return entry
 
 
@@ -142,7 +154,7 @@ def _tidy(store: Store, entry: KnowledgeEntry) -> None:
 
 
 def _assign_owner(entry: KnowledgeEntry) -> None:
-    if (entry.kind in MEMBERS_KINDS) != bool(entry.member_id):
+    if entry.kind != "principle" and (entry.kind in MEMBERS_KINDS) != bool(entry.member_id):
         whose, hint = ("no", "Leave --member out.") if entry.member_id else ("a", "Name one with --member.")
         raise VivaError("INVALID", f"{entry.kind} belongs to {whose} member", hint)
     if entry.kind != "skill" and (entry.kind == "project_knowledge") != bool(entry.project_id):

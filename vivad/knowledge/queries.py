@@ -2,13 +2,14 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import asdict
 
-from vivad.knowledge.records import KnowledgeEntry, Session, SkillFile
+from vivad.knowledge.records import TEAM, KnowledgeEntry, Session, SkillFile
 from vivad.knowledge.visibility import Visibility
 from vivad.model.execution import Execution
+from vivad.model.knowledge import Status
 from vivad.model.record import stamp
 from vivad.protocol.knowledge import Selection
 from vivad.store.journal import Event
@@ -21,6 +22,7 @@ PASSAGES = TextIndex(
     "passages_index",
     "CROSS JOIN passages ON passages.seq = passages_index.rowid CROSS JOIN sessions ON sessions.id = session_id",
 )
+MOST_TITLES = 500  # of one owner, for a brief
 _REQUEST = "type = 'dispatch.queued'"
 
 
@@ -65,9 +67,29 @@ def recent(store: Store, viewer: Visibility, owner: str, limit: int) -> list[Kno
     return _entries(store, _seen(viewer), clause, owner, limit)
 
 
+def titles(store: Store, viewer: Visibility, owner: str) -> list[tuple[str, str]]:
+    """Id and title of an owner's newest entries."""
+    window = f"SELECT seq FROM knowledge WHERE owner = ? AND status = 'active' ORDER BY seq DESC LIMIT {MOST_TITLES}"
+    seen, parameters = _seen(viewer)
+    select = f"""SELECT id, title FROM knowledge WHERE seq IN ({window}) AND +kind NOT IN ('skill', 'principle')
+        AND {seen} ORDER BY seq DESC"""
+    return store.execute(select, owner, *parameters).fetchall()
+
+
 def principles(store: Store, viewer: Visibility, member_id: str | None) -> list[KnowledgeEntry]:
-    clause = f"{'owner = ?' if member_id else '? IS NULL'} AND kind = 'principle' AND status = 'active'"
-    return _entries(store, _seen(viewer), f"{clause} ORDER BY owner, seq", member_id)
+    """The team's first, and then those of one member or of all."""
+    whose = f"owner IN (?, '{TEAM}')" if member_id else "? IS NULL"
+    clause = f"{whose} AND kind = 'principle' AND status = 'active' ORDER BY member_id, seq"
+    return _entries(store, _seen(viewer), clause, member_id)
+
+
+def twins(store: Store, entry: KnowledgeEntry, status: Status) -> list[KnowledgeEntry]:
+    """The other entries that say the same to the same runs. A proposed correction does more than that."""
+    same = ("owner", "kind", "title", "body", "project_id", "domain", "counterpart", "activity")
+    clause = " AND ".join(
+        ["status = ?", "id != ?", "(supersedes IS NULL OR status = 'active')", *(f"{name} IS ?" for name in same)]
+    )
+    return store[KnowledgeEntry].where(clause, status, entry.id, *(getattr(entry, name) for name in same))
 
 
 def skills(store: Store, viewer: Visibility) -> list[KnowledgeEntry]:
@@ -136,7 +158,7 @@ def set_weight(store: Store, member_id: str, name: str, weight: float) -> None:
 
 def carried_by_all_others(store: Store, member_id: str) -> list[str]:
     common = """SELECT name FROM knowledge WHERE kind = 'skill' AND status = 'active' AND NOT EXISTS (
-        SELECT 1 FROM members WHERE id != ? AND NOT EXISTS (
+        SELECT 1 FROM members WHERE id != ? AND retired_at IS NULL AND NOT EXISTS (
             SELECT 1 FROM skill_sets WHERE member_id = members.id AND skill_sets.name = knowledge.name))"""
     return [name for (name,) in store.execute(common, member_id)]
 
@@ -180,22 +202,28 @@ def offers_of(store: Store, entry_id: str, limit: int) -> tuple[int, list[tuple[
     return store.value("SELECT count(*) FROM knowledge_offers WHERE entry_id = ?", entry_id), rows
 
 
-def unseen_texts(db: sqlite3.Connection, reader: Execution, longest: int) -> set[str]:
-    """Of the entries that are not the reader's to see, those that the runs near it were given or proposed."""
-    select = """WITH RECURSIVE near(id) AS (
-            SELECT value FROM json_each(?) UNION SELECT tasks.id FROM tasks JOIN near ON parent_id = near.id),
-        others(id) AS (
-            SELECT executions.id FROM near CROSS JOIN executions ON task_id = near.id
-            WHERE member_id != ? OR project_id IS NOT ?)
-        SELECT title, provenance, substr(body, 1, ?) FROM knowledge
-        WHERE (source IN others OR id IN (SELECT entry_id FROM knowledge_offers WHERE execution_id IN others))
-        AND +owner NOT IN (SELECT value FROM json_each(?))"""
+def unseen_texts(db: sqlite3.Connection, reader: Execution, longest: int, longest_title: int) -> Iterator[str]:
+    """Of the entries that are not the reader's to see, what the runs near it were given or proposed.
+
+    That includes the titles that their briefs could list. Rows are read only as far as they are asked for.
+    """
+    others = """WITH RECURSIVE near(id) AS (
+            SELECT value FROM json_each(?1) UNION SELECT tasks.id FROM tasks JOIN near ON parent_id = near.id),
+        others AS (
+            SELECT executions.id, member_id, project_id, started_at FROM near CROSS JOIN executions ON task_id = near.id
+            WHERE member_id != ?2 OR project_id IS NOT ?3)"""
+    unseen = "owner NOT IN (SELECT value FROM json_each(?5))"
+    given = f"""{others} SELECT title, provenance, substr(body, 1, ?4) FROM knowledge
+        WHERE (source IN (SELECT id FROM others)
+            OR id IN (SELECT entry_id FROM knowledge_offers WHERE execution_id IN (SELECT id FROM others)))
+        AND +{unseen}"""
+    listed = f"""{others}, owners(owner) AS (SELECT member_id FROM others UNION SELECT project_id FROM others)
+        SELECT substr(title, 1, ?4) FROM knowledge WHERE owner IN (SELECT owner FROM owners WHERE {unseen})
+        AND accepted_at <= (SELECT max(started_at) FROM others)"""
     tasks, owners = json.dumps([reader.task_id, *reader.options.after]), json.dumps(Visibility(reader).owners)
-    return {
-        text
-        for row in db.execute(select, (tasks, reader.member_id, reader.project_id, longest, owners))
-        for text in row
-    }
+    for select, length in ((given, longest), (listed, longest_title)):
+        for row in db.execute(select, (tasks, reader.member_id, reader.project_id, length, owners)):
+            yield from row
 
 
 def _sessions(store: Store, member_id: str | None, clause: str, *parameters: object) -> list[Session]:

@@ -3,13 +3,14 @@
 import asyncio
 import shutil
 import sqlite3
+from itertools import zip_longest
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from vivad.knowledge import queries
-from vivad.knowledge.briefing import line_for, sections_for
+from vivad.knowledge.briefing import line_for, list_for, sections_for
 from vivad.knowledge.curation import record_use
 from vivad.knowledge.engagement import at_launch
 from vivad.knowledge.private_text import PrivateTextFilter
@@ -29,6 +30,7 @@ from vivad.system.component import component
 
 MOST_RECALLED = 20
 MOST_RECENT = 5  # entries that share no word with the task: how the owner likes commits never does
+WHOLE = 8000  # characters for whole entries, or a third of a larger budget. Titles get the rest
 MOST_SKILLS = 40
 MOST_FOUND_SKILLS = 3  # outside the member's set
 
@@ -37,6 +39,7 @@ class Recalled(Struct):
     principles: list[KnowledgeEntry] = []
     entries: list[KnowledgeEntry] = []
     skills: list[KnowledgeEntry] = []
+    others: str | None = None  # the list of the other entries' titles
 
     @property
     def ids(self) -> list[str]:
@@ -54,10 +57,18 @@ class Recall:
         words = " ".join(filter(None, topics))
         found = await queries.search_entries(self.store, viewer, words, MOST_RECALLED, Selection())
         entries = {entry.id: entry for entry in (*found, *self._recent(viewer)) if entry.kind != "skill"}
+        titles = {entry.id: entry.title for entry in entries.values()} | self._titles(viewer)
+        budget = self.store.settings[RECALL_BUDGET]
+        spare = budget - len(list_for(list(titles.items())[MOST_RECALLED:], budget) or "")
+        whole = _within(max(budget // 3, min(spare, WHOLE)), list(entries.values())[:MOST_RECALLED])
+        for entry in whole:
+            budget -= len(line_for(entry)) + 2
+            del titles[entry.id]
         return Recalled(
             queries.principles(self.store, Visibility(run), run.member_id),
-            _within(self.store.settings[RECALL_BUDGET], list(entries.values())[:MOST_RECALLED]),
+            whole,
             self._skills(viewer, run, [entry for entry in found if entry.name]),
+            list_for(list(titles.items()), budget),
         )
 
     async def mount(self, run: Execution, skills: list[KnowledgeEntry]) -> list[Path]:
@@ -91,6 +102,7 @@ class Recall:
         plan.sections += sections_for(
             recalled.principles, recalled.entries, recalled.skills, skills_folder(plan.execution)
         )
+        plan.sections += [recalled.others] if recalled.others else []
 
     def record_offers(self, run: Execution) -> None:
         queries.record_offers(self.store, run, run.offered, "brief")
@@ -99,6 +111,11 @@ class Recall:
         """The newest of each owner in turn, the member's and the project's before the team's."""
         lists = [queries.recent(self.store, viewer, owner, MOST_RECENT) for owner in reversed(viewer.owners or [])]
         return [each[rank] for rank in range(MOST_RECENT) for each in lists if rank < len(each)][:MOST_RECENT]
+
+    def _titles(self, viewer: Visibility) -> dict[str, str]:
+        """In the same order."""
+        lists = [queries.titles(self.store, viewer, owner) for owner in reversed(viewer.owners or [])]
+        return dict(each for rank in zip_longest(*lists) for each in rank if each)
 
     def _skills(self, viewer: Visibility, run: Execution, found: list[KnowledgeEntry]) -> list[KnowledgeEntry]:
         """Those that fit the task, then the rest of the member's set, heaviest first."""

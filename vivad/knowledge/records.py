@@ -9,7 +9,7 @@ from vivad.model.record import Record
 from vivad.model.team import Actor
 
 TEAM = "team"
-MEMBERS_KINDS = ("personal_memory", "self_model_candidate", "principle")
+MEMBERS_KINDS = ("personal_memory", "self_model_candidate")
 
 
 class KnowledgeEntry(Record, kw_only=True):

@@ -132,9 +132,9 @@ def _parse(text: str) -> tuple[str, str, str]:
         msgspec.convert(name, SkillName)
     except msgspec.ValidationError:
         raise ValueError(f"the name {name[:80]!r} must be up to 64 letters, digits and single hyphens") from None
-    if len(description) > LONGEST_TITLE:
-        raise ValueError(f"the description may have {LONGEST_TITLE} characters at most")
-    return unicodedata.normalize("NFC", name), description, instructions.strip() or description
+    # The CLIs take a longer description than the format allows, and SKILL.md keeps all of it.
+    title = description if len(description) <= LONGEST_TITLE else description[: LONGEST_TITLE - 1] + "…"
+    return unicodedata.normalize("NFC", name), title, instructions.strip() or description
 
 
 def _why_not_yaml(header: str, error: Exception) -> str:

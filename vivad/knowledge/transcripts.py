@@ -53,6 +53,16 @@ def opening_of(path: Path, secrets: Collection[str]) -> Opening | None:
     return opening
 
 
+def folder_of(path: Path) -> Path | None:
+    """Where the session worked."""
+    with path.open("rb") as file:
+        named = (
+            each["cwd"].text or each["payload"]["cwd"].text
+            for each in map(_event, islice(lines(file, 0, True), OPENING_LINES))
+        )
+        return next((Path(folder) for folder in named if os.path.isabs(folder) and os.path.isdir(folder)), None)
+
+
 def transcript_page(path: Path, offset: int, secrets: Collection[str]) -> tuple[str, int]:
     """Redacted text from byte `offset` on, and where to go on. There is no more when the two are equal."""
     shown, end = [], offset
@@ -101,7 +111,8 @@ def _goes_on_as_named(path: Path) -> bool:
 def _asked(event: Loose) -> str:
     """What the user typed."""
     message = event["payload"] if event["type"].text == "response_item" else event["message"]
-    if message["role"].text != "user" or event["isMeta"]:
+    # Other lines, such as Claude Code's record of its requests, hold the same message again.
+    if event["type"].text not in ("user", "response_item") or message["role"].text != "user" or event["isMeta"]:
         return ""
     texts = [message["content"].text, *(block["text"].text for block in message["content"].items)]
     return "\n".join(text for text in texts if text.strip() and not text.lstrip().startswith(_INJECTED))

@@ -15,7 +15,7 @@ import msgspec
 from cronsim import CronSim, CronSimError
 
 from vivad.model.errors import VivaError
-from vivad.model.moments import MONTHS, WEEKDAYS
+from vivad.model.moments import MONTHS, WEEKDAYS, with_english_weekdays
 from vivad.model.zones import instants, reached
 
 MAX_EXPRESSION = 500
@@ -97,7 +97,8 @@ class Cron(msgspec.Struct, frozen=True, tag="cron", tag_field="kind"):
 def parse_cron(text: str, zone: str, now: float) -> Cron:
     if len(text) > MAX_EXPRESSION:
         raise VivaError("INVALID", f"a cron expression has at most {MAX_EXPRESSION} characters", _HINT)
-    cron = Cron(" ".join(unicodedata.normalize("NFKC", text).split()), zone)  # a Chinese keyboard's comma and digits
+    plain = with_english_weekdays(unicodedata.normalize("NFKC", text))  # a Chinese keyboard's comma and digits
+    cron = Cron(" ".join(plain.split()), zone)
     if text.strip().lower() == "@reboot":
         raise VivaError("INVALID", "@reboot names no time", "Use --every, or a cron expression with a time.")
     if re.match("(CRON_)?TZ=", cron.expression):

@@ -44,6 +44,8 @@ class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     passed: str | None = None  # names the values of `pass_env`, which stay out of the database
     writes: str | None = None  # the worktree that it needs to itself
     continues: str | None = None
+    fresh: bool = False  # it leaves the session of the run that it continues
+    imported: str | None = None  # the imported session that it takes up
     automatic: bool = False  # Viva asks on a standing order, or repeats a request whose run was cut off
     order: str | None = None  # the execution whose `--fix` or `--review` this run carries out
     round: Round | None = None

@@ -25,6 +25,7 @@ class Home:
         self.setups = path / "setups"
         self.trials = path / "trials"
         self.exports = path / "exports"
+        self.attachments = path / "attachments"
         self.members = path / "members"
         self.passed = path / "passed"
         self.logins = path / "logins"

@@ -7,7 +7,7 @@ from datetime import datetime, time, timedelta
 import msgspec
 
 from vivad.model.errors import VivaError
-from vivad.model.moments import parse_clock, parse_weekday
+from vivad.model.moments import parse_clock, parse_weekday, with_english_weekdays
 from vivad.model.zones import instants, reached
 
 MAX_TEXT = 500
@@ -25,7 +25,7 @@ class Window(msgspec.Struct, frozen=True):
 def parse_hours(text: str) -> list[Window]:
     if len(text) > MAX_TEXT:
         raise VivaError("INVALID", f"working hours have at most {MAX_TEXT} characters", _HINT)
-    words = re.sub(r"[–—~]| to ", "-", unicodedata.normalize("NFKC", text).lower())
+    words = with_english_weekdays(re.sub(r"[–—~到至]| to ", "-", unicodedata.normalize("NFKC", text).lower()))
     try:
         # A comma after a time starts another window; between weekdays it makes a list.
         return [_window(part.strip()) for part in re.split(r";|(?<=[\dm]),", words.strip("; "))]

@@ -8,6 +8,7 @@ from vivad.model.errors import VivaError
 
 MAX_TEXT = 100
 MAX_DURATION = 3650 * 86400
+FOR_EVER = "3650d"
 YEARS = range(1970, 2200)
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 MONTHS = (
@@ -21,7 +22,7 @@ _UNITS = {
         0.001: "ms",
         1: "s sec secs second seconds 秒 秒钟",
         60: "m min mins minute minutes 分 分钟",
-        3600: "h hr hrs hour hours 小时 个小时",
+        3600: "h hr hrs hour hours 小时 个小时 钟头 个钟头",
         86400: "d day days 天",
         604800: "w week weeks 周",
     }.items()
@@ -38,6 +39,7 @@ _SYNONYMS = {
     "礼拜": "周",
     "号": "日",
 }
+_NIGHT = ("晚上", "半夜", "深夜", "夜里")
 _PAST_THE_HOUR = {"点半": "点30", "点一刻": "点15", "点三刻": "点45", "点钟": "点", "点整": "点"}
 _MONTH = "|".join(dict.fromkeys(name[:size] for size in (9, 4, 3) for name in MONTHS))
 # `jan 5`, `5th january 2027` or `1月5日`. With the month in words, nobody could read it another way.
@@ -57,7 +59,7 @@ _DAY_AND_CLOCK = re.compile(
     r"[,t]? ?(?P<clock>.*)"
 )
 _CLOCK = re.compile(
-    r"(?P<part>凌晨|早上|上午|中午|下午|晚上)? ?(?:at )?(?P<hour>\d\d?)"
+    r"(?P<part>凌晨|半夜|深夜|夜里|傍晚|早上|上午|中午|下午|晚上)? ?(?:at )?(?P<hour>\d\d?)"
     r"(?P<rest>:(?P<minute>\d\d)(?::(?P<second>\d\d))?|点(?:(?P<minute_zh>\d\d?)分?)?)? ?(?P<half>[ap]m)?"
 )
 _MOMENT_HINT = "Write a time such as 02:00, 'tomorrow 9am', 'mon 14:30', 'in 2h' or 2027-03-01T09:00."
@@ -65,7 +67,7 @@ _MOMENT_HINT = "Write a time such as 02:00, 'tomorrow 9am', 'mon 14:30', 'in 2h'
 
 def parse_duration(text: str) -> float:
     """The seconds in `90s`, `1h30m` or `2 days`. Zero is allowed; a number without a unit is not."""
-    words = _tidy(text)
+    words = _in_figures(_tidy(text))
     # A lone capital M means months in many other tools.
     if not _DURATION.fullmatch(words) or re.fullmatch(r"[\d. ]+M", text.strip()):
         raise VivaError("INVALID", f"{text!r} is not a duration", "Write a number and a unit: 90s, 15m, 1h30m or 2d.")
@@ -99,7 +101,7 @@ def parse_moment(text: str, now: datetime) -> datetime:
     """
     words = _tidy(text)
     span = re.sub(r"^(in |\+)|[以之]?后$| from now$", "", re.sub(r"^in an? ", "1", words))
-    span = re.sub(_NUMERAL, _arabic, re.sub("^半个?小时", "30分", span))
+    span = _in_figures(span)
     if words in ("now", "现在"):
         return now
     if _DURATION.fullmatch(span):
@@ -115,6 +117,7 @@ def parse_moment(text: str, now: datetime) -> datetime:
 
 def parse_clock(text: str) -> time:
     """A time of day: `14:30`, `9am`, `noon` or `下午三点半`. Raises ValueError with the cause."""
+    text = unicodedata.normalize("NFKC", text)
     words = re.sub(r"(?<=\d)\.(?=\d\d ?[ap]m)", ":", re.sub(r"([ap])\.m\.?", r"\1m", text))  # 9.30 a.m.
     words = words.replace("noon", "12pm").replace("midnight", "12am")
     words = re.sub("|".join(_PAST_THE_HOUR), lambda part: _PAST_THE_HOUR[part[0]], words)
@@ -135,11 +138,25 @@ def parse_weekday(name: str) -> int:
     raise ValueError(f"{name!r} is not a weekday")
 
 
+def with_english_weekdays(text: str) -> str:
+    """`周一到周五` as `mon-fri`, and `周六、周日` as `sat,sun`."""
+    text = re.sub("(?<=[一二三四五六日天])[到至]", "-", text.replace("、", ","))
+    text = text.replace("工作日", "mon-fri").replace("周末", "sat-sun")
+    day = r"(?:每?(?:周|週|星期|礼拜)|(?<=[一二三四五六日天]-))([一二三四五六日天])(?![十点])"
+    return re.sub(day, lambda found: WEEKDAYS[min("一二三四五六日天".index(found[1]), 6)][:3], text)
+
+
 def _tidy(text: str) -> str:
     if len(text) > MAX_TEXT:
         raise VivaError("INVALID", f"a time or duration has at most {MAX_TEXT} characters", _MOMENT_HINT)
     # NFKC turns the full-width digits and colon of a Chinese keyboard into ASCII.
     return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+
+
+def _in_figures(duration: str) -> str:
+    """`两个半小时` as `2.5小时`."""
+    words = re.sub(r"(?<=\d)个半(?=小时|钟头)", ".5", re.sub(_NUMERAL, _arabic, duration))
+    return re.sub("^半个?(?=小时|钟头|天|分钟)", "0.5", words)
 
 
 def _arabic(numeral: re.Match[str]) -> str:
@@ -153,9 +170,10 @@ def _hour_of_day(hour: int, half: str | None, part: str | None) -> int:
         if not 1 <= hour <= 12:
             raise ValueError(f"{hour}{half} is not on a 12-hour clock")
         return hour % 12 + (12 if half == "pm" else 0)
-    if part in ("凌晨", "晚上") and hour == 12:
+    if part in ("凌晨", *_NIGHT) and hour == 12:
         return 0
-    afternoon = {"中午": range(1, 3), "下午": range(1, 12), "晚上": range(6, 12)}
+    afternoon = {"中午": range(1, 3), "下午": range(1, 12), "傍晚": range(1, 12)}
+    afternoon |= dict.fromkeys(_NIGHT, range(7, 12)) | {"晚上": range(5, 12)}
     return hour + 12 if hour in afternoon.get(part or "", ()) else hour
 
 
@@ -181,7 +199,7 @@ def _spoken(words: str, now: datetime) -> list[datetime]:
     assert found
     clock = parse_clock(found["clock"])
     days = _days(found, now.date())
-    if clock.hour < 6 and re.search("晚上|midnight", words) and words != found["clock"]:
+    if clock.hour < 6 and re.search("|".join([*_NIGHT, "midnight"]), words) and words != found["clock"]:
         if _DAYS_AHEAD.get(found["word"]) != 0:
             raise ValueError("that night spans two dates")
         days.append(days[0] + timedelta(days=1))

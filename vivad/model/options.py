@@ -22,6 +22,9 @@ def about(description: str) -> Meta:
     return Meta(description=description)
 
 
+Attachments = Annotated[list[str], about("Copy this file to the task, for all its runs; may be repeated.")]
+
+
 class Arguments(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """The arguments of a command. A misspelt one is an error."""
 
@@ -50,6 +53,7 @@ class RunOptions(Arguments, kw_only=True):
     max_runs: Annotated[Count | None, about("With allow: the most runs that may be delegated.")] = None
     expires: Annotated[str | None, about("With allow: how long the grant lasts.")] = None
     grant: Annotated[str | None, about("Which grant to use, where the member holds several.")] = None
+    attach: Attachments = []
     allow_read: Annotated[list[str], about("Let the run read this path too.")] = []
     allow_write: Annotated[list[str], about("Let the run write this path too.")] = []
     allow_socket: Annotated[list[str], about("Let the run reach this unix socket.")] = []

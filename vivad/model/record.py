@@ -14,6 +14,7 @@ class Record(Struct, kw_only=True):
 
     table: ClassVar[str]
     letter: ClassVar[str] = ""
+    caseless: ClassVar[bool] = False  # its name may be given in any case
 
     id: str
 

@@ -1,5 +1,7 @@
 """Every setting that the owner has."""
 
+import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import time
@@ -11,6 +13,7 @@ from msgspec import Meta
 from vivad.model.errors import VivaError
 from vivad.model.hosts import hosts_of_setting
 from vivad.model.hours import parse_hours
+from vivad.model.keys import parse_keys
 from vivad.model.memory import parse_size
 from vivad.model.moments import parse_clock, parse_duration, positive_duration
 from vivad.model.options import Count, Dollars, NetworkChoice
@@ -18,6 +21,7 @@ from vivad.model.zones import find_zone
 
 T = TypeVar("T")
 _WORDS = {"on": "true", "yes": "true", "off": "false", "no": "false"}
+_FIGURE = re.compile(r"\$?[\d.]+")
 _Most = Annotated[int, Meta(ge=1, le=2000)] | None
 _Named = Annotated[str, Meta(max_length=2000)] | None
 
@@ -34,6 +38,8 @@ class Setting(Generic[T]):
         if isinstance(given, str):
             given = None if given.lower() in ("none", "null") else given
             given = _WORDS.get(str(given).lower(), given) if self.type is bool else given
+        if isinstance(given, str) and _FIGURE.fullmatch(plain := unicodedata.normalize("NFKC", given)):
+            given = plain.removeprefix("$") if self.type == Dollars | None else plain
         try:
             value: T = msgspec.convert(given, self.type, strict=False)
         except msgspec.ValidationError as error:
@@ -65,8 +71,16 @@ PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see 
 GRACE = Setting(
     "stop_grace_seconds", Annotated[float, Meta(ge=0, le=600)], 5.0, "How long a stopped run has between TERM and KILL."
 )
-TIMEOUT = Setting("timeout", str, "4h", "How long a run may take, unless it has --timeout.", positive_duration)
-STALL = Setting("stall", str, "30m", "How long a run may be silent, unless it has --stall.", positive_duration)
+TIMEOUT = Setting[str | None](
+    "timeout", str | None, "4h", "How long a run may take, unless it has --timeout; none: for ever.", positive_duration
+)
+STALL = Setting[str | None](
+    "stall",
+    str | None,
+    "30m",
+    "How long a run may be silent, unless it has --stall; none: for ever.",
+    positive_duration,
+)
 LINGER = Setting("linger", str, "10s", "How long a CLI may stay on after its final result.", positive_duration)
 BACKGROUND_WAIT = Setting(
     "background_wait",
@@ -122,7 +136,10 @@ IMPORTED = Setting(
     "held_after_import", bool, False, "Whether schedules wait for `vivactl queue resume` after an import."
 )
 RECALL_BUDGET = Setting(
-    "recall_budget", Annotated[int, Meta(ge=0, le=200_000)], 8000, "The most characters of knowledge in one brief."
+    "recall_budget",
+    Annotated[int, Meta(ge=0, le=200_000)],
+    24_000,
+    "The most characters of knowledge in one brief, its list of titles included.",
 )
 HALF_LIFE = Setting(
     "skill_half_life", str, "30d", "How long an unused skill takes to lose half its weight.", positive_duration
@@ -143,6 +160,13 @@ WORKBENCH_KEY = Setting(
     Annotated[str, Meta(pattern=r"^(C-([a-gk-ln-z\]^_\\]|Space)|M-[a-z0-9]|F([4-9]|1[0-2]))$")],
     "C-]",
     "The key between the workbench's sidebar and its terminals, as tmux spells it: C-], C-q, M-a or F12.",
+)
+SIDEBAR_KEYS = Setting[str | None](
+    "workbench_keys",
+    _Named,
+    None,
+    "Your own keys for the workbench's sidebar, each after the usual one: n=N D=ctrl+d.",
+    parse_keys,
 )
 MEMORY = Setting[str | None](
     "memory",

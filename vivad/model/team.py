@@ -14,6 +14,7 @@ Note = Annotated[str, Meta(max_length=10_000)]
 class Member(Record, kw_only=True):
     table: ClassVar[str] = "members"
     letter: ClassVar[str] = "m"
+    caseless: ClassVar[bool] = True
 
     name: str
     role: str
@@ -21,6 +22,7 @@ class Member(Record, kw_only=True):
     tools: list[str]
     notes: str
     created_at: str
+    retired_at: str | None = None
 
 
 class Actor(Struct, frozen=True):

@@ -101,6 +101,7 @@ class Task(Record, kw_only=True):
     github: GitHubLink | None = None
     outputs: list[Output] = []
     unfinished: list[str] = []
+    attachments: list[str] = []  # within the folder of that name in Viva's home
     allow_host: list[str] = []  # allowed after its first run, where it has no repository to keep them
     parent_id: str | None = None
     grant_id: str | None = None  # the grant that a member used to create it

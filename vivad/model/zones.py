@@ -1,5 +1,6 @@
 """Time zones, and the instants at which a zone's clocks show a given face."""
 
+import re
 from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
@@ -8,7 +9,10 @@ from vivad.model.errors import VivaError
 
 
 def find_zone(name: str | None = None) -> ZoneInfo:
-    """The zone of that IANA name, or this machine's."""
+    """The zone of that IANA name or that many hours from UTC, or this machine's."""
+    if name and (offset := re.fullmatch(r"(?i)(?:UTC|GMT)? ?([+-]\d\d?)(?::?00)?", name)):
+        with suppress(LookupError):
+            return ZoneInfo(f"Etc/GMT{-int(offset[1]):+}")
     for spelling in (name, name.title(), name.upper()) if name else (None,):
         with suppress(LookupError, ValueError, OSError):
             return ZoneInfo(spelling) if spelling else _own_zone()

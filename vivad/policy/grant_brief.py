@@ -2,7 +2,6 @@
 
 from vivad.model.grant import Grant
 from vivad.model.record import local_time
-from vivad.model.team import Member
 from vivad.policy import queries
 from vivad.policy.grants import Grants
 from vivad.runs.plan import Plan
@@ -45,6 +44,6 @@ class GrantBriefing:
             *([_SHARES] if grant.max_cost is not None and "dispatch" in grant.actions else []),
             *(f"- {how}" for action, how in ways.items() if action in grant.actions),
             *([_READS] if plan.execution.work_location.kind == "repository" and "dispatch" in grant.actions else []),
-            "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in self.store[Member].all()[:100]),
+            "\nThe team: " + ", ".join(f"{each.name} ({each.role})" for each in self.store.team()[:100]),
         ]
         plan.sections.append("\n".join(lines))

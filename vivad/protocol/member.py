@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from vivad.model.options import Arguments, Few, about
 from vivad.model.team import Note
@@ -30,6 +30,18 @@ class Amendment(OneMember):
     notes: Note | None = None
 
 
+class Renaming(OneMember):
+    new_name: Annotated[str, cli(positional=True, metavar="NEW")]
+
+
+class Retiring(OneMember):
+    undo: Annotated[bool, about("Bring it back.")] = False
+
+
+class Roster(Arguments):
+    all: Annotated[bool, about("Those who have retired too.")] = False
+
+
 class History(OneMember):
     limit: Few = 50
 
@@ -42,13 +54,18 @@ class MemberView(Struct):
     tools: list[str]
     notes: str
     created_at: str
+    retired_at: str | UnsetType = UNSET
 
 
 ADD = Command("member.add", NewMember, MemberView, "Add a member to the team.", changes=True)
 SET = Command(
     "member.set", Amendment, MemberView, "Change a member. It keeps its identity, history and knowledge.", changes=True
 )
-LIST = Command("member.list", Arguments, list[MemberView], "List the members.", needs="anyone")
+RENAME = Command("member.rename", Renaming, MemberView, "Give a member another name. All else stays.", changes=True)
+RETIRE = Command(
+    "member.retire", Retiring, MemberView, "Give a member no more work. Its history and knowledge stay.", changes=True
+)
+LIST = Command("member.list", Roster, list[MemberView], "List the members.", needs="anyone")
 SHOW = Command("member.show", OneMember, MemberView, "Show a member.", needs="anyone")
 HISTORY = Command(
     "member.history",

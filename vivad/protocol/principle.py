@@ -11,13 +11,14 @@ from vivad.protocol.knowledge import EntryView, ListedEntry, Whose
 class NewPrinciple(Whose):
     text: Annotated[Body, about("The rule."), cli(positional=True, stdin=True)]
     provenance: Annotated[Remark | None, about("What led to it. A run must say.")] = None
+    team: Annotated[bool, about("For every member, present and future.")] = False
 
 
 ADD = Command(
     "principle.add",
     NewPrinciple,
     EntryView,
-    "Give a member a working rule for all its briefs. From inside a run it is a proposal to the owner.",
+    "Give a member, or the team, a rule for all briefs. From inside a run it is a proposal to the owner.",
     needs="anyone",
     changes=True,
 )

@@ -28,6 +28,10 @@ class Binding(OneProject):
     repo: RepositoryPath = "."
 
 
+class Moving(OneProject):
+    workspace: Annotated[str, cli(positional=True, metavar="WORKSPACE", complete="workspace.list:name")]
+
+
 class ProjectView(Struct):
     id: str
     name: str
@@ -61,6 +65,14 @@ UNBIND = Command(
     Binding,
     ProjectView,
     "Take a repository out of a project. Its tasks stay in it.",
+    changes=True,
+    tool=False,
+)
+MOVE = Command(
+    "project.move",
+    Moving,
+    ListedProject,
+    "Move a project and its tasks to another workspace. Past runs keep the one that they ran in.",
     changes=True,
     tool=False,
 )

@@ -22,6 +22,8 @@ class Batch(Arguments):
 
 class Continuation(OneRun):
     text: Annotated[Text | None, about("An answer, or what to do next."), cli(positional=True, stdin=True)] = None
+    now: Annotated[bool, about("Interrupt a live run, and go on at once.")] = False
+    fresh: Annotated[bool, about("Start a new session, from the brief.")] = False
     interactive: Annotated[bool, cli(hidden=True)] = False
     grant: SpentGrant = None
 
@@ -80,8 +82,9 @@ CONTINUE = Command(
     "continue",
     Continuation,
     Started,
-    "Go on with an execution's work in a new one: same member and place, and the same session where possible.",
+    "Go on with an execution's work in a new one: same member and place, and the same session where possible. "
+    "What the owner says to a live run waits for its end.",
     needs="dispatch",
     changes=True,
-    owners_options=frozenset({"interactive"}),
+    owners_options=frozenset({"interactive", "now"}),
 )

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from vivad.model.options import Arguments, Few, Text, about
+from vivad.model.options import Arguments, Few, InProject, NoRepository, RunOptions, Text, about
 from vivad.protocol.command import MEMBERS, Command, cli
 from vivad.protocol.knowledge import Whose
+from vivad.protocol.run import Started
 
 
 class Import(Arguments):
@@ -26,6 +27,15 @@ class Search(Whose):
 class OneSession(Arguments):
     id: Annotated[str, about("A session, or an execution."), cli(positional=True)]
     passage: Annotated[int, Meta(ge=0, le=2**62), about("Start here, as search or `next` gives it.")] = 0
+
+
+class Resuming(RunOptions, kw_only=True):
+    id: Annotated[str, about("An imported session."), cli(positional=True, metavar="SESSION")]
+    text: Annotated[Text | None, about("What to do next."), cli(positional=True, stdin=True)] = None
+    repo: Annotated[list[str], about("Default: the repository that the session worked in.")] = []
+    no_repo: NoRepository = False
+    project: InProject = None
+    env: dict[str, str] = {}
 
 
 class Imported(Struct):
@@ -64,6 +74,14 @@ IMPORT = Command(
     Import,
     list[Imported],
     "Bring in transcripts of Claude Code and Codex, redacted, once each.",
+    tool=False,
+)
+RESUME = Command(
+    "session.resume",
+    Resuming,
+    Started,
+    "Have its member go on with an imported session, in a new task.",
+    changes=True,
     tool=False,
 )
 LIST = Command("session.list", Listing, list[SessionView], "List sessions, the latest first.", needs="anyone")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from vivad.model.options import Arguments, InProject, Limit, NoRepository, Repositories, Text, about
+from vivad.model.options import Arguments, Attachments, InProject, Limit, NoRepository, Repositories, Text, about
 from vivad.model.task_result import TaskResult
 from vivad.model.work import GitHubLink, Kind, Output, WorkLocation
 from vivad.protocol.command import Command, OneTask, Scope, SomeTasks, SpentGrant, cli
@@ -18,7 +18,15 @@ class NewTask(Arguments):
     no_repo: NoRepository = False
     kind: Annotated[Kind, about("Default: implementation.")] = "implementation"
     project: InProject = None
+    attach: Attachments = []
     grant: SpentGrant = None
+
+
+class TaskEdit(OneTask):
+    text: Annotated[Text | None, about("The task's new text."), cli(positional=True, stdin=True)] = None
+    title: Annotated[Text | None, about("Default: the text's first line, unless it had another.")] = None
+    attach: Attachments = []
+    detach: Annotated[list[str], about("Take away the attachment of this name.")] = []
 
 
 class TaskFilter(Scope):
@@ -51,6 +59,7 @@ class TaskView(Struct):
 class TaskTree(TaskView):
     result: TaskResult
     base: list[str]
+    attachments: list[str]
     rounds: str | None
     reviews: list[str]
     executions: list[ExecutionView]
@@ -67,7 +76,7 @@ ADD = Command(
     "Create a task, to dispatch later. From inside a run it is a subtask of the run's task.",
     needs="create_task",
     changes=True,
-    owners_options=frozenset({"project"}),
+    owners_options=frozenset({"project", "attach"}),
 )
 LIST = Command("task.list", TaskFilter, list[TaskView], "List tasks, newest first.", needs="anyone")
 SHOW = Command(
@@ -83,5 +92,8 @@ CLOSE = Command[SomeTasks, TaskView | list[TaskView]](
     TaskView | list[TaskView],
     "Close tasks, all or none, and cancel what is queued for them. Their worktrees and branches stay.",
     changes=True,
+)
+EDIT = Command(
+    "task.edit", TaskEdit, TaskView, "Change a task's text, title or attachments, for its later runs.", changes=True
 )
 REOPEN = Command("task.reopen", OneTask, TaskView, "Open a closed task again.", changes=True)

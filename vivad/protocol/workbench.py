@@ -92,6 +92,7 @@ class Colleague(Struct):
 class Board(Struct, kw_only=True):
     version: str = ""
     key: str = ""  # moves the keyboard between the terminals and the sidebar; in tmux's spelling
+    keys: dict[str, str] = {}  # the owner's own for the sidebar, by the usual ones
     choices: dict[str, str] = {}
     workspaces: dict[str, str] = {}  # names, by id
     workspace: str = ""  # the current one, if there is one

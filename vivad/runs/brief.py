@@ -45,9 +45,11 @@ def write_brief(store: Store, plan: Plan) -> tuple[Path, Path]:
         text = options.prompt or plan.task.intent
     elif plan.resume and plan.news:
         text = f"# Continue task {plan.task.id}\n\n{plan.news}\n\nYour brief, brought up to date, is now at {brief}.\n"
-    elif plan.resume:
+    elif plan.resume and plan.dispatch.continues:
         text = f"# Continue task {plan.task.id}\n\n{options.prompt or 'Go on from where you left off.'}\n\n"
         text += _setback(store, plan)
+        if queries.was_rewritten_since(store, store[Execution].get(plan.dispatch.continues)):
+            text += f"The owner has changed the task's text. It now reads:\n\n{quoted(plan.task.intent)}\n\n"
         text += f"Your brief, brought up to date, is now at {brief}.\n"
     else:
         return brief, brief

@@ -40,7 +40,8 @@ class Launcher:
         location, checkouts = await self.preparation.prepare(task, dispatch)
         runner = self.runner_for(dispatch.options)
         execution = self._draft(dispatch, runner, task, assignee, location, checkouts)
-        session = session_to_resume(store[Execution].get(dispatch.continues), assignee) if dispatch.continues else None
+        earlier = None if dispatch.spec.fresh else store[Execution].find_id(dispatch.continues)
+        session = session_to_resume(earlier, assignee) if earlier else None
         plan = Plan(dispatch, task, assignee, execution, self.home.runs / execution.id, session)
         execution.resumed = plan.resume is not None
         plan.folder.mkdir()
@@ -49,7 +50,7 @@ class Launcher:
             for prepare in self.steps.prepare:
                 await prepare(plan)
             brief, prompt = write_brief(store, plan)
-            launch = Launch(execution, assignee, brief, prompt, session, plan.readable, plan.skills, plan.max_cost)
+            launch = Launch(execution, assignee, brief, prompt, plan.resume, plan.readable, plan.skills, plan.max_cost)
             await self.starter.start(dispatch, execution, await runner.prepare(launch), runner.starts_at_once)
         except BaseException:
             # At the daemon's end, the next one looks in the folder for a claim.

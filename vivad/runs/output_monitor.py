@@ -96,7 +96,7 @@ class OutputMonitor:
     async def read_outcome(self, run: Run, ending: Ending) -> Outcome:
         execution = run.execution
         outcome = await self._conclude(run, ending)
-        if execution.lingered and not (outcome.finished or outcome.pending):
+        if execution.lingered and not (outcome.finished or outcome.pending or execution.options.interactive):
             outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
         if _left_no_session(execution, outcome, ending):
             outcome.session_id = None  # so that a continuation starts from the brief

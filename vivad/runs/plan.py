@@ -18,7 +18,7 @@ class Plan:
     resume: str | None = None  # the CLI's session to take up
     sections: list[str] = field(default_factory=list)  # for the brief, each Markdown with a `##` heading
     news: str | None = None  # such a section, which a resumed session is told too
-    changes: list[str] = field(default_factory=list)  # in the repository, which a resumed session is told too
+    changes: list[str] = field(default_factory=list)  # in its repository or files, which a resumed session is told too
     readable: list[Path] = field(default_factory=list)  # beside its own place
     skills: list[Path] = field(default_factory=list)
     max_cost: float | None = None

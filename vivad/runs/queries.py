@@ -63,7 +63,7 @@ def earlier_in_session(store: Store, execution: Execution) -> list[Execution]:
 
 
 def engines_in_use(store: Store) -> set[str]:
-    return {engine for (engine,) in store.execute("SELECT DISTINCT engine FROM members")}
+    return {engine for (engine,) in store.execute("SELECT DISTINCT engine FROM members WHERE retired_at IS NULL")}
 
 
 def clear_answered_notices(store: Store, dispatch: Dispatch) -> None:
@@ -81,3 +81,8 @@ def clear_notices(store: Store, task_id: str) -> None:
 def parent_of(store: Store, task_id: str) -> str | None:
     parent: str | None = store.value("SELECT parent_id FROM tasks WHERE id = ?", task_id)
     return parent
+
+
+def was_rewritten_since(store: Store, execution: Execution) -> bool:
+    edits = "task_id = ? AND +type = 'task.edited' AND json_extract(data, '$.what') = 'text' AND at >= ?"
+    return bool(store.value(f"SELECT 1 FROM events WHERE {edits}", execution.task_id, execution.started_at))

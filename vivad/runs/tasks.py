@@ -8,7 +8,7 @@ from vivad.model.errors import VivaError
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.work import Kind, Task, title_of
-from vivad.protocol.events import TaskClosed, TaskCreated
+from vivad.protocol.events import TaskClosed, TaskCreated, TaskEdited
 from vivad.runs import queries
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.queue import Queue
@@ -34,8 +34,7 @@ class Tasks:
             raise VivaError("INVALID", "the task's text is empty", "Say what should be done.")
         task = Task(
             id=self.store[Task].new_id(),
-            title=fields.pop("title", None)
-            or title_of(redact(text.lstrip()[:4000], self.store.secrets)),  # a cut would hide a key
+            title=fields.pop("title", None) or self._title_of(text),
             intent=text,
             kind=kind,
             repositories=[str(path) for path in repositories],
@@ -47,6 +46,21 @@ class Tasks:
         self.store[Task].insert(task)
         self.store.journal.append(TaskCreated(title=task.title, kind=kind, parent_id=task.parent_id), task)
         return task
+
+    def edit(self, task: Task, text: str | None, title: str | None) -> None:
+        """The journal keeps what it said before."""
+        if any(each is not None and not each.strip() for each in (text, title)):
+            raise VivaError("INVALID", "the task's text or title is empty", "Say what should be done.")
+        if text and text != task.intent:
+            title = title or (text if task.title == self._title_of(task.intent) else None)
+            self.store.journal.append(TaskEdited(task.intent, text, "text"), task)
+            self.store[Task].update(task, intent=text)
+        if title and (title := self._title_of(title)) != task.title:
+            self.store.journal.append(TaskEdited(task.title, title, "title"), task)
+            self.store[Task].update(task, title=title)
+
+    def _title_of(self, text: str) -> str:
+        return title_of(redact(text.lstrip()[:4000], self.store.secrets))  # a cut would hide a key
 
     def close(self, task: Task, reason: str) -> None:
         if task.status == "closed":

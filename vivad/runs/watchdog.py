@@ -17,7 +17,7 @@ from vivad.agents.outcome import Outcome
 from vivad.agents.readers import READERS
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.grant import forbidden
-from vivad.model.moments import format_duration, parse_duration
+from vivad.model.moments import FOR_EVER, format_duration, parse_duration
 from vivad.model.record import seconds_of
 from vivad.model.settings import BACKGROUND_WAIT, LIMIT_WAIT, LINGER, STALL, TIMEOUT
 from vivad.runs.run import Run
@@ -44,7 +44,7 @@ class Watchdog:
         self._watches: dict[str, _Watch] = {}
 
     def limit_member(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
-        asked, longest = dispatch.options.timeout, self.store.settings[TIMEOUT]
+        asked, longest = dispatch.options.timeout, self.store.settings[TIMEOUT] or FOR_EVER
         own_choice = dispatch.request.kind == "worker" and not dispatch.continues
         if asked and own_choice and parse_duration(asked) > parse_duration(longest):
             raise forbidden(f"a member may give a run {longest} at most", "Ask for less, or leave --timeout out.")
@@ -135,8 +135,8 @@ class _Watch:
 
     def _deadline(self) -> Deadline:
         live, options, settings = self._live, self._run.execution.options, self._store.settings
-        timeout = parse_duration(options.timeout or settings[TIMEOUT])
-        stall = parse_duration(options.stall or settings[STALL])
+        timeout = parse_duration(options.timeout or settings[TIMEOUT] or FOR_EVER)
+        stall = parse_duration(options.stall or settings[STALL] or FOR_EVER)
         if live.finished:
             at = min(self._changed + parse_duration(settings[LINGER]), timeout + SETTLING)
             return Deadline(at, live.failure_reason, live.detail)

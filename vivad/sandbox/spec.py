@@ -200,6 +200,14 @@ class Sandboxes:
             hint = f"{remedy} Or run unconfined: `vivactl config set sandbox off`."
             raise VivaError("UNAVAILABLE", f"no sandbox works here: {cause}", hint)
 
+    def shows(self, path: Path) -> bool:
+        """Whether every confined run can read it."""
+        around = [
+            rule for rule in self._surveyed(Path.home()).rules if path.is_relative_to(os.path.realpath(rule.path))
+        ]
+        innermost = max(reversed(around), key=lambda rule: len(rule.path.parts), default=None)
+        return bool(innermost and innermost.access in ("read", "write") and not innermost.source)
+
     def _surveyed(self, owner_home: Path) -> Surroundings:
         catalog = self.catalogs.current()
         if not (self._surroundings and self._surroundings.is_current(catalog)):

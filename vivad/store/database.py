@@ -10,6 +10,7 @@ from sqlite_utils.migrations import Migrations
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.store.backups import QUICK_SIZE, Backups, DamageError, is_damage, verify
+from vivad.store.words import indexed, is_traditional
 
 _SCRIPTS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 _NAMES = {script.stem for script in _SCRIPTS}
@@ -47,6 +48,8 @@ def _open(path: Path) -> Database:
 
 def migrate(db: Database, version: int | None = None) -> None:
     """Up to a version of the schema, by default the latest."""
+    for function in (indexed, is_traditional):  # for those that build a full-text index again
+        db.conn.create_function(function.__name__, 1, function, deterministic=True)
     _migrations().apply(db, stop_before=[each.stem for each in _SCRIPTS if version and int(each.name[:3]) > version])
 
 

@@ -11,6 +11,7 @@ from sqlite_utils import Database
 
 from vivad.model.places import Worktree
 from vivad.model.redaction import Secrets
+from vivad.model.team import Member
 from vivad.store.database import read_only
 from vivad.store.journal import Journal
 from vivad.store.notices import Notices
@@ -46,6 +47,10 @@ class Store(Transactions):
                 return read(db)
 
         return await asyncio.to_thread(work)
+
+    def team(self) -> list[Member]:
+        """The members who have not retired."""
+        return self[Member].where("retired_at IS NULL ORDER BY rowid")
 
     def member_name(self, member_id: str) -> str:
         return str(self.value("SELECT name FROM members WHERE id = ?", member_id))

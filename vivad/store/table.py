@@ -83,14 +83,22 @@ class Table(Generic[R]):
         return self.first("id = ?", id)
 
     def named(self, name: str) -> R | None:
-        return self.first("name = ?", name)
+        return next(iter(self.namesakes(name)), None)
+
+    def namesakes(self, name: str) -> list[R]:
+        """The exact name goes first, since 0.1.0 let `Alice` and `alice` be two members."""
+        exact = self.where("name = ?", name)
+        if exact or not self._record.caseless:
+            return exact
+        rows = self._execute(f"SELECT id, name FROM {self._record.table}").fetchall()
+        return [self.get(id) for id, other in rows if other.casefold() == name.casefold()]
 
     def all(self) -> list[R]:
         return self.where("1 ORDER BY rowid")
 
     def matches(self, reference: str) -> list[R]:
         """The record with this name, or else up to five whose ids start so."""
-        named = self.where("name = ?", reference) if "name" in self._fields else []
+        named = self.namesakes(reference) if "name" in self._fields else []
         if named or not reference:
             return named
         return self.where("id >= ? AND id < ? || '~' LIMIT 5", reference, reference)

@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from vivad.store.word_forms import base_of
 
 # Kana, Han and Hangul.
 UNSPACED = "\u3005\u3007\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
 _PIECE = re.compile(rf"([{UNSPACED}]+)|[^\W_{UNSPACED}]+")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _LONGEST_NAME = 40  # what is longer is data, not a name in camel case
 _SNIPPET = 240  # characters
@@ -38,13 +40,33 @@ def terms_of(query: str) -> list[str]:
 def snippet(text: str, query: str) -> str:
     """The part of `text` around the first word that begins as one of the query's does."""
     stems = [re.escape(term[: max(len(term) - 3, 4)]) for term in terms_of(query)]
-    found = re.search("|".join(stems), text, re.IGNORECASE)
+    plain = _UNSPACED_RUN.sub(lambda run: next(_simplified(run[0])), text)  # which is as long
+    found = re.search("|".join(stems), plain, re.IGNORECASE)
     start = max(found.start() - _SNIPPET // 6, 0) if found else 0
     return "…" * (start > 0) + " ".join(text[start : start + _SNIPPET].split()) + "…" * (start + _SNIPPET < len(text))
 
 
+def is_traditional(text: str) -> bool:
+    return any(list(_simplified(run)) != [run] for run in _UNSPACED_RUN.findall(unicodedata.normalize("NFKC", text)))
+
+
 def _cut(text: str) -> Iterator[re.Match[str]]:
-    return _PIECE.finditer(unicodedata.normalize("NFKC", text))
+    text = unicodedata.normalize("NFKC", text)
+    return _PIECE.finditer(_UNSPACED_RUN.sub(lambda run: " ".join(_simplified(run[0])), text))
+
+
+def _simplified(run: str) -> Iterator[str]:
+    """Traditional Chinese in Simplified characters, then with the mainland's words: 資料庫 is 资料库 and 数据库."""
+    yield (plain := _converter("t2s")(run))
+    if plain != run and (mainland := _converter("tw2sp")(run)) != plain:
+        yield mainland
+
+
+@cache
+def _converter(name: str) -> Callable[[str], str]:
+    import opencc
+
+    return opencc.OpenCC(name).convert
 
 
 def _words(word: str) -> Iterator[str]:

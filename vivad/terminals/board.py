@@ -14,9 +14,10 @@ from vivad.agents.members import Members
 from vivad.git.owners_checkouts import linked_checkouts
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.keys import parse_keys
 from vivad.model.notice import NextStep, Notice
 from vivad.model.record import stamp
-from vivad.model.settings import PAUSED, WORKBENCH_KEY
+from vivad.model.settings import PAUSED, SIDEBAR_KEYS, WORKBENCH_KEY
 from vivad.model.task_result import State
 from vivad.model.team import Member
 from vivad.protocol.workbench import Agent, Board, Changes, Colleague, Place
@@ -54,6 +55,7 @@ class BoardBuilder:
         return Board(
             version=self.board_feed.version,
             key=self.store.settings[WORKBENCH_KEY],
+            keys=parse_keys(self.store.settings[SIDEBAR_KEYS]),
             choices=queries.choices(store),
             workspaces={each.id: each.name for each in spaces},
             workspace=next((each.id for each in spaces if each.current), ""),
@@ -83,7 +85,7 @@ class BoardBuilder:
         ]
 
     def _colleagues(self) -> Iterator[Colleague]:
-        for member in self.store[Member].all():
+        for member in self.store.team():
             writes = interactive = False
             with suppress(VivaError):  # a dispatch to it will say what is wrong
                 assignee = self.members.resolve(member)

@@ -74,6 +74,15 @@ def survey(tmux: Tmux) -> Survey | None:
     return found
 
 
+def silent_runs(tmux: Tmux) -> set[str]:
+    """The executions whose tab is silent now, in sight or not."""
+    listing = tmux.attempt(["list-panes", "-a", "-F", "#{window_activity} #{@shows}"]) or ""
+    rows = (line.partition(" ") for line in listing.splitlines())
+    return {
+        shows for activity, _, shows in rows if activity.isdigit() and time.time() - int(activity) > SILENCE_SECONDS
+    }
+
+
 def new_session(path: str) -> list[str]:
     return ["new-session", "-d", "-s", session_name(path), "-c", literal(path)]
 

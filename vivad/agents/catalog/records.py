@@ -137,6 +137,7 @@ class Folder(CatalogRecord, frozen=True):
     writable: bool = True
     keep: list[InnerPath] = []
     personal: list[InnerPath] = []
+    interactive: list[InnerPath] = []
     lasting: list[InnerPath] = []
     skills: InnerPath | None = None
     settings: list[SettingsFile] = []

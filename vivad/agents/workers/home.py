@@ -66,7 +66,9 @@ class CliHome:
         if folder.skills:
             for skill in order.skills:
                 _link(own / folder.skills / skill.name, skill)
-        patterns = folder.keep + (folder.personal if order.engine.personal else [])
+        patterns = folder.keep + (
+            folder.personal if order.engine.personal else folder.interactive if order.interactive else []
+        )
         self._keep(
             own, owners, [path for pattern in patterns for path in owners.glob(pattern) if path.exists()] + named
         )

@@ -44,7 +44,7 @@ def invoke(order: Order) -> Invocation:
     named = [*worker.args, *engine.args, *worker.env.values(), *engine.env.values()]
     rules = command_rules(program, named, env.get("PATH", path), order.environ)
     rules += [Rule(expand(file, order.environ), "read") for file in worker.readable]
-    if engine.personal:  # several CLIs share these
+    if engine.personal or order.interactive:  # several CLIs share these
         rules.append(Rule(expand("~/.agents/skills", order.environ), "read"))
     rules += [Rule(expand(folder, order.environ), "write") for folder in worker.writable]
     return Invocation(

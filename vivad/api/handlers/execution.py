@@ -134,7 +134,8 @@ class ExecutionHandlers:
 
         running, queued = ([], []) if alone else self.child_runs.of(heads)
         running += [run for run in runs.of_task(task_id) if run.execution.id in heads and run not in running]
-        return running, queued + [each for each in self.queue.of_task(subject.id) if each not in queued]
+        own = [each for each in self.queue.of_task(task_id) if subject.id in (task_id, each.continues)]
+        return running, queued + [each for each in own if each not in queued]
 
     @handles(ASK)
     def ask(self, call: Call, args: Remark) -> Asked:

@@ -23,6 +23,7 @@ from vivad.protocol.github import DELIVER, ISSUE, DeliveredTask, Delivery, FromI
 from vivad.protocol.task import TaskView
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.terminals.interactive import Interactive
 from vivad.worktrees.results import look_at
 
 _ISSUE = re.compile(r"(?:#|(?P<url>https://[^/]+/[^/]+/[^/]+)/issues/)?(?P<number>[0-9]{1,9})/?(?:[#?].*)?")
@@ -33,6 +34,7 @@ class GithubHandlers:
     store: Store
     environ: dict[str, str]
     deliveries: Deliveries
+    interactive: Interactive
     issues: Issues
     landings: Landings
 
@@ -63,6 +65,7 @@ class GithubHandlers:
                 (subject.task_id, subject.options.variant) if isinstance(subject, Execution) else (subject.id, None)
             )
             variants[id] = variant_name(args.variant) if args.variant else own
+        await self.interactive.end_idle(variants)
         async with self.deliveries.turn:
             shipments = await self.deliveries.earlier(call.key)
             shipments = shipments or await self.deliveries.carry_out(call.key, await self._plan(variants, args))

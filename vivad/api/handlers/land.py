@@ -24,6 +24,7 @@ from vivad.runs.queue import Queue
 from vivad.runs.tasks import Tasks
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.terminals.interactive import Interactive
 from vivad.worktrees.queries import worktrees_of
 from vivad.worktrees.results import fresh_result_of, result_of
 from vivad.worktrees.worktrees import standing_worktrees
@@ -35,6 +36,7 @@ class LandHandlers:
     environ: dict[str, str]
     answered: AnsweredTasks
     deliveries: Deliveries
+    interactive: Interactive
     landings: Landings
     queue: Queue
     tasks: Tasks
@@ -45,6 +47,7 @@ class LandHandlers:
             raise VivaError("USAGE", "--push and --pr exclude each other", "Give one of them.")
         named = list(dict.fromkeys(call.task(each).id for each in args.ids))
         reply = Landed(args.dry_run, [], [], [], [])
+        await self.interactive.end_idle([] if args.dry_run else named)
         async with self.deliveries.turn:
             shipments = await self.deliveries.earlier(call.key)
             changesets = await self._choose(named, args, reply, {id for each in shipments for id in each.task_ids})

@@ -2,15 +2,16 @@
 
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
+from vivad.api import roster
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.knowledge import episodes, skill_set
 from vivad.model.errors import VivaError
-from vivad.model.options import Arguments
 from vivad.model.record import stamp
 from vivad.model.team import Member, check_name
 from vivad.protocol.command import reply_from
@@ -18,10 +19,29 @@ from vivad.protocol.events import (
     MemberAdded,
     MemberEngineChanged,
     MemberNotesChanged,
+    MemberRenamed,
+    MemberRetired,
+    MemberReturned,
     MemberRoleChanged,
     MemberToolsChanged,
 )
-from vivad.protocol.member import ADD, HISTORY, LIST, SET, SHOW, Amendment, History, MemberView, NewMember, OneMember
+from vivad.protocol.member import (
+    ADD,
+    HISTORY,
+    LIST,
+    RENAME,
+    RETIRE,
+    SET,
+    SHOW,
+    Amendment,
+    History,
+    MemberView,
+    NewMember,
+    OneMember,
+    Renaming,
+    Retiring,
+    Roster,
+)
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -45,9 +65,7 @@ class MemberHandlers:
 
     def enrol(self, args: NewMember) -> MemberView:
         members = self.store[Member]
-        if members.named(check_name(args.name)):
-            hint = f"Choose another name, or change it with `vivactl member set {args.name}`."
-            raise VivaError("CONFLICT", f"there is already a member {args.name!r}", hint)
+        self._require_unused(args.name)
         member = Member(
             id=members.new_id(),
             name=args.name,
@@ -60,7 +78,7 @@ class MemberHandlers:
         self._check(member)
         self.store.journal.append(MemberAdded.of(member), member)
         skill_set.welcome(self.store, members.insert(member))
-        return reply_from(MemberView, member)
+        return member_view(member)
 
     @handles(SET)
     def set_(self, call: Call, args: Amendment) -> MemberView:
@@ -72,22 +90,51 @@ class MemberHandlers:
                 members.update(member, **{field: value})
         self._check(member)
         self.store.settings.announce()
-        return reply_from(MemberView, member)
+        return member_view(member)
+
+    @handles(RENAME)
+    def rename(self, call: Call, args: Renaming) -> MemberView:
+        member = self.store[Member].find(args.name)
+        if args.new_name != member.name:
+            self._require_unused(args.new_name, member)
+            self.store.journal.append(MemberRenamed(member.name, args.new_name), member)
+            roster.rename(self.store, member, args.new_name)
+        return member_view(member)
+
+    @handles(RETIRE)
+    def retire(self, call: Call, args: Retiring) -> MemberView:
+        member = self.store[Member].find(args.name)
+        if args.undo == bool(member.retired_at):
+            if not args.undo:
+                roster.require_no_duties(self.store, member)
+            self.store[Member].update(member, retired_at=None if args.undo else stamp())
+            self.store.journal.append(MemberReturned() if args.undo else MemberRetired(), member)
+        return member_view(member)
 
     @handles(LIST)
-    def list_(self, call: Call, args: Arguments) -> list[MemberView]:
-        return [reply_from(MemberView, each) for each in self.store[Member].all()]
+    def list_(self, call: Call, args: Roster) -> list[MemberView]:
+        return [member_view(each) for each in (self.store[Member].all() if args.all else self.store.team())]
 
     @handles(SHOW)
     def show(self, call: Call, args: OneMember) -> MemberView:
-        return reply_from(MemberView, self.store[Member].find(args.name))
+        return member_view(self.store[Member].find(args.name))
 
     @handles(HISTORY)
     def history(self, call: Call, args: History) -> list[dict[str, Any]]:
         return episodes.history(self.store, self.store[Member].find(args.name).id, args.limit)
 
+    def _require_unused(self, name: str, renamed: Member | None = None) -> None:
+        if taken := next((each for each in self.store[Member].namesakes(check_name(name)) if each != renamed), None):
+            how = f"retire {taken.name} --undo" if taken.retired_at else f"set {taken.name}"
+            hint = f"Choose another name, or change it with `vivactl member {how}`."
+            raise VivaError("CONFLICT", f"there is already a member {taken.name!r}", hint)
+
     def _check(self, member: Member) -> None:
         """Whether its tool is installed, and among its `tools`, is for each dispatch to find."""
-        self.members.resolve(replace(member, tools=[]))
+        self.members.resolve(replace(member, tools=[], retired_at=None))
         for tool in member.tools:
             self.catalogs.current().worker(tool)
+
+
+def member_view(member: Member) -> MemberView:
+    return reply_from(MemberView, member, retired_at=member.retired_at or UNSET)

@@ -7,6 +7,7 @@ from vivad.knowledge import queries
 from vivad.knowledge.curation import stated
 from vivad.knowledge.records import KnowledgeEntry
 from vivad.knowledge.visibility import Visibility
+from vivad.model.errors import VivaError
 from vivad.model.redaction import redact
 from vivad.model.work import title_of
 from vivad.protocol import principle as protocol
@@ -21,9 +22,14 @@ class PrincipleHandlers:
 
     @handles(protocol.ADD)
     def add(self, call: Call, args: protocol.NewPrinciple) -> EntryView:
+        member = member_meant(call, args.member)
+        if args.member if args.team else not member:
+            raise VivaError(
+                "INVALID", "a principle belongs to a member or to the team", "Give either --member or --team."
+            )
         entry = KnowledgeEntry(
             kind="principle",
-            member_id=member_meant(call, args.member),
+            member_id=None if args.team else member,
             title=title_of(redact(stated("rule", args.text), self.store.secrets)),
             body=args.text,
             provenance=args.provenance or ("" if call.run else "the owner"),

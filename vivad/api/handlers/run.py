@@ -1,5 +1,6 @@
 """The commands that ask for a run."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,23 +14,31 @@ from vivad.api.gate import convert, refuse_owners_options
 from vivad.api.requests import RunRequests
 from vivad.api.vetting import Vetted, Vetting, find_repositories
 from vivad.followup.continuation import Continuations
+from vivad.git.discovery import discover
+from vivad.knowledge.queries import find_session
+from vivad.knowledge.resuming import require_resumable
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch
+from vivad.model.execution import Dispatch, Execution
 from vivad.model.options import (
     OWNERS_OPTIONS,
     RunArguments,
 )
+from vivad.model.team import Member
+from vivad.protocol.command import reply_from
 from vivad.protocol.run import BATCH, CONTINUE, DISPATCH, RUN, Batch, Continuation, Started, TaskDispatch
+from vivad.protocol.session import RESUME, Resuming
 from vivad.runs.intake import kind_for
 from vivad.sandbox.spec import Sandboxes
 from vivad.system.component import component
+from vivad.terminals.interactive import Interactive
 
-_LISTS = ("repo", "after", "allow", "allow_read", "allow_write", "allow_socket", "allow_host", "pass_env")
+_LISTS = ("repo", "attach", "after", "allow", "allow_read", "allow_write", "allow_socket", "allow_host", "pass_env")
 
 
 @component
 class RunHandlers:
     continuations: Continuations
+    interactive: Interactive
     requests: RunRequests
     sandboxes: Sandboxes
     vetting: Vetting
@@ -74,11 +83,37 @@ class RunHandlers:
         earlier = call.execution(args.id)
         if call.subject(args.id).id != earlier.id:
             earlier = self.continuations.meant_by_task(earlier)
+        in_terminal = earlier.options.interactive and earlier.status == "running"
+        if in_terminal and args.text and not (args.now or args.fresh or call.run):
+            await self.interactive.type_in(earlier, args.text)
+            return call.commit(lambda: self._typed(earlier))
         await self.sandboxes.require(earlier.options)
-        options = replace(earlier.options, interactive=args.interactive)
+        options = replace(earlier.options, interactive=args.interactive or (in_terminal and not call.run))
         return await self.requests.start_one(
-            call, lambda: self.continuations.queue_next(earlier, call.request, args.text, options)
+            call, lambda: self.continuations.steer(earlier, call.request, args.text, options, args.now, args.fresh)
         )
+
+    @handles(RESUME)
+    async def resume(self, call: Call, args: Resuming) -> Started:
+        session = find_session(call.store, None, args.id)
+        if session.execution_id:
+            hint = f"Use `vivactl continue {session.execution_id}`."
+            raise VivaError("INVALID", f"session {session.id} is a run's, and was not imported", hint)
+        assignee = self.vetting.members.resolve(call.store[Member].get(session.member_id))
+        worked_in = await asyncio.to_thread(require_resumable, session, assignee)
+        text = args.text or f"Go on with: {session.title}"
+        new = reply_from(RunArguments, args, to=session.member_id, text=text)
+        if not (new.repo or new.no_repo):
+            new.repo = [str(worked_in)] if worked_in and await discover(worked_in) else []
+            new.no_repo = not new.repo
+        vetted = await self.vetting.vet(call, new)
+        vetted.imported = session.id
+        repositories = await find_repositories(call, new.repo, new.no_repo)
+        return await self.requests.start_one(call, lambda: self._new_run(call, new, vetted, repositories))
+
+    def _typed(self, execution: Execution) -> Started:
+        self.interactive.count_as_answered(execution)
+        return Started(execution.task_id, execution.id, None, note="It was typed into its terminal.")
 
     def _new_run(self, call: Call, args: RunArguments, vetted: Vetted, repositories: list[Path]) -> Dispatch:
         kind = kind_for(vetted.assignee, vetted.options, args.kind)

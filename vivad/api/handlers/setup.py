@@ -15,7 +15,7 @@ from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import owner_environ, owner_folder
 from vivad.api.call import Call
 from vivad.api.command import handles
-from vivad.api.handlers.member import MemberHandlers
+from vivad.api.handlers.member import MemberHandlers, member_view
 from vivad.maintenance.checks import examine, sandbox_finding
 from vivad.maintenance.unknown_worktrees import unknown_worktrees
 from vivad.model.errors import VivaError
@@ -24,8 +24,7 @@ from vivad.model.options import Arguments
 from vivad.model.settings import MIN_FREE, SANDBOX
 from vivad.model.team import Member
 from vivad.notify.outbox import Outbox
-from vivad.protocol.command import reply_from
-from vivad.protocol.member import MemberView, NewMember
+from vivad.protocol.member import NewMember
 from vivad.protocol.setup import DOCTOR, SELF_TEST, STARTERS, Finding, Shell, Team
 from vivad.sandbox.spec import Sandboxes
 from vivad.selftest.self_test import SelfTest
@@ -55,12 +54,12 @@ class SetupHandlers:
         for engine in engines or ["shell"]:
             if not any(engine in (each.name, each.engine) for each in members.all()):
                 added.append(self.member_handlers.enrol(NewMember(name=engine, role="developer", engine=engine)).name)
-        return Team([reply_from(MemberView, each) for each in members.all()], added)
+        return Team([member_view(each) for each in self.store.team()], added)
 
     @handles(DOCTOR)
     async def doctor(self, call: Call, args: Shell) -> list[Finding]:
         shell = args.env or self.environ
-        members, engines = self.store[Member].all(), self.catalogs.current().engines
+        members, engines = self.store.team(), self.catalogs.current().engines
         used = {engines[member.engine].tool for member in members if member.engine in engines}
         sandbox = sandbox_finding(self.sandboxes.name, await self.sandboxes.problem())
         findings = await examine(

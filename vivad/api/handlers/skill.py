@@ -63,7 +63,7 @@ class SkillHandlers:
             weights = skill_set.weights(self.store, member)
             skills.sort(key=lambda skill: -weights.get(str(skill.name), -1))
             return [_view(protocol.SkillView, skill, weights) for skill in skills]
-        sets = {each.name: skill_set.weights(self.store, each.id) for each in self.store[Member].all()}
+        sets = {each.name: skill_set.weights(self.store, each.id) for each in self.store.team()}
         return [_view(protocol.SkillView, skill, carried_by=_carriers(skill, sets)) for skill in skills]
 
     @handles(protocol.SYNC)

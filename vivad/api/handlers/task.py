@@ -1,7 +1,5 @@
 """Tasks."""
 
-from functools import partial
-
 from vivad.api import queries
 from vivad.api.call import Call
 from vivad.api.command import handles
@@ -10,10 +8,12 @@ from vivad.api.requests import RunRequests
 from vivad.api.vetting import find_repositories, place_of
 from vivad.api.views import dispatch_view, execution_view
 from vivad.delivery.integration.timing import IntegrationTiming
+from vivad.model.errors import VivaError
 from vivad.model.work import Task
 from vivad.protocol.command import OneTask, SomeTasks, reply_from
 from vivad.protocol.events import TaskReopened
-from vivad.protocol.task import ADD, CLOSE, LIST, REOPEN, SHOW, NewTask, TaskFilter, TaskTree, TaskView
+from vivad.protocol.task import ADD, CLOSE, EDIT, LIST, REOPEN, SHOW, NewTask, TaskEdit, TaskFilter, TaskTree, TaskView
+from vivad.runs.attachments import Attachments
 from vivad.runs.queries import newest_of_task
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
@@ -30,6 +30,7 @@ RUNS_SHOWN = 50
 @component
 class TaskHandlers:
     store: Store
+    attachments: Attachments
     requests: RunRequests
     queue: Queue
     runs: Runs
@@ -40,8 +41,25 @@ class TaskHandlers:
     async def add(self, call: Call, args: NewTask) -> TaskView:
         repositories = await find_repositories(call, args.repo, args.no_repo)
         origin = await origin_of(call, args.repo, args.no_repo)
-        new = partial(self.requests.new_task, call, args.text, args.kind, repositories, args.project, origin)
-        return call.commit(lambda: reply_from(TaskView, new()))
+        copies = self.attachments.copy([call.path(path) for path in args.attach])
+
+        def add() -> TaskView:
+            task = self.requests.new_task(call, args.text, args.kind, repositories, args.project, origin)
+            self.attachments.add(task, copies)
+            return reply_from(TaskView, task)
+
+        return call.commit(add)
+
+    @handles(EDIT)
+    def edit(self, call: Call, args: TaskEdit) -> TaskView:
+        if args == TaskEdit(args.id):
+            raise VivaError("USAGE", "there is nothing to change", "Give a new text, --title, --attach or --detach.")
+        task = call.task(args.id)
+        self.tasks.edit(task, args.text, args.title)
+        for name in args.detach:
+            self.attachments.remove(task, name)
+        self.attachments.add(task, self.attachments.copy([call.path(path) for path in args.attach]))
+        return reply_from(TaskView, task)
 
     @handles(LIST)
     def list_(self, call: Call, args: TaskFilter) -> list[TaskView]:
@@ -79,6 +97,7 @@ class TaskHandlers:
             TaskTree,
             task,
             result=result,
+            attachments=[str(path) for path in self.attachments.paths(task)],
             rounds=rounds_words(store, [run for run in reversed(runs) if run.options.variant == result.variant]),
             base=base_lines(store, task.id),
             reviews=review_lines(store, task.id, result.variant),

@@ -2,6 +2,7 @@
 
 from vivad.api.call import Call
 from vivad.api.command import handles
+from vivad.api.queries import move_tasks
 from vivad.api.vetting import find_repositories
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
@@ -10,7 +11,7 @@ from vivad.model.record import stamp
 from vivad.protocol import project as projects
 from vivad.protocol import workspace as workspaces
 from vivad.protocol.command import reply_from
-from vivad.protocol.events import ProjectBound, ProjectRemoved, WorkspaceOpened, WorkspaceRemoved
+from vivad.protocol.events import ProjectBound, ProjectMoved, ProjectRemoved, WorkspaceOpened, WorkspaceRemoved
 from vivad.protocol.project import Binding, ListedProject, NewProject, ProjectView
 from vivad.protocol.workspace import EveryWorkspace, ListedWorkspace, NewWorkspace, OneWorkspace, WorkspaceView
 from vivad.store.store import Store
@@ -99,6 +100,15 @@ class WorkspaceHandlers:
             hint = "See `vivactl project list`."
             raise VivaError("NOT_FOUND", f"{path} is not a repository of the project {project.name}", hint)
         return reply_from(ProjectView, registry.unbind(self.store, project, max(bound, key=len)))
+
+    @handles(projects.MOVE)
+    def move_project(self, call: Call, args: projects.Moving) -> ListedProject:
+        project, workspace = self.store[Project].find(args.id), self.store[Workspace].find(args.workspace)
+        if project.workspace_id != workspace.id:
+            self.store[Project].update(project, workspace_id=workspace.id)
+            move_tasks(self.store, project.id, workspace.id)
+            self.store.journal.append(ProjectMoved.of(project))
+        return reply_from(ListedProject, project, workspace=workspace.name)
 
     @handles(projects.REMOVE)
     def remove_project(self, call: Call, args: projects.OneProject) -> ProjectView:

@@ -1,0 +1,80 @@
+"""Changing what exists: a task, a member, a project's workspace. And taking up an imported session."""
+
+from pathlib import Path
+
+from vivactl.client import Refusal
+from vivactl.text import when
+from vivactl.workbench.actions import Subject, place_of, task_of
+from vivactl.workbench.bench import Bench
+from vivactl.workbench.forms import Field, Values
+from vivactl.workbench.starting import attach_field, files_in, report_start
+from vivad.protocol import member as members
+from vivad.protocol import principle, project, session
+from vivad.protocol.command import OneTask
+from vivad.protocol.member import MemberView
+from vivad.protocol.task import EDIT, SHOW, TaskEdit
+
+
+async def edit_task_here(bench: Bench, subject: Subject) -> None:
+    await edit_task(bench, task_of(subject))
+
+
+async def edit_task(bench: Bench, id: str) -> None:
+    async def send(values: Values) -> None:
+        text = None if values["text"] == task.intent.strip() else values["text"]
+        title = None if values["title"] == task.title else values["title"]
+        edit = TaskEdit(id, text, title, files_in(values["attach"]), [values["detach"]] if values.get("detach") else [])
+        if edit != TaskEdit(id):
+            await bench.ask(EDIT, edit)
+
+    task = await bench.ask(SHOW, OneTask(id))
+    names = {Path(path).name: Path(path).name for path in task.attachments}
+    fields = [
+        Field("text", "Task", task.intent, lines=6, required=True),
+        Field("title", "Title", task.title, required=True),
+        attach_field(),
+        *([Field("detach", "Detach", options={"": "nothing", **names})] if names else []),
+    ]
+    await bench.fill(f"Edit task {id}", "save", fields, send)
+
+
+async def move_project(bench: Bench, subject: Subject) -> None:
+    place = place_of(bench, subject)
+    if not (place and place.project_id):
+        raise Refusal("USAGE", "This needs a project.", "Move the cursor to a repository or a worktree.")
+    choices = [(name, "", id) for id, name in bench.board.workspaces.items() if id != place.workspace_id]
+    if not choices:
+        raise Refusal("NOT_FOUND", "There is no other workspace.", "Add one with `vivactl workspace add NAME`.")
+    if workspace := await bench.pick("Move the project to", choices):
+        moved = await bench.ask(project.MOVE, project.Moving(place.project_id, workspace))
+        bench.say(f"{moved.name} is in {moved.workspace}.")
+
+
+async def rename(bench: Bench, member: MemberView) -> None:
+    async def send(values: Values) -> None:
+        await bench.ask(members.RENAME, members.Renaming(member.id, values["name"]))
+
+    await bench.fill(f"Rename {member.name}", "rename", [Field("name", "Name", required=True)], send)
+
+
+async def retire(bench: Bench, member: MemberView) -> None:
+    if await bench.confirm(f"Retire {member.name}", "retire", ("", "Its history and knowledge stay.")):
+        await bench.ask(members.RETIRE, members.Retiring(member.id))
+
+
+async def add_principle(bench: Bench, member: MemberView) -> None:
+    async def send(values: Values) -> None:
+        rule = principle.NewPrinciple(text=values["text"], member=values["for"] or None, team=not values["for"])
+        await bench.ask(principle.ADD, rule)
+
+    whose = Field("for", "For", member.id, options={member.id: member.name, "": "the whole team"})
+    await bench.fill("New principle", "add", [Field("text", "Rule", lines=3, required=True), whose], send)
+
+
+async def resume_session(bench: Bench, member: MemberView) -> None:
+    sessions = await bench.ask(session.LIST, session.Listing(member=member.id, limit=1000))
+    choices = [(each.title, when(each.started_at) or "", each.id) for each in sessions if not each.execution_id]
+    if not choices:
+        raise Refusal("NOT_FOUND", f"{member.name} has no imported session.", "See `vivactl session import --help`.")
+    if id := await bench.pick("Resume in a terminal", choices):
+        await report_start(bench, await bench.ask(session.RESUME, session.Resuming(id=id, interactive=True)), True)

@@ -1,0 +1,2 @@
+ALTER TABLE members ADD COLUMN retired_at TEXT;
+ALTER TABLE tasks ADD COLUMN attachments TEXT NOT NULL DEFAULT '[]';
