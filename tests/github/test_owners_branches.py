@@ -61,6 +61,8 @@ def test_a_write_task_says_that_it_does_not_start_on_the_owners_branch(viva, rep
     assert "Base: main at " in said and "your checkout is on feat/pay" in said
     assert "your checkout is on feat/pay" in viva.ctl("task", "show", said.split()[1]).stdout
     assert viva.finish("git status -s | grep draft", repo=pay, mode="read_only")["success"]
+    both = [str(make_repository(repo.parent / "other")), str(pay)]
+    assert viva.wait(viva.call("run", text=f"cat '{pay}/draft'", to="dev", repo=both, mode="read_only"))["success"]
 
 
 def test_a_named_branch_only_moves_forward_and_follows_the_owner(viva, repo, remote, tmp_path):
@@ -112,10 +114,22 @@ def test_an_adopted_worktree_loses_no_change_of_the_owners(viva, repo, tmp_path)
 
     save(pay, "later")
     (pay / "pay").unlink()
+    (pay / "notes").write_text("mine\n")
     assert more(viva, task, "test -e later && ! test -e pay && git commit -qam z")["success"]
     viva.ctl("land", task)
-    assert (repo / "later").exists() and (pay / "later").exists() and git(pay, "status", "-s") == ""
+    assert (repo / "later").exists() and not (repo / "notes").exists() and git(pay, "status", "-s") == "?? notes"
     assert git(pay, "branch", "--show-current") == "feat/pay"
+
+
+def test_a_bare_repositorys_worktree_is_read_where_it_is(viva, repo, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", repo, bare := tmp_path / "shop/.bare")
+    (bare.parent / ".git").write_text("gitdir: ./.bare\n")
+    git(bare, "worktree", "add", "-q", "-b", "feat/pay", pay := bare.parent / "pay")
+    (pay / "README.md").write_text("draft\n")
+    assert viva.finish("git diff | grep +draft", repo=pay, mode="read_only")["success"]
+    task = viva.call("worktree.adopt", path=str(pay))["task_id"]
+    assert more(viva, task, "git commit -qam done")["success"]
+    assert (git(pay, "log", "-1", "--format=%s"), git(pay, "status", "-s")) == ("done", "")
 
 
 def test_hooks_on_branch_names_and_messages_hold_and_a_later_run_sees_the_new_base(viva, repo, remote, tmp_path):

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vivad.api.call import Call
 from vivad.git.discovery import checkout_around, discover
 from vivad.git.git import git
@@ -19,7 +21,7 @@ async def origin_of(call: Call, repo: list[str], no_repo: bool) -> Origin | None
         above = call.task(call.own.task_id)
         if not above.origin or (repo and len(above.repositories) > 1):
             return None
-        return Origin(above.origin.checkout, above.origin.on, above.origin.dir)
+        return replace(above.origin, branch=None, adopted=False, pull=None)
     path = call.path(next(iter(repo), "."))
     repository = await discover(path)
     if repository is None or (around := checkout_around(path)) is None:
@@ -29,7 +31,12 @@ async def origin_of(call: Call, repo: list[str], no_repo: bool) -> Origin | None
     # From an ignored or new folder, the work starts in the nearest one that a worktree will have too.
     while folder.parts and not (path.is_dir() and await _is_tracked(repository, head, folder)):
         path, folder = path.parent, folder.parent
-    return Origin(None if top == repository else str(top), branch_at(admin), str(folder) if folder.parts else None)
+    others = {}
+    for other in map(call.path, repo[1:]):
+        if (main := await discover(other)) and (found := checkout_around(other)) and found[0] != main:
+            others[str(main)] = str(found[0])
+    checkout = None if top == repository else str(top)
+    return Origin(checkout, branch_at(admin), str(folder) if folder.parts else None, others=others)
 
 
 def folder_in(call: Call, top: Path, given: str, must_exist: bool) -> str:

@@ -45,6 +45,10 @@ def notes_on(store: Store, changeset: Changeset) -> list[str]:
     notes += review_lines(store, changeset.task.id, changeset.worktree.variant)
     if changeset.has_uncommitted:
         notes.append("Its uncommitted files were judged with it, and come along.")
+    if (link := changeset.worktree.link) and link.problem:
+        notes.append(f"It is out of step with {link.branch}: {link.problem}.")
+    elif changeset.task.origin and changeset.task.origin.adopted:
+        notes.append("It lacks whatever you have changed in your worktree since the last run.")
     if after := changeset.worktree.after:
         notes.append(f"It includes the work that it builds on: {', '.join(after)}.")
     return notes

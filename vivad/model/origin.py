@@ -26,6 +26,7 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     branch: str | None = None  # the one that its commits go to
     adopted: bool = False  # the checkout's files follow too
     pull: TakenPull | None = None
+    others: dict[str, str] = {}  # the checkouts of its other repositories, where those are not the main ones
 
 
 class Link(Struct, frozen=True):

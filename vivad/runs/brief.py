@@ -79,7 +79,7 @@ def _place(execution: Execution) -> str:
     }[location.kind]
     lines = [f"You work in {location.path}, {what}."]
     lines += [f"The task is about its folder {location.dir}, where you start."] if location.dir else []
-    lines += [f"The task also spans {other.worktree or other.repository}." for other in execution.checkouts[1:]]
+    lines += [f"The task also spans {it.worktree or it.reads or it.repository}." for it in execution.checkouts[1:]]
     if base := next((checkout.base for checkout in execution.checkouts), None):
         lines.append(f"The task's work is what has changed since commit {base[:12]}.")
     if location.mode == "read_only":

@@ -76,10 +76,11 @@ async def _attempt(store: Store, worktree: Worktree, step: _Step) -> None:
         link, hint = store[Worktree].get(worktree.id).link or worktree.link, ""
         try:
             link = await step(worktree, link, _origin(store, worktree))
-        except VivaError as error:
+        except (VivaError, OSError) as error:
             if is_shortage(error):
                 raise
-            link, hint = replace(link, problem=error.message), error.hint
+            link = replace(link, problem=error.message if isinstance(error, VivaError) else str(error))
+            hint = error.hint if isinstance(error, VivaError) else "Put that right."
         await store.persist(partial(_record, store, worktree, link, hint))
 
 

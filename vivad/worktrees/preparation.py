@@ -53,9 +53,10 @@ class WorktreePreparation:
             return WorkLocation("scratch", str(scratch), None, dispatch.mode), []
         for repository in task.repositories:
             common_dir(Path(repository))  # says so if it was moved
-        origins = {path: Origin() for path in task.repositories} | {task.repositories[0]: task.origin or Origin()}
+        origin = task.origin or Origin()
+        origins = {path: Origin(origin.others.get(path)) for path in task.repositories} | {task.repositories[0]: origin}
         # Until a member has written, an adopted worktree is read where it is.
-        in_place = task.origin and task.origin.adopted and not (dispatch.writes or worktrees_of(self.store, task.id))
+        in_place = origin.adopted and not (dispatch.writes or worktrees_of(self.store, task.id))
         if in_place or not task.has_worktree:
             reading = [self._to_read(*each, dispatch) for each in origins.items()]
             first = reading[0]

@@ -89,7 +89,8 @@ class LandHandlers:
         if len(set(variants)) > 1:
             message = f"task {task.id} has several variants: {', '.join(dict.fromkeys(variants))}"
             raise VivaError("INVALID", message, f"Choose one with `vivactl variants pick {task.id} NAME`.")
-        changesets = await pack(self.store, task.id, None, None, "include")
+        adopted = task.origin and task.origin.adopted  # Its uncommitted files may be the owner's own notes.
+        changesets = await pack(self.store, task.id, None, None, "leave" if adopted else "include")
         for each in changesets:
             if args.approved and each.commit != each.worktree.approved:
                 hint = f"See `vivactl diff {task.id}`, then `vivactl land {task.id}`."
