@@ -94,7 +94,7 @@ def test_settings_keep_deny_rules_and_lose_what_is_personal(start, tmp_path):
         home = Path(run.env["CLAUDE_CONFIG_DIR"])
         return run, home, *(json.loads((home / name).read_text()) for name in ("settings.json", ".claude.json"))
 
-    run, home, settings, state = made(env={"ANTHROPIC_BASE_URL": "http://engine"})
+    run, home, settings, state = made(env={"ANTHROPIC_BASE_URL": "http://mine/"})
     assert settings["permissions"] == {"deny": ["Bash(rm *)"]} and not {"hooks", "fallbackModel"} & set(settings)
     assert settings["env"] == {"ANTHROPIC_AUTH_TOKEN": "token-of-mine"} and run.secrets == ["token-of-mine"]
     assert state["oauthAccount"] and "mcpServers" not in state and list(state["projects"]) == [str(tmp_path)]

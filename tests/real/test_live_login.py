@@ -98,6 +98,7 @@ def test_members_refresh_once_between_them_and_the_owner_gets_the_new_token(name
         before = sorted(login.parent.iterdir())
         engine = clis.engine(name, stub.url)
         engine["model"] = "anthropic/claude-sonnet-4-5" if name == "pi" else engine["model"]
+        engine["login"] = True
         del engine["env"][clis.KEY_NAMES[name]]
         engine["env"]["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{proxy['HTTPS_PROXY']}/token"
         stopped.catalog(engines=[engine], workers=[clis.worker(name, stopped.owner_home) | {"mcp": None}])

@@ -8,5 +8,6 @@ _COLUMNS = ("id", "name", "allowed_modes", "default_mode", "purpose", "tool", "a
 
 @prints(CATALOG)
 def command(entries: list[Record]) -> None:
-    names = [name for name in (*_COLUMNS, "model") if name in entries[0]]
+    names = [name for name in (*_COLUMNS, "model", "url") if name in entries[0]]
+    names += ["title"] if "url" in names else []
     table(([entry[name] for name in names] for entry in entries), names)

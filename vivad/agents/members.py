@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.records import Engine, Role, Worker
+from vivad.agents.prices import Tariff
+from vivad.agents.tariffs import Tariffs
 from vivad.agents.workers.invocation import check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, EngineUsed, Execution
@@ -21,6 +23,7 @@ class ResolvedMember:
     role: Role
     engine: Engine
     worker: Worker
+    tariff: Tariff
 
 
 def session_to_resume(earlier: Execution, assignee: ResolvedMember) -> str | None:
@@ -42,6 +45,7 @@ class Members:
     store: Store
     environ: dict[str, str]
     catalogs: Catalogs
+    tariffs: Tariffs
 
     def __post_init__(self) -> None:
         self._known: dict[str, ResolvedMember | None] = {}  # for one turn of the loop
@@ -75,7 +79,7 @@ class Members:
                 f"{member.name} may use only {', '.join(member.tools)}, but engine {engine.id} runs on {worker.name}",
                 f"Change one of them with `vivactl member set {member.name}`.",
             )
-        return ResolvedMember(member, role, engine, worker)
+        return ResolvedMember(member, role, engine, worker, self.tariffs.of(engine, worker))
 
     def check_fit(self, assignee: ResolvedMember, mode: Mode, options: RunOptions) -> None:
         """Refuse a run that the role does not allow, or that the tool cannot do. Nothing is substituted."""

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from vivad.agents.catalog.files import Catalogs
-from vivad.agents.prices import unpriced_note
+from vivad.agents.tariffs import Tariffs
 from vivad.api.call import Call
 from vivad.api.queries import execution_of
 from vivad.api.unseen_paths import UnseenPaths
@@ -33,7 +32,7 @@ MOST_WARNED = 200  # runs of one batch whose text is searched for paths
 @component
 class RunRequests:
     store: Store
-    catalogs: Catalogs
+    tariffs: Tariffs
     grants: Grants
     intake: Intake
     passed_values: PassedValues
@@ -89,7 +88,7 @@ class RunRequests:
 
     def _answer(self, dispatch: Dispatch) -> Started:
         task_id, options = dispatch.task_id, dispatch.options
-        unpriced = unpriced_note(self.catalogs.current()) if options.allow and options.max_cost else None
+        unpriced = self.tariffs.unpriced_note() if options.allow and options.max_cost else None
         notes = [unpriced, *(worktree.note for worktree in worktrees_of(self.store, task_id))]
         answer = Started(task_id, None, None, note=" ".join(dict.fromkeys(filter(None, notes))) or None)
         own = (each for each in worktrees_of(self.store, task_id) if each.variant == options.variant)

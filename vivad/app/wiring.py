@@ -11,6 +11,7 @@ from viva_supervisor import Supervisor
 from viva_supervisor.platform import NATIVE, Platform
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
+from vivad.agents.tariffs import Tariffs
 from vivad.agents.workers.keys import engine_secrets
 from vivad.api.command import Handler, bind
 from vivad.api.gate import Gate
@@ -21,6 +22,7 @@ from vivad.api.handlers.backup import BackupHandlers
 from vivad.api.handlers.check import CheckHandlers
 from vivad.api.handlers.config import ConfigHandlers
 from vivad.api.handlers.engage import EngageHandlers
+from vivad.api.handlers.engine import EngineHandlers
 from vivad.api.handlers.episode import EpisodeHandlers
 from vivad.api.handlers.events import EventsHandlers
 from vivad.api.handlers.execution import ExecutionHandlers
@@ -83,6 +85,7 @@ from vivad.knowledge.resuming import ImportedSessions
 from vivad.knowledge.secrets import KnownSecrets
 from vivad.knowledge.session_capture import Sessions
 from vivad.maintenance.daily_backup import DailyBackup
+from vivad.maintenance.engine_trial import EngineTrials
 from vivad.maintenance.repo_check import RepoChecks
 from vivad.maintenance.upgrade import Upgrade
 from vivad.model.home import Home
@@ -182,7 +185,8 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     command_table: dict[str, Handler] = {}
 
     # A run's life, from the queue to its end
-    members = Members(store, environ, catalogs)
+    tariffs = Tariffs(environ, catalogs)
+    members = Members(store, environ, catalogs, tariffs)
     passed_values = PassedValues(store, home, environ)
     proxy = ProxyProcess(home, environ)
     fences = Fences(store, Mirrors(environ), proxy, platform)
@@ -224,7 +228,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     addresses = Addresses(store, environ, background, catalogs)
     network = Network(store, environ, background, addresses, holds, members, queue)
     reserves = Reserves(store, grants, members, queue)
-    budget = Budget(store, alarms, catalogs, grants, members, queue, reserves, runs)
+    budget = Budget(store, alarms, tariffs, grants, members, queue, reserves, runs)
     limits = Limits(store, alarms, catalogs, members, queue, runs)
     defaults = Defaults(store, home, passed_values, setup)
     order_terms = OrderTerms(store, members)
@@ -272,6 +276,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     interactive = Interactive(store, home, runs, terminals)
     upgrade = Upgrade(store, background)
     daily_backup = DailyBackup(store, home, background)
+    engine_trials = EngineTrials(store, home, environ, sandboxes, supervisor, tariffs)
     repo_checks = RepoChecks(store, home, background, ports, sandboxes, setup, shell_steps)
     import_hold = ImportHold(store)
     exporter = Exporter(store, home, catalogs, known_secrets, sessions)
@@ -289,7 +294,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         ACCOUNT_LIMITS.key: limits.require_accounts,
         DAILY_REPORT.key: daily_report.note_on_time,
     }
-    requests = RunRequests(store, catalogs, grants, intake, passed_values, queue, tasks, UnseenPaths(store, sandboxes))
+    requests = RunRequests(store, tariffs, grants, intake, passed_values, queue, tasks, UnseenPaths(store, sandboxes))
     member_handlers = MemberHandlers(store, catalogs, members)
     handlers = [
         ConfigHandlers(store, environ, catalogs, setting_notes),
@@ -309,7 +314,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         ArchiveHandlers(store, home, exporter, importer),
         ExecutionHandlers(store, child_runs, grants, queue, runs, integration_timing, rechecks),
         GitHubReadingHandlers(github_reading),
-        GrantHandlers(store, catalogs, grants),
+        GrantHandlers(store, tariffs, grants),
         QueueHandlers(store, holds, queue),
         CheckHandlers(store, integration, queue, rechecks),
         NetworkHandlers(store, proxy),
@@ -320,7 +325,8 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         RepoHandlers(store, home, members, passed_values, proxy, queue, repo_checks, vetting),
         TaskHandlers(store, attachments, requests, queue, runs, tasks, integration_timing),
         WaitHandlers(store, background, dependencies, queue, runs, waits, integration_timing, rechecks),
-        AccountHandlers(store, catalogs, budget, holds, network),
+        AccountHandlers(store, catalogs, budget, holds, network, tariffs),
+        EngineHandlers(home, environ, catalogs, engine_trials, tariffs),
         RunHandlers(continuations, interactive, requests, sandboxes, vetting),
         WorkbenchHandlers(store, board_builder, board_feed, terminals),
         WorktreeHandlers(store, cleaner, retention),

@@ -95,7 +95,7 @@ class Stop(Struct, frozen=True):
 class Accounting(Struct, frozen=True, omit_defaults=True):
     """How a run is priced and limited. It keeps the prices, since the catalog may change."""
 
-    priced_by: Literal["free", "engine", "cli"] | None
+    priced_by: Literal["free", "engine", "table", "cli"] | None
     estimate: bool = False
     prices: dict[str, float] | None = None
     implied_prices: dict[str, float] | None = None
@@ -105,6 +105,7 @@ class Accounting(Struct, frozen=True, omit_defaults=True):
     presumed_usd: float | None = None  # what counts against limits, for a run that ended without a price
     untouched: bool = False  # the model never answered
     skills: list[str] = []  # those that it loaded
+    model: str | None = None  # what the engine came to, if not the name that it gives
 
 
 class _Asked:

@@ -29,6 +29,7 @@ class Home:
         self.members = path / "members"
         self.passed = path / "passed"
         self.logins = path / "logins"
+        self.keys = path / "keys"
         self.proxy = path / "proxy"
         self.environment = path / "service-environment.json"
         self.targets = path / "notify-targets.json"

@@ -1,13 +1,14 @@
 """Cost limits: a run's own, its grants', and the day's."""
 
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from functools import partial
 
-from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members, ResolvedMember
 from vivad.agents.outcome import Outcome
-from vivad.agents.prices import HOW_TO_PRICE, accounting_for, basis_of, unpriced_note
+from vivad.agents.prices import HOW_TO_PRICE, accounting_for
 from vivad.agents.readers import READERS
+from vivad.agents.tariffs import Tariffs
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, RunSpec
 from vivad.model.notice import NextStep
@@ -35,7 +36,7 @@ _ALONE = "under daily_max_cost, an engine's first run goes alone to learn its pr
 class Budget:
     store: Store
     alarms: Alarms
-    catalogs: Catalogs
+    tariffs: Tariffs
     grants: Grants
     members: Members
     queue: Queue
@@ -53,7 +54,7 @@ class Budget:
         return self._settled[day] + sum(run.execution.cost_usd or run.cost_usd or 0 for run in live)
 
     def note_on_limit(self, limit: float | None) -> str | None:
-        return None if limit is None else unpriced_note(self.catalogs.current())
+        return None if limit is None else self.tariffs.unpriced_note()
 
     def _allowance(self, dispatch_id: str, options: RunOptions) -> Allowance:
         daily = None if options.interactive else self.store.settings[DAILY_MAX_COST]
@@ -62,7 +63,7 @@ class Budget:
         )
 
     def require_price(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
-        unpriced = basis_of(assignee.engine, assignee.worker, dispatch.options.interactive) is None
+        unpriced = assignee.tariff.of_run(dispatch.options.interactive).basis is None
         if unpriced and (limits := self._allowance(dispatch.id, dispatch.options).left()):
             what = "an interactive run" if dispatch.options.interactive else f"engine {assignee.engine.id}"
             countable = assignee.worker.reader and not dispatch.options.interactive
@@ -76,21 +77,22 @@ class Budget:
         cap = self.store.settings[DAILY_MAX_COST]
         if cap is None or dispatch.options.interactive or not (assignee := self.members.of(dispatch)):
             return None
-        basis, spent = basis_of(assignee.engine, assignee.worker), self.spent_today()
+        basis, spent = assignee.tariff.basis, self.spent_today()
         if why := why_not_today(assignee.engine.id, basis, cap, spent):
             return why
         return _ALONE if basis != "free" and self.reserves.crowds(dispatch, cap - spent) else None
 
     async def allot(self, plan: Plan) -> None:
-        dispatch, assignee = plan.dispatch, plan.assignee
+        tariff = await self.tariffs.settled(plan.assignee.engine, plan.assignee.worker)
+        dispatch, assignee = plan.dispatch, replace(plan.assignee, tariff=tariff)
         self.require_price(dispatch, assignee)  # the member's engine may have changed since
-        if basis_of(assignee.engine, assignee.worker) != "free":
+        if tariff.basis != "free":
             allowance = self._allowance(dispatch.id, dispatch.options)
             if allowance.granted is not None and allowance.granted <= 0:
                 raise VivaError("FORBIDDEN", "its grant's cost limit is used up", "Revoke the grant, or issue another.")
             plan.max_cost = allowance.share(None if allowance.granted is None else self.reserves.free(dispatch))
         plan.execution.accounting = accounting_for(
-            self.store, assignee.engine, assignee.worker, dispatch.options.interactive, plan.max_cost
+            self.store, assignee.engine, assignee.worker, tariff.of_run(dispatch.options.interactive), plan.max_cost
         )
 
     def enforce(self, run: Run, live: Outcome) -> None:

@@ -3,7 +3,7 @@
 import math
 
 from vivad.agents.members import Members
-from vivad.agents.prices import basis_of, implied_prices, needs_implied_prices, tells_cost_late
+from vivad.agents.prices import implied_prices
 from vivad.model.execution import Dispatch, Execution
 from vivad.policy import queries
 from vivad.policy.budget_rules import may_overspend, waits_for_share
@@ -33,16 +33,16 @@ class Reserves:
 
     def _pays(self, item: Dispatch | Execution) -> bool:
         assignee = self.members.of(item)
-        return assignee is not None and basis_of(assignee.engine, assignee.worker) != "free"
+        return assignee is not None and assignee.tariff.basis != "free"
 
     def _unseen(self, item: Dispatch | Execution) -> bool:
         assignee = self.members.of(item)
-        if not (assignee and needs_implied_prices(assignee.engine, assignee.worker)):
+        if not (assignee and assignee.tariff.needs_implied_prices):
             return False
         if isinstance(item, Execution):
             return not item.accounting.implied_prices
         if (key := (assignee.engine.id, assignee.engine.model)) not in self._implied:
-            self._implied[key] = bool(implied_prices(self.store, assignee.engine, assignee.worker))
+            self._implied[key] = bool(implied_prices(self.store, assignee.engine, assignee.tariff))
         return not self._implied[key]
 
     def free(self, dispatch: Dispatch) -> float | None:
@@ -59,7 +59,7 @@ class Reserves:
 
     def _held(self, item: Dispatch | Execution) -> float:
         assignee = self.members.of(item)
-        late = assignee and tells_cost_late(assignee.engine, assignee.worker)
+        late = assignee and assignee.tariff.tells_cost_late
         return (item.options.max_cost or math.inf) if late else 0
 
     def why_wait(self, dispatch: Dispatch) -> str | None:

@@ -3,11 +3,15 @@
 import asyncio
 import ipaddress
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from vivad.agents.catalog.records import Engine, Worker
+from vivad.agents.workers.identity import separate
 from vivad.agents.workers.owner import endpoint
+from vivad.agents.workers.saved import read_saved
+from vivad.model.errors import VivaError
 
 PATIENCE = 4.0
 _PORTS = {"http": 80, "https": 443}
@@ -25,8 +29,14 @@ class Hop(NamedTuple):
 
 def hop_of(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> Hop | None:
     """It reads the owner's settings."""
-    url = endpoint(worker, engine, environ)
-    hop = first_hop(url, {**environ, **engine.env})
+    saved: dict[str, str] = {}
+    with suppress(VivaError):  # the launch reports it
+        worker = separate(worker, engine, environ).worker
+        saved = read_saved(worker, engine, environ).env
+    url, variables = endpoint(worker, engine, environ), dict(environ)
+    for layer in (saved, engine.env):  # each wins in either spelling
+        variables |= {name.lower(): value for name, value in layer.items()}
+    hop = first_hop(url, variables)
     return hop and hop._replace(inferred=hop.kind == "service" and url == worker.endpoint and not engine.endpoint)
 
 

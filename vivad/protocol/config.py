@@ -19,7 +19,7 @@ class Assignment(Key):
 
 
 class CatalogName(Arguments):
-    name: Annotated[Literal["roles", "engines", "workers"], cli(positional=True)]
+    name: Annotated[Literal["roles", "engines", "workers", "providers"], cli(positional=True)]
 
 
 class SettingView(Struct):
@@ -40,5 +40,5 @@ CATALOG = Command(
     "catalog",
     CatalogName,
     list[dict[str, Any]],  # with the fields of the catalog files
-    "List the roles, the engines, or the workers with what is installed of each.",
+    "List the roles, the engines, the providers, or the workers with what is installed of each.",
 )

@@ -73,7 +73,7 @@ class LocalRunner:
             interactive=place.options.interactive,
             mcp=[str(_write_vivactl(execution)), "mcp"],
             skills=launch.skills,
-            max_cost=launch.max_cost,
+            max_cost=launch.max_cost if execution.accounting.priced_by == "cli" else None,
             platform=self.sandboxes.platform,
         )
         invocation = await asyncio.to_thread(invoke, order) if worker.folders else invoke(order)

@@ -82,6 +82,7 @@ class OutputMonitor:
 
     def _stream(self, execution: Execution) -> Stream:
         path, model = Path(execution.output_path), execution.engine.model
+        model = model and (execution.accounting.model or model)
         read_only = execution.work_location.mode == "read_only"
         earlier, failures = self._spent_before(execution), self.catalogs.failures()
         return Stream(execution.reader, path, model, self.store.secrets, earlier, read_only, failures)

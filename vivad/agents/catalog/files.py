@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from vivad.agents.catalog.failures import Failure, owners_first
-from vivad.agents.catalog.records import IN_WORDS, Catalog, CatalogRecord, Engine, Role, Worker
+from vivad.agents.catalog.records import IN_WORDS, Catalog, CatalogRecord, Engine, Provider, Role, Worker
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.shipped import shipped
 from vivad.system.private import replace_privately
@@ -28,13 +28,16 @@ class Catalogs:
         self._engines = _CatalogFile(config_folder, "engines", "id", Engine)
         self._workers = _CatalogFile(config_folder, "workers", "name", Worker)
         self._failures = _CatalogFile(config_folder, "failures", "id", Failure)
+        self._providers = _CatalogFile(config_folder, "providers", "id", Provider)
         self._catalog = Catalog({}, {}, {})
         self.current()
 
     def current(self) -> Catalog:
         """The catalog in force. It is the same object for as long as no file changes."""
-        if self._roles.refresh() | self._engines.refresh() | self._workers.refresh():
-            self._catalog = Catalog(self._roles.entries, self._engines.entries, self._workers.entries)
+        if self._roles.refresh() | self._engines.refresh() | self._workers.refresh() | self._providers.refresh():
+            self._catalog = Catalog(
+                self._roles.entries, self._engines.entries, self._workers.entries, self._providers.entries
+            )
             self._on_change(self._catalog)
         return self._catalog
 
@@ -47,7 +50,8 @@ class Catalogs:
     def problem(self) -> VivaError | None:
         """What was wrong with the owner's files at the last `current()`."""
         self._failures.refresh()
-        return self._roles.problem or self._engines.problem or self._workers.problem or self._failures.problem
+        files = (self._roles, self._engines, self._workers, self._providers, self._failures)
+        return next((file.problem for file in files if file.problem), None)
 
 
 class _CatalogFile(Generic[_T]):
@@ -118,6 +122,14 @@ class _CatalogFile(Generic[_T]):
                 raise ValueError(f"entry {number}: field `{self._key}` repeats {key!r}")
             fields[key] = entry
         return fields
+
+
+def checked(fields: dict[str, Any], record: type[_T]) -> _T:
+    """For an entry that is about to be written."""
+    try:
+        return msgspec.convert(fields, record)
+    except msgspec.ValidationError as error:
+        raise VivaError("INVALID", _plainly(str(error)), "Nothing was added. Correct it, and try again.") from None
 
 
 def _plainly(error: str) -> str:

@@ -1,4 +1,4 @@
-"""The entries of the three catalogs. docs/catalogs.md describes each field."""
+"""The entries of the catalogs. docs/catalogs.md describes each field."""
 
 import hashlib
 import re
@@ -83,6 +83,7 @@ class Engine(CatalogRecord, frozen=True):
     personal: bool = False
     endpoint: Url | None = None
     hosts: list[Word] = []
+    login: bool = False  # the owner's login may go to this engine's address
 
     @property
     def account_id(self) -> str:
@@ -96,6 +97,22 @@ class Engine(CatalogRecord, frozen=True):
         if self.endpoint or any(map(REDIRECTS.search, self.args)):
             own["route"] = repr((self.endpoint, self.args))
         return f"{name}-{hashlib.sha256(repr(sorted(own.items())).encode()).hexdigest()[:6]}" if own else name
+
+
+class Provider(CatalogRecord, frozen=True):
+    """What `engine add` makes an engine of. `args` and `env` may hold {url}, {model} and {region}."""
+
+    id: Name
+    tool: Name
+    title: str = ""
+    url: Url | None = None
+    model: Text | None = None
+    region: Name | None = None
+    needs: list[Literal["url", "model", "region"]] = []
+    key_variable: Variable | None = None
+    args: list[Text] = []
+    env: dict[Variable, Text] = {}
+    prices: Prices | None = None
 
 
 class Switch(CatalogRecord, frozen=True):
@@ -145,6 +162,30 @@ class Folder(CatalogRecord, frozen=True):
     login: Login | None = None
 
 
+class Identity(CatalogRecord, frozen=True):
+    """Where a CLI keeps its address, credential and model: in variables, and under dotted keys of its settings."""
+
+    address: list[Word] = []
+    keys: list[Word] = []
+    headers: list[Word] = []  # which may hold a key
+    models: list[Word] = []  # the first names the model itself
+    address_settings: list[str] = []
+    key_settings: list[str] = []
+    model_settings: list[str] = []
+    settings: list[str] = []  # these, and the `files`, stay with the owner's identity
+    files: list[InnerPath] = []
+    pin: Switch | None = None
+    providers: str | None = None  # in place of all the above: the table in which it keeps several side by side
+    aliases: dict[str, Variable] = {}
+    default_model: Text | None = None
+    own_models: str | None = None  # a pattern for those that the CLI prices rightly
+
+    def address_in(self, env: Mapping[str, str]) -> str | None:
+        """A URL, or the name of the variable that switches a cloud on."""
+        on = (name for name in self.address if env.get(name, "").lower() not in ("", "0", "false"))
+        return next((env[name] if "://" in env[name] else name for name in on), None)
+
+
 class Worker(CatalogRecord, frozen=True):
     name: Name
     command: Word
@@ -171,6 +212,7 @@ class Worker(CatalogRecord, frozen=True):
     endpoint: Url | None = None
     endpoint_variable: Variable | None = None
     key_variables: list[Variable] = []
+    identity: Identity | None = None
     services: list[Name] = []
     folders: list[Folder] = []
     private: list[FullPath] = []
@@ -182,6 +224,7 @@ class Catalog(Struct, frozen=True):
     roles: dict[str, Role]
     engines: dict[str, Engine]
     workers: dict[str, Worker]
+    providers: dict[str, Provider] = {}
 
     @property
     def runnable(self) -> dict[str, tuple[Worker, Engine]]:
@@ -193,6 +236,9 @@ class Catalog(Struct, frozen=True):
 
     def engine(self, id: str) -> Engine:
         return _pick("engine", self.engines, id)
+
+    def provider(self, id: str) -> Provider:
+        return _pick("provider", self.providers, id)
 
     def worker(self, name: str) -> Worker:
         return _pick("worker", self.workers, name)

@@ -112,7 +112,8 @@ def _bill(line: Loose) -> Iterator[events.AgentEvent]:
         yield events.Billed(_by_model(recent))
     elif line["model_usage_since_last_result"].value is None:
         usage = _by_model(line["modelUsage"].fields).usage or _usage(line["usage"])
-        yield events.Billed(Spend(usage, line["total_cost_usd"].amount), whole_session=True)
+        cost = None if _guessed(line["modelUsage"].fields) else line["total_cost_usd"].amount
+        yield events.Billed(Spend(usage, cost), whole_session=True)
     else:
         yield events.Billed(Spend(tokens(0, 0, 0), 0))
 
@@ -120,7 +121,13 @@ def _bill(line: Loose) -> Iterator[events.AgentEvent]:
 def _by_model(models: dict[str, object]) -> Spend:
     names = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
     each = (Loose(figures) for figures in models.values())
-    return sum((Spend(tokens(*(one[name].number for name in names)), one["costUSD"].amount) for one in each), Spend())
+    spend = sum((Spend(tokens(*(one[name].number for name in names)), one["costUSD"].amount) for one in each), Spend())
+    return Spend(spend.usage) if _guessed(models) else spend
+
+
+def _guessed(models: dict[str, object]) -> bool:
+    """It costs a model that it does not know at Claude's prices."""
+    return any(Loose(figures)["costBasis"].text == "unknown" for figures in models.values())
 
 
 def _usage(usage: Loose) -> Usage | None:

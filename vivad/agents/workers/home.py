@@ -78,6 +78,8 @@ class CliHome:
 
     def _give_aws_profile(self) -> None:
         order = self._order
+        if "AWS_BEARER_TOKEN_BEDROCK" in order.engine.secrets:  # it has a key of its own
+            return
         if profile := chosen_profile(self._settings_env | order.engine.env, order.environ):
             order.home.mkdir(0o700, parents=True, exist_ok=True)
             for variable, text in profile.texts.items():

@@ -9,6 +9,7 @@ from viva_supervisor.rules import Rule
 from vivad.agents.catalog.probe import locate
 from vivad.agents.catalog.records import Engine, Switch, Worker
 from vivad.agents.workers.home import CliHome
+from vivad.agents.workers.identity import pin, separate
 from vivad.agents.workers.keys import expand, keys, secret_values
 from vivad.agents.workers.named import command_rules
 from vivad.agents.workers.order import Invocation, Order
@@ -23,14 +24,17 @@ def check(worker: Worker, engine: Engine, mode: Mode, sandboxed: bool, environ: 
     locate(worker, environ.get("PATH", os.defpath))
     _access(worker, mode, sandboxed)
     keys(engine, environ)
+    separate(worker, engine, environ)
 
 
 def invoke(order: Order) -> Invocation:
+    separated = separate(order.worker, order.engine, order.environ)
+    order = replace(order, worker=separated.worker)
     worker, engine = order.worker, order.engine
     path = order.environ.get("PATH", os.defpath)
     program = locate(worker, path)
-    own_env = engine.env | keys(engine, order.environ)
-    switches = _switches(order, own_env)
+    own_env = separated.env | engine.env | keys(engine, order.environ)
+    switches = [*_switches(order, own_env), pin(separated, own_env)]
     flags = order.fill(_start_args(order) + [arg for switch in switches for arg in switch.args])
     flags += _model_args(worker, engine) + _cost_args(order)
     argv = [str(program), *flags, *engine.args, *_resume_args(order)]

@@ -31,6 +31,13 @@ def key_files(engine: Engine, environ: Mapping[str, str]) -> list[Path]:
 
 def keys(engine: Engine, environ: Mapping[str, str]) -> dict[str, str]:
     """The engine's secrets by variable. A missing one is refused, or the CLI would bill whatever login it finds."""
+    for name, value in engine.env.items():
+        if named := re.fullmatch(r"\$\{(\w+)\}|\$([A-Z][A-Z0-9_]*)", value):
+            raise VivaError(
+                "INVALID",
+                f"engine {engine.id} would send {value} itself as {name}: only `secrets` takes a variable",
+                f'Move it there: "secrets": {{"{name}": {{"env": "{named[1] or named[2]}"}}}}.',
+            )
     return {name: _key(engine, name, secret, environ) for name, secret in engine.secrets.items()}
 
 

@@ -90,6 +90,8 @@ def saved_secrets(worker: Worker, engine: Engine, environ: Mapping[str, str]) ->
 def expiring_login(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> Path | None:
     """The login file that the CLI will refresh as it starts, going by the token that the catalog names."""
     for login, path in _login_files(worker, owner_environ(engine, environ)) if worker.folders else ():
+        if worker.identity and {*engine.env, *engine.secrets} & {*worker.identity.keys}:  # it uses no login
+            break
         with suppress(VivaError, ValueError, LookupError, TypeError):
             if login.expiry:
                 claims = str(settings.lookup(settings.read(path), login.expiry)).split(".")[1]

@@ -16,8 +16,10 @@ from viva_proxy.hosts import Host, host_of, hosts_in, parse_list
 from viva_proxy.policy import KeyRoute
 from vivad.agents.catalog.records import Engine, Worker
 from vivad.agents.workers.clouds import cloud_regions
+from vivad.agents.workers.identity import separate
 from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import endpoint, login_paths, owner_environ, owner_settings
+from vivad.agents.workers.settings import read_dotenv
 from vivad.model.shipped import shipped
 
 _ADDRESS = re.compile(r"url|endpoint|(uri|host|base|server|proxy)$", re.IGNORECASE)
@@ -40,6 +42,7 @@ def shipped_hosts(group: str, region: str = "") -> list[Host]:
 
 def connect(worker: Worker, engine: Engine, environ: Mapping[str, str], proxy: str) -> tuple[Engine, Service]:
     """The engine as a fenced run gets it, and what that must reach. It reads the owner's settings."""
+    worker = separate(worker, engine, environ).worker
     settings = _settings(worker, engine, environ)
     of_settings, clouds = list(_addresses(settings)), cloud_regions(_variables(settings) | engine.env, environ)
     addresses = [*_addresses([worker.env, engine.env]), *of_settings]
@@ -84,9 +87,7 @@ def _settings(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> lis
     documents: list[object] = [*owner_settings(worker, owner_environ(engine, environ), engine.personal)]
     for path in login_paths(worker, engine, environ):
         if path.name == ".env":
-            with suppress(OSError):
-                text = path.read_text("utf-8-sig", "replace")
-                documents.append(dict(re.findall(r"""(?m)^(?:export )?(\w+)\s*=\s*["']?([^\s"']+)""", text)))
+            documents.append(read_dotenv(path))
     return documents
 
 

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,15 @@ def read(path: Path) -> Values:
         raise VivaError("UNAVAILABLE", f"{path} cannot be read: {cause}", "Correct that file and try again.") from None
 
 
+def read_dotenv(path: Path) -> dict[str, str]:
+    try:
+        return dict(
+            re.findall(r"""(?m)^(?:export )?(\w+)\s*=\s*["']?([^\s"']+)""", path.read_text("utf-8-sig", "replace"))
+        )
+    except OSError:
+        return {}
+
+
 def encode(name: str, values: Values) -> bytes:
     return msgspec.toml.encode(values) if name.endswith(".toml") else json.dumps(values, indent=2).encode()
 
@@ -73,4 +84,5 @@ def remove(values: Values, key: str) -> None:
     parent, _, last = key.rpartition(".")
     table = lookup(values, parent) if parent else values
     if isinstance(table, dict):
-        table.pop(last, None)
+        for name in [name for name in table if fnmatchcase(name, last)] if "*" in last else [last]:
+            table.pop(name, None)

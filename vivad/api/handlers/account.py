@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.records import Engine
-from vivad.agents.prices import unpriced_engines
+from vivad.agents.tariffs import Tariffs
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.model.errors import VivaError
@@ -32,6 +32,7 @@ class AccountHandlers:
     budget: Budget
     holds: Holds
     network: Network
+    tariffs: Tariffs
 
     @handles(protocol.LIST)
     def list_(self, call: Call, args: Arguments) -> list[protocol.AccountView]:
@@ -71,7 +72,7 @@ class AccountHandlers:
 
     def _view(self, account: str, engines: list[Engine]) -> protocol.AccountView:
         names = [each.id for each in engines]
-        unpriced = [id for id in unpriced_engines(self.catalogs.current()) if id in names]
+        unpriced = [id for id in self.tariffs.unpriced() if id in names]
         if hold := next((each for each in self.holds.all() if each.account == account and each.active), None):
             return reply_from(protocol.AccountView, hold, id=account, engines=names, unpriced=unpriced, held=True)
         if hop := next(filter(None, map(self.network.down.get, names)), None):

@@ -1,7 +1,6 @@
 """Grants."""
 
-from vivad.agents.catalog.files import Catalogs
-from vivad.agents.prices import unpriced_note
+from vivad.agents.tariffs import Tariffs
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.model.grant import Grant, forbidden
@@ -19,7 +18,7 @@ from vivad.system.component import component
 @component
 class GrantHandlers:
     store: Store
-    catalogs: Catalogs
+    tariffs: Tariffs
     grants: Grants
 
     @handles(protocol.ISSUE)
@@ -37,7 +36,7 @@ class GrantHandlers:
             max_cost=args.max_cost,
             reason=args.reason,
         )
-        note = unpriced_note(self.catalogs.current()) if args.max_cost else None
+        note = self.tariffs.unpriced_note() if args.max_cost else None
         return reply_from(protocol.Issued, self._view(grant), note=note)
 
     @handles(protocol.LIST)

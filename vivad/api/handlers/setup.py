@@ -5,18 +5,15 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from viva_supervisor.platform import Platform
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.probe import locate
-from vivad.agents.catalog.records import Engine, Worker
 from vivad.agents.members import Members
-from vivad.agents.workers.keychain import owners_item
 from vivad.agents.workers.keys import keys
-from vivad.agents.workers.owner import owner_environ, owner_folder
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.handlers.member import MemberHandlers, member_view
 from vivad.maintenance.checks import examine, sandbox_finding
+from vivad.maintenance.identities import has_login, in_the_shell, of_engine
 from vivad.maintenance.unknown_worktrees import unknown_worktrees
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
@@ -69,6 +66,7 @@ class SetupHandlers:
             off = {"status": "warning", "detail": "It is off, so agents can do whatever you can."}
             findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")
         findings += unknown_worktrees(self.store, self.home)
+        findings += in_the_shell(self.catalogs.current(), shell)
         return [*findings, *self._team(members, shell), *_notifications(self.outbox)]
 
     @handles(SELF_TEST)
@@ -82,7 +80,8 @@ class SetupHandlers:
             if worker.prompt == "brief" and (engine := catalog.engines.get(worker.name)):
                 with suppress(VivaError):
                     locate(worker, self.environ.get("PATH", ""))
-                    found[engine.id] = _has_login(worker, engine, self.environ, self.sandboxes.platform)
+                    found[engine.id] = False  # if its settings are broken
+                    found[engine.id] = has_login(worker, engine, self.environ, self.sandboxes.platform)
         return sorted(found, key=lambda id: not found[id])
 
     def _team(self, members: list[Member], shell: Mapping[str, str]) -> Iterator[Finding]:
@@ -93,28 +92,19 @@ class SetupHandlers:
             try:
                 assignee = self.members.resolve(member)
                 keys(assignee.engine, self.environ)
-                assignees[assignee.engine.id] = assignee
+                found = list(of_engine(assignee.engine, assignee.worker, self.environ, self.sandboxes.platform))
+                assignees[assignee.engine.id] = assignee, found
             except VivaError as error:
                 yield Finding("members", "problem", f"{member.name}: {error.message}", error.hint)
-        for id, assignee in assignees.items():
+        for id, (assignee, found) in assignees.items():
             key = next((name for name in assignee.worker.keyed if name in shell), None)
-            if key and not _has_login(assignee.worker, assignee.engine, self.environ, self.sandboxes.platform):
+            if key and not has_login(assignee.worker, assignee.engine, self.environ, self.sandboxes.platform):
                 entry = f'{{"engines": [{{"id": "{id}", "secrets": {{"{key}": {{"env": "{key}"}}}}}}]}}'
                 fix = f"To bill that key, put {entry} in {self.home.config}/engines.json."
                 fix += f" Or log in to {assignee.worker.name}."
                 yield Finding("members", "warning", f"Engine {id} shows no login, and runs do not inherit ${key}.", fix)
-
-
-def _has_login(worker: Worker, engine: Engine, environ: Mapping[str, str], platform: Platform) -> bool:
-    """False is no proof: a login may lie in a settings file."""
-    account = owner_environ(engine, environ)
-    files = (owner_folder(each, account) / name for each in worker.folders if each.login for name in each.login.files)
-    items = filter(None, (owners_item(platform, each, account) for each in worker.folders))
-    return (
-        bool(engine.secrets or engine.env)
-        or any(each.exists() for each in files)
-        or any(each.exists() for each in items)
-    )
+            else:
+                yield from found
 
 
 def _notifications(outbox: Outbox) -> Iterator[Finding]:
