@@ -42,6 +42,7 @@ def test_ten_tasks_come_through_a_failed_refresh_an_overload_and_a_usage_limit(s
     with Troubled() as stub, impersonate(Tokens, ["platform.claude.com", "api.anthropic.com"], tmp_path) as proxy:
         clis.write_files(stopped.owner_home, expired_login("claude", stub.url))
         engine = clis.engine("claude", stub.url)
+        engine["login"] = True
         del engine["env"]["ANTHROPIC_API_KEY"]
         engine["env"]["CLAUDE_CODE_MAX_RETRIES"] = "1"
         stopped.catalog(engines=[engine], workers=[clis.worker("claude", stopped.owner_home) | {"mcp": None}])
