@@ -39,7 +39,8 @@ def test_a_refresh_reaches_every_side_without_polling_and_through_a_restart(stop
     stopped.program("claude", "exec sleep 600")
     viva = stopped.start()
     viva.member("ann", engine="claude")
-    viva.catalog(engines=[{"id": "claude", "env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}])  # no service to wait for
+    engine = {"id": "claude", "env": {"CLAUDE_CODE_USE_BEDROCK": "1"}, "login": True}  # no service to wait for
+    viva.catalog(engines=[engine])
     id = viva.run("Work.", "ann")["execution_id"]
     own = viva.home / "runs" / id / "files/cli/CLAUDE_CONFIG_DIR" / owner.name
     shared, pgid = own.readlink(), viva.call("show", id=id)["pgid"]
