@@ -132,6 +132,19 @@ def test_a_bare_repositorys_worktree_is_read_where_it_is(viva, repo, tmp_path):
     assert (git(pay, "log", "-1", "--format=%s"), git(pay, "status", "-s")) == ("done", "")
 
 
+def test_the_owners_uncommitted_files_outlast_a_run_that_drops_them(viva, repo, tmp_path):
+    git(repo, "worktree", "add", "-q", "-b", "feat/pay", pay := tmp_path / "pay")
+    save(pay, "pay")
+    (pay / "pay").write_text("an evening's work\n")
+    (pay / "draft").write_text("mine\n")
+    task = viva.call("worktree.adopt", path=str(pay))["task_id"]
+    more(viva, task, "git reset -q --hard && git clean -fdq")
+    git(repo, "gc", "-q", "--prune=now")
+    kept = git(pay, "for-each-ref", "--format=%(refname)", f"refs/viva/replaced/{task}")
+    git(pay, "restore", "--source", kept, ".")
+    assert [(pay / name).read_text() for name in ("pay", "draft")] == ["an evening's work\n", "mine\n"]
+
+
 def test_hooks_on_branch_names_and_messages_hold_and_a_later_run_sees_the_new_base(viva, repo, remote, tmp_path):
     hooks = {
         "pre-commit": "git branch --show-current | grep -q ^feat/",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vivad.git.git import git
 from vivad.git.inspection import View
+from vivad.git.merges import commit_tree
 from vivad.git.snapshots import differences, working_tree
 from vivad.model.errors import VivaError
 
@@ -48,6 +49,16 @@ async def carry(view: View, agreed: str, wanted: State) -> None:
         places = {"GIT_DIR": view.scratch, "GIT_WORK_TREE": view.checkout, "GIT_INDEX_FILE": view.admin / "index"}
         env = {name: str(path) for name, path in places.items()}
         await git(repository, "update-index", "--replace", "-z", "--index-info", stdin=entries, env=env)
+
+
+async def keep_replaced(repository: Path, branch: str, before: State, wanted: State) -> None:
+    """Uncommitted files that `wanted` changes may be the only copy, and a run's `git reset --hard` drops them all."""
+    uncommitted = await differences(repository, before.head, before.files)
+    if uncommitted.keys() & await differences(repository, before.files, wanted.files):
+        tree = (await git(repository, "rev-parse", f"{before.files}^{{tree}}")).text
+        kept = await commit_tree(repository, tree, [before.head], "Keep the uncommitted files that a run changed\n")
+        ref = f"refs/viva/replaced/{Path(branch).parent.name}/{tree[:10]}"
+        await git(repository, "update-ref", "--no-deref", ref, kept, config={"core.fsync": "committed,reference"})
 
 
 def _require_calm(view: View) -> None:

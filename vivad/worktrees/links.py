@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from vivad.git.bases import fetch_pull
-from vivad.git.carrying import State, carry, state_in
+from vivad.git.carrying import State, carry, keep_replaced, state_in
 from vivad.git.git import git, is_ancestor
 from vivad.git.inspection import branch_tip, inspect, inspect_owners
 from vivad.git.layout import admin_dir
@@ -136,6 +136,7 @@ async def _hand_back(worktree: Worktree, link: Link, origin: Origin) -> Link:
     agreed = await _agreed(repository, link)
     if origin.adopted:
         await copy_to_repository(repository, ours.files)
+        await keep_replaced(repository, worktree.branch, State(link.head, agreed), ours)
         async with inspect_owners(repository, *adopted_checkout(repository, origin), tip or link.head) as view:
             await carry(view, agreed if tip == link.head else view.head, ours)
     elif tip != ours.head and (checkout := checkout_with(repository, link.branch)):
