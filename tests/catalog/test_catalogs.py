@@ -17,7 +17,7 @@ def save(folder, kind, *entries):
 
 def test_every_shipped_worker_has_an_engine_that_names_no_model(tmp_path):
     catalog = Catalogs(tmp_path).current()
-    assert list(catalog.workers) == ["claude", "codex", "gemini", "opencode", "pi", "qwen", "shell"]
+    assert list(catalog.workers) == ["claude", "codex", "gemini", "opencode", "pi", "qwen", "hermes", "kimi", "shell"]
     assert {e.id: (e.tool, e.model) for e in catalog.engines.values()} == {
         name: (name, None) for name in catalog.workers
     }

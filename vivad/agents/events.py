@@ -116,6 +116,10 @@ class Remark(Struct):
     text: str
 
 
+class Logged(Struct):
+    """A line of the CLI's routine log, which only `--raw` shows."""
+
+
 class Printed(Struct):
     """A line that is no event, such as a warning on stderr."""
 
@@ -141,5 +145,6 @@ AgentEvent = (
     | Ended
     | Unfinished
     | Remark
+    | Logged
     | Printed
 )

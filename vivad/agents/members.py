@@ -29,7 +29,7 @@ class ResolvedMember:
 def session_to_resume(earlier: Execution, assignee: ResolvedMember) -> str | None:
     """None if the member now thinks with another engine, or the session is full, or an import left it behind."""
     engine, worker = EngineUsed(assignee.engine.id, assignee.engine.model), assignee.worker
-    same = earlier.tool == worker.name and earlier.engine == engine and worker.resume is not None
+    same = earlier.tool == worker.name and earlier.engine == engine and worker.resumes
     has_room = earlier.failure_reason != "context_full"
     return earlier.session_id if same and has_room and earlier.handle and earlier.handle.boot else None
 

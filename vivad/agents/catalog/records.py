@@ -156,6 +156,7 @@ class Folder(CatalogRecord, frozen=True):
     personal: list[InnerPath] = []
     interactive: list[InnerPath] = []
     lasting: list[InnerPath] = []
+    lasting_files: list[Name] = []
     skills: InnerPath | None = None
     settings: list[SettingsFile] = []
     texts: dict[InnerPath, str] = {}
@@ -193,6 +194,8 @@ class Worker(CatalogRecord, frozen=True):
     capabilities: list[str] = []
     probe: list[Text] | None = None
     reader: Name | None = None
+    errors_as_answers: bool = False
+    error_log: Word | None = None
     prompt: Literal["brief", "text"] = "brief"
     stdin: bool = True
     model_flag: Text | None = None
@@ -218,6 +221,14 @@ class Worker(CatalogRecord, frozen=True):
     private: list[FullPath] = []
     readable: list[FullPath] = []
     writable: list[FullPath] = []
+
+    @property
+    def speaks_acp(self) -> bool:
+        return self.reader == "acp"
+
+    @property
+    def resumes(self) -> bool:
+        return self.resume is not None or self.speaks_acp
 
 
 class Catalog(Struct, frozen=True):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from vivad.agents.events import AgentEvent, Printed
 from vivad.agents.loose import Loose
-from vivad.agents.readers import claude, codex, gemini, opencode, pi, qwen
+from vivad.agents.readers import acp, claude, codex, gemini, opencode, pi, qwen
 
 
 class Reader(Struct, frozen=True):
@@ -40,6 +40,7 @@ class Reader(Struct, frozen=True):
 
 
 READERS = {
+    "acp": Reader(acp.event, complaint=acp.complaint),
     "claude": Reader(claude.event, reports_cost=True, live_usage=True),
     "codex": Reader(codex.event, waits_silently=True, complaint=codex.complaint),
     "gemini": Reader(gemini.event, in_pieces=True, takes_turn_back=True, complaint=gemini.complaint),

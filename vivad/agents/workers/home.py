@@ -61,6 +61,9 @@ class CliHome:
             _write(own / name, text.encode())
         for name in folder.lasting:
             self._link_lasting(own / name, order.state / name)
+        for name in folder.lasting_files:  # in a folder, since SQLite puts its journal beside the real file
+            self._link_lasting(own / ".lasting", order.state / "files")
+            _link(own / name, order.state / "files" / name)
         if folder.login:
             self._link_login(folder, folder.login, own, owners)
         if folder.skills:

@@ -1,11 +1,13 @@
 """From an order to the arguments, variables and rules of a process."""
 
+import glob
 import os
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from viva_supervisor.rules import Rule
+from vivad.agents.acp.turn import Turn
 from vivad.agents.catalog.probe import locate
 from vivad.agents.catalog.records import Engine, Switch, Worker
 from vivad.agents.workers.home import CliHome
@@ -52,11 +54,24 @@ def invoke(order: Order) -> Invocation:
         rules.append(Rule(expand("~/.agents/skills", order.environ), "read"))
     rules += [Rule(expand(folder, order.environ), "write") for folder in worker.writable]
     return Invocation(
-        argv=argv,
+        argv=_turn(order).command(argv) if worker.speaks_acp and not order.interactive else argv,
         env=env | home.env,
         stdin=order.prompt_file if worker.stdin and not order.interactive else None,
         rules=rules + home.rules,
         secrets=secret_values(engine, order.environ) + saved_secrets(worker, engine, order.environ) + home.secrets,
+    )
+
+
+def _turn(order: Order) -> Turn:
+    return Turn(
+        prompt_file=str(order.prompt_file),
+        cwd=str(order.cwd),
+        session=order.resume,
+        model=None if _model_args(order.worker, order.engine) else order.engine.model,
+        mcp=order.mcp,
+        may_write=order.mode == "write" or order.sandboxed,
+        errors_as_answers=order.worker.errors_as_answers,
+        error_log=order.fill(order.worker.error_log, home=glob.escape(str(order.home)), session="{session}"),
     )
 
 
@@ -115,11 +130,11 @@ def _cost_args(order: Order) -> list[str]:
 def _resume_args(order: Order) -> list[str]:
     if order.resume is None:
         return []
-    if order.worker.resume is None:
+    if not order.worker.resumes:
         raise _lacks(order.worker, "resume", "resume a session")
     if not SESSION_ID.fullmatch(order.resume):
         raise VivaError("INVALID", f"{order.resume[:80]!r} is not a session id", "Dispatch the task afresh.")
-    return list(order.fill(order.worker.resume))
+    return list(order.fill(order.worker.resume or []))
 
 
 def _lacks(worker: Worker, field: str, wish: str) -> VivaError:

@@ -1,0 +1,50 @@
+"""The client against a scripted agent, for what no real one does on request."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from vivad.agents.acp.turn import Turn
+from vivad.agents.stream import Stream
+
+AGENT = """
+import json, sys
+def send(**message): print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+def say(text):
+    update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}
+    send(method="session/update", params={"sessionId": "s", "update": update})
+def end(reason="end_turn"): send(id=request["id"], result={"stopReason": reason})
+def ask(kind):
+    options = [{"optionId": each, "kind": each} for each in ("allow_always", "allow_once", "reject_once")]
+    call = {"toolCallId": "c", "title": "Tool", "kind": kind}
+    send(id="p", method="session/request_permission", params={"sessionId": "s", "toolCall": call, "options": options})
+    say(json.loads(input())["result"]["outcome"]["optionId"])
+for request in map(json.loads, sys.stdin):
+    if request["method"] == "session/prompt":
+        exec(request["params"]["prompt"][0]["text"])
+    else:
+        send(id=request["id"], result={"sessionId": "s"})
+"""
+NO_LOGIN = {"code": -32000, "message": "Authentication required"}
+
+
+@pytest.mark.parametrize(
+    ("script", "may_write", "expected"),
+    [
+        ("ask('edit'); end()", True, (None, [], "allow_once")),
+        ("ask('read'); say(' '); ask('edit'); end()", False, (None, ["permission_denied"], "allow_once reject_once")),
+        ("say('Half'); end('max_tokens')", True, ("agent_error", ["agent_error"], "Half")),
+        ("say('Half'); sys.exit(0)", True, ("agent_error", [], "Half")),
+        (f"send(id=request['id'], error={json.dumps(NO_LOGIN)})", True, ("auth_failed", [], None)),
+    ],
+)
+def test_permissions_and_bad_endings(tmp_path, script, may_write, expected):
+    (prompt := tmp_path / "prompt").write_text(script)
+    turn = Turn(prompt_file=str(prompt), cwd=str(tmp_path), may_write=may_write)
+    with (tmp_path / "log").open("ab") as log:
+        code = subprocess.run(turn.command([sys.executable, "-c", AGENT]), stdout=log, stderr=log).returncode
+    outcome = Stream("acp", tmp_path / "log", None).conclude(code)
+    assert (outcome.failure_reason, outcome.attention, outcome.summary) == expected
+    assert outcome.session_id is None  # it cannot load one

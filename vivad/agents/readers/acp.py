@@ -1,0 +1,46 @@
+"""Any agent that speaks the Agent Client Protocol, as Viva's client in vivad/agents/acp logs it."""
+
+import re
+from collections.abc import Iterator
+
+from vivad.agents import events
+from vivad.agents.loose import Loose
+from vivad.agents.outcome import Spend, tokens
+
+AUTH_REQUIRED = -32000
+_ROUTINE = re.compile(r"[\d :,.TZ-]{19,30}\[(DEBUG|INFO|WARNING)\] ")
+
+
+def event(line: Loose) -> Iterator[events.AgentEvent]:
+    match line["type"].text:
+        case "acp.session":
+            yield events.Session(line["id"].text)
+        case "acp.message":
+            yield events.Said(line["text"].text)
+        case "acp.call":
+            yield events.Called(line["id"].text, line["tool"].text, line["arguments"].fields)
+        case "acp.result":
+            yield events.Returned(line["id"].text, line["text"].text, bool(line["failed"]))
+        case "acp.denied":
+            yield events.Denied(line["tool"].text)
+        case "acp.error":
+            status = int(line["code"].number)  # some agents pass the service's on
+            code = "authentication_failed" if line["code"].value == AUTH_REQUIRED else ""
+            yield events.Trouble(line["message"].text, status if 400 <= status < 600 else 0, code=code)
+            yield events.Ended()
+        case "acp.end":
+            yield from _end(line["reason"].text, line["usage"])
+
+
+def complaint(text: str) -> list[events.AgentEvent]:
+    return [events.Logged()] if _ROUTINE.match(text) else []
+
+
+def _end(reason: str, usage: Loose) -> Iterator[events.AgentEvent]:
+    if usage:
+        read, written = usage["cachedReadTokens"].number, usage["cachedWriteTokens"].number
+        fresh = usage["inputTokens"].number - read - written
+        yield events.Billed(Spend(tokens(fresh, usage["outputTokens"].number, read, written)))
+    if reason != "end_turn":
+        yield events.Trouble(f"The turn was cut off ({reason})", reason="agent_error")
+    yield events.Ended()
