@@ -29,10 +29,11 @@ def test_a_run_commits_through_a_hook_that_drops_gits_variables_as_pre_commit_do
 
 def test_what_wants_tmp_has_a_place(mac, viva, repo):
     here = "f=/tmp/sh-thd-$$; echo text > $f && cat $f && rm $f && test -w /tmp && ! touch /tmp/viva-test-$$"
-    lfs = 'mkdir -p "$(git config lfs.storage)/tmp"'
-    # As long as TMPDIR is on a Mac. The run's socket here has a path of more than 103 bytes.
-    call = 'export TMPDIR=$TMPDIR/$(printf %043d 0); mkdir "$TMPDIR" && vivactl task show "$VIVA_TASK"'
-    done = viva.finish(f"{here} && {lfs} && {call}", repo=repo, mode="read_only")
+    lfs = 'store=$(git config lfs.storage) && mkdir -p "$store" && touch "$store/file"'
+    # A TMPDIR as long as on a Mac, and a path to the run's socket of more than 103 bytes.
+    long = f'TMPDIR=$TMPDIR/{"t" * 43} && mkdir "$TMPDIR" && VIVA_SOCKET={"/." * 30}$VIVA_SOCKET'
+    call = f'{sys.executable} -m vivactl task show "$VIVA_TASK"'
+    done = viva.finish(f"{here} && {lfs} && {long} && {call}", repo=repo, mode="read_only")
     assert done["exit_code"] == 0, viva.output(done["id"])
 
 
