@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -133,7 +132,7 @@ class Sandboxes:
             if self.platform.macos:  # Rust's programs would else ask the Keychain for the roots, which is closed
                 env.setdefault("SSL_CERT_FILE", "/etc/ssl/cert.pem")
             env["MISE_TRUSTED_CONFIG_PATHS"] = "/"  # what its settings start is confined too
-            if sys.platform == "linux":  # No hard link crosses a mount, and uv would warn of that in every run.
+            if self.platform.mounts:  # No hard link crosses a mount, and uv would warn of that in every run.
                 env["UV_LINK_MODE"] = "copy"
         else:
             for path, folder in apart.items():
