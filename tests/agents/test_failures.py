@@ -143,9 +143,10 @@ def test_a_full_context_goes_on_in_a_fresh_session_that_is_told_everything(viva)
     hire(viva, ann="claude")
     viva.call("config.set", key="limit_backoff", value="0.1s")
     full = refusing(400, "Prompt is too long")
-    endings = f"1)\n{spending(1)}{refusing(529, 'Overloaded')};; 2)\n{full};; *)\n{FINE};;"
-    script = f'echo "session: $1."; echo >> tries; case $(($(wc -l < tries))) in {endings} esac'
-    last = viva.wait(viva.run(script, "ann")["task_id"])
+    # This worker runs its prompt if it is given one, and otherwise the task's text.
+    tell, overload = 'echo "session: $1."\n', spending(1) + refusing(529, "Overloaded")
+    prompt = f"{tell}if [ -e tried ]; then\n{FINE}else touch tried\n{overload}fi"
+    last = viva.wait(viva.run(tell + full, "ann", prompt=prompt)["task_id"])
     runs = viva.call("executions", task=last["task_id"])[::-1]
     assert [run["failure_reason"] for run in runs] == ["overloaded", "context_full", None]
     assert ["session: one." in viva.output(run["id"]) for run in runs] == [False, True, False]
