@@ -23,7 +23,7 @@ app = typer.Typer()
 def _member(it: MemberView) -> None:
     details({"Id": it.id, "Name": it.name, "Role": it.role, "Engine": it.engine, "Tools": it.tools, "Notes": it.notes})
     if it.retired_at:
-        say(f"It retired on {when(it.retired_at)}.")
+        say(f"It has retired ({when(it.retired_at)}).")
 
 
 @prints(LIST, app)
