@@ -11,6 +11,7 @@ from vivactl.derive import variables
 from vivad.protocol.address import MESSAGE_LIMIT
 
 _BOX = re.compile(r"[\[［【]([\sxX✓✔-]?)[\]］】](?![(\[])\s*")
+_LEAD = re.compile(r"(?m)^([^\S\n]*)(?:([-+*]|\d+[.)])(?:([^\S\n]+)|(?=\[[ xX]?\])))?")
 _MARKER = re.compile(r"\s*(?:[-+*]|\d+[.)])\s*")
 
 
@@ -55,6 +56,7 @@ def open_items(markdown: str) -> Iterator[tuple[int, str]]:
     """Each with its indented lines. Where some items have a box, the others are headings or notes."""
     from markdown_it import MarkdownIt
 
+    markdown = _LEAD.sub(_tidied, markdown)
     lines, text = markdown.split("\n"), re.sub(r"\A---\n(?:\w+:.*\n(?:[ -]+[^-\n].*\n)*)+---", _blank, markdown)
     spans = [each.map for each in MarkdownIt().parse(text) if each.type == "list_item_open" and each.map]
     items = [
@@ -68,6 +70,12 @@ def open_items(markdown: str) -> Iterator[tuple[int, str]]:
         taken, title, rest = end, head[box.end() if box else 0 :].rstrip(), dedent("\n".join(lines[start + 1 : end]))
         if not re.fullmatch(r"~~.*~~", title) and (task := f"{title}\n{rest}".strip()):
             yield start + 1, task
+
+
+def _tidied(lead: re.Match[str]) -> str:
+    """Markdown takes an item for prose if it has no-break or full-width spaces, or none before its box."""
+    spaces = {0xA0: " ", 0x3000: "  "}
+    return (lead[1] + (lead[2] + (lead[3] or " ") if lead[2] else "")).translate(spaces)
 
 
 def _blank(front_matter: re.Match[str]) -> str:

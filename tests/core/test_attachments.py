@@ -60,6 +60,7 @@ def test_a_path_that_the_run_will_not_see_gets_a_warning(viva, repo, tmp_path):
             {3: "one\nmore\n- [ ] part", 8: "two"},
         ),
         ("Words.\n\n1. one\n\n   ```\n   - code\n   ```\n2) two\n- ~~gone~~", {3: "one\n\n```\n- code\n```", 8: "two"}),
+        ("-\xa0[\xa0]\xa0one\n\u3000more\n-[ ] two", {1: "one\nmore", 3: "two"}),
         ("- Backend\n\t- [ ] one\n\t\tmore\n- a note\n- [X] done\n  - [ ] rest", {2: "one\nmore", 6: "rest"}),
         ("---\ntags:\n- work\n---\n<!--\n- old\n-->\n```\n- no\n```\n- [x](url) one\n-", {11: "[x](url) one"}),
     ],

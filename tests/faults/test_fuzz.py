@@ -9,8 +9,8 @@ import msgspec
 import psutil
 import zmq
 
+from vivactl.batch import read_batch
 from vivactl.client import Refusal
-from vivactl.commands.run import _read_batch
 from vivad.protocol.address import MESSAGE_LIMIT, short_path
 from vivad.protocol.table import declared_commands
 
@@ -135,15 +135,15 @@ def test_a_batch_file_is_queued_whole_or_refused_with_its_cause(viva, tmp_path):
     viva.call("queue.pause")
     clean = '{"text": "修复 it", "priority": 2}\n{"text": "b", "timeout": "5m", "pass_env": ["HOME"]}\n'.encode()
     file.write_bytes(clean)
-    expected = list(_read_batch(str(file)).values())
+    expected = list(read_batch(str(file)).values())
     for saved in (b"\xef\xbb\xbf" + clean, clean.replace(b"\n", b"\r\n\r\n"), clean.replace(b"\n", b" \r"), clean[:-1]):
         file.write_bytes(saved)
-        assert list(_read_batch(str(file)).values()) == expected
+        assert list(read_batch(str(file)).values()) == expected
     queued = 0
     for _ in range(300 * ROUNDS):
         file.write_bytes(mutated(chance, clean))
         try:
-            runs = list(_read_batch(str(file)).values())
+            runs = list(read_batch(str(file)).values())
             queued += len(viva.call("run.batch", runs=runs, defaults={"to": "dev", "no_repo": True}))
         except Refusal as refusal:
             assert refusal.code != "INTERNAL" and refusal.hint, (file.read_bytes()[:200], refusal.message)
