@@ -39,6 +39,7 @@ def conclude(folder, *events, model=None):
     [
         (529, "server_error", "API Error: 529 Overloaded. This is a server-side issue", "overloaded", ""),
         (503, "server_error", "API Error: 503 no healthy upstream", "overloaded", ""),
+        (503, "server_error", "当前分组 default 下对于模型 opsu 无可用渠道", "overloaded", "model's name"),
         (429, "rate_limit", "当前分组上游负载已饱和", "overloaded", ""),
         (403, "authentication_failed", "API Error: 403 You've reached your usage limit", "rate_limited", ""),
         (403, "authentication_failed", "API Error: 403 Request not allowed", "network_unreachable", "region"),

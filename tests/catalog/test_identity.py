@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import itertools
 import subprocess
 import sys
@@ -15,7 +16,9 @@ from vivad.agents.catalog.records import Engine, Secret
 from vivad.agents.tariffs import Tariffs
 from vivad.agents.workers.invocation import check, invoke
 from vivad.agents.workers.order import Order
+from vivad.agents.workers.owner import saved_secrets
 from vivad.agents.workers.service import connect
+from vivad.maintenance.identities import in_the_shell
 from vivad.model.errors import VivaError
 from vivad.policy.route import hop_of
 from vivad.system.environment import allowed
@@ -67,6 +70,39 @@ def test_the_login_goes_to_an_engines_address_only_when_it_says_so(tmp_path):
     clis.write_files(tmp_path, owners_settings("claude", A) | owners_login("claude"))
     got = all_that_it_gets("claude", own_engine("claude", B) | {"login": True}, tmp_path, {"HOME": str(tmp_path)})
     assert LOGIN in got and OWNERS not in got and "owners-model" not in got
+
+
+@pytest.mark.parametrize(
+    ("tool", "files", "env", "refused"),
+    [
+        ("hermes", {".hermes/.env": f"OPENROUTER_API_KEY={OWNERS}"}, {"OPENROUTER_BASE_URL": B}, True),
+        ("hermes", {".hermes/.env": f"\ufeffGLM_BASE_URL={A}\r\n"}, {"GLM_API_KEY": ENGINES}, True),
+        ("hermes", {".hermes/.env": f"GLM_API_KEY={OWNERS}"}, {"GLM_API_KEY": ENGINES}, True),
+        ("hermes", {".hermes/.env": f"GLM_API_KEY=\nEXA_API_KEY={OWNERS}"}, {"GLM_API_KEY": ENGINES}, False),
+        ("hermes", {".hermes/.env": f"GLM_API_KEY={OWNERS}"}, {"GLM_BASE_URL": B, "HERMES_HOME": "/other"}, False),
+        ("hermes", {}, {"GLM_BASE_URL": B, "GLM_API_KEY": ENGINES}, False),
+        ("kimi", {".kimi-code/config.toml": f'providers.a.api_key = "{OWNERS}"'}, {"KIMI_BASE_URL": B}, True),
+    ],
+)
+def test_an_acp_agents_own_provider_is_not_mixed_with_an_engines(tmp_path, tool, files, env, refused):
+    clis.write_files(tmp_path, files)
+    with pytest.raises(VivaError, match="would mix") if refused else contextlib.nullcontext():
+        check(WORKERS[tool], Engine("e", tool, env=env), "write", True, {"HOME": str(tmp_path)})
+
+
+def test_keys_in_the_files_that_a_run_gets_whole_are_known_as_secrets(tmp_path):
+    yaml = f'model: {{default: some-model, api_key: "{LOGIN}"}}\r\nother:\r\n  api_key: {SHELLS}\r\n'
+    clis.write_files(tmp_path, {".hermes/.env": f"\ufeffGLM_API_KEY={OWNERS}\r\n", ".hermes/config.yaml": yaml})
+    found = saved_secrets(WORKERS["hermes"], Engine("e", "hermes"), {"HOME": str(tmp_path)})
+    assert set(found) == {OWNERS, LOGIN, SHELLS}
+
+
+def test_the_offer_for_a_shells_provider_takes_a_free_name_and_no_other_services_key():
+    shell = {"ANTHROPIC_BASE_URL": "https://api.moonshot.cn/anthropic"}
+    shell |= {"AWS_BEARER_TOKEN_BEDROCK": OWNERS, "CLAUDE_CODE_OAUTH_TOKEN": LOGIN}
+    for more, end in (({}, ""), ({"ANTHROPIC_API_KEY": SHELLS}, " --key-env ANTHROPIC_API_KEY")):
+        (finding,) = in_the_shell(CATALOGS.current(), shell | more)
+        assert finding.fix == f"To use it: vivactl engine add kimi-2 --provider kimi{end}"
 
 
 def test_a_variables_name_is_not_sent_as_a_key():

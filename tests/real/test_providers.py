@@ -105,7 +105,9 @@ def test_doctor_notices_providers_and_bad_input_adds_nothing(stopped):
         ("NOT_FOUND", {"provider": "nobody"}),
         ("INVALID", {"provider": "relay"}),
         ("INVALID", {"url": "relay.example"}),
+        ("INVALID", {"url": "http://me:password@127.0.0.1:9"}),
         ("INVALID", {"key": "two\nlines"}),
+        ("INVALID", {"key": None, "key_file": str(viva.owner_home / ".gitconfig")}),
         ("UNAVAILABLE", {"key": None, "key_env": "UNSET"}),
     ):
         assert viva.refused("engine.add", **good | changes).code == code

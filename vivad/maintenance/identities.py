@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from itertools import count
 
 from viva_supervisor.platform import Platform
 from vivad.agents.catalog.providers import provider_at
@@ -27,10 +28,13 @@ def in_the_shell(catalog: Catalog, shell: Mapping[str, str]) -> Iterator[Finding
             continue
         known = provider_at(url, catalog.providers)
         provider = known or relay
-        words = ["vivactl", "engine", "add", provider.id, "--provider", provider.id]
+        names = (provider.id if number == 1 else f"{provider.id}-{number}" for number in count(1))
+        name = next(each for each in names if each not in catalog.engines)
+        words = ["vivactl", "engine", "add", name, "--provider", provider.id]
         words += [] if url == provider.url else ["--url", url]
         words += ["--model", model] if (model := next(filter(None, map(shell.get, identity.models)), None)) else []
-        key = provider.key_variable and next(filter(shell.get, identity.keys), None)
+        # Not every key of the CLI: one for Bedrock, or for a subscription, was not given for this address.
+        key = provider.key_variable and next(filter(shell.get, [relay.key_variable or "", *worker.key_variables]), None)
         words += ["--key-env", key] if key else []
         detail = f"This shell sets ${variable} to {url}, but runs do not inherit that."
         yield Finding("providers", "warning", detail, f"To use it: {shlex.join(words)}")

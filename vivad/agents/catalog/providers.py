@@ -23,6 +23,8 @@ def entry_for(
             raise VivaError("INVALID", f"provider {provider.id} needs --{word}", "Give it, and run this again.")
     if url and "{url}" not in repr([provider.env, provider.args]):
         raise VivaError("INVALID", f"provider {provider.id} takes no --url", "Leave it out, or choose a relay.")
+    if url and re.search(r"://[^/]*@|[?#]", url):  # an address is shown and stored openly
+        raise VivaError("INVALID", "--url holds a login or a query", "Give the address alone, and the key when asked.")
     fields = {
         "id": name,
         "tool": provider.tool,

@@ -14,11 +14,13 @@ from msgspec.structs import replace
 
 from vivad.agents.catalog.records import Engine, Identity, Switch, Worker
 from vivad.agents.workers import settings
+from vivad.agents.workers.owner import owner_folder
 from vivad.agents.workers.saved import Saved, read_saved
 from vivad.model.errors import VivaError
 
 NO_KEY = "viva-has-no-key"  # a CLI does not start without one, and a local server needs none
 _ADDRESS_ARGUMENT = re.compile(r"""base[_-]?url["']?\s*[= ]\s*["']?(https?://[^\s"',}]+)""", re.IGNORECASE)
+_OF_A_PROVIDER = re.compile(r"(\w+)_(API_KEY|BASE_URL)")
 _PROVIDER_VARIABLES = {"GEMINI_API_KEY": "google", "GOOGLE_GENERATIVE_AI_API_KEY": "google"}
 
 
@@ -37,6 +39,8 @@ def address_of(identity: Identity, engine: Engine) -> str | None:
 
 def separate(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> Separated:
     """It reads the owner's settings, if the engine sets anything."""
+    if worker.speaks_acp and not worker.identity:
+        _refuse_a_mix(worker, engine, environ)
     if not (identity := worker.identity) or not (engine.env or engine.secrets or engine.args):
         return Separated(worker)
     if identity.providers:
@@ -85,12 +89,32 @@ def _is_for_the_maker(worker: Worker, engine: Engine, saved: Saved) -> bool:
     )
 
 
+def _refuse_a_mix(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> None:
+    """For an agent whose files Viva cannot take apart. In Hermes, the `.env` even wins over the engine's variables."""
+    own = [found for name in (*engine.env, *engine.secrets) if (found := _OF_A_PROVIDER.fullmatch(name))]
+    for folder in worker.folders if own else ():
+        if folder.variable in engine.env:  # that folder was chosen for this engine
+            continue
+        owners = owner_folder(folder, environ)
+        dotenv = settings.read_dotenv(owners / ".env") if ".env" in folder.keep else {}
+        files = [*folder.keep, *(file.name for file in folder.settings), *(folder.login.files if folder.login else ())]
+        is_set_up = any((owners / name).is_file() for name in files if not name.endswith(".md"))
+        for found in own:
+            meets_a_key = found[2] == "BASE_URL" and is_set_up and not engine.login
+            if meets_a_key or dotenv.keys() & {found[0], f"{found[1]}_BASE_URL"}:
+                raise VivaError(
+                    "UNAVAILABLE",
+                    f"engine {engine.id} sets {found[0]}, which {worker.name} would mix with its own in {owners}",
+                    f"Give the engine a folder of its own, with {folder.variable} in its `env`.",
+                )
+
+
 def _without_providers(worker: Worker, engine: Engine, saved: Saved) -> Worker:
     """For a CLI that keeps several providers side by side. Only those that the engine sets up are left out."""
     table = worker.identity.providers if worker.identity else None
     own: dict[str, str | None] = {}  # each provider, and the variable that holds its key
     for name in (*engine.env, *engine.secrets):
-        if found := re.fullmatch(r"(\w+)_(API_KEY|BASE_URL)", name):
+        if found := _OF_A_PROVIDER.fullmatch(name):
             own[_PROVIDER_VARIABLES.get(name) or found[1].lower().replace("_", "-")] = name
     for value in engine.env.values():  # as in OPENCODE_CONFIG_CONTENT
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -84,6 +84,9 @@ def saved_secrets(worker: Worker, engine: Engine, environ: Mapping[str, str]) ->
     for _, path in _login_files(worker, account):
         with suppress(VivaError):
             documents.append(settings.read(path))
+    for folder in worker.folders:
+        for name in (name for name in folder.keep if name.endswith((".env", ".yaml"))):
+            documents += [{key: value} for key, value in settings.assignments(owner_folder(folder, account) / name)]
     return list(secrets_in(documents))
 
 

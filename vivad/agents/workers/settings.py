@@ -14,6 +14,8 @@ from vivad.agents.catalog.records import SettingsFile
 from vivad.model.errors import VivaError
 
 MAX_BYTES = 64 << 20
+_DOTENV = r"""(?m)^(?:export )?(\w+)[ \t]*=[ \t]*["']?([^\s"']+)"""
+_YAML = r"""\b(\w+): +["']?([^\s"',{}]+)"""
 
 Values = dict[str, Any]
 
@@ -48,12 +50,15 @@ def read(path: Path) -> Values:
 
 
 def read_dotenv(path: Path) -> dict[str, str]:
+    return dict(assignments(path))
+
+
+def assignments(path: Path) -> list[tuple[str, str]]:
+    """The names in a `.env` or, at any depth, a YAML file, each with the first word of its value."""
     try:
-        return dict(
-            re.findall(r"""(?m)^(?:export )?(\w+)\s*=\s*["']?([^\s"']+)""", path.read_text("utf-8-sig", "replace"))
-        )
+        return re.findall(_YAML if path.suffix == ".yaml" else _DOTENV, path.read_text("utf-8-sig", "replace"))
     except OSError:
-        return {}
+        return []
 
 
 def encode(name: str, values: Values) -> bytes:

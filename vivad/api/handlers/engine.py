@@ -44,7 +44,9 @@ class EngineHandlers:
         if key and secret and secret.file:
             self.home.keys.mkdir(0o700, exist_ok=True)
             replace_privately(Path(secret.file), key.encode())
-        keys(engine, self.environ)
+        if not all(map(_is_key, keys(engine, self.environ).values())):
+            place = args.key_file or f"${args.key_env}"
+            raise VivaError("INVALID", f"{place} holds more than a key", "Keep the key alone there, on one line.")
         add_entries(self.home.config, [("engines", entry)])
         tariff = await self.tariffs.settled(self.catalogs.current().engine(engine.id), worker)
         where = (secret.file, secret.env) if secret else (None, None)
@@ -72,8 +74,12 @@ class EngineHandlers:
             return Secret(file=str(call.path(args.key_file))), None
         if args.key_env and key in ("", self.environ.get(args.key_env)):  # else only the shell has it, so it is kept
             return Secret(env=args.key_env), None
-        if not (0 < len(key) <= MAX_KEY_BYTES and key.isascii() and key.isprintable() and " " not in key):
+        if not _is_key(key):
             hint = "Paste the key alone, or give --key-file or --key-env."
             raise VivaError("INVALID", "that is not a key" if key else "no key was given", hint)
         # Never the file of an engine that was renamed, or whose name differs only in case.
         return Secret(file=str(self.home.keys / f"{args.name}-{os.urandom(4).hex()}")), key
+
+
+def _is_key(text: str) -> bool:
+    return 0 < len(text) <= MAX_KEY_BYTES and text.isascii() and text.isprintable() and " " not in text
