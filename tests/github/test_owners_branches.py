@@ -212,3 +212,33 @@ def test_tasks_follow_a_repository_that_was_moved(viva, repo, tmp_path):
     assert viva.wait(viva.call("continue", id=task, text=commit("loose")))["check"]["passed"]
     viva.call("deliver", id=task, merge=True)
     assert (new / "loose").exists() and [each["id"] for each in viva.call("task.list", repo=str(new))] == [task]
+
+
+def test_commits_that_the_owner_took_off_the_branch_are_not_delivered(viva, repo, remote, tmp_path):
+    git(repo, "worktree", "add", "-q", "-b", "feat/pay", pay := tmp_path / "pay")
+    save(pay, "password")
+    task = viva.call("worktree.adopt", path=str(pay))["task_id"]
+    more(viva, task, commit("a"))
+    git(pay, "rebase", "-q", "--onto", "main", "HEAD^")
+    for refusal in (viva.refused("deliver", id=task, no_pr=True), viva.refused("land", ids=[task])):
+        assert "taken off feat/pay" in refusal.message
+    more(viva, task, "true")
+    viva.call("deliver", id=task, no_pr=True)
+    assert git(remote, "log", "--format=%s", "main..feat/pay") == "feat: add a"
+
+
+def test_each_squashed_delivery_adds_one_commit_to_a_branch_that_was_there(viva, repo, remote):
+    git(repo, "push", "-q", "origin", "main:feat/x")
+    task = viva.finish(f"{commit('a')} && {commit('b')}", repo=repo, branch="feat/x")["task_id"]
+    viva.call("deliver", id=task, no_pr=True, squash=True, message="first")
+    more(viva, task, commit("c"))
+    assert "--squash again" in viva.refused("deliver", id=task, no_pr=True).hint
+    for _ in range(2):
+        viva.call("deliver", id=task, no_pr=True, squash=True, message="second")
+    assert git(remote, "log", "--format=%s", "--name-only", "main..feat/x").split() == [
+        "second",
+        "c",
+        "first",
+        "a",
+        "b",
+    ]

@@ -70,6 +70,11 @@ async def push(store: Store, repository: Path, wanted: Push, folder: Path) -> No
         pushed = await run_lasting(repository, folder, *args, seconds=TIME_LIMIT)
     if pushed.code and not await _has_arrived(repository, wanted):
         if "\t[rejected]" in pushed.text:
+            last = queries.last_pushed(store, repository, branch) if wanted.inherited else None
+            if last and last == await remote_tip(repository, remote, branch):
+                message = f"the work does not build on the last delivery to {branch}, which was not overwritten"
+                hint = f"If that was squashed, give --squash again. Or else have the task merge {last[:12]}."
+                raise VivaError("CONFLICT", message, hint)
             again = f"Run `git fetch {remote}`, have the task merge {remote}/{branch}, and deliver again."
             raise VivaError(
                 "CONFLICT",

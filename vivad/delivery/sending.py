@@ -15,9 +15,9 @@ from vivad.delivery.taking import require_open
 from vivad.delivery.targets import newest_tip
 from vivad.git.bases import fetch_branch, main_remote, merge_branches
 from vivad.git.config import read_config
-from vivad.git.git import git
+from vivad.git.git import git, resolve
 from vivad.git.layout import is_tasks_branch
-from vivad.git.named_branches import is_branch_name, switched_to
+from vivad.git.named_branches import is_branch_name, is_twin, switched_to
 from vivad.git.own_objects import copy_to_repository, own_objects
 from vivad.model.errors import VivaError
 from vivad.model.origin import TakenPull
@@ -99,11 +99,17 @@ async def _commit(store: Store, changeset: Changeset, branch: str, style: Style)
     if not style.squash:
         return await seal(store, changeset, messages, branch)
     below = changeset.worktree.base if changeset.inherits else await newest_tip(repository, changeset.into)
-    start = await git(repository, "merge-base", changeset.commit, below)
+    start = (await git(repository, "merge-base", changeset.commit, below)).text
     original = await original_of(repository, changeset.commit)
+    # Such a branch is only added to, so what is new goes on top of the last delivery.
+    last = last_pushed(store, repository, branch) if changeset.inherits else None
+    if last and await resolve(repository, last) and await is_twin(repository, last, start, changeset.commit):
+        if (await original_of(repository, last)).tree == original.tree:
+            return last
+        start = last
     # With the candidate's own date, a second delivery of the same work pushes nothing new.
     dated = original.author | {"GIT_COMMITTER_DATE": original.author["GIT_AUTHOR_DATE"]}
-    return await owners_commit(repository, original.tree, [start.text], await messages.of_squash(), dated)
+    return await owners_commit(repository, original.tree, [start], await messages.of_squash(), dated)
 
 
 async def _branch(store: Store, changeset: Changeset, remote: str, asked: str | None) -> str:

@@ -37,6 +37,12 @@ async def move_branch(repository: Path, name: str, old: str | None, new: str) ->
     await git(repository, "update-ref", "--no-deref", "-m", "viva: task", f"refs/heads/{name}", new, old or "")
 
 
+async def is_twin(repository: Path, commit: str, start: str, head: str) -> bool:
+    """A delivery that signs or squashes pushes other commits with the same files."""
+    trees = await git(repository, "rev-list", "--no-commit-header", "--format=%T", head, f"^{start}")
+    return (await git(repository, "rev-parse", f"{commit}^{{tree}}")).text in trees.text.split()
+
+
 async def switched_to(repository: Path, worktree: Path, branch: str, base_ref: str) -> str | None:
     """The branch that the owner has renamed the task's to, or has made from it in its worktree."""
     admin = admin_dir(repository, worktree)

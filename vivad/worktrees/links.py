@@ -17,7 +17,7 @@ from vivad.git.carrying import State, carry, keep_replaced, state_in
 from vivad.git.git import git, is_ancestor
 from vivad.git.inspection import branch_tip, inspect, inspect_owners
 from vivad.git.layout import admin_dir
-from vivad.git.named_branches import move_branch, switched_to
+from vivad.git.named_branches import is_twin, move_branch, switched_to
 from vivad.git.own_objects import copy_to_repository
 from vivad.git.owners_checkouts import OwnersCheckout, checkout_with, owners_checkouts
 from vivad.git.returning import point_head
@@ -114,7 +114,7 @@ async def _take_in(worktree: Worktree, link: Link, origin: Origin) -> Link:
         if view.head != link.head and not await is_ancestor(repository, view.head, theirs.head):
             if await is_ancestor(repository, theirs.head, view.head):  # the task's work is still to be handed back
                 return link
-            if origin.pull and await _is_twin(repository, theirs.head, link.head, view.head):
+            if origin.pull and await is_twin(repository, theirs.head, link.head, view.head):
                 return replace(link, problem=None)
             raise _diverged(link, theirs.head)
         # Once the owner has merged the task's commits, those are no longer changes to carry.
@@ -150,12 +150,6 @@ async def _hand_back(worktree: Worktree, link: Link, origin: Origin) -> Link:
 async def _agreed(repository: Path, link: Link) -> str:
     """No ref keeps the uncommitted files, so `git gc` may have taken them."""
     return link.head if (await git(repository, "cat-file", "-e", link.files, ok=None)).code else link.files
-
-
-async def _is_twin(repository: Path, commit: str, start: str, head: str) -> bool:
-    """A delivery that signs or squashes pushes other commits with the same files."""
-    trees = await git(repository, "rev-list", "--no-commit-header", "--format=%T", head, f"^{start}")
-    return (await git(repository, "rev-parse", f"{commit}^{{tree}}")).text in trees.text.split()
 
 
 def _diverged(link: Link, tip: str) -> VivaError:
