@@ -242,3 +242,12 @@ def test_each_squashed_delivery_adds_one_commit_to_a_branch_that_was_there(viva,
         "a",
         "b",
     ]
+
+
+def test_the_repositorys_check_is_never_run_below_its_top(viva, repo):
+    save(repo, "packages/web/app.js")
+    viva.call("repo.set", path=str(repo), check="test ! -e ./bad")
+    task = viva.finish(f"cd ../.. && {commit('bad')}", repo=repo, dir="packages/web")["task_id"]
+    viva.ctl("check", task, code=1)
+    linked = more(viva, task, "cd ../.. && mkdir -p a/b && mv packages/web a/b && ln -s ../a/b/web packages")
+    assert not linked["success"] and "has become a link" in linked["check"]["output_tail"]

@@ -1,5 +1,6 @@
 """A command that must pass on a task's work. It need not follow a run."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -58,3 +59,8 @@ def command_in(folder: str, command: str) -> str:
     if folder in ("", "."):
         return command
     return f"cd {shlex.quote(folder if folder.startswith(('/', '..')) else f'./{folder}')} || exit; {command}"
+
+
+def way_to_top(folder: str | None) -> str:
+    """From where a run starts. A repository's check is written for its top."""
+    return os.path.relpath("/", f"/{folder or ''}")

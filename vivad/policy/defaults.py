@@ -1,13 +1,12 @@
 """Completes a request for a run with its repositories' settings, and settles which worktree it is for."""
 
-import os
 import re
 import shlex
 
 from msgspec.structs import replace
 
 from vivad.agents.members import ResolvedMember
-from vivad.model.check import command_in
+from vivad.model.check import command_in, way_to_top
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.home import Home
@@ -102,9 +101,8 @@ class Defaults:
         checks, variant = [], spec.options.variant
         made = {each.repository: each.path for each in worktrees_of(self.store, task.id) if each.variant == variant}
         for each in repositories:
-            # A repository's check is written for its top, wherever the run starts.
             if each.path == task.repositories[0]:
-                top = os.path.relpath("/", f"/{spec.options.dir or ''}")
+                top = way_to_top(spec.options.dir)
             else:
                 top = made.get(each.path) or str(place_of(self.home, each.path, task.id, variant)[1])
             if each.check:

@@ -99,7 +99,11 @@ class LocalRunner:
         return [await gather_output(execution, each, worktrees, self.store.secrets) for each in execution.checkouts]
 
     async def start_check(self, check: Check, place: Workplace) -> Process:
-        return await self.shell_steps.start(check.folder, check.command, await self._confine(place))
+        command, folder = check.command, Path(place.location.path).resolve() / place.location.dir
+        if folder.resolve() != folder:  # It would test another folder, and `cd ..` would miss the top.
+            said = f"The check was not run: {place.location.dir} has become a link."
+            command = f"echo {shlex.quote(said)}; exit 1"
+        return await self.shell_steps.start(check.folder, command, await self._confine(place))
 
     def recover_check(self, check: Check) -> Process | None:
         return self.shell_steps.recover(check.folder)

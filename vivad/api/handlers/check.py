@@ -5,7 +5,7 @@ from pathlib import Path
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.delivery.integration.integration import Integration
-from vivad.model.check import Check
+from vivad.model.check import Check, command_in, way_to_top
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.work import Task
@@ -63,7 +63,9 @@ class CheckHandlers:
     def _command(self, task: Task, writer: Execution) -> str | None:
         """Its own, or else the repository's as it is now."""
         repository = repository_at(self.store, task.repositories[0]) if len(task.repositories) == 1 else None
-        return writer.spec.own_check or (repository.check if repository else writer.options.check)
+        if writer.spec.own_check or repository is None:
+            return writer.options.check
+        return repository.check and command_in(way_to_top(writer.work_location.dir), repository.check)
 
     def _view(self, check: Check) -> Rechecked:
         variant = self.store[Execution].get(check.repeats or "").options.variant
