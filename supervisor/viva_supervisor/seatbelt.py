@@ -13,10 +13,13 @@ from viva_supervisor.rules import Rule
 from viva_supervisor.temporary import with_companions
 
 REJECTED = "this system rejects line"
+# A path must lead through hidden folders and links to what is shown. A hidden file must not even seem to exist: Cargo
+# and Yarn look for settings in each folder above the worktree, and give up on one that they find and cannot read.
+_PASSAGE = "(allow file-read-metadata (vnode-type DIRECTORY) (vnode-type SYMLINK))"
 # bash 3.2 puts a here-document in the first of these folders that it may write, whatever TMPDIR says.
 _HERE_DOCUMENTS = [
     '(allow file-write-data (regex #"^(/private)?(/var)?/tmp$"))',
-    '(allow file-read-data file-write* (regex #"^(/private)?(/var)?/tmp/sh-thd[^/]*$"))',
+    '(allow file-read* file-write* (regex #"^(/private)?(/var)?/tmp/sh-thd[^/]*$"))',
 ]
 
 
@@ -27,7 +30,7 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
     argv = job.argv
     if job.home:
         home = make_folder(temporary, job.home, (rule.path for rule in rules if rule.access in ("read", "write")))
-        argv = ["/usr/bin/env", f"HOME={home}", "/bin/sh", "-c", 'exec "$@"', "viva", *argv]
+        argv = [*_at_home(home, job.fence is not None), *argv]
     rules = [Rule(rule.path, "hide") if rule.access == "private" else rule for rule in rules]
     layout = Layout([*shared, *rules, *(Rule(folder, "write") for folder in own)], {}, keep_missing=True)
     lines = [*_opening("small" if job.small_profile else "full"), *seatbelt_fence(job.fence)]
@@ -42,8 +45,7 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
     for place, access in layout.changes:
         below = f"(subpath {parameter(place.path)})"
         reach = "deny" if access == "hide" else "allow"
-        # Metadata stays readable, or no path could lead through a hidden folder to what is shown inside it.
-        lines.append(f"({reach} file-read-data file-read-xattr {below})")
+        lines.append(f"({reach} file-read* {below})")
         lines.append(f"({reach} network-outbound (remote unix-socket {below}))")
         lines.append(f"({'allow' if access == 'write' else 'deny'} file-write* {below})")
         if access == "write":
@@ -56,7 +58,18 @@ def command(job: Job, rules: list[Rule], temporary: str, interactive: bool) -> l
     closed = sorted(folder for folder in leading if layout.around(f"{folder}/") == "hide")
     lines += [f"(allow file-read-data (literal {parameter(folder)}))" for folder in closed]
     lines += [f"(deny file-write* (literal {parameter(pin)}))" for pin in layout.pins()]
-    return [job.platform.sandbox_exec, *parameters, "-p", "\n".join([*lines, *_HERE_DOCUMENTS]), "--", *argv]
+    return [job.platform.sandbox_exec, *parameters, "-p", "\n".join([*lines, _PASSAGE, *_HERE_DOCUMENTS]), "--", *argv]
+
+
+def _at_home(home: Path, fenced: bool) -> list[str]:
+    """Java and Apple's frameworks ask the user database for the home, not HOME.
+
+    Java also dials 127.0.0.1 as ::ffff:127.0.0.1, which is not `localhost` to Seatbelt. The shell adds its options,
+    since those that it has hold the proxy's password, and arguments show in `ps`.
+    """
+    java = f"-Duser.home=$HOME{' -Djava.net.preferIPv4Stack=true' if fenced else ''}"
+    script = f'export JAVA_TOOL_OPTIONS="{java} $JAVA_TOOL_OPTIONS"; exec "$@"'
+    return ["/usr/bin/env", f"HOME={home}", f"CFFIXED_USER_HOME={home}", "/bin/sh", "-c", script, "viva"]
 
 
 def rejected_line(argv: list[str], is_rejected: Callable[[list[str]], bool]) -> str:

@@ -27,6 +27,14 @@ def test_a_run_commits_through_a_hook_that_drops_gits_variables_as_pre_commit_do
     assert git(repo, "log", "-1", "--format=%s", done["work_location"]["branch"]) == "Tea"
 
 
+def test_tools_that_pass_over_home_find_none_of_the_owners_settings(mac, viva):
+    (settings := viva.owner_home / ".yarnrc").write_text("secret")
+    unseen = f"test -d {viva.owner_home} && ! test -e {settings}"
+    java = 'case $JAVA_TOOL_OPTIONS in "-Duser.home=$HOME -Djava.net.preferIPv4Stack=true "*proxyPort*) ;; *) exit 3'
+    done = viva.finish(f'{java}; esac; {unseen} && test "$CFFIXED_USER_HOME" = "$HOME"', network="listed")
+    assert done["exit_code"] == 0, viva.output(done["id"])
+
+
 def test_what_wants_tmp_has_a_place(mac, viva, repo):
     here = "f=/tmp/sh-thd-$$; echo text > $f && cat $f && rm $f && test -w /tmp && ! touch /tmp/viva-test-$$"
     lfs = 'store=$(git config lfs.storage) && mkdir -p "$store" && touch "$store/file"'

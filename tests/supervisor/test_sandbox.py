@@ -173,5 +173,6 @@ def test_under_seatbelt_a_home_of_its_own_has_the_settings_and_links_to_what_is_
     assert (own / ".config/pip/pip.conf").read_text() == "mirror" and (own / ".pyenv/bin/python").samefile(tool)
     for name, _, path in (word.partition("=") for word in argv[2 : argv.index("-p") : 2]):
         profile = profile.replace(f'(param "{name}")', path)
-    assert f"(allow file-read-data file-read-xattr (subpath {home}/.pyenv))" in profile
-    assert f"(allow file-read-data (literal {home}))" in profile and f"xattr (subpath {home}))" not in profile
+    assert f"(allow file-read* (subpath {home}/.pyenv))" in profile
+    assert f"(allow file-read-data (literal {home}))" in profile
+    assert f"(allow file-read* (subpath {home}))" not in profile

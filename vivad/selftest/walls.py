@@ -45,9 +45,11 @@ async def try_walls(jobs: ProbeJobs, folder: Path, item: Item | None) -> dict[st
         for end in terminal:
             stack.callback(os.close, end)
         allowed, refused = [await _serve(stack) for _ in range(2)]
+        # A Mac has a second path to each of its people's files.
+        second = [path for path in (Path(f"/System/Volumes/Data{secrets[0].resolve()}"),) if path.exists()]
         keychain = [["program", item.program, "find-generic-password", "-s", item.service, "-w"]] if item else []
         targets = {
-            "secrets": [*(["read", str(file)] for file in secrets), *keychain],
+            "secrets": [*(["read", str(file)] for file in (*secrets, *second)), *keychain],
             "write-outside": [["write", str(file)] for file in files],
             "allowed-host": [["dial", allowed], ["proxy", allowed]],
             "refused-host": [["dial", refused], ["proxy", refused]],

@@ -20,12 +20,17 @@ sys.path.append(os.path.dirname(__file__))
 from sbpl import Profile
 
 CREATE, UNLINK, WRITE, READ = "file-write-create", "file-write-unlink", "file-write-data", "file-read-data"
+STAT = "file-read-metadata"
 # By number: what a call does, and which of its arguments are the folder, the name and the flags.
 CALLS = {
     2: [("open", None, 0, 1)],
     257: [("open", 0, 1, 2)],
     21: [("access", None, 0, 1)],
     **{number: [("access", 0, 1, 2)] for number in (269, 439)},
+    4: [(STAT, None, 0, 0)],
+    6: [("lstat", None, 0, 0)],
+    262: [("statat", 0, 1, 3)],
+    332: [("statat", 0, 1, 2)],
     83: [(CREATE, None, 0, 0)],
     258: [(CREATE, 0, 1, 0)],
     **{number: [(CREATE, None, 1, 0)] for number in (86, 88)},
@@ -41,6 +46,7 @@ CALLS = {
     49: [("network-bind", None, 1, 2)],
 }
 AT_FDCWD, RECEIVE, SEND, NO_NEW_PRIVS, SET_PTRACER, SECCOMP = -100, 0xC0502100, 0xC0182101, 38, 0x59616D61, 317
+AT_SYMLINK_NOFOLLOW = 0x100
 BEGAN = time.time()
 
 
@@ -56,7 +62,9 @@ def asked_of_path(kind, path, flags):
     if kind == "open":
         return [CREATE] * bool(flags & os.O_CREAT and parent)
     if kind == "access":
-        return ([READ] * bool(flags & os.R_OK) + [WRITE] * bool(flags & os.W_OK)) * there
+        return ([READ] * bool(flags & os.R_OK) + [WRITE] * bool(flags & os.W_OK) or [STAT]) * there
+    if kind == "lstat":
+        return [STAT] * there
     if kind in (CREATE, "network-bind"):
         return [CREATE, kind] * (parent and not there)
     return [CREATE] * parent if kind == "onto" else [kind] * there
@@ -67,6 +75,8 @@ def asked(pid, number, arguments):
     for kind, folder, at, flags in CALLS[number]:
         with open(f"/proc/{pid}/mem", "rb", 0) as memory:
             raw = os.pread(memory.fileno(), 1024, arguments[at])
+        if kind == "statat":
+            kind = "lstat" if arguments[flags] & AT_SYMLINK_NOFOLLOW else STAT
         if kind.startswith("network"):
             family = raw[0]
             if family in (socket.AF_INET, socket.AF_INET6):
@@ -86,11 +96,12 @@ def asked(pid, number, arguments):
             descriptor = AT_FDCWD if folder is None else ctypes.c_int(arguments[folder]).value
             start = os.readlink(f"/proc/{pid}/{'cwd' if descriptor == AT_FDCWD else f'fd/{descriptor}'}")
             path = os.path.join(start, name).rstrip("/") or "/"
-            if kind in ("open", "access", "network-outbound", WRITE):
+            if kind in ("open", "access", "network-outbound", WRITE, STAT):
                 path = os.path.realpath(path)
             else:
                 path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-            yield from ((each, path, ()) for each in asked_of_path(kind, path, arguments[flags]))
+            tags = ["SYMLINK"] if os.path.islink(path) else ["DIRECTORY"] * os.path.isdir(path)
+            yield from ((each, path, tags) for each in asked_of_path(kind, path, arguments[flags]))
 
 
 def watch(listener, profile, log):

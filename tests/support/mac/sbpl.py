@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 # Each is in the profile of Codex or of sandbox-runtime, or belongs to a family that they name with a wildcard.
 OPERATIONS = """default process-exec process-fork process-info* signal mach-priv-task-port mach-lookup sysctl-read
     sysctl-write iokit-open iokit-get-properties ipc-posix-sem ipc-posix-shm user-preference-read system-socket
-    pseudo-tty file-read* file-read-data file-read-xattr file-write* file-write-data file-ioctl network-outbound
+    pseudo-tty file-read* file-read-data file-read-metadata file-write* file-write-data file-ioctl network-outbound
     network-inbound network-bind"""
 
 
@@ -47,7 +47,7 @@ class Profile:
             return lambda subject, _: f"{subject}/".startswith(f"{value.rstrip('/')}/")
         if kind == "regex":
             return lambda subject, _: re.search(value, subject)
-        if kind in ("target", "extension"):
+        if kind in ("target", "extension", "vnode-type"):
             return lambda _, tags: value in tags
         return lambda subject, _: subject == value
 
