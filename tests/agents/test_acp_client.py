@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from vivad.agents.acp.turn import Turn
+from vivad.agents.catalog.files import Catalogs
 from vivad.agents.stream import Stream
 
 AGENT = """
@@ -30,6 +31,14 @@ for request in map(json.loads, sys.stdin):
 NO_LOGIN = {"code": -32000, "message": "Authentication required"}
 
 
+def run_turn(tmp_path, script, **fields):
+    (prompt := tmp_path / "prompt").write_text(script)
+    command = Turn(prompt_file=str(prompt), cwd=str(tmp_path), **fields).command([sys.executable, "-c", AGENT])
+    with (tmp_path / "log").open("ab") as log:
+        code = subprocess.run(command, stdout=log, stderr=log, timeout=60).returncode
+    return Stream("acp", tmp_path / "log", None).conclude(code)
+
+
 @pytest.mark.parametrize(
     ("script", "may_write", "expected"),
     [
@@ -41,10 +50,20 @@ NO_LOGIN = {"code": -32000, "message": "Authentication required"}
     ],
 )
 def test_permissions_and_bad_endings(tmp_path, script, may_write, expected):
-    (prompt := tmp_path / "prompt").write_text(script)
-    turn = Turn(prompt_file=str(prompt), cwd=str(tmp_path), may_write=may_write)
-    with (tmp_path / "log").open("ab") as log:
-        code = subprocess.run(turn.command([sys.executable, "-c", AGENT]), stdout=log, stderr=log).returncode
-    outcome = Stream("acp", tmp_path / "log", None).conclude(code)
+    outcome = run_turn(tmp_path, script, may_write=may_write)
     assert (outcome.failure_reason, outcome.attention, outcome.summary) == expected
     assert outcome.session_id is None  # it cannot load one
+
+
+def test_hermess_word_that_no_reply_came_is_a_failure_that_still_costs_its_tokens(tmp_path):
+    hermes = Catalogs(tmp_path).current().worker("hermes")
+    result = {"stopReason": "end_turn", "usage": {"inputTokens": 7, "outputTokens": 1}}
+    script = f"say('⚠️ No reply: the model returned empty content'); send(id=request['id'], result={result})"
+    outcome = run_turn(tmp_path, script, errors_as_answers=True, failed_answers=hermes.failed_answers)
+    assert (outcome.failure_reason, outcome.usage["input_tokens"]) == ("agent_error", 7)
+
+
+def test_an_agent_that_dies_is_not_waited_for_while_its_child_holds_the_pipe(tmp_path):
+    child = "import subprocess; subprocess.Popen(['cat'])"  # which ends only when the client closes the pipe
+    outcome = run_turn(tmp_path, f"{child}; say('Half'); sys.exit(3)")
+    assert (outcome.failure_reason, outcome.summary) == ("agent_error", "Half")

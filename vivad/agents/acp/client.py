@@ -3,6 +3,7 @@
 It uses the SDK's connection but not its models, which drop the fields of agents built on earlier releases.
 """
 
+import asyncio
 import glob
 import json
 import os
@@ -18,6 +19,7 @@ from vivad.agents.acp.turn import Turn
 from vivad.agents.loose import Loose
 
 LONGEST_MESSAGE = 64 << 20
+LAST_WORDS = 1.0  # seconds in which what an agent wrote before it ended is still read
 HARMLESS = ("read", "search", "think", "fetch")
 FOR_MCP = ("VIVA_SOCKET", "VIVA_EXECUTION", "VIVA_TASK")
 
@@ -34,6 +36,7 @@ class Client:
         )
         reply = None
         async with agent as (connection, process):
+            watching = asyncio.create_task(_close_once_ended(connection, process))
             try:
                 self._session = await self._open(connection)
                 prompt = [{"type": "text", "text": Path(self._turn.prompt_file).read_bytes().decode()}]
@@ -45,19 +48,21 @@ class Client:
                 return 1
             except ConnectionError:  # The agent has ended, and its stderr tells why.
                 self._log.end_message()
+            finally:
+                watching.cancel()
         return max(process.returncode or 1, 1) if reply is None else self._conclude(reply)
 
     def _conclude(self, reply: Loose) -> int:
         """Once the agent has ended, and so has written its own log. Some call a failed turn an ordinary end."""
         turn, log = self._turn, self._log
         error = None
-        if turn.errors_as_answers and not reply["usage"]:
+        if (turn.errors_as_answers and not reply["usage"]) or log.has_line(turn.failed_answers):
             error = log.take_words() or "The turn failed"
         elif turn.error_log:
             error = _logged_error(turn.error_log.replace("{session}", glob.escape(self._session or "")))
         log.end_message()
         if error:
-            log.write("error", message=error[:LONGEST_TEXT])
+            log.write("error", message=error[:LONGEST_TEXT], usage=reply["usage"].fields)
             return 1
         log.write("end", reason=reply["stopReason"].text, usage=reply["usage"].fields)
         return 0
@@ -107,6 +112,14 @@ class Client:
 
 async def _ask(connection: Connection, method: str, **params: object) -> Loose:
     return Loose(await connection.send_request(method, params))
+
+
+async def _close_once_ended(connection: Connection, process: asyncio.subprocess.Process) -> None:
+    """A program that the agent left running keeps the pipe open, so neither reading nor `wait` would tell."""
+    while process.returncode is None:
+        await asyncio.sleep(LAST_WORDS)
+    await asyncio.sleep(LAST_WORDS)
+    await asyncio.shield(connection.close())
 
 
 def _logged_error(pattern: str) -> str:

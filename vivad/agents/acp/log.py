@@ -28,6 +28,10 @@ class Log:
         sys.stdout.buffer.write(line.encode(errors="replace"))
         sys.stdout.buffer.flush()
 
+    def has_line(self, beginnings: list[str]) -> bool:
+        """In the message so far."""
+        return any(line.startswith(tuple(beginnings)) for line in self._words.splitlines())
+
     def take_words(self) -> str:
         words, self._words = self._words, ""
         return words

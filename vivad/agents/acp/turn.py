@@ -15,6 +15,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     mcp: list[str] | None = None
     may_write: bool = True  # false where nothing but the client's refusals keeps the run read-only
     errors_as_answers: bool = False
+    failed_answers: list[str] = []
     error_log: str | None = None
 
     def command(self, agent: list[str]) -> list[str]:

@@ -195,6 +195,7 @@ class Worker(CatalogRecord, frozen=True):
     probe: list[Text] | None = None
     reader: Name | None = None
     errors_as_answers: bool = False
+    failed_answers: list[Word] = []
     error_log: Word | None = None
     prompt: Literal["brief", "text"] = "brief"
     stdin: bool = True

@@ -24,23 +24,28 @@ def event(line: Loose) -> Iterator[events.AgentEvent]:
         case "acp.denied":
             yield events.Denied(line["tool"].text)
         case "acp.error":
+            yield from _billed(line["usage"])
             status = int(line["code"].number)  # some agents pass the service's on
             code = "authentication_failed" if line["code"].value == AUTH_REQUIRED else ""
             yield events.Trouble(line["message"].text, status if 400 <= status < 600 else 0, code=code)
             yield events.Ended()
         case "acp.end":
-            yield from _end(line["reason"].text, line["usage"])
+            yield from _billed(line["usage"])
+            yield from _end(line["reason"].text)
 
 
 def complaint(text: str) -> list[events.AgentEvent]:
     return [events.Logged()] if _ROUTINE.match(text) else []
 
 
-def _end(reason: str, usage: Loose) -> Iterator[events.AgentEvent]:
+def _billed(usage: Loose) -> Iterator[events.AgentEvent]:
     if usage:
         read, written = usage["cachedReadTokens"].number, usage["cachedWriteTokens"].number
         fresh = usage["inputTokens"].number - read - written
         yield events.Billed(Spend(tokens(fresh, usage["outputTokens"].number, read, written)))
+
+
+def _end(reason: str) -> Iterator[events.AgentEvent]:
     if reason != "end_turn":
         yield events.Trouble(f"The turn was cut off ({reason})", reason="agent_error")
     yield events.Ended()

@@ -71,6 +71,7 @@ def _turn(order: Order) -> Turn:
         mcp=order.mcp,
         may_write=order.mode == "write" or order.sandboxed,
         errors_as_answers=order.worker.errors_as_answers,
+        failed_answers=order.worker.failed_answers,
         error_log=order.fill(order.worker.error_log, home=glob.escape(str(order.home)), session="{session}"),
     )
 
