@@ -148,3 +148,18 @@ def test_words_of_somebody_whose_access_is_unknown_go_to_the_owner(hub, stopped,
     until(lambda: "does not tell whether" in str(pull.told))
     pull.looks()
     assert not pull.rounds and len(pull.told) == 1
+
+
+def test_a_named_branch_is_followed_with_the_members_commits_and_not_the_owners(hub, stopped, repo, origin):
+    viva = stopped
+    viva.call("config.set", key="follow_interval", value="0.2s")
+    task = viva.finish(WORK, repo=repo, check="true", branch="feat/tea")["task_id"]
+    viva.call("deliver", id=task, follow=True)
+    viva.wait(viva.call("continue", id=task, text=WORK))
+    tip = git(repo, "rev-parse", "feat/tea")
+    until(lambda: git(origin, "rev-parse", "feat/tea") == tip, 20)
+
+    git(repo, "branch", "-f", "feat/tea", mine := git(repo, "commit-tree", f"{tip}^{{tree}}", "-p", tip, "-m", "Mine"))
+    viva.wait(viva.call("continue", id=task, text=WORK))
+    until(lambda: any("it would publish" in each["data"]["text"] for each in viva.events("notice.posted")), 20)
+    assert mine[:10] in str(viva.events("notice.posted")) and git(origin, "rev-parse", "feat/tea") == tip

@@ -68,6 +68,10 @@ async def _refuse_beyond_the_order(follow: Follow, changeset: Changeset) -> None
         raise _waits(f"it touches the CI file {touched}")
     others = (f"--exclude={folder}/*", "--branches", "--tags", f"--exclude=*/{follow.branch}", "--remotes")
     commits, own = [set((await git(repository, "rev-list", *new, *more, "--")).text.split()) for more in ((), others)]
+    if link := changeset.worktree.link:  # It has the runs' commits too. What the owner adds is theirs to publish.
+        made = {commit.id for run in changeset.writers for output in run.evidence for commit in output.commits}
+        apart = await git(repository, "rev-list", *new, f"--exclude={link.branch}", *others, "--")
+        own |= made & set(apart.text.split())
     if foreign := commits - own:
         raise _waits(f"it would publish {min(foreign)[:10]}, which is from another branch")
 
