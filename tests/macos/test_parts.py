@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from support.harness import make_repository
+from support.mac.sbpl import Profile
 from viva_supervisor import Job, Supervisor, census, launcher_argv, seatbelt
 from viva_supervisor.arguments import arguments_of, environment_of
 from viva_supervisor.claim import read_claim
@@ -65,6 +66,14 @@ def test_the_three_folders_that_one_suffix_moves_are_opened_and_removed(tmp_path
     (tmp_path / "tmp").symlink_to(folders[0])
     remove_temporary_now(tmp_path)
     assert not any(folder.exists() for folder in folders)
+
+
+def test_the_profile_has_what_file_watchers_and_process_pools_ask_for(tmp_path):
+    argv = seatbelt.command(job_in(tmp_path, ":", platform=MAC), [], str(tmp_path), False)
+    at = argv.index("-p")
+    profile = Profile(argv[at + 1], dict(word.split("=", 1) for word in argv[2:at:2]))
+    assert profile.allows("mach-lookup", "com.apple.FSEvents") and profile.allows("sysctl-read", "kern.sysv.semmns")
+    assert not profile.allows("mach-lookup", "com.apple.SecurityServer")
 
 
 def test_run_stays_readable_for_nix_darwin():

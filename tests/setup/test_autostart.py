@@ -18,6 +18,7 @@ def test_a_launch_agent_starts_at_login_and_a_restart_takes_up_a_new_key(bare):
     job = plistlib.loads(Path(state["path"]).read_bytes())
     assert job["AbandonProcessGroup"] and job["KeepAlive"] and job["RunAtLoad"]
     assert job["KeepAlive"] == {"SuccessfulExit": False} and Path(job["StandardErrorPath"]).exists()
+    assert job["StandardErrorPath"].endswith("/Library/Logs/vivad.log")
 
     bare.catalog(engines=[{"id": "keyed", "tool": "shell", "secrets": {"KEY": {"env": "MY_KEY"}}}])
     pid = bare.json("daemon", "restart", env={"MY_KEY": "0123456789"})["pid"]

@@ -21,12 +21,16 @@ class Launchd(Service):
 
     def __init__(self) -> None:
         super().__init__(Path.home() / "Library" / "LaunchAgents")
+        self._logs = Path.home() / "Library" / "Logs"  # launchd makes it if need be
         self._domain = f"gui/{os.getuid()}"
         self._target = f"{self._domain}/{self.path.stem}"
 
     @staticmethod
     def escape(text: str) -> str:
         return html.escape(text, quote=False)
+
+    def words(self) -> dict[str, str]:
+        return {"logs": self.escape(str(self._logs))}
 
     def require(self) -> None:
         self.order("launchctl", "print", self._domain)

@@ -16,7 +16,8 @@ if verb == "bootstrap":
     job = plistlib.loads(Path(sys.argv[4]).read_bytes())
     env = job["EnvironmentVariables"] | {"HOME": os.environ["HOME"]}
     argv = [*shlex.split(daemon), *job["ProgramArguments"][4:]] if daemon else job["ProgramArguments"]
-    with open(job.get("StandardErrorPath", os.devnull), "a") as errors:
+    (log := Path(job.get("StandardErrorPath", os.devnull))).parent.mkdir(parents=True, exist_ok=True)
+    with log.open("a") as errors:
         loaded.write_text(str(subprocess.Popen(argv, env=env, stdout=subprocess.DEVNULL, stderr=errors).pid))
 elif verb in ("print", "bootout") and target.endswith("/vivad"):
     if not loaded.exists():
