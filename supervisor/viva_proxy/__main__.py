@@ -8,7 +8,7 @@ from pathlib import Path
 
 from viva_proxy.service import Service
 
-with suppress(ValueError, OSError):  # macOS refuses more than 10,240
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most if sys.platform == "linux" else 10_240, most))
+most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+with suppress(ValueError, OSError):  # macOS sets no hard limit, yet refuses more than 10,240
+    resource.setrlimit(resource.RLIMIT_NOFILE, (10_240 if most == resource.RLIM_INFINITY else most, most))
 asyncio.run(Service(Path(sys.argv[1]), int(sys.argv[2])).serve())

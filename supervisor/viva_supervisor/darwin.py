@@ -20,6 +20,7 @@ _libc = ctypes.CDLL(None)
 _PROC_PIDTBSDINFO = 3
 _BSD_INFO = struct.Struct("4xI8xI100xQQ")  # of struct proc_bsdinfo: status, ppid, start seconds and microseconds
 _SZOMB = 5
+_CS_DARWIN_USER_TEMP_DIR = 65537  # <unistd.h>
 
 
 @cache
@@ -28,6 +29,10 @@ def boot_id() -> str:
     value = ctypes.create_string_buffer(64)
     _libc.sysctlbyname(b"kern.bootsessionuuid", value, ctypes.byref(ctypes.c_size_t(64)), None, ctypes.c_size_t(0))
     return value.value.decode()
+
+
+def shared_temporary() -> str:
+    return os.confstr(_CS_DARWIN_USER_TEMP_DIR) or "/tmp"
 
 
 def sight(pid: int) -> Sighting | None:

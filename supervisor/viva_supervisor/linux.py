@@ -34,6 +34,10 @@ def boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
+def shared_temporary() -> str:
+    return "/tmp"
+
+
 def sight(pid: int) -> Sighting | None:
     """The start is in ticks since boot: psutil's `create_time` moves when the clock is set."""
     try:

@@ -4,13 +4,11 @@ import asyncio
 import os
 import shutil
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 from viva_supervisor.own_home import SCRIPT
-
-_CS_DARWIN_USER_TEMP_DIR = 65537  # <unistd.h>
+from viva_supervisor.system import shared_temporary
 
 
 def make_temporary(folder: Path, mounted: bool) -> str:
@@ -20,8 +18,7 @@ def make_temporary(folder: Path, mounted: bool) -> str:
         if mounted:
             os.mkdir(place, 0o700)
         else:
-            shared = os.confstr(_CS_DARWIN_USER_TEMP_DIR) if sys.platform == "darwin" else None
-            short = os.path.join(shared or "/tmp", f"viva-{os.urandom(6).hex()}")
+            short = os.path.join(shared_temporary(), f"viva-{os.urandom(6).hex()}")
             os.symlink(short, place)  # first, so that no crash leaves a folder that nothing names
             for each in with_companions(short):
                 os.mkdir(each, 0o700)

@@ -92,6 +92,28 @@ def test_a_rejected_line_is_named_and_the_small_profile_still_hides_and_denies(m
     assert short == {"probe:terminal": "warning", "probe:daemon-environment": "warning"}
 
 
+def test_the_desktop_is_told_through_applescript(mac, viva):
+    viva.program("osascript", f'echo "$@" >{viva.root}/shown')
+    viva.call("notify.add", url="desktop")
+    viva.ctl("notify", "test")
+    assert "-- Viva: a test" in (viva.root / "shown").read_text()
+
+
+def test_an_attachment_can_be_read_and_not_changed(mac, viva, tmp_path):
+    (spec := tmp_path / "spec.md").write_text("words\n")
+    read = """file=$(sed -n 's|^- /|/|p' "$VIVA_BRIEF") && cat "$file" && ! (echo more >>"$file")"""
+    done = viva.finish(read, attach=[str(spec)])
+    assert done["exit_code"] == 0 and "words" in viva.output(done["id"])
+
+
+def test_a_run_commits_in_an_adopted_worktree(mac, viva, repo, tmp_path):
+    git(repo, "worktree", "add", "-q", "-b", "feat/pay", pay := tmp_path / "pay")
+    (pay / "README.md").write_text("draft\n")
+    task = viva.call("worktree.adopt", path=str(pay))["task_id"]
+    assert viva.wait(viva.call("dispatch", task=task, to="dev", prompt="git commit -qam Pay"))["success"]
+    assert git(pay, "log", "-1", "--format=%s") == "Pay"
+
+
 def test_why_explains_a_nested_sandbox(mac, viva):
     done = viva.finish("echo 'sandbox-exec: sandbox_apply: Operation not permitted'; exit 71")
     assert "--disable-sandbox" in viva.ctl("why", done["id"]).stdout
@@ -131,7 +153,8 @@ def test_a_keychain_login_goes_both_ways_while_the_run_lives(mac, stopped):
         until grep -q third .credentials.json; do sleep 0.1; done; cat .credentials.json; exit 9""",
     )
     with ModelStub() as stub:
-        viva.catalog(engines=[clis.engine("claude", stub.url)], workers=[{"name": "claude", "command": str(claude)}])
+        engine = clis.engine("claude", stub.url) | {"login": True}
+        viva.catalog(engines=[engine], workers=[{"name": "claude", "command": str(claude)}])
         viva.start().member("dev", engine="claude")
         run = viva.run("Hello.")
         until(lambda: mac.items()[service] == long, 20)

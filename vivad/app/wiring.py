@@ -265,7 +265,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     awake = Awake(store, background, queue, runs, alarms, platform)
 
     # Telling the owner, and upkeep
-    outbox = Outbox(store, home, background)
+    outbox = Outbox(store, home, background, platform)
     reports = Reports(store, integration_timing, queue)
     explanations = Explanations(store, queue, runs)
     daily_report = DailyReport(store, background, alarms, outbox, reports)

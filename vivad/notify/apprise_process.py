@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 import msgspec
 
+from viva_supervisor.platform import NATIVE, Platform
 from vivad.model.redaction import redact
 from vivad.notify.messages import Message
 from vivad.system.programs import run_program
@@ -13,9 +14,10 @@ from vivad.system.programs import run_program
 TIME_LIMIT = 60
 
 
-async def deliver(url: str, message: Message | None) -> str | None:
+async def deliver(url: str, message: Message | None, platform: Platform = NATIVE) -> str | None:
     """What went wrong, if anything. Without a message the URL is only checked."""
-    order = msgspec.json.encode({"url": url, "message": message})  # on stdin, since arguments are public
+    # It goes on stdin, since arguments are public.
+    order = msgspec.json.encode({"url": url, "message": message, "macos": platform.macos})
     try:
         sent = await run_program(sys.executable, "-P", "-m", "vivad.notify.sender", seconds=TIME_LIMIT, stdin=order)
     except TimeoutError:

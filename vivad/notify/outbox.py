@@ -4,6 +4,7 @@ import asyncio
 import time
 from functools import partial
 
+from viva_supervisor.platform import Platform
 from vivad.followup.auto_continue import continuation_of
 from vivad.model.execution import Execution
 from vivad.model.home import Home
@@ -49,6 +50,7 @@ class Outbox:
     store: Store
     home: Home
     background: Background
+    platform: Platform
 
     def __post_init__(self) -> None:
         self.targets = read_private(self.home.targets, "Delete it, and run `vivactl notify add`.")  # URLs by name
@@ -118,8 +120,9 @@ class Outbox:
         store, pause, failures = self.store, FIRST_PAUSE, 0
         await asyncio.sleep(pause)
         while name in self.targets and (bundle := next_bundle(store, name)):
-            problem = await deliver(url := self.targets[name], bundle.message)
-            if problem and failures and not await deliver(url, bundle.bare):  # so the text is what it refuses
+            problem = await deliver(url := self.targets[name], bundle.message, self.platform)
+            # If the bare message gets through, the text is what it refuses.
+            if problem and failures and not await deliver(url, bundle.bare, self.platform):
                 problem = await self._send_apart(name, url, bundle)
             if problem:
                 failures += 1
@@ -134,8 +137,8 @@ class Outbox:
 
     async def _send_apart(self, name: str, url: str, bundle: Bundle) -> str | None:
         """What the service still refuses is given up, unless it has stopped taking anything."""
-        refusals = [problem for part in bundle.parts if (problem := await deliver(url, part))]
-        if len(refusals) == len(bundle.parts) > 1 and (problem := await deliver(url, bundle.bare)):
+        refusals = [problem for part in bundle.parts if (problem := await deliver(url, part, self.platform))]
+        if len(refusals) == len(bundle.parts) > 1 and (problem := await deliver(url, bundle.bare, self.platform)):
             return problem
         if refusals:
             refused = NotificationRefused(target=name, count=len(refusals), problem=refusals[0])

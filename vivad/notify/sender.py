@@ -21,9 +21,9 @@ def _disarmed(text: str) -> str:
     return _MENTION.sub("\\g<0>\u200b", text)
 
 
-def _send(url: str, message: dict[str, str] | None) -> bool:
+def _send(url: str, message: dict[str, str] | None, macos: bool) -> bool:
     if url == "desktop":
-        return _on_desktop(message)
+        return _on_desktop(message, macos)
     return _to_bot(bot, message) if (bot := bot_at(url)) else _through_apprise(url, message)
 
 
@@ -47,10 +47,10 @@ def _through_apprise(url: str, message: dict[str, str] | None) -> bool:
     return bool(apprise.Apprise(service).notify(body, message["title"], message["tone"], apprise.NotifyFormat.TEXT))
 
 
-def _on_desktop(message: dict[str, str] | None) -> bool:
+def _on_desktop(message: dict[str, str] | None, macos: bool) -> bool:
     """Apprise's own desktop targets need compiled extras or terminal-notifier, which few machines have."""
     title, body = (message["title"], message["body"].replace("\0", "")) if message else ("", "")
-    if sys.platform == "darwin":
+    if macos:
         argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
     else:  # notify-send reads backslash escapes in the body, and the desktop reads markup
         argv = ["notify-send", "--app-name=Viva", "--", title, html.escape(body, quote=False).replace("\\", "\\\\")]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,14 +11,15 @@ _WRITABLE_TMPFS = re.compile(rb"(?m)^\d+ \d+ (\S+) / (\S+) rw.* - tmpfs ")
 
 
 def memory_of(pids: list[int], limit: int) -> int:
-    """The quick sum counts a page once for each fork that shares it. Where that could matter, the slow one is taken."""
+    """The quick sum counts a page once for each fork that shares it. Where that could matter, the slow one is taken.
+
+    Without /proc, as on macOS, both come to the same.
+    """
     own, resident = {}, 0
     for pid in pids:
         with suppress(psutil.Error):
             info = psutil.Process(pid).memory_info()
             own[pid], resident = info.rss - getattr(info, "shared", 0), resident + info.rss
-    if sys.platform != "linux":
-        return sum(own.values())
     files = _in_private_folders(pids)
     if resident + files <= limit:
         return sum(own.values()) + files

@@ -36,7 +36,7 @@ class NotifyHandlers:
         outbox, url = self.outbox, args.url.removeprefix("\ufeff").strip()
         if not re.fullmatch(r"desktop|\w+://[^\r\n]*", url):
             raise VivaError("INVALID", "that is not one notification URL", _FORMS)
-        if problem := await deliver(url, None):
+        if problem := await deliver(url, None, outbox.platform):
             raise VivaError("INVALID", f"that target cannot be used: {problem}", _FORMS)
         name = _name_for(url, outbox.targets) if args.name is None else check_name(args.name)
         if name not in outbox.targets and len(outbox.targets) >= MOST_TARGETS:
@@ -64,7 +64,7 @@ class NotifyHandlers:
         names = [_known(outbox, args.name)] if args.name else list(outbox.targets)
         if not names:
             raise VivaError("NOT_FOUND", "there is no target to notify", "Add one with `vivactl notify add URL`.")
-        problems = await asyncio.gather(*(deliver(outbox.targets[name], _TEST) for name in names))
+        problems = await asyncio.gather(*(deliver(outbox.targets[name], _TEST, outbox.platform) for name in names))
         trials = [Trial(name, not problem, problem) for name, problem in zip(names, problems, strict=True)]
         for trial in trials:
             if trial.sent:
