@@ -150,6 +150,7 @@ class Viva:
 
     def close(self):
         """End the daemon and every run that this home started."""
+        self.client.close()  # its daemon may have given way to another
         if daemon := self.answers():  # perhaps one that `vivactl daemon start` made
             with suppress(psutil.NoSuchProcess):
                 psutil.Process(daemon["pid"]).kill()
