@@ -85,4 +85,4 @@ def test_the_demo_mends_one_task_holds_one_and_lands_the_rest(stopped):
     done = subprocess.run([ROOT / "scripts/demo_night"], env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     for part in ("2 ready to merge (2 proven), 1 held", "1 of 2, for a failed check", "tests deleted", "Landed 2"):
-        assert part in done.stdout
+        assert part in done.stdout, done.stdout
