@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vivad.git.git import git
 from vivad.git.inspection import View
+from vivad.git.layout import task_refs
 from vivad.git.merges import commit_tree
 from vivad.git.snapshots import differences, working_tree
 from vivad.model.errors import VivaError
@@ -57,7 +58,7 @@ async def keep_replaced(repository: Path, branch: str, before: State, wanted: St
     if uncommitted.keys() & await differences(repository, before.files, wanted.files):
         tree = (await git(repository, "rev-parse", f"{before.files}^{{tree}}")).text
         kept = await commit_tree(repository, tree, [before.head], "Keep the uncommitted files that a run changed\n")
-        ref = f"refs/viva/replaced/{Path(branch).parent.name}/{tree[:10]}"
+        ref = f"{task_refs('replaced', branch)}/{tree[:10]}"
         await git(repository, "update-ref", "--no-deref", ref, kept, config={"core.fsync": "committed,reference"})
 
 

@@ -81,6 +81,11 @@ def is_tasks_branch(name: str) -> bool:
     return name.startswith("viva/") or "/viva/" in name
 
 
+def task_refs(kind: str, branch: str) -> str:
+    """Where Viva keeps commits of this kind for the task that has the branch."""
+    return f"refs/viva/{kind}/{Path(branch).parent.name}"
+
+
 def written_branches(repository: Path) -> list[str]:
     """The owner's branches that Viva has moved to a member's commits."""
     return [name for name in read_line(common_dir(repository) / "viva/written-branches", 1 << 20).split("\n") if name]

@@ -21,6 +21,7 @@ from vivad.git.layout import (
     read_line,
     remove_tree,
     stash_dir,
+    task_refs,
     unfinished_marker,
 )
 from vivad.git.merges import commit_tree, is_merged_into_any
@@ -105,7 +106,7 @@ async def keep_for_recovery(repository: Path, worktree: Path, branch: str) -> st
     kept = commits[0]
     if tree or len(commits) > 1:
         kept = await commit_tree(repository, tree or f"{kept}^{{tree}}", commits, f"Keep what was left on {branch}\n")
-    ref = f"refs/viva/discarded/{Path(branch).parent.name}"
+    ref = task_refs("discarded", branch)
     if earlier := await resolve(repository, ref):
         if await is_ancestor(repository, kept, earlier):  # a removal was cut short, and that one has the files too
             return ref

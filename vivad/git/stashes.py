@@ -10,7 +10,7 @@ from pathlib import Path
 
 from viva_supervisor.rules import Rule
 from vivad.git.git import commits_among, git
-from vivad.git.layout import common_dir, read_line, remove_tree, stash_dir
+from vivad.git.layout import common_dir, read_line, remove_tree, stash_dir, task_refs
 
 KEPT = 100
 # The owner's `refs/stash` shows through once it is packed, and `git stash pop` would apply it. So an empty stash points
@@ -47,7 +47,7 @@ def _tidy(own: Path, mount_points: list[str]) -> None:
 
 async def keep_stash(repository: Path, worktree: Path, branch: str) -> list[str]:
     """Give each entry a ref that the owner's git sees and that outlasts the worktree, and name them, newest first."""
-    stash, prefix = stash_dir(repository, worktree), f"refs/viva/stashed/{Path(branch).parent.name}/"
+    stash, prefix = stash_dir(repository, worktree), f"{task_refs('stashed', branch)}/"
     entries = [line.split(" ")[1] for line in read_line(stash / "logs/stash", 1 << 20).split("\n") if " " in line]
     listing = stash / "kept"  # The task's other refs there are from an earlier worktree, and stay.
     kept_before = read_line(listing, 1 << 20).split()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from vivad.git.git import commits_among, git
 from vivad.git.inspection import View
+from vivad.git.layout import task_refs
 from vivad.git.merges import is_merged
 from vivad.git.reflog import left_behind
 from vivad.model.work import Commit
@@ -17,7 +18,7 @@ def kept_as(branch: str, commit: str) -> str:
 
 
 def _folder(branch: str) -> str:
-    return f"refs/viva/kept/{Path(branch).parent.name}"
+    return task_refs("kept", branch)
 
 
 async def strays_of(view: View, branch: str, settled: list[str]) -> list[Commit]:

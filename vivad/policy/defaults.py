@@ -15,9 +15,10 @@ from vivad.model.places import Repository, Worktree
 from vivad.model.work import Task, worktree_key
 from vivad.policy import queries
 from vivad.sandbox.passed import PassedValues
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.queries import repository_at, worktrees_of
+from vivad.worktrees.queries import worktrees_of
 from vivad.worktrees.setup import WorktreeSetup
 from vivad.worktrees.worktrees import choose, place_of
 

@@ -9,9 +9,10 @@ from vivad.model.grant import forbidden
 from vivad.model.options import RunOptions
 from vivad.model.team import Member
 from vivad.model.work import Task
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.queries import repository_at, write_runs
+from vivad.worktrees.queries import write_runs
 
 
 @component

@@ -7,9 +7,9 @@ from vivad.model.errors import VivaError
 from vivad.runs.plan import Plan
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.queries import repository_at
 
 POOL = range(10_000, 32_000)  # below the ports that Linux and macOS hand out themselves
 DEFAULT_COUNT = 10

@@ -17,8 +17,8 @@ from vivad.model.settings import ALLOW_HOSTS, NETWORK
 from vivad.model.work import Checkout, Task
 from vivad.sandbox.mirrors import Mirrors
 from vivad.sandbox.proxy import ProxyProcess
-from vivad.sandbox.queries import registered
 from vivad.sandbox.reach import ProxyAddress, Reach, loopback_ports, new_address, upstream_of
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -86,7 +86,7 @@ class Fences:
         return Reach(policy, self.proxy)
 
     def _registered(self, checkouts: list[Checkout]) -> list[Repository]:
-        return [found for each in checkouts if (found := registered(self.store, each.repository))]
+        return [found for each in checkouts if (found := repository_at(self.store, each.repository))]
 
     async def _ask_git(self, repository: str, commit: str) -> tuple[list[Host], list[Host]]:
         now = time.monotonic()

@@ -23,10 +23,10 @@ from vivad.model.work import Checkout, WorkLocation
 from vivad.sandbox.checkouts import ignored_rules, link_sibling, sibling_rules
 from vivad.sandbox.fences import NO_NEEDS, Fences, Needs
 from vivad.sandbox.passed import PassedValues
-from vivad.sandbox.queries import registered
 from vivad.sandbox.reach import Reach
 from vivad.sandbox.surroundings import LEFT_OUT, Surroundings, opening, survey
 from vivad.sandbox.tool_settings import CARGO, behind_proxy
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.system.environment import allowed, caches, installs
@@ -136,7 +136,7 @@ class Sandboxes:
                 env["UV_LINK_MODE"] = "copy"
         else:
             for path, folder in apart.items():
-                for sibling in found.sibling if (found := registered(self.store, path)) else ():
+                for sibling in found.sibling if (found := repository_at(self.store, path)) else ():
                     link_sibling(Path(sibling), Path(path), folder)
         env |= self.passed_values.read(passed)
         rules += [*program_rules(program, env["PATH"]), *own_rules(), Rule(files, "read"), Rule(cache, "write")]
@@ -226,7 +226,7 @@ class Sandboxes:
         self, repositories: dict[str, Path | None], reads: dict[str, str], options: RunOptions, home: Path
     ) -> list[Rule]:
         """The owner's checkouts, and what the owner has opened for this run or for its repositories."""
-        known = [found for path in repositories if (found := registered(self.store, path))]
+        known = [found for path in repositories if (found := repository_at(self.store, path))]
         named = dict.fromkeys([*options.allow_read, *(path for each in known for path in each.allow_read)])
         opened = [Path(path) for path in (*named, *options.allow_write)]
         rules = []

@@ -25,11 +25,12 @@ from vivad.model.places import Worktree
 from vivad.model.record import seconds_of, stamp
 from vivad.model.work import Checkout, Output, Task, WorkLocation
 from vivad.protocol.events import WorktreeAdded, WorktreeMissing
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees.candidates import read_worktree
 from vivad.worktrees.links import follow_rename, take_in
-from vivad.worktrees.queries import latest_worktrees, repository_at, worktree_at, worktrees_of
+from vivad.worktrees.queries import latest_worktrees, worktree_at, worktrees_of
 from vivad.worktrees.results import is_written
 from vivad.worktrees.setup import WorktreeSetup
 from vivad.worktrees.starting_points import existing_start

@@ -47,10 +47,6 @@ def innermost_repository(store: Store, path: Path) -> Repository | None:
     return store[Repository].first("instr(? || '/', path || '/') = 1 ORDER BY length(path) DESC", str(path))
 
 
-def repository_at(store: Store, path: str) -> Repository | None:
-    return store[Repository].first("path = ?", path)
-
-
 def projects_of(store: Store, repository: str) -> list[Project]:
     return store[Project].where("? IN (SELECT value FROM json_each(repositories)) ORDER BY name", repository)
 

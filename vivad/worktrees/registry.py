@@ -7,8 +7,9 @@ from vivad.model.errors import VivaError
 from vivad.model.places import Project, Repository, Workspace
 from vivad.model.work import Task
 from vivad.protocol.events import ProjectAdded, ProjectUnbound, RepositoryRegistered, WorkspaceAdded
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
-from vivad.worktrees.queries import named, projects_of, repository_at, workspaces
+from vivad.worktrees.queries import named, projects_of, workspaces
 
 DEFAULT_WORKSPACE = "default"
 EVERY_WORKSPACE = "all"

@@ -30,9 +30,10 @@ from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.sandbox.fences import Needs
 from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.spec import Sandboxes, SandboxSpec
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.queries import repository_at, was_written
+from vivad.worktrees.queries import was_written
 from vivad.worktrees.worktrees import chosen_worktrees
 
 

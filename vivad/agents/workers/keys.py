@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from vivad.agents.catalog.records import Catalog, Engine, Secret
+from vivad.agents.workers.settings import named_texts
 from vivad.model.errors import VivaError
 
 MAX_KEY_BYTES = 64 << 10
@@ -51,18 +52,12 @@ def secret_values(engine: Engine, environ: Mapping[str, str]) -> list[str]:
 
 def secrets_in(data: object) -> Iterator[str]:
     """The values in nested settings whose names mark them as secret."""
-    if isinstance(data, list):
-        for item in data:
-            yield from secrets_in(item)
-    elif isinstance(data, dict):
-        for name, value in data.items():
-            if not isinstance(value, str):
-                yield from secrets_in(value)
-            elif len(value) >= MIN_SECRET_LENGTH and _SECRET_NAME.search(name):
-                yield value
-            elif value.startswith("{"):  # as in OPENCODE_CONFIG_CONTENT
-                with suppress(ValueError, RecursionError):
-                    yield from secrets_in(json.loads(value))
+    for name, value in named_texts(data):
+        if len(value) >= MIN_SECRET_LENGTH and _SECRET_NAME.search(name):
+            yield value
+        elif value.startswith("{"):  # as in OPENCODE_CONFIG_CONTENT
+            with suppress(ValueError, RecursionError):
+                yield from secrets_in(json.loads(value))
 
 
 def _key(engine: Engine, name: str, secret: Secret, environ: Mapping[str, str]) -> str:

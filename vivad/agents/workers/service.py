@@ -19,7 +19,7 @@ from vivad.agents.workers.clouds import cloud_regions
 from vivad.agents.workers.identity import separate
 from vivad.agents.workers.keys import keys
 from vivad.agents.workers.owner import endpoint, login_paths, owner_environ, owner_settings
-from vivad.agents.workers.settings import read_dotenv
+from vivad.agents.workers.settings import named_texts, read_dotenv
 from vivad.model.shipped import shipped
 
 _ADDRESS = re.compile(r"url|endpoint|(uri|host|base|server|proxy)$", re.IGNORECASE)
@@ -100,15 +100,9 @@ def _variables(documents: list[object]) -> dict[str, str]:
 
 def _addresses(data: object) -> Iterator[tuple[str, str]]:
     """The URLs in nested settings whose names say that the CLI connects there."""
-    if isinstance(data, list):
-        for item in data:
-            yield from _addresses(item)
-    elif isinstance(data, dict):
-        for name, value in data.items():
-            if not isinstance(value, str):
-                yield from _addresses(value)
-            elif value.startswith("{"):  # as in OPENCODE_CONFIG_CONTENT
-                with suppress(ValueError, RecursionError):
-                    yield from _addresses(json.loads(value))
-            elif "://" in value and _ADDRESS.search(name):
-                yield name, value
+    for name, value in named_texts(data):
+        if value.startswith("{"):  # as in OPENCODE_CONFIG_CONTENT
+            with suppress(ValueError, RecursionError):
+                yield from _addresses(json.loads(value))
+        elif "://" in value and _ADDRESS.search(name):
+            yield name, value

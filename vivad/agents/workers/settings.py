@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,16 @@ def lookup(values: Values, key: str) -> object:
     for part in key.split("."):
         found = found.get(part) if isinstance(found, dict) else None
     return found
+
+
+def named_texts(data: object) -> Iterator[tuple[str, str]]:
+    """Each text in nested settings, with the name that it stands under."""
+    if isinstance(data, list):
+        for item in data:
+            yield from named_texts(item)
+    elif isinstance(data, dict):
+        for name, value in data.items():
+            yield from [(name, value)] if isinstance(value, str) else named_texts(value)
 
 
 def remove(values: Values, key: str) -> None:

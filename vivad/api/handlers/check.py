@@ -13,10 +13,10 @@ from vivad.protocol.check import CHECK, CHECK_WAIT, AwaitedCheck, Recheck, Reche
 from vivad.protocol.command import reply_from
 from vivad.runs.queue import Queue
 from vivad.runs.rechecks import Rechecks
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.store.task_facts import deciding_runs
 from vivad.system.component import component
-from vivad.worktrees.queries import repository_at
 from vivad.worktrees.results import look_at, result_of
 from vivad.worktrees.worktrees import chosen_worktrees
 

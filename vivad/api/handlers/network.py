@@ -13,9 +13,9 @@ from vivad.protocol.events import HostsAllowed
 from vivad.protocol.network import ALLOW, AllowedHosts, Allowing
 from vivad.runner.refusals import refused_hosts
 from vivad.sandbox.proxy import ProxyProcess
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
-from vivad.worktrees.queries import repository_at
 
 
 @component

@@ -41,6 +41,7 @@ from vivad.protocol.repo import (
 from vivad.runs.queue import Queue
 from vivad.sandbox.passed import PassedValues
 from vivad.sandbox.proxy import ProxyProcess
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees import queries, registry
@@ -153,7 +154,7 @@ class RepoHandlers:
         for task in queries.unfinished_in(self.store, old):
             if self.queue.is_busy(task.id):
                 raise VivaError("CONFLICT", f"task {task.id} is running or queued", f"First `vivactl stop {task.id}`.")
-        if queries.repository_at(self.store, str(new)):
+        if repository_at(self.store, str(new)):
             hint = f"Forget that one with `vivactl repo remove {new}`. Its tasks stay."
             raise VivaError("CONFLICT", f"{new} is registered as another repository", hint)
         await asyncio.to_thread(repair, Path(old), new, worktrees)
@@ -181,7 +182,7 @@ class RepoHandlers:
         return call.commit(forget)
 
     def _registered(self, path: Path) -> Repository:
-        if repository := queries.repository_at(self.store, str(path)):
+        if repository := repository_at(self.store, str(path)):
             return repository
         raise VivaError("NOT_FOUND", f"{path} is not registered", "Register it with `vivactl repo add`.")
 

@@ -16,8 +16,9 @@ from vivad.model.task_result import TaskResult
 from vivad.model.trial import TrialTerms
 from vivad.model.work import Task
 from vivad.store.checks import check_of
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
-from vivad.worktrees.queries import latest_worktrees, repository_at, write_runs
+from vivad.worktrees.queries import latest_worktrees, write_runs
 from vivad.worktrees.results import result_of
 from vivad.worktrees.worktrees import standing_worktrees
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from vivad.git.git import commits_among, git
 from vivad.model.candidate import Flag
 from vivad.model.places import Worktree
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.worktrees.flags.changes import Blobs, Change, between, blobs_of
 from vivad.worktrees.flags.manifests import changes_dependencies, is_mixed
 from vivad.worktrees.flags.paths import TestPaths, belongs_to_check, is_prose
-from vivad.worktrees.queries import checks_of_runs, repository_at
+from vivad.worktrees.queries import checks_of_runs
 
 _LAST_CHECKS = 20
 

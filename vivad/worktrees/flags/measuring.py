@@ -15,13 +15,14 @@ from vivad.model.errors import VivaError, is_shortage
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.work import Task
+from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.worktrees.flags.carried import abandoned_flags, carried_by, owners_history
 from vivad.worktrees.flags.checks import weakened_flags
 from vivad.worktrees.flags.content import content_flags, nested_repository
 from vivad.worktrees.flags.foreign import foreign_flags
 from vivad.worktrees.flags.paths import TestPaths
-from vivad.worktrees.queries import latest_worktrees, repository_at, write_runs
+from vivad.worktrees.queries import latest_worktrees, write_runs
 
 MOST_OF_A_KIND = 20
 
