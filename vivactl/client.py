@@ -45,15 +45,15 @@ class Client:
     def __exit__(self, *details: object) -> None:
         self.close()
 
-    def ask(self, command: "Command[Args, Reply]", args: "Args | None" = None) -> "Reply":
+    def ask(self, command: "Command[Args, Reply]", args: "Args | None" = None, id: str | None = None) -> "Reply":
         from msgspec import to_builtins
 
-        return typed(command, self.call(command.name, **to_builtins(args or {})))
+        return typed(command, self.call(command.name, id, **to_builtins(args or {})))
 
-    def call(self, command: str, /, **args: object) -> Any:
-        """An argument that is None is left out."""
+    def call(self, command: str, id: str | None = None, /, **args: object) -> Any:
+        """An argument that is None is left out. A change that is asked for twice under one `id` is made once."""
         given = {name: value for name, value in args.items() if value is not None}
-        id = os.urandom(12).hex()
+        id = id or os.urandom(12).hex()
         request = _encode({"v": PROTOCOL, "id": id, "command": command, "args": given, "cwd": _cwd()})
         asked, deadline = time.monotonic(), None
         # The id stays the same, so a daemon that has already acted on it only repeats its reply.

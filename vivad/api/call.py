@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution, Request
 from vivad.model.grant import Grant
 from vivad.model.team import OWNER, Actor
+from vivad.protocol.channel import Channel
 from vivad.runs.lookup import Lookup
 from vivad.runs.runs import Runs
 from vivad.store.store import Store
@@ -31,7 +32,18 @@ class RunCaller:
         return Actor("worker", self.execution.id)
 
 
-Caller = Owner | RunCaller
+@dataclass(frozen=True)
+class ChannelCaller:
+    """The owner, from afar, with only the channel's authority."""
+
+    channel: Channel[Any]
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("channel", self.channel.name)
+
+
+Caller = Owner | RunCaller | ChannelCaller
 
 
 class Call(Lookup):
@@ -46,7 +58,7 @@ class Call(Lookup):
     def request(self) -> Request:
         if self.run:
             return Request("worker", self.run.id, self.grant.id if self.grant else None)
-        return Request("user", OWNER.id)
+        return Request("user", self.actor.id)
 
     @property
     def own(self) -> Execution:

@@ -5,13 +5,14 @@ from typing import Any, get_args
 
 import msgspec
 
-from vivad.api.call import Call, Owner
+from vivad.api.call import Call, ChannelCaller, Owner
 from vivad.api.command import Handler
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
 from vivad.model.options import Action
 from vivad.policy.grants import Grants
+from vivad.protocol.channel import Channel
 from vivad.protocol.command import Command
 from vivad.protocol.events import AuthorityRefused, HandOverRefused
 from vivad.runs.runs import Runs
@@ -46,6 +47,9 @@ class Gate:
 
     def authorize(self, call: Call, command: Command[Any, Any], given: dict[str, Any]) -> None:
         """Refuse, or leave in `call.grant` what an execution spends."""
+        if isinstance(call.caller, ChannelCaller):
+            _refuse_beyond(call.caller.channel, command, given)
+            return
         if isinstance(call.caller, Owner):
             if command.needs == "execution":
                 raise VivaError("INVALID", f"`{command.name}` is for use inside a run", "See `vivactl --help`.")
@@ -72,6 +76,14 @@ class Gate:
                 attempted = {"command": command.name, "args": _abridged(given)}
                 event = AuthorityRefused if error.code == "FORBIDDEN" else HandOverRefused
                 self.store.journal.append(event(reason=error.message, attempted=attempted), caller)
+
+
+def _refuse_beyond(channel: Channel[Any], command: Command[Any, Any], given: dict[str, Any]) -> None:
+    hint = "Use `vivactl` in a terminal."
+    if command not in channel.may:
+        raise forbidden(f"{channel.name} may not ask for `{command.name}`", hint)
+    if beyond := sorted(given.keys() - channel.may[command]):
+        raise forbidden(f"{channel.name} may not give {', '.join(beyond):.200}", hint)
 
 
 def refuse_owners_options(call: Call, names: frozenset[str], given: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""The protocol. The owner has one socket and each execution its own, so the socket tells who is calling."""
+"""The owner, each execution and each channel has its own socket, so the socket tells who is calling."""
 
 import difflib
 import errno
@@ -12,7 +12,7 @@ import structlog
 import zmq
 
 from viva_supervisor.platform import Platform
-from vivad.api.call import Call, Caller, RunCaller
+from vivad.api.call import Call, Caller, ChannelCaller, Owner, RunCaller
 from vivad.api.command import Handler
 from vivad.api.gate import Gate
 from vivad.api.listener import Listener
@@ -25,6 +25,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.home import Home
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL
+from vivad.protocol.channel import Channel
 from vivad.runs.plan import Plan
 from vivad.runs.run import Run
 from vivad.runs.runs import Runs
@@ -57,7 +58,7 @@ class Server:
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, 4096)
         self._replies = Replies(self.store)
-        self._listeners: dict[str | None, Listener | RunSocket] = {}  # by dispatch; None is the owner's
+        self._listeners: dict[str | None, Listener | RunSocket] = {}  # by dispatch or channel; None is the owner's
 
     def open(self) -> None:
         self._listeners[None] = self.listen(self.home.socket, partial(self._answer, None))
@@ -65,6 +66,15 @@ class Server:
     def listen(self, path: Path, answer: Answer) -> Listener | RunSocket:
         """As at the owner's socket."""
         return open_owner_socket(self._context, path, self.platform, answer)
+
+    def open_for_channel(self, channel: Channel[Any]) -> Path:
+        path = self.home.channels / f"{channel.name}.sock"
+        if channel.name not in self._listeners:
+            self._listeners[channel.name] = self.listen(path, partial(self._answer, channel))
+        return path
+
+    def close_for_channel(self, channel: Channel[Any]) -> None:
+        self._shut(channel.name)
 
     async def open_for_launch(self, plan: Plan) -> None:
         self._shut(plan.execution.dispatch_id)
@@ -91,14 +101,19 @@ class Server:
             self._shut(key)
         self._context.term()
 
-    async def _answer(self, holder: Execution | None, pid: int | None, frame: zmq.Frame) -> bytes:
+    async def _caller(self, holder: Execution | Channel[Any] | None, pid: int | None) -> Caller:
+        if isinstance(holder, Execution):  # It may call before its launch is on record.
+            await self.store.until(lambda: holder.settled or holder.id in self.runs.live)
+            return RunCaller(holder)
+        caller = await self.peers.caller_of(pid)
+        return ChannelCaller(holder) if holder and isinstance(caller, Owner) else caller
+
+    async def _answer(self, holder: Execution | Channel[Any] | None, pid: int | None, frame: zmq.Frame) -> bytes:
         reply: dict[str, object] = {"v": PROTOCOL, "id": None}
         try:
             message = _decode(frame)
             reply["id"] = message.id
-            if holder:  # It may call before its launch is on record.
-                await self.store.until(lambda: holder.settled or holder.id in self.runs.live)
-            caller = RunCaller(holder) if holder else await self.peers.caller_of(pid)
+            caller = await self._caller(holder, pid)
             result = await self._serve(caller, message)
             if isinstance(caller, RunCaller):
                 result = await PrivateTextFilter(self.store, caller.execution).answer(

@@ -63,6 +63,7 @@ from vivad.archive.exporting import Exporter
 from vivad.archive.hold import ImportHold
 from vivad.archive.importing import Importer
 from vivad.archive.masked import MaskGuard
+from vivad.channels.channels import Channels
 from vivad.delivery.answered import AnsweredTasks
 from vivad.delivery.cleaning import Cleaner
 from vivad.delivery.delivery import Deliveries
@@ -107,6 +108,7 @@ from vivad.policy.order_terms import OrderTerms
 from vivad.policy.ports import Ports
 from vivad.policy.reserves import Reserves
 from vivad.policy.waiting import Waits
+from vivad.protocol.channel import Channel
 from vivad.report.building import Reports
 from vivad.report.daily import DailyReport
 from vivad.report.why import Explanations
@@ -287,6 +289,8 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     peers = Peers(store, runs)
     vetting = Vetting(store, home, attachments, members, sandboxes)
     server = Server(store, home, command_table, gate, peers, runs, platform)
+    known_channels: list[Channel[Any]] = []
+    channels = Channels(home, environ, background, known_channels, server.open_for_channel, server.close_for_channel)
     self_test = SelfTest(store, home, environ, sandboxes, ProbeJobs(supervisor, sandboxes), server.listen)
     setting_notes: dict[str, Callable[[Any], str | None]] = {
         DAILY_MAX_COST.key: budget.note_on_limit,
@@ -526,6 +530,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         schedules.load_timers,
         terminals.watch,
         following.wake,
+        channels.take_up,
     ]
     closing: list[Callable[[], object]] = [queue.close, server.close, daily_backup.take_at_close, alarms.close]
     return Daemon(store, background, alarms, recovery, queue, server, upgrade, command_table, ready, closing)

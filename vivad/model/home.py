@@ -31,6 +31,7 @@ class Home:
         self.logins = path / "logins"
         self.keys = path / "keys"
         self.proxy = path / "proxy"
+        self.channels = path / "channels"
         self.environment = path / "service-environment.json"
         self.targets = path / "notify-targets.json"
 

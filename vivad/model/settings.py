@@ -14,6 +14,7 @@ from vivad.model.errors import VivaError
 from vivad.model.hosts import hosts_of_setting
 from vivad.model.hours import parse_hours
 from vivad.model.keys import parse_keys
+from vivad.model.language import Language
 from vivad.model.memory import parse_size
 from vivad.model.moments import parse_clock, parse_duration, positive_duration
 from vivad.model.options import Count, Dollars, NetworkChoice
@@ -177,6 +178,9 @@ MEMORY = Setting[str | None](
 )
 MIN_FREE_MEMORY = Setting(
     "min_free_memory", str, "5%", "The memory that the queue leaves to other programs.", parse_size
+)
+LANGUAGE = Setting[Language | None](
+    "language", Language | None, None, "The language that you read in: en or zh; none follows the locale."
 )
 MAX_PROCESSES = Setting("max_processes", Annotated[int, Meta(ge=10)], 2000, "The most processes in one run.")
 

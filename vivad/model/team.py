@@ -26,9 +26,9 @@ class Member(Record, kw_only=True):
 
 
 class Actor(Struct, frozen=True):
-    """Who did something. A worker's id is its execution's."""
+    """Who did something. A worker's id is its execution's, and a channel's is its name."""
 
-    kind: Literal["user", "worker", "schedule", "viva"]
+    kind: Literal["user", "worker", "schedule", "channel", "viva"]
     id: str
 
 

@@ -1,0 +1,51 @@
+"""The process of a channel, as the daemon starts it."""
+
+import fcntl
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import NoReturn
+
+import msgspec
+
+from vivactl.client import Refusal
+from vivad.protocol.channel import Channel, Config, Greeting
+
+Ready = Callable[[], None]
+
+
+def serve(
+    channel: Channel[Config], work: Callable[[Config, Ready], object], at_end: Callable[[], object] = lambda: None
+) -> NoReturn:
+    """`work` calls its second argument once it is ready, or raises a Refusal. It is cut off when the daemon lets go.
+
+    `Client()` in this process speaks to the channel's own socket.
+    """
+    greetings = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)  # what a library prints goes to the log
+    config = msgspec.json.decode(sys.stdin.buffer.readline(), type=channel.config)
+
+    def greet(greeting: Greeting) -> None:
+        greetings.write(msgspec.json.encode(greeting) + b"\n")
+
+    def end(code: int) -> NoReturn:
+        try:
+            at_end()
+        finally:
+            os._exit(code)
+
+    def end_with_input() -> None:
+        while os.read(0, 1024):
+            pass
+        end(0)
+
+    threading.Thread(target=end_with_input, daemon=True).start()
+    # That of the last daemon may still hold the port.
+    fcntl.flock(os.open(os.environ["VIVA_SOCKET"] + ".lock", os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX)
+    try:
+        work(config, lambda: greet(Greeting()))
+    except Refusal as refusal:
+        print(refusal.message, file=sys.stderr)
+        greet(Greeting(refusal.message, refusal.hint))
+    end(1)

@@ -1,0 +1,1 @@
+"""The processes of the web view, the chats and the other channels."""
