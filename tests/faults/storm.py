@@ -29,6 +29,7 @@ from support.harness import until
 
 LINUX = sys.platform == "linux"
 HANG = 100  # seconds for one fault and its checks
+MOST_STEPS = 400  # of one job
 
 
 class Storm:
@@ -68,6 +69,7 @@ class Storm:
         world = self.world
         world.drain()
         for step in count(1):
+            assert step < MOST_STEPS, "each job takes more steps than the one before: a cost grows with history"
             signal.alarm(HANG)
             world.dial(fuse=step)
             task = world.submit(**job)

@@ -26,6 +26,7 @@ from vivad.system.component import component
 FIRST_LOOK, QUICKEST, SLOWEST = 0.5, 0.1, 3.0  # seconds
 GROWTH = 2 << 30  # bytes a second that a process can fill
 STEP = 128 << 20  # the fall in free memory that is worth a count
+FORKED = 1 << 20  # a fall that is too small for many new processes
 THREADS = 8  # for each process: the kernel's limit counts those
 
 
@@ -86,15 +87,19 @@ class MemoryWatch:
             self._watched = [each for each in self._watched if each.process.alive and not each.cause]
             with suppress(OSError):  # With no descriptor to spare, the next look does it.
                 free = psutil.virtual_memory().available
-                moved = most_free - free > min(STEP, headroom / 2) or len(psutil.pids()) > processes + 20
+                fall = most_free - free
+                moved = fall > min(STEP, headroom / 2) or (fall > FORKED and len(psutil.pids()) > processes + 20)
                 most_free = max(most_free, free)
                 if moved or time.monotonic() > due or not all(each.counted for each in self._watched):
                     began, most_free, processes = time.monotonic(), free, len(psutil.pids())
                     await asyncio.gather(*map(self._count, self._watched))
                     # Memory that others free can hide growth, so there is a count now and then all the same.
-                    slowly = 10_000 if headroom > GROWTH else 20
+                    slowly = 10_000 if self._headroom() > GROWTH else 20
                     due = time.monotonic() + slowly * (time.monotonic() - began)
-            headroom = min((each.limit - each.now for each in self._watched), default=0)
+            headroom = self._headroom()
+
+    def _headroom(self) -> int:
+        return min((each.limit - each.now for each in self._watched), default=0)
 
     async def _count(self, usage: Usage) -> None:
         pids, most = await usage.process.pids(), self.store.settings[MAX_PROCESSES]

@@ -24,6 +24,7 @@ class TrialMerges:
         self.store, self.repository, self.base = store, repository, base
         self._steps: dict[tuple[str, str], Merged] = {}
         self._landed: dict[str, bool] = {}
+        self._trees: dict[str, str] = {}
 
     async def of(self, entries: list[Entry]) -> Merged:
         merged = Merged(self.base)
@@ -37,8 +38,10 @@ class TrialMerges:
         return merged
 
     async def tree_of(self, commit: str) -> str:
-        with own_objects(self.repository):
-            return (await git(self.repository, "rev-parse", f"{commit}^{{tree}}")).text
+        if commit not in self._trees:
+            with own_objects(self.repository):
+                self._trees[commit] = (await git(self.repository, "rev-parse", f"{commit}^{{tree}}")).text
+        return self._trees[commit]
 
     async def has_landed(self, entry: Entry) -> bool:
         if entry.commit not in self._landed:
