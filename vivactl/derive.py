@@ -44,7 +44,7 @@ def prints(
             print_json(sent) if as_json else render(reply)
             return 0 if ok(reply) else 1
 
-        command.__doc__ = declared.description
+        command.__doc__ = declared.help
         if group is None:
             return command
         group.command(declared.name.rpartition(".")[2].replace("_", "-"))(command)
@@ -112,7 +112,7 @@ class Flag:
     def parameter(self, optional: bool) -> Parameter:
         mark, kind = self.marks.get, self.kind
         settings: dict[str, Any] = {
-            "help": mark("help"),
+            "help": " ".join(f"{mark('help', '')} {mark('details', '')}".split()) or None,
             "metavar": mark("metavar", "A,B" if mark("commas") else None),
             "autocompletion": completer(self.marks["complete"]) if mark("complete") else None,
         }

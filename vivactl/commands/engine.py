@@ -26,7 +26,7 @@ def _added(it: AddedEngine) -> None:
 
 
 @app.command("add")
-@shown(_added, help=ADD.description)
+@shown(_added, help=ADD.help)
 @takes(NewEngine)
 def add(args: NewEngine) -> AddedEngine:
     providers = call("catalog", name="providers")

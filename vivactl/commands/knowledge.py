@@ -30,7 +30,7 @@ def _print_found(entries: list[ListedEntry]) -> None:
 
 
 @app.command()
-@shown(_print_found, help=knowledge.SEARCH.description)
+@shown(_print_found, help=knowledge.SEARCH.help)
 @takes(knowledge.Search, without=("words",))
 def search(given: dict[str, Any], words: Words) -> list[ListedEntry]:
     return ask(knowledge.SEARCH, knowledge.Search(words=" ".join(words), **given))

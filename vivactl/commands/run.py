@@ -10,7 +10,7 @@ from vivad.model.options import RunArguments
 from vivad.protocol.run import BATCH, RUN, VARIANTS, Batch
 
 
-@shown(print_started, succeeded, RUN.description)
+@shown(print_started, succeeded, RUN.help)
 @takes(RunArguments, without=("text",), optional=("to",))
 def command(
     options: Record,

@@ -77,7 +77,7 @@ prints(schedule.REMOVE, app)(lambda it: say(f"Removed {it.name}. Its tasks and f
 
 
 @app.command()
-@shown(_schedule, help=schedule.ADD.description)
+@shown(_schedule, help=schedule.ADD.help)
 @takes(NewSchedule, without=("name", "text", *NOT_SCHEDULED))
 def add(
     given: dict[str, Any],
@@ -88,7 +88,7 @@ def add(
 
 
 @app.command()
-@shown(_schedule, help=schedule.EDIT.description)
+@shown(_schedule, help=schedule.EDIT.help)
 @takes(NewSchedule, without=NOT_SCHEDULED, optional=("name", "text", "to"))
 def edit(
     changes: dict[str, Any],
@@ -98,7 +98,7 @@ def edit(
     return ask(schedule.EDIT, Edit(id, changes, unset or []))
 
 
-@app.command(help=schedule.PREVIEW.description)
+@app.command(help=schedule.PREVIEW.help)
 @takes(schedule.Preview)
 def preview(args: schedule.Preview, as_json: AsJson = False) -> None:
     try:  # A daemon is asked first, since `add` will use its time zone, which need not be this shell's.
@@ -128,7 +128,7 @@ def _fired(it: FiringView | Outcome) -> None:
 
 
 @app.command()
-@shown(_fired, lambda it: getattr(it, "success", True), help=schedule.RUN.description)
+@shown(_fired, lambda it: getattr(it, "success", True), help=schedule.RUN.help)
 @takes(schedule.OneSchedule)
 def run(args: schedule.OneSchedule, wait: WaitFlag = False) -> FiringView | Outcome:
     fired = ask(schedule.RUN, args)

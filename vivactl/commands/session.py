@@ -63,7 +63,7 @@ def _print(session: Page) -> None:
 
 
 @app.command()
-@shown(_print_found, help=SEARCH.description)
+@shown(_print_found, help=SEARCH.help)
 @takes(Search, without=("words",))
 def search(given: dict[str, Any], words: Words) -> list[Found]:
     return ask(SEARCH, Search(words=" ".join(words), **given))
@@ -81,7 +81,7 @@ def show(args: OneSession) -> Page:
 
 
 @app.command()
-@shown(print_started, succeeded, RESUME.description)
+@shown(print_started, succeeded, RESUME.help)
 @takes(Resuming)
 def resume(args: Resuming, wait: WaitFlag = False) -> Outcome:
     return started(ask(RESUME, args), wait)

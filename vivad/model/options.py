@@ -18,8 +18,9 @@ Limit = Annotated[int, Meta(ge=1, le=100_000, description="The most records to l
 Few = Annotated[int, Meta(ge=1, le=1000, description="The most to list.")]
 
 
-def about(description: str) -> Meta:
-    return Meta(description=description)
+def about(description: str, details: str = "") -> Meta:
+    """The `details` follow in `--help` and the reference. An agent's list of tools goes without them."""
+    return Meta(description=description, extra={"details": details} if details else None)
 
 
 Attachments = Annotated[list[str], about("Copy this file to the task, for all its runs; may be repeated.")]

@@ -1,6 +1,7 @@
 """A command is declared once. The daemon's gate, the command line, MCP and the reference page all read that."""
 
 from dataclasses import KW_ONLY, dataclass
+from inspect import cleandoc
 from types import UnionType
 from typing import Annotated, Generic, Literal, TypeVar
 
@@ -27,6 +28,11 @@ class Command(Generic[Args, Reply]):
     owners_options: frozenset[str] = frozenset()  # arguments that an execution may not give
     tool: bool = True  # offered over MCP
     also: Action | None = None  # a second action that it needs
+    details: str = ""  # paragraphs for `--help` and the reference; an agent's list of tools goes without them
+
+    @property
+    def help(self) -> str:
+        return f"{self.description}\n\n{cleandoc(self.details)}".strip()
 
 
 def cli(
