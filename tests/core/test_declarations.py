@@ -1,6 +1,5 @@
 """Events, notices and settings are declared once."""
 
-import runpy
 import shlex
 from pathlib import Path
 from typing import get_args
@@ -8,14 +7,37 @@ from typing import get_args
 import msgspec
 import pytest
 
+from reference.figures import filled, spelt
+from reference_tables import pages
 from vivad.model.notice import NextStep, Notice, Verb
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_the_reference_tables_are_current():
-    for name, text in runpy.run_path(ROOT / "scripts/reference_tables.py")["pages"]().items():
+    for name, text in pages().items():
         assert (ROOT / "docs/reference" / name).read_text() == text, "Run `python scripts/reference_tables.py`."
+
+
+@pytest.mark.parametrize(
+    ("number", "unit", "text"),
+    [
+        (2**20, "", "1,048,576"),
+        (16 << 20, "bytes", "16 MiB"),
+        (103, "bytes", "103 bytes"),
+        (3600.0, "seconds", "1 hour"),
+        (90, "seconds", "90 seconds"),
+        (0.25, "seconds", "0.25 seconds"),
+    ],
+)
+def test_a_figure_is_spelt_exactly(number, unit, text):
+    assert spelt(number, unit) == text
+
+
+def test_a_limit_is_read_from_a_constant_a_type_or_a_field(monkeypatch):
+    monkeypatch.setattr("vivad.protocol.address.MESSAGE_LIMIT", 3 << 10)
+    text = "{vivad.protocol.address.MESSAGE_LIMIT:bytes} {vivad.model.options.Rounds} {vivad.api.server.Message.id}"
+    assert filled(text + " {cwd}") == "3 KiB 20 128 {cwd}"
 
 
 @pytest.mark.parametrize(
