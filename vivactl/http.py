@@ -1,0 +1,49 @@
+"""Serves an ASGI application on a loopback port, for the channels that listen."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import Callable
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from vivactl.client import Refusal
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        cause = "another program is using it" if error.errno == errno.EADDRINUSE else error.strerror
+        raise Refusal("UNAVAILABLE", f"port {port} cannot be opened: {cause}", "Give another with --port.") from None
+
+
+def serve_http(app: ASGIApp, port: int, ready: Callable[[], object], connections: int = 256) -> None:
+    """Until the process ends. No request is logged, since an address may hold a secret."""
+    config = uvicorn.Config(
+        app,
+        http="h11",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=connections,
+    )
+    asyncio.run(_Server(config, ready).serve([listen(port)]))
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, ready: Callable[[], object]) -> None:
+        super().__init__(config)
+        self._ready = ready
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, to look for a signal and to renew the Date header."""
+        self._ready()
+        await asyncio.Event().wait()
+
+    def handle_exit(self, sig: int, frame: object) -> None:
+        raise SystemExit(128 + sig)
