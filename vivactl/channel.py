@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import msgspec
 
-from vivactl.client import Refusal
+from vivactl.client import Refusal, follow_owners_language
 from vivad.protocol.channel import Channel, Config, Greeting
 
 Ready = Callable[[], None]
@@ -20,11 +20,12 @@ def serve(
 ) -> NoReturn:
     """`work` calls its second argument once it is ready, or raises a Refusal. It is cut off when the daemon lets go.
 
-    `Client()` in this process speaks to the channel's own socket.
+    `Client()` in this process speaks to the channel's own socket, and `tr` follows the language of its replies.
     """
     greetings = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # what a library prints goes to the log
     config = msgspec.json.decode(sys.stdin.buffer.readline(), type=channel.config)
+    follow_owners_language(at_terminal=False)
 
     def greet(greeting: Greeting) -> None:
         greetings.write(msgspec.json.encode(greeting) + b"\n")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 import zmq
 
 from vivad.model.home_paths import home_folder, owner_socket
+from vivad.model.language import language_of, locale_of, use_language
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL, short_path
 
 if TYPE_CHECKING:  # `vivactl status` imports no declaration, and so no msgspec
@@ -20,6 +21,13 @@ Record = dict[str, Any]  # as the daemon answers
 NOT_RUNNING = "DAEMON_NOT_RUNNING"
 _HANDSHAKE = 5  # seconds
 _GONE = zmq.EVENT_CLOSED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
+_reader: dict[str, str] = {}  # what each request says of who will read the answer
+
+
+def follow_owners_language(at_terminal: bool = True) -> None:
+    """From now on `tr` speaks the language that the latest reply named. At a terminal, this process's locale counts."""
+    _reader["locale"] = locale_of(os.environ) if at_terminal else ""
+    use_language(language_of(locale_of(os.environ)) or "en")
 
 
 class Refusal(Exception):
@@ -54,7 +62,7 @@ class Client:
         """An argument that is None is left out. A change that is asked for twice under one `id` is made once."""
         given = {name: value for name, value in args.items() if value is not None}
         id = id or os.urandom(12).hex()
-        request = _encode({"v": PROTOCOL, "id": id, "command": command, "args": given, "cwd": _cwd()})
+        request = _encode({"v": PROTOCOL, "id": id, "command": command, "args": given, "cwd": _cwd(), **_reader})
         asked, deadline = time.monotonic(), None
         # The id stays the same, so a daemon that has already acted on it only repeats its reply.
         while (reply := self._exchange(request, id)) is None:
@@ -63,6 +71,8 @@ class Client:
             if not self._met or time.monotonic() >= deadline:
                 raise self._not_running(silent=not self._met and time.monotonic() - asked >= _HANDSHAKE - 1)
             time.sleep(0.05)
+        if "language" in reply:
+            use_language(reply["language"])
         if "error" in reply:
             raise Refusal(**reply["error"])
         return reply["result"]

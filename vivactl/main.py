@@ -6,15 +6,18 @@ import sys
 from contextlib import suppress
 
 _EXIT_CODES = {"USAGE": 2, "DAEMON_NOT_RUNNING": 3, "FORBIDDEN": 4}
+_TRANSLATED = {"status", "report", "triage", "ui"}
 
 
 def main() -> None:
     """Most of a command's time goes to imports, so they happen here, with the garbage collector off."""
     gc.disable()
-    from vivactl.client import Refusal
+    from vivactl.client import Refusal, follow_owners_language
     from vivactl.text import clean, print_json
 
     arguments = sys.argv[1:]
+    if _TRANSLATED.intersection(arguments[:1]) and "--json" not in arguments:
+        follow_owners_language()
     try:
         code = _run(arguments)
         sys.stdout.flush()

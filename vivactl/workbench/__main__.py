@@ -9,8 +9,10 @@ from pathlib import Path
 
 def main(home: str, frame: str, start: str) -> None:
     gc.disable()  # what the imports make is never garbage, and scanning it would delay the start and each key
+    from vivactl.client import follow_owners_language
     from vivactl.workbench.app import Workbench
 
+    follow_owners_language()
     bench = Workbench(Path(home), frame, start)
     gc.freeze()
     gc.enable()

@@ -24,11 +24,13 @@ from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.home import Home
+from vivad.model.language import Language
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL
 from vivad.protocol.channel import Channel
 from vivad.runs.plan import Plan
 from vivad.runs.run import Run
 from vivad.runs.runs import Runs
+from vivad.store.language import OwnersLanguage
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -42,6 +44,7 @@ class Message(msgspec.Struct):
     command: Annotated[str, msgspec.Meta(max_length=128)]
     args: dict[str, Any] = {}
     cwd: str | None = None
+    locale: Annotated[str, msgspec.Meta(max_length=200)] | None = None  # asks for `language` in the reply
 
 
 @component
@@ -53,6 +56,7 @@ class Server:
     peers: Peers
     runs: Runs
     platform: Platform
+    language: OwnersLanguage
 
     def __post_init__(self) -> None:
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
@@ -114,7 +118,11 @@ class Server:
             message = _decode(frame)
             reply["id"] = message.id
             caller = await self._caller(holder, pid)
-            result = await self._serve(caller, message)
+            try:
+                result = await self._serve(caller, message)
+            finally:  # afterwards, since a request may wait while the setting changes
+                if message.locale is not None:
+                    reply["language"] = self._language_for(caller, message.locale)
             if isinstance(caller, RunCaller):
                 result = await PrivateTextFilter(self.store, caller.execution).answer(
                     msgspec.json.decode(msgspec.json.encode(result))
@@ -124,6 +132,11 @@ class Server:
             error = _explained(raised)
         details = {"code": error.code, "message": _encodable(error.message), "hint": _encodable(error.hint)}
         return msgspec.json.encode(reply | {"error": details})
+
+    def _language_for(self, caller: Caller, locale: str) -> Language:
+        if isinstance(caller, RunCaller):
+            return "en"
+        return self.language.at_terminal(locale) if locale and isinstance(caller, Owner) else self.language.current
 
     async def _serve(self, caller: Caller, message: Message) -> object:
         if message.v != PROTOCOL:

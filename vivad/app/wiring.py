@@ -149,6 +149,7 @@ from vivad.schedule.results import Results
 from vivad.schedule.schedules import Schedules
 from vivad.selftest.jobs import ProbeJobs
 from vivad.selftest.self_test import SelfTest
+from vivad.store.language import OwnersLanguage
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
@@ -184,6 +185,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     environ, background, alarms, supervisor, steps = dict(os.environ), Background(), Alarms(), Supervisor(), Steps()
     store = Store(db, background)
     catalogs = Catalogs(home.config, lambda catalog: store.secrets.keep(engine_secrets(catalog, environ)))
+    language = OwnersLanguage(store, home, environ)
     command_table: dict[str, Handler] = {}
 
     # A run's life, from the queue to its end
@@ -288,7 +290,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     gate = Gate(store, grants, runs)
     peers = Peers(store, runs)
     vetting = Vetting(store, home, attachments, members, sandboxes)
-    server = Server(store, home, command_table, gate, peers, runs, platform)
+    server = Server(store, home, command_table, gate, peers, runs, platform, language)
     known_channels: list[Channel[Any]] = []
     channels = Channels(home, environ, background, known_channels, server.open_for_channel, server.close_for_channel)
     self_test = SelfTest(store, home, environ, sandboxes, ProbeJobs(supervisor, sandboxes), server.listen)

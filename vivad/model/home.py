@@ -33,6 +33,7 @@ class Home:
         self.proxy = path / "proxy"
         self.channels = path / "channels"
         self.environment = path / "service-environment.json"
+        self.locale = path / "locale"
         self.targets = path / "notify-targets.json"
 
     def create(self) -> None:
