@@ -9,3 +9,7 @@ def home_folder() -> str:
 
 def owner_socket(home: str) -> str:
     return os.path.join(home, "vivad.sock")
+
+
+def machines_folder(home: str) -> str:
+    return os.path.join(home, "machines")
