@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 from msgspec import Struct
 
 from vivactl.report.timeline import timeline
+from vivactl.templates import TRANSLATING
 from vivactl.text import clean, elapsed
 from vivad.model import report_words
 from vivad.model.record import local_time
@@ -23,19 +25,23 @@ class FileDiff(Struct):
 
 
 def render(report: Report) -> str:
+    return templates().get_template("page.html").render(**about(report), href=lambda id: f"#{id}", placed=_placed)
+
+
+def templates(*folders: Path) -> Environment:
+    """The report's, and those in `folders`."""
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
+        loader=FileSystemLoader([*folders, Path(__file__).parent]),
         autoescape=True,
+        auto_reload=False,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         # Direction overrides and control characters could make text read as something else.
         finalize=lambda value: clean(value) if type(value) is str else value,
     )
-    return environment.get_template("page.html").render(
-        report=report,
-        timeline=timeline(report),
-        entries={entry.id: entry for entry in report.entries},
+    environment.globals.update(
+        TRANSLATING,
         words=report_words,
         files_in=files_in,
         counted=counted,
@@ -44,6 +50,15 @@ def render(report: Report) -> str:
         local_time=local_time,
         folder=lambda path: Path(path).name,
     )
+    return environment
+
+
+def about(report: Report) -> dict[str, object]:
+    return {"report": report, "timeline": timeline(report), "entries": {entry.id: entry for entry in report.entries}}
+
+
+def _placed(left: float, width: float | None = None) -> Markup:
+    return Markup(f'style="left:{left:.2f}%' + (f';width:{width:.2f}%"' if width else '"'))
 
 
 def files_in(patch: str) -> list[FileDiff]:

@@ -34,10 +34,10 @@ def items(since: str | None) -> list[Item]:
     report = ask(REPORT, Period(since=since))
     answered = [entry for entry in report.done if entry.state == "nothing" and not entry.schedule and not entry.variant]
     entries = [*report.questions, *report.held, *report.failed, *report.ready, *answered]
-    return [Item(entry, _choices(entry)) for entry in entries if not entry.closed]
+    return [Item(entry, choices_for(entry)) for entry in entries if not entry.closed]
 
 
-def _choices(entry: Entry) -> list[Choice]:
+def choices_for(entry: Entry) -> list[Choice]:
     offered: dict[Choice, object] = {
         "approve": entry.state in ("ready", "held") and set(entry.held_by) <= {"flag", "review"},
         "send back": entry.execution_id and entry.state != "needs_you",

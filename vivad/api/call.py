@@ -61,6 +61,10 @@ class Call(Lookup):
         return Request("user", self.actor.id)
 
     @property
+    def confined_only(self) -> bool:
+        return isinstance(self.caller, ChannelCaller) and self.caller.channel.confined_only
+
+    @property
     def own(self) -> Execution:
         """The caller of a command that needs an execution."""
         assert self.run

@@ -50,6 +50,7 @@ from vivad.api.handlers.status import StatusHandlers
 from vivad.api.handlers.task import TaskHandlers
 from vivad.api.handlers.variants import VariantsHandlers
 from vivad.api.handlers.wait import WaitHandlers
+from vivad.api.handlers.web import WebHandlers
 from vivad.api.handlers.why import WhyHandlers
 from vivad.api.handlers.workbench import WorkbenchHandlers
 from vivad.api.handlers.workspace import WorkspaceHandlers
@@ -109,6 +110,7 @@ from vivad.policy.ports import Ports
 from vivad.policy.reserves import Reserves
 from vivad.policy.waiting import Waits
 from vivad.protocol.channel import Channel
+from vivad.protocol.web import WEB
 from vivad.report.building import Reports
 from vivad.report.daily import DailyReport
 from vivad.report.why import Explanations
@@ -291,7 +293,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     peers = Peers(store, runs)
     vetting = Vetting(store, home, attachments, members, sandboxes)
     server = Server(store, home, command_table, gate, peers, runs, platform, language)
-    known_channels: list[Channel[Any]] = []
+    known_channels: list[Channel[Any]] = [WEB]
     channels = Channels(home, environ, background, known_channels, server.open_for_channel, server.close_for_channel)
     self_test = SelfTest(store, home, environ, sandboxes, ProbeJobs(supervisor, sandboxes), server.listen)
     setting_notes: dict[str, Callable[[Any], str | None]] = {
@@ -314,7 +316,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         member_handlers,
         NotifyHandlers(store, outbox),
         SessionHandlers(store, known_secrets, sessions),
-        SetupHandlers(store, home, environ, catalogs, member_handlers, members, outbox, sandboxes, self_test),
+        SetupHandlers(store, home, environ, catalogs, member_handlers, members, outbox, sandboxes, self_test, channels),
         SkillHandlers(store, known_secrets),
         LogsHandlers(store, log_waiters, passed_values, queue, runs),
         ArchiveHandlers(store, home, exporter, importer),
@@ -325,6 +327,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         CheckHandlers(store, integration, queue, rechecks),
         NetworkHandlers(store, proxy),
         ReportHandlers(reports),
+        WebHandlers(store, channels),
         WhyHandlers(store, explanations, integration_timing),
         ReviewHandlers(reviews),
         ApproveHandlers(store),

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
@@ -15,6 +15,7 @@ import structlog
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.protocol.channel import Channel, Config, Greeting
+from vivad.protocol.setup import Finding
 from vivad.system.background import Background
 from vivad.system.component import component
 from vivad.system.environment import allowed
@@ -81,6 +82,13 @@ class Channels:
             await self._end(channel)
             return was_on
 
+    def findings(self) -> Iterator[Finding]:
+        for channel in self.known:
+            if down := self.problems.get(channel.name):
+                yield Finding("channels", "problem", f"{channel.name} is not running: {down.problem}", down.hint)
+            elif self._file(channel).exists():
+                yield Finding("channels", "ok", channel.name)
+
     def take_up(self) -> None:
         for channel in self.known:
             self._take_up(channel)
@@ -139,10 +147,7 @@ class Channels:
         assert process.stdout
         process.stdin.write(msgspec.json.encode(config) + b"\n")
         try:
-            line = b""
-            with suppress(TimeoutError):
-                line = await asyncio.wait_for(process.stdout.readline(), _TO_START)
-            greeting = msgspec.json.decode(line, type=Greeting) if line else self._ended(channel, None)
+            greeting = await _greeting(process.stdout) or self._ended(channel, None)
             if greeting.problem:
                 raise VivaError("UNAVAILABLE", greeting.problem, greeting.hint)
         except BaseException:
@@ -161,11 +166,22 @@ class Channels:
         return self.home.log.with_name(f"{channel.name}.log")
 
 
+async def _greeting(output: asyncio.StreamReader) -> Greeting | None:
+    """Passes over what a library prints as it is imported."""
+    with suppress(TimeoutError, ValueError):
+        async with asyncio.timeout(_TO_START):
+            async for line in output:
+                with suppress(msgspec.DecodeError):
+                    return msgspec.json.decode(line, type=Greeting)
+    return None
+
+
 async def _end_process(process: asyncio.subprocess.Process) -> None:
     assert process.stdin
     process.stdin.close()
     try:
         await asyncio.wait_for(process.wait(), _TO_END)
     except TimeoutError:
-        process.kill()
+        with suppress(ProcessLookupError):
+            process.kill()
         await process.wait()

@@ -22,7 +22,7 @@ from vivad.model.home import Home
 from vivad.model.notice import NextStep
 from vivad.model.places import Worktree
 from vivad.model.record import stamp
-from vivad.model.team import OWNER
+from vivad.model.team import OWNER, Actor
 from vivad.model.work import GitHubLink, Task
 from vivad.policy.dependencies import Dependencies
 from vivad.protocol.events import TaskDelivered
@@ -71,13 +71,15 @@ class Deliveries:
             if shipment.failure:  # Whoever asked for it may be gone.
                 await self.store.persist(partial(self._tell, shipment, shipment.failure))
 
-    async def carry_out(self, request: str, shipments: list[Shipment]) -> list[Shipment]:
+    async def carry_out(self, request: str, shipments: list[Shipment], asked_by: Actor = OWNER) -> list[Shipment]:
         """In the `turn`. Each comes back `done`, or `failed` with its `failure`."""
         table = self.store[Shipment]
         with self.store.transaction():
             queries.forget_shipments(self.store, stamp(time.time() - _KEPT_SECONDS))
             for shipment in shipments:
                 shipment.id, shipment.request, shipment.at = table.new_id(), request, stamp()
+                for part in shipment.parts:
+                    part.asked_by = asked_by
                 table.insert(shipment)
         for shipment in shipments:
             await self._finish(shipment)
@@ -135,7 +137,7 @@ class Deliveries:
                 first.notes.append(f"It is pushed, but {error.message}. Run `git pull` there.")
 
     def _record(self, shipment: Shipment) -> None:
-        with self.store.transaction(OWNER):
+        with self.store.transaction(shipment.parts[0].asked_by):
             for step in self.on_record:
                 step(shipment)
             self.store[Shipment].update(shipment, state="delivered", parts=shipment.parts)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from vivad.delivery.hosting import Hosted
 from vivad.model.errors import Code, VivaError
 from vivad.model.record import Record
+from vivad.model.team import OWNER, Actor
 from vivad.protocol.github import Delivered, Delivery
 
 
@@ -19,6 +20,7 @@ class Part(Struct):
     candidate: str  # what the worktree held when the delivery was worked out
     result: Delivered
     follow: Delivery | None = None  # with --follow: how to deliver what comes later
+    asked_by: Actor = OWNER
 
 
 class Push(Struct):

@@ -18,6 +18,7 @@ class Channel(Generic[Config]):
     config: type[Config]  # what the program is started with. It may hold secrets
     may: Mapping[Command[Any, Any], set[str]]  # all that it may ask, each with the arguments that it may give
     agents_only: bool = False  # its text never goes to a worker that would run it as a command
+    confined_only: bool = False  # it names only registered repositories, and steers no run that was let out
 
 
 class Greeting(Struct):

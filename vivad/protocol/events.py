@@ -241,6 +241,11 @@ class NoticePosted(_Identified, tag="notice.posted"):
 class NoticeCleared(EventData, tag="notice.cleared"):
     ids: list[str]
     count: int
+class WebStarted(EventData, tag="web.started"):
+    port: int
+    origin: str | None
+class WebRevoked(EventData, tag="web.revoked"): ...
+class WebEnded(EventData, tag="web.stopped"): ...
 class NotifyAdded(EventData, tag="notify.added"):
     name: str
     service: str

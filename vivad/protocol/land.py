@@ -23,6 +23,7 @@ class Landing(Arguments):
         None
     )
     approved: Annotated[bool, about("Take no commit that the owner has not approved."), cli(hidden=True)] = False
+    shown: Annotated[list[str] | None, about("Take no commit but these."), cli(hidden=True)] = None
 
 
 class LandedTask(Struct):

@@ -12,6 +12,7 @@ class Period(Arguments):
         str | None, about("Such as 12h or 22:00. Default: 24h, and older unmerged work."), cli(metavar="D")
     ] = None
     patches: Annotated[bool, about("Include each change's patch."), cli(hidden=True)] = False
+    task: Annotated[str | None, about("Only this task's entries, however old."), cli(hidden=True)] = None
 
 
 REPORT = Command(

@@ -14,9 +14,9 @@ from vivad.model.report import Report
 from vivad.model.zones import find_zone
 from vivad.report.branches import Branches
 from vivad.report.forecasts import forecasts
-from vivad.report.night import MAX_TASKS, entry_id, read_night
+from vivad.report.night import MAX_TASKS, entry_id, read_night, read_task
 from vivad.report.patches import Merges
-from vivad.report.readiness import conclude, sort_out
+from vivad.report.readiness import conclude, forget_clashes, sort_out
 from vivad.runs.queue import Queue
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -31,23 +31,28 @@ class Reports:
     integration_timing: IntegrationTiming
     queue: Queue
 
-    async def build(self, since: float, carry_over: bool, patches: bool = False) -> Report:
+    async def build(self, since: float, carry_over: bool, patches: bool = False, task_id: str | None = None) -> Report:
         """With `carry_over`, older work that is still to be merged is included."""
-        await self.integration_timing.refresh()
+        await self.integration_timing.refresh(task_id)
         report, queue, secrets = Report(since=stamp(since), until=stamp()), self.queue, list(self.store.secrets)
         queued = queue.first(MAX_TASKS)
         waiting = {entry_id(each.task_id, each.options.variant): queue.why(each) for each in queued}
-        night = await self.store.read_aside(lambda db: read_night(db, report, waiting, secrets, carry_over))
+        if task_id:
+            night = read_task(self.store, task_id, waiting, secrets)
+        else:
+            night = await self.store.read_aside(lambda db: read_night(db, report, waiting, secrets, carry_over))
         merges = Merges(self.store)
         branches = Branches(self.store, merges, secrets, patches)
         with one_moment():
             await asyncio.gather(*map(branches.look_at, sorted(night, key=lambda work: not work.to_merge)))
+            if not task_id:  # One task alone cannot tell its clashes with others, so those on record stand.
+                forget_clashes(night)
             sort_out(night)
-            report.forecasts = await forecasts(merges, [work for work in night if work.to_merge])
+            report.forecasts = await forecasts(merges, [work for work in night if work.to_merge and not task_id])
         conclude(self.store, night)
         remember(self.store, [sighting for work in night for sighting in work.sightings.values()])
         for work in night:
-            if work.to_merge or not work.older:
+            if (work.to_merge or not work.older) and task_id in (None, work.task.id):
                 getattr(report, work.section).append(work.entry)
         place = {id: number for number, id in enumerate(id for each in report.forecasts for id in each.order)}
         report.ready.sort(key=lambda entry: place.get(entry.id, len(place)))

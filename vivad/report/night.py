@@ -120,6 +120,14 @@ def read_night(
     return night
 
 
+def read_task(store: Store, task_id: str, waiting: dict[str, str], secrets: list[str]) -> list[Work]:
+    """With the work that it builds on, which its warnings are about."""
+    reader = _Reader(store, waiting, secrets)
+    own = reader.work_of(store[Task].get(task_id), older=False)
+    below = queries.tasks_in_order(store, {id for work in own for id in work.entry.after})
+    return [*own, *(work for task in below for work in reader.work_of(task, older=False))]
+
+
 def entry_id(task_id: str, variant: str | None) -> str:
     return f"{task_id}/{variant}" if variant else task_id
 

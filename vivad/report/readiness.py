@@ -12,12 +12,17 @@ from vivad.report.trials import trials_of
 from vivad.store.store import Store
 
 
+def forget_clashes(night: list[Work]) -> None:
+    """The forecast is about to be made anew."""
+    for work in night:
+        for id, sighting in work.sightings.items():
+            work.sightings[id] = sighting._replace(seen=replace(sighting.seen, clash=None))
+
+
 def sort_out(night: list[Work]) -> None:
     """Call it once git has been asked, and before the forecast."""
     by_task = _by_task(night)
     for work in night:
-        for id, sighting in work.sightings.items():  # The forecast is about to be made anew.
-            work.sightings[id] = sighting._replace(seen=replace(sighting.seen, clash=None))
         if work.entry.changes or work.state in ("ready", "held"):
             _place(work, by_task[work.entry.task_id])
 

@@ -68,7 +68,9 @@ class GithubHandlers:
         await self.interactive.end_idle(variants)
         async with self.deliveries.turn:
             shipments = await self.deliveries.earlier(call.key)
-            shipments = shipments or await self.deliveries.carry_out(call.key, await self._plan(variants, args))
+            shipments = shipments or await self.deliveries.carry_out(
+                call.key, await self._plan(variants, args), call.actor
+            )
         results = delivered_by_task(shipments)
         if failure := next((each.failure for each in shipments if each.failure), None):
             if not results:

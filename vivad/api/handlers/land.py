@@ -16,7 +16,6 @@ from vivad.delivery.sealing import Style
 from vivad.delivery.sending import plan_sending
 from vivad.git.config import read_config
 from vivad.model.errors import VivaError
-from vivad.model.team import OWNER
 from vivad.model.work import Task
 from vivad.protocol.github import Delivered, Delivery
 from vivad.protocol.land import LAND, ClosedTask, Landed, LandedTask, Landing, LeftTask
@@ -55,9 +54,9 @@ class LandHandlers:
                 await self._preview(changesets, args, reply)
                 return reply
             planned = await self._plan(changesets, args, reply)
-            shipments += await self.deliveries.carry_out(call.key, planned)
+            shipments += await self.deliveries.carry_out(call.key, planned, call.actor)
             self._tell(shipments, reply)
-            reply.closed = [each for each in reply.closed if await self._close(each)]
+            reply.closed = [each for each in reply.closed if await self._close(call, each)]
             return call.commit(lambda: reply)
 
     async def _choose(self, named: list[str], args: Landing, reply: Landed, dealt_with: set[str]) -> list[Changeset]:
@@ -95,6 +94,9 @@ class LandHandlers:
             if args.approved and each.commit != each.worktree.approved:
                 hint = f"See `vivactl diff {task.id}`, then `vivactl land {task.id}`."
                 raise VivaError("CONFLICT", f"task {task.id} has changed since you approved it", hint)
+            if args.shown is not None and each.commit not in args.shown:
+                hint = "Look at it again, then land it."
+                raise VivaError("CONFLICT", f"task {task.id} has changed since it was shown to you", hint)
             await require_clearance(self.store, each, merging=True)
         if not (args.ids or args.pr) and task.github and task.github.pr:
             hint = f"Merge that, or land it here with `vivactl land {task.id}`."
@@ -150,12 +152,12 @@ class LandHandlers:
             if where := partly.get(each.task_id):
                 each.reason = f"only its work in {where} is landed. For the rest, {each.reason}"
 
-    async def _close(self, closing: ClosedTask) -> bool:
+    async def _close(self, call: Call, closing: ClosedTask) -> bool:
         """Unless it was taken up again during the checks."""
         task, result = self.store[Task].get(closing.task_id), result_of(self.store, closing.task_id)
         if result.state not in ("merged", "nothing") or self.queue.is_busy(task.id):
             return False
-        with self.store.transaction(OWNER):
+        with self.store.transaction(call.actor):
             self.tasks.close(task, f"it was {closing.because}")
         closing.notes = await self.deliveries.clear(task.id, result.variant)
         return True

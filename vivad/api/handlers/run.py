@@ -19,6 +19,7 @@ from vivad.knowledge.queries import find_session
 from vivad.knowledge.resuming import require_resumable
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.grant import forbidden
 from vivad.model.options import (
     OWNERS_OPTIONS,
     RunArguments,
@@ -29,6 +30,7 @@ from vivad.protocol.run import BATCH, CONTINUE, DISPATCH, RUN, Batch, Continuati
 from vivad.protocol.session import RESUME, Resuming
 from vivad.runs.intake import kind_for
 from vivad.sandbox.spec import Sandboxes
+from vivad.store.repositories import repository_at
 from vivad.system.component import component
 from vivad.terminals.interactive import Interactive
 
@@ -45,6 +47,9 @@ class RunHandlers:
 
     @handles(RUN)
     async def run(self, call: Call, args: RunArguments) -> Started:
+        if call.confined_only and not _names_registered(call, args):
+            hint = "Register it in a terminal, with `vivactl repo add`."
+            raise forbidden(f"{call.actor.id} may only name a registered repository", hint)
         vetted = await self.vetting.vet(call, args)
         repositories = await find_repositories(call, args.repo, args.no_repo)
         return await self.requests.start_one(call, lambda: self._new_run(call, args, vetted, repositories))
@@ -84,6 +89,9 @@ class RunHandlers:
         if call.subject(args.id).id != earlier.id:
             earlier = self.continuations.meant_by_task(earlier)
         in_terminal = earlier.options.interactive and earlier.status == "running"
+        if call.confined_only and (in_terminal or earlier.options.no_sandbox):
+            hint = f"Use `vivactl continue {earlier.id}` in a terminal."
+            raise forbidden(f"{call.actor.id} may not steer a run that is unconfined or in a terminal", hint)
         if in_terminal and args.text and not (args.now or args.fresh or call.run):
             await self.interactive.type_in(earlier, args.text)
             return call.commit(lambda: self._typed(earlier))
@@ -120,6 +128,11 @@ class RunHandlers:
         return self.requests.queue_run(
             call, self.requests.new_task(call, args.text, kind, repositories, args.project, vetted.origin), vetted
         )
+
+
+def _names_registered(call: Call, args: RunArguments) -> bool:
+    """Any other folder with a `.git`, such as a store of passwords, could be read by naming it."""
+    return all(repository_at(call.store, each) for each in args.repo) if args.repo else args.no_repo
 
 
 def _over_defaults(fields: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from vivad.agents.workers.keys import keys
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.handlers.member import MemberHandlers, member_view
+from vivad.channels.channels import Channels
 from vivad.maintenance.checks import examine, sandbox_finding
 from vivad.maintenance.identities import has_login, in_the_shell, of_engine
 from vivad.maintenance.unknown_worktrees import unknown_worktrees
@@ -42,6 +43,7 @@ class SetupHandlers:
     outbox: Outbox
     sandboxes: Sandboxes
     self_test: SelfTest
+    channels: Channels
 
     @handles(STARTERS)
     def starters(self, call: Call, args: Arguments) -> Team:
@@ -67,7 +69,7 @@ class SetupHandlers:
             findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")
         findings += unknown_worktrees(self.store, self.home)
         findings += in_the_shell(self.catalogs.current(), shell)
-        return [*findings, *self._team(members, shell), *_notifications(self.outbox)]
+        return [*findings, *self._team(members, shell), *_notifications(self.outbox), *self.channels.findings()]
 
     @handles(SELF_TEST)
     async def probe(self, call: Call, args: Arguments) -> list[Finding]:

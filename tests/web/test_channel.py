@@ -1,0 +1,131 @@
+"""A channel's process and socket, with the web view as the channel."""
+
+import shlex
+import socket
+import sys
+
+import httpx
+import psutil
+import pytest
+
+from support.harness import make_repository, until
+from vivactl.client import Client, Refusal
+from vivad.model.options import OWNERS_OPTIONS
+from vivad.protocol.run import RUN
+from vivad.protocol.web import WEB
+
+
+def serves(url):
+    try:
+        with httpx.Client(trust_env=False, verify=False, follow_redirects=True) as browser:
+            return browser.get(url).status_code == 200
+    except httpx.TransportError:
+        return False
+
+
+def process_of(viva):
+    (found,) = [each for each in psutil.Process(viva.process.pid).children() if WEB.module in each.cmdline()]
+    return found
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def findings(viva):
+    return [(each["status"], each["detail"]) for each in viva.call("doctor") if each["check"] == "channels"]
+
+
+def test_it_stays_up_from_start_to_stop(viva):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        refusal = viva.refused("web.start", port=port)
+    assert refusal.message == f"port {port} cannot be opened: another program is using it"
+    assert not (viva.home / "channels/web.json").exists()
+    assert not (viva.home / "channels/web.sock").exists()
+    assert viva.refused("web.revoke").code == "CONFLICT"
+    assert viva.refused("web.start", host="a b/c").code == "INVALID"
+
+    link = viva.call("web.start", port=0)
+    url, first = link["url"], process_of(viva)
+    assert serves(url)
+    assert viva.call("web.start") == link
+    assert process_of(viva) == first
+    assert [each.laddr.ip for each in first.net_connections() if each.status == "LISTEN"] == ["127.0.0.1"]
+    assert psutil.Process(viva.process.pid).net_connections() == []
+    seen = " ".join([*first.cmdline(), *first.environ().values()])
+
+    first.kill()
+    until(lambda: gone(first) and serves(url))
+
+    second = process_of(viva)
+    viva.kill()
+    until(lambda: gone(second) and not serves(url))
+    with socket.create_server(("127.0.0.1", link["port"])):
+        viva.start()
+        until(lambda: "channel.ended" in (viva.home / "logs/vivad.log").read_text().rpartition("daemon.ready")[2])
+        ((status, detail),) = findings(viva)
+        assert (status, detail[:25]) == ("problem", "web is not running: port ")
+    until(lambda: serves(url))
+    assert findings(viva) == [("ok", "web")]
+
+    renewed = viva.call("web.revoke")["url"]
+    assert serves(renewed)
+    assert not serves(url)
+    viva.call("export", path=str(viva.root / "export"))
+    kept = [each for each in viva.root.rglob("*") if each.is_file()]
+    old, new = (each.rpartition("=")[2] for each in (url, renewed))
+    assert old not in seen
+    assert [each.name for each in kept if old.encode() in each.read_bytes()] == []
+    assert [each.name for each in kept if new.encode() in each.read_bytes()] == ["web.json"]
+    assert (viva.home / "channels/web.json").stat().st_mode & 0o777 == 0o600
+
+    last = process_of(viva)
+    assert viva.call("web.stop") == {"stopped": True}
+    assert gone(last)
+    assert viva.call("web.stop") == {"stopped": False}
+    assert [each["type"] for each in viva.events("web.*")] == ["web.started", "web.revoked", "web.stopped"]
+
+
+def test_its_socket_gives_only_its_authority(viva, repo):
+    assert not WEB.may[RUN] & (OWNERS_OPTIONS | {"allow", "grant"})
+    link = viva.call("web.start", port=0)
+    path = viva.home / "channels/web.sock"
+    viva.call("repo.add", path=str(repo))
+    private = make_repository(viva.root / "passwords")
+    unconfined = viva.finish("true", no_sandbox=True)
+    run = {"text": "true", "to": "dev", "no_repo": True}
+    with Client(str(path), patience=0) as web:
+        for command, args in [
+            *(("run", run | {name: ["/"]}) for name in ("allow_read", "allow_write", "allow_host", "attach")),
+            ("run", run | {"network": "host"}),
+            ("run", run | {"no_sandbox": True}),
+            ("run", run | {"env": {"A": "b"}}),
+            ("run", {"text": "true", "to": "dev", "repo": [str(repo), str(private)]}),
+            ("run", {"text": "true", "to": "dev"}),
+            ("run.batch", {"runs": [run]}),
+            ("continue", {"id": unconfined["task_id"], "text": "id"}),
+            ("land", {"no_verify": True}),
+            ("config.set", {"key": "sandbox", "value": "off"}),
+            *((name, {}) for name in ("repo.set", "schedule.add", "catalog", "export", "web.start", "daemon.stop")),
+        ]:
+            with pytest.raises(Refusal) as caught:
+                web.call(command, **args)
+            assert caught.value.code == "FORBIDDEN", (command, args)
+        task = web.call("run", text="true", to="dev", repo=[str(repo)])["task_id"]
+    by_web = {"kind": "channel", "id": "web"}
+    assert viva.events("task.created", task=task)[0]["actor"] == by_web
+    assert {each["actor"]["id"] for each in viva.events("authority.refused")} == {"web"}
+
+    call = f"from vivactl.client import Client; Client({str(path)!r}, 0).call('land')"
+    refused = viva.finish(shlex.join([sys.executable, "-c", call]), no_sandbox=True)
+    assert "`land` is the owner's alone" in viva.output(refused["id"])
+    assert viva.events("authority.refused")[-1]["actor"] == {"kind": "worker", "id": refused["id"]}
+
+    fetch = f"curl -s -o /dev/null -w '%{{http_code}}' --noproxy '*' http://127.0.0.1:{link['port']}/"
+    look = f"test -e {path} || test -e {path.with_suffix('.json')} || echo hidden; {fetch}; true"
+    assert viva.output(viva.finish(look)["id"]).split() == ["hidden", "000"]
+    assert viva.output(viva.finish(look, network="host")["id"]).split() == ["hidden", "401"]

@@ -1,0 +1,1 @@
+"""The web view: the report as a live page, in a process of its own."""
