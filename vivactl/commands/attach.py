@@ -16,7 +16,13 @@ from vivad.protocol.workbench import BOARD, Board
 
 @takes(OneRun)
 def command(args: OneRun, as_json: AsJson = False) -> None:
-    """Join a live interactive run, follow a headless one, or reopen a finished one's session in a terminal."""
+    """Join a live interactive run, follow a headless one, or reopen a finished one's session in a terminal.
+
+    Ctrl-] leaves it running. With --json it prints the execution, tmux socket and pane in place of joining.
+
+    `deliver` and `land TASK` first end an interactive run that has fallen silent and has no open question. That is no
+    failure: its check runs, and this command reopens its session.
+    """
     execution = ask(SHOW, args)
     if not execution.settled and not execution.options.interactive:
         return logs.print_log(LogRequest(execution.id), follow=True, as_json=as_json)

@@ -39,7 +39,19 @@ def _print_enabled(result: Enabled) -> None:
 @app.command()
 @shown(_print_enabled)
 def enable(platform: Chosen = None) -> Enabled:
-    """Turn it on, with this shell's PATH, proxy and toolchain settings. Repeat it to save them anew."""
+    """Turn it on, with this shell's PATH, proxy and toolchain settings. Repeat it to save them anew.
+
+    The service manager then restarts a daemon that dies, and `daemon start`, `stop` and `restart` go through it. On
+    Linux the unit is ~/.config/systemd/user/vivad.service, and starts at boot by lingering, or at login if that is
+    refused. On macOS it is ~/Library/LaunchAgents/vivad.plist, and starts at login, since the CLIs need the Keychain. A
+    second VIVA_HOME gets a unit of its own.
+
+    A service starts with almost no variables, so these are saved in service-environment.json in Viva's home, mode 0600:
+    PATH, the locale and time zone; proxy, certificate, mirror and toolchain settings; what git and gh read; variables
+    that move a CLI's folder or a store of credentials; and the keys that engines name. `doctor` names those that differ
+    from your shell. An ssh-agent does not outlast a reboot, so a fetch that needs one fails until an agent listens
+    again.
+    """
     service = autostart.service_for(platform)
     autostart.enable(service)
     return reply_from(Enabled, autostart.state(service), checks=self_test_on_a_mac())
@@ -48,7 +60,10 @@ def enable(platform: Chosen = None) -> Enabled:
 @app.command()
 @shown(_print)
 def disable(platform: Chosen = None) -> autostart.State:
-    """Turn it off. A running daemon and its agents go on."""
+    """Turn it off. A running daemon and its agents go on.
+
+    Lingering stays on, since other units may need it.
+    """
     service = autostart.service_for(platform)
     autostart.disable(service)
     return autostart.state(service)

@@ -16,7 +16,20 @@ def _print(check: Rechecked) -> None:
 @shown(_print, lambda check: bool(check.passed))
 @takes(Recheck)
 def command(args: Recheck) -> Rechecked:
-    """Run a task's check again, and no agent. Exits 0 only if it passes."""
+    """Run a task's check again, and no agent. Exits 0 only if it passes.
+
+    A pass mends a failed check on that commit, and a failure fails the task. A task with no check of its own gets the
+    repository's as it is now. The integration then tries its own failures again too, so use this after mending
+    something that is in no commit.
+
+    The integration runs the repository's check and each task's own, but for one that had more access than the others or
+    spans several repositories. A task's own counts against the base only if it passed where the task started. The
+    checkout has submodules and what .worktreeinclude names, and no git filter but LFS runs. If your branch and the
+    remote's have parted, the base is their merge, or yours alone if they conflict.
+
+    It starts by itself once tasks stop moving, takes a slot of max_running, and shows in `status`. A paused queue
+    starts none, and `stop --all` ends it until a task moves again. `wait` waits for it, and --after does not.
+    """
     with Client(patience=60) as client:
         check = client.ask(CHECK, args)
         while check.conclusion is None:

@@ -31,7 +31,10 @@ def _print_log(entries: list[Record]) -> None:
 @app.command()
 @shown(_print_running)
 def start() -> DaemonInfo:
-    """Start the daemon, and return once it answers."""
+    """Start the daemon, and return once it answers.
+
+    It waits up to a minute, and gives the pid of one that is stuck. `vivad` runs the daemon in the foreground.
+    """
     return start_daemon()
 
 
@@ -45,7 +48,11 @@ def stop() -> dict[str, bool]:
 @app.command()
 @shown(_print_running)
 def restart() -> DaemonInfo:
-    """Stop the daemon and start it again."""
+    """Stop the daemon and start it again.
+
+    Without autostart, the daemon takes this shell's environment. With it, the engines' keys that this shell exports are
+    saved.
+    """
     stop_daemon()
     if installed_service():  # so that exporting an engine's key and restarting works as it does without autostart
         offline("save-keys")
@@ -55,5 +62,8 @@ def restart() -> DaemonInfo:
 @app.command()
 @shown(_print_log)
 def logs(lines: Annotated[int, typer.Option(min=1, help="How many.")] = 50) -> list[Record]:
-    """The end of the daemon's own log."""
+    """The end of the daemon's own log.
+
+    That is logs/vivad.log in Viva's home, which rotates at 5 MiB.
+    """
     return log_entries(lines)

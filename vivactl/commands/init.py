@@ -53,7 +53,12 @@ def _print(result: Initialised) -> None:
 
 @shown(_print)
 def command() -> Initialised:
-    """Start the daemon, make starter members for the agent CLIs it finds, and register this repository."""
+    """Start the daemon, make starter members for the agent CLIs it finds, and register this repository.
+
+    `dev`, `reviewer` and `lead` get the first CLI found, preferring one with a login. Each further CLI gets a developer
+    of its name, and with none there is `shell`. No existing member changes, so run it again after you install another
+    CLI, or in another repository. It proposes a setup and a check from the lock files at the root, and sets nothing.
+    """
     daemon = start_daemon()
     team = ask(STARTERS)
     try:

@@ -9,7 +9,16 @@ from vivad.protocol.land import LAND, Landing
 
 @takes(Landing)
 def command(args: Landing, as_json: AsJson = False) -> int:
-    """Move your branch to the tested merge of the ready tasks, close them, and clear their worktrees."""
+    """Move your branch to the tested merge of the ready tasks, close them, and clear their worktrees.
+
+    Tasks that you name are all taken, or none. With no name it leaves a task that has a pull request, and if one fails
+    on a base that has moved, it lands the rest and exits with 1. Uncommitted files were judged with the work, so they
+    come along. With --push the push comes first, so a rejected one changes nothing. With --pr the tasks and their
+    worktrees stay. Merging, signing and hooks are as for `deliver`.
+
+    It also closes tasks that are already merged, and research, planning and review tasks that have their answer.
+    Without `land`, those close after a week.
+    """
     with Client() as client:
         landed = client.ask(LAND, args) if as_json else land_aloud(client, args)
     if as_json:

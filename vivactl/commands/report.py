@@ -18,7 +18,17 @@ def command(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as one page, with diffs.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """The morning report: what needs you, what to merge, what failed, and what it cost."""
+    """The morning report: what needs you, what to merge, what failed, and what it cost.
+
+    A variant is listed as TASK/NAME. Ready work has a warning if its files changed after its last check, if some of it
+    is uncommitted, or if a task that it builds on is held, has failed, was worked on again or was closed unmerged.
+
+    The conflict forecast merges the finished work on trial, and runs no check. It counts uncommitted files as part of a
+    branch, so commit them before you merge by hand.
+
+    The page is one file with no script or outside resource. Known secrets are redacted, and since it holds source code
+    it has mode 0600.
+    """
     report = ask(REPORT, Period(since=args.since, patches=html is not None))
     if html:
         _write(html, report)

@@ -23,7 +23,13 @@ def about(description: str, details: str = "") -> Meta:
     return Meta(description=description, extra={"details": details} if details else None)
 
 
-Attachments = Annotated[list[str], about("Copy this file to the task, for all its runs; may be repeated.")]
+Attachments = Annotated[
+    list[str],
+    about(
+        "Copy this file to the task, for all its runs; may be repeated.",
+        "Subtasks do not get it. The copy is in no backup or export, and is never deleted.",
+    ),
+]
 
 
 class Arguments(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -36,16 +42,68 @@ class RunOptions(Arguments, kw_only=True):
     timeout: Annotated[str | None, about("End the run after this long, such as 90m.")] = None
     stall: Annotated[str | None, about("End the run after this long without output.")] = None
     memory: Annotated[str | None, about("End the run if it takes more memory than this, such as 4G.")] = None
-    check: Annotated[Command | None, about("A shell command that must pass after the agent ends.")] = None
-    fix: Annotated[Rounds | None, about("Up to this many more runs to mend a check, a review or a conflict.")] = None
-    review: Annotated[str | None, about("The member who reviews the result once its check passes.")] = None
+    check: Annotated[
+        Command | None,
+        about(
+            "A shell command that must pass after the agent ends.",
+            "Yours replaces the repository's, and '' turns that off. A member's is run as well as it.",
+        ),
+    ] = None
+    fix: Annotated[
+        Rounds | None,
+        about(
+            "Up to this many more runs to mend a check, a review or a conflict.",
+            "Each is a round in the same session, and rounds and reviews share the first run's --max-cost. A round "
+            "that changes nothing is the last, and a stop, a question or a failed run ends them too; `continue` "
+            "starts count and cost afresh. A shell member runs its own command again, with $VIVA_ROUND, the commits "
+            "to merge in $VIVA_MERGE and the feedback in the file $VIVA_BRIEF. 0 turns the repository's off.",
+        ),
+    ] = None
+    review: Annotated[
+        str | None,
+        about(
+            "The member who reviews the result once its check passes.",
+            "'' turns the repository's off. See `review pass --help`.",
+        ),
+    ] = None
     review_prompt: Annotated[Command | None, about("What to ask the reviewer. A shell reviewer runs it.")] = None
     max_cost: Annotated[Dollars | None, about("A limit in USD; with allow, for all delegated work.")] = None
     continue_after_limit: Annotated[bool, about("Resume the run when a usage limit resets.")] = False
-    after: Annotated[list[str], about("Wait for this task to succeed, and start from its result.")] = []
-    base: Annotated[str | None, about("The branch or commit that a new worktree starts from.")] = None
-    branch: Annotated[str | None, about("The branch that gets the commits: one that exists, or a new one.")] = None
-    dir: Annotated[str | None, about("The folder in the repository to work in. Default: the current one.")] = None
+    after: Annotated[
+        list[str],
+        about(
+            "Wait for this task to succeed, and start from its result.",
+            "What it left uncommitted comes along as a commit, and the brief has its summary. The results of several, "
+            "and --base, are merged; a conflict fails the dispatch. If it fails, this one waits until a later run of "
+            "it succeeds. A read-only run enters its worktree instead. Refused for a task that has its worktree "
+            "already.",
+        ),
+    ] = []
+    base: Annotated[
+        str | None,
+        about(
+            "The branch or commit that a new worktree starts from.",
+            "A branch is the remote's, freshly fetched, or yours if that has commits which the remote lacks; "
+            "origin/BRANCH is always the remote's. HEAD is where you are, or for `dispatch` and schedules where the "
+            "main checkout is when the task starts. Default: the remote's default branch, or else init.defaultBranch, "
+            "main, master, trunk or the one checked out.",
+        ),
+    ] = None
+    branch: Annotated[
+        str | None,
+        about(
+            "The branch that gets the commits: one that exists, or a new one.",
+            "For one that exists, here or on the remote, --base says what it is to be merged into. The default branch "
+            "is refused, and so is one that is checked out: adopt that checkout.",
+        ),
+    ] = None
+    dir: Annotated[
+        str | None,
+        about(
+            "The folder in the repository to work in. Default: the current one.",
+            "From an ignored or uncommitted folder, the nearest committed one is taken.",
+        ),
+    ] = None
     variant: Annotated[str | None, about("Which of the task's variant worktrees to work in.")] = None
     priority: Annotated[int, Meta(ge=-100, le=100), about("Higher starts sooner.")] = 0
     not_before: Annotated[str | None, about("Do not start before this time, such as 02:00.")] = None
@@ -62,8 +120,21 @@ class RunOptions(Arguments, kw_only=True):
     network: Annotated[NetworkChoice | None, about("Listed hosts, any public host, or this machine's network.")] = None
     pass_env: Annotated[list[str], about("Pass this environment variable to the run.")] = []
     no_sandbox: Annotated[bool, about("Run unconfined, with all the owner's access.")] = False
-    interactive: Annotated[bool, about("Run the CLI in a terminal of the workbench.")] = False
-    domain: Annotated[str | None, about("Engagement: narrows recall to this field of work.")] = None
+    interactive: Annotated[
+        bool,
+        about(
+            "Run the CLI in a terminal of the workbench.",
+            "It takes no slot of max_running, and has your own slash commands and skills. Its exit code and check "
+            "decide its outcome.",
+        ),
+    ] = False
+    domain: Annotated[
+        str | None,
+        about(
+            "Engagement: narrows recall to this field of work.",
+            "See `engage --help`.",
+        ),
+    ] = None
     counterpart: Annotated[str | None, about("Engagement: whom the work is for.")] = None
     activity: Annotated[str | None, about("Engagement: what sort of work it is.")] = None
 

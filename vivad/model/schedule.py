@@ -14,12 +14,25 @@ class Terms(RunArguments, kw_only=True):
     """What each firing does."""
 
     condition: Command | None = None
-    label: Annotated[str | None, about("Make a task for each GitHub issue with this label, once.")] = None
+    label: Annotated[
+        str | None,
+        about(
+            "Make a task for each GitHub issue with this label, once.",
+            "Oldest first. An issue is taken once any task was made from it, even a closed one. --max-unmerged then "
+            "applies only if given.",
+        ),
+    ] = None
     no_catch_up: Annotated[bool, about("Do not make up for firings missed while asleep or down.")] = False
     max_unmerged: Annotated[
         Threshold | None, about("Skip while so many results are unmerged. Default 3; 0: never.")
     ] = None
-    max_failures: Annotated[Threshold, about("Pause after this many failures in a row. Default 3; 0: never.")] = 3
+    max_failures: Annotated[
+        Threshold,
+        about(
+            "Pause after this many failures in a row. Default 3; 0: never.",
+            "A failed check counts; a question, your own stop, a usage limit and an outage do not.",
+        ),
+    ] = 3
 
     @property
     def unmerged_limit(self) -> int:

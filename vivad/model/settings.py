@@ -131,7 +131,11 @@ PER_ACCOUNT = Setting[int | None]("max_running_per_account", _Most, None, "How m
 MEMBER_LIMITS = Setting[str | None]("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.")
 ACCOUNT_LIMITS = Setting[str | None]("account_limits", _Named, None, "Limits for single accounts: claude=2.")
 WORKING_HOURS = Setting[str | None](
-    "working_hours", str | None, None, "When queued work may start, such as 22:00-07:00.", _local(parse_hours)
+    "working_hours",
+    str | None,
+    None,
+    "When queued work may start: 22:00-07:00, or mon-fri 7pm-8am; sat-sun. Live runs, and what they hand out, go on.",
+    _local(parse_hours),
 )
 IMPORTED = Setting(
     "held_after_import", bool, False, "Whether schedules wait for `vivactl queue resume` after an import."
@@ -147,11 +151,19 @@ HALF_LIFE = Setting(
 )
 NOTIFY_SUCCESSES = Setting("notify_successes", bool, False, "Whether successful runs are notified too: on or off.")
 DAILY_REPORT = Setting[str | None](
-    "daily_report", str | None, None, "When to send the report, such as 07:30.", _local(time_of_day)
+    "daily_report",
+    str | None,
+    None,
+    "When to send the report, such as 07:30. A missed one follows.",
+    _local(time_of_day),
 )
 KEEP_AWAKE = Setting("keep_awake", bool, True, "Whether active runs keep the machine from idle sleep.")
 AWAKE_BEFORE = Setting[str | None](
-    "awake_before", str | None, None, "How long before a firing the machine is kept awake.", positive_duration
+    "awake_before",
+    str | None,
+    None,
+    "How long before a firing the machine is kept awake; on macOS, only on mains power.",
+    positive_duration,
 )
 CONDITION_TIMEOUT = Setting(
     "condition_timeout", str, "1m", "How long a schedule's --if command may take.", positive_duration

@@ -37,4 +37,10 @@ APPROVE = Command(
     "Say that you have looked: flags and reviews no longer hold this commit back. A later commit is judged anew.",
     changes=True,
     tool=False,
+    details="""
+    So is the same commit if it gains a flag. A conflict or a failed check cannot be approved.
+
+    A task that brings another's commits, by --after, --base or a merge, has that one's flags too, and is held until you
+    approve the earlier one.
+    """,
 )

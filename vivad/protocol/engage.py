@@ -42,4 +42,9 @@ ENGAGE = Command(
     needs="anyone",
     changes=True,
     owners_options=frozenset({"execution"}),
+    details="""
+    Entries and skills can be marked with a domain, a counterpart and an activity. Where a run sets one of these,
+    whatever is marked with another value is left out of its brief, searches and skills. Unmarked ones stay, and case
+    does not matter. A CLI lists its skills only at its start, so the answer gives the path of each.
+    """,
 )

@@ -52,5 +52,13 @@ class Story(Episode):
     events: list[EventView]
 
 
-LIST = Command("episode.list", Listing, list[Episode], "List episodes, newest first.")
+LIST = Command(
+    "episode.list",
+    Listing,
+    list[Episode],
+    "List episodes, newest first.",
+    details="""
+    An episode is one dispatch from request to outcome, even one that never ran.
+    """,
+)
 SHOW = Command("episode.show", OneEpisode, Story, "Tell one episode, with its events.")

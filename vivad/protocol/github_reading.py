@@ -21,7 +21,17 @@ class Quoted(Struct):
     text: str  # a warning, and then GitHub's words in a code block
 
 
-READ_ISSUE = Command("github.issue", Numbered, Quoted, "Read an issue and its comments.", needs="execution")
+READ_ISSUE = Command(
+    "github.issue",
+    Numbered,
+    Quoted,
+    "Read an issue and its comments.",
+    needs="execution",
+    details="""
+    The daemon reads with the owner's login, and only in the task's own repositories. The text is redacted and marked as
+    untrusted.
+    """,
+)
 READ_PULL = Command("github.pr", Numbered, Quoted, "Read a pull request, its reviews and comments.", needs="execution")
 READ_CI = Command(
     "github.ci",

@@ -161,6 +161,14 @@ ADD = Command(
     needs="anyone",
     changes=True,
     owners_options=frozenset({"source", "reason"}),
+    details="""
+    A member's runs see its personal_memory, and its self_model_candidate, which a brief calls unconfirmed and nothing
+    promotes. A project's runs see its project_knowledge. All see team_knowledge and skills. Keys and tokens are masked
+    before an entry is stored. A run with --no-sandbox can read all of them in the database.
+
+    Where a run's summary or output is retold to a run that may not see an entry, what repeats that entry reads
+    `[private]`. What an agent puts in its own words, in a question or in a commit is not filtered.
+    """,
 )
 SUPERSEDE = Command(
     "knowledge.supersede",
@@ -172,7 +180,16 @@ SUPERSEDE = Command(
 )
 LIST = Command("knowledge.list", Listing, list[ListedEntry], "List entries, newest first.", needs="anyone")
 SEARCH = Command(
-    "knowledge.search", Search, list[ListedEntry], "Find entries by English or Chinese words.", needs="anyone"
+    "knowledge.search",
+    Search,
+    list[ListedEntry],
+    "Find entries by English or Chinese words.",
+    needs="anyone",
+    details="""
+    English words match their other forms, and `user` finds getUserName. Chinese, Japanese and Korean words of one
+    character or more are found, and Traditional and Simplified Chinese find each other. Other synonyms, translations
+    and parts of words are not found. Quotes, `*` and OR mean nothing. A title counts four times as much as a body.
+    """,
 )
 SHOW = Command[Trace, TracedEntry | EntryView](
     "knowledge.show",
@@ -188,8 +205,21 @@ USED = Command(
     "Record that an entry or a skill really shaped this run's work.",
     needs="execution",
     changes=True,
+    details="""
+    To be offered is not to be used. An execution's `offered` lists what its brief and `engage` gave it. An entry's
+    `used_in` grows only by this command, or when a run loads a mounted skill.
+    """,
 )
-PROPOSALS = Command("knowledge.proposals", Arguments, list[ListedEntry], "List what runs have proposed, oldest first.")
+PROPOSALS = Command(
+    "knowledge.proposals",
+    Arguments,
+    list[ListedEntry],
+    "List what runs have proposed, oldest first.",
+    details="""
+    A proposal outlasts its task. `dismiss` hides its notice and leaves it undecided. Accepting one rejects its exact
+    repeats.
+    """,
+)
 ACCEPT = Command(
     "knowledge.accept", Acceptance, EntryView, "Accept a proposed entry, skill or principle.", changes=True
 )

@@ -38,7 +38,42 @@ class Trial(Struct):
     problem: str | None
 
 
-ADD = Command("notify.add", NewTarget, TargetView, "Add a target, or give the one of that name a new URL.", tool=False)
-LIST = Command("notify.list", Arguments, list[TargetView], "List the targets. Their URLs are never shown.")
+ADD = Command(
+    "notify.add",
+    NewTarget,
+    TargetView,
+    "Add a target, or give the one of that name a new URL.",
+    tool=False,
+    details="""
+    A target gets all that `status` lists under "Needs you". Task titles and agents' words leave the machine, redacted
+    and with mentions disarmed. URLs are kept only in notify-targets.json in Viva's home, which no run or export sees.
+
+    \b
+    - This desktop: `desktop`, by notify-send or osascript
+    - Slack: `https://hooks.slack.com/services/A/B/C`
+    - Telegram: `tgram://BOT_TOKEN/CHAT_ID`
+    - Feishu, Lark: the bot's webhook, or `feishu://TOKEN`; if signed, add `?secret=SECRET`
+    - DingTalk: the bot's webhook; if signed, add `&secret=SECRET`
+    - WeCom: the bot's webhook
+    - ntfy: `ntfy://TOPIC`, or `ntfys://HOST/TOPIC`
+    - Mail: `mailtos://USER:PASSWORD@example.com?to=me@example.com`
+    - A POST with title, message and type: `jsons://HOST/PATH`, or `json://` without TLS
+    - Others: https://appriseit.com
+
+    Every message starts with `Viva`, which serves as a bot's keyword. For another, add `keyword=WORD` to the URL's
+    query. Slack, Discord and Telegram rest on Apprise's own tests; the others above are tested against stand-ins.
+    """,
+)
+LIST = Command(
+    "notify.list",
+    Arguments,
+    list[TargetView],
+    "List the targets. Their URLs are never shown.",
+    details="""
+    A crash can repeat a message, but not lose it. Messages that come quickly go as one. Each target is retried by
+    itself, and at once after a restart or a successful `notify test`. A message that a service keeps refusing is given
+    up, so that it blocks no other. After three failures in a row, `status` and the other targets tell you.
+    """,
+)
 REMOVE = Command("notify.remove", OneTarget, TargetView, "Remove a target, and what waits for it.", tool=False)
 TEST = Command("notify.test", AnyTarget, list[Trial], "Send a test message to every target, or to one.", tool=False)

@@ -50,6 +50,11 @@ ADD = Command(
     "Name a body of work, and bind repositories to it.",
     changes=True,
     tool=False,
+    details="""
+    A repository needs none made: its first task gives it a project of its name, in the workspace whose folder holds it,
+    or else in `default`. If a repository is in several projects, --project must name one. Repeat `run --repo` for a
+    task with a worktree in each of several repositories.
+    """,
 )
 LIST = Command("project.list", ProjectFilter, list[ListedProject], "List projects, with their repositories.")
 BIND = Command(

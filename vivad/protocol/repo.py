@@ -24,12 +24,24 @@ class RepoCheck(OneRepo):
 class RepoSettings(OneRepo):
     setup: Annotated[options.Command | None, about("A shell command that readies each new worktree.")] = None
     check: Annotated[options.Command | None, about("The check of write runs that name none.")] = None
-    branch_prefix: Annotated[str | None, about("Put before the names of tasks' branches, such as feat/.")] = None
+    branch_prefix: Annotated[
+        str | None,
+        about(
+            "Put before the names of tasks' branches, such as feat/.",
+            "For hooks or a server that allow only such names.",
+        ),
+    ] = None
     memory: Annotated[str | None, about("The most memory for a run that names none, such as 4G.")] = None
     fix: Annotated[options.Rounds | None, about("The --fix of write runs that give none.")] = None
     review: Annotated[str | None, about("The member who reviews write runs that name none.")] = None
     review_prompt: Annotated[options.Command | None, about("What to ask that reviewer.")] = None
-    ports: Annotated[Annotated[int, Meta(ge=1, le=1000)] | None, about("Ports for each run; also sets $PORT.")] = None
+    ports: Annotated[
+        Annotated[int, Meta(ge=1, le=1000)] | None,
+        about(
+            "Ports for each run; also sets $PORT.",
+            "Without it a run has 10, from $VIVA_PORT to $VIVA_PORT_LAST.",
+        ),
+    ] = None
     allow_read: Annotated[list[str], about("Let runs read this path too.")] = []
     sibling: Annotated[list[str], about("Let runs read this folder beside the repository, as ../NAME.")] = []
     allow_write: Annotated[list[str], about("Let runs write this path too.")] = []
@@ -39,8 +51,24 @@ class RepoSettings(OneRepo):
         options.NetworkChoice | None, about("Listed hosts, any public host, or this machine's network.")
     ] = None
     pass_env: Annotated[list[str], about("Pass this variable, with its present value, to runs.")] = []
-    setup_env: Annotated[list[str], about("Pass this variable, with its present value, to setup alone.")] = []
-    test_path: Annotated[list[str], about("A folder, file or glob of tests, beside the usual ones.")] = []
+    setup_env: Annotated[
+        list[str],
+        about(
+            "Pass this variable, with its present value, to setup alone.",
+            "Setup runs code from the worktree and the caches, so it gets the value only in a new worktree at a "
+            "commit of your own, with empty caches: not on top of another task, a fork's pull request or `clean "
+            "--artifacts`, nor in the integration. So a private package that a member adds cannot be fetched until "
+            "you merge it. Runs can read what setup writes: have .npmrc name the variable, as in ${NPM_TOKEN}.",
+        ),
+    ] = []
+    test_path: Annotated[
+        list[str],
+        about(
+            "A folder, file or glob of tests, beside the usual ones.",
+            "Those are files named as runners expect, such as test_*.py and *.spec.ts, all under folders such as "
+            "tests/ and spec/, and Rust's #[test].",
+        ),
+    ] = []
     unset: Annotated[list[str], about("Clear this setting first.")] = []
     env: dict[str, str] = {}
 
@@ -106,6 +134,10 @@ SET = Command(
     "Change a repository's settings. Paths and variables are added.",
     changes=True,
     tool=False,
+    details="""
+    A variable's value is kept in a private file. If setup fails or passes setup_timeout, the dispatch fails, and the
+    next one tries again.
+    """,
 )
 CHECK = Command(
     "repo.check",
@@ -121,6 +153,9 @@ MOVE = Command(
     "Say that you have moved a repository. Its settings, tasks, worktrees and schedules follow.",
     changes=True,
     tool=False,
+    details="""
+    Paths given to --sibling and --allow-read do not, and your own worktrees need `git worktree repair`.
+    """,
 )
 REMOVE = Command(
     "repo.remove",

@@ -87,4 +87,10 @@ CONTINUE = Command(
     needs="dispatch",
     changes=True,
     owners_options=frozenset({"interactive", "now"}),
+    details="""
+    For a live run the text is queued as a follow-up, which starts however that run ends. More text joins the same
+    follow-up, and `stop` cancels both. With --now the stopped run's check does not run, and the work that it handed out
+    goes on. For a live interactive run the text is typed into its terminal, which answers its question. Only the owner
+    steers a live run.
+    """,
 )

@@ -15,7 +15,11 @@ _CronText = Annotated[str | None, about("A cron expression, such as '0 2 * * mon
 _EveryText = Annotated[str | None, about("A duration, such as 15m. The first firing is that long from now.")]
 _AtText = Annotated[str | None, about("Once, at a time such as 02:00 or 'tomorrow 9am'.")]
 _ZoneName = Annotated[str | None, about("A time zone, such as Asia/Shanghai. Default: this machine's.")]
-_IF = "Start only if this confined shell command exits with 0."
+_IF = about(
+    "Start only if this confined shell command exits with 0.",
+    "It has $VIVA_SCHEDULE and $VIVA_LAST_RUN. Codes 1 to 125 skip the firing. A higher one, as for a missing "
+    "program, or passing condition_timeout is a failure.",
+)
 TIMING = ("cron", "every", "at", "tz")
 NOT_SCHEDULED = ("interactive", "grant", "variant", "branch")  # these make sense for one run only
 
@@ -23,7 +27,7 @@ NOT_SCHEDULED = ("interactive", "grant", "variant", "branch")  # these make sens
 class NewSchedule(Terms, kw_only=True):
     name: Annotated[str, about("What to call it.")]
     text: Annotated[Text, about("The task."), cli(stdin=True)]
-    condition: Annotated[options.Command | None, about(_IF), cli(flag="--if", metavar="CMD")] = None
+    condition: Annotated[options.Command | None, _IF, cli(flag="--if", metavar="CMD")] = None
     cron: _CronText = None
     every: _EveryText = None
     at: _AtText = None
@@ -115,6 +119,12 @@ ADD = Command(
     Added,
     "Have a member do a task by a cron rule, at an interval, or once. Each firing makes a new task.",
     changes=True,
+    details="""
+    Give one of --cron, --every and --at. The zone is fixed now, and --not-before is read in it too. A schedule stays in
+    the project that it began in. The brief lists its unmerged results; once you merge one, the next firing closes that
+    task. A firing gives up its --priority to work that has waited since the last firing, so a busy schedule starves
+    nothing.
+    """,
 )
 EDIT = Command("schedule.edit", Edit, ScheduleView, "Change a schedule. What is not given stays.", changes=True)
 PREVIEW = Command("schedule.preview", Preview, Times, "Show a rule in words, with its next times, and save nothing.")

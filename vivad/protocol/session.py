@@ -75,6 +75,10 @@ IMPORT = Command(
     list[Imported],
     "Bring in transcripts of Claude Code and Codex, redacted, once each.",
     tool=False,
+    details="""
+    A transcript is known by the CLI's session id, so a copy, or a second import for another member, adds nothing. One
+    that has grown is extended. Messages, tool calls and the first 20 lines of each result are kept.
+    """,
 )
 RESUME = Command(
     "session.resume",
@@ -83,8 +87,22 @@ RESUME = Command(
     "Have its member go on with an imported session, in a new task.",
     changes=True,
     tool=False,
+    details="""
+    The member must run on the same CLI, and your file must still be there. It is only read.
+    """,
 )
-LIST = Command("session.list", Listing, list[SessionView], "List sessions, the latest first.", needs="anyone")
+LIST = Command(
+    "session.list",
+    Listing,
+    list[SessionView],
+    "List sessions, the latest first.",
+    needs="anyone",
+    details="""
+    Each run's transcript becomes one, and outlasts log_retention. An interactive run gives its CLI's own transcript on
+    Claude Code and Codex, and otherwise what its terminal showed. To keep something for briefs, use `knowledge add
+    --from SESSION`.
+    """,
+)
 SEARCH = Command(
     "session.search",
     Search,

@@ -69,9 +69,28 @@ IMPORT = Command(
     "Import skills: all or none. A changed one supersedes the skill of its name.",
     changes=True,
     tool=False,
+    details="""
+    A skill is a folder with a SKILL.md in UTF-8, in the Agent Skills format: a YAML header with `name` and
+    `description`, then instructions. Other files keep their bytes and executable bit, but unmistakable keys are masked.
+    .git, .env, node_modules and the like are left out, and a link that leads out of the folder is refused.
+
+    A run gets read-only copies of its member's skills, and of a few others that fit its task. A new member starts with
+    the skills that all the others were given.
+    """,
 )
 EXPORT = Command("skill.export", Export, Exported, "Write a skill and its files to FOLDER/NAME.", tool=False)
-LIST = Command("skill.list", Whose, list[SkillView], "List the skills; for a member, with weights.", needs="anyone")
+LIST = Command(
+    "skill.list",
+    Whose,
+    list[SkillView],
+    "List the skills; for a member, with weights.",
+    needs="anyone",
+    details="""
+    A weight starts at 1, gains 1 for each run that uses the skill, up to 8, and halves every skill_half_life. Below
+    0.125 the skill is forgotten: it is not mounted, search still finds it, and a use brings it back. A skill that
+    supersedes another keeps its weights.
+    """,
+)
 SYNC = Command("skill.sync", Giving, Carried, "Add a skill to a member's set.", changes=True)
 FORGET = Command("skill.forget", Carrying, Carried, "Stop mounting a member's skill. Nothing is deleted.", changes=True)
 RESTORE = Command("skill.restore", Carrying, Carried, "Bring back a skill that a member has forgotten.", changes=True)

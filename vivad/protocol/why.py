@@ -26,4 +26,8 @@ WHY = Command(
     Answer,
     "Say why a task, execution or schedule has not started, was skipped or ended as it did, and what to do next.",
     needs="anyone",
+    details="""
+    For a task it tells of the latest run, but a later review does not hide a write run that failed. With variants it
+    tells of the one picked, and until then how each ended.
+    """,
 )

@@ -52,6 +52,9 @@ USE = Command[OneWorkspace, WorkspaceView | EveryWorkspace](
     "Make lists show one workspace, or with `all` every one. No task or run changes.",
     changes=True,
     tool=False,
+    details="""
+    `status`, `queue list` and the report always cover every workspace.
+    """,
 )
 REMOVE = Command(
     "workspace.remove",

@@ -19,8 +19,20 @@ class WorktreeFilter(Scope):
 
 class Cleaning(Arguments):
     ids: Annotated[_Ids, about("Tasks, executions or worktrees. Default: all.")] = []
-    discard: Annotated[bool, about("Remove unmerged work too, leaving a ref. An open task must be named.")] = False
-    artifacts: Annotated[bool, about("Free ignored build output in idle worktrees.")] = False
+    discard: Annotated[
+        bool,
+        about(
+            "Remove unmerged work too, leaving a ref. An open task must be named.",
+            "The ref is refs/viva/discarded/TASK, and has the uncommitted files too.",
+        ),
+    ] = False
+    artifacts: Annotated[
+        bool,
+        about(
+            "Free ignored build output in idle worktrees.",
+            "Such as node_modules, .venv and target. Setup then runs again before the next write run.",
+        ),
+    ] = False
     dry_run: Annotated[bool, about("Only say what would happen.")] = False
 
 
@@ -147,13 +159,29 @@ class VariantView(Struct):
     deletions: int | None
 
 
-LIST = Command("worktree.list", WorktreeFilter, list[ListedWorktree], "List worktrees: their size, and what is merged.")
+LIST = Command(
+    "worktree.list",
+    WorktreeFilter,
+    list[ListedWorktree],
+    "List worktrees: their size, and what is merged.",
+    details="""
+    A state is `unchanged`, `merged`, `unmerged`, `uncommitted`, `missing` if it or its repository was moved or deleted,
+    or `yours` for a worktree that you made. Merged means into the default branch or the task's base, here or as last
+    fetched, by a merge, a rebase or a squash. Commits that add up to no change are merged only by a real merge. A
+    worktree that you delete comes back from its branch at the next run.
+    """,
+)
 CLEAN = Command(
     "worktree.clean",
     Cleaning,
     CleanedUp,
     "Remove the worktrees of closed tasks that are merged or unchanged, and say why the others are kept.",
     tool=False,
+    details="""
+    It fetches first, and takes the branch and ignored files too. It never touches one that is running, queued or waited
+    for. Even with --discard it keeps one that holds what no ref can: a nested repository, unpushed commits in a
+    submodule, an edited clone in an ignored folder, or a folder that it cannot read.
+    """,
 )
 ADOPT = Command(
     "worktree.adopt",
@@ -162,6 +190,17 @@ ADOPT = Command(
     "Give a worktree of yours a task, so that members can go on with its work. Viva never removes it.",
     changes=True,
     tool=False,
+    details="""
+    Runs get your uncommitted files, and your worktree gets the files that they change, committed or not. `land` takes
+    only the commits; `deliver --uncommitted include` takes the rest too. Where you had staged a file that a run
+    commits, the index gets the committed version. An uncommitted file that a run's version replaces is kept under
+    refs/viva/replaced/TASK.
+
+    As with `run --branch`, your branch only moves forward: if a run rewrites your commits, its work stays on Viva's
+    branch. If you reset or amend away commits that the task has, delivery is refused until a run has gone on from your
+    branch as it is now. A task's branch that you rename, or a branch that you make in its worktree, is treated in the
+    same way.
+    """,
 )
 PATH = Command("worktree.path", OfVariant, Folder, "The folder that holds a task's work.", tool=False)
 DIFF = Command(
@@ -170,6 +209,11 @@ DIFF = Command(
     list[Patch],
     "Show all that a task has changed since its base, uncommitted files included: a patch for each repository.",
     needs="anyone",
+    details="""
+    That is what a merge would bring. If the work conflicts with its base, is merged, or builds on a task that is not,
+    it is the task's own changes. Files that the check wrote are no part of it. It goes through $PAGER, with control
+    characters replaced; --json has them as they are.
+    """,
 )
 COMPARE = Command(
     "variants.compare",
@@ -184,4 +228,7 @@ PICK = Command(
     WorktreeView,
     "Choose the variant that later work, `diff` and `deliver` take. The others stay until they are discarded.",
     changes=True,
+    details="""
+    Work that is --after the task waits for this choice.
+    """,
 )
