@@ -1,4 +1,10 @@
-"""A batch file: JSON Lines, or a Markdown list."""
+"""A batch file is JSON Lines or a Markdown list, in UTF-8. A byte order mark, CRLF and blank lines are fine.
+
+A line is one object, with `text` and any option of `run`. A list gives one task for each open item, with its indented
+lines. Ticked and struck-out items are left out, and where some items have a box, only those count.
+
+The flags give defaults. All runs are queued or none, and an error names its line.
+"""
 
 import json
 import re

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from msgspec import inspect
 
 from reference.markdown import code, kind_of, table
+from reference.structs import field_table
 from vivad.protocol import events
+from vivad.protocol.journal import EventView
 
 
 def _row(event: type[events.EventData]) -> tuple[str, str]:
@@ -18,5 +20,6 @@ def _row(event: type[events.EventData]) -> tuple[str, str]:
 def page() -> Iterator[str]:
     kinds = (it for it in vars(events).values() if isinstance(it, type) and issubclass(it, events.EventData))
     yield "# Events"
-    yield "`vivactl events` reads the journal. The [protocol](../protocol.md#events) has the common fields."
+    yield "`vivactl events` reads the journal. Every event has these fields."
+    yield field_table(EventView, defaults=False)
     yield table(["`type`", "`data`"], sorted(_row(it) for it in kinds if it.__struct_config__.tag))

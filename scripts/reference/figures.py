@@ -23,13 +23,13 @@ def _bound(kind: inspect.Type) -> float:
 
 
 def _number(name: str) -> float:
-    """A constant, or else the upper bound of an annotated type or of a struct's field."""
+    """A constant or an entry of a dict, or else the upper bound of an annotated type or of a struct's field."""
     outer, _, last = name.rpartition(".")
     owner: Any = pkgutil.resolve_name(outer)
     if isinstance(owner, type) and issubclass(owner, msgspec.Struct):
         value = {field.name: field.type for field in msgspec.structs.fields(owner)}[last]
     else:
-        value = getattr(owner, last)
+        value = owner[last] if isinstance(owner, dict) else getattr(owner, last)
     return value if isinstance(value, int | float) else _bound(inspect.type_info(value))
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from reference.comments import described, meanings
 from reference.markdown import code, table
+from vivad.model import options
 from vivad.protocol.command import Command
 from vivad.protocol.table import declared_commands
 
@@ -15,5 +17,8 @@ def _row(it: Command[Any, Any]) -> tuple[str, ...]:
 
 def page() -> Iterator[str]:
     yield "# Requests"
-    yield "What the [socket](../protocol.md) takes. Its command `commands` gives a JSON Schema for each."
+    yield "What the [socket](protocol.md#the-socket) takes. `commands` lists the caller's, each with a JSON Schema."
+    yield "`anyone` is the owner or a run, and `execution` only a run. A run needs a grant for these actions:"
+    yield meanings("Action", described(options, "Action"))
+    yield f"No grant lets a run give {code(*sorted(options.OWNERS_OPTIONS))}."
     yield table(["`command`", "Needs", "Over MCP", "`args`"], sorted(map(_row, declared_commands().values())))

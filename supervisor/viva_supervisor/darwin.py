@@ -49,6 +49,7 @@ def sight(pid: int) -> Sighting | None:
 
 def mark_of(pid: int) -> int | None:
     try:
+        #: $VIVA_RUN_MARK: On macOS, marks the processes of a run.
         return int(environment_of(pid)["VIVA_RUN_MARK"])
     except (KeyError, ValueError):
         return None

@@ -13,7 +13,7 @@ import pytest
 
 from support.clis import write_files
 from support.harness import until
-from vivad.agents.catalog.records import Login
+from vivad.agents.catalog.cli_setup import Login
 from vivad.agents.workers.logins import Use, reclaim, settle, share
 
 LINKED, VETTED = Login(["auth.json"], hard_link=True), Login(["auth.json"], oauth_only=True)

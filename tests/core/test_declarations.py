@@ -1,5 +1,6 @@
 """Events, notices and settings are declared once."""
 
+import importlib
 import shlex
 from pathlib import Path
 from typing import get_args
@@ -7,6 +8,7 @@ from typing import get_args
 import msgspec
 import pytest
 
+from reference.comments import UndescribedError, described
 from reference.figures import filled, spelt
 from reference_tables import pages
 from vivad.model.notice import NextStep, Notice, Verb
@@ -32,6 +34,28 @@ def test_the_reference_tables_are_current():
 )
 def test_a_figure_is_spelt_exactly(number, unit, text):
     assert spelt(number, unit) == text
+
+
+def test_descriptions_are_read_from_comments_and_a_missing_one_is_refused(tmp_path, monkeypatch):
+    source = """from typing import Literal
+Side = Literal[
+    "left",  #: After it.
+    # For maintainers.
+    #: Above it,
+    #: on two lines.
+    "right",
+]
+class Box:
+    width: int  #: Across.
+    depth: int  # For maintainers.
+"""
+    (tmp_path / "declared_for_reference.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("declared_for_reference")
+    assert described(module, "Side") == {"left": "After it.", "right": "Above it, on two lines."}
+    assert described(module, "Box", every=False) == {"width": "Across."}
+    with pytest.raises(UndescribedError, match="`depth`"):
+        described(module, "Box")
 
 
 def test_a_limit_is_read_from_a_constant_a_type_or_a_field(monkeypatch):

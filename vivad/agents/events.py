@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from vivad.agents.outcome import Spend
+from vivad.model.causes import FailureReason
 
 
 class Began(Struct):
@@ -91,7 +92,7 @@ class Trouble(Struct):
 
     message: str
     status: int = 0  # HTTP
-    reason: str | None = None  # where the reader settles it, whatever the words
+    reason: FailureReason | None = None  # where the reader settles it, whatever the words
     retrying: bool = False
     wait: float = 0  # seconds until the next try
     resets_at: float = 0

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from vivad.model.causes import Attention, FailureReason
+
 Usage = dict[str, int]
 
 
@@ -45,8 +47,8 @@ class Outcome(Struct, kw_only=True):
     session_id: str | None = None
     usage: Usage | None = None  # this run's own, also when it resumed a session
     cost_usd: float | None = None  # the CLI's own estimate
-    failure_reason: str | None = None  # on a live run: going on is pointless
-    attention: list[str] = []
+    failure_reason: FailureReason | None = None  # on a live run: going on is pointless
+    attention: list[Attention] = []
     detail: str | None = None  # one sentence on why it failed or needs attention
     resets_at: float | None = None  # when a usage limit lifts, in seconds since the epoch
     one_model: bool = False  # the limit is on the run's model, and not on its whole account
@@ -55,6 +57,6 @@ class Outcome(Struct, kw_only=True):
     pending: bool = False  # the last one left background work running
     only_commands_left: bool = False  # and all of that is shell commands
     skills: list[str] = []  # those that the stream shows being loaded
-    retrying: str | None = None  # the failure reason of an error that the CLI is still trying to get past
+    retrying: FailureReason | None = None  # the failure reason of an error that the CLI is still trying to get past
     retries: int = 0  # how often it has met that error
     acted: bool = False  # the model has said or done something, so starting over could repeat work

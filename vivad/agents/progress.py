@@ -16,6 +16,7 @@ from vivad.agents.outcome import Spend
 from vivad.agents.refusals import Refusals
 from vivad.agents.resets import reset_time
 from vivad.agents.skills import loaded_by
+from vivad.model.causes import FailureReason
 from vivad.model.execution import SESSION_ID
 
 LONGEST_ANSWER = 100_000
@@ -29,7 +30,7 @@ _COMPLAINT = re.compile(r"(?:\w*error|fatal|unknown|invalid)\b", re.IGNORECASE)
 
 
 class Problem(Struct):
-    reason: str
+    reason: FailureReason
     message: str
     resets_at: float | None
     retries: int

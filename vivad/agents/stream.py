@@ -14,6 +14,7 @@ from vivad.agents.lines import lines
 from vivad.agents.outcome import Outcome, Spend
 from vivad.agents.progress import Progress
 from vivad.agents.readers import READERS
+from vivad.model.causes import Attention
 from vivad.model.redaction import redact
 
 LONGEST_SUMMARY = 16_000
@@ -84,7 +85,7 @@ class Stream:
 
     def _outcome(self, over: bool) -> Outcome:
         run, spend = self._progress, self._progress.meter.spend
-        concerns = {}
+        concerns: dict[Attention, str] = {}
         if run.refusals.tool:
             concerns["permission_denied"] = f"The agent was denied the use of {self._sentence(run.refusals.tool)}"
         if run.substitute:

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import msgspec
 
+from vivad.agents.catalog.cli_setup import Identity
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.catalog.providers import provider_at
-from vivad.agents.catalog.records import Engine, Identity, Prices, Worker
+from vivad.agents.catalog.records import Engine, Prices, Worker
 from vivad.agents.prices import Tariff
 from vivad.agents.readers import READERS
 from vivad.agents.workers.identity import address_of, separate

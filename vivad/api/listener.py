@@ -9,6 +9,7 @@ import zmq
 
 from vivad.protocol.address import MESSAGE_LIMIT, short_path
 
+DROPPED_PAST = 4 * MESSAGE_LIMIT
 _AT_ONCE = 64  # requests in progress; further ones wait in the socket
 _BURST = 16  # requests taken in one turn of the loop, so that no caller can keep the others out
 
@@ -23,7 +24,7 @@ class Listener:
         self.capacity = _AT_ONCE
         self._socket = context.socket(zmq.ROUTER)
         # ZeroMQ hangs up without a word past this size, so it lies well above the limit that gets an error reply.
-        self._socket.setsockopt(zmq.MAXMSGSIZE, 4 * MESSAGE_LIMIT)
+        self._socket.setsockopt(zmq.MAXMSGSIZE, DROPPED_PAST)
         self._socket.setsockopt(zmq.RCVHWM, 4)
         self._socket.setsockopt(zmq.SNDHWM, _AT_ONCE)  # replies kept for a caller that does not read
         self._socket.setsockopt(zmq.LINGER, 200)

@@ -35,16 +35,19 @@ from vivad.store.store import Store
 from vivad.system.component import component
 
 log = structlog.get_logger()
-_SEE_PROTOCOL = 'Send {"v": 1, "id": "…", "command": "…", "args": {…}}, as docs/protocol.md describes.'
+_SEE_PROTOCOL = 'Send {"v": 1, "id": "…", "command": "…", "args": {…}}, as docs/reference/protocol.md describes.'
 
 
 class Message(msgspec.Struct):
-    v: int
+    v: int  #: The protocol's version.
+    #: Fresh for each request. A change that is sent again with its id acts once and gets the same reply, across
+    #: restarts too.
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=128)]
-    command: Annotated[str, msgspec.Meta(max_length=128)]
-    args: dict[str, Any] = {}
-    cwd: str | None = None
-    locale: Annotated[str, msgspec.Meta(max_length=200)] | None = None  # asks for `language` in the reply
+    command: Annotated[str, msgspec.Meta(max_length=128)]  #: One of the [requests](requests.md).
+    args: dict[str, Any] = {}  #: An unknown argument is an error.
+    cwd: str | None = None  #: The folder that relative paths, and the default repository, start from.
+    #: Such as `zh_CN`. The reply gains `language`, the one to show the owner. Results stay in English.
+    locale: Annotated[str, msgspec.Meta(max_length=200)] | None = None
 
 
 @component

@@ -28,6 +28,7 @@ from vivad.protocol.events import DaemonStarted
 from vivad.store.database import open_database
 
 log = structlog.get_logger()
+_LOG_BYTES, _OLDER_LOGS = 5 * 2**20, 3
 
 
 def main(platform: Platform = NATIVE) -> None:
@@ -115,7 +116,7 @@ def _log_to(path: Path) -> None:
         structlog.processors.format_exc_info,
     ]
     formatter = structlog.stdlib.ProcessorFormatter
-    handler = RotatingFileHandler(path, maxBytes=5 * 2**20, backupCount=3, encoding="utf-8")
+    handler = RotatingFileHandler(path, maxBytes=_LOG_BYTES, backupCount=_OLDER_LOGS, encoding="utf-8")
     handler.setFormatter(formatter(structlog.processors.JSONRenderer(ensure_ascii=False), foreign_pre_chain=shared))
     logging.basicConfig(handlers=[handler], level=logging.INFO, force=True)  # importing circus has already called it
     logging.getLogger("circus").setLevel(logging.WARNING)

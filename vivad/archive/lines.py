@@ -18,15 +18,15 @@ _CHECK = b',"_check":"%08x"}'
 
 
 class Manifest(msgspec.Struct, kw_only=True):
-    format: int = FORMAT
-    schema: Annotated[int, msgspec.Meta(ge=9)] = 9  # its last migration; release 0.1.0 did not say
-    version: str
-    created_at: str
-    home: str
-    member: str | None
-    records: dict[str, int]  # how many each file has
-    masked: dict[str, int]  # in how many of them a secret was masked
-    masked_fields: list[str] = []
+    format: int = FORMAT  #: The version of this format.
+    schema: Annotated[int, msgspec.Meta(ge=9)] = 9  #: Its last migration. Release 0.1.0 did not say.
+    version: str  #: The release that wrote it.
+    created_at: str  #: When.
+    home: str  #: The home that it came from.
+    member: str | None  #: Whose it is, if it is one member's.
+    records: dict[str, int]  #: How many each table has.
+    masked: dict[str, int]  #: In how many of them a secret was masked.
+    masked_fields: list[str] = []  #: The fields that were masked.
 
 
 def file_of(folder: Path, table: str) -> Path:
@@ -34,6 +34,11 @@ def file_of(folder: Path, table: str) -> Path:
 
 
 def write_lines(path: Path, rows: Iterable[object]) -> int:
+    """Each line ends in `,"_check":"1a2b3c4d"}`: the CRC-32 of the line's bytes before that.
+
+    The sum starts from the record's number in its file, counted from 1: `zlib.crc32(bytes, number)`. So a changed, lost
+    or repeated line is found at its place. A BOM, CRLF and blank lines do no harm.
+    """
     count = 0
     with path.open("xb") as file:
         for count, row in enumerate(rows, 1):

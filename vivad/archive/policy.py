@@ -1,4 +1,8 @@
-"""What travels. A whole export carries every table of the schema, but for what is named here."""
+"""What travels. A whole export carries every table of the schema, but for what is named here.
+
+`queries.py` names the rows of a member's export. A column of JSON must hold an object or a list, unless `JSON_COLUMNS`
+names it.
+"""
 
 from typing import Any
 

@@ -20,6 +20,7 @@ _PROJECTS = f"id IN ({_WORKED_IN}) OR id IN (SELECT project_id FROM knowledge WH
 
 # A member's export carries these rows and no others, so a new table stays out until it is added here.
 OF_A_MEMBER = {
+    #: A member, as `--json` shows it but with internal fields, as are tasks, executions, grants and events.
     "members": "id = :member",
     "workspaces": f"id IN (SELECT workspace_id FROM projects WHERE {_PROJECTS})",
     "projects": _PROJECTS,
@@ -28,13 +29,15 @@ OF_A_MEMBER = {
     "executions": f"id IN ({_RUNS})",
     "checks": f"execution_id IN ({_RUNS})",
     "events": _EVENTS,
-    "knowledge": _KNOWLEDGE,
+    "knowledge": _KNOWLEDGE,  #: An entry, a skill or a principle, and when and why it was accepted and ended.
+    #: An entry that reached a run, `via` what and when.
     "knowledge_offers": f"execution_id IN ({_RUNS}) AND +entry_id IN ({_ENTRIES})",
-    "knowledge_uses": f"execution_id IN ({_RUNS}) AND +entry_id IN ({_ENTRIES})",
+    "knowledge_uses": f"execution_id IN ({_RUNS}) AND +entry_id IN ({_ENTRIES})",  #: An entry that a run used.
     "notices": f"id IN ({_ENTRIES})",
-    "skill_files": f"entry_id IN ({_ENTRIES})",
-    "skill_sets": "member_id = :member",
-    "sessions": "member_id = :member",
+    "skill_files": f"entry_id IN ({_ENTRIES})",  #: A file of the skill `entry_id`.
+    "skill_sets": "member_id = :member",  #: The `weight` of a member's skill, as it stood `at` that time.
+    "sessions": "member_id = :member",  #: A CLI's session.
+    #: A piece of a session's text, in the order of `seq`.
     "passages": "session_id IN (SELECT id FROM sessions WHERE member_id = :member)",
 }
 

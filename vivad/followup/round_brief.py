@@ -58,7 +58,7 @@ class RoundBriefing:
             said = await PrivateTextFilter(self.store, execution).page(said)
             lines += [_UNTRUSTED, fenced_excerpt(said, FEEDBACK_LENGTH)]
         plan.news = "\n\n".join(lines)
-        # A `shell` command gets no brief on its input, and finds these instead.
+        #: $VIVA_ROUND, $VIVA_MERGE: In a round, its number and the commits to merge, since `shell` reads no brief.
         variables = {"VIVA_ROUND": str(round.number), "VIVA_MERGE": " ".join(next(iter(merges), []))}
         execution.variables = execution.variables | variables
 

@@ -3,7 +3,16 @@
 import errno
 from typing import Literal
 
-Code = Literal["USAGE", "INVALID", "NOT_FOUND", "CONFLICT", "UNAVAILABLE", "FORBIDDEN", "TOO_LARGE", "INTERNAL"]
+Code = Literal[
+    "USAGE",  #: The command or its flags are wrong.
+    "INVALID",  #: A value or a file cannot be used.
+    "NOT_FOUND",  #: Nothing has that name or id.
+    "CONFLICT",  #: It cannot be done as things stand.
+    "UNAVAILABLE",  #: Something that it needs is missing or has failed.
+    "FORBIDDEN",  #: The caller, or the member's role, lacks the authority.
+    "TOO_LARGE",  #: A limit of size or number is passed.
+    "INTERNAL",  #: A bug in Viva.
+]
 
 
 class VivaError(Exception):

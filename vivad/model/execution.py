@@ -15,8 +15,23 @@ from vivad.model.result import Lost, Result, Succeeded
 from vivad.model.team import Mode
 from vivad.model.work import Checkout, Output, WorkLocation
 
-Phase = Literal["queued", "preparing", "launching", "running", "collecting", "checking", "done"]
-Status = Literal["running", "completed", "failed", "stopped", "exited", "unknown"]
+Phase = Literal[
+    "queued",  #: A dispatch that waits.
+    "preparing",  #: Its worktree and brief are being made.
+    "launching",  #: Its launcher is being started.
+    "running",  #: Its process is alive.
+    "collecting",  #: Its output and evidence are being read.
+    "checking",  #: Its check runs.
+    "done",  #: All is on record.
+]
+Status = Literal[
+    "running",  #: The process is alive, by pid and start time together.
+    "completed",  #: The launcher saw exit code 0.
+    "failed",  #: The launcher saw another exit code.
+    "stopped",  #: You or Viva stopped it. The record is written before the signal is sent.
+    "exited",  #: The process is gone and recorded no result, as after a reboot.
+    "unknown",  #: No pid was recorded, so not even that can be told.
+]
 # A CLI's session id comes from a run's own output and becomes an argument, so it must not pass for a flag or a path.
 SESSION_ID = re.compile(r"\w[\w.:-]{0,199}", re.ASCII)
 
@@ -95,17 +110,25 @@ class Stop(Struct, frozen=True):
 class Accounting(Struct, frozen=True, omit_defaults=True):
     """How a run is priced and limited. It keeps the prices, since the catalog may change."""
 
+    #: The first that applies: `free`; the `engine`'s prices; the `cli`'s own figure, for a model that it knows; the
+    #: `table` of genai-prices. With none, `cost_usd` is null, and totals count the run apart as unpriced.
     priced_by: Literal["free", "engine", "table", "cli"] | None
-    estimate: bool = False
-    prices: dict[str, float] | None = None
+    estimate: bool = False  #: Every cost but a free run's is one.
+    prices: dict[str, float] | None = None  #: The prices used.
+    #: Claude Code tells dollars only in its result. Until then its tokens go by what the engine's last priced run cost,
+    #: presuming the same share of output, up to half the cost. That lets concurrent runs share a limit, and gives a
+    #: stopped run a cost.
     implied_prices: dict[str, float] | None = None
-    limit_usd: float | None = None
+    limit_usd: float | None = None  #: What was left of its tightest limit at its start.
+    #: `live` stops the run after the model call that passes the limit. `between_runs` lets it finish, whatever it
+    #: costs, and holds back the work after it.
     enforced: Literal["live", "between_runs"] | None = None
-    exceeded: bool | None = None
-    presumed_usd: float | None = None  # what counts against limits, for a run that ended without a price
-    untouched: bool = False  # the model never answered
-    skills: list[str] = []  # those that it loaded
-    model: str | None = None  # what the engine came to, if not the name that it gives
+    exceeded: bool | None = None  #: It passed that limit.
+    #: What counts against limits for a run that ended without a price, up to `limit_usd`.
+    presumed_usd: float | None = None
+    untouched: bool = False  #: The model never answered.
+    skills: list[str] = []  #: Those that it loaded: the CLI's skill tool, or a read of `SKILL.md`, succeeded.
+    model: str | None = None  #: What the engine came to, if not the name that it gives.
 
 
 class _Asked:

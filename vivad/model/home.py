@@ -10,31 +10,32 @@ from vivad.model.home_paths import home_folder, owner_socket
 
 class Home:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.database = path / "vivad.db"
-        self.socket = Path(owner_socket(str(path)))
-        self.lock_file = path / "vivad.lock"
+        self.path = path  #: The home itself.
+        self.database = path / "vivad.db"  #: The SQLite database.
+        self.socket = Path(owner_socket(str(path)))  #: The owner's socket.
+        self.lock_file = path / "vivad.lock"  #: Keeps the home to one daemon.
+        #: The daemon's log, as JSON Lines. The proxy's `proxy.log` and each channel's lie beside it.
         self.log = path / "logs" / "vivad.log"
-        self.backups = path / "backups"
-        self.config = path / "config"
-        self.runs = path / "runs"
-        self.worktrees = path / "worktrees"
-        self.git = path / "git"
-        self.scratch = path / "scratch"
-        self.caches = path / "caches"
-        self.setups = path / "setups"
-        self.trials = path / "trials"
-        self.exports = path / "exports"
-        self.attachments = path / "attachments"
-        self.members = path / "members"
-        self.passed = path / "passed"
-        self.logins = path / "logins"
-        self.keys = path / "keys"
-        self.proxy = path / "proxy"
-        self.channels = path / "channels"
-        self.environment = path / "service-environment.json"
-        self.locale = path / "locale"
-        self.targets = path / "notify-targets.json"
+        self.backups = path / "backups"  #: Copies of the database.
+        self.config = path / "config"  #: Your [catalogs](catalogs.md).
+        self.runs = path / "runs"  #: For each run, its `output.log`, its check's, and its brief.
+        self.worktrees = path / "worktrees"  #: Where tasks work.
+        self.git = path / "git"  #: Viva's own git objects: uncommitted files and trial merges.
+        self.scratch = path / "scratch"  #: Where tasks without a repository work.
+        self.caches = path / "caches"  #: Each repository's package caches.
+        self.setups = path / "setups"  #: The output of setup commands.
+        self.trials = path / "trials"  #: The integration's trials.
+        self.exports = path / "exports"  #: Exports that were given no folder.
+        self.attachments = path / "attachments"  #: The copies of attached files.
+        self.members = path / "members"  #: Each member's CLI sessions.
+        self.passed = path / "passed"  #: Values of `--pass-env`, until their task is closed.
+        self.logins = path / "logins"  #: The logins that runs share with you.
+        self.keys = path / "keys"  #: The keys that `engine add` was given.
+        self.proxy = path / "proxy"  #: What each live run may reach, and the keys that the proxy adds.
+        self.channels = path / "channels"  #: Each channel's settings and socket.
+        self.environment = path / "service-environment.json"  #: What `autostart enable` saved of your shell.
+        self.locale = path / "locale"  #: The language of your last terminal.
+        self.targets = path / "notify-targets.json"  #: Where notifications go.
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

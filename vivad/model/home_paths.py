@@ -4,6 +4,7 @@ import os
 
 
 def home_folder() -> str:
+    #: $VIVA_HOME: You set it to move Viva's home from `~/.viva`.
     return os.path.realpath(os.path.expanduser(os.environ.get("VIVA_HOME") or "~/.viva"))
 
 

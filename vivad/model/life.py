@@ -11,6 +11,7 @@ from typing import TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from vivad.model.causes import Attention
 from vivad.model.execution import Dispatch, Execution, Handle, Status, Stop
 from vivad.model.result import Cancelled, Failed, Lost, NeedsInput, Result, Succeeded
 
@@ -65,7 +66,7 @@ class Collected(Event, frozen=True):
     overflowed: bool = False
     failure_reason: str | None = None
     detail: str | None = None
-    attention: list[str] = []
+    attention: list[Attention] = []
 
 
 class Checked(Event, frozen=True):
@@ -171,7 +172,7 @@ def _with_outcome(run: Execution, event: Collected) -> Execution:
     return _flagged(replace(run, exit_code=event.exit_code, failure_reason=reason, detail=detail), *event.attention)
 
 
-def _flagged(run: Execution, *codes: str) -> Execution:
+def _flagged(run: Execution, *codes: Attention) -> Execution:
     return replace(run, attention=list(dict.fromkeys([*run.attention, *codes])))
 
 

@@ -36,9 +36,9 @@ _HINTS: dict[Verb, str] = {
 class NextStep(Struct, frozen=True):
     """What a client can offer to `do`, and to which `id`. Without that, there is only the advice."""
 
-    do: Verb | None = None
-    id: str | None = None
-    advice: str = ""
+    do: Verb | None = None  #: What the owner can do. Null where there is only advice.
+    id: str | None = None  #: What to do it to.
+    advice: str = ""  #: A sentence for the owner.
 
     @property
     def hint(self) -> str:

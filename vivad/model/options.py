@@ -7,7 +7,13 @@ from msgspec import Meta, Struct
 from vivad.model.team import Mode
 from vivad.model.work import Kind
 
-Action = Literal["dispatch", "stop", "delegate", "create_task"]
+Action = Literal[
+    "dispatch",  #: `dispatch` and `continue` on what the grant covers, up to its mode.
+    "stop",  #: `stop` on what the grant covers, but never of the run itself or those that asked for it.
+    "delegate",  #: `grant issue` and `--allow` for another member, and `grant revoke` of what it handed on.
+    #: `task add`, and with `dispatch`, `run`. The grant covers the subtasks, which keep to the task's repositories.
+    "create_task",
+]
 NetworkChoice = Literal["listed", "public", "host"]
 Text = Annotated[str, Meta(max_length=2**20)]
 Command = Annotated[str, Meta(max_length=10_000)]

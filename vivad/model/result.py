@@ -8,11 +8,13 @@ class _Variant(Struct, frozen=True, tag_field="kind"):
 
 
 class Succeeded(_Variant, frozen=True, tag="succeeded"):
-    pass
+    """The same as `success`."""
 
 
 class Failed(_Variant, frozen=True, tag="failed"):
-    reason: str  # a code of `failure_reason` or `attention`, or else `exit_code` or `not_started`
+    """`reason` is the first code of `failure_reason` and `attention`, or else `exit_code` or `not_started`."""
+
+    reason: str
     detail: str | None = None
 
 
@@ -23,6 +25,8 @@ class NeedsInput(_Variant, frozen=True, tag="needs_input"):
 
 
 class Cancelled(_Variant, frozen=True, tag="cancelled"):
+    """The agent or its check was stopped on request."""
+
     by: str  # `owner`, `viva` or an execution
 
 

@@ -13,9 +13,26 @@ from vivad.model.result import Cancelled, Failed
 from vivad.model.review_rules import commits_of, review_state, reviews_about
 
 # From best to worst, where variants compete.
-State = Literal["working", "merged", "ready", "held", "nothing", "needs_you", "failed", "cancelled", "waiting"]
+State = Literal[
+    "working",  #: A run, check, review or round is queued or under way.
+    "merged",  #: Its work is in its base.
+    "ready",  #: It may be merged.
+    "held",  #: There is work, but something holds it back.
+    "nothing",  #: It succeeded, and there is nothing to merge.
+    "needs_you",  #: A question is open, or git cannot read the work.
+    #: The last write run or its check failed, or a request could not start. With no write run, the last run decides.
+    "failed",
+    "cancelled",  #: That run, or its request, was stopped.
+    "waiting",  #: Nothing has run yet.
+]
 WorkState = Literal["unchanged", "unmerged", "merged", "unreadable"]
-Hold = Literal["flag", "review", "conflict", "integration", "earlier_task"]
+Hold = Literal[
+    "flag",  #: A flag on its change, until you approve the commit.
+    "review",  #: A review asked for changes or is missing, until you approve the commit.
+    "conflict",  #: It conflicts with its base, or with work that is merged before it.
+    "integration",  #: The integration's check does not pass with it.
+    "earlier_task",  #: It brings the commits of a task that a flag or a review holds.
+]
 
 
 class Facts(Struct, frozen=True, kw_only=True):

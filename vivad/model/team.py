@@ -8,6 +8,7 @@ from vivad.model.errors import VivaError
 from vivad.model.record import Record
 
 Mode = Literal["read_only", "write"]
+LONGEST_NAME = 64
 Note = Annotated[str, Meta(max_length=10_000)]
 
 
@@ -38,10 +39,11 @@ VIVA = Actor("viva", "vivad")
 
 def check_name(name: str) -> str:
     """A name must be typeable as one argument, and as one item of a list with commas."""
-    if not 0 < len(name) <= 64 or not name.isprintable() or name != name.strip() or name[0] == "-" or "," in name:
+    fits = 0 < len(name) <= LONGEST_NAME
+    if not fits or not name.isprintable() or name != name.strip() or name[0] == "-" or "," in name:
         raise VivaError(
             "INVALID",
             f"{name[:80]!r} cannot be a name",
-            "Use 1 to 64 printable characters, with no comma, no leading `-` and no space at either end.",
+            f"Use 1 to {LONGEST_NAME} printable characters, with no comma, no leading `-` and no space at either end.",
         )
     return name

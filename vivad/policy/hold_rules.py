@@ -7,10 +7,13 @@ from vivad.model.record import Record, local_time, seconds_of, stamp
 LONGEST_BACKOFF = 2 * 3600
 LONGEST_AFTER_OVERLOAD = 15 * 60  # asking costs nothing, and it may be over at any moment
 CAUSES = {
+    #: Until the reset time, but at least 0.25s, 1s, 4s, … for failures in a row. Without a reset time, for
+    #: `limit_backoff`, which doubles with each failure in a row. A limit on one model holds only the engines with that
+    #: model.
     "rate_limited": "a usage limit",
-    "auth_failed": "a failed login",
-    "network_unreachable": "no connection",
-    "overloaded": "an overload",
+    "auth_failed": "a failed login",  #: For the same back-off, or until the login file changes.
+    "network_unreachable": "no connection",  #: For the same back-off, and then until the service answers.
+    "overloaded": "an overload",  #: For the same back-off, with a lower ceiling.
 }
 
 

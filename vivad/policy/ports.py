@@ -35,6 +35,8 @@ class Ports:
             first = self._next if self._next + count <= POOL.stop else POOL.start
             last, self._next = first + count - 1, first + count
             if all(high < first or last < low for low, high in taken) and all(map(_is_free, range(first, last + 1))):
+                #: $VIVA_PORT, $VIVA_PORT_LAST: In a run with a repository, the ports for its servers. Your browser
+                #: reaches those. With `repo set --ports`, `$PORT` is the first.
                 return {"VIVA_PORT": str(first), "VIVA_PORT_LAST": str(last)} | ({"PORT": str(first)} if wanted else {})
         hint = "Ask for fewer with `vivactl repo set --ports N`."
         raise VivaError("UNAVAILABLE", f"no {count} ports in a row are free from {POOL.start} to {POOL.stop}", hint)

@@ -41,4 +41,11 @@ CATALOG = Command(
     CatalogName,
     list[dict[str, Any]],  # with the fields of the catalog files
     "List the roles, the engines, the providers, or the workers with what is installed of each.",
+    details="""
+    Your files in `config/` in Viva's home add entries to the shipped files of the same names, and override shipped
+    entries field by field. Entries are matched on `id`, and workers on `name`.
+
+    An edit takes effect at the next command. A broken file is reported with its entry and field, and its last good
+    version stays in force, also through a restart. An unknown field and an empty file are errors.
+    """,
 )

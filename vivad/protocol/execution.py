@@ -34,7 +34,7 @@ class ExecutionView(Struct):
     work_location: WorkLocation
     request: Request
     authority: Authority
-    sandbox: str
+    sandbox: str  #: What confined it.
     dispatch_id: str
     account: str
     options: RunOptions
@@ -43,20 +43,22 @@ class ExecutionView(Struct):
     resumed: bool
     offered: list[str]
     variables: dict[str, str]
+    #: What the CLI wrote. When the run ends, the secrets that Viva knows are overwritten in it: keys, login tokens, and
+    #: passed values that are named like secrets.
     output_path: str
     phase: Phase
     result: Result | None
     status: Status
     verdict: str
-    success: bool
-    settled: bool
-    recoverable: bool
+    success: bool  #: `completed` with no `failure_reason` or `attention`, or ended by Viva after a good result.
+    settled: bool  #: Its outcome, evidence and check are all on record. `wait` returns then.
+    recoverable: bool  #: It did not succeed, and its task is open.
     pid: int | None
     pgid: int | None
     started_at: str
     finished_at: str | None
     waited: float
-    refusals: int
+    refusals: int  #: How often the gate refused it. The first are journalled as `authority.refused`.
     stopped_by: str | None
     lingered: bool
     exit_code: int | None
@@ -65,11 +67,13 @@ class ExecutionView(Struct):
     detail: str | None
     attention: list[str]
     question: str | None
-    refused_hosts: list[str]
+    refused_hosts: list[str]  #: What the proxy refused to the run or its check.
     session_id: str | None
+    #: `input_tokens`, `output_tokens` (with reasoning), `cache_read_tokens` and `cache_write_tokens`. No token is in
+    #: two of them.
     usage: dict[str, int] | None
-    cost_usd: float | None
-    peak_memory: int | None
+    cost_usd: float | None  #: Like `usage`, the run's own: a resumed session's earlier runs are not counted again.
+    peak_memory: int | None  #: In bytes.
     accounting: Accounting
     evidence: list[Output]
     changed: bool | None

@@ -18,14 +18,14 @@ class EventFilter(Arguments):
 
 
 class EventView(Struct):
-    seq: int
-    type: str
-    at: str
-    actor: Actor
-    task_id: str | None
-    execution_id: str | None
-    member_id: str | None
-    data: dict[str, Any]
+    seq: int  #: Its place in the journal.
+    type: str  #: One of those below.
+    at: str  #: When it happened.
+    actor: Actor  #: Who did it: `kind` and `id`.
+    task_id: str | None  #: The task that it is about.
+    execution_id: str | None  #: The run.
+    member_id: str | None  #: The member.
+    data: dict[str, Any]  #: Its strings are redacted, and long ones are cut.
 
 
 EVENTS = Command("events", EventFilter, list[EventView], "The journal, oldest first.", needs="anyone")

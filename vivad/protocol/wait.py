@@ -24,11 +24,11 @@ class NotYet(Struct, kw_only=True):
 
 
 class Ended(Struct, kw_only=True):
-    done: bool = True
-    success: bool
-    execution: ExecutionView
-    goes_on_as: str | None  # the dispatch with which Viva continues it
-    result: TaskResult | None  # of the task, if that is what was waited for
+    done: bool = True  #: True.
+    success: bool  #: Whether it succeeded.
+    execution: ExecutionView  #: As `show` gives it.
+    goes_on_as: str | None  #: If Viva continues it, the `dispatch` to wait for next, with the task's id.
+    result: TaskResult | None  #: The task's, if that is what was waited for.
 
 
 class DidNotRun(Struct):

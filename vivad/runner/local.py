@@ -80,6 +80,8 @@ class LocalRunner:
         self.store.secrets.keep(invocation.secrets)
         if place.sandboxed and order.platform.macos:
             show_as_empty(place.files)
+        #: $VIVA_BRIEF: In a run, the file with its brief: role, task, place, earlier results, knowledge and grant.
+        #: $VIVA_SOCKET: In a run, its own socket. `vivactl` is on its `PATH`, and speaks as that execution.
         place.variables |= invocation.env | {"VIVA_BRIEF": str(launch.brief), "VIVA_SOCKET": str(execution.socket)}
         rules = [Rule(path, "read") for path in launch.readable] + invocation.rules
         spec = await self._confine(

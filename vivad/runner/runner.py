@@ -64,6 +64,7 @@ class Workplace(Struct):
 
 
 def workplace_of(run: Execution) -> Workplace:
+    #: $VIVA_TASK, $VIVA_EXECUTION: In a run and its check, the ids.
     variables = run.variables | {"VIVA_TASK": run.task_id, "VIVA_EXECUTION": run.id}
     sandboxed = run.sandbox != "none"
     return Workplace(run.work_location, run.checkouts, run.options, run.files, sandboxed, run.spec.passed, variables)

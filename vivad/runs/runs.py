@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 
 from vivad.agents.catalog.files import Catalogs
+from vivad.model.causes import FailureReason
 from vivad.model.execution import Dispatch, Execution, Request, Stop
 from vivad.model.life import Attached, Effect, Event, Exited, Started, StopAsked
 from vivad.model.notice import NextStep
@@ -91,7 +92,9 @@ class Runs:
         if Effect.SIGNAL in note(run.execution, Attached()):
             self._signal(run.execution)
 
-    def stop(self, run: Run, reason: str | None = None, detail: str | None = None, lingered: bool = False) -> None:
+    def stop(
+        self, run: Run, reason: FailureReason | None = None, detail: str | None = None, lingered: bool = False
+    ) -> None:
         """In the open transaction. With no `reason`, and not `lingered`, it is a stop on request."""
         if not run.process.alive and run.execution.phase == "running":
             note(run.execution, Exited())

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from vivad.agents.members import ResolvedMember
 from vivad.agents.outcome import Outcome
 from vivad.agents.readers import READERS
+from vivad.model.causes import FailureReason
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.grant import forbidden
 from vivad.model.moments import FOR_EVER, format_duration, parse_duration
@@ -31,7 +32,7 @@ FROZEN = 2.0  # a timer this late means that the machine stood still, as a pause
 
 class Deadline(NamedTuple):
     at: float  # in the run's working time
-    reason: str | None  # None: it lingers after a good result
+    reason: FailureReason | None  # None: it lingers after a good result
     detail: str | None
 
 

@@ -1,4 +1,4 @@
-"""Gathers the hosts that a job may reach. docs/network.md lists where they come from."""
+"""Gathers the hosts that a job may reach."""
 
 import time
 from collections.abc import Mapping
@@ -39,6 +39,21 @@ NO_NEEDS = Needs()
 
 @component
 class Fences:
+    """A listed host comes from one of these. Only the first four may lead to a private address.
+
+    - What you allowed.
+    - For the agent's run, the engine's own address: its `endpoint`, `hosts`, `env` and `args`, and the URLs in the
+      CLI's settings.
+    - The repository's remotes.
+    - Registries and mirrors: your package managers' settings and variables, what npm, pip, Go, gem, conda, Composer and
+      NuGet answer, and the default repositories in your Maven's and Gradle's own files.
+    - For the agent's run, the worker's `services`, and Bedrock or Vertex in the regions that the engine is set to.
+    - The group `documentation`.
+    - Lock files in the base commit, or in your checkout's `HEAD` if the base holds a member's work.
+    - What setup used. On a commit of your own, setup may reach any public host. `repo show` lists those as
+      `setup-hosts`, and `repo set --unset setup-hosts` forgets them.
+    """
+
     store: Store
     mirrors: Mirrors
     proxy: ProxyProcess

@@ -85,6 +85,9 @@ def _clean_bundler(text: str) -> str:
 
 _MAC = "Library/Application?Support"
 # The file in a run's home, how it is cleaned, and the other places where the owner may have it. The first found counts.
+#: A run's home starts with copies of your settings for git and of these files, less tokens, passwords and comments. So
+#: a mirror works, and one that needs a login needs `--setup-env` or `--pass-env`. Shell start-up files are not copied.
+#: mise trusts the project's settings.
 _FILES: dict[str, tuple[Callable[[str], str], str]] = {
     ".npmrc": (clean_lines, "$NPM_CONFIG_USERCONFIG $npm_config_userconfig"),
     ".yarnrc": (clean_lines, ""),

@@ -43,6 +43,12 @@ NAMED = [*_FOLDERS, *_NAMED_ONLY.split()]
 
 
 class Toolchains(NamedTuple):
+    """A run can read the folders on the daemon's `PATH`, and the installations that they and their links lead to.
+
+    That covers conda, Go, a JDK, Homebrew, Nix, and the tools of uv and pipx. A package manager's settings inside one
+    are hidden while they hold a login. Install a new version yourself: a run cannot add one to your folder.
+    """
+
     rules: list[Rule]
     env: dict[str, str]
     sources: list[Path]  # what would change if the owner installed something, or logged in

@@ -59,6 +59,8 @@ class Conditions:
         checkouts = [Checkout(repository) for repository in terms.repo]
         confined = sandboxed(self.store, terms)
         last = last_started(self.store, schedule.id)
+        #: $VIVA_SCHEDULE, $VIVA_LAST_RUN: In a schedule's `--if`, its name, and when it last started work or else was
+        #: added.
         variables = {"VIVA_SCHEDULE": schedule.name, "VIVA_LAST_RUN": last.at if last else schedule.created_at}
         spec = await self.sandboxes.spec_for(
             location, checkouts, terms, files=files, sandboxed=confined, passed=schedule.passed, variables=variables

@@ -12,7 +12,7 @@ from typing import Protocol
 import zmq
 
 from viva_supervisor import Rule, is_marked, launcher_argv
-from vivad.agents.catalog.records import Login
+from vivad.agents.catalog.cli_setup import Login
 from vivad.agents.workers import logins
 from vivad.agents.workers.keychain import Item
 from vivad.git.checkouts import add_worktree

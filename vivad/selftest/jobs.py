@@ -54,6 +54,7 @@ class ProbeJobs:
             files=folder / "files",
             sandboxed=sandboxed,
             extra_rules=rules,
+            #: $VIVA_SELF_TEST: Marks the probes of `doctor --self-test`.
             variables={"VIVA_SELF_TEST": "1"},
             cache=folder / "work",
         )

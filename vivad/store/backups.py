@@ -34,6 +34,13 @@ def verify(connection: sqlite3.Connection) -> None:
 
 
 class Backups:
+    """A backup is one SQLite file in `backups/`: the database only, without logs or worktrees, and on the same disk.
+
+    Each is read through before it replaces an older one. Viva takes one a day while anything changes, one at a clean
+    stop if the database is small, and one before a migration, which does not go ahead without it. Yours are named
+    `vivad-taken-…`, and stay until you delete them.
+    """
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self.suspicion = home.path / "vivad.damaged"  # asks the next daemon to read the database through

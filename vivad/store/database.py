@@ -18,6 +18,12 @@ VERSION = int(_SCRIPTS[-1].name[:3])
 
 
 def open_database(home: Home) -> Database:
+    """A database that is damaged, is not Viva's or is from a newer Viva is refused, and nothing is written to it.
+
+    So is one that is empty or missing although backups exist. Every start reads a small database whole. Of a larger one
+    it reads only the header and schema, to stay quick; the daily backup reads the rest, and stops the daemon if it
+    finds damage. The check is SQLite's `quick_check`, which finds broken structure but not a changed byte in a text.
+    """
     backups = Backups(home)
     try:
         applied = _vet(home.database, backups)

@@ -32,6 +32,9 @@ _INHERITED = [
     *(f"LC_{category}" for category in _LOCALE.split()),
 ]
 
+#: These variables point at caches that last for each repository, apart from yours. Runs with the sandbox off have a
+#: second set, since a cache holds programs. No run can write the integration's: one of those is used again only with
+#: the tasks whose code has run with it, or after their merge.
 _CACHES = {
     "XDG_CACHE_HOME": "xdg",
     "npm_config_cache": "npm",

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from vivad.agents.catalog.records import CatalogRecord, Name, Word
+from vivad.agents.catalog.fields import CatalogRecord, Name, Word
 from vivad.model.shipped import shipped
 
 Reason = Literal[
@@ -23,15 +23,20 @@ Reason = Literal[
 
 
 class Failure(CatalogRecord, frozen=True):
-    """It fits an error that has any of its words, statuses or codes. docs/outcomes.md describes each field."""
+    """What an error means. The first entry with any of its words, statuses or codes decides.
 
-    id: Name
-    reason: Reason
-    words: list[Word] = []
-    statuses: list[int] = []
-    codes: list[Word] = []
-    scope: Literal["account", "model"] = "account"
-    cause: Word | None = None
+    Your new entries are read before the shipped ones, and apply to runs that start afterwards. A file with a mistake is
+    named in `status`.
+    """
+
+    id: Name  #: A shipped one changes that entry.
+    reason: Reason  #: The run's `failure_reason`.
+    words: list[Word] = []  #: Regular expressions, of any case. The shipped ones know English and Chinese.
+    statuses: list[int] = []  #: HTTP statuses.
+    codes: list[Word] = []  #: The CLI's own names for errors.
+    scope: Literal["account", "model"] = "account"  #: `model` holds only the engines with the run's model.
+    cause: Word | None = None  #: A sentence that leads the run's `detail`.
+    #: The zone, in hours, of a reset time that names none. By default local time.
     utc_offset: Annotated[float, Meta(ge=-12, le=14)] | None = None
 
     def __post_init__(self) -> None:

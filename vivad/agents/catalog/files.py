@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from vivad.agents.catalog.failures import Failure, owners_first
-from vivad.agents.catalog.records import IN_WORDS, Catalog, CatalogRecord, Engine, Provider, Role, Worker
+from vivad.agents.catalog.fields import IN_WORDS, CatalogRecord
+from vivad.agents.catalog.records import Catalog, Engine, Provider, Role, Worker
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.shipped import shipped
 from vivad.system.private import replace_privately

@@ -40,10 +40,18 @@ class Reader(Struct, frozen=True):
 
 
 READERS = {
+    #: Tokens come only if the agent tells them. A limit has a reset time only if its message names one.
     "acp": Reader(acp.event, complaint=acp.complaint),
+    #: Most output tokens come only at the end. Its own `--max-budget-usd` enforces a limit live. A resumed session
+    #: reports totals.
     "claude": Reader(claude.event, reports_cost=True, live_usage=True),
+    #: It does not tell which model answered, gives reset times to the minute, and waits out a limit in silence. A
+    #: resumed session reports totals.
     "codex": Reader(codex.event, waits_silently=True, complaint=codex.complaint),
+    #: It reports an answer that the service cut short or filtered as whole, so give it a `--check`.
     "gemini": Reader(gemini.event, in_pieces=True, takes_turn_back=True, complaint=gemini.complaint),
+    #: It does not tell which model answered, and waits out a limit in silence. A limit has a reset time only if its
+    #: message names one. Under a cost limit it is stopped after its first call if nobody can price the model.
     "opencode": Reader(
         opencode.event,
         reports_cost=True,
@@ -52,6 +60,10 @@ READERS = {
         waits_silently=True,
         complaint=opencode.complaint,
     ),
+    #: Reset times and unpriced models are as with opencode.
     "pi": Reader(pi.event, reports_cost=True, live_usage=True, live_cost=True, in_pieces=True),
+    #: It does not tell which model answered, and reports a cut or filtered answer as whole, so give it a `--check`. It
+    #: tells only of waits of over 30 seconds, so a limit with no reset time ends its run after about three minutes. A
+    #: resumed session reports totals.
     "qwen": Reader(qwen.event, live_usage=True, complaint=qwen.complaint),
 }

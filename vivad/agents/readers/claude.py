@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.outcome import Spend, Usage, tokens
+from vivad.model.causes import FailureReason
 
-REASONS = {"error_max_budget_usd": "over_budget"}
+REASONS: dict[str, FailureReason] = {"error_max_budget_usd": "over_budget"}
 
 
 def event(line: Loose) -> Iterator[events.AgentEvent]:

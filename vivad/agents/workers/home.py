@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from viva_supervisor.rules import Rule
-from vivad.agents.catalog.records import Folder, Login, SettingsFile, Switch
+from vivad.agents.catalog.cli_setup import Folder, Login, SettingsFile, Switch
 from vivad.agents.workers import logins, settings
 from vivad.agents.workers.aws import chosen_profile
 from vivad.agents.workers.keychain import Item, owners_item

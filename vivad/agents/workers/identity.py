@@ -12,7 +12,8 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from vivad.agents.catalog.records import Engine, Identity, Switch, Worker
+from vivad.agents.catalog.cli_setup import Identity, Switch
+from vivad.agents.catalog.records import Engine, Worker
 from vivad.agents.workers import settings
 from vivad.agents.workers.owner import owner_folder
 from vivad.agents.workers.saved import Saved, read_saved

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from viva_supervisor.rules import Rule
 from vivad.agents.acp.turn import Turn
+from vivad.agents.catalog.cli_setup import Switch
 from vivad.agents.catalog.probe import locate
-from vivad.agents.catalog.records import Engine, Switch, Worker
+from vivad.agents.catalog.records import Engine, Worker
 from vivad.agents.workers.home import CliHome
 from vivad.agents.workers.identity import pin, separate
 from vivad.agents.workers.keys import expand, keys, secret_values

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from viva_supervisor.platform import Platform
-from vivad.agents.catalog.records import Folder
+from vivad.agents.catalog.cli_setup import Folder
 
 _NOT_FOUND = 44
 _LINE = 4000  # `security -i` cuts a line at 4,096 bytes, and takes the rest for a command

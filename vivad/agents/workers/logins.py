@@ -21,7 +21,7 @@ from pathlib import Path
 
 import msgspec
 
-from vivad.agents.catalog.records import Login
+from vivad.agents.catalog.cli_setup import Login
 from vivad.agents.workers.keychain import Item
 from vivad.system.untrusted import read_regular
 

@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from viva_supervisor.rules import Rule
-from vivad.agents.catalog.records import REDIRECTS, Engine, Folder, Login, SettingsFile, Worker
+from vivad.agents.catalog.cli_setup import Folder, Login, SettingsFile
+from vivad.agents.catalog.records import REDIRECTS, Engine, Worker
 from vivad.agents.workers import settings
 from vivad.agents.workers.keys import expand, key_files, keys, secrets_in
 from vivad.model.errors import VivaError

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from vivad.agents.catalog.records import Engine, Identity, Worker
+from vivad.agents.catalog.cli_setup import Identity
+from vivad.agents.catalog.records import Engine, Worker
 from vivad.agents.workers import settings
 from vivad.agents.workers.owner import owner_environ, owner_folder, settings_sources
 from vivad.model.errors import VivaError

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from vivad.agents.catalog.records import SettingsFile
+from vivad.agents.catalog.cli_setup import SettingsFile
 from vivad.model.errors import VivaError
 
 MAX_BYTES = 64 << 20

@@ -1,0 +1,27 @@
+"""The lists from which a run's surroundings are made."""
+
+import json
+from collections.abc import Iterator
+from inspect import getdoc
+from pathlib import Path
+
+from reference.comments import ROOT, described
+from reference.markdown import code, table
+from vivad.sandbox import tool_settings, toolchains
+from vivad.sandbox.fences import Fences
+from vivad.system import environment
+
+
+def page() -> Iterator[str]:
+    groups = json.loads((ROOT / "config/hosts.json").read_text("utf-8"))
+    yield "# What a run is given"
+    yield "[Security](../security.md) has the rules. `vivactl show RUN --allowed` prints what one run was allowed."
+    yield from ("## Toolchains", getdoc(toolchains.Toolchains))
+    yield f"These variables name further ones, and several also have a usual place: {code(*toolchains.NAMED)}."
+    yield from ("## Settings", described(tool_settings, every=False)["_FILES"], code(*tool_settings._FILES))
+    yield "## Variables"
+    yield f"A run gets its engine's `env` and these of the daemon's: {code(*environment._INHERITED)}."
+    yield f"It gets these unless they hold a login: {code(*environment.MIRRORS)}."
+    yield from ("## Caches", described(environment, every=False)["_CACHES"], code(*environment.caches(Path())))
+    yield from ("## Hosts", getdoc(Fences))
+    yield table(["Group", "Hosts"], ((code(name), ", ".join(map(code, hosts))) for name, hosts in groups.items()))
