@@ -13,12 +13,12 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from support.harness import until
+from vivad.model.digest import digest
+from vivad.model.fitting import fit, size
 from vivad.model.report import Entry, Report
 from vivad.notify.apprise_process import deliver
 from vivad.notify.bots import bot_at
-from vivad.notify.fitting import fit, size
 from vivad.notify.messages import Message
-from vivad.report.digest import digest
 
 SECRET = "SEC+0123456789"
 LONG = Message("Viva: a run failed", '修复"😀\n' * 4000 + "→ vivactl why x", "failure")

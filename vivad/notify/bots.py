@@ -11,7 +11,7 @@ import time
 from typing import NamedTuple
 from urllib.parse import unquote, urlencode, urlsplit
 
-from vivad.notify.fitting import fit
+from vivad.model.fitting import fit
 
 # By path, since a company's own installation has its own host.
 _PATHS = {"/open-apis/bot/v2/hook/": "feishu", "/robot/send": "dingtalk", "/cgi-bin/webhook/send": "wecom"}

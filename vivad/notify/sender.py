@@ -8,8 +8,8 @@ import shutil
 import subprocess
 import sys
 
+from vivad.model.fitting import Unit, fit, size
 from vivad.notify.bots import Bot, bot_at, post
-from vivad.notify.fitting import Unit, fit, size
 
 _APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
 # Discord, Mattermost and Feishu act on these even in plain text. A zero-width space disarms them.

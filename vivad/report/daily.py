@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from vivad.model.cron import Cron
+from vivad.model.digest import digest
 from vivad.model.report import Report
 from vivad.model.report_words import headline
 from vivad.model.settings import DAILY_REPORT, time_of_day
@@ -11,7 +12,6 @@ from vivad.model.zones import find_zone
 from vivad.notify.outbox import Outbox
 from vivad.report import queries
 from vivad.report.building import DAY, Reports
-from vivad.report.digest import digest
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
 from vivad.system.background import Background
