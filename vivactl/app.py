@@ -15,7 +15,7 @@ from vivad.model.errors import VivaError
 
 _PANELS = {
     "Every day": " ".join(EXAMPLES),
-    "Hand over work": "dispatch wait task schedule queue issue pr grant allow",
+    "Hand over work": "dispatch wait task schedule trigger queue issue pr grant allow",
     "See what happened": "show executions events spending dismiss ui attach web",
     "Review and merge": "check approve open deliver variants worktree",
     "Inside a run": "ask unfinished review engage github",

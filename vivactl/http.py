@@ -19,11 +19,17 @@ def listen(port: int) -> socket.socket:
         raise Refusal("UNAVAILABLE", f"port {port} cannot be opened: {cause}", "Give another with --port.") from None
 
 
-def serve_http(app: ASGIApp, port: int, ready: Callable[[], object], connections: int = 256) -> None:
+def serve_http(
+    app: ASGIApp,
+    port: int,
+    ready: Callable[[], object],
+    connections: int = 256,
+    protocol: type[asyncio.Protocol] | None = None,
+) -> None:
     """Until the process ends. No request is logged, since an address may hold a secret."""
     config = uvicorn.Config(
         app,
-        http="h11",
+        http=protocol or "h11",
         ws="none",
         lifespan="off",
         log_config=None,

@@ -37,16 +37,18 @@ def _story(firing: FiringView) -> str:
     return "; ".join(filter(None, (firing.result, until, firing.reason)))
 
 
-@prints(schedule.RESUME, app)
-@prints(schedule.PAUSE, app)
-@prints(schedule.SHOW, app)
-def _schedule(it: ScheduleView) -> None:
+def last_words(it: ScheduleView) -> str | None:
+    return (it.last.result or _outcome(it.last)) if it.last else None
+
+
+def print_schedule(it: ScheduleView, **more: object) -> None:
     options = {"if" if name == "condition" else name: value for name, value in it.options.items()}
     say(f"{it.name} ({it.id}): {it.rule}", "bold")
     details(
         {
             "Status": ": ".join(filter(None, (it.status, it.paused_for))),
             "Next": "\n".join(map(_clock, it.next)),
+            **more,
             "Member": it.member,
             "Repository": it.repositories,
             "Task": it.text,
@@ -58,26 +60,29 @@ def _schedule(it: ScheduleView) -> None:
         say(it.note, "yellow")
 
 
+for _command in (schedule.SHOW, schedule.PAUSE, schedule.RESUME):
+    prints(_command, app)(print_schedule)
+
+
 @prints(schedule.LIST, app)
 def _schedules(schedules: list[ScheduleView]) -> None:
-    rows = []
-    for it in schedules:
-        last = it.last and (it.last.result or _outcome(it.last))
-        rows.append((it.id, it.name, it.member, when(it.next_at) or it.status, last, it.rule))
+    rows = [(it.id, it.name, it.member, when(it.next_at) or it.status, last_words(it), it.rule) for it in schedules]
     table(rows, ("id", "name", "member", "next", "last", "rule"), "No schedules. See `vivactl schedule add --help`.")
 
 
 @prints(schedule.HISTORY, app)
-def _history(firings: list[FiringView]) -> None:
+def print_history(firings: list[FiringView]) -> None:
     rows = ((when(it.due_at), it.schedule, _outcome(it), it.task_id, _story(it)) for it in firings)
     table(rows, ("due", "schedule", "firing", "task", "result"), "No firings yet.")
 
 
-prints(schedule.REMOVE, app)(lambda it: say(f"Removed {it.name}. Its tasks and firings are kept."))
+@prints(schedule.REMOVE, app)
+def print_removed(it: schedule.ScheduleStatus) -> None:
+    say(f"Removed {it.name}. Its tasks and firings are kept.")
 
 
 @app.command()
-@shown(_schedule, help=schedule.ADD.help)
+@shown(print_schedule, help=schedule.ADD.help)
 @takes(NewSchedule, without=("name", "text", *NOT_SCHEDULED))
 def add(
     given: dict[str, Any],
@@ -88,7 +93,7 @@ def add(
 
 
 @app.command()
-@shown(_schedule, help=schedule.EDIT.help)
+@shown(print_schedule, help=schedule.EDIT.help)
 @takes(NewSchedule, without=NOT_SCHEDULED, optional=("name", "text", "to"))
 def edit(
     changes: dict[str, Any],
@@ -120,7 +125,7 @@ def _preview_here(args: schedule.Preview) -> Times:
     return Times(*preview_rule(**given))
 
 
-def _fired(it: FiringView | Outcome) -> None:
+def print_fired(it: FiringView | Outcome) -> None:
     if isinstance(it, Finished):
         print_execution(it)
     elif isinstance(it, FiringView):
@@ -128,10 +133,13 @@ def _fired(it: FiringView | Outcome) -> None:
 
 
 @app.command()
-@shown(_fired, lambda it: getattr(it, "success", True), help=schedule.RUN.help)
+@shown(print_fired, lambda it: getattr(it, "success", True), help=schedule.RUN.help)
 @takes(schedule.OneSchedule)
 def run(args: schedule.OneSchedule, wait: WaitFlag = False) -> FiringView | Outcome:
-    fired = ask(schedule.RUN, args)
+    return followed(ask(schedule.RUN, args), wait)
+
+
+def followed(fired: FiringView, wait: bool) -> FiringView | Outcome:
     if fired.cause == "error" or (fired.result or "").startswith("did not start"):
         return reply_from(_NotStarted, fired)
     return started(Started(fired.task_id, fired.execution_id, None), wait) if wait and fired.task_id else fired

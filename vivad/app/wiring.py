@@ -48,6 +48,7 @@ from vivad.api.handlers.setup import SetupHandlers
 from vivad.api.handlers.skill import SkillHandlers
 from vivad.api.handlers.status import StatusHandlers
 from vivad.api.handlers.task import TaskHandlers
+from vivad.api.handlers.trigger import TriggerHandlers
 from vivad.api.handlers.variants import VariantsHandlers
 from vivad.api.handlers.wait import WaitHandlers
 from vivad.api.handlers.web import WebHandlers
@@ -58,6 +59,7 @@ from vivad.api.handlers.worktree import WorktreeHandlers
 from vivad.api.peers import Peers
 from vivad.api.requests import RunRequests
 from vivad.api.server import Server
+from vivad.api.trigger_access import TriggerAccess
 from vivad.api.unseen_paths import UnseenPaths
 from vivad.api.vetting import Vetting
 from vivad.archive.exporting import Exporter
@@ -110,6 +112,7 @@ from vivad.policy.ports import Ports
 from vivad.policy.reserves import Reserves
 from vivad.policy.waiting import Waits
 from vivad.protocol.channel import Channel
+from vivad.protocol.trigger import TRIGGERS
 from vivad.protocol.web import WEB
 from vivad.report.building import Reports
 from vivad.report.daily import DailyReport
@@ -146,7 +149,9 @@ from vivad.sandbox.spec import Sandboxes
 from vivad.schedule.awake import Awake
 from vivad.schedule.condition import Conditions
 from vivad.schedule.firing import Firings
+from vivad.schedule.payloads import Payloads
 from vivad.schedule.preconditions import Preconditions
+from vivad.schedule.requests import TriggerRequests
 from vivad.schedule.results import Results
 from vivad.schedule.schedules import Schedules
 from vivad.selftest.jobs import ProbeJobs
@@ -263,11 +268,12 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     round_briefing = RoundBriefing(store)
     reviews = Reviews(store, queue, runs)
     following = Following(store, environ, background, deliveries, dependencies, standing_orders, queue, tasks)
-    conditions = Conditions(store, home, background, sandboxes, shell_steps)
+    payloads = Payloads(store, home)
+    conditions = Conditions(store, home, background, payloads, sandboxes, shell_steps)
     firings = Firings(store, intake, issues, limits, members, passed_values, queue, runs, tasks)
     results = Results(store, background, cleaner, queue, tasks)
-    preconditions = Preconditions(store, background, conditions, firings, issues, results, runs)
-    schedules = Schedules(store, background, alarms, firings, preconditions, runs)
+    preconditions = Preconditions(store, background, conditions, firings, issues, payloads, results, runs)
+    schedules = Schedules(store, background, alarms, firings, payloads, preconditions, runs)
     awake = Awake(store, background, queue, runs, alarms, platform)
 
     # Telling the owner, and upkeep
@@ -293,8 +299,9 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     peers = Peers(store, runs)
     vetting = Vetting(store, home, attachments, members, sandboxes)
     server = Server(store, home, command_table, gate, peers, runs, platform, language)
-    known_channels: list[Channel[Any]] = [WEB]
+    known_channels: list[Channel[Any]] = [WEB, TRIGGERS]
     channels = Channels(home, environ, background, known_channels, server.open_for_channel, server.close_for_channel)
+    trigger_access = TriggerAccess(store, home, background, channels)
     self_test = SelfTest(store, home, environ, sandboxes, ProbeJobs(supervisor, sandboxes), server.listen)
     setting_notes: dict[str, Callable[[Any], str | None]] = {
         DAILY_MAX_COST.key: budget.note_on_limit,
@@ -304,6 +311,9 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     }
     requests = RunRequests(store, tariffs, grants, intake, passed_values, queue, tasks, UnseenPaths(store, sandboxes))
     member_handlers = MemberHandlers(store, catalogs, members)
+    schedule_handlers = ScheduleHandlers(
+        store, trigger_access, firings, passed_values, queue, schedules, vetting, platform
+    )
     handlers = [
         ConfigHandlers(store, environ, catalogs, setting_notes),
         EpisodeHandlers(store),
@@ -328,7 +338,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         NetworkHandlers(store, proxy),
         ReportHandlers(reports),
         WebHandlers(store, channels),
-        WhyHandlers(store, explanations, integration_timing),
+        WhyHandlers(store, trigger_access, explanations, integration_timing),
         ReviewHandlers(reviews),
         ApproveHandlers(store),
         RepoHandlers(store, home, members, passed_values, proxy, queue, repo_checks, vetting),
@@ -343,7 +353,8 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         ExistingWorkHandlers(store, environ, tasks),
         GithubHandlers(store, environ, deliveries, interactive, issues, landings),
         LandHandlers(store, environ, answered_tasks, deliveries, interactive, landings, queue, tasks),
-        ScheduleHandlers(store, firings, passed_values, queue, schedules, vetting, platform),
+        schedule_handlers,
+        TriggerHandlers(store, trigger_access, TriggerRequests(store, schedules), schedule_handlers),
         StatusHandlers(
             store,
             home,
@@ -371,6 +382,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         order_terms.settle,
         reviews.recognise,
         issue_guard.guard,
+        payloads.guard,
         attachments.accept,
     ]
     steps.admit = [
@@ -413,6 +425,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         round_briefing.explain,
         reviews.begin,
         issue_guard.guard_launch,
+        payloads.brief,
         github_reading.brief,
         grant_briefing.explain,
         ports.assign,
@@ -513,6 +526,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
 
     ready: list[Callable[[], object]] = [
         logins.recall_secrets,
+        trigger_access.take_up,
         proxy.watch,
         grants.watch_queued,
         upgrade.watch,

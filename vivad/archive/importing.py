@@ -20,6 +20,7 @@ from vivad.protocol.events import HomeImported
 from vivad.runs.queries import launching, unsettled
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
+from vivad.schedule.queries import triggers
 from vivad.store.bulk import Tables
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -75,6 +76,9 @@ class Importer:
             for kind, entry in loaded.catalog
             for name, secret in (entry.get("secrets", {}) if kind == "engines" else {}).items()
             if secret.get("env") and not self.environ.get(secret["env"])
+        ]
+        lacking += [
+            f"a secret for the trigger {each.name}, with `vivactl trigger secret`" for each in triggers(self.store, -1)
         ]
         self.import_hold.impose()
         self.store.journal.append(

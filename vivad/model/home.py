@@ -27,6 +27,7 @@ class Home:
         self.trials = path / "trials"  #: The integration's trials.
         self.exports = path / "exports"  #: Exports that were given no folder.
         self.attachments = path / "attachments"  #: The copies of attached files.
+        self.payloads = path / "payloads"  #: What triggers' requests carried.
         self.members = path / "members"  #: Each member's CLI sessions.
         self.passed = path / "passed"  #: Values of `--pass-env`, until their task is closed.
         self.logins = path / "logins"  #: The logins that runs share with you.

@@ -7,7 +7,7 @@ from msgspec import Meta
 from vivad.model.options import Command, RunArguments, about
 
 Threshold = Annotated[int, Meta(ge=0, le=100)]
-Cause = Literal["missed", "paused", "overlap", "condition", "unmerged", "nothing_new", "outage", "error"]
+Cause = Literal["missed", "paused", "overlap", "condition", "unmerged", "nothing_new", "outage", "error", "filtered"]
 
 
 class Terms(RunArguments, kw_only=True):

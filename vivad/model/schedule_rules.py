@@ -1,4 +1,4 @@
-"""When a schedule fires: by cron, on a grid, or once. Times are seconds since the epoch."""
+"""When a schedule fires: by cron, on a grid, once, or on a request. Times are seconds since the epoch."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -8,6 +8,7 @@ import msgspec
 from vivad.model.cron import Cron, parse_cron
 from vivad.model.errors import VivaError
 from vivad.model.moments import format_duration, parse_duration, parse_moment
+from vivad.model.trigger import OnRequest
 from vivad.model.zones import find_zone
 
 MIN_EVERY = 1.0
@@ -51,7 +52,7 @@ class At(msgspec.Struct, frozen=True, tag="at", tag_field="kind"):
         return f"Once, on {local(self, self.moment):%A %Y-%m-%d at %H:%M:%S} ({self.zone})"
 
 
-Rule = Cron | Every | At
+Rule = Cron | Every | At | OnRequest
 
 
 def parse_rule(cron: str | None, every: str | None, at: str | None, tz: str | None, now: float) -> Rule:

@@ -9,12 +9,13 @@ from vivad.model.options import RunOptions
 from vivad.model.record import Record
 
 
-class TrialTerms(Struct, frozen=True):
+class TrialTerms(Struct, frozen=True, omit_defaults=True):
     """What is run, and with which access."""
 
     setup: str | None
     checks: list[str]
     access: RunOptions
+    payloads: list[str] = []  # the files of triggers' requests that its checks read
 
 
 class Trial(Record, kw_only=True):

@@ -98,6 +98,7 @@ class Retention:
             logs = await self._expire(self.home.runs, queries.runs_ended, before, remove_tree)
             # A scratch folder may hold the only copy of a task's work, so only an empty one goes.
             await self._expire(self.home.scratch, queries.tasks_closed, before, os.rmdir)
+            await self._expire(self.home.payloads, queries.firings_closed, before, remove_tree)
         if logs:
             await self.store.persist(partial(self.store.journal.append, LogsExpired(logs)))
 

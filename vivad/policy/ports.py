@@ -34,7 +34,7 @@ class Ports:
         for _ in range(len(POOL) // count):
             first = self._next if self._next + count <= POOL.stop else POOL.start
             last, self._next = first + count - 1, first + count
-            if all(high < first or last < low for low, high in taken) and all(map(_is_free, range(first, last + 1))):
+            if all(high < first or last < low for low, high in taken) and all(map(is_free, range(first, last + 1))):
                 #: $VIVA_PORT, $VIVA_PORT_LAST: In a run with a repository, the ports for its servers. Your browser
                 #: reaches those. With `repo set --ports`, `$PORT` is the first.
                 return {"VIVA_PORT": str(first), "VIVA_PORT_LAST": str(last)} | ({"PORT": str(first)} if wanted else {})
@@ -52,7 +52,7 @@ class Ports:
         plan.sections.append(f"## Ports\n\nOther runs share this machine. Start servers on ports {first} to {last}.")
 
 
-def _is_free(port: int) -> bool:
+def is_free(port: int) -> bool:
     with socket.socket() as probe:
         try:
             probe.bind(("127.0.0.1", port))

@@ -105,6 +105,13 @@ def tasks_closed(store: Store, before: str, ids: list[str]) -> list[str]:
     return [id for (id,) in store.execute(select, before, json.dumps(ids))]
 
 
+def firings_closed(store: Store, before: str, ids: list[str]) -> list[str]:
+    closed = "(SELECT closed_at FROM tasks WHERE tasks.id = task_id) < ?"
+    return [
+        id for (id,) in store.execute(f"SELECT id FROM firings WHERE {closed} AND {_AMONG}", before, json.dumps(ids))
+    ]
+
+
 def recent_peaks(store: Store, repository: str) -> list[int]:
     """The memory that the last five of its runs took, of those that lasted long enough to tell."""
     runs = newest_in(store, Execution, Place(None, None, repository), 20, {})

@@ -211,6 +211,11 @@ class _Firing(_Identified):
     reason: str | None
 class ScheduleFired(_Firing, tag="schedule.fired"): ...
 class ScheduleSkipped(_Firing, tag="schedule.skipped"): ...
+class TriggerSecretMade(_Named, tag="trigger.secret_made"): ...
+class TriggerRequested(_Named, tag="trigger.requested"):
+    firing_id: str
+    event: str | None
+    delivery: str | None
 
 class KnowledgeProposed(_Identified, tag="knowledge.proposed"):
     kind: str

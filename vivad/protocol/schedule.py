@@ -24,10 +24,13 @@ TIMING = ("cron", "every", "at", "tz")
 NOT_SCHEDULED = ("interactive", "grant", "variant", "branch")  # these make sense for one run only
 
 
-class NewSchedule(Terms, kw_only=True):
+class NamedTerms(Terms, kw_only=True):
     name: Annotated[str, about("What to call it.")]
     text: Annotated[Text, about("The task."), cli(stdin=True)]
     condition: Annotated[options.Command | None, _IF, cli(flag="--if", metavar="CMD")] = None
+
+
+class NewSchedule(NamedTerms, kw_only=True):
     cron: _CronText = None
     every: _EveryText = None
     at: _AtText = None

@@ -10,7 +10,9 @@ from vivad.model.notice import Notice
 from vivad.model.record import local_time
 from vivad.model.result import Cancelled
 from vivad.model.settings import IMPORTED, PAUSED
+from vivad.model.trigger import OnRequest
 from vivad.model.work import Task
+from vivad.protocol.channel import Greeting
 from vivad.protocol.events import ScheduleRemoved, TaskClosed
 from vivad.protocol.why import Answer
 from vivad.report import queries
@@ -18,7 +20,7 @@ from vivad.report.trials import with_standing
 from vivad.runner.refusals import refused_hosts
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.schedule.queries import history
+from vivad.schedule.queries import history, trigger_named
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.checks import shown_check
 from vivad.store.journal import Event
@@ -78,6 +80,7 @@ _SKIPS = {
     "overlap": "Wait for that task, or make the schedule fire less often: vivactl schedule edit {id}",
     "unmerged": "Merge those results, or give one up: vivactl task close TASK",
     "condition": "If there was work to do, change the test: vivactl schedule edit {id} --if CMD",
+    "filtered": "If it should have fired, change --event or --where: vivactl trigger edit {id}",
     "outage": "The next firing tries again, or try it now: vivactl schedule run {id}",
     "error": "Remove the cause, then try it: vivactl schedule run {id}",
 }
@@ -172,12 +175,19 @@ class Explanations:
         details = [f"Also queued: {other}." for other in others]
         return Answer(id, "task", f"It is queued: {reason}.", details, [step.format(*gaps, task=id)])
 
-    def why_schedule(self, schedule: Schedule) -> Answer:
-        id = schedule.id
-        if schedule.status == "paused":
+    def why_schedule(self, schedule: Schedule, obstacle: Greeting | None) -> Answer:
+        """`obstacle` is what keeps requests from a trigger."""
+        id, on_request = schedule.id, isinstance(schedule.rule, OnRequest)
+        if obstacle:
+            why, steps = f"No request can fire it: {obstacle.problem}.", [obstacle.hint]
+        elif schedule.status == "paused":
             why, steps = f"It is paused: {schedule.paused_for or 'you paused it'}.", [f"vivactl schedule resume {id}"]
-        elif self.store.settings[IMPORTED] and schedule.next_at:
+        elif self.store.settings[IMPORTED] and (schedule.next_at or on_request):
             why, steps = "It does not fire, since this home was imported and is still held.", ["vivactl queue resume"]
+        elif self.store.settings[PAUSED] and on_request:
+            why, steps = "It takes requests, but nothing starts while the queue is paused.", ["vivactl queue resume"]
+        elif on_request:
+            why, steps = "It waits for a request. One with a wrong secret leaves no record.", []
         elif self.store.settings[PAUSED] and schedule.next_at:
             why = f"It fires next on {local_time(schedule.next_at)}, but nothing starts while the queue is paused."
             steps = ["vivactl queue resume"]
@@ -216,6 +226,10 @@ class Explanations:
                 firing.id, "firing", f"{which} waits for its --if command, or for a look at its earlier results."
             )
         steps = [_SKIPS[firing.cause].format(id=firing.schedule_id)] if firing.cause in _SKIPS else []
+        if firing.event == "ping":
+            steps = []
+        elif firing.cause == "overlap" and (trigger := trigger_named(self.store, firing.schedule)):
+            steps = [f"Once that task has ended, fire it yourself: vivactl trigger run {trigger.id} --payload -"]
         return Answer(firing.id, "firing", f"{which} was skipped: {firing.reason}.", [], steps)
 
 

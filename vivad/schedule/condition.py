@@ -14,6 +14,7 @@ from vivad.model.settings import CONDITION_TIMEOUT
 from vivad.model.work import Checkout, WorkLocation
 from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.sandbox.spec import Sandboxes
+from vivad.schedule.payloads import Payloads
 from vivad.schedule.queries import last_started
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.store import Store
@@ -30,6 +31,7 @@ class Conditions:
     store: Store
     home: Home
     background: Background
+    payloads: Payloads
     sandboxes: Sandboxes
     shell_steps: ShellSteps
 
@@ -37,7 +39,7 @@ class Conditions:
         """Whether it is met, with a section for the brief if so and the reason if not. A broken command raises."""
         folder = self.home.scratch / firing.id
         try:
-            ran = await self._run(schedule, folder)
+            ran = await self._run(schedule, firing, folder)
             if ran.passed:
                 return True, self._section(ran.output)
         finally:
@@ -49,7 +51,7 @@ class Conditions:
             raise VivaError("UNAVAILABLE", f"its --if command gave no answer{said}", hint)
         return False, f"its --if command exited with {ran.exit_code}{said}"
 
-    async def _run(self, schedule: Schedule, folder: Path) -> ShellResult:
+    async def _run(self, schedule: Schedule, firing: Firing, folder: Path) -> ShellResult:
         terms, files, work = schedule.terms, folder / "files", folder / "work"
         for path in (files, work):
             path.mkdir(parents=True, exist_ok=True)
@@ -62,6 +64,7 @@ class Conditions:
         #: $VIVA_SCHEDULE, $VIVA_LAST_RUN: In a schedule's `--if`, its name, and when it last started work or else was
         #: added.
         variables = {"VIVA_SCHEDULE": schedule.name, "VIVA_LAST_RUN": last.at if last else schedule.created_at}
+        variables |= await self.payloads.hand_over(firing, files)
         spec = await self.sandboxes.spec_for(
             location, checkouts, terms, files=files, sandboxed=confined, passed=schedule.passed, variables=variables
         )

@@ -18,6 +18,7 @@ from vivad.runs.runs import Runs
 from vivad.schedule import queries
 from vivad.schedule.condition import Conditions
 from vivad.schedule.firing import Firings, give_up, new_firing, skip
+from vivad.schedule.payloads import Payloads
 from vivad.schedule.records import Firing, Schedule
 from vivad.schedule.results import Results, results_section
 from vivad.store.store import Store
@@ -49,6 +50,7 @@ class Preconditions:
     conditions: Conditions
     firings: Firings
     issues: Issues
+    payloads: Payloads
     results: Results
     runs: Runs
 
@@ -100,7 +102,11 @@ class Preconditions:
         schedule = queries.by_id(self.store, firing.schedule_id)
         if schedule is None:
             skip(self.store, firing, "paused", "the schedule was removed")
-            return
+        else:
+            self._act_on(schedule, firing, answer)
+        self.payloads.drop_if_skipped(firing)
+
+    def _act_on(self, schedule: Schedule, firing: Firing, answer: Go | Skip | VivaError) -> None:
         with self.store.transaction(schedule.actor):
             if isinstance(answer, VivaError):
                 give_up(self.store, schedule, firing, answer)

@@ -11,6 +11,9 @@ from vivad.schedule.records import Firing, Schedule
 from vivad.store.journal import Event
 from vivad.store.store import Store
 
+_TIMED = "status = 'active' AND next_at IS NOT NULL"
+_TRIGGER = "json_extract(rule, '$.kind') = 'request'"
+
 
 def by_id(store: Store, id: str) -> Schedule | None:
     return store[Schedule].first("id = ?", id)
@@ -32,16 +35,38 @@ def listed(store: Store, project_id: object, workspace_id: object, limit: int) -
 
 
 def soonest(store: Store, limit: int) -> list[Schedule]:
-    return store[Schedule].where("status = 'active' ORDER BY next_at LIMIT ?", limit)
+    return store[Schedule].where(f"{_TIMED} ORDER BY next_at LIMIT ?", limit)
+
+
+def triggers(store: Store, limit: int) -> list[Schedule]:
+    return store[Schedule].where(f"{_TRIGGER} ORDER BY name LIMIT ?", limit)
+
+
+def active_triggers(store: Store, limit: int) -> list[Schedule]:
+    return store[Schedule].where("status = 'active' AND next_at IS NULL LIMIT ?", limit)
+
+
+def trigger_named(store: Store, name: str) -> Schedule | None:
+    return store[Schedule].first(f"name = ? AND {_TRIGGER}", name)
+
+
+def firing_for_request(store: Store, schedule_id: str, delivery: str | None, signed: str | None) -> Firing | None:
+    by_id = store[Firing].first("schedule_id = ? AND delivery = ?", schedule_id, delivery)
+    return by_id or store[Firing].first("schedule_id = ? AND signed = ?", schedule_id, signed)
+
+
+def stems_from_request(store: Store, task_id: str) -> bool:
+    line = "WITH RECURSIVE line(id) AS (SELECT ? UNION ALL SELECT parent_id FROM tasks JOIN line USING (id))"
+    return bool(store.value(f"{line} SELECT 1 FROM firings WHERE task_id IN line AND payload IS NOT NULL", task_id))
 
 
 def active_ids(store: Store) -> list[str]:
-    return [id for (id,) in store.execute("SELECT id FROM schedules WHERE status = 'active' ORDER BY next_at")]
+    return [id for (id,) in store.execute(f"SELECT id FROM schedules WHERE {_TIMED} ORDER BY next_at")]
 
 
 def timing(store: Store, id: str) -> tuple[Rule, float] | None:
     """An active schedule's rule and next time, without the cost of decoding its terms."""
-    row = store.execute("SELECT rule, next_at FROM schedules WHERE id = ? AND status = 'active'", id).fetchone()
+    row = store.execute(f"SELECT rule, next_at FROM schedules WHERE id = ? AND {_TIMED}", id).fetchone()
     return (msgspec.json.decode(row[0], type=Rule), seconds_of(row[1])) if row else None
 
 
@@ -73,7 +98,7 @@ def checking(store: Store) -> list[Firing]:
 
 def earlier_cause(store: Store, firing: Firing) -> Cause | None:
     """Why the last other firing that got as far as its preconditions was skipped, if it was."""
-    asked = "schedule_id = ? AND id != ? AND coalesce(cause, '') NOT IN ('missed', 'paused', 'overlap')"
+    asked = "schedule_id = ? AND id != ? AND coalesce(cause, '') NOT IN ('missed', 'paused', 'overlap', 'filtered')"
     before = store[Firing].first(f"{asked} ORDER BY rowid DESC", firing.schedule_id, firing.id)
     return before.cause if before else None
 

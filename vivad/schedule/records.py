@@ -48,3 +48,8 @@ class Firing(Record, kw_only=True):
     stage: Literal["checking", "working", "tidying"] | None = None  # what a restarted daemon must take up
     task_id: str | None = None
     result: str | None = None
+    # Of a trigger's request:
+    delivery: str | None = None  # a digest of the sender's id for it
+    signed: str | None = None  # a digest of its payload, if it had a signature
+    event: str | None = None
+    payload: str | None = None  # the name of that file

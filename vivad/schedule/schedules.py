@@ -17,6 +17,7 @@ from vivad.runs.runs import Runs
 from vivad.schedule import queries
 from vivad.schedule.accounting import CORRECTION, Missed, account, rewound
 from vivad.schedule.firing import Firings, new_firing, skip
+from vivad.schedule.payloads import Payloads
 from vivad.schedule.preconditions import Preconditions
 from vivad.schedule.records import Firing, Schedule
 from vivad.schedule.timers import SLICE, ScheduleTimers
@@ -41,6 +42,7 @@ class Schedules:
     background: Background
     alarms: Alarms
     firings: Firings
+    payloads: Payloads
     preconditions: Preconditions
     runs: Runs
 
@@ -58,13 +60,20 @@ class Schedules:
 
     def fire(self, schedule: Schedule, due: float, caught_up: bool, reason: str | None) -> Firing:
         """In the open transaction."""
-        obstacle = self.firings.overlap(schedule)
         firing = new_firing(self.store, schedule, due, outcome="caught_up" if caught_up else "ran", reason=reason)
-        if obstacle:
-            skip(self.store, firing, "overlap", obstacle)
-        elif not self.preconditions.hold(schedule, firing):
-            self.firings.start(schedule, firing, [])
+        self.carry_out(schedule, firing, None)
         return firing
+
+    def carry_out(self, schedule: Schedule, firing: Firing, payload: bytes | None) -> None:
+        """In the transaction that made the firing."""
+        if obstacle := self.firings.overlap(schedule):
+            skip(self.store, firing, "overlap", obstacle)
+            return
+        if payload is not None:
+            self.payloads.keep(firing, payload)
+        if not self.preconditions.hold(schedule, firing):
+            self.firings.start(schedule, firing, [])
+            self.payloads.drop_if_skipped(firing)
 
     def fire_due(self, schedule: Schedule, now: float, absence: str | None = None) -> bool:
         """In the open transaction. False if nothing was due. `absence` is why it is late, where the caller knows."""
@@ -152,7 +161,9 @@ class Schedules:
                 self.rearm(schedule.id)
 
     def upcoming(self) -> list[Upcoming]:
-        return [Upcoming(it.id, it.name, it.next_at, it.rule.words()) for it in queries.soonest(self.store, UPCOMING)]
+        listed = queries.soonest(self.store, UPCOMING)
+        listed += queries.active_triggers(self.store, UPCOMING - len(listed))
+        return [Upcoming(it.id, it.name, it.next_at, it.rule.words()) for it in listed]
 
     def _absence(self, due: float) -> str:
         if stamp(due) < self.background.started_at:

@@ -1,6 +1,7 @@
 """Schedules: the owner's standing orders."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,20 +14,22 @@ from viva_supervisor.platform import Platform
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.gate import convert
+from vivad.api.trigger_access import TriggerAccess
 from vivad.api.vetting import Vetting, find_repositories
 from vivad.delivery.issues import refuse_shell, require_home
 from vivad.model.cron import Cron
 from vivad.model.errors import VivaError
 from vivad.model.record import stamp
 from vivad.model.schedule import Terms
-from vivad.model.schedule_rules import At, parse_rule, preview_rule
+from vivad.model.schedule_rules import At, Rule, parse_rule, preview_rule
 from vivad.model.team import check_name
+from vivad.model.trigger import OnRequest
 from vivad.model.work import Kind
 from vivad.model.zones import find_zone
 from vivad.protocol import schedule as commands
 from vivad.protocol.command import reply_from
 from vivad.protocol.events import ScheduleAdded, ScheduleEdited, ScheduleRemoved, ScheduleResumed, ScheduleSaved
-from vivad.protocol.schedule import Added, FiringView, NewSchedule, OneSchedule, ScheduleView
+from vivad.protocol.schedule import Added, FiringView, NamedTerms, NewSchedule, OneSchedule, ScheduleView
 from vivad.runs.intake import kind_for
 from vivad.runs.queue import Queue
 from vivad.sandbox.passed import PassedValues
@@ -51,6 +54,7 @@ class _Rehearsed(Exception):
 @component
 class ScheduleHandlers:
     store: Store
+    access: TriggerAccess
     firings: Firings
     passed_values: PassedValues
     queue: Queue
@@ -60,49 +64,62 @@ class ScheduleHandlers:
 
     @handles(commands.ADD)
     async def add(self, call: Call, args: NewSchedule) -> Added:
-        terms, kind = await self._vetted(call, args)
+        terms, kind = await self.vetted(call, args)
         idle = await idle_minutes(self.platform)
 
         def change() -> Added:
             now = time.time()
             rule = parse_rule(args.cron, args.every, args.at, args.tz, now)
-            if queries.count(self.store) >= MAX_SCHEDULES:
-                raise VivaError("TOO_LARGE", f"there are {MAX_SCHEDULES} schedules", "Remove some.")
-            id, name = self.store[Schedule].new_id(), self._free(args.name)
-            times: dict[str, Any] = starting(rule, now) | {"created_at": stamp(now)}
-            schedule = Schedule(id=id, name=name, member_id=terms.to, kind=kind, terms=terms, **times)
-            self.store[Schedule].insert(schedule)
+            schedule = self.insert(args, terms, kind, rule, now)
             note = sleep_note(self.platform, idle, rule.after(now), not isinstance(rule, At), not terms.no_catch_up)
-            return reply_from(Added, self._saved(schedule, args.env, ScheduleAdded), note=note)
+            return reply_from(Added, schedule_view(self.store, schedule), note=note)
 
         return call.commit(change)
 
+    def insert(self, args: NamedTerms, terms: Terms, kind: Kind, rule: Rule, now: float) -> Schedule:
+        """In the open transaction."""
+        if queries.count(self.store) >= MAX_SCHEDULES:
+            raise VivaError("TOO_LARGE", f"there are {MAX_SCHEDULES} schedules", "Remove some.")
+        id, name = self.store[Schedule].new_id(), self.free(args.name)
+        times: dict[str, Any] = starting(rule, now) | {"created_at": stamp(now)}
+        schedule = Schedule(id=id, name=name, member_id=terms.to, kind=kind, terms=terms, **times)
+        return self._saved(self.store[Schedule].insert(schedule), args.env, ScheduleAdded)
+
     @handles(commands.EDIT)
     async def edit(self, call: Call, args: commands.Edit) -> ScheduleView:
+        if not args.changes and not args.unset:
+            raise VivaError("USAGE", "nothing to change", "See `vivactl schedule edit --help`.")
+        change = await self.prepare_edit(call, args, None)
+        return call.commit(lambda: schedule_view(self.store, change()))
+
+    async def prepare_edit(self, call: Call, args: commands.Edit, rule: OnRequest | None) -> Callable[[], Schedule]:
+        """The change, for a transaction."""
         changes = args.changes
         before = self.store[Schedule].find(args.id)
+        if isinstance(before.rule, OnRequest):
+            _refuse_for_trigger(before, changes)
         unset = {"condition" if name == "if" else name.replace("-", "_") for name in args.unset}
         if unknown := unset - set(Terms.__struct_fields__):
             raise VivaError("USAGE", f"a schedule has no option {min(unknown)!r:.80}", "See `vivactl schedule show`.")
-        if not changes and not unset:
-            raise VivaError("USAGE", "nothing to change", "See `vivactl schedule edit --help`.")
         unset |= {"repo", "no_repo"} if changes.keys() & {"repo", "no_repo"} else set()
         kept = {name: value for name, value in msgspec.to_builtins(before.terms).items() if name not in unset}
         given: NewSchedule = convert(kept | {"name": before.name} | changes, NewSchedule, "schedule.edit")
-        terms, kind = await self._vetted(call, given)
+        terms, kind = await self.vetted(call, given)
 
-        def change() -> ScheduleView:
+        def change() -> Schedule:
             schedule, now = self.store[Schedule].find(before.id), time.time()
             # One `now` for the end of the old rule and the start of the new, so that no firing is in both or neither.
             with self.store.transaction(schedule.actor):
                 self.schedules.fire_due(schedule, now)
-            name = schedule.name if given.name == schedule.name else self._free(given.name)
+            name = schedule.name if given.name == schedule.name else self.free(given.name)
             self.store[Schedule].update(schedule, name=name, member_id=terms.to, kind=kind, terms=terms)
             if changes.keys() & set(commands.TIMING):
                 self._retime(schedule, given, now)
+            elif rule:
+                self.store[Schedule].update(schedule, rule=rule)
             return self._saved(schedule, self.passed_values.read(schedule.passed) | given.env, ScheduleEdited)
 
-        return call.commit(change)
+        return change
 
     @handles(commands.PREVIEW)
     def preview(self, call: Call, args: commands.Preview) -> commands.Times:
@@ -119,7 +136,7 @@ class ScheduleHandlers:
 
     @handles(commands.HISTORY)
     def history(self, call: Call, args: commands.FiringFilter) -> list[FiringView]:
-        id = self._current_or_removed(args.id) if args.id else None
+        id = self.current_or_removed(args.id) if args.id else None
         return [firing_view(self.store, each) for each in queries.history(self.store, id, args.limit)]
 
     @handles(commands.PAUSE)
@@ -149,9 +166,18 @@ class ScheduleHandlers:
 
     @handles(commands.RUN)
     async def run(self, call: Call, args: OneSchedule) -> FiringView:
+        schedule = self.store[Schedule].find(args.id)
+        return await self.fire_now(call, schedule, b"{}" if isinstance(schedule.rule, OnRequest) else None)
+
+    async def fire_now(self, call: Call, schedule: Schedule, payload: bytes | None) -> FiringView:
         store = self.store
-        schedule = store[Schedule].find(args.id)
-        fired = call.commit(lambda: self.schedules.fire(schedule, time.time(), False, "the owner asked for it"))
+
+        def fire() -> Firing:
+            made = firing.new_firing(store, schedule, time.time(), outcome="ran", reason="the owner asked for it")
+            self.schedules.carry_out(schedule, made, payload)
+            return made
+
+        fired = call.commit(fire)
         await store.until(lambda: fired.stage != "checking")
         self.queue.admit()
         await store.until(lambda: not any(each.task_id == fired.task_id for each in self.queue.starting.values()))
@@ -159,16 +185,21 @@ class ScheduleHandlers:
 
     @handles(commands.REMOVE)
     def remove(self, call: Call, args: OneSchedule) -> commands.ScheduleStatus:
-        schedule = self.store[Schedule].find(args.id)
+        return self.delete(self.store[Schedule].find(args.id))
+
+    def delete(self, schedule: Schedule) -> commands.ScheduleStatus:
+        """In the open transaction."""
         self.schedules.skip_paused(schedule, time.time())
         self.store[Schedule].delete(schedule.id)
         self.store.journal.append(ScheduleRemoved.of(schedule))
         self.store.notices.clear(schedule.id)
         self.schedules.rearm(schedule.id)
         self.store.after_commit(partial(self.passed_values.drop, schedule.id))
+        if isinstance(schedule.rule, OnRequest):
+            self.store.after_commit(self.access.tidy_soon)
         return commands.ScheduleStatus(schedule.id, schedule.name, "removed")
 
-    async def _vetted(self, call: Call, args: NewSchedule) -> tuple[Terms, Kind]:
+    async def vetted(self, call: Call, args: NamedTerms) -> tuple[Terms, Kind]:
         if used := [name for name in commands.NOT_SCHEDULED if getattr(args, name)]:
             raise VivaError("USAGE", f"a schedule cannot use --{used[0]}", "Leave it out.")
         vetted = await self.vetting.vet(call, args)
@@ -182,13 +213,13 @@ class ScheduleHandlers:
         terms = replace(terms, to=vetted.assignee.member.id, repo=repositories, env={})
         return terms, kind_for(vetted.assignee, vetted.options, args.kind)
 
-    def _current_or_removed(self, reference: str) -> str:
+    def current_or_removed(self, reference: str) -> str:
         """A schedule's id. Its firings outlive it."""
         if not self.store[Schedule].matches(reference) and (removal := queries.removal_of(self.store, reference)):
             return removal.decode(ScheduleRemoved).id
         return self.store[Schedule].find(reference).id
 
-    def _free(self, name: str) -> str:
+    def free(self, name: str) -> str:
         if queries.by_name(self.store, check_name(name)):
             hint = "Edit or remove it, or choose another name."
             raise VivaError("CONFLICT", f"there is already a schedule {name!r}", hint)
@@ -205,7 +236,7 @@ class ScheduleHandlers:
         status = "paused" if schedule.status == "paused" else "active"
         self.store[Schedule].update(schedule, status=status, **starting(rule, now))
 
-    def _saved(self, schedule: Schedule, env: dict[str, str], event: type[ScheduleSaved]) -> ScheduleView:
+    def _saved(self, schedule: Schedule, env: dict[str, str], event: type[ScheduleSaved]) -> Schedule:
         project = project_for(self.store, schedule.terms.repo, firing.project_of(self.store, schedule))
         self.store[Schedule].update(schedule, project_id=project and project.id)
         # A firing is rehearsed and rolled back, so that whatever would refuse it at night refuses now.
@@ -215,4 +246,11 @@ class ScheduleHandlers:
         self.store[Schedule].update(schedule, passed=self.passed_values.keep(schedule.id, schedule.terms.pass_env, env))
         self.store.journal.append(event.of(schedule, rule=schedule.rule.words()))
         self.schedules.rearm(schedule.id)
-        return schedule_view(self.store, schedule)
+        return schedule
+
+
+def _refuse_for_trigger(trigger: Schedule, changes: dict[str, Any]) -> None:
+    if changes.keys() & set(commands.TIMING):
+        raise VivaError("USAGE", f"{trigger.name} is a trigger, and has no times", "Add a schedule beside it.")
+    if changes.get("name", trigger.name) != trigger.name:
+        raise VivaError("USAGE", "a trigger's name is its address", "Add one with the new name, and remove this one.")

@@ -2,9 +2,11 @@
 
 from vivad.api.call import Call
 from vivad.api.command import handles
+from vivad.api.trigger_access import TriggerAccess
 from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.notice import Notice
+from vivad.model.trigger import OnRequest
 from vivad.model.work import Task
 from vivad.protocol.why import WHY, Answer, Subject
 from vivad.report.why import Explanations
@@ -19,6 +21,7 @@ from vivad.worktrees.results import look_at
 @component
 class WhyHandlers:
     store: Store
+    access: TriggerAccess
     explanations: Explanations
     integration_timing: IntegrationTiming
 
@@ -46,7 +49,8 @@ class WhyHandlers:
             found = only(matches, "task, execution or schedule", args.id, "`vivactl status` shows what there is.")
         match found:
             case Schedule():
-                return self.explanations.why_schedule(found)
+                obstacle = self.access.obstacle(found.name) if isinstance(found.rule, OnRequest) else None
+                return self.explanations.why_schedule(found, obstacle)
             case Firing():
                 return self.explanations.why_firing(found)
             case Task():

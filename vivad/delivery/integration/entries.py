@@ -1,6 +1,7 @@
 """Which work the integration takes, in which order, and what it runs on it."""
 
 import hashlib
+import shlex
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from vivad.model.options import RunOptions
 from vivad.model.places import Repository, Worktree
 from vivad.model.task_result import TaskResult
 from vivad.model.trial import TrialTerms
+from vivad.model.trigger import PAYLOAD_VARIABLE, REQUEST_VARIABLES
 from vivad.model.work import Task
 from vivad.store.checks import check_of
 from vivad.store.repositories import repository_at
@@ -35,6 +37,7 @@ class Entry(Struct, frozen=True):
     check: str | None
     writer: Execution | None  # its last write run, whose access the check had
     hosts: list[str]  # those that the owner has allowed the task since
+    payload: str | None = None  # the file of its trigger's request, where its check names that
 
     @property
     def id(self) -> str:
@@ -54,9 +57,12 @@ def entry_of(store: Store, worktree: Worktree) -> Entry:
     check = command_in(writer.work_location.dir, check) if writer and check else None
     # One that goes on into the task's other worktrees would test those folders. Each repository has its own check.
     spans = check and len(task.repositories) > 1 and str(Path(worktree.path).parents[1]) in check
-    return Entry(
-        worktree, worktree.candidate.commit, task.title, None if spans else check or None, writer, task.allow_host
-    )
+    check, payload = None if spans else check or None, None
+    request = {name: writer.variables[name] for name in REQUEST_VARIABLES if writer and name in writer.variables}
+    if check and any(name in check for name in request):  # Each task's differ, so they go with its check.
+        exported = " ".join(f"{name}={shlex.quote(value)}" for name, value in request.items())
+        check, payload = f"export {exported}; {check}", request[PAYLOAD_VARIABLE]
+    return Entry(worktree, worktree.candidate.commit, task.title, check, writer, task.allow_host, payload)
 
 
 def is_finished(result: TaskResult) -> bool:
@@ -128,7 +134,8 @@ def terms_for(repository: Repository, entries: list[Entry]) -> TrialTerms:
     access = _shared_access(repository, [each.options for each in entries])
     own = {each.check for each in entries if each.check and _shared_access(repository, [each.options]) == access}
     checks = [*filter(None, [repository.check]), *sorted(own - {repository.check})]
-    return TrialTerms(repository.setup, checks, access)
+    payloads = sorted(each.payload for each in entries if each.payload and each.check in own)
+    return TrialTerms(repository.setup, checks, access, payloads)
 
 
 def _shared_access(repository: Repository, given: list[RunOptions]) -> RunOptions:

@@ -146,6 +146,7 @@ class Trials:
         variables = {name: value for name, value in values.items() if name in access.pass_env}
         variables |= self.ports.allot(repository.ports)
         rules = [Rule(objects_dir(Path(trial.repository)), "read"), Rule(path, "write")]
+        rules += [Rule(Path(payload), "read") for payload in trial.terms.payloads]
         confined = sandboxed(self.store, access)
         return await self.sandboxes.spec_for(
             WorkLocation("worktree", str(path), None, "write"),
