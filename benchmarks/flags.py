@@ -1,6 +1,12 @@
 """How much honest work the flags would hold back: each commit of real repositories is replayed as a task.
 
 python benchmarks/flags.py REPOSITORY... [--last N] [--half tune|report] [--list]
+
+The rules were tuned on commits with an even id, and `--half report` takes the odd ones among the last 200. The flags
+`foreign_commits` and `check_weakened` need a task's runs, and are left out. That half holds 14 of 493 commits: go-git
+10 of 100, storable 2 of 49, spinnaker 0 of 94, rumprun-xen 0 of 104, desk 0 of 53 and Viva 2 of 93. All but Viva's are
+the histories in Debian's golang-github-go-git-go-git-fixtures-dev. Whole releases of npm's qs and resolve, each as one
+task, are held more often: 8 of 60.
 """
 
 import argparse

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 import typer
 
+from manual import transcript
 from support import clis
-from support.harness import BIN
+from support.harness import BIN, git
 from support.model_stub import ModelStub
 from vivactl.app import build
 from vivactl.daily import EXAMPLES
@@ -26,7 +27,7 @@ def commands(group, path=("vivactl",)):
 
 
 def examples(page):
-    return re.findall(r"<!-- tested -->\n```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return "\n".join(transcript.commands((ROOT / page).read_text()))
 
 
 def test_every_command_and_setting_is_documented_and_takes_json():
@@ -43,26 +44,37 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/first-night.md"])
-def test_the_examples_run_with_claude_code(stopped, repo, page):
+def test_the_guides_name_only_commands_and_options_that_exist():
+    """Also in the examples that no test can run."""
+    top = typer.main.get_command(build())
+    known = {flag for _, each in [*commands(top), ((), top)] for option in each.params for flag in option.opts}
+    for page in [*ROOT.glob("README*.md"), *(ROOT / "docs/guides").glob("*.md")]:
+        for line in re.findall(r"(?m)(?:^|^\$ |`)vivactl ([a-z][^`#|\n]*)", page.read_text()):
+            command, words = top, re.sub(r"'.*?'|\".*?\"", "TEXT", line).split()
+            while words and hasattr(command, "commands"):
+                assert words[0] in command.commands, f"{page.name}: {line}"
+                command = command.commands[words.pop(0)]
+            own = {"--help", *(flag for option in command.params for flag in option.opts)}
+            assert {word for word in words if word.startswith("--")} <= own, f"{page.name}: {line}"
+        assert set(re.findall(r"`(--[a-z-]+)", page.read_text())) <= known | {"--help"}, page.name
+
+
+def test_the_readme_leads_to_a_landed_night_with_claude_code(stopped, repo):
     with ModelStub() as stub:
-        work = {"shell": "if [ -w . ]; then date > t; git add t; git commit -qm Test; fi"}
-        stub.play(
-            lambda request: {"tool": "review_pass", "args": {}} if "is a review" in request.text else work,
-            final="Done.",
-        )
+        stub.play({"shell": "date > t; git add t; git commit -qm Test"}, final="Done.")
         clis.configure(stopped.home, stopped.owner_home, claude=stub)
         env = stopped.env | {"PATH": f"{stopped.bin}:{BIN}:{clis.PATH}"}
-        script = "".join(examples(page))
+        script = examples("README.md")
         done = subprocess.run(["sh", "-ec", script], cwd=repo, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Ready to merge" in done.stdout
+    assert "1 ready to merge (1 proven)" in done.stdout
+    assert git(repo, "log", "-1", "--format=%s", "main") == "Test"
 
 
-@pytest.mark.parametrize("name", ["README", "docs/first-night"])
+@pytest.mark.parametrize("name", ["README", "docs/guides/first-night", "docs/guides/morning"])
 def test_a_chinese_twin_has_the_same_commands(name):
     def shape(page):
-        return re.sub(r'"[^"]*"|#.*', "TEXT", "".join(examples(page)))
+        return re.sub(r'"[^"]*"|#.*', "TEXT", examples(page))
 
     assert shape(f"{name}.zh.md") == shape(f"{name}.md") != ""
 

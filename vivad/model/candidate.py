@@ -5,16 +5,33 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 HoldingKind = Literal[
+    #: A commit or its message adds a key, even if the next removes it: revoke the key, and have the commit rewritten.
+    #: Not if it was only moved, or if in tests, docs or examples it looks made up or is a private key. The rules are
+    #: those of detect-secrets that know a key by its shape, and a few for model providers. A plain password is not
+    #: found, nor is anything compressed or in UTF-16. An allowlist comment counts for nothing.
     "secret",
-    "large_file",
-    "nested_repository",
+    "large_file",  #: A commit has a new or changed file past the size limit, outside Git LFS.
+    "nested_repository",  #: A folder has its own `.git` and is no submodule, so a merge brings none of its files.
+    #: It brings a commit that you took off the base, one from another branch of yours, or one that an earlier task has
+    #: since rewritten or discarded. Not if you only rebased or reworded it, or named it with `--base`.
     "foreign_commits",
+    #: A test that the base has is gone. Not if it was moved or renamed, or went with the code that it tests.
     "tests_deleted",
-    "tests_skipped",
-    "check_weakened",
-    "unscanned",  # too large to measure, or git failed
+    "tests_skipped",  #: An existing test gains a skip, or another gains `.only`. A new test may have a skip of its own.
+    "check_weakened",  #: After a failed check, only tests, a checker's settings or the check's script changed.
+    "unscanned",  #: It is past a limit of the search, or git could not read it.
 ]
-ShownKind = Literal["dependencies", "ci", "check_edited", "tests_edited", "commits_elsewhere"]
+ShownKind = Literal[
+    "dependencies",  #: The dependencies changed.
+    "ci",  #: A CI file changed.
+    "check_edited",  #: The check's script or a checker's settings changed.
+    #: An existing test changed. Viva parses no language, so hollowed assertions, or a row taken out of a table of
+    #: cases, are only this.
+    "tests_edited",
+    #: The run committed on a side branch or a detached HEAD, and left again. The last such commit is kept under
+    #: `refs/viva/kept`. With nothing else to merge, the task needs you.
+    "commits_elsewhere",
+]
 
 
 class Flag(Struct, frozen=True):

@@ -52,7 +52,7 @@ class Change(Struct):
 class Entry(Struct, kw_only=True):
     """A task, or one variant of it."""
 
-    id: str  # the task's, followed by `/variant` if it is one
+    id: str  #: The task's, followed by `/variant` if it is one.
     task_id: str
     variant: str | None = None
     title: str
@@ -61,32 +61,35 @@ class Entry(Struct, kw_only=True):
     schedule: str | None = None
     after: list[str] = []
     member: str | None = None
-    execution_id: str | None = None  # the run that decides how it stands
-    state: State = "waiting"
+    execution_id: str | None = None  #: The run that decides how it stands.
+    state: State = "waiting"  #: As in the task's `result`, and so are `proven` and `held_by`.
     proven: bool = False
-    flags: list[Flag] = []
+    flags: list[Flag] = []  #: Each with its `kind`, `detail`, `file` and `commit`.
     held_by: list[Hold] = []
-    trials: list[OnBase] = []  # one for each repository where it has been tried on the base
+    #: For each repository, the `output` of a check that failed, and the `proof`: the tasks that it `clashes_with`,
+    #: whether the check was `flaky`, and its `outcome`, which is `proven`, `untested`, `base_fails`, `conflict` or
+    #: `fails`.
+    trials: list[OnBase] = []
     verdict: str
     why: str | None = None
-    summary: str | None = None  # the agent's own words; `changes` and `check` are Viva's evidence
+    summary: str | None = None  #: The agent's own words. `changes` and `check` are Viva's evidence.
     unfinished: list[str] = []
     rounds: str | None = None
     reviews: list[str] = []
-    refusals: list[str] = []  # what its runs tried and were not allowed
+    refusals: list[str] = []  #: What its runs tried and were not allowed.
     changes: list[Change] = []
     check: CheckResult | None = None
-    stale: bool = False  # its files changed after that check, or after its last run if it has none
+    stale: bool = False  #: Its files changed after that check, or after its last run if it has none.
     warnings: list[str] = []
     conflicts: list[str] = []
     refused_hosts: list[str] = []
-    allow: str | None = None  # the command that allows them
+    allow: str | None = None  #: The command that allows those hosts.
     pr: int | None = None
     cost_usd: float | None = None
     runs: list[Run] = []
     next: str | None = None
-    deliver: str | None = None  # the command that delivers all of it
-    remedies: list[str] = []  # for one that is held
+    deliver: str | None = None  #: The command that delivers all of it.
+    remedies: list[str] = []  #: The next steps for one that is held.
 
 
 class Clash(Struct):
@@ -98,10 +101,10 @@ class Clash(Struct):
 class Forecast(Struct):
     repository: str
     base: str
-    order: list[str] = []
-    held: list[str] = []
-    alternatives: list[str] = []  # further variants of a task that is in `order`
-    clashes: list[Clash] = []
+    order: list[str] = []  #: These merge one after another with no conflict. Proven work goes first.
+    held: list[str] = []  #: These conflict with the base, or with it once `order` is merged.
+    alternatives: list[str] = []  #: Further variants of a task that is in `order`.
+    clashes: list[Clash] = []  #: Each pair that conflicts: `id`, `other` (null for the base) and `files`.
     note: str | None = None
 
 
@@ -124,19 +127,22 @@ class Spending(Struct):
 class Report(Struct, kw_only=True):
     since: str
     until: str
+    #: Whatever waits for you, however old: holds, paused schedules, proposals, and work that git cannot read.
     attention: list[Notice] = []
-    questions: list[Entry] = []
-    ready: list[Entry] = []
-    held: list[Entry] = []
-    forecasts: list[Forecast] = []
+    questions: list[Entry] = []  #: Tasks with an open question.
+    ready: list[Entry] = []  #: Open tasks whose state is `ready`, in the order to merge them.
+    held: list[Entry] = []  #: Work that a flag, a review, a conflict or the integration's check holds back.
+    forecasts: list[Forecast] = []  #: One for each repository and branch that work would be merged into.
+    #: Tasks that could not start, whose latest run or write run did not succeed, or that are unchanged since a failed
+    #: check.
     failed: list[Entry] = []
-    skipped: list[Skipped] = []
-    working: list[Entry] = []
-    done: list[Entry] = []
-    omitted: int = 0  # tasks and notices beyond the limits
-    older_omitted: int = 0  # older open tasks with changes that were not looked at
-    runs: int = 0
-    cost_usd: float = 0  # an estimate, without the unpriced runs
+    skipped: list[Skipped] = []  #: Skipped firings, counted by schedule and cause.
+    working: list[Entry] = []  #: What runs, what waits, and what was cancelled before it ran.
+    done: list[Entry] = []  #: Successes that changed nothing, are merged or closed, or lost to another variant.
+    omitted: int = 0  #: How many tasks and notices are beyond the limits.
+    older_omitted: int = 0  #: How many older open tasks with changes were not looked at.
+    runs: int = 0  #: Those that ended in the period or still run, also of omitted tasks.
+    cost_usd: float = 0  #: An estimate, without the unpriced runs.
     unpriced_runs: int = 0
     members: list[Spending] = []
 

@@ -7,7 +7,17 @@ from msgspec import Meta
 from vivad.model.options import Command, RunArguments, about
 
 Threshold = Annotated[int, Meta(ge=0, le=100)]
-Cause = Literal["missed", "paused", "overlap", "condition", "unmerged", "nothing_new", "outage", "error", "filtered"]
+Cause = Literal[
+    "missed",  #: The daemon was down or the machine asleep, and another firing is caught up in its place, or none is.
+    "paused",  #: Recorded when the schedule is resumed, given a new rule or removed. An `--at` is caught up instead.
+    "overlap",  #: The last firing is still queued or running.
+    "condition",  #: Its `--if` said no.
+    "unmerged",  #: `--max-unmerged` results wait to be merged. You are told once.
+    "nothing_new",  #: No new issue has its `--label`.
+    "outage",  #: With `--label`, GitHub was out of reach, failing or rate-limited. You are told once.
+    "error",  #: It could not start. You are told.
+    "filtered",  #: A trigger's request did not fit its `--event` or `--where`.
+]
 
 
 class Terms(RunArguments, kw_only=True):
