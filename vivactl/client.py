@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # `vivactl status` imports no declaration, and so no msgspec
 Record = dict[str, Any]  # as the daemon answers
 
 NOT_RUNNING = "DAEMON_NOT_RUNNING"
+PATIENCE, LONG_PATIENCE = 10, 60  # seconds
 _HANDSHAKE = 5  # seconds
 _GONE = zmq.EVENT_CLOSED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
 _reader: dict[str, str] = {}  # what each request says of who will read the answer
@@ -41,7 +42,7 @@ class Refusal(Exception):
 class Client:
     """Blocking, and for one thread. If the daemon dies mid-request, it asks the next one for `patience` seconds."""
 
-    def __init__(self, socket: str | None = None, patience: float = 10) -> None:
+    def __init__(self, socket: str | None = None, patience: float = PATIENCE) -> None:
         self.path = socket or os.environ.get("VIVA_SOCKET") or owner_socket(home_folder())
         self.patience = patience
         self._met = "VIVA_SOCKET" in os.environ  # A run has had a daemon, so a restart is worth waiting for.

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from vivactl.client import Client, Refusal
+from vivactl.client import LONG_PATIENCE, Client, Refusal
 from vivactl.executions import print_execution
 from vivactl.text import clean, say, table
 from vivad.protocol.command import reply_from
@@ -29,7 +29,7 @@ Outcome = Started | Finished
 
 
 def wait_for(wait: Wait) -> Ended | Tally:
-    with Client(patience=60) as client:
+    with Client(patience=LONG_PATIENCE) as client:
         while isinstance(answer := client.ask(WAIT, wait), NotYet):
             wait.since = answer.since
     return answer

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from reference.comments import ROOT
+from reference.comments import ROOT, explanation
 from reference.markdown import code, table
 from reference.structs import field_table, within
 from vivad.agents import acp
@@ -98,7 +98,7 @@ def _workers() -> Iterator[str]:
         held = ["The proxy can add an API key for it, so that a run never holds that."] * bool(it.key_variables)
         yield "\n".join(f"- {note}" for note in [*keys, *held, *it.notes])
     yield "### Agent Client Protocol"
-    yield cleandoc(acp.__doc__).partition("\n\n")[2]
+    yield explanation(acp)
 
 
 def page() -> Iterator[str]:

@@ -65,6 +65,11 @@ def fields_of(struct: type, *, every: bool = True) -> dict[str, str]:
     return described(sys.modules[struct.__module__], struct.__name__, every=every)
 
 
+def explanation(module: ModuleType) -> str:
+    """Its docstring, less the first paragraph."""
+    return inspect.getdoc(module).partition("\n\n")[2]
+
+
 def meanings(head: str, members: dict[str, str]) -> str:
     return table([head, "Meaning"], ((code(name), text) for name, text in members.items()))
 

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from inspect import getdoc
 from pathlib import Path
 
-from reference.comments import ROOT, described
+import viva_proxy
+from reference.comments import ROOT, described, explanation
 from reference.markdown import code, table
+from viva_supervisor import seatbelt
+from vivad.agents.workers import aws
 from vivad.sandbox import tool_settings, toolchains
 from vivad.sandbox.fences import Fences
 from vivad.system import environment
@@ -25,3 +28,6 @@ def page() -> Iterator[str]:
     yield from ("## Caches", described(environment, every=False)["_CACHES"], code(*environment.caches(Path())))
     yield from ("## Hosts", getdoc(Fences))
     yield table(["Group", "Hosts"], ((code(name), ", ".join(map(code, hosts))) for name, hosts in groups.items()))
+    yield from ("## The proxy", explanation(viva_proxy))
+    yield from ("## AWS", explanation(aws))
+    yield from ("## On macOS", "None of this has run on a Mac.", explanation(seatbelt))

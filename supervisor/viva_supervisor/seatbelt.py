@@ -1,4 +1,20 @@
-"""Rules as a Seatbelt profile for macOS. `full.sb` or `small.sb` opens it."""
+"""Rules as a Seatbelt profile for macOS. `full.sb` or `small.sb` opens it.
+
+Sandboxes do not nest, so turn a tool's own off: `swift build --disable-sandbox`, `xcodebuild
+-IDEPackageSupportDisableManifestSandbox=1`, Chrome's `--no-sandbox`, or `sandbox.enabled` in a project's Claude Code
+settings. `vivactl why` recognises that error.
+
+A run's home lies in its `$TMPDIR`, and `HOME`, `CFFIXED_USER_HOME` and Java's `user.home` name it. `/var/tmp` is
+read-only and `/tmp` is closed, so a tool that insists on it fails. `git stash` fails too, so give lint-staged
+`--no-stash`.
+
+A run cannot reach the Keychain, so `SSL_CERT_FILE` is `/etc/ssl/cert.pem`. Set it if your network has a certificate
+authority of its own.
+
+Seatbelt opens the shared loopback port by port. A run reaches its own servers only on its `$VIVA_PORT` range, and a
+local port that you allow is direct only from the next run on. `::ffff:127.0.0.1` does not count as `localhost`, so Java
+is kept to IPv4, and gRPC's C++ client and its like need `--network host`.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Seeded nonsense for the protocol and for batch files. Each gets an answer that is no bug report."""
+"""Seeded nonsense for the protocol and for batch files. Each gets an answer that is no bug report.
+
+`VIVA_FUZZ_ROUNDS=20` makes it longer.
+"""
 
 import json
 import os

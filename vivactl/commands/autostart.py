@@ -51,6 +51,11 @@ def enable(platform: Chosen = None) -> Enabled:
     that move a CLI's folder or a store of credentials; and the keys that engines name. `doctor` names those that differ
     from your shell. An ssh-agent does not outlast a reboot, so a fetch that needs one fails until an agent listens
     again.
+
+    launchd does not restart a daemon that was stopped, or that refused to start for a lasting reason. What it prints
+    before its log is open goes to ~/Library/Logs/vivad.log. It may not read ~/Documents, ~/Desktop or external disks
+    until you allow its Python, which the self-test names, under Privacy & Security. Desktop notifications are dropped
+    until you allow Script Editor under Notifications.
     """
     service = autostart.service_for(platform)
     autostart.enable(service)

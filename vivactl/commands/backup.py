@@ -37,5 +37,13 @@ def list_() -> list[ListedBackup]:
 @app.command()
 @shown(_print_restored)
 def restore(name: Annotated[str, typer.Argument(help="A name or a path. Default: the newest.")] = "") -> RestoredBackup:
-    """Put a backup in the database's place, while the daemon is stopped. What it replaces is kept."""
+    """Put a backup in the database's place, while the daemon is stopped. What it replaces is kept.
+
+    If the newest only repeats a sound database, as after a stop, and the one before it is yours, the default is yours.
+    The replaced files go to backups/replaced-….
+
+    What happened after the backup is forgotten, revocations included. Later runs keep their logs and branches but have
+    no record, and any that still go on are no longer supervised. To start afresh instead, move both vivad.db and
+    backups/ away.
+    """
     return msgspec.convert(offline("restore", name), RestoredBackup)

@@ -1,4 +1,4 @@
-from vivactl.client import Client
+from vivactl.client import LONG_PATIENCE, Client
 from vivactl.derive import shown, takes
 from vivactl.text import say
 from vivad.protocol.check import CHECK, CHECK_WAIT, AwaitedCheck, Recheck, Rechecked
@@ -30,7 +30,7 @@ def command(args: Recheck) -> Rechecked:
     It starts by itself once tasks stop moving, takes a slot of max_running, and shows in `status`. A paused queue
     starts none, and `stop --all` ends it until a task moves again. `wait` waits for it, and --after does not.
     """
-    with Client(patience=60) as client:
+    with Client(patience=LONG_PATIENCE) as client:
         check = client.ask(CHECK, args)
         while check.conclusion is None:
             check = client.ask(CHECK_WAIT, AwaitedCheck(check.id))

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from msgspec import to_builtins
 
-from vivactl.client import Client
+from vivactl.client import LONG_PATIENCE, Client
 from vivactl.derive import AsJson, takes
 from vivactl.text import columns, fit, print_json, say, when
 from vivad.protocol.journal import EVENTS, EventFilter, EventView
@@ -15,7 +15,7 @@ Follow = Annotated[bool, typer.Option("--follow", help="Go on; with --json, one 
 @takes(EventFilter, without=("after", "seconds"))
 def command(args: EventFilter, follow: Follow = False, as_json: AsJson = False) -> None:
     """Print the journal, oldest first."""
-    with Client(patience=60) as client:
+    with Client(patience=LONG_PATIENCE) as client:
         newest = client.ask(EVENTS, EventFilter(limit=1))[-1].seq if follow else 0
         events = client.ask(EVENTS, args)
         if as_json and not follow:

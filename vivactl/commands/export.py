@@ -35,5 +35,17 @@ def print_masked(fields: list[str]) -> None:
 
 @shown(print_exported)
 def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> Exported:
-    """Write the whole home as JSON Lines and Markdown, without secrets."""
+    """Write the whole home as JSON Lines and Markdown, without secrets.
+
+    It is one snapshot, taken while the daemon runs. If it was cut short, export to the same folder again. The folder
+    gets mode 0700. It holds members' private memory, so keep it in exports/ in Viva's home, or off the machine.
+
+    Your roles, engines and workers travel. Left behind are the files of worktrees and scratch folders, raw logs,
+    attachments, the CLIs' own state, logins, notification targets, your failures.json and providers.json, and the
+    values of --pass-env. Branches stay in their repositories, so commit what matters first.
+
+    It masks, and lists, the keys of engines, workers and saved logins, secret values of --pass-env, the daemon's
+    variables that are named like a secret, and text shaped like a key or token, in imported sessions too. A cache key
+    stays, as does a password of up to 20 characters in the URL of a database on localhost.
+    """
     return ask(EXPORT, Export(path=folder))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vivactl.client import Client
+from vivactl.client import LONG_PATIENCE, Client
 from vivactl.derive import AsJson, takes
 from vivad.protocol.execution import LOGS, LogPage, LogRequest
 
@@ -13,7 +13,16 @@ Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on until the ru
 
 
 def print_log(args: LogRequest, follow: Follow = False, as_json: AsJson = False) -> None:
-    """Print an execution's transcript: messages, tool calls and results."""
+    """Print an execution's transcript: messages, tool calls and results.
+
+    Each entry has a label: agent, call, result, failed, aside (a sub-agent), denied, retry, error, note, or output (a
+    line that is no event, such as stderr). A line or a streamed message appears once it is complete. For a queued task,
+    --follow first waits for the run. A member that reads another's log gets only the `agent` entries, and no --raw.
+
+    Control characters are dropped or spelt out, and secrets are masked, with --raw too: the values that Viva knows,
+    also JSON-escaped or URL-encoded, and the shapes of keys, JWTs, bearer tokens, passwords in URLs and private keys.
+    Where a streamed message holds one, --raw shows a `viva.redacted` event in place of its pieces.
+    """
     pages = _pages(args, follow)
     if not as_json:
         for page in pages:
@@ -29,7 +38,7 @@ def print_log(args: LogRequest, follow: Follow = False, as_json: AsJson = False)
 
 def _pages(request: LogRequest, follow: bool) -> Iterator[LogPage]:
     request.seconds = 25 if follow else 0
-    with Client(patience=60) as client:
+    with Client(patience=LONG_PATIENCE) as client:
         while True:
             page = client.ask(LOGS, request)
             last = page.done or (page.offset == request.offset and not follow)

@@ -45,5 +45,10 @@ def export(
         str | None, typer.Argument(metavar="[DIR]", help="A new folder. Default: one in Viva's home.")
     ] = None,
 ) -> Exported:
-    """Write a member, with what it knows, carries and has done, as JSON Lines and Markdown."""
+    """Write a member, with what it knows, carries and has done, as JSON Lines and Markdown.
+
+    That is its principles, skills, sessions and finished work; its own knowledge, the team's, and that of the projects
+    that it has worked in; and the workspaces, projects, repositories and catalog entries that those name. The queue,
+    schedules, grants and settings stay behind. Otherwise it is like `export`.
+    """
     return ask(EXPORT, Export(member=name, path=folder))

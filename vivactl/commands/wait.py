@@ -39,7 +39,15 @@ def _succeeded(it: Awaited | Tally) -> bool:
 @shown(_print, _succeeded)
 @takes(Wait, without=("seconds", "since", "dispatch"))
 def command(args: Wait) -> Awaited | Tally:
-    """Wait for work to end. Exits 0 only if it succeeded and is not held; --all judges all since it was last idle."""
+    """Wait for work to end. Exits 0 only if it succeeded and is not held; --all judges all since it was last idle.
+
+    For a task it exits with 0 if the result is `ready`, `merged` or `nothing`. Like --wait, it also waits for the
+    continuations that Viva makes itself.
+
+    A run that waits, or has handed out unfinished work, takes no slot of max_running, so its children cannot starve. A
+    wait that could never end is refused: one on itself, in a circle, on a writer that needs the waiter's own worktree,
+    or on work that is --after a task that failed.
+    """
     if args.all == (args.id is not None):
         raise usage("give an id, or --all")
     answer = wait_for(args)

@@ -45,9 +45,28 @@ class Arguments(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=
 class RunOptions(Arguments, kw_only=True):
     mode: Annotated[Mode | None, about("Whether the run may write. Default: the role's.")] = None
     prompt: Annotated[Text | None, about("What this run should do, beside the task's own text.")] = None
-    timeout: Annotated[str | None, about("End the run after this long, such as 90m.")] = None
-    stall: Annotated[str | None, about("End the run after this long without output.")] = None
-    memory: Annotated[str | None, about("End the run if it takes more memory than this, such as 4G.")] = None
+    timeout: Annotated[
+        str | None,
+        about(
+            "End the run after this long, such as 90m.",
+            "Time asleep and time in `vivactl wait` count toward neither this nor --stall, and an interactive run has "
+            "neither. A member cannot give more than the setting.",
+        ),
+    ] = None
+    stall: Annotated[
+        str | None,
+        about(
+            "End the run after this long without output.",
+            "A command that prints nothing is silence too, so give a long build more.",
+        ),
+    ] = None
+    memory: Annotated[
+        str | None,
+        about(
+            "End the run if it takes more memory than this, such as 4G.",
+            "Default: the repository's, or else the setting.",
+        ),
+    ] = None
     check: Annotated[
         Command | None,
         about(
@@ -73,7 +92,13 @@ class RunOptions(Arguments, kw_only=True):
         ),
     ] = None
     review_prompt: Annotated[Command | None, about("What to ask the reviewer. A shell reviewer runs it.")] = None
-    max_cost: Annotated[Dollars | None, about("A limit in USD; with allow, for all delegated work.")] = None
+    max_cost: Annotated[
+        Dollars | None,
+        about(
+            "A limit in USD; with allow, for all delegated work.",
+            "It covers the run's automatic continuations. An engine that cannot be priced does not run under a limit.",
+        ),
+    ] = None
     continue_after_limit: Annotated[bool, about("Resume the run when a usage limit resets.")] = False
     after: Annotated[
         list[str],
@@ -113,18 +138,74 @@ class RunOptions(Arguments, kw_only=True):
     variant: Annotated[str | None, about("Which of the task's variant worktrees to work in.")] = None
     priority: Annotated[int, Meta(ge=-100, le=100), about("Higher starts sooner.")] = 0
     not_before: Annotated[str | None, about("Do not start before this time, such as 02:00.")] = None
-    allow: Annotated[list[Action], about("Grant the member: dispatch, stop, delegate, create_task.")] = []
-    allow_mode: Annotated[Mode | None, about("The highest mode that the member may dispatch.")] = None
+    allow: Annotated[
+        list[Action],
+        about(
+            "Grant the member: dispatch, stop, delegate, create_task.",
+            "The grant is for this task, and each firing of a schedule gets a fresh one. See `grant issue --help`.",
+        ),
+    ] = []
+    allow_mode: Annotated[Mode | None, about("The highest mode that the member may dispatch.", "Default: write.")] = (
+        None
+    )
     max_runs: Annotated[Count | None, about("With allow: the most runs that may be delegated.")] = None
     expires: Annotated[str | None, about("With allow: how long the grant lasts.")] = None
-    grant: Annotated[str | None, about("Which grant to use, where the member holds several.")] = None
+    grant: Annotated[
+        str | None,
+        about(
+            "Which grant to use, where the member holds several.",
+            "Default: the one that the run began with, or else the newest. From the owner it only picks the one that "
+            "the run begins with.",
+        ),
+    ] = None
     attach: Attachments = []
-    allow_read: Annotated[list[str], about("Let the run read this path too.")] = []
-    allow_write: Annotated[list[str], about("Let the run write this path too.")] = []
-    allow_socket: Annotated[list[str], about("Let the run reach this unix socket.")] = []
-    allow_host: Annotated[list[str], about("Let the run reach this HOST[:PORT] too.")] = []
-    network: Annotated[NetworkChoice | None, about("Listed hosts, any public host, or this machine's network.")] = None
-    pass_env: Annotated[list[str], about("Pass this environment variable to the run.")] = []
+    allow_read: Annotated[
+        list[str],
+        about(
+            "Let the run read this path too.",
+            "It must exist, outside Viva's home. Its ignored files and its sockets come with it. A folder above your "
+            "home does not open the home, and the home itself opens without its dot files and Library: name those "
+            "that you mean.",
+        ),
+    ] = []
+    allow_write: Annotated[
+        list[str],
+        about(
+            "Let the run write this path too.",
+            "As with --allow-read, but the repository, Viva's install and the folders on PATH stay read-only.",
+        ),
+    ] = []
+    allow_socket: Annotated[
+        list[str],
+        about(
+            "Let the run reach this unix socket.",
+            "A folder gives all its sockets, and becomes readable. On Linux a socket file under /tmp or /run is the "
+            "one that was there at launch, so name the folder if its server may restart.",
+        ),
+    ] = []
+    allow_host: Annotated[
+        list[str],
+        about(
+            "Let the run reach this HOST[:PORT] too.",
+            "Without a port, any port. *.example.com and localhost:5432 work too.",
+        ),
+    ] = []
+    network: Annotated[
+        NetworkChoice | None,
+        about(
+            "Listed hosts, any public host, or this machine's network.",
+            "`host` has no proxy, and is for tools that ignore HTTPS_PROXY, such as ssh or a client of a remote "
+            "database.",
+        ),
+    ] = None
+    pass_env: Annotated[
+        list[str],
+        about(
+            "Pass this environment variable to the run.",
+            "Its value is your shell's, or else the daemon's, when you give the command. It waits in a private file, "
+            "not in the database.",
+        ),
+    ] = []
     no_sandbox: Annotated[bool, about("Run unconfined, with all the owner's access.")] = False
     interactive: Annotated[
         bool,

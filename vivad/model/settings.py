@@ -62,6 +62,7 @@ def _local(parse: Callable[[str], object]) -> Callable[[str], object]:
     return lambda text: (parse(text), find_zone())
 
 
+#: A restart of the daemon does not put the deadline off.
 CHECK_TIMEOUT = Setting("check_timeout", str, "30m", "How long a run's check may take.", positive_duration)
 INTEGRATION = Setting("integration", bool, True, "Whether finished tasks are merged on trial and checked: on or off.")
 FOLLOW_INTERVAL = Setting(
@@ -72,6 +73,7 @@ PAUSED = Setting("queue_paused", bool, False, "Whether the queue is paused; see 
 GRACE = Setting(
     "stop_grace_seconds", Annotated[float, Meta(ge=0, le=600)], 5.0, "How long a stopped run has between TERM and KILL."
 )
+#: Like the other limits of time, it applies to live runs too, and holds across restarts of the daemon.
 TIMEOUT = Setting[str | None](
     "timeout", str | None, "4h", "How long a run may take, unless it has --timeout; none: for ever.", positive_duration
 )
@@ -82,7 +84,9 @@ STALL = Setting[str | None](
     "How long a run may be silent, unless it has --stall; none: for ever.",
     positive_duration,
 )
+#: Then Viva ends it, and it can still be a success. A result is not final while a sub-agent is at work.
 LINGER = Setting("linger", str, "10s", "How long a CLI may stay on after its final result.", positive_duration)
+#: Then Viva ends them, the work is checked, and `detail` tells of it.
 BACKGROUND_WAIT = Setting(
     "background_wait",
     str,
@@ -90,11 +94,13 @@ BACKGROUND_WAIT = Setting(
     "How long an agent's background commands may go on after its answer.",
     positive_duration,
 )
+#: For a network or an overload, this ends only a run that has not yet reached its model, which is queued again.
 LIMIT_WAIT = Setting("limit_wait", str, "90s", "How long a CLI may retry a limit or a dead network.", positive_duration)
 OUTPUT_LIMIT = Setting(
     "max_output_mb", Annotated[int, Meta(ge=1)], 2048, "The most output that a run may write, in MiB."
 )
 SANDBOX = Setting("sandbox", bool, True, "Whether runs are confined: on or off.")
+#: `status` says when it is small, and such runs have `sandbox: seatbelt-small`.
 SANDBOX_PROFILE = Setting[str](
     "sandbox_profile", Literal["full", "small"], "full", "On macOS: full, or small where the system rejects that."
 )
@@ -105,12 +111,19 @@ ALLOW_HOSTS = Setting[str | None](
     "allow_hosts", _Named, None, "Hosts that every run may reach: example.com,localhost:5432.", hosts_of_setting
 )
 SETUP_TIMEOUT = Setting("setup_timeout", str, "30m", "How long a worktree's setup command may take.", positive_duration)
+#: It resumes its session after the hold. So does one whose login was refused but has a refresh token, since a failed
+#: refresh looks the same; with any other refused login the run fails, and queued work keeps its place. A run that an
+#: outage kept from its model always goes on.
 CONTINUE_AFTER_LIMIT = Setting(
     "continue_after_limit", bool, True, "Whether a run that a limit or an outage cut off goes on afterwards."
 )
+#: A run whose model did nothing is not counted, and is queued again for as long as the fault lasts.
 MAX_CONTINUATIONS = Setting(
     "max_continuations", Annotated[int, Meta(ge=0, le=100)], 3, "How often in a row a cut-off run goes on by itself."
 )
+#: A run counts on the local day that it ends, and interactive runs are outside it. Once it is reached, work that costs
+#: money waits. Until an engine that tells its cost late has one priced run, its run goes alone, unless all have a
+#: `--max-cost` and those fit in what is left. A coordinator does not hold back the work that it hands out.
 DAILY_MAX_COST = Setting[float | None](
     "daily_max_cost",
     Dollars | None,
@@ -122,6 +135,7 @@ LOG_RETENTION = Setting[str | None](
     "log_retention", str | None, "30d", "How long runs' logs are kept; none keeps them for ever.", parse_duration
 )
 DEFAULT_RUNS = Setting("grant_max_runs", Count, 30, "How many runs a grant allows, unless it says otherwise.")
+#: Likewise for grants from grants.
 MAX_DEPTH = Setting("max_delegation_depth", Count, 4, "How long a chain of members asking members may be.")
 LIMIT_BACKOFF = Setting(
     "limit_backoff", str, "2m", "The first hold of an account that gives no reset time.", positive_duration
@@ -158,6 +172,7 @@ DAILY_REPORT = Setting[str | None](
     _local(time_of_day),
 )
 KEEP_AWAKE = Setting("keep_awake", bool, True, "Whether active runs keep the machine from idle sleep.")
+#: Closing the lid still puts a Mac to sleep. `schedule add` prints the `pmset` command that wakes it.
 AWAKE_BEFORE = Setting[str | None](
     "awake_before",
     str | None,
@@ -181,6 +196,9 @@ SIDEBAR_KEYS = Setting[str | None](
     "Your own keys for the workbench's sidebar, each after the usual one: n=N D=ctrl+d.",
     parse_keys,
 )
+#: A run, check or setup that passes it is ended at once. On Linux, files in its `~`, `/var/tmp` and `/dev/shm` count,
+#: and shared pages count once. Under `autostart` with systemd 254 or later, a cgroup also enforces this and
+#: `max_processes` from half a second into the run; that has not run against a kernel's memory controller.
 MEMORY = Setting[str | None](
     "memory",
     str | None,
@@ -188,6 +206,8 @@ MEMORY = Setting[str | None](
     "The most memory for one run, unless it has --memory: 4G, or a share.",
     lambda text: parse_size(text or ""),
 )
+#: Beside this, a run needs room for the most that its repository's last five runs took, and for what the active runs
+#: may still grow into. One run may always start.
 MIN_FREE_MEMORY = Setting(
     "min_free_memory", str, "5%", "The memory that the queue leaves to other programs.", parse_size
 )

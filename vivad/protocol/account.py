@@ -52,6 +52,46 @@ class Spending(Total):
     estimate: bool = True
 
 
-LIST = Command("account.list", Arguments, list[AccountView], "List each account, and what holds its work back.")
-RESUME = Command("account.resume", OneAccount, Resumed, "Lift a hold, so that the account's work starts.", changes=True)
-SPENDING = Command("spending", Period, Spending, "The estimated cost of the runs that have ended, by engine.")
+LIST = Command(
+    "account.list",
+    Arguments,
+    list[AccountView],
+    "List each account, and what holds its work back.",
+    details="""
+    An account is one login. A usage limit, an outage or a refused login puts it on hold: its queued work waits and says
+    why, and other accounts go on. Holds outlast the daemon, and do not apply to interactive runs.
+
+    Every hold is lifted when the engine's key or the CLI's settings change. When one runs out, one run goes first, and
+    the rest follow once its model has answered.
+    """,
+)
+RESUME = Command(
+    "account.resume",
+    OneAccount,
+    Resumed,
+    "Lift a hold, so that the account's work starts.",
+    changes=True,
+    details="""
+    It also waives the test of the network. Before a run starts, Viva opens a TCP connection to the engine's proxy, from
+    the usual variables or the CLI's settings, or else to its service. While that fails, the work stays queued.
+
+    An address that you set is always tested. A CLI's built-in one is tested once a run has been seen to connect to it,
+    until you waive the test. Before that it is tested only after a sleep or a failed connection, since a wrapper may
+    send the CLI elsewhere. Where nothing is tested, a run starts, retries for limit_wait, and is queued again.
+    """,
+)
+SPENDING = Command(
+    "spending",
+    Period,
+    Spending,
+    "The estimated cost of the runs that have ended, by engine.",
+    details="""
+    A cost is tokens times the engine's `prices`, or else the CLI's own figure, or else the model's prices in the
+    package genai-prices. Nothing is downloaded, so upgrade that package for newer models. It has none for Qwen at
+    Alibaba, nor for coding plans.
+
+    The model is the engine's or the one in the CLI's settings, with aliases such as `opus` followed. At a relay it has
+    its maker's list price. A price that moves with the hour counts at its highest, and one that rises with a request's
+    size at its first tier. Codex and Gemini CLI with no model named are priced as the default of their tested version.
+    """,
+)

@@ -153,6 +153,10 @@ STOP = Command[Stop, Stopped](
     needs="stop",
     changes=True,
     owners_options=frozenset({"all"}),
+    details="""
+    The agent and its descendants get TERM, and after stop_grace_seconds KILL. A timeout, a stall or a cost limit also
+    stops the work that a run handed out.
+    """,
 )
 ASK = Command(
     "ask",
@@ -161,6 +165,9 @@ ASK = Command(
     "Record a question for the owner, who answers later by continuing this run. It does not wait for the answer.",
     needs="execution",
     changes=True,
+    details="""
+    A write run that changes nothing and ends with a question counts as having asked it.
+    """,
 )
 UNFINISHED = Command(
     "unfinished",
@@ -169,6 +176,9 @@ UNFINISHED = Command(
     "Record something that this run leaves undone. Later runs of the task, and the owner, are told.",
     needs="execution",
     changes=True,
+    details="""
+    The note stays until a later run has done more work and succeeded.
+    """,
 )
 LOGS = Command(
     "logs",

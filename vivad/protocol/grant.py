@@ -69,6 +69,19 @@ ISSUE = Command(
     "Let a member direct others on a task. From inside a run it hands on a part of the run's own grant.",
     needs="delegate",
     changes=True,
+    details="""
+    A delegated grant is a subset of its parent in actions, mode, task and each limit, and inherits a limit that is left
+    out. A run that was asked for on a delegated grant can spend only that one, and what was delegated from it.
+
+    A run counts when it is queued, against the grant that it spends and all above it, even if it is then cancelled. So
+    does each automatic continuation, also after the coordinator has ended. A run that you start counts as none, but its
+    cost counts against the grant that it holds. Handed-out work has its asker's priority, and starts first among
+    equals.
+
+    Under a limit of cost, a run that tells its cost only at its end reserves its own --max-cost, or else all that is
+    left, and other such runs wait until the rest suffices. What coordinators spend themselves comes on top. Expiry, and
+    running out of money, cancel what is queued as a revocation does.
+    """,
 )
 LIST = Command("grant.list", GrantFilter, list[GrantView], "List grants, newest first.", needs="anyone")
 SHOW = Command("grant.show", OneGrant, GrantView, "Show a grant and what has been spent of it.", needs="anyone")

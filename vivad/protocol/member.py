@@ -61,9 +61,25 @@ ADD = Command("member.add", NewMember, MemberView, "Add a member to the team.", 
 SET = Command(
     "member.set", Amendment, MemberView, "Change a member. It keeps its identity, history and knowledge.", changes=True
 )
-RENAME = Command("member.rename", Renaming, MemberView, "Give a member another name. All else stays.", changes=True)
+RENAME = Command(
+    "member.rename",
+    Renaming,
+    MemberView,
+    "Give a member another name. All else stays.",
+    changes=True,
+    details="""
+    Its history, knowledge, schedules and limits follow. Case makes no difference in a name.
+    """,
+)
 RETIRE = Command(
-    "member.retire", Retiring, MemberView, "Give a member no more work. Its history and knowledge stay.", changes=True
+    "member.retire",
+    Retiring,
+    MemberView,
+    "Give a member no more work. Its history and knowledge stay.",
+    changes=True,
+    details="""
+    This is refused while a run, a schedule or a repository needs it.
+    """,
 )
 LIST = Command("member.list", Roster, list[MemberView], "List the members.", needs="anyone")
 SHOW = Command("member.show", OneMember, MemberView, "Show a member.", needs="anyone")

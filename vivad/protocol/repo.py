@@ -43,7 +43,13 @@ class RepoSettings(OneRepo):
         ),
     ] = None
     allow_read: Annotated[list[str], about("Let runs read this path too.")] = []
-    sibling: Annotated[list[str], about("Let runs read this folder beside the repository, as ../NAME.")] = []
+    sibling: Annotated[
+        list[str],
+        about(
+            "Let runs read this folder beside the repository, as ../NAME.",
+            "Its ignored files and its .git stay hidden.",
+        ),
+    ] = []
     allow_write: Annotated[list[str], about("Let runs write this path too.")] = []
     allow_socket: Annotated[list[str], about("Let runs reach this unix socket.")] = []
     allow_host: Annotated[list[str], about("Let runs reach this HOST[:PORT] too, live ones as well.")] = []

@@ -48,6 +48,10 @@ RUN = Command(
     also="create_task",
     changes=True,
     owners_options=OWNERS_OPTIONS,
+    details="""
+    It answers after the launch, or with why it waits. Write mode makes an implementation task, and read-only mode a
+    research task.
+    """,
 )
 BATCH = Command(
     "run.batch",
@@ -92,5 +96,9 @@ CONTINUE = Command(
     follow-up, and `stop` cancels both. With --now the stopped run's check does not run, and the work that it handed out
     goes on. For a live interactive run the text is typed into its terminal, which answers its question. Only the owner
     steers a live run.
+
+    The session is resumed unless the member's engine has changed. Text that the earlier run's model never answered is
+    given again, unless you give new text. If the CLI no longer has the session, that run fails, and the next `continue`
+    starts from the brief. A continuation takes over what the earlier runs handed out.
     """,
 )

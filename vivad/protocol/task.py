@@ -92,8 +92,18 @@ CLOSE = Command[SomeTasks, TaskView | list[TaskView]](
     TaskView | list[TaskView],
     "Close tasks, all or none, and cancel what is queued for them. Their worktrees and branches stay.",
     changes=True,
+    details="""
+    Work that was handed out from them and is still queued is cancelled too.
+    """,
 )
 EDIT = Command(
-    "task.edit", TaskEdit, TaskView, "Change a task's text, title or attachments, for its later runs.", changes=True
+    "task.edit",
+    TaskEdit,
+    TaskView,
+    "Change a task's text, title or attachments, for its later runs.",
+    changes=True,
+    details="""
+    The journal keeps what it said before.
+    """,
 )
 REOPEN = Command("task.reopen", OneTask, TaskView, "Open a closed task again.", changes=True)

@@ -1,4 +1,7 @@
-"""One reader for each agent CLI: a function from an event of its stream to what that event means."""
+"""One reader for each agent CLI: a function from an event of its stream to what that event means.
+
+Outcome and transcript are both made from those meanings. The tests replay streams that tests/agents/record.py records.
+"""
 
 import json
 from collections.abc import Callable, Iterator

@@ -1,4 +1,10 @@
-"""The one AWS profile that an engine uses, as for Claude Code on Bedrock. The owner's other profiles stay hidden."""
+"""The one AWS profile that an engine uses, as for Claude Code on Bedrock. The owner's other profiles stay hidden.
+
+For Claude Code on Bedrock, set `CLAUDE_CODE_USE_BEDROCK` and `AWS_PROFILE` in the engine's `env` or in Claude's
+settings. The run reaches Bedrock in the profile's region or `AWS_REGION`. It gets that profile, those that it assumes
+its role from, and its SSO token, and can do all that they can. A `credential_process` runs confined, so it cannot open
+your keyring.
+"""
 
 import configparser
 import hashlib
