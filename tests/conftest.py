@@ -3,6 +3,8 @@ import pytest
 from support.harness import Viva, make_repository
 from vivad.model.home import Home
 
+Viva.may_fork = True
+
 
 @pytest.fixture
 def stopped(tmp_path):

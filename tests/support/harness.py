@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from support import preloaded
 from vivactl.client import Client, Refusal
 
 BIN = Path(sys.executable).parent
@@ -45,6 +46,8 @@ def make_repository(path):
 class Viva:
     """`env` is the environment of the daemon and of `ctl`; change it before `start`."""
 
+    may_fork = False  # pytest turns it on; a benchmark must time the whole start
+
     def __init__(self, root, home=None):
         self.root = root
         self.home = home or root / "viva"
@@ -62,6 +65,7 @@ class Viva:
             "LANG": "C.UTF-8",
         }
         self.daemon = [BIN / "vivad"]
+        self._usual = list(self.daemon), self.env | {"PATH": ""}
         self.process = None
         self.client = Client(str(self.home / "vivad.sock"), patience=0)
 
@@ -76,7 +80,11 @@ class Viva:
             (self.home / "config" / f"{kind}.json").write_text(json.dumps({kind: listed}))
 
     def start(self):
-        self.process = subprocess.Popen(self.daemon, env=self.env, cwd=self.root, stdin=subprocess.DEVNULL)
+        """With another program or environment the start itself may matter, so it is not cut short."""
+        if self.may_fork and (self.daemon, self.env | {"PATH": ""}) == self._usual:
+            self.process = preloaded.Daemon(self.env, self.root)
+        else:
+            self.process = subprocess.Popen(self.daemon, env=self.env, cwd=self.root, stdin=subprocess.DEVNULL)
         until(lambda: self.answers() or self.process.poll() is not None)
         assert self.process.poll() is None, "the daemon did not start"
         return self
