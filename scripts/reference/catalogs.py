@@ -94,8 +94,10 @@ def _workers() -> Iterator[str]:
     versions = _tested_versions()
     for it in shipped(Worker):
         yield f"**{it.name}**" + (f", tested with {versions[it.name]}" if it.name in versions else "")
-        keys = [f"A key goes in {code(*it.identity.keys)}."] if it.identity and it.identity.keys else []
-        held = ["The proxy can add an API key for it, so that a run never holds that."] * bool(it.key_variables)
+        keys = (
+            [f"A key goes in {' or '.join(map(code, it.identity.keys))}."] if it.identity and it.identity.keys else []
+        )
+        held = ["The proxy can add its API key, so that the run holds only a stand-in."] * bool(it.key_variables)
         yield "\n".join(f"- {note}" for note in [*keys, *held, *it.notes])
     yield "### Agent Client Protocol"
     yield explanation(acp)

@@ -16,5 +16,6 @@ def page() -> Iterator[str]:
         for place, (what, limit) in enumerate(limits.items())
     )
     yield "# Limits"
-    yield "These are fixed. The limits that you can change are [settings](settings.md)."
+    yield "A figure is the most that is allowed, unless it says otherwise."
+    yield "The limits that you can change are [settings](settings.md)."
     yield table(["Area", "What", "Limit"], rows)

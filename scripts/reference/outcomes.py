@@ -35,12 +35,12 @@ def page() -> Iterator[str]:
     yield meanings("`state`", described(task_result, "State"))
     yield meanings("`held_by`", described(task_result, "Hold"))
     yield "## An execution"
-    yield "Its `status` speaks of the process alone. A run that Viva ends is `stopped`, with a `failure_reason`."
+    yield "Its `status` speaks of the process alone."
     yield meanings("`status`", described(execution, "Status"))
     yield meanings("`phase`", described(execution, "Phase"))
     yield "Once it is `done`, it has a `result`."
     yield table(["`kind`", "With", "Meaning"], results)
-    yield "Other fields that need a word:"
+    yield "Among its other fields are these:"
     yield field_table(ExecutionView, defaults=False, every=False)
     yield "## Failure reasons"
     yield "An error gets its reason from the [catalog of failures](catalogs.md#failures)."

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import FieldInfo, fields
+
 from reference.comments import described, meanings
 from reference.markdown import code, table
 from vivad.model import options
@@ -10,9 +12,16 @@ from vivad.protocol.command import Command
 from vivad.protocol.table import declared_commands
 
 
+def _argument(field: FieldInfo) -> str:
+    if field.required:
+        return f"**{code(field.name)}**"
+    telling = field.default and isinstance(field.default, str | int | float)
+    return code(field.name) + (f" ({field.default})" if telling else "")
+
+
 def _row(it: Command[Any, Any]) -> tuple[str, ...]:
     needs = " and ".join(filter(None, (it.needs, it.also)))
-    return code(it.name), needs, "yes" * it.tool, code(*it.arguments.__struct_fields__)
+    return code(it.name), needs, "yes" * it.tool, ", ".join(map(_argument, fields(it.arguments)))
 
 
 def page() -> Iterator[str]:
@@ -21,4 +30,5 @@ def page() -> Iterator[str]:
     yield "`anyone` is the owner or a run, and `execution` only a run. A run needs a grant for these actions:"
     yield meanings("Action", described(options, "Action"))
     yield f"No grant lets a run give {code(*sorted(options.OWNERS_OPTIONS))}."
+    yield "Bold arguments are required, and a default stands in brackets."
     yield table(["`command`", "Needs", "Over MCP", "`args`"], sorted(map(_row, declared_commands().values())))

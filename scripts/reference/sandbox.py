@@ -18,7 +18,8 @@ from vivad.system import environment
 def page() -> Iterator[str]:
     groups = json.loads((ROOT / "config/hosts.json").read_text("utf-8"))
     yield "# What a run is given"
-    yield "[Security](../security.md) has the rules. `vivactl show RUN --allowed` prints what one run was allowed."
+    yield "[Security](../security.md) has the rules."
+    yield "`vivactl show RUN --allowed` prints all that one run was allowed, for as long as its log is kept."
     yield from ("## Toolchains", getdoc(toolchains.Toolchains))
     yield f"These variables name further ones, and several also have a usual place: {code(*toolchains.NAMED)}."
     yield from ("## Settings", described(tool_settings, every=False)["_FILES"], code(*tool_settings._FILES))

@@ -1,7 +1,10 @@
 """Events, notices and settings are declared once."""
 
 import importlib
+import json
+import re
 import shlex
+import zlib
 from pathlib import Path
 from typing import get_args
 
@@ -12,6 +15,7 @@ from reference.comments import UndescribedError, described
 from reference.figures import filled, spelt
 from reference_tables import pages
 from vivad.model.notice import NextStep, Notice, Verb
+from vivad.protocol.address import short_path
 
 ROOT = Path(__file__).parents[2]
 
@@ -93,3 +97,22 @@ def test_a_notice_and_its_event_reach_a_client(viva):
     assert notice["hint"] == f"vivactl why {run['id']}"
     viva.call("config.set", key="max_running", value=7)
     assert viva.events("config.changed")[-1]["data"] == {"key": "max_running", "from": 4, "to": 7}
+
+
+def test_a_program_that_follows_the_reference_can_call_the_socket_and_verify_an_export(viva, tmp_path, monkeypatch):
+    viva.call("task.add", text="修复登录", no_repo=True)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/protocol.md").read_text(), re.DOTALL)
+    printed = []
+    with short_path(f"{viva.home}/vivad.sock") as socket:
+        monkeypatch.setenv("VIVA_HOME", str(Path(socket).parent))
+        exec(example, names := {"print": printed.append})
+        names["socket"].close()
+    assert printed == [[]]
+
+    viva.call("export", path=str(tmp_path / "export"))
+    formats = (ROOT / "docs/reference/formats.md").read_text()
+    for number, line in enumerate((tmp_path / "export/records/tasks.jsonl").read_bytes().splitlines(), 1):
+        before, _, check = line.rpartition(b',"_check":"')
+        assert check == b'%08x"}' % zlib.crc32(before, number)
+        assert ", ".join(f"`{name}`" for name in json.loads(before + b"}")) in formats
+    assert number == 1

@@ -145,9 +145,13 @@ class RunOptions(Arguments, kw_only=True):
             "The grant is for this task, and each firing of a schedule gets a fresh one. See `grant issue --help`.",
         ),
     ] = []
-    allow_mode: Annotated[Mode | None, about("The highest mode that the member may dispatch.", "Default: write.")] = (
-        None
-    )
+    allow_mode: Annotated[
+        Mode | None,
+        about(
+            "The highest mode that the member may dispatch.",
+            "Default: write, or the mode of the grant that it comes from.",
+        ),
+    ] = None
     max_runs: Annotated[Count | None, about("With allow: the most runs that may be delegated.")] = None
     expires: Annotated[str | None, about("With allow: how long the grant lasts.")] = None
     grant: Annotated[

@@ -34,7 +34,7 @@ class ExecutionView(Struct):
     work_location: WorkLocation
     request: Request
     authority: Authority
-    sandbox: str  #: What confined it.
+    sandbox: str  #: What confined it: `bubblewrap`, `seatbelt`, `seatbelt-small` or `none`.
     dispatch_id: str
     account: str
     options: RunOptions
