@@ -38,10 +38,23 @@ def test_every_command_and_setting_is_documented_and_takes_json():
     assert without <= {"mcp", "ui", "attach"}  # which take over the terminal
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (path or page.name)
+            assert target.exists(), f"{page.name}: {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
+
+
+def test_the_hand_written_pages_are_short():
+    written = [page for page in PAGES if page.parent.name != "reference" and not page.name.endswith(".zh.md")]
+    words = {str(page.relative_to(ROOT)): len(page.read_text().split()) for page in written}
+    assert sum(words.values()) < 14_000, words
 
 
 def test_the_guides_name_only_commands_and_options_that_exist():

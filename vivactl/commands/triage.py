@@ -13,6 +13,7 @@ def command(args: Period, as_json: AsJson = False) -> int:
 
     Questions come first, then held, failed and ready work, then tasks that only answered. Each key takes effect at
     once, and only those that apply are offered. --json changes nothing, and lists the entries with their `choices`.
+    An agent's words stand behind a bar, and what looks like a key is masked in the diff.
 
     \b
     - a: approve the commit that you were shown, and pick it if it is a variant

@@ -9,6 +9,7 @@ HoldingKind = Literal[
     #: Not if it was only moved, or if in tests, docs or examples it looks made up or is a private key. The rules are
     #: those of detect-secrets that know a key by its shape, and a few for model providers. A plain password is not
     #: found, nor is anything compressed or in UTF-16. An allowlist comment counts for nothing.
+    #: Viva keeps the kind and the line number, never the key, but `diff` shows the files as they are.
     "secret",
     "large_file",  #: A commit has a new or changed file past the size limit, outside Git LFS.
     "nested_repository",  #: A folder has its own `.git` and is no submodule, so a merge brings none of its files.

@@ -127,7 +127,8 @@ class Spending(Struct):
 class Report(Struct, kw_only=True):
     since: str
     until: str
-    #: Whatever waits for you, however old: holds, paused schedules, proposals, and work that git cannot read.
+    #: Whatever waits for you, however old: holds, paused schedules, proposals, and work that git cannot read, that
+    #: was left in the middle of a merge, or whose only commits are not on its branch.
     attention: list[Notice] = []
     questions: list[Entry] = []  #: Tasks with an open question.
     ready: list[Entry] = []  #: Open tasks whose state is `ready`, in the order to merge them.

@@ -75,10 +75,10 @@ class ExecutionView(Struct):
     cost_usd: float | None  #: Like `usage`, the run's own: a resumed session's earlier runs are not counted again.
     peak_memory: int | None  #: In bytes.
     accounting: Accounting
-    evidence: list[Output]
-    changed: bool | None
+    evidence: list[Output]  #: What this run did, by git. A task's `outputs` are all that its worktrees have gained.
+    changed: bool | None  #: False also if it left alone what setup or an earlier run left uncommitted.
     check: CheckResult | None
-    order: str | None  # the execution whose --fix or --review it carries out
+    order: str | None  #: The execution whose `--fix` or `--review` it carries out.
     round: Round | None
     review: Review | None
 
