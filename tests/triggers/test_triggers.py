@@ -208,6 +208,8 @@ def test_an_export_has_no_secret_and_remembers_deliveries(home, stopped):
     assert [path for path in kept if path.is_file() and ci["secret"].encode() in path.read_bytes()] == []
     home.call("trigger.remove", id="ci")
     assert not listens(ci)
+    home.refused("trigger.add", name="empty", text=" ", to="dev", no_repo=True)  # once its process has started
+    assert not listens(ci)
     assert add(home, "ci")["url"] == ci["url"] and with_token(ci)[0] == 401
 
     assert "a secret for the trigger ci" in stopped.start().ctl("import", folder).stdout

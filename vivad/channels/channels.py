@@ -73,6 +73,7 @@ class Channels:
                 self._take_up(channel)
                 raise
             self._keepers[channel.name] = self.background.spawn(self._keep(channel, process))
+            await asyncio.sleep(0)  # A keeper that is cancelled before its first step would leave the process running.
 
     async def stop(self, channel: Channel[Any]) -> bool:
         """Whether it was on."""
