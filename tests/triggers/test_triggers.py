@@ -151,6 +151,20 @@ def test_it_skips_and_pauses_as_a_schedule_does(home):
     assert with_token(renewed)[0] == 401
 
 
+def test_a_request_that_is_turned_down_does_not_cost_the_next(home):
+    gate = home.root / "gate"
+    gate.mkdir()
+    waits = f'until test -e {gate}/open; do sleep 0.05; done; grep -q firing "$VIVA_PAYLOAD"'
+    burst = add(home, "burst", IDLE, condition=waits, allow_read=[str(gate)])
+    assert [with_token(burst, body)[1]["outcome"] for body in (b"resolved", b"firing", b"firing")] == ["checking"] * 3
+    (gate / "open").touch()
+    until(lambda: last(home, "burst")["cause"])
+    third, second, first = home.call("trigger.history", id="burst")
+    assert (first["cause"], second["outcome"], third["cause"]) == ("condition", "ran", "overlap")
+    home.call("stop", id=second["task_id"])
+    home.call("trigger.remove", id="burst")
+
+
 def test_strangers_cost_the_real_sender_nothing(home):
     busy = add(home, "busy")
     home.call("trigger.pause", id="busy")
@@ -198,6 +212,18 @@ def test_what_is_refused(home):
     assert [it["name"] for it in home.call("status")["upcoming"]] == ["nightly", "ci"]
     with Client(str(home.home / "channels/triggers.sock")) as channel, pytest.raises(Refusal, match="may not ask"):
         channel.call("trigger.run", id="ci")
+
+
+def test_a_payload_goes_with_the_logs_once_its_task_is_closed(home):
+    add(home, "quiet")
+    fired = home.call("trigger.run", id="quiet", payload="[1]")
+    home.wait(fired["task_id"])
+    (kept,) = (it for it in home.call("trigger.history", id="ci") if it["task_id"])
+    assert (home.home / "payloads" / fired["id"] / "payload.json").read_text() == "[1]"
+    home.call("config.set", key="log_retention", value="1s")
+    until(lambda: not (home.home / "payloads" / fired["id"]).exists())
+    assert (home.home / "payloads" / kept["id"]).exists()
+    home.call("trigger.remove", id="quiet")
 
 
 def test_an_export_has_no_secret_and_remembers_deliveries(home, stopped):

@@ -18,6 +18,7 @@ from vivad.model.record import random_id, stamp
 from vivad.model.schedule import Cause
 from vivad.model.schedule_rules import local
 from vivad.model.team import Member
+from vivad.model.trigger import OnRequest
 from vivad.model.work import Task
 from vivad.policy.limits import Limits
 from vivad.protocol.events import ScheduleFired, SchedulePaused, ScheduleSkipped
@@ -31,6 +32,8 @@ from vivad.schedule import queries
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.store import Store
 from vivad.system.component import component
+
+MOST_CHECKING = 20  # of one trigger's firings
 
 
 def new_firing(store: Store, schedule: Schedule, due: float, **fields: Any) -> Firing:
@@ -58,11 +61,17 @@ class Firings:
 
     def overlap(self, schedule: Schedule) -> str | None:
         """Why an earlier firing is still in the way, if one is."""
-        unfinished = queries.unfinished(self.store, schedule.id)
+        checking = sum(not earlier.task_id for earlier in queries.unfinished(self.store, schedule.id))
+        # Requests differ, so one that --if is about to turn down must not cost the next.
+        if checking >= (MOST_CHECKING if isinstance(schedule.rule, OnRequest) else 1):
+            return "the last firing is still being checked"
+        return self.work_in_the_way(schedule)
+
+    def work_in_the_way(self, schedule: Schedule) -> str | None:
         # The last one's task may have been taken up again, as after a usage limit.
-        for earlier in filter(None, [*unfinished, queries.last_started(self.store, schedule.id)]):
-            if not earlier.task_id:
-                return "the last firing is still being checked"
+        for earlier in (*queries.unfinished(self.store, schedule.id), queries.last_started(self.store, schedule.id)):
+            if not earlier or not earlier.task_id:
+                continue
             if self.runs.of_task(earlier.task_id):
                 return f"the last firing, task {earlier.task_id}, is still running"
             if queued_ids(self.store, earlier.task_id):

@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import structlog
 from msgspec import Struct
@@ -13,6 +14,7 @@ from vivad.model.errors import VivaError
 from vivad.model.notice import NextStep, NoticeKind
 from vivad.model.record import seconds_of
 from vivad.model.schedule import Cause
+from vivad.model.trigger import OnRequest
 from vivad.model.work import Task
 from vivad.runs.runs import Runs
 from vivad.schedule import queries
@@ -56,6 +58,7 @@ class Preconditions:
 
     def __post_init__(self) -> None:
         self._slots = asyncio.Semaphore(AT_ONCE)
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by schedule
 
     def hold(self, schedule: Schedule, firing: Firing) -> bool:
         """In the open transaction. False if there is nothing to ask, so the firing can start at once."""
@@ -70,6 +73,12 @@ class Preconditions:
             self.background.spawn(self._decide(firing))
 
     async def _decide(self, firing: Firing) -> None:
+        """A trigger's firings take turns, in the order that they came."""
+        turn = self._turns.setdefault(firing.schedule_id, asyncio.Lock())
+        async with turn:
+            await self._decide_now(firing)
+
+    async def _decide_now(self, firing: Firing) -> None:
         answer: Go | Skip | VivaError
         try:
             async with self._slots:
@@ -112,6 +121,8 @@ class Preconditions:
                 give_up(self.store, schedule, firing, answer)
             elif isinstance(answer, Skip):
                 self._skip(schedule, firing, answer)
+            elif isinstance(schedule.rule, OnRequest) and (obstacle := self.firings.work_in_the_way(schedule)):
+                skip(self.store, firing, "overlap", obstacle)
             elif schedule.terms.label:
                 self._take(schedule, firing, answer)
             else:

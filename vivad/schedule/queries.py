@@ -93,7 +93,7 @@ def unfinished(store: Store, schedule_id: str) -> list[Firing]:
 
 
 def checking(store: Store) -> list[Firing]:
-    return store[Firing].where("stage IS NOT NULL AND stage = 'checking'")
+    return store[Firing].where("stage IS NOT NULL AND stage = 'checking' ORDER BY +rowid")
 
 
 def earlier_cause(store: Store, firing: Firing) -> Cause | None:
