@@ -58,7 +58,7 @@ READINGS = [
     "first-night morning",
     "first-night.zh morning.zh",
     "repository existing-work coordinator workbench",
-    "schedules access knowledge providers trouble",
+    "access knowledge providers schedules trouble",
 ]
 
 
@@ -76,3 +76,4 @@ def test_a_reader_sees_what_the_guides_show(tmp_path, pages):
             reader.begin(name.removesuffix(".zh"))
             BEFORE.get(name, lambda _: None)(reader)
             reader.follow(GUIDES / f"{name}.md")
+            assert bool(reader.viva.call("report")["failed"]) == (name == "trouble")

@@ -51,7 +51,14 @@ def renewed(shown, printed):
     """What was printed, with the same stretches left out as before."""
     matcher = SequenceMatcher(None, [*map(_steady, shown)], [*map(_steady, printed)], autojunk=False)
     parts = ((shown[a:b], printed[c:d]) for _, a, b, c, d in matcher.get_opcodes())
-    return [line for old, new in parts for line in (["..."] if "..." in old else new)]
+    return [line for old, new in parts for line in _cut_like(old, new)]
+
+
+def _cut_like(old, new):
+    if "..." not in old:
+        return new
+    before, after = old.index("..."), old[::-1].index("...")
+    return [*new[:before], "...", *new[max(before, len(new) - after) :]]
 
 
 def written(done):
