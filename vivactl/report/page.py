@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -53,7 +54,7 @@ def templates(*folders: Path) -> Environment:
     return environment
 
 
-def about(report: Report) -> dict[str, object]:
+def about(report: Report) -> dict[str, Any]:
     return {"report": report, "timeline": timeline(report), "entries": {entry.id: entry for entry in report.entries}}
 
 

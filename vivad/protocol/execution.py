@@ -130,6 +130,9 @@ class LogRequest(OneRun):
     raw: Annotated[bool, about("The CLI's own stream, in place of a transcript.")] = False
     check: Annotated[bool, about("The output of the run's check.")] = False
     seconds: Annotated[float, Meta(ge=0, le=50), about("How long to wait for more."), cli(hidden=True)] = 0
+    last: Annotated[
+        Annotated[int, Meta(ge=1)] | None, about("Pass over all but this many bytes at the end."), cli(hidden=True)
+    ] = None
 
 
 class LogPage(Struct):

@@ -65,7 +65,7 @@ WEB = Channel(
     {
         **every_argument(REPORT, EVENTS, status.STATUS, task.SHOW, task.LIST, worktree.DIFF, account.SPENDING),
         **every_argument(member.LIST, repo.LIST, schedule.LIST, schedule.HISTORY),
-        execution.LOGS: {"id", "offset", "seconds"},
+        execution.LOGS: {"id", "offset", "seconds", "last"},
         RUN: {"text", "to", "repo", "no_repo", "mode", "check", "review", "fix"},
         CONTINUE: {"id", "text", "now"},
         execution.STOP: {"id"},

@@ -69,9 +69,8 @@ class LogsHandlers:
             raise forbidden("another member's terminal is private", f"See its changes: vivactl diff {execution.id}")
         if foreign and reader and args.raw:
             raise forbidden("another member's raw stream is private", "Leave --raw out, to see what its agent said.")
-        text, offset = await asyncio.to_thread(
-            page, reader, path, args.offset, args.raw, self.store.secrets, final, foreign
-        )
+        start = max(args.offset, path.stat().st_size - args.last) if args.last and path.exists() else args.offset
+        text, offset = await asyncio.to_thread(page, reader, path, start, args.raw, self.store.secrets, final, foreign)
         if call.run:
             text = await PrivateTextFilter(self.store, call.run).page(text)
         return LogPage(execution.id, text, offset, final and offset == args.offset)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
-from vivad.api.call import Call
+from vivad.api.call import Call, ChannelCaller
 from vivad.api.command import handles
 from vivad.delivery.cleaning import Cleaner, standing
 from vivad.git.bases import choose_base
@@ -14,6 +14,7 @@ from vivad.git.removal import size_of
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.places import Worktree
+from vivad.model.redaction import redact
 from vivad.model.work import Task
 from vivad.policy.disk import Retention
 from vivad.protocol.command import reply_from
@@ -122,7 +123,10 @@ class WorktreeHandlers:
                 "NOT_FOUND", f"task {task.id} has no worktree: {cause}", f"See `vivactl task show {task.id}`."
             )
         limit = 0 if args.stat else PATCH_LIMIT // len(worktrees)
-        return [await changes_in(self.store, each, limit) for each in worktrees]
+        patches = [await changes_in(self.store, each, limit) for each in worktrees]
+        for each in patches if isinstance(call.caller, ChannelCaller) else ():  # A run may have written a key down.
+            each.patch = await asyncio.to_thread(redact, each.patch, list(self.store.secrets))
+        return patches
 
 
 def _meant(call: Call, args: OfVariant) -> tuple[Task, list[Worktree]]:

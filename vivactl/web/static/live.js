@@ -1,0 +1,144 @@
+// Follows the daemon's events while the page is in sight, and sends forms without leaving it.
+"use strict";
+
+const main = document.getElementById("main");
+const link = document.getElementById("link");
+const said = document.getElementById("said");
+const root = (localStorage.root = document.body.dataset.root);
+const MOST_ENTRIES = 2000;
+let source, followed, retry, fading;
+let pause = 0;
+let refreshing = false;
+let due = null; // {afterAction}, if the page must be read again
+
+function say(text, failed = false) {
+  said.textContent = text;
+  said.classList.toggle("bad", failed);
+  clearTimeout(fading);
+  if (text && !failed && !text.includes("\n")) fading = setTimeout(() => say(""), 5000);
+}
+
+function showLink(state) {
+  link.className = state;
+  link.textContent = link.dataset[state];
+}
+
+const transcripts = () => [...main.querySelectorAll(".transcript[data-offset]")];
+const runsShown = () => transcripts().map((each) => each.dataset.keep).join();
+
+function connect() {
+  source?.close();
+  clearTimeout(retry);
+  if (document.hidden || !main.dataset.seq) return;
+  const logs = transcripts().map(({ dataset }) => `&log=${dataset.keep}:${dataset.offset}`);
+  followed = runsShown();
+  source = new EventSource(`${root}/events?after=${main.dataset.seq}${logs.join("")}`);
+  source.addEventListener("hello", () => {
+    showLink("live");
+    pause = 0;
+  });
+  source.addEventListener("change", ({ data }) => Number(data) > Number(main.dataset.seq) && refresh());
+  source.addEventListener("log", ({ data }) => append(JSON.parse(data)));
+  source.onerror = lost;
+}
+
+function lost() {
+  source?.close();
+  followed = null;
+  showLink("lost");
+  clearTimeout(retry);
+  pause = Math.min(pause * 1.5 + 200, 5000);
+  if (!document.hidden) retry = setTimeout(refresh, pause);
+}
+
+function append({ run, offset, entries }) {
+  const transcript = document.getElementById(`log-${run}`);
+  if (!transcript) return;
+  const list = transcript.firstElementChild;
+  transcript.dataset.offset = offset;
+  for (const [label, text] of entries) {
+    const entry = list.appendChild(document.createElement("p"));
+    entry.dataset.label = label;
+    entry.textContent = text;
+  }
+  const glimpse = transcript.matches(".glimpse");
+  let size = list.textContent.length;
+  while (list.children.length > 1 && (list.children.length > (glimpse ? 6 : MOST_ENTRIES) || size > 1e6)) {
+    size -= list.firstChild.textContent.length;
+    list.firstChild.remove();
+  }
+}
+
+// One at a time. After a slow one it rests as long, so that a busy night cannot keep the daemon at reports.
+async function refresh(afterAction = false) {
+  due = { afterAction: afterAction || due?.afterAction };
+  if (refreshing) return;
+  refreshing = true;
+  while (due) {
+    const [asked, began] = [due, performance.now()];
+    due = null;
+    await readAgain(asked.afterAction).catch(lost);
+    const taken = performance.now() - began;
+    if (due && taken > 200) await new Promise((done) => setTimeout(done, Math.min(taken, 2000)));
+  }
+  refreshing = false;
+}
+
+async function readAgain(afterAction) {
+  const have = [...main.querySelectorAll("[data-keep]")].map((each) => each.dataset.keep).join(" ");
+  const response = await fetch(location.href, { headers: { "Viva-Have": have } });
+  if (response.status === 401) return location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (page.body.dataset.version !== document.body.dataset.version || page.documentElement.lang !== document.documentElement.lang) {
+    return location.reload();
+  }
+  document.title = page.title;
+  morph(main, page.getElementById("main"), afterAction);
+  drafts.restore();
+  dispatchEvent(new Event("refreshed"));
+  if (followed !== runsShown()) connect();
+}
+
+async function send(form, button) {
+  const body = new URLSearchParams(new FormData(form, button));
+  const busy = [form, button].filter(Boolean);
+  for (const each of busy) each.setAttribute("aria-busy", "true");
+  try {
+    const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
+    const response = await fetch(url, { method: "POST", body, headers: { Accept: "application/json" } });
+    if (response.status === 401) return location.reload();
+    const answer = await response.json();
+    if (response.ok) {
+      drafts.forget(form);
+      dispatchEvent(new Event("sent"));
+    }
+    if (answer.go) return location.assign(answer.go);
+    say(answer.said, !response.ok);
+    if (answer.code === "DAEMON_NOT_RUNNING") return; // It may have acted, so the form keeps its id.
+    form.elements.once.value += "+";
+    if (main.dataset.seq) refresh(true);
+  } catch {
+    say(link.dataset.unsent, true);
+  } finally {
+    for (const each of busy) each.removeAttribute("aria-busy");
+  }
+}
+
+addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  if (submitter?.getAttribute("formmethod") === "get") return;
+  event.preventDefault();
+  if (!form.hasAttribute("aria-busy") && (!form.dataset.confirm || confirm(form.dataset.confirm))) send(form, submitter);
+});
+// By the second click of two, the first may be done and another button in its place.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("button, .button") && event.preventDefault());
+said.addEventListener("click", () => getSelection().isCollapsed && say(""));
+document.addEventListener("visibilitychange", connect);
+addEventListener("online", connect);
+addEventListener("pagehide", () => source?.close());
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+if (location.search.startsWith("?said=")) history.replaceState(null, "", location.pathname);
+say(said.textContent);
+connect();
