@@ -19,6 +19,7 @@ from vivad.api.handlers.account import AccountHandlers
 from vivad.api.handlers.approve import ApproveHandlers
 from vivad.api.handlers.archive import ArchiveHandlers
 from vivad.api.handlers.backup import BackupHandlers
+from vivad.api.handlers.chat import ChatHandlers
 from vivad.api.handlers.check import CheckHandlers
 from vivad.api.handlers.config import ConfigHandlers
 from vivad.api.handlers.engage import EngageHandlers
@@ -67,6 +68,7 @@ from vivad.archive.hold import ImportHold
 from vivad.archive.importing import Importer
 from vivad.archive.masked import MaskGuard
 from vivad.channels.channels import Channels
+from vivad.chat.chats import Chats
 from vivad.delivery.answered import AnsweredTasks
 from vivad.delivery.cleaning import Cleaner
 from vivad.delivery.delivery import Deliveries
@@ -97,6 +99,7 @@ from vivad.model.options import RunOptions
 from vivad.model.settings import ACCOUNT_LIMITS, DAILY_MAX_COST, DAILY_REPORT, MEMBER_LIMITS
 from vivad.notify.outbox import Outbox
 from vivad.policy.addresses import Addresses
+from vivad.policy.agents_only import AgentsOnly
 from vivad.policy.budget import Budget
 from vivad.policy.defaults import Defaults
 from vivad.policy.dependencies import Dependencies
@@ -112,6 +115,7 @@ from vivad.policy.ports import Ports
 from vivad.policy.reserves import Reserves
 from vivad.policy.waiting import Waits
 from vivad.protocol.channel import Channel
+from vivad.protocol.chat import CHATS
 from vivad.protocol.trigger import TRIGGERS
 from vivad.protocol.web import WEB
 from vivad.report.building import Reports
@@ -299,9 +303,11 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     peers = Peers(store, runs)
     vetting = Vetting(store, home, attachments, members, sandboxes)
     server = Server(store, home, command_table, gate, peers, runs, platform, language)
-    known_channels: list[Channel[Any]] = [WEB, TRIGGERS]
+    known_channels: list[Channel[Any]] = [WEB, TRIGGERS, *CHATS.values()]
     channels = Channels(home, environ, background, known_channels, server.open_for_channel, server.close_for_channel)
     trigger_access = TriggerAccess(store, home, background, channels)
+    agents_only = AgentsOnly(store, members, known_channels)
+    chats = Chats(store, channels)
     self_test = SelfTest(store, home, environ, sandboxes, ProbeJobs(supervisor, sandboxes), server.listen)
     setting_notes: dict[str, Callable[[Any], str | None]] = {
         DAILY_MAX_COST.key: budget.note_on_limit,
@@ -310,6 +316,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         DAILY_REPORT.key: daily_report.note_on_time,
     }
     requests = RunRequests(store, tariffs, grants, intake, passed_values, queue, tasks, UnseenPaths(store, sandboxes))
+    run_handlers = RunHandlers(agents_only, continuations, interactive, requests, sandboxes, vetting)
     member_handlers = MemberHandlers(store, catalogs, members)
     schedule_handlers = ScheduleHandlers(
         store, trigger_access, firings, passed_values, queue, schedules, vetting, platform
@@ -326,7 +333,9 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         member_handlers,
         NotifyHandlers(store, outbox),
         SessionHandlers(store, known_secrets, sessions),
-        SetupHandlers(store, home, environ, catalogs, member_handlers, members, outbox, sandboxes, self_test, channels),
+        SetupHandlers(
+            store, home, environ, catalogs, member_handlers, members, outbox, sandboxes, self_test, channels, chats
+        ),
         SkillHandlers(store, known_secrets),
         LogsHandlers(store, log_waiters, passed_values, queue, runs),
         ArchiveHandlers(store, home, exporter, importer),
@@ -346,7 +355,8 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         WaitHandlers(store, background, dependencies, queue, runs, waits, integration_timing, rechecks),
         AccountHandlers(store, catalogs, budget, holds, network, tariffs),
         EngineHandlers(home, environ, catalogs, engine_trials, tariffs),
-        RunHandlers(continuations, interactive, requests, sandboxes, vetting),
+        run_handlers,
+        ChatHandlers(store, chats, run_handlers, sandboxes),
         WorkbenchHandlers(store, board_builder, board_feed, terminals),
         WorktreeHandlers(store, cleaner, retention),
         VariantsHandlers(store, dependencies, queue, requests, vetting),
@@ -375,6 +385,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     # A request for a run is accepted, and waits in the queue.
     steps.authorize = [grants.accept]
     steps.accept = [
+        agents_only.accept,
         budget.require_price,
         watchdog.limit_member,
         defaults.complete,  # settles the variant, which the next one needs
@@ -426,6 +437,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         reviews.begin,
         issue_guard.guard_launch,
         payloads.brief,
+        agents_only.guard_launch,
         github_reading.brief,
         grant_briefing.explain,
         ports.assign,
@@ -501,7 +513,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     # What follows other changes.
     store.journal.on_append = [integration_timing.hear]
     deliveries.on_record = [following.note_delivery]
-    store.notices.on_post = [outbox.tell_of_notice]
+    store.notices.on_post = [outbox.tell_of_notice, chats.tell_of_notice]
     integration.proved = [lambda worktree: standing_orders.follow(worktree.task_id, worktree.variant)]
     store.on_candidate = [
         lambda worktree: integration_timing.task_moved(worktree.task_id),

@@ -10,6 +10,8 @@ LEFT_OUT = {
     "replies",  # answers to repeated requests, which may quote anything
     "counts",  # triggers work them out again
     "letters",  # notifications that the first home is still to send
+    "chat_inbox",  # the first home is the one that is paired
+    "chat_outbox",
     "daily_report",  # when the first home last sent one
     "deliveries",  # the first home finishes them
     "tried_pushes",

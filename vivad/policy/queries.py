@@ -116,3 +116,12 @@ def recent_peaks(store: Store, repository: str) -> list[int]:
     """The memory that the last five of its runs took, of those that lasted long enough to tell."""
     runs = newest_in(store, Execution, Place(None, None, repository), 20, {})
     return [run.peak_memory for run in runs if run.peak_memory][:5]
+
+
+def add_channel_text(store: Store, task_id: str, digest: str) -> None:
+    store.execute("INSERT OR IGNORE INTO channel_texts VALUES (?, ?)", task_id, digest)
+
+
+def channel_texts(store: Store, task_ids: list[str]) -> set[str]:
+    sql = "SELECT digest FROM channel_texts WHERE task_id = ?"
+    return {digest for task_id in task_ids for (digest,) in store.execute(sql, task_id)}

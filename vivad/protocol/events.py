@@ -255,6 +255,11 @@ class NotifyAdded(EventData, tag="notify.added"):
     name: str
     service: str
 class NotifyRemoved(EventData, tag="notify.removed"): name: str
+class _OfChat(EventData): service: str
+class ChatAdded(_OfChat, tag="chat.added"): app_id: str
+class ChatPaired(_OfChat, tag="chat.paired"): sender: str
+class ChatUnpaired(_OfChat, tag="chat.unpaired"): ...
+class ChatRemoved(_OfChat, tag="chat.removed"): ...
 class NotificationSent(EventData, tag="notification.sent"):
     target: str
     title: str

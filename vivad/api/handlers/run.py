@@ -25,6 +25,7 @@ from vivad.model.options import (
     RunArguments,
 )
 from vivad.model.team import Member
+from vivad.policy.agents_only import AgentsOnly
 from vivad.protocol.command import reply_from
 from vivad.protocol.run import BATCH, CONTINUE, DISPATCH, RUN, Batch, Continuation, Started, TaskDispatch
 from vivad.protocol.session import RESUME, Resuming
@@ -39,6 +40,7 @@ _LISTS = ("repo", "attach", "after", "allow", "allow_read", "allow_write", "allo
 
 @component
 class RunHandlers:
+    agents_only: AgentsOnly
     continuations: Continuations
     interactive: Interactive
     requests: RunRequests
@@ -85,9 +87,13 @@ class RunHandlers:
 
     @handles(CONTINUE)
     async def continue_(self, call: Call, args: Continuation) -> Started:
+        return await self.go_on(call, args)
+
+    async def go_on(self, call: Call, args: Continuation) -> Started:
         earlier = call.execution(args.id)
         if call.subject(args.id).id != earlier.id:
             earlier = self.continuations.meant_by_task(earlier)
+        self.agents_only.admit_steering(call.request, earlier, args.text)
         in_terminal = earlier.options.interactive and earlier.status == "running"
         if call.confined_only and (in_terminal or earlier.options.no_sandbox):
             hint = f"Use `vivactl continue {earlier.id}` in a terminal."

@@ -13,6 +13,7 @@ from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.handlers.member import MemberHandlers, member_view
 from vivad.channels.channels import Channels
+from vivad.chat.chats import Chats
 from vivad.maintenance.checks import examine, sandbox_finding
 from vivad.maintenance.identities import has_login, in_the_shell, of_engine
 from vivad.maintenance.unknown_worktrees import unknown_worktrees
@@ -44,6 +45,7 @@ class SetupHandlers:
     sandboxes: Sandboxes
     self_test: SelfTest
     channels: Channels
+    chats: Chats
 
     @handles(STARTERS)
     def starters(self, call: Call, args: Arguments) -> Team:
@@ -69,6 +71,7 @@ class SetupHandlers:
             findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")
         findings += unknown_worktrees(self.store, self.home)
         findings += in_the_shell(self.catalogs.current(), shell)
+        findings += self.chats.findings()
         return [*findings, *self._team(members, shell), *_notifications(self.outbox), *self.channels.findings()]
 
     @handles(SELF_TEST)

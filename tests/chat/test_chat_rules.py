@@ -1,0 +1,116 @@
+"""The grammar, pairing and the adapters' pure parts, by table."""
+
+import json
+
+import pytest
+
+from vivactl.chat.adapter import proxy_for
+from vivactl.chat.grammar import id_in, order_in, short_name, verb_of
+from vivad.chat.bots import after_try, bot_from, inviting, is_owners
+from vivad.model.errors import VivaError
+from vivad.protocol.chat import Bot, NewChat, Received
+
+MEMBERS = ["dev", "dev-2", "Ann Lee", "小王"]
+SHOP, API, OLD_API, BLOG = REPOSITORIES = ["/w/shop", "/w/new/api", "/w/old/api", "/w/我的 博客"]
+
+
+@pytest.mark.parametrize(
+    ("text", "verb", "rest"),
+    [
+        (" Status. ", "status", ""),
+        ("／ＲＥＰＯＲＴ", "report", ""),
+        ("？", "help", ""),
+        ("报告。", "report", ""),
+        ("status of the build", None, "status of the build"),
+        ("running late", None, "running late"),
+        ("stopwatch", None, "stopwatch"),
+        ("停止：Ｔ12", "stop", "Ｔ12"),
+        ("让小王修一下", "run", "小王修一下"),
+        ("/run\ndev: a，b", "run", "dev: a，b"),
+    ],
+)
+def test_a_verb(text, verb, rest):
+    assert verb_of(text) == (verb, rest)
+
+
+@pytest.mark.parametrize(
+    ("text", "order"),
+    [
+        ("dev in shop: fix it: now", ("dev", [SHOP], "fix it: now")),
+        ("@DEV-2 in Shop fix it", ("dev-2", [SHOP], "fix it")),
+        ("ann lee shop: a\n\nb", ("Ann Lee", [SHOP], "a\n\nb")),
+        ("小王在我的 博客里修复（登录）！", ("小王", [BLOG], "修复（登录）！")),
+        ("dev在shop：中文搜索", ("dev", [SHOP], "中文搜索")),
+        ("ｄｅｖ　＃ｓｈ：ｘ", ("dev", [SHOP], "ｘ")),
+        ("dev in api: x", ("dev", [API, OLD_API], "x")),
+        ("dev in old/api: x", ("dev", [OLD_API], "x")),
+        ("dev in shopping: x", ("dev", [], "x")),
+        ("dev in none: x", ("dev", [None], "x")),
+        ("dev fix: the shop", ("dev", REPOSITORIES, "fix: the shop")),
+        ("dev in shop.py rename x", ("dev", REPOSITORIES, "in shop.py rename x")),
+        ("devil in shop: x", (None, [], "devil in shop: x")),
+    ],
+)
+def test_an_order(text, order):
+    assert order_in(text, MEMBERS, REPOSITORIES) == order
+
+
+def test_names_that_are_offered_can_be_typed():
+    assert [short_name(path, REPOSITORIES) for path in REPOSITORIES] == ["shop", "new/api", "old/api", "我的 博客"]
+    assert order_in("dev x", MEMBERS, []).places == [None]
+    assert id_in("Ｔ1a。") == "t1a"
+
+
+def test_a_code_works_once_in_time_and_within_its_tries():
+    def message(text, sender="me", at=5):
+        return Received(id="1", sender=sender, chat="c", sent_at=at, text=text)
+
+    bot = inviting(Bot("t", "1", ""), 0)
+    code = bot.invitation.code
+    wrong = message(f"{(int(code) + 1) % 10**8:08}")
+    assert after_try(bot, message("hello"), 1) == after_try(bot, message(code), 601) == bot
+    for _ in range(4):
+        bot = after_try(bot, wrong, 1)
+    assert not after_try(after_try(bot, wrong, 1), message(code), 1).pairing
+    paired = after_try(bot, message(" ".join(chr(ord(digit) + 0xFEE0) for digit in code)), 599)
+    assert after_try(paired, message(code, "other"), 1) == paired
+    heard = [is_owners(paired, each) for each in (message("x"), message("x", "other"), message("x", at=4))]
+    assert heard == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"service": "telegram", "token": "secret"},
+        {"service": "telegram", "token": "1:secret/../x"},
+        {"service": "telegram", "token": "1:secret", "url": "http://example.com"},
+        {"service": "telegram", "token": "1:secret", "url": "https://example.com/bot1:secret"},
+        {"service": "feishu", "token": "secret", "app_id": "secret"},
+        {"service": "feishu", "token": "secret\nsecret", "app_id": "cli_1"},
+    ],
+)
+def test_a_bad_bot_is_refused_without_quoting_it(given):
+    with pytest.raises(VivaError) as caught:
+        bot_from(NewChat(**given))
+    assert "secret" not in caught.value.message + caught.value.hint
+
+
+@pytest.mark.parametrize(
+    ("env", "proxy"),
+    [
+        ({"https_proxy": "p:1", "all_proxy": "socks5://q:2"}, "http://p:1"),
+        ({"ALL_PROXY": "socks://q:2"}, "socks5h://q:2"),
+        ({"https_proxy": "http://p:1", "no_proxy": "::1/128,.example.com"}, None),
+    ],
+)
+def test_the_proxy_is_the_environments(monkeypatch, env, proxy):
+    monkeypatch.setattr("os.environ", env)
+    assert proxy_for("https://api.example.com") == proxy
+
+
+def test_feishus_rich_text_is_read_as_text():
+    from vivactl.chat.feishu import _text
+
+    lines = [[{"tag": "text", "text": "1. see "}, {"tag": "a", "text": "this", "href": "u"}], [{"tag": "img"}]]
+    assert _text("post", json.dumps({"title": "run dev", "content": lines})) == "run dev\n1. see this (u)"
+    assert _text("image", "{}") == ""

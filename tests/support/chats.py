@@ -1,0 +1,181 @@
+"""Feishu and Telegram, as far as a bot needs them, on loopback. Each is its own HTTP proxy too, for itself alone."""
+
+import itertools
+import json
+import select
+import socket
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.parse import parse_qsl, urlsplit
+
+from support.harness import until
+
+OWNER, STRANGER = 1001, 666
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        stub, body = self.server.stub, self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        stub.proxied.add(self.path.startswith("http://"))
+        status, answer = (502, {}) if stub.down else stub.serve(urlsplit(self.path).path, body, self.headers)
+        with suppress(OSError):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+    def do_CONNECT(self):
+        stub = self.server.stub
+        stub.tunnels.append(self.path)
+        with socket.create_connection(stub.sockets.socket.getsockname()) as far, suppress(OSError):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            other = {far: self.connection, self.connection: far}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
+    def log_message(self, *_):
+        pass
+
+
+class _Service:
+    def __init__(self):
+        self.sent, self.pending, self.proxied, self.tunnels = [], [], set(), []
+        self.down = self.mute = False  # all fails; sending fails
+        self.changed, self.numbers, self.heard = threading.Condition(), itertools.count(1), 0
+        self.http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self.http.stub, self.url = self, f"http://127.0.0.1:{self.http.server_port}"
+        threading.Thread(target=self.http.serve_forever, args=[0.05], daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.go_down()
+        self.http.shutdown()
+        self.http.server_close()
+
+    def go_down(self):
+        with self.changed:
+            self.down = True
+            self.changed.notify_all()
+
+    def deliver(self, message):
+        with self.changed:
+            self.pending.append((next(self.numbers), message))
+            self.changed.notify_all()
+        return message
+
+    def hear(self):
+        """The bot's next message."""
+        until(lambda: len(self.sent) > self.heard, 60)
+        self.heard += 1
+        return self.sent[self.heard - 1]
+
+    def talk(self, text, **how):
+        self.say(text, **how)
+        return self.hear().text
+
+
+class Telegram(_Service):
+    name, arguments, token = "telegram", (), "4242:the-Token_of-the-stub"
+
+    def say(self, text, sender=OWNER, group=False, reply_to=None, age=0, **more):
+        chat = {"id": -5, "type": "group"} if group else {"id": sender, "type": "private"}
+        message = {"message_id": next(self.numbers), "date": int(time.time() - age), "chat": chat, "text": text}
+        message |= {"from": {"id": sender, "is_bot": False, "first_name": "Ann"}, **more}
+        if reply_to:
+            message["reply_to_message"] = {"message_id": reply_to.id, "date": 1, "chat": chat}
+        return self.deliver({"message": message})
+
+    def serve(self, path, body, headers):
+        _, bot, method = path.split("/")
+        given = dict(parse_qsl(body))
+        if bot != f"bot{self.token}":
+            return 401, {"ok": False, "description": f"Unauthorized: {path}"}
+        if method == "getMe":
+            return 200, {"ok": True, "result": {"id": 4242, "is_bot": True, "first_name": "Viva"}}
+        if method == "getUpdates":
+            with self.changed:
+                self.pending = [each for each in self.pending if each[0] >= int(given.get("offset", 0))]
+                self.changed.wait_for(lambda: self.pending or self.down, float(given["timeout"]))
+                return 200, {"ok": True, "result": [{"update_id": id, **each} for id, each in self.pending]}
+        if self.mute:
+            return 502, {}
+        if len(given["text"].encode("utf-16-le")) > 2 * 4096 or "CENSORED" in given["text"]:
+            return 400, {"ok": False, "description": "Bad Request: message is too long"}
+        plain = "parse_mode" not in given and json.loads(given["link_preview_options"])["is_disabled"]
+        id, chat = next(self.numbers), int(given["chat_id"])
+        self.sent.append(SimpleNamespace(id=id, to=chat, text=given["text"], plain=plain))
+        return 200, {"ok": True, "result": {"message_id": id, "date": 1, "chat": {"id": chat, "type": "private"}}}
+
+
+class Feishu(_Service):
+    name, arguments, token = "feishu", ("--app-id", "cli_stub"), "theSecretOfTheStub42"
+    key = "keyOfTheConnection"
+
+    def __init__(self):
+        from websockets.sync.server import serve
+
+        super().__init__()
+        self.sockets = serve(self._push, "127.0.0.1", 0)
+        threading.Thread(target=self.sockets.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        super().__exit__()
+        self.sockets.shutdown()
+
+    def say(self, text, sender=OWNER, group=False, reply_to=None, age=0, **more):
+        message = {
+            "message_id": f"om_{next(self.numbers)}",
+            "parent_id": reply_to and reply_to.id,
+            "create_time": str(int((time.time() - age) * 1000)),
+            "chat_id": "oc_5" if group else f"oc_{sender}",
+            "chat_type": "group" if group else "p2p",
+            "message_type": "text",
+            "content": json.dumps({"text": text}),
+        }
+        who = {"sender_id": {"open_id": f"ou_{sender}"}, "sender_type": "user"}
+        return self.deliver({"sender": who, "message": message | more})
+
+    def serve(self, path, body, headers):
+        given = json.loads(body)
+        if path == "/callback/ws/endpoint":
+            url = f"ws://127.0.0.1:{self.sockets.socket.getsockname()[1]}/?device_id=1&service_id=1&ticket={self.key}"
+            known = given["AppSecret"] == self.token
+            return 200, {"code": 0, "data": {"URL": url}} if known else {"code": 1000040345, "msg": "invalid secret"}
+        if path == "/open-apis/auth/v3/tenant_access_token/internal":
+            granted = {"code": 0, "tenant_access_token": "t-stub", "expire": 7200}
+            return 200, granted if given["app_secret"] == self.token else {"code": 10014, "msg": "app secret invalid"}
+        assert (path, headers["Authorization"]) == ("/open-apis/im/v1/messages", "Bearer t-stub")
+        text, id = json.loads(given["content"])["text"], f"om_{given['uuid']}"
+        if self.mute or "CENSORED" in text:
+            return 400, {"code": 230020 if self.mute else 230022, "msg": "no"}
+        if id not in [each.id for each in self.sent]:
+            plain = given["msg_type"] == "text" and not any(mark in text for mark in ("<at", "](", "**", "://"))
+            self.sent.append(SimpleNamespace(id=id, to=int(given["receive_id"][3:]), text=text, plain=plain))
+        return 200, {"code": 0, "data": {"message_id": id}}
+
+    def _push(self, connection):
+        """An event stays pending until it is acknowledged as handled."""
+        from lark_channel.ws.pb.pbbp2_pb2 import Frame
+        from websockets import ConnectionClosed
+
+        with suppress(ConnectionClosed):
+            while not self.down and connection.close_code is None:
+                with self.changed:
+                    if not self.changed.wait_for(lambda: self.pending, 0.1):
+                        continue
+                    entry = number, event = self.pending[0]
+                header = {"event_id": str(number), "event_type": "im.message.receive_v1"}
+                payload = json.dumps({"schema": "2.0", "header": header, "event": event}).encode()
+                frame = Frame(SeqID=number, LogID=0, service=1, method=1, payload=payload)
+                for key, value in {"type": "event", "message_id": "m", "trace_id": "t", "sum": "1", "seq": "0"}.items():
+                    frame.headers.add(key=key, value=value)
+                connection.send(frame.SerializeToString())
+                while (answer := Frame.FromString(connection.recv())).method != 1:
+                    pass
+                if json.loads(answer.payload)["code"] == 200:
+                    self.pending.remove(entry)

@@ -1,0 +1,1 @@
+"""The process of a chat: one conversation, and an adapter for each service."""

@@ -1,0 +1,82 @@
+"""Telegram, by long polling. It keeps a message for a day, until a later request confirms it."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from datetime import timedelta
+from typing import Any, NoReturn, TypeVar
+
+import httpx
+import telegram
+from telegram.error import BadRequest, InvalidToken, RetryAfter
+from telegram.request import HTTPXRequest
+
+from vivactl.chat.adapter import TIMEOUT, ServiceError, proxy_for
+from vivad.model.fitting import Unit
+from vivad.protocol.chat import Bot, Received
+
+T = TypeVar("T")
+_POLL = 50  # seconds
+
+
+class Telegram:
+    room = 4096
+    unit: Unit = "utf-16-le"
+
+    def __init__(self, bot: Bot) -> None:
+        self._listener, self._sender = _Connection(bot), _Connection(bot)
+        self._offset: int | None = None
+
+    def check(self) -> None:
+        self._listener.run(self._listener.api.get_me())
+
+    def listen(self, store: Callable[[Received], object], connected: Callable[[], object]) -> NoReturn:
+        api, seconds = self._listener.api, 0  # The first answer comes at once, and shows that it works.
+        while True:
+            updates = self._listener.run(api.get_updates(self._offset, timeout=seconds, allowed_updates=["message"]))
+            connected()
+            for update in updates:
+                if message := _received(update.message):  # and not `edited_message`
+                    store(message)
+            # After a quiet week the numbers start anywhere, so an old offset could confirm what was never seen.
+            self._offset, seconds = updates[-1].update_id + 1 if updates else None, _POLL
+
+    def send(self, chat: str, text: str, key: str) -> str:
+        no_preview = telegram.LinkPreviewOptions(is_disabled=True)
+        return str(self._sender.run(self._sender.api.send_message(chat, text, link_preview_options=no_preview)).id)
+
+
+class _Connection:
+    """For one thread."""
+
+    def __init__(self, bot: Bot) -> None:
+        transport = httpx.AsyncHTTPTransport(proxy=proxy_for(bot.url))
+        request = HTTPXRequest(
+            read_timeout=TIMEOUT, write_timeout=TIMEOUT, connect_timeout=TIMEOUT, httpx_kwargs={"transport": transport}
+        )
+        self.api = telegram.Bot(bot.token, base_url=f"{bot.url}/bot", request=request, get_updates_request=request)
+        self._loop = asyncio.new_event_loop()
+
+    def run(self, request: Coroutine[Any, Any, T]) -> T:
+        try:
+            return self._loop.run_until_complete(request)
+        except InvalidToken as error:
+            raise ServiceError("token", error.message) from None
+        except BadRequest as error:
+            raise ServiceError("message", error.message) from None
+        except RetryAfter as error:
+            pause = error.retry_after
+            seconds = pause.total_seconds() if isinstance(pause, timedelta) else pause
+            raise ServiceError("haste", error.message, seconds) from None
+
+
+def _received(message: telegram.Message | None) -> Received | None:
+    if not (message and message.chat.type == "private" and message.from_user and not message.from_user.is_bot):
+        return None
+    return Received(
+        id=str(message.id),
+        sender=str(message.from_user.id),
+        chat=str(message.chat.id),
+        sent_at=message.date.timestamp(),
+        text="" if message.forward_origin else message.text or "",  # What is forwarded is somebody else's words.
+        reply_to=str(message.reply_to_message.id) if message.reply_to_message else None,
+    )
