@@ -7,6 +7,7 @@ from manual.transcript import agrees, renewed
     ("shown", "printed", "same"),
     [
         ("x5nv9ph at e2f1d0bea2, Mon 04 Jan 21:36, 3s", "xa2b3c4  at 0123456789, Fri 17 Sep 07:05, 1m02s", True),
+        ("daily-2027-01-04.db, old-2027-01-04-214742-28", "daily-2028-11-30.db, old-2028-11-30-000102-3", True),
         ("a|...|d", "a|b|c|d", True),
         ("a|...|d", "a|d", True),
         ("a|...|d", "a|d|e", False),

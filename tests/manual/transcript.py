@@ -12,7 +12,7 @@ BLOCK = re.compile(r"(?<=<!-- tested -->\n)```(sh|console)\n(.*?)```", re.DOTALL
 _DAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?(?:\d\d? [A-Z][a-z]{2}(?: \d{4})?|\d{4}-\d\d-\d\d)"
 _CHINESE_DAY = r"(?:\d{4}年)?\d\d?月\d\d?日(?: ?周.)?"
 _VARYING = {
-    "BACKUP": r"\d{4}-\d\d-\d\d-\d{6}(?:-\d+)?",
+    "BACKUP": r"-\d{4}-\d\d-\d\d[-\d]*",
     "TIME": rf"(?:(?:{_DAY}|{_CHINESE_DAY}),? ?)?\d\d:\d\d(?::\d\d)?(?: \+\d{{4}})?",
     "RUN": r"\bx[a-z0-9]{6}\b",  # runs side by side start in any order
     "COMMIT": r"\b[0-9a-f]{6,40}\b",
