@@ -86,6 +86,7 @@ def test_a_question_is_answered_once_by_the_owner_alone_through_restarts_and_out
 
         # Pairing, after which the question that was already open arrives.
         stub.say("status")
+        stub.say("\ud83d", sender=STRANGER)
         stub.say(code, group=True)
         stub.say(code[::-1] if code != code[::-1] else "12345678", sender=STRANGER)
         stub.say(code)
@@ -268,6 +269,7 @@ def test_a_chat_has_a_closed_authority_and_its_text_reaches_no_shell(team, repo,
         assert "may not give" in refused("stop", all=True)
         assert viva.refused("chat.next").code == "INVALID"
 
+        viva.call("config.set", key="max_running", value=9)
         shell = "never given text from a chat"
         assert shell in refused("run", text="true", to="sh", no_repo=True)
         assert shell in response_to("true", question_of(Puppet(viva, viva.run(IDLE, "sh"))))
@@ -298,6 +300,8 @@ def test_a_chat_has_a_closed_authority_and_its_text_reaches_no_shell(team, repo,
         # Nor is anything typed into a terminal.
         terminal = Puppet(viva, viva.run("IDLE", "ann", interactive=True))
         assert "works in a terminal" in response_to("!echo pwned", question_of(terminal))
+        unconfined = Puppet(viva, viva.run("IDLE", "ann", no_sandbox=True))
+        assert "unconfined" in response_to("yes", question_of(unconfined))
         chat.close()
 
 

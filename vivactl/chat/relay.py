@@ -24,7 +24,7 @@ from vivad.model.language import tr
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.protocol import chat
-from vivad.protocol.chat import LONGEST_TEXT, Bot, Health, Incoming, Outgoing, Response, Sent, Service, Taking
+from vivad.protocol.chat import LONGEST_TEXT, Bot, Health, Incoming, Outgoing, Received, Response, Sent, Service, Taking
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 60  # seconds; it doubles while the service fails
 _TURN = 3  # seconds that a message keeps the next one waiting. A task's setup may take minutes, and `stop` must not.
@@ -55,7 +55,7 @@ class Relay:
             while True:
                 began = time.monotonic()
                 try:
-                    self._adapter.listen(partial(client.ask, chat.RECEIVE), partial(self._report, "listen", None))
+                    self._adapter.listen(partial(_store, client), partial(self._report, "listen", None))
                 except Exception as error:
                     pause = FIRST_PAUSE if time.monotonic() - began > LONGEST_PAUSE else pause
                     pause = self._wait_out("listen", error, pause)
@@ -135,6 +135,11 @@ class Relay:
 
     def _log(self, text: str) -> None:
         print(stamp(), _without_secrets(text, self._bot), file=sys.stderr, flush=True)
+
+
+def _store(client: Client, message: Received) -> None:
+    """Half a character must not make a message, which anybody can send, block those behind it."""
+    client.ask(chat.RECEIVE, replace(message, text=message.text.encode(errors="replace").decode()))
 
 
 def _without_secrets(text: str, bot: Bot) -> str:

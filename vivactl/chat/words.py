@@ -28,6 +28,7 @@ def help_words() -> str:
 
 def status_words(status: Overview) -> str:
     counts = status.counts
+    finished = {it.task_id: it for it in status.recent}  # A run may complete, and its task still be held.
     sections = [
         (
             tr("Needs you"),
@@ -40,7 +41,7 @@ def status_words(status: Overview) -> str:
             [_row(it.task_id, it.title, f"{it.member}, {elapsed(it.started_at)}") for it in status.running],
         ),
         (tr("Waiting"), counts.queued, [_row(it.task_id, it.title, retold(it.waiting)) for it in status.queued]),
-        (tr("Finished last"), 0, [_row(it.task_id, it.title, retold(it.verdict)) for it in status.recent]),
+        (tr("Finished last"), 0, [_row(it.task_id, it.title, retold(it.task_state)) for it in finished.values()]),
     ]
     lines = [tr("{running} running, {queued} queued", running=counts.running, queued=counts.queued)]
     lines += [tr("The queue is paused.")] * status.daemon.paused
@@ -60,9 +61,7 @@ def answered_words(it: Answered) -> str:
         case "closed":
             return tr("That question of {task} is already answered or closed. Nothing was started.", task=it.task_id)
         case "asked_again":
-            return tr(
-                "{task} has asked again since. Nothing was started: reply to its latest question.", task=it.task_id
-            )
+            return tr("{task} has asked again. Nothing was started: reply to its latest question.", task=it.task_id)
         case "no_question":
             return tr("That message is no open question, so nothing was started. Send “questions” or “help”.")
 
