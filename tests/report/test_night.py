@@ -6,15 +6,10 @@ import shlex
 import shutil
 import subprocess
 
+from support.browser import NAMES
 from support.harness import git
 
 HOSTILE = '<img src=x onerror="document.title=1"></blockquote><script>document.title=1</script>\x1b[2J\nFailed'
-BROWSERS = (
-    "chromium",
-    "chromium-browser",
-    "google-chrome",
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-)
 # A shell script stands in for the agent, and answers as Claude Code does.
 AGENT = {"name": "agent", "command": "/bin/sh", "args": ["{prompt_file}"], "prompt": "text", "reader": "claude"}
 # Run in a frame around the page, since the page itself allows no script.
@@ -78,7 +73,7 @@ def live_a_night(viva, repo):
 
 
 def in_browser(folder, *flags):
-    browser = next(filter(None, map(shutil.which, BROWSERS)), None)
+    browser = next(filter(None, map(shutil.which, NAMES)), None)
     assert browser, "this test needs Chromium"
     (folder / "probe.html").write_text(f'<meta charset="utf-8">{PROBE}')
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking", "--no-proxy-server"]

@@ -17,6 +17,7 @@ import pytest
 
 from support.harness import git, make_repository, until
 from support.machine import bare_path, required, unprivileged
+from support.servers import page_at
 from vivad import __version__
 from vivad.system.environment import allowed
 
@@ -106,6 +107,7 @@ def test_it_does_its_job_and_moves_to_a_new_version_with_a_run_in_flight(stopped
         read = user.vivactl("run", f'read -r line <{receipt}; echo "read $line"', "--to", "shell", "--wait")
         assert "read" in viva.output(read["id"]) and "hunter2" not in viva.output(read["id"])
 
+    page = user.vivactl("web", "start", "--port", "0")["url"]
     job = "until [ -e go ]; do sleep 0.1; done; vivactl --version; vivactl task show $VIVA_TASK --json; exit 7"
     flying = viva.call("show", id=viva.run(job, to="shell")["execution_id"])
     user.sh("cd source; echo 'import missing' >>vivad/api/handlers/status.py")
@@ -122,6 +124,7 @@ def test_it_does_its_job_and_moves_to_a_new_version_with_a_run_in_flight(stopped
     assert until(lambda: (now := viva.answers()) and now["version"] == NEXT and now, 240)["pid"] == daemon.pid
     assert [event["data"] for event in viva.events("daemon.upgraded")] == [{"from": __version__, "to": NEXT}]
     assert not viva.call("status")["attention"]
+    assert done["task_id"] in until(lambda: page_at(page))
 
     Path(flying["work_location"]["path"], "go").touch()
     assert viva.wait(flying["id"])["exit_code"] == 7

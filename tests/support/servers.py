@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 
 class _Handler(SimpleHTTPRequestHandler):
@@ -55,6 +56,13 @@ def fetch(port):
     with suppress(OSError), socket.create_connection(("127.0.0.1", port), 10) as connection:
         connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
         return connection.makefile("rb").read().decode()
+    return ""
+
+
+def page_at(url):
+    """As a new browser gets it, with cookies and redirects. Nothing, if it is refused."""
+    with suppress(OSError), build_opener(ProxyHandler({}), HTTPCookieProcessor()).open(url) as response:
+        return response.read().decode()
     return ""
 
 

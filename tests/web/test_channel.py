@@ -4,23 +4,15 @@ import shlex
 import socket
 import sys
 
-import httpx
 import psutil
 import pytest
 
 from support.harness import make_repository, until
+from support.servers import page_at
 from vivactl.client import Client, Refusal
 from vivad.model.options import OWNERS_OPTIONS
 from vivad.protocol.run import RUN
 from vivad.protocol.web import WEB
-
-
-def serves(url):
-    try:
-        with httpx.Client(trust_env=False, verify=False, follow_redirects=True) as browser:
-            return browser.get(url).status_code == 200
-    except httpx.TransportError:
-        return False
 
 
 def process_of(viva):
@@ -51,7 +43,7 @@ def test_it_stays_up_from_start_to_stop(viva):
 
     link = viva.call("web.start", port=0)
     url, first = link["url"], process_of(viva)
-    assert serves(url)
+    assert page_at(url)
     assert viva.call("web.start") == link
     assert process_of(viva) == first
     assert [each.laddr.ip for each in first.net_connections() if each.status == "LISTEN"] == ["127.0.0.1"]
@@ -59,22 +51,22 @@ def test_it_stays_up_from_start_to_stop(viva):
     seen = " ".join([*first.cmdline(), *first.environ().values()])
 
     first.kill()
-    until(lambda: gone(first) and serves(url))
+    until(lambda: gone(first) and page_at(url))
 
     second = process_of(viva)
     viva.kill()
-    until(lambda: gone(second) and not serves(url))
+    until(lambda: gone(second) and not page_at(url))
     with socket.create_server(("127.0.0.1", link["port"])):
         viva.start()
         until(lambda: "channel.ended" in (viva.home / "logs/vivad.log").read_text().rpartition("daemon.ready")[2])
         ((status, detail),) = findings(viva)
         assert (status, detail[:25]) == ("problem", "web is not running: port ")
-    until(lambda: serves(url))
+    until(lambda: page_at(url))
     assert findings(viva) == [("ok", "web")]
 
     renewed = viva.call("web.revoke")["url"]
-    assert serves(renewed)
-    assert not serves(url)
+    assert page_at(renewed)
+    assert not page_at(url)
     viva.call("export", path=str(viva.root / "export"))
     kept = [each for each in viva.root.rglob("*") if each.is_file()]
     old, new = (each.rpartition("=")[2] for each in (url, renewed))

@@ -60,7 +60,7 @@ addEventListener("keydown", (event) => {
   else if (key === "k" || (inDiff && key === "ArrowUp")) step(-1);
   else if (key === "?") document.getElementById("keys").showModal();
   else if (key === "Escape") say("");
-  else if (inDiff && ["c", "Enter"].includes(key) && cursor?.closest("[data-commentable]")) commentOn(cursor).focus();
+  else if (inDiff && ["c", "Enter"].includes(key) && cursor?.closest("[data-commentable]")) writeOn(cursor);
   else if (!/^[a-z]$/.test(key) || event.repeat || !press(key)) return;
   event.preventDefault();
 });

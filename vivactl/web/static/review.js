@@ -17,6 +17,12 @@ function commentOn(line, name = placeOf(line)) {
   return comment.firstElementChild;
 }
 
+function writeOn(line) {
+  const field = commentOn(line);
+  field.focus({ preventScroll: true });
+  field.scrollIntoView({ block: "nearest" });
+}
+
 function countComments() {
   const count = [...document.querySelectorAll(".comment textarea")].filter((field) => field.value.trim()).length;
   for (const badge of document.querySelectorAll("[data-comments]")) badge.textContent = count || "";
@@ -45,7 +51,7 @@ function restoreComments() {
 
 addEventListener("click", ({ target }) => {
   const line = target.closest(`[data-commentable] ${LINES}`);
-  if (line && getSelection().toString() === "") commentOn(line).focus();
+  if (line && getSelection().toString() === "") writeOn(line);
   dropEmptyComments();
 });
 addEventListener("input", countComments);

@@ -1,0 +1,235 @@
+"""A whole morning in Chromium, at a desk and on a phone."""
+
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from support.browser import DESKTOP, PHONE, chromium
+from support.harness import git, until
+from web.night import HOSTILE, live_a_night, open_shop
+
+expect.set_options(timeout=90_000)
+
+
+@contextmanager
+def opened(browser, url, **options):
+    """It must raise no error, break no policy, open no alert and ask nobody else."""
+    with browser.new_context(**options) as context:
+        context.set_default_timeout(90_000)
+        page, faults = context.new_page(), []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog))
+        page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request))
+        page.goto(url)
+        yield page
+        assert faults == []
+
+
+def fits(page):
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+    assert page.locator("main img, main script").count() == 0
+
+
+def button(place, name):
+    return place.get_by_role("button", name=name).first
+
+
+def tab(page, name):
+    page.locator(".tabs").get_by_role("link", name=name).click()
+    expect(page.locator(".tabs [aria-current]")).to_have_text(name)
+    fits(page)
+
+
+def result(viva, task):
+    return viva.call("task.show", id=task)["result"]
+
+
+@pytest.mark.parametrize("device", ["desktop", "phone"])
+def test_a_whole_morning(viva, repo, tmp_path, device):
+    open_shop(viva, repo)
+    url = viva.call("web.start", port=0)["url"]
+    options = PHONE | {"color_scheme": "dark"} if device == "phone" else DESKTOP
+    with chromium(tmp_path) as browser, opened(browser, url, **options) as page:
+        assert "token" not in page.url
+        expect(page.locator("#nothing")).to_be_visible()
+        background = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        assert background == ("rgb(18, 20, 24)" if device == "phone" else "rgb(246, 245, 241)")
+
+        tab(page, "Hand over")
+        ids = live_a_night(viva, repo)
+        hand_over_watch_and_stop(viva, page)
+        answer(page, ids["question"])
+        send_back(viva, page, ids["ready"], by_keys=device == "desktop")
+        approve(viva, page, ids["held"])
+        look_around(page, ids)
+        land(viva, page, repo, ids)
+        if device == "desktop":
+            outlast_the_daemon(viva, page, ids["failed"])
+            visit_another_port(viva, page, ids["failed"])
+            viva.call("web.revoke")
+            page.wait_for_selector("text=Open your link")
+    assert "Traceback" not in (viva.home / "logs/web.log").read_text()
+
+
+def hand_over_watch_and_stop(viva, page):
+    page.get_by_label("What is to be done?").fill("查一下 why search is slow")
+    page.get_by_label("Member").select_option(label="小林 (developer, agent)")
+    button(page, "Hand over").dblclick()
+    transcript = page.get_by_role("log")
+    expect(transcript).to_contain_text("grep -c SLOW")
+    (run,) = viva.call("executions", member="小林", status="running")
+    assert [task["title"] for task in viva.call("task.list")].count("查一下 why search is slow") == 1
+    Path(run["work_location"]["path"], "go").touch()
+    expect(transcript).to_contain_text(f"Search scans every order. {HOSTILE}")
+    expect(transcript.locator("p")).to_have_count(4)
+    fits(page)
+    tab(page, "Report")
+    expect(page.locator("#working .transcript")).to_contain_text("Search scans every order.")
+    button(page.locator("#working"), "Stop").click()
+    expect(page.locator(f"#failed #{run['task_id']}")).to_contain_text("stopped")
+    assert viva.call("show", id=run["id"])["stopped_by"] == "web"
+
+
+def answer(page, task):
+    card = page.locator(f"#needs-you #{task}")
+    expect(card).to_contain_text("May I drop the v1 endpoints?")
+    card.get_by_label("Your answer").fill("保留到六月")
+    page.reload()
+    expect(card.get_by_label("Your answer")).to_have_value("保留到六月")
+    button(card, "Answer").click()
+    expect(page.locator(f"#ready #{task}")).to_contain_text("v1 stays until June.")
+    expect(page.locator("#needs-you")).to_have_count(0)
+
+
+def send_back(viva, page, task, by_keys):
+    before = result(viva, task)["commit"]
+    if by_keys:
+        for _ in range(10):
+            page.keyboard.press("j")
+            if page.evaluate("document.activeElement.closest('article').id") == task:
+                break
+        page.keyboard.press("Enter")
+        expect(page.locator("#link")).to_have_text("Live")
+        expect(page.locator("#changes")).to_be_visible()
+        page.wait_for_load_state()
+        page.keyboard.type("jjjjjc")
+    else:
+        page.locator(f"#{task}").get_by_role("link", name="Read the diff").tap()
+        page.wait_for_url("**#changes")
+        page.locator("p.add").first.tap()
+    page.keyboard.type("Old orders have no quantity.")
+    expect(page.locator("p.add mark").first).to_have_text("round(")
+    fits(page)
+    if by_keys:
+        page.keyboard.press("Escape")
+        page.keyboard.type("bAlmost.")
+        page.keyboard.press("Control+Enter")
+    else:
+        page.reload()
+        page.locator("button.floating").tap()
+    expect(page.locator("#subject")).to_contain_text("A line without a quantity now counts once.")
+    expect(page.locator("#runs .row")).to_have_count(2)
+    expect(page.locator("#changes[data-pinned]")).to_contain_text('line.get("quantity", 1)')
+    expect(page.locator(".comment")).to_have_count(0)
+    assert viva.call("show", id=task)["options"]["prompt"] == "Almost.\n\n" * by_keys + (
+        f"Comments on lines of your change, as of commit {before[:10]}:\n\norders.py:10\n"
+        '> return round(sum(line["price"] * line["quantity"] for line in order["lines"]), 2)\n'
+        "Old orders have no quantity."
+    )
+
+
+def approve(viva, page, task):
+    """The work changes behind the diff on the screen."""
+    tab(page, "Report")
+    page.locator(f"#held #{task}").get_by_role("link", name="Read the diff").click()
+    expect(page.locator("#subject")).to_contain_text("tests deleted")
+    worktree = Path(viva.call("worktree.path", id=task)["path"])
+    (worktree / "unseen").write_text("surprise\n")
+    git(worktree, "add", ".")
+    git(worktree, "commit", "-qm", "Slip it in")
+    viva.call("config.set", key="max_running", value=5)  # any event
+    expect(page.locator(".outdated")).to_be_visible()
+    expect(page.locator("#changes")).not_to_contain_text("surprise")
+    button(page, "Approve").click()
+    expect(page.locator("#said")).to_contain_text("has changed")
+    expect(page.locator("#changes")).to_contain_text("surprise")
+    assert viva.events("task.approved") == []
+    button(page, "Approve").click()
+    expect(page.locator("#said")).to_have_text(f"Approved {task}.")
+    expect(button(page, "Land…")).to_be_visible()
+
+
+def look_around(page, ids):
+    tab(page, "Schedules")
+    button(page, "Pause").click()
+    expect(button(page, "Resume")).to_be_visible()
+    tab(page, "Spending")
+    expect(page.locator(".sum").last).to_have_text("~$4.45")
+    tab(page, "Tasks")
+    page.get_by_role("link", name="翻译成中文").click()
+    expect(page.locator(".diff").last).to_contain_text("说明 <b>.md")
+    expect(page.locator(".diff").last).to_contain_text(HOSTILE)
+    fits(page)
+    tab(page, "Report")
+    expect(page.locator(f"#failed #{ids['failed']}")).to_contain_text(HOSTILE)
+    expect(page.locator("#night .bar")).to_have_count(8)
+    assert len({bar.bounding_box()["x"] for bar in page.locator("#night .bar").all()}) > 3
+
+
+def land(viva, page, repo, ids):
+    page.get_by_role("link", name="Land 4 tasks…").click()
+    expect(page.locator("section")).to_contain_text("Upgrade to Django 6")
+    fits(page)
+    button(page, "Land").click()
+    expect(page.locator("#said")).to_contain_text("Landed 4 tasks.")
+    expect(page.locator("#done .pill")).to_have_text(["merged"] * 4)
+    assert 'line.get("quantity", 1)' in (repo / "orders.py").read_text()
+    assert {"API", "unseen", "说明 <b>.md"} <= {each.name for each in repo.iterdir()}
+    assert not (repo / "broken").exists()
+    for kind, count in (("task.approved", 1), ("task.delivered", 4), ("task.closed", 4), ("schedule.paused", 1)):
+        assert [event["actor"] for event in viva.events(kind)] == [{"kind": "channel", "id": "web"}] * count
+
+
+def outlast_the_daemon(viva, page, task):
+    page.locator(f"#{task}").get_by_role("link", name="Send back").click()
+    note = page.get_by_label("What should change?")
+    note.fill("Half a thought")
+    expect(page.locator("#link")).to_have_text("Live")
+    viva.kill()
+    expect(page.locator("#link")).to_have_text("Reconnecting…")
+    viva.start().call("task.edit", id=task, title="Upgrade, take two")
+    expect(page.locator("h3")).to_have_text("Upgrade, take two")
+    expect(page.locator("#link")).to_have_text("Live")
+    expect(note).to_have_value("Half a thought")
+    expect(note).to_be_focused()
+
+
+def visit_another_port(viva, page, task):
+    """An agent's server on localhost gets no cookie, and cannot send a form even if it knows where to."""
+    root, heard = page.url.partition("/tasks/")[0], []
+    form = f'<form method=post action="{root}/do/close"><input name=id value={task}><input name=once value=1>'
+
+    class Server(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(self.headers)
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(f"{form}<button>Win</button></form>".encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page.evaluate(f"location.assign('http://127.0.0.1:{server.server_port}/')")
+        button(page, "Win").click()
+        expect(page.locator("body")).to_contain_text("did not come from Viva's own page")
+        server.shutdown()
+    assert {(each["Cookie"], root.rpartition("/")[2] in str(each)) for each in heard} == {(None, False)}
+    assert viva.call("task.show", id=task)["status"] == "open"
+    page.goto(root.rpartition("/")[0], wait_until="commit")  # the bare address
+    until(lambda: page.wait_for_timeout(10) or page.url == f"{root}/")
+    expect(page.locator("#link")).to_have_text("Live")

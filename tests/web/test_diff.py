@@ -1,0 +1,69 @@
+"""How a patch is laid out, and how comments on it read to the agent."""
+
+import pytest
+
+from vivactl.client import Refusal
+from vivactl.report.page import files_in
+from vivactl.web.actions import comments_in
+from vivactl.web.diff import LONGEST_LINE, mark_words, numbered
+from vivactl.web.forms import Form
+from vivactl.web.transcript import entries_of
+
+
+def lines_of(*body):
+    (file,) = files_in("diff --git a/f b/f\n--- a/f\n+++ b/f\n" + "".join(f"{line}\n" for line in body))
+    return numbered(file)
+
+
+def test_lines_are_numbered_on_each_side():
+    lines = lines_of(
+        "@@ -4,2 +7,2 @@ def f():", " a", "--- b", "\\ No newline at end of file", "+@@ c", "@@ -20 +30 @@", " d"
+    )
+    assert [(each.kind, each.old, each.new) for each in lines] == [
+        *(("hunk", None, None), ("same", 4, 7), ("del", 5, None), ("note", None, None), ("add", None, 8)),
+        *(("hunk", None, None), ("same", 20, 30)),
+    ]
+    assert [lines[2].text, lines[4].text] == ["-- b", "@@ c"]
+
+
+def test_a_very_long_line_says_how_much_is_left_out():
+    line = lines_of("@@ -0,0 +1 @@", "+" + "x" * (LONGEST_LINE + 7))[1]
+    assert (len(line.text), line.more) == (LONGEST_LINE, 7)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "marked"),
+    [
+        ("total = price + tax", "total = cost + tax", [["price"], ["cost"]]),
+        ("f(a)", "f(a, b)", [[], [", b"]]),
+        ("订单的总价", "订单的单价", [["总"], ["单"]]),
+        ("import os", "while True: pass", [[], []]),
+    ],
+)
+def test_the_words_that_changed_are_marked(old, new, marked):
+    lines = lines_of("@@ -1 +1 @@", f"-{old}", f"+{new}")[1:]
+    assert mark_words(lines, 5) == 1
+    assert [[changed for changed, _ in line.parts if changed] for line in lines] == marked
+    assert all("".join(map("".join, line.parts)) == line.text for line in lines if line.parts)
+
+
+def test_comments_name_their_lines():
+    fields = [('["a.py","old",3,"  gone"]', "Why?\r\nKeep it."), ('["b","new",1,""]', " "), ("about", "0123456789abc")]
+    assert comments_in(Form(fields)) == (
+        "Comments on lines of your change, as of commit 0123456789:\n\n"
+        "a.py:3 (a line that you removed)\n> gone\nWhy?\nKeep it."
+    )
+    with pytest.raises(Refusal):
+        comments_in(Form([("[1", "text")]))
+
+
+@pytest.mark.parametrize(
+    ("text", "entries"),
+    [
+        ("", []),
+        ("plain\n  output\x1b\n", [("", "plain\n  output\ufffd")]),
+        ("agent  One\n       error  two\ncall   ls\n", [("agent", "One\nerror  two"), ("call", "ls")]),
+    ],
+)
+def test_a_transcript_is_split_at_its_labels(text, entries):
+    assert entries_of(text) == entries
