@@ -55,6 +55,11 @@ def problem(viva):
     return viva.call("chat.list")[0]["problem"] or ""
 
 
+def until_all_is_sent(viva):
+    """Telegram has no key against repeats, so a crash before a message's id is on record sends it again."""
+    until(lambda: viva.call("chat.list")[0]["unsent"] == 0)
+
+
 def task_in(text):
     return re.search(r"\bt[a-z0-9]{6}\b", text)[0]
 
@@ -98,6 +103,7 @@ def test_a_question_is_answered_once_by_the_owner_alone_through_restarts_and_out
         stub.say("run ann: in a group", group=True)
 
         # The answer arrives while the daemon is dead, and then again.
+        until_all_is_sent(viva)
         old = process_of(viva)
         viva.kill()
         until(lambda: not old.is_running() or old.status() == psutil.STATUS_ZOMBIE)
@@ -116,6 +122,7 @@ def test_a_question_is_answered_once_by_the_owner_alone_through_restarts_and_out
         stub.say("交给　ANN，在 my 项目里：IDLE，别动。")
         task = until(lambda: viva.call("status")["running"])[0]["task_id"]
         until(lambda: not stub.pending)
+        until_all_is_sent(viva)
         process = process_of(viva)
         process.suspend()
         viva.call("daemon.info")
@@ -222,6 +229,7 @@ def test_the_conversation(team, repo, tmp_path):
         viva.call("stop", all=True)
 
         # A new token keeps the pairing, and `chat pair` ends it.
+        until_all_is_sent(viva)
         stub.token = "4242:the-next-token"
         added = viva.json("chat", "add", "telegram", "--url", stub.url, "--token-env", "T", env={"T": stub.token})
         assert added["paired"] and not added["code"]
