@@ -55,6 +55,8 @@ def run(arguments: list[str]) -> int:
     except UsageError as error:
         path = error.ctx.command_path if error.ctx else "vivactl"
         dashed = " Put -- before text that starts with -." if isinstance(error, NoSuchOption) else ""
+        if isinstance(error, NoSuchOption) and error.option_name == "--machine":
+            dashed = " Put --machine NAME before the command."
         raise Refusal("USAGE", error.format_message(), f"See `{path} --help`.{dashed}") from None
     except VivaError as error:
         raise Refusal(error.code, error.message, error.hint) from None
@@ -73,5 +75,8 @@ def _viva(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
+    machine: Annotated[  # `main` takes it before typer is loaded
+        str | None, typer.Option(metavar="NAME", help="Drive that machine; `here` is this one. Also $VIVA_MACHINE.")
+    ] = None,
 ) -> None:
     """Hand work to a standing team of AI agents. New here? Run `vivactl init` in a repository."""

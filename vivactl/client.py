@@ -3,13 +3,14 @@
 import json
 import os
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from types import UnionType
 from typing import TYPE_CHECKING, Any, cast, get_args
 
 import zmq
 
-from vivad.model.home_paths import home_folder, owner_socket
+from vivad.model.home_paths import home_folder, machines_folder, owner_socket
 from vivad.model.language import language_of, locale_of, use_language
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL, short_path
 
@@ -23,6 +24,31 @@ PATIENCE, LONG_PATIENCE = 10, 60  # seconds
 _HANDSHAKE = 5  # seconds
 _GONE = zmq.EVENT_CLOSED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
 _reader: dict[str, str] = {}  # what each request says of who will read the answer
+Relay = Callable[[str, str | None, Record, float], Any]  # given a command, its id and arguments, and the patience
+_relay: Relay | None = None
+_chosen = False
+
+
+def relay_through(relay: Relay | None) -> None:
+    """From now on it takes the requests of every client that names no socket. None chooses this machine alone."""
+    global _relay, _chosen
+    _relay, _chosen = relay, True
+
+
+@contextmanager
+def own_daemon() -> Iterator[None]:
+    before = _relay
+    relay_through(None)
+    try:
+        yield
+    finally:
+        relay_through(before)
+
+
+def covers_machines() -> bool:
+    """Whether `status` and the report are to ask other machines too."""
+    folder = machines_folder(home_folder())
+    return not (_chosen or "VIVA_SOCKET" in os.environ) and os.path.isdir(folder) and bool(os.listdir(folder))
 
 
 def follow_owners_language(at_terminal: bool = True) -> None:
@@ -44,8 +70,10 @@ class Client:
 
     def __init__(self, socket: str | None = None, patience: float = PATIENCE) -> None:
         self.path = socket or os.environ.get("VIVA_SOCKET") or owner_socket(home_folder())
-        self.patience = patience
-        self._met = "VIVA_SOCKET" in os.environ  # A run has had a daemon, so a restart is worth waiting for.
+        self.patience, self.cwd, self.sets_language = patience, _cwd, True
+        self._relay = None if socket else _relay
+        self.greeted = False  # on the latest connection
+        self.met = "VIVA_SOCKET" in os.environ  # A run has had a daemon, so a restart is worth waiting for.
         self._link: tuple[zmq.Socket[bytes], zmq.Poller, ExitStack] | None = None
 
     def __enter__(self) -> "Client":
@@ -62,17 +90,19 @@ class Client:
     def call(self, command: str, id: str | None = None, /, **args: object) -> Any:
         """An argument that is None is left out. A change that is asked for twice under one `id` is made once."""
         given = {name: value for name, value in args.items() if value is not None}
+        if self._relay:
+            return self._relay(command, id, given, self.patience)
         id = id or os.urandom(12).hex()
-        request = _encode({"v": PROTOCOL, "id": id, "command": command, "args": given, "cwd": _cwd(), **_reader})
+        request = _encode({"v": PROTOCOL, "id": id, "command": command, "args": given, "cwd": self.cwd(), **_reader})
         asked, deadline = time.monotonic(), None
         # The id stays the same, so a daemon that has already acted on it only repeats its reply.
         while (reply := self._exchange(request, id)) is None:
             self.close()
             deadline = deadline or time.monotonic() + self.patience
-            if not self._met or time.monotonic() >= deadline:
-                raise self._not_running(silent=not self._met and time.monotonic() - asked >= _HANDSHAKE - 1)
+            if not self.met or time.monotonic() >= deadline:
+                raise self._not_running(silent=not self.met and time.monotonic() - asked >= _HANDSHAKE - 1)
             time.sleep(0.05)
-        if "language" in reply:
+        if "language" in reply and self.sets_language:
             use_language(reply["language"])
         if "error" in reply:
             raise Refusal(**reply["error"])
@@ -95,16 +125,16 @@ class Client:
             ready = [each for each, _ in poller.poll()]
             if socket in ready or (ready and socket.poll(0)):
                 reply: dict[str, Any] = json.loads(socket.recv())
-                self._met = True
+                self.met = True
                 if reply["id"] in (id, None):  # else it answers a call that was interrupted
                     return reply
             elif int.from_bytes(ready[0].recv_multipart()[0][:2], "little") & _GONE:
                 return None
             else:
-                self._met = True
+                self.met = self.greeted = True
 
     def _connect(self) -> "tuple[zmq.Socket[bytes], zmq.Poller, ExitStack]":
-        stack = ExitStack()
+        stack, self.greeted = ExitStack(), False
         socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         stack.callback(socket.close, 0)
         # Never reconnect unseen, or a request that was reported as failed could still be delivered later.

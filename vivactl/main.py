@@ -5,26 +5,31 @@ import os
 import sys
 from contextlib import suppress
 
-_EXIT_CODES = {"USAGE": 2, "DAEMON_NOT_RUNNING": 3, "FORBIDDEN": 4}
+_EXIT_CODES = {"USAGE": 2, "DAEMON_NOT_RUNNING": 3, "MACHINE_UNREACHABLE": 3, "FORBIDDEN": 4}
 _TRANSLATED = {"status", "report", "triage", "ui"}
 
 
 def main() -> None:
     """Most of a command's time goes to imports, so they happen here, with the garbage collector off."""
     gc.disable()
-    from vivactl.client import Refusal, follow_owners_language
-    from vivactl.text import clean, print_json
+    from vivactl.client import Refusal
+    from vivactl.text import clean, name_machine, pasteable, print_json
+    from vivad.model.errors import VivaError
 
     arguments = sys.argv[1:]
-    if _TRANSLATED.intersection(arguments[:1]) and "--json" not in arguments:
-        follow_owners_language()
+    # Neither goes on to a daemon or a terminal that this starts.
+    #: $VIVA_MACHINE: The machine to drive, as with `--machine`.
+    #: $VIVA_KNOWN_AS: Set by `--machine` for a command that it runs there: the name to use in suggested commands.
+    machine, known_as = os.environ.pop("VIVA_MACHINE", None), os.environ.pop("VIVA_KNOWN_AS", None)
+    name_machine(known_as)
     try:
-        code = _run(arguments)
+        code = _run(arguments, machine)
         sys.stdout.flush()
-    except Refusal as refusal:
-        print(clean(f"error: {refusal.code}: {refusal.message}\n{refusal.hint}"), file=sys.stderr)
+    except (Refusal, VivaError) as refusal:
+        hint = pasteable(refusal.hint) if known_as else refusal.hint
+        print(clean(f"error: {refusal.code}: {refusal.message}\n{hint}"), file=sys.stderr)
         if "--json" in arguments:
-            print_json({"error": {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}})
+            print_json({"error": {"code": refusal.code, "message": refusal.message, "hint": hint}})
         code = _EXIT_CODES.get(refusal.code, 1)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -37,7 +42,18 @@ def main() -> None:
     os._exit(code)
 
 
-def _run(arguments: list[str]) -> int:
+def _run(arguments: list[str], default_machine: str | None) -> int:
+    from vivactl.client import follow_owners_language
+
+    machine = None
+    if default_machine or (arguments and arguments[0].startswith("--machine")):
+        from vivactl.machines.choice import take_choice, turn_to
+
+        machine = take_choice(arguments, default_machine)
+    if _TRANSLATED.intersection(arguments[:1]) and "--json" not in arguments:
+        follow_owners_language()
+    if machine and (code := turn_to(machine, arguments)) is not None:
+        return code
     if arguments == ["mcp"] and "VIVA_SOCKET" in os.environ:
         from vivactl.mcp.run import serve
 
@@ -46,21 +62,29 @@ def _run(arguments: list[str]) -> int:
         return 0
     # The most frequent command skips typer, whose import takes longer than all the rest of it.
     if arguments in (["status"], ["status", "--json"]):
-        import json
-        from types import SimpleNamespace
-
-        from vivactl.client import call
-        from vivactl.overview import print_status
-        from vivactl.text import print_json
-
-        sent = call("status")
-        if arguments[1:]:
-            print_json(sent)
-        else:
-            print_status(json.loads(json.dumps(sent), object_hook=lambda fields: SimpleNamespace(**fields)))
-        return 0
+        return _status(as_json=bool(arguments[1:]))
     from vivactl.app import run
 
     gc.freeze()
     gc.enable()
     return run(arguments)
+
+
+def _status(as_json: bool) -> int:
+    import json
+    from types import SimpleNamespace
+
+    from vivactl.client import call, covers_machines
+    from vivactl.overview import print_status
+    from vivactl.text import print_json
+
+    def show(sent: object, machine: str | None = None) -> None:
+        if not as_json:
+            print_status(json.loads(json.dumps(sent), object_hook=lambda fields: SimpleNamespace(**fields)))
+
+    if covers_machines():
+        from vivactl.machines.everywhere import show_all
+
+        return show_all("status", {}, as_json, show)
+    (print_json if as_json else show)(call("status"))
+    return 0

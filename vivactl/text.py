@@ -10,6 +10,8 @@ from unicodedata import combining, east_asian_width
 
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_SUGGESTED = r"(?m)((?:^|[`(]|[:,] |[^\x00-\x7f] ?|\b(?:with|[Rr]un|or|then) ) *)vivactl (?!machine )(?=[a-z])"
+_machine: str | None = None
 _NARROWEST = 12  # a column is cut no further than this, so ids stay whole
 
 
@@ -22,7 +24,26 @@ def clean(text: str) -> str:
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    print(styled(clean(text), style))
+    print(styled(clean(pasteable(text)), style))
+
+
+def aside(text: str) -> None:
+    """Beside a command's own output, which may be JSON."""
+    print(clean(text), file=sys.stderr, flush=True)
+
+
+def name_machine(name: str | None) -> None:
+    """From now on, what is said is about that machine."""
+    global _machine
+    _machine = name
+
+
+def pasteable(text: str, machine: str | None = None) -> str:
+    """The commands that it suggests get their --machine. A quoted line stays as it is."""
+    machine = machine or _machine
+    if not machine or "vivactl " not in text or "│" in text:
+        return text
+    return re.sub(_SUGGESTED, rf"\1vivactl --machine {machine} ", text)
 
 
 def styled(text: str, style: str | None) -> str:

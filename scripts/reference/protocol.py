@@ -9,6 +9,7 @@ from reference.structs import field_table
 from vivactl import batch
 from vivactl.client import NOT_RUNNING
 from vivactl.commands import mcp
+from vivactl.machines.remote import UNREACHED
 from vivactl.main import _EXIT_CODES
 from vivactl.mcp.run import _VERSIONS
 from vivactl.mcp.tools import _tool_name
@@ -62,7 +63,10 @@ def _socket() -> Iterator[str]:
 
 
 def _errors() -> Iterator[str]:
-    codes = described(errors, "Code") | {NOT_RUNNING: "From the client alone."}
+    codes = described(errors, "Code") | {
+        NOT_RUNNING: "From the client alone.",
+        UNREACHED: "With `--machine`: SSH failed.",
+    }
     rows = sorted((_EXIT_CODES.get(name, 1), code(name), text) for name, text in codes.items())
     yield "## Errors and exit codes"
     yield (

@@ -1,12 +1,13 @@
+import re
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import typer
 
-from vivactl.client import Refusal, ask
+from vivactl.client import Record, Refusal, ask, covers_machines, typed
 from vivactl.derive import AsJson, takes
-from vivactl.text import columns, fold, print_json, say
+from vivactl.text import columns, fold, pasteable, print_json, say
 from vivad.model.report import Report
 from vivad.model.report_words import headline, lines
 from vivad.protocol.report import REPORT, Period
@@ -17,7 +18,7 @@ def command(
     args: Period,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as one page, with diffs.")] = None,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """The morning report: what needs you, what to merge, what failed, and what it cost.
 
     A variant is listed as TASK/NAME. Ready work has a warning if its files changed after its last check, if some of it
@@ -27,25 +28,40 @@ def command(
     branch, so commit them before you merge by hand.
 
     The page is one file with no script or outside resource. Known secrets are redacted, and since it holds source code
-    it has mode 0600.
+    it has mode 0600. Each other machine gets a page beside it, such as night.server.html.
     """
-    report = ask(REPORT, Period(since=args.since, patches=html is not None))
+    period = Period(since=args.since, patches=html is not None)
+    if covers_machines():
+        from vivactl.machines.everywhere import show_all
+
+        def show(sent: Record, machine: str | None) -> None:
+            page = html.with_name(f"{html.stem}.{machine}{html.suffix}") if html and machine else html
+            _show(typed(REPORT, sent), page, as_json)
+
+        return show_all(REPORT.name, msgspec.to_builtins(period), as_json, show)
+    _show(report := ask(REPORT, period), html, as_json)
+    if as_json:
+        print_json(msgspec.to_builtins(report))
+    return 0
+
+
+def _show(report: Report, html: Path | None, as_json: bool) -> None:
     if html:
         _write(html, report)
     if as_json:
-        print_json(msgspec.to_builtins(report))
-    elif html:
+        return
+    if html:
         say(f"{headline(report)}. Wrote {html.resolve().as_uri()}")
     else:
         for text, style in lines(report):
-            for line in fold(text.expandtabs(4), columns()):
+            for line in fold(pasteable(text).expandtabs(4), columns()):
                 say(line, style)
 
 
 def _write(path: Path, report: Report) -> None:
     from vivactl.report.page import render
 
-    page = render(report)
+    page = re.sub(r'(?<=<code class="next">)[^<]*', lambda found: pasteable(found[0]), render(report))
     try:
         path.touch(0o600)  # it holds source code and what agents said
         path.write_text(page, "utf-8")

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from vivactl.client import Client, Refusal
 from vivactl.landing import land_aloud
 from vivactl.patches import show_paged
-from vivactl.text import fit, say, styled
+from vivactl.text import clean, fit, say, styled
 from vivactl.triage import page
 from vivactl.triage.morning import NOTES, WAYS, Morning
 from vivad.model.report_words import Line
@@ -43,8 +43,10 @@ def _decide(morning: Morning, problem: str = "") -> bool:
     columns, height = shutil.get_terminal_size()
     account, diff = page.account(item.entry, columns), page.diff(item.entry)
     say(fit(f"── {morning.place}  {page.heading(item.entry)}", columns), "bold")
-    for text, style in account + _first_of(diff, max(height - len(account) - 5, _FEWEST_DIFF_LINES), columns):
+    for text, style in account:
         say(text, style)
+    for text, style in _first_of(diff, max(height - len(account) - 5, _FEWEST_DIFF_LINES), columns):
+        print(styled(clean(text), style))  # as it is, even where it reads like a command
     if problem:  # below the page, which would else push it out of sight
         say(problem, "red")
     while (key := _key({**item.keys, **({"v": "view the diff"} if diff else {}), "q": "finish"})) != "q":

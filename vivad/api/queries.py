@@ -1,5 +1,6 @@
 """The SQL behind the replies."""
 
+import hashlib
 import json
 
 from vivad.model.execution import SUCCEEDED, UNPRICED, Execution
@@ -108,9 +109,19 @@ def saved_reply(store: Store, key: str) -> tuple[str, bytes] | None:
 
 
 def save_reply(store: Store, key: str, at: str, digest: str, result: bytes, expired: str) -> None:
-    """Each new reply clears away a few old ones, so there is never a large sweep."""
+    """Each new reply clears away a few old ones, so there is never a large sweep. A digest of their ids stays."""
     store.execute("REPLACE INTO replies VALUES (?, ?, ?, ?)", key, at, digest, result)
-    store.execute("DELETE FROM replies WHERE rowid IN (SELECT rowid FROM replies WHERE at < ? LIMIT 4)", expired)
+    for (old,) in store.execute("SELECT id FROM replies WHERE at < ? LIMIT 4", expired).fetchall():
+        store.execute("INSERT OR IGNORE INTO spent_requests VALUES (?)", _spent_key(old))
+        store.execute("DELETE FROM replies WHERE id = ?", old)
+
+
+def is_spent(store: Store, key: str) -> bool:
+    return bool(store.value("SELECT 1 FROM spent_requests WHERE key = ?", _spent_key(key)))
+
+
+def _spent_key(key: str) -> bytes:
+    return hashlib.sha256(key.encode()).digest()[:16]
 
 
 def task_awaiting(store: Store, member_id: str) -> str | None:

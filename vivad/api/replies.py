@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from vivad.api.call import Call
-from vivad.api.queries import save_reply, saved_reply
+from vivad.api.queries import is_spent, save_reply, saved_reply
 from vivad.model.errors import VivaError
 from vivad.model.record import stamp
 from vivad.store.store import Store
 
-KEPT_SECONDS = 24 * 3600
+KEPT_SECONDS = 24 * 3600  # A later repeat is refused.
 
 
 class Replies:
@@ -30,6 +30,9 @@ class Replies:
             if known[0] != digest:
                 raise VivaError("CONFLICT", f"request id {id!r} was used for another request", "Use a fresh id.")
             return msgspec.Raw(known[1])
+        if is_spent(self._store, key):
+            message = "this request was carried out more than a day ago, so it was not repeated"
+            raise VivaError("CONFLICT", message, "See `vivactl task list`. To have it done again, ask anew.")
         call.key = f"{key} {digest}"
         call.remember = lambda result: self._save(key, digest, result)
         self._underway[key] = asyncio.Event()

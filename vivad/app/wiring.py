@@ -22,6 +22,7 @@ from vivad.api.handlers.backup import BackupHandlers
 from vivad.api.handlers.chat import ChatHandlers
 from vivad.api.handlers.check import CheckHandlers
 from vivad.api.handlers.config import ConfigHandlers
+from vivad.api.handlers.copies import CopyHandlers
 from vivad.api.handlers.engage import EngageHandlers
 from vivad.api.handlers.engine import EngineHandlers
 from vivad.api.handlers.episode import EpisodeHandlers
@@ -31,6 +32,7 @@ from vivad.api.handlers.existing import ExistingWorkHandlers
 from vivad.api.handlers.github import GithubHandlers
 from vivad.api.handlers.github_reading import GitHubReadingHandlers
 from vivad.api.handlers.grant import GrantHandlers
+from vivad.api.handlers.homeward import OfferingHandlers, ReceivingHandlers
 from vivad.api.handlers.knowledge import KnowledgeHandlers
 from vivad.api.handlers.land import LandHandlers
 from vivad.api.handlers.logs import LogsHandlers
@@ -78,6 +80,7 @@ from vivad.delivery.integration.trials import Trials
 from vivad.delivery.issues import IssueGuard, Issues
 from vivad.delivery.landing import Landings
 from vivad.delivery.reading import GitHubReading
+from vivad.delivery.receiving import Receiving
 from vivad.followup.auto_continue import AutoContinue
 from vivad.followup.continuation import Continuations
 from vivad.followup.merged_work import note_merged_work
@@ -321,6 +324,8 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     schedule_handlers = ScheduleHandlers(
         store, trigger_access, firings, passed_values, queue, schedules, vetting, platform
     )
+    github_handlers = GithubHandlers(store, environ, deliveries, interactive, issues, landings)
+    land_handlers = LandHandlers(store, environ, answered_tasks, deliveries, interactive, landings, queue, tasks)
     handlers = [
         ConfigHandlers(store, environ, catalogs, setting_notes),
         EpisodeHandlers(store),
@@ -361,10 +366,13 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         WorktreeHandlers(store, cleaner, retention),
         VariantsHandlers(store, dependencies, queue, requests, vetting),
         ExistingWorkHandlers(store, environ, tasks),
-        GithubHandlers(store, environ, deliveries, interactive, issues, landings),
-        LandHandlers(store, environ, answered_tasks, deliveries, interactive, landings, queue, tasks),
         schedule_handlers,
         TriggerHandlers(store, trigger_access, TriggerRequests(store, schedules), schedule_handlers),
+        github_handlers,
+        land_handlers,
+        CopyHandlers(store, home),
+        OfferingHandlers(store, deliveries, github_handlers, interactive, land_handlers, landings),
+        ReceivingHandlers(store, deliveries, Receiving(store, home, environ)),
         StatusHandlers(
             store,
             home,

@@ -8,6 +8,7 @@ from typing import Any
 
 LEFT_OUT = {
     "replies",  # answers to repeated requests, which may quote anything
+    "spent_requests",
     "counts",  # triggers work them out again
     "letters",  # notifications that the first home is still to send
     "chat_inbox",  # the first home is the one that is paired

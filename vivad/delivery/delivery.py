@@ -58,21 +58,21 @@ class Deliveries:
 
     async def _take_up(self) -> None:
         async with self.turn:
-            await self._finish_earlier()
+            await self.finish_earlier()
 
     async def earlier(self, request: str) -> list[Shipment]:
         """What this request has delivered already, if it is a repeat. Call it in the `turn`, before planning."""
-        await self._finish_earlier()
+        await self.finish_earlier()
         return queries.shipments_of(self.store, request)
 
-    async def _finish_earlier(self) -> None:
+    async def finish_earlier(self) -> None:
         for shipment in queries.unfinished_shipments(self.store):
             await self._finish(shipment)
-            if shipment.failure:  # Whoever asked for it may be gone.
+            if shipment.failure and not shipment.machine:  # Whoever asked for it may be gone.
                 await self.store.persist(partial(self._tell, shipment, shipment.failure))
 
     async def carry_out(self, request: str, shipments: list[Shipment], asked_by: Actor = OWNER) -> list[Shipment]:
-        """In the `turn`. Each comes back `done`, or `failed` with its `failure`."""
+        """In the `turn`. Each comes back `done` or `untold`, or `failed` with its `failure`."""
         table = self.store[Shipment]
         with self.store.transaction():
             queries.forget_shipments(self.store, stamp(time.time() - _KEPT_SECONDS))
@@ -81,7 +81,7 @@ class Deliveries:
                 for part in shipment.parts:
                     part.asked_by = asked_by
                 table.insert(shipment)
-        for shipment in shipments:
+        for shipment in (each for each in shipments if not each.failure):
             await self._finish(shipment)
         return shipments
 
@@ -96,6 +96,9 @@ class Deliveries:
                 await self.store.persist(partial(update, state="begun"))
             if shipment.state == "begun":
                 await self._ship(shipment, folder)
+            if shipment.machine:
+                await self.store.persist(partial(update, state="untold", parts=shipment.parts))
+            elif shipment.state in ("begun", "shipped"):
                 await self.store.persist(partial(self._record, shipment))
         except (VivaError, OSError) as error:
             if is_shortage(error):  # It stays on record, and the next delivery or daemon finishes it.
@@ -103,7 +106,7 @@ class Deliveries:
             cause = error if isinstance(error, VivaError) else VivaError("UNAVAILABLE", str(error), "Deliver again.")
             failure = Failure(cause.code, cause.message, cause.hint)
             await self.store.persist(partial(update, state="failed", failure=failure))
-        else:
+        if shipment.state == "delivered":
             for part in shipment.parts if shipment.advance else []:
                 await self._tidy(part, shipment.clears)
             await self.store.persist(partial(update, state="done", parts=shipment.parts))
@@ -122,7 +125,8 @@ class Deliveries:
         if shipment.push:
             await push(self.store, repository, shipment.push, folder / "push")
         if shipment.pull:
-            await self.store.persist(partial(self._link, shipment.parts[0]))
+            if not shipment.machine:
+                await self.store.persist(partial(self._link, shipment.parts[0]))
             try:
                 pull, first.opened = await publish(GitHub(shipment.pull.hosted, self.environ), shipment.pull)
             except VivaError as error:

@@ -48,11 +48,19 @@ def shipments_of(store: Store, request: str) -> list[Shipment]:
 
 
 def unfinished_shipments(store: Store) -> list[Shipment]:
-    return store[Shipment].where("state NOT IN ('done', 'failed') ORDER BY rowid")
+    return store[Shipment].where("state NOT IN ('done', 'failed', 'untold') ORDER BY rowid")
+
+
+def untold_shipments(store: Store, machine: str) -> list[Shipment]:
+    return [each for each in store[Shipment].where("state = 'untold' ORDER BY rowid") if each.machine == machine]
 
 
 def forget_shipments(store: Store, before: str) -> None:
-    store.execute("DELETE FROM deliveries WHERE state IN ('done', 'failed') AND at < ?", before)
+    """A receipt must keep its failures, or a task that landed in part would be closed."""
+    untold = "SELECT request FROM deliveries WHERE state = 'untold'"
+    store.execute(
+        f"DELETE FROM deliveries WHERE state IN ('done', 'failed') AND at < ? AND request NOT IN ({untold})", before
+    )
 
 
 def open_with_worktrees(store: Store) -> list[str]:

@@ -21,6 +21,7 @@ class Part(Struct):
     result: Delivered
     follow: Delivery | None = None  # with --follow: how to deliver what comes later
     asked_by: Actor = OWNER
+    machine: str | None = None  # that has the task, if not this one
 
 
 class Push(Struct):
@@ -65,7 +66,8 @@ class Shipment(Record, kw_only=True):
 
     request: str = ""  # so that a repeat of the request, after a crash, learns what became of it
     at: str = ""
-    state: Literal["planned", "begun", "delivered", "done", "failed"] = "planned"
+    # Across machines it is `untold` where it was carried out, and begins as `shipped` where its tasks are.
+    state: Literal["planned", "begun", "untold", "shipped", "delivered", "done", "failed"] = "planned"
     repository: str
     parts: list[Part]
     push: Push | None = None
@@ -73,6 +75,10 @@ class Shipment(Record, kw_only=True):
     pull: PullRequest | None = None
     clears: bool = False  # the worktrees, afterwards
     failure: Failure | None = None
+
+    @property
+    def machine(self) -> str | None:
+        return self.parts[0].machine
 
     @property
     def task_ids(self) -> set[str]:

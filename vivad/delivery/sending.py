@@ -1,5 +1,7 @@
 """Works out the push of a task's own branch, and its pull request."""
 
+from typing import Protocol
+
 from vivad.delivery.changesets import Changeset
 from vivad.delivery.clearance import require_clearance
 from vivad.delivery.gh import GitHub
@@ -15,6 +17,7 @@ from vivad.delivery.taking import require_open
 from vivad.delivery.targets import newest_tip
 from vivad.git.bases import fetch_branch, main_remote, merge_branches
 from vivad.git.config import read_config
+from vivad.git.copies import refuse_copy
 from vivad.git.git import git, resolve
 from vivad.git.layout import is_tasks_branch
 from vivad.git.named_branches import is_branch_name, is_twin, switched_to
@@ -28,8 +31,40 @@ from vivad.store.store import Store
 from vivad.worktrees.results import look_at
 
 
-async def plan_sending(store: Store, environ: dict[str, str], changeset: Changeset, asked: Delivery) -> Shipment:
-    repository, task = changeset.repository, changeset.task
+class Account(Protocol):
+    """What the machine that ran the task knows of its work."""
+
+    async def confirm(self) -> None:
+        """That it may still be pushed, now that the base has been fetched."""
+
+    def notes(self) -> list[str]: ...
+
+    def text(self, hosted_as: str, pushed: str) -> str:
+        """For its pull request."""
+
+
+class OwnAccount:
+    def __init__(self, store: Store, changeset: Changeset) -> None:
+        self._store, self._changeset = store, changeset
+
+    async def confirm(self) -> None:
+        await look_at(self._store, self._changeset.task.id)
+        await require_clearance(self._store, self._changeset, merging=False)
+
+    def notes(self) -> list[str]:
+        store, changeset = self._store, self._changeset
+        checked = [check_state(store, changeset)] if last_checked(changeset.writers).options.check else []
+        return notes_on(store, changeset) + checked
+
+    def text(self, hosted_as: str, pushed: str) -> str:
+        return describe(self._store, self._changeset, hosted_as, pushed)
+
+
+async def plan_sending(
+    store: Store, environ: dict[str, str], changeset: Changeset, asked: Delivery, account: Account | None = None
+) -> Shipment:
+    repository, task, account = changeset.repository, changeset.task, account or OwnAccount(store, changeset)
+    refuse_copy(repository)
     config = await read_config(repository)
     taken = task.origin.pull if task.origin else None
     remote = _source_of(taken, asked) if taken else push_remote(config, repository)
@@ -45,25 +80,23 @@ async def plan_sending(store: Store, environ: dict[str, str], changeset: Changes
             raise VivaError(error.code, error.message, f"{error.hint} Or only push, with --no-pr.") from None
     if upstream := main_remote(config):  # A push must not bring back a commit that was taken off the base there.
         await fetch_branch(repository, upstream, changeset.into)
-        await look_at(store, task.id)
-        await require_clearance(store, changeset, merging=False)
+        await account.confirm()
     branch = await (_head_of(taken, changeset, github) if taken else _branch(store, changeset, remote, asked.branch))
     with own_objects(repository):
         commit = await _commit(store, changeset, branch, Style(asked.squash, asked.message, not asked.no_verify))
         others = await unpublished(repository, commit) - (1 if asked.squash else changeset.commits_total)
     await copy_to_repository(repository, commit)
-    push, pull, notes = Push(remote, branch, commit, inherited=changeset.inherits), None, notes_on(store, changeset)
-    notes += [check_state(store, changeset)] if last_checked(changeset.writers).options.check else []
+    push, pull, notes = Push(remote, branch, commit, inherited=changeset.inherits), None, account.notes()
     if fork and github:
         head, title = f"{taken.owner if taken else fork.owner}:{branch}", redact(task.title, store.secrets)
         if task.github and task.github.pr:
             await refuse_merged(github, head, commit)
-        text = describe(store, changeset, github.hosted.name, commit)
+        text = account.text(github.hosted.name, commit)
         pull = PullRequest(github.hosted, head, title, text, changeset.into, asked.draft, bool(asked.into))
     if not asked.no_verify and (skipped := await ask_hook(repository, push, [changeset])):
         notes.append(skipped)
-    last = changeset.writers[-1]
-    if asked.follow and (last.spec.round.number if last.spec.round else 0) >= (last.options.fix or 0):
+    last = changeset.writers[-1] if asked.follow else None
+    if last and (last.spec.round.number if last.spec.round else 0) >= (last.options.fix or 0):
         why = "has had all the rounds of its --fix" if last.options.fix else "was run without --fix"
         notes.append(f"The task {why}, so you will only be told of failed CI and comments.")
     if others > 0:

@@ -33,6 +33,7 @@ class Home:
         self.logins = path / "logins"  #: The logins that runs share with you.
         self.keys = path / "keys"  #: The keys that `engine add` was given.
         self.proxy = path / "proxy"  #: What each live run may reach, and the keys that the proxy adds.
+        self.copies = path.with_name(f"{path.name}-copies")  # of repositories that another machine sends
         self.channels = path / "channels"  #: Each channel's settings and socket.
         self.environment = path / "service-environment.json"  #: What `autostart enable` saved of your shell.
         self.locale = path / "locale"  #: The language of your last terminal.

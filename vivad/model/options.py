@@ -29,6 +29,7 @@ def about(description: str, details: str = "") -> Meta:
     return Meta(description=description, extra={"details": details} if details else None)
 
 
+MOST_ATTACHED_BYTES = 20 << 20  # of one file
 Attachments = Annotated[
     list[str],
     about(

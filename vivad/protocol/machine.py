@@ -9,7 +9,9 @@ from vivad.model.errors import VivaError
 from vivad.model.home_paths import machines_folder
 
 _NAME = re.compile(r"[^\W_][\w.-]{0,31}")
-_RESERVED = ("any", "here", "local")
+HERE = "here"
+FORWARDED = "vivad.sock"  # in its folder
+_RESERVED = ("any", HERE, "local")
 _FILE = "machine.json"
 
 

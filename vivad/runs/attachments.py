@@ -8,6 +8,7 @@ from vivad.agents.members import ResolvedMember
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.home import Home
+from vivad.model.options import MOST_ATTACHED_BYTES
 from vivad.model.work import Task
 from vivad.protocol.events import TaskEdited
 from vivad.runs.plan import Plan
@@ -16,7 +17,6 @@ from vivad.system.component import component
 from vivad.system.untrusted import read_regular
 
 MOST_FILES = 20
-MOST_BYTES = 20 << 20  # of one file
 _OTHERWISE = "Let the run read it where it is, with --allow-read."
 
 
@@ -79,15 +79,17 @@ class Attachments:
             cause = "is not a file with a plain name" if path.exists() else "does not exist"
             raise VivaError("INVALID", f"{path} {cause}", "Attach single files. For a folder, use --allow-read.")
         status = path.stat()
-        if status.st_size > MOST_BYTES:
-            raise VivaError("TOO_LARGE", f"{path} passes an attachment's limit of {MOST_BYTES >> 20} MiB", _OTHERWISE)
+        if status.st_size > MOST_ATTACHED_BYTES:
+            raise VivaError(
+                "TOO_LARGE", f"{path} passes an attachment's limit of {MOST_ATTACHED_BYTES >> 20} MiB", _OTHERWISE
+            )
         key = path, status.st_size, status.st_ctime_ns
         if not (key in self._copies and self._copies[key].is_file()):
             self._copies = dict(list(self._copies.items())[-MOST_FILES:]) | {key: self._write(path)}
         return self._copies[key]
 
     def _write(self, path: Path) -> Path:
-        if (content := read_regular(path, MOST_BYTES)) is None:
+        if (content := read_regular(path, MOST_ATTACHED_BYTES)) is None:
             raise VivaError("INVALID", f"{path} cannot be read", "Check its permissions.")
         folder = self.home.attachments / hashlib.sha256(path.name.encode() + b"/" + content).hexdigest()[:16]
         if not (copy := folder / path.name).is_file():

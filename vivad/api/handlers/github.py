@@ -5,14 +5,13 @@ import re
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.api.vetting import find_repositories
-from vivad.delivery.changesets import pack
+from vivad.delivery.changesets import Changeset, pack
 from vivad.delivery.clearance import require_clearance
 from vivad.delivery.delivery import Deliveries
 from vivad.delivery.hosting import hosted_at
 from vivad.delivery.issues import Issues, require_home, task_of
 from vivad.delivery.landing import Landings, Way
 from vivad.delivery.records import Shipment, delivered_by_task
-from vivad.delivery.sealing import Style
 from vivad.delivery.sending import plan_sending
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
@@ -58,13 +57,7 @@ class GithubHandlers:
 
     @handles(DELIVER)
     async def deliver(self, call: Call, args: Delivery) -> DeliveredTask | list[DeliveredTask]:
-        _check_options(args)
-        variants: dict[str, str | None] = {}
-        for subject in map(call.subject, [args.id, *args.more]):
-            id, own = (
-                (subject.task_id, subject.options.variant) if isinstance(subject, Execution) else (subject.id, None)
-            )
-            variants[id] = variant_name(args.variant) if args.variant else own
+        variants = self.variants_meant(call, args)
         await self.interactive.end_idle(variants)
         async with self.deliveries.turn:
             shipments = await self.deliveries.earlier(call.key)
@@ -82,15 +75,30 @@ class GithubHandlers:
         replies = [DeliveredTask(task.id, task.status, task.github, results[task.id]) for task in tasks]
         return call.commit(lambda: replies if args.more else replies[0])
 
-    async def _plan(self, variants: dict[str, str | None], args: Delivery) -> list[Shipment]:
+    def variants_meant(self, call: Call, args: Delivery) -> dict[str, str | None]:
+        """By task."""
+        _check_options(args)
+        variants: dict[str, str | None] = {}
+        for subject in map(call.subject, [args.id, *args.more]):
+            id, own = (
+                (subject.task_id, subject.options.variant) if isinstance(subject, Execution) else (subject.id, None)
+            )
+            variants[id] = variant_name(args.variant) if args.variant else own
+        return variants
+
+    async def cleared(self, variants: dict[str, str | None], args: Delivery) -> list[Changeset]:
         changesets = []
         for task_id, variant in variants.items():
             await look_at(self.store, task_id)
             changesets += await pack(self.store, task_id, variant, args.into, args.uncommitted)
         for each in changesets:
             await require_clearance(self.store, each, merging=args.merge)
+        return changesets
+
+    async def _plan(self, variants: dict[str, str | None], args: Delivery) -> list[Shipment]:
+        changesets = await self.cleared(variants, args)
         if args.merge:
-            return await self.landings.plan_all(changesets, Way(Style(args.squash, args.message, not args.no_verify)))
+            return await self.landings.plan_all(changesets, Way.of(args))
         return [await plan_sending(self.store, self.environ, each, args) for each in changesets]
 
 

@@ -8,13 +8,10 @@ from vivad.delivery.answered import AnsweredTasks
 from vivad.delivery.changesets import Changeset, pack
 from vivad.delivery.clearance import require_clearance
 from vivad.delivery.delivery import Deliveries
-from vivad.delivery.landing import Landings, Way, landing_remote, preview
-from vivad.delivery.pushing import push_remote
+from vivad.delivery.landing import Landings, Way, preview, preview_notes
 from vivad.delivery.queries import open_with_worktrees
 from vivad.delivery.records import Shipment, delivered_by_task
-from vivad.delivery.sealing import Style
 from vivad.delivery.sending import plan_sending
-from vivad.git.config import read_config
 from vivad.model.errors import VivaError
 from vivad.model.work import Task
 from vivad.protocol.github import Delivered, Delivery
@@ -42,24 +39,23 @@ class LandHandlers:
 
     @handles(LAND)
     async def land(self, call: Call, args: Landing) -> Landed:
-        if args.push and args.pr:
-            raise VivaError("USAGE", "--push and --pr exclude each other", "Give one of them.")
+        check_landing(args)
         named = list(dict.fromkeys(call.task(each).id for each in args.ids))
         reply = Landed(args.dry_run, [], [], [], [])
         await self.interactive.end_idle([] if args.dry_run else named)
         async with self.deliveries.turn:
             shipments = await self.deliveries.earlier(call.key)
-            changesets = await self._choose(named, args, reply, {id for each in shipments for id in each.task_ids})
+            changesets = await self.choose(named, args, reply, {id for each in shipments for id in each.task_ids})
             if args.dry_run:
                 await self._preview(changesets, args, reply)
                 return reply
             planned = await self._plan(changesets, args, reply)
             shipments += await self.deliveries.carry_out(call.key, planned, call.actor)
-            self._tell(shipments, reply)
-            reply.closed = [each for each in reply.closed if await self._close(call, each)]
+            self.tell(shipments, reply)
+            reply.closed = [each for each in reply.closed if await self.close(call, each)]
             return call.commit(lambda: reply)
 
-    async def _choose(self, named: list[str], args: Landing, reply: Landed, dealt_with: set[str]) -> list[Changeset]:
+    async def choose(self, named: list[str], args: Landing, reply: Landed, dealt_with: set[str]) -> list[Changeset]:
         """A task that the owner names is taken or refused. By default, one that cannot be taken is left."""
         answered = [task.id for task in self.answered.before(time.time())]
         changesets = []
@@ -80,7 +76,7 @@ class LandHandlers:
                 except VivaError as error:
                     if named:
                         raise
-                    reply.left.append(self._left(id, error))
+                    reply.left.append(self.left(id, error))
         return changesets
 
     async def _take(self, task: Task, args: Landing) -> list[Changeset]:
@@ -108,25 +104,24 @@ class LandHandlers:
         failed: dict[str, VivaError] = {}
         for each in changesets:
             try:
-                remote = await landing_remote(each.repository) if args.push else None
-                remote = push_remote(await read_config(each.repository), each.repository) if args.pr else remote
-                found.setdefault(each.task.id, []).append(await preview(self.store, each, remote, not args.pr))
+                notes = preview_notes(self.store, each, merging=not args.pr)
+                found.setdefault(each.task.id, []).append(await preview(each, notes, args))
             except VivaError as error:
                 if args.ids:
                     raise
                 failed[each.task.id] = error
         reply.landed = [self._landed(id, results) for id, results in found.items() if id not in failed]
-        reply.failed = [self._left(id, error) for id, error in failed.items()]
+        reply.failed = [self.left(id, error) for id, error in failed.items()]
 
     async def _plan(self, changesets: list[Changeset], args: Landing, reply: Landed) -> list[Shipment]:
-        way = Way(Style(args.squash, args.message, not args.no_verify), lands=True, pushes=args.push)
+        way = Way.of(args)
         if args.pr:
             shipments, stopped = await self._plan_pulls(changesets, args)
         elif args.ids:
             return await self.landings.plan_all(changesets, way)
         else:
             shipments, stopped = await self.landings.plan_most(changesets, way)
-        reply.failed += [self._left(id, error) for id, error in stopped.items()]
+        reply.failed += [self.left(id, error) for id, error in stopped.items()]
         return shipments
 
     async def _plan_pulls(
@@ -143,16 +138,16 @@ class LandHandlers:
                 stopped[each.task.id] = error
         return [each for each in shipments if not each.task_ids & stopped.keys()], stopped
 
-    def _tell(self, shipments: list[Shipment], reply: Landed) -> None:
+    def tell(self, shipments: list[Shipment], reply: Landed) -> None:
         reply.landed = [self._landed(id, results) for id, results in delivered_by_task(shipments).items()]
         failed = {part.task_id: each.failure.error for each in shipments if each.failure for part in each.parts}
-        reply.failed += [self._left(id, error) for id, error in failed.items()]
+        reply.failed += [self.left(id, error) for id, error in failed.items()]
         partly = {task.task_id: ", ".join(each.repository for each in task.deliveries) for task in reply.landed}
         for each in reply.failed:
             if where := partly.get(each.task_id):
                 each.reason = f"only its work in {where} is landed. For the rest, {each.reason}"
 
-    async def _close(self, call: Call, closing: ClosedTask) -> bool:
+    async def close(self, call: Call, closing: ClosedTask) -> bool:
         """Unless it was taken up again during the checks."""
         task, result = self.store[Task].get(closing.task_id), result_of(self.store, closing.task_id)
         if result.state not in ("merged", "nothing") or self.queue.is_busy(task.id):
@@ -166,5 +161,10 @@ class LandHandlers:
         task = self.store[Task].get(task_id)
         return LandedTask(task.id, task.title, task.status, results)
 
-    def _left(self, task_id: str, error: VivaError) -> LeftTask:
+    def left(self, task_id: str, error: VivaError) -> LeftTask:
         return LeftTask(task_id, self.store.task_title(task_id), error.message, error.hint)
+
+
+def check_landing(args: Landing) -> None:
+    if args.push and args.pr:
+        raise VivaError("USAGE", "--push and --pr exclude each other", "Give one of them.")

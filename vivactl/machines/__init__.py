@@ -1,0 +1,1 @@
+"""Driving the daemon of another machine, through OpenSSH."""

@@ -1,0 +1,101 @@
+"""`status` and the report of every machine. `vivactl status` imports this, so it stays clear of slow imports."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from vivactl.client import NOT_RUNNING, Record, Refusal, call
+from vivactl.machines.remote import Remote
+from vivactl.text import name_machine, print_json, say
+from vivad.model.errors import VivaError
+from vivad.model.home_paths import home_folder
+from vivad.model.language import tr
+from vivad.protocol.machine import machine_names, stored_machine
+
+GREETING_SECONDS = 1.0  # for a machine to show that it is there. The connection is finished in the background
+_AGAIN_SECONDS = 0.15  # the same, for one that was silent a moment ago
+_REMEMBERED_SECONDS = 60
+_ANSWER_SECONDS = 120  # for one that is there
+
+
+class Inquiry:
+    """One request to one machine, which begins at once."""
+
+    def __init__(self, name: str, command: str, args: Record, seconds: float = GREETING_SECONDS) -> None:
+        self.name, self.answer, self.problem = name, None, tr("nothing has come yet")
+        self._began, self._seconds, self._remote = time.monotonic(), seconds, None
+        try:
+            self._remote = Remote(stored_machine(home_folder(), name), sets_language=False)
+        except VivaError as error:
+            self.problem = error.message
+        self._thread = threading.Thread(target=self._ask, args=(command, args), daemon=True)
+        self._thread.start()
+
+    def _ask(self, command: str, args: Record) -> None:
+        try:
+            self.answer = self._remote.call(command, args, patience=0) if self._remote else None
+        except Refusal as refusal:
+            self.problem = refusal.message.removeprefix(f"{self.name} does not answer: ")
+        except (ValueError, LookupError, TypeError, OSError) as error:
+            self.problem = f"its answer cannot be read: {error}"
+
+    def result(self) -> Any:
+        """None if it does not answer."""
+        if not self._remote:
+            return None
+        mark, seconds = os.path.join(self._remote.folder, "silent"), self._seconds
+        with suppress(OSError):
+            seconds = _AGAIN_SECONDS if time.time() - os.stat(mark).st_mtime < _REMEMBERED_SECONDS else seconds
+        self._thread.join(self._began + seconds - time.monotonic())
+        if self._remote.met:
+            self._thread.join(_ANSWER_SECONDS)
+        with suppress(OSError):
+            open(mark, "w").close() if self._thread.is_alive() else os.unlink(mark)
+        return self.answer
+
+
+def show_all(command: str, args: Record, as_json: bool, show: Callable[[Record, str | None], object]) -> int:
+    """This machine first. `show` is given each answer, and the machine's name; with `as_json` it prints nothing."""
+    inquiries = [Inquiry(name, command, args) for name in machine_names(home_folder())]
+    code = 0
+    try:
+        own = call(command, **args)
+    except Refusal as refusal:
+        if refusal.code != NOT_RUNNING or not inquiries:
+            raise
+        own, code = {"error": {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}}, 3
+    if not code:
+        show(own, None)
+    elif not as_json:
+        say(tr("No daemon is running on this machine."), "dim")
+    for each in inquiries:
+        _show_one(each, command, as_json, show)
+    if as_json:
+        found = [
+            {"name": it.name, "problem": None if it.answer else it.problem, command: it.answer} for it in inquiries
+        ]
+        print_json(own | {"machines": found})
+    return code
+
+
+def _show_one(inquiry: Inquiry, command: str, as_json: bool, show: Callable[[Record, str | None], object]) -> None:
+    name = inquiry.name
+    if not as_json:
+        print(flush=True)
+    if (answer := inquiry.result()) is not None:
+        if not as_json:
+            say(tr("On {machine}:", machine=name), "cyan")
+        name_machine(name)
+        try:
+            show(answer, name)
+            return
+        except (Refusal, AttributeError, TypeError, ValueError) as error:  # as from another version
+            inquiry.problem = str(error)
+        finally:
+            name_machine(None)
+    if not as_json:
+        say(tr("{machine} does not answer: {reason}", machine=name, reason=inquiry.problem), "yellow")
+        say(f"  → vivactl --machine {name} {command}", "dim")

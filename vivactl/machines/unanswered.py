@@ -1,0 +1,58 @@
+"""A request for work keeps its id until it is answered, so that typing the command again makes the work only once."""
+
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import IO
+
+from vivactl.client import NOT_RUNNING, Refusal
+from vivactl.machines.remote import UNREACHED, Remote
+from vivactl.text import aside
+
+# Not those that only set something: the first answer to `queue pause` would be wrong after a `queue resume`.
+_MAKE_WORK = {"run", "run.batch", "run.variants", "dispatch", "continue", "task.add", "schedule.run", "session.resume"}
+
+
+@contextmanager
+def lasting_id(remote: Remote, command: str, content: object) -> Iterator[str | None]:
+    if command not in _MAKE_WORK:
+        yield None
+        return
+    digest = hashlib.sha256(json.dumps([command, content], sort_keys=True).encode()).hexdigest()[:32]
+    with _claim(os.path.join(remote.folder, "unanswered"), digest) as file:
+        if earlier := file.read():
+            aside("The same request was cut off earlier. It acts once for both; run it again for one more.")
+        else:
+            file.write(os.urandom(12).hex())
+            file.flush()
+            os.fsync(file.fileno())
+        file.seek(0)
+        try:
+            yield file.read()
+        except Refusal as refusal:
+            if refusal.code in (NOT_RUNNING, UNREACHED) and (earlier or remote.met):
+                hint = f"{refusal.hint} The request may have arrived. The same command again acts only once."
+                raise Refusal(refusal.code, refusal.message, hint) from None
+            os.unlink(file.name)
+            raise
+        os.unlink(file.name)
+
+
+def _claim(folder: str, digest: str) -> IO[str]:
+    """One that a live process holds is that process's, since the owner may well ask twice at once."""
+    os.makedirs(folder, exist_ok=True)
+    for number in count():
+        file = open(os.path.join(folder, f"{digest}-{number}"), "a+")  # noqa: SIM115
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(file.fileno()).st_nlink:  # or else it was answered just now
+                break
+        except BlockingIOError:
+            pass
+        file.close()
+    file.seek(0)
+    return file
