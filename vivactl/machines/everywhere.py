@@ -13,7 +13,7 @@ from vivactl.text import name_machine, print_json, say
 from vivad.model.errors import VivaError
 from vivad.model.home_paths import home_folder
 from vivad.model.language import tr
-from vivad.protocol.machine import machine_names, stored_machine
+from vivad.protocol.machine import SILENT, machine_names, stored_machine
 
 GREETING_SECONDS = 1.0  # for a machine to show that it is there. The connection is finished in the background
 _AGAIN_SECONDS = 0.15  # the same, for one that was silent a moment ago
@@ -22,9 +22,9 @@ _ANSWER_SECONDS = 120  # for one that is there
 
 
 class Inquiry:
-    """One request to one machine, which begins at once."""
+    """One request to one machine, which begins at once. With `seconds`, it has that long even if it was silent."""
 
-    def __init__(self, name: str, command: str, args: Record, seconds: float = GREETING_SECONDS) -> None:
+    def __init__(self, name: str, command: str, args: Record, seconds: float | None = None) -> None:
         self.name, self.answer, self.problem = name, None, tr("nothing has come yet")
         self._began, self._seconds, self._remote = time.monotonic(), seconds, None
         try:
@@ -46,9 +46,10 @@ class Inquiry:
         """None if it does not answer."""
         if not self._remote:
             return None
-        mark, seconds = os.path.join(self._remote.folder, "silent"), self._seconds
+        mark, seconds = os.path.join(self._remote.folder, SILENT), self._seconds or GREETING_SECONDS
         with suppress(OSError):
-            seconds = _AGAIN_SECONDS if time.time() - os.stat(mark).st_mtime < _REMEMBERED_SECONDS else seconds
+            if not self._seconds and time.time() - os.stat(mark).st_mtime < _REMEMBERED_SECONDS:
+                seconds = _AGAIN_SECONDS
         self._thread.join(self._began + seconds - time.monotonic())
         if self._remote.met:
             self._thread.join(_ANSWER_SECONDS)
@@ -60,17 +61,20 @@ class Inquiry:
 def show_all(command: str, args: Record, as_json: bool, show: Callable[[Record, str | None], object]) -> int:
     """This machine first. `show` is given each answer, and the machine's name; with `as_json` it prints nothing."""
     inquiries = [Inquiry(name, command, args) for name in machine_names(home_folder())]
-    code = 0
+    own, code = {}, 0
     try:
         own = call(command, **args)
     except Refusal as refusal:
         if refusal.code != NOT_RUNNING or not inquiries:
             raise
-        own, code = {"error": {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}}, 3
-    if not code:
+        from vivad.model.home import current_home
+
+        if current_home().database.exists():  # Or else this machine only drives others, and nothing is amiss.
+            own, code = {"error": {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}}, 3
+        if not as_json:
+            say(tr("No daemon is running on this machine."), "yellow" if code else "dim")
+    else:
         show(own, None)
-    elif not as_json:
-        say(tr("No daemon is running on this machine."), "dim")
     for each in inquiries:
         _show_one(each, command, as_json, show)
     if as_json:

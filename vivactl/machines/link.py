@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from shutil import which
 
 from vivad.model.home_paths import home_folder, owner_socket
-from vivad.protocol.machine import FORWARDED, Machine, machine_folder
+from vivad.protocol.machine import FORWARDED, SILENT, Machine, machine_folder
 from vivad.protocol.ssh import MARK, no_ssh, ssh_argv, unreached
 
 IDLE_SECONDS = 600
@@ -58,7 +58,7 @@ class Link:
         return [
             f"{_order(control, 'stop')} 2>/dev/null",
             shlex.join(["rm", "-f", control, *stale]),
-            f"{shlex.join(master)} && {_order(control, 'forward', ['-L', forward])}",
+            f"{shlex.join(master)} && {_order(control, 'forward', ['-L', forward])} && rm -f {SILENT}",
         ]
 
     def _run(self, *script: str) -> None:

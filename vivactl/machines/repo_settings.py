@@ -16,7 +16,7 @@ def carry_settings(remote: Remote, origin: str, copy: str) -> None:
         with Client(owner_socket(home_folder()), patience=0) as client:
             here = client.call("repo.show", path=origin)
     except Refusal:  # no daemon, or it does not know the repository
-        return None if there["check"] else aside(f"It has no check there. Give it one with {how}.")
+        return None if there["check"] else aside(f"To give the copy a setup and a check of its own, use {how}.")
     carried = {name: here[name] for name in _CARRIED if here[name] and not there[name]}
     left = [name for name in _LEFT if here[name] and not there[name]]
     if here["review"] and not there["review"]:

@@ -37,7 +37,7 @@ def refuse_copy(repository: Path) -> None:
 
 
 def copy_path(home: Home, origin: str) -> Path:
-    """Copies lie beside each other as their originals do, and outside the home, which no run may read."""
+    """Copies lie beside each other as their originals do, so that `../lib` is found."""
     path = Path(origin)
     if not path.is_absolute() or not path.name or {"..", ".git"} & set(path.parts) or "\0" in origin:
         raise VivaError("INVALID", f"{origin!r} is not the whole path of a checkout", "Run it in a checkout.")
@@ -50,7 +50,8 @@ async def open_copy(home: Home, asked: Opening) -> Opened:
     if copy_of(path) != record:
         home.copies.mkdir(0o700, exist_ok=True)
         path.mkdir(parents=True, exist_ok=True)
-        await git(None, "init", "-q", "--template=", f"--object-format={asked.object_format}", path)
+        options = ("-q", "--template=", f"--object-format={asked.object_format}")
+        await git(None, "init", *options, path, env={"GIT_DIR": str(path / ".git")})
         replace_privately(private_dir(path) / _RECORD, msgspec.json.encode(record))
     # A push that was cut off can leave a commit without all its files, so only what a ref names counts.
     refs = await git(path, "for-each-ref", "--format=%(objectname)", "refs/heads", "refs/remotes", SENT)

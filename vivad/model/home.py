@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from vivad.model.errors import VivaError
-from vivad.model.home_paths import home_folder, owner_socket
+from vivad.model.home_paths import home_folder, machines_folder, owner_socket
 
 
 class Home:
@@ -33,11 +33,16 @@ class Home:
         self.logins = path / "logins"  #: The logins that runs share with you.
         self.keys = path / "keys"  #: The keys that `engine add` was given.
         self.proxy = path / "proxy"  #: What each live run may reach, and the keys that the proxy adds.
-        self.copies = path.with_name(f"{path.name}-copies")  # of repositories that another machine sends
         self.channels = path / "channels"  #: Each channel's settings and socket.
+        self.machines = Path(machines_folder(str(path)))  #: Each other machine: its address, and the sockets to it.
         self.environment = path / "service-environment.json"  #: What `autostart enable` saved of your shell.
         self.locale = path / "locale"  #: The language of your last terminal.
         self.targets = path / "notify-targets.json"  #: Where notifications go.
+
+    @property
+    def copies(self) -> Path:
+        """Of the repositories that another machine sends. Runs must read them, so they lie beside the home."""
+        return self.path.with_name(f"{self.path.name}-copies")
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,8 @@ from vivad.model.home_paths import machines_folder
 
 _NAME = re.compile(r"[^\W_][\w.-]{0,31}")
 HERE = "here"
-FORWARDED = "vivad.sock"  # in its folder
+# In its folder: the forward of its socket, and a mark that it did not answer the last time.
+FORWARDED, SILENT = "vivad.sock", "silent"
 _RESERVED = ("any", HERE, "local")
 _FILE = "machine.json"
 
