@@ -33,7 +33,7 @@ GUIDE = Path(__file__).parents[2] / "docs/guides/server.md"
         ("请运行 vivactl land", "请运行 vivactl --machine box land"),
         ("`vivactl --machine box land`", None),
         ("`vivactl machine send box`", None),
-        ("t1  Make vivactl status faster", None),
+        ("t1  vivactl status is slow, so make vivactl status faster", None),
         ("  │ vivactl land", None),
     ],
 )
@@ -129,6 +129,12 @@ def test_a_server_is_driven_from_a_laptop_through_cuts_and_silence(stopped, repo
             assert "cut off earlier" in laptop.ctl(*run).stderr if asking.wait() and gives_up else not asking.returncode
             assert len(server.call("task.list")) == count
         assert not list(laptop.home.glob("machines/*/unanswered/*"))
+
+        # After a sleep the old connection is dead, though nothing has said so.
+        sessions = server.sshd.processes()[2:]
+        for each in sessions:
+            each.suspend()
+        assert sessions and json.loads(there("status", "--json").stdout)["daemon"]["pid"] == pid
 
         # A silent machine is named at once, and is back without a step.
         assert until(lambda: laptop.json("status")["machines"][0]["status"])["daemon"]["pid"] == pid

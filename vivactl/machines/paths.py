@@ -13,9 +13,10 @@ from vivactl.text import aside
 from vivad.protocol.copies import LIST
 
 # By default they work in the repository around the current folder.
-_NEW_TASKS = {"run", "run.variants", "schedule.add", "trigger.add", "task.add", "session.resume"}
-_LATER_RUNS = {"dispatch", "continue", "check", "schedule.run", "schedule.edit"}
-_SEND = {*_NEW_TASKS, "schedule.edit", "project.add", "project.bind", "repo.add", "repo.set", "repo.check"}
+_NEW_TASKS = {"run", "run.variants", "schedule.add", "trigger.add", "task.add"}
+_EDITS = {"schedule.edit", "trigger.edit"}
+_LATER_RUNS = {"dispatch", "continue", "check", "schedule.run", "trigger.run", *_EDITS}
+_SEND = {*_NEW_TASKS, *_EDITS, "session.resume", "project.add", "project.bind", "repo.add", "repo.set", "repo.check"}
 _OF_REPOSITORY = {"repo.add", "repo.set", "repo.check", "repo.show", "repo.remove"}  # which is their `path`
 _FILES_THERE = {"export", "skill.import", "skill.export", "session.import", "workspace.add"}
 _NEEDS_GITHUB = "Only this machine's repository knows GitHub."
@@ -44,10 +45,10 @@ class Translation:
         if command in _FILES_THERE:
             return args | {key: _each(args[key], self._only_there) for key in ("path", "paths") if key in args}
         if command in _LATER_RUNS:
-            self._sender.refresh(every=command.startswith("schedule"))
+            self._sender.refresh(every=command.startswith(("schedule", "trigger")))
         if command == "run.batch":
             return self._batch(args)
-        if command == "schedule.edit":
+        if command in _EDITS:
             return args | {"changes": self._options(command, args.get("changes", {}))}
         if command in _OF_REPOSITORY:
             return self._of_repository(command, args)

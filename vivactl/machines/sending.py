@@ -45,15 +45,24 @@ class Sender:
             self._note(checkout.origin, kept)
         return folder
 
-    def refresh(self, fetch: bool = False, also: Iterable[str] = (), every: bool = False) -> list[str]:
+    def refresh(self, fetch: bool = False, every: bool = False) -> list[str]:
         """Bring the copies that have work in them up to date, and say which."""
         sent = self.sent()
         wanted = [each.origin for each in self._remote.ask(LIST) if each.has_work or every]
-        origins = [each for each in dict.fromkeys([*wanted, *also]) if each in sent and os.path.isdir(each)]
-        for origin in origins:
+        origins = [each for each in wanted if each in sent and os.path.isdir(each)]
+        return [origin for origin in origins if self._renew(origin, fetch)]
+
+    def _renew(self, origin: str, fetch: bool) -> bool:
+        """One that can no longer be sent does not hold up the others."""
+        try:
             with self._turn():
                 self._note(origin, self._update(origin, None, (), (), fetch)[2])
-        return origins
+        except Refusal as refusal:
+            if refusal.code != "INVALID":
+                raise
+            aside(f"Not sent to {self._name}: {refusal.message}.")
+            return False
+        return True
 
     def push(self, origin: str, commits: Iterable[str]) -> str:
         """The copy's path."""
@@ -68,12 +77,13 @@ class Sender:
                 raise self._failure(f"{origin} could not be sent to", cause_of(done))
         return opened.path
 
-    def fetch(self, origin: str, commits: Iterable[str]) -> None:
+    def fetch(self, origin: str, commits: Sequence[str]) -> None:
         """No ref names them here, and git checks each object as it would a stranger's."""
         path = self.push(origin, [])
         env = self._link.for_git(*_GIT_THERE, "-c", "uploadpack.allowAnySHA1InWant=true", "upload-pack", path)
         if (done := git(origin, "-c", "fetch.fsckObjects=true", *FETCH, _URL, *set(commits), env=env)).returncode:
             raise self._failure("the work could not be fetched from", cause_of(done))
+        _refuse_filtered(origin, list(commits))
 
     def _update(
         self, origin: str, checkout: Checkout | None, names: Sequence[str], commits: Sequence[str], fetch: bool
@@ -118,4 +128,4 @@ def _refuse_filtered(origin: str, commits: list[str]) -> None:
     pattern = r"^[^#]*filter=(lfs|git-crypt)"
     if commits and not git(origin, "grep", "-qE", pattern, *commits, "--", ":(glob)**/.gitattributes").returncode:
         hint = "Clone it on that machine, and give --repo MACHINE:PATH."
-        raise Refusal("INVALID", f"{origin} uses Git LFS or git-crypt, so it cannot be sent", hint)
+        raise Refusal("INVALID", f"{origin} uses Git LFS or git-crypt, so its files cannot travel", hint)
