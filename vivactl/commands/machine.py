@@ -59,7 +59,11 @@ def add(
     program: Annotated[str, typer.Option(metavar="PATH", help="`vivactl` there, if it is not found.")] = "",
     home: Annotated[str, typer.Option(metavar="PATH", help="Viva's home there. Default: ~/.viva.")] = "",
 ) -> MachineView:
-    """Add a machine that `ssh` reaches with no question asked, and check Viva's version there."""
+    """Add a machine that `ssh` reaches with no question asked, and check Viva's version there.
+
+    From then on `status --json` and `report --json` have `machines`: for each its `name`, and its `status` or `report`,
+    which is null if there is a `problem`.
+    """
     machine = new_machine(checked_name(name), destination)._replace(program=program, home=home)
     known = stored_machine(home_folder(), name) if name in machine_names(home_folder()) else None
     if known and known.destination != machine.destination:

@@ -15,16 +15,18 @@ from vivad.model.home_paths import home_folder
 from vivad.model.language import tr
 from vivad.protocol.machine import SILENT, machine_names, stored_machine
 
-GREETING_SECONDS = 1.0  # for a machine to show that it is there. The connection is finished in the background
+# For a machine to show that it is there. The connection is finished in the background. A report is read after a
+# night, when a new one must be made.
+STATUS_SECONDS, REPORT_SECONDS = 1, 3
 _AGAIN_SECONDS = 0.15  # the same, for one that was silent a moment ago
 _REMEMBERED_SECONDS = 60
 _ANSWER_SECONDS = 120  # for one that is there
 
 
 class Inquiry:
-    """One request to one machine, which begins at once. With `seconds`, it has that long even if it was silent."""
+    """One request to one machine, which begins at once."""
 
-    def __init__(self, name: str, command: str, args: Record, seconds: float | None = None) -> None:
+    def __init__(self, name: str, command: str, args: Record, seconds: float) -> None:
         self.name, self.answer, self.problem = name, None, tr("nothing has come yet")
         self._began, self._seconds, self._remote = time.monotonic(), seconds, None
         try:
@@ -42,13 +44,13 @@ class Inquiry:
         except (ValueError, LookupError, TypeError, OSError) as error:
             self.problem = f"its answer cannot be read: {error}"
 
-    def result(self) -> Any:
-        """None if it does not answer."""
+    def result(self, hasty: bool = False) -> Any:
+        """None if it does not answer. If `hasty`, one that was silent a moment ago gets less time."""
         if not self._remote:
             return None
-        mark, seconds = os.path.join(self._remote.folder, SILENT), self._seconds or GREETING_SECONDS
+        mark, seconds = os.path.join(self._remote.folder, SILENT), self._seconds
         with suppress(OSError):
-            if not self._seconds and time.time() - os.stat(mark).st_mtime < _REMEMBERED_SECONDS:
+            if hasty and time.time() - os.stat(mark).st_mtime < _REMEMBERED_SECONDS:
                 seconds = _AGAIN_SECONDS
         self._thread.join(self._began + seconds - time.monotonic())
         if self._remote.met:
@@ -60,7 +62,8 @@ class Inquiry:
 
 def show_all(command: str, args: Record, as_json: bool, show: Callable[[Record, str | None], object]) -> int:
     """This machine first. `show` is given each answer, and the machine's name; with `as_json` it prints nothing."""
-    inquiries = [Inquiry(name, command, args) for name in machine_names(home_folder())]
+    seconds = STATUS_SECONDS if command == "status" else REPORT_SECONDS
+    inquiries = [Inquiry(name, command, args, seconds) for name in machine_names(home_folder())]
     own, code = {}, 0
     try:
         own = call(command, **args)
@@ -81,7 +84,7 @@ def show_all(command: str, args: Record, as_json: bool, show: Callable[[Record, 
         found = [
             {"name": it.name, "problem": None if it.answer else it.problem, command: it.answer} for it in inquiries
         ]
-        print_json(own | {"machines": found})
+        print_json(own | {"machines": found} if found else own)
     return code
 
 
@@ -89,7 +92,7 @@ def _show_one(inquiry: Inquiry, command: str, as_json: bool, show: Callable[[Rec
     name = inquiry.name
     if not as_json:
         print(flush=True)
-    if (answer := inquiry.result()) is not None:
+    if (answer := inquiry.result(hasty=True)) is not None:
         if not as_json:
             say(tr("On {machine}:", machine=name), "cyan")
         name_machine(name)
