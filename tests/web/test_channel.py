@@ -52,6 +52,7 @@ def test_it_stays_up_from_start_to_stop(viva):
 
     first.kill()
     until(lambda: gone(first) and page_at(url))
+    assert page_at(viva.restart().call("web.start")["url"])  # It answers only once the page is back.
 
     second = process_of(viva)
     viva.kill()
@@ -121,3 +122,5 @@ def test_its_socket_gives_only_its_authority(viva, repo):
     look = f"test -e {path} || test -e {path.with_suffix('.json')} || echo hidden; {fetch}; true"
     assert viva.output(viva.finish(look)["id"]).split() == ["hidden", "000"]
     assert viva.output(viva.finish(look, network="host")["id"]).split() == ["hidden", "401"]
+    allowed = viva.finish(look, allow_host=[f"localhost:{link['port']}"])
+    assert viva.output(allowed["id"]).split() == ["hidden", "401"]

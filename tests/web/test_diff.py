@@ -61,6 +61,7 @@ def test_comments_name_their_lines():
     ("text", "entries"),
     [
         ("", []),
+        pytest.param("early\n" * 5 + "late\n" * 1000, [("", "…" + "\nlate" * 1000)], id="flood"),
         ("plain\n  output\x1b\n", [("", "plain\n  output\ufffd")]),
         ("agent  One\n       error  two\ncall   ls\n", [("agent", "One\nerror  two"), ("call", "ls")]),
     ],

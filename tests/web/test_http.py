@@ -11,6 +11,7 @@ from urllib.parse import urlencode, urlsplit
 from manual.transcript import commands
 from report.test_night import live_a_night
 from support.harness import BIN, git, until
+from web.test_channel import process_of
 
 REMOTE = "mac.tail1234.ts.net"
 
@@ -112,6 +113,26 @@ def test_only_the_owner_gets_in(viva):
     assert link["url"] not in str(viva.events("*", task=task))
     viva.call("web.revoke")
     assert [owner.request(path).status for path in (root, owner.entry)] == [401, 401]
+
+
+def test_open_pages_share_one_wait_on_the_journal(viva):
+    owner = Visitor(viva.call("web.start", port=0))
+    server = process_of(viva)
+    at_rest = len(server.net_connections("unix"))
+    after = re.search(r'data-seq="(\d+)"', owner.page())[1]
+    pages = [http.client.HTTPConnection("127.0.0.1", owner.port) for _ in range(3)]
+    for page in pages:
+        page.request("GET", f"{owner.root}events?after={after}", headers={"Cookie": owner.cookie})
+    streams = [page.getresponse() for page in pages]
+    viva.call("config.set", key="max_running", value=5)
+    for stream in streams:
+        assert b"event: change\n" in iter(stream.readline, b"")
+    until(lambda: len(server.net_connections("unix")) == at_rest + 1)
+    for page in pages:
+        page.close()
+    until(lambda: len(server.net_connections("tcp")) == 1)
+    viva.call("config.set", key="max_running", value=6)  # which ends the last wait
+    until(lambda: len(server.net_connections("unix")) == at_rest)
 
 
 def test_every_page_and_form_works_without_a_script(viva, repo):

@@ -14,6 +14,7 @@ from vivad.protocol.execution import LOGS, LogPage, LogRequest
 
 GLIMPSE = 32 << 10  # bytes of a log, on the report
 READABLE = 200 << 10  # on a task's page
+MOST_LINES = 1000  # of plain output, at one time
 MOST_FOLLOWED = 8  # by one page
 _ENTRY = re.compile(r"(?m)^(?=\S)(agent  |aside  |call   |result |failed |retry  |error  |denied |note   |output )")
 
@@ -35,7 +36,8 @@ def tail_of(client: Client, run: str, size: int) -> Tail:
 def entries_of(text: str) -> list[tuple[str, str]]:
     """Each with its label. Output that no reader has been through has none."""
     plain, *parts = _ENTRY.split(clean(text))
-    entries = [("", plain)] if plain else []
+    earlier, *lines = plain.rsplit("\n", MOST_LINES + 1)
+    entries = [("", "\n".join(["…" if len(lines) > MOST_LINES else earlier, *lines]))] if plain else []
     entries += [
         (label.strip(), body.replace("\n       ", "\n")) for label, body in zip(parts[::2], parts[1::2], strict=True)
     ]

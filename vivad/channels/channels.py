@@ -41,6 +41,7 @@ class Channels:
     def __post_init__(self) -> None:
         self._keepers: dict[str, asyncio.Task[None]] = {}
         self._turns = {channel.name: asyncio.Lock() for channel in self.known}
+        self.running: set[str] = set()  # the names of those that are ready
         self.problems: dict[str, Greeting] = {}  # by name, of those that are on and not running
 
     def config(self, channel: Channel[Config]) -> Config | None:
@@ -117,12 +118,14 @@ class Channels:
                         return
                     process = await self._launch(channel, config)
                 self.problems.pop(channel.name, None)
+                self.running.add(channel.name)
                 problem = self._ended(channel, await process.wait())
             except VivaError as error:
                 problem = Greeting(error.message, error.hint)
             except OSError as error:
                 problem = Greeting(f"{channel.name} cannot start: {error}", "See `vivactl doctor`.")
             finally:
+                self.running.discard(channel.name)
                 if process:
                     await _end_process(process)
             self.problems[channel.name], process = problem, None

@@ -5,7 +5,7 @@ const main = document.getElementById("main");
 const link = document.getElementById("link");
 const said = document.getElementById("said");
 const root = (localStorage.root = document.body.dataset.root);
-const MOST_ENTRIES = 2000;
+const [MOST_ENTRIES, MOST_CHARACTERS] = [2000, 100_000]; // of a transcript
 let source, followed, retry, fading;
 let pause = 0;
 let refreshing = false;
@@ -61,9 +61,9 @@ function append({ run, offset, entries }) {
     entry.dataset.label = label;
     entry.textContent = text;
   }
-  const glimpse = transcript.matches(".glimpse");
+  const most = transcript.matches(".glimpse") ? 6 : MOST_ENTRIES;
   let size = list.textContent.length;
-  while (list.children.length > 1 && (list.children.length > (glimpse ? 6 : MOST_ENTRIES) || size > 1e6)) {
+  while (list.children.length > 1 && (list.children.length > most || size > MOST_CHARACTERS)) {
     size -= list.firstChild.textContent.length;
     list.firstChild.remove();
   }

@@ -38,7 +38,7 @@ class WebHandlers:
                 config = replace(config, origin=_origin(args.host))
             if args.port is not None or not before:
                 config = replace(config, port=args.port or _free_port(USUAL_PORT if args.port is None else 0))
-            if config == before and WEB.name not in self.channels.problems:
+            if config == before and WEB.name in self.channels.running:
                 return _link(config)
             try:
                 await self.channels.start(WEB, config)
@@ -47,7 +47,8 @@ class WebHandlers:
                     raise
                 config = replace(config, port=_free_port(0))  # another program was quicker
                 await self.channels.start(WEB, config)
-            call.commit(lambda: self.store.journal.append(WebStarted(config.port, config.origin)))
+            if config != before:
+                call.commit(lambda: self.store.journal.append(WebStarted(config.port, config.origin)))
             return _link(config)
 
     @handles(REVOKE)
