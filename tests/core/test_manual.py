@@ -63,7 +63,7 @@ def test_the_guides_name_only_commands_and_options_that_exist():
     known = {flag for _, each in [*commands(top), ((), top)] for option in each.params for flag in option.opts}
     for page in [*ROOT.glob("README*.md"), *(ROOT / "docs/guides").glob("*.md")]:
         for line in re.findall(r"(?m)(?:^|^\$ |`)vivactl ([a-z][^`#|\n]*)", page.read_text()):
-            command, words = top, re.sub(r"'.*?'|\".*?\"", "TEXT", line).split()
+            command, words = top, re.sub(r"'.*?'|\".*?\"", "TEXT", line).partition(" -- ")[0].split()
             while words and hasattr(command, "commands"):
                 assert words[0] in command.commands, f"{page.name}: {line}"
                 command = command.commands[words.pop(0)]
