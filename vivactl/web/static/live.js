@@ -13,9 +13,9 @@ let due = null; // {afterAction}, if the page must be read again
 
 function say(text, failed = false) {
   said.textContent = text;
-  said.classList.toggle("bad", failed);
+  said.className = failed ? "text bad" : "text";
   clearTimeout(fading);
-  if (text && !failed && !text.includes("\n")) fading = setTimeout(() => say(""), 5000);
+  if (text && !failed && !text.includes("\n")) fading = setTimeout(() => said.classList.add("faded"), 5000);
 }
 
 function showLink(state) {
