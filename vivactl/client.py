@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 import zmq
 
 from vivad.model.home_paths import home_folder, machines_folder, owner_socket
-from vivad.model.language import language_of, locale_of, use_language
+from vivad.model.language import english, language_of, locale_of, retold, use_language
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL, short_path
 
 if TYPE_CHECKING:  # `vivactl status` imports no declaration, and so no msgspec
@@ -63,6 +63,9 @@ class Refusal(Exception):
     def __init__(self, code: str, message: str, hint: str) -> None:
         super().__init__(message)
         self.code, self.message, self.hint = code, message, hint
+
+    def told(self, joint: str = "\n") -> str:
+        return f"{retold(self.message)}{joint}{retold(self.hint)}"
 
 
 class Client:
@@ -151,11 +154,15 @@ class Client:
 
     def _not_running(self, silent: bool) -> Refusal:
         if silent:
-            return Refusal(NOT_RUNNING, "the daemon is there but does not answer", "Try `vivactl daemon restart`.")
+            return Refusal(
+                NOT_RUNNING,
+                english("the daemon is there but does not answer"),
+                english("Try `vivactl daemon restart`."),
+            )
         if os.environ.get("VIVA_SOCKET"):
-            return Refusal(NOT_RUNNING, "the daemon is not running", "Try again in a minute.")
-        message = f"the daemon is not running for {os.path.dirname(self.path)}"
-        return Refusal(NOT_RUNNING, message, "Start it with `vivactl daemon start`.")
+            return Refusal(NOT_RUNNING, english("the daemon is not running"), english("Try again in a minute."))
+        message = english(f"the daemon is not running for {os.path.dirname(self.path)}")
+        return Refusal(NOT_RUNNING, message, english("Start it with `vivactl daemon start`."))
 
 
 def ask(command: "Command[Args, Reply]", args: "Args | None" = None) -> "Reply":

@@ -8,7 +8,8 @@ from vivad.model.allowed import SandboxView
 from vivad.model.check import CheckResult
 from vivad.model.execution import Accounting
 from vivad.model.feedback import Review
-from vivad.model.wording import counted, dollars, size_of_change
+from vivad.model.language import colon, names, retold, tr, trn
+from vivad.model.wording import dollars, size_of_change
 from vivad.model.work import Output
 from vivad.protocol.execution import ExecutionView
 
@@ -85,18 +86,19 @@ def print_allowed(allowed: SandboxView) -> None:
 def evidence_text(outputs: list[Output]) -> str:
     if len(outputs) == 1:
         return _output_text(outputs[0])
-    return "\n".join(f"{each.variant or each.repository}: {_output_text(each)}" for each in outputs)
+    return "\n".join(colon(each.variant or each.repository, _output_text(each)) for each in outputs)
 
 
 def _output_text(evidence: Output) -> str:
-    notes = [note for note in (evidence.note, evidence.base_note) if note]
+    notes = [retold(note) for note in (evidence.note, evidence.base_note) if note]
     if not evidence.changed:
-        return "\n".join(["It changed nothing." if evidence.changed is False else "Unknown.", *notes])
+        return "\n".join([tr("It changed nothing.") if evidence.changed is False else tr("Unknown."), *notes])
     stat = size_of_change(evidence.files_changed, evidence.insertions, evidence.deletions)
-    lines = [f"{counted(evidence.commits_total, 'commit')}: {stat}" if evidence.commits_total else "No commit."]
+    commits = trn("{n:,} commit", "{n:,} commits", evidence.commits_total)
+    lines = [colon(commits, stat) if evidence.commits_total else tr("No commit.")]
     lines += [f"  {commit.id[:8]} {commit.subject}" for commit in evidence.commits[:10]]
     if evidence.uncommitted:
-        lines.append(f"{evidence.uncommitted_total} uncommitted: {', '.join(evidence.uncommitted[:10])}")
+        lines.append(colon(tr("{n} uncommitted", n=evidence.uncommitted_total), names(evidence.uncommitted[:10])))
     return "\n".join(lines + notes)
 
 

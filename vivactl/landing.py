@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from vivactl.client import Client
 from vivactl.text import say
-from vivad.model.report_words import Line
+from vivad.model.language import colon, commas, retold, sentences, tr
+from vivad.model.report_words import Line, review_words
 from vivad.protocol.github import Delivered
 from vivad.protocol.land import LAND, Landed, LandedTask, Landing
 
@@ -39,22 +40,25 @@ def _by_branch(landed: Landed) -> dict[tuple[str, str | None, str | None], list[
 
 
 def plan_lines(plan: Landed, args: Landing) -> Iterator[Line]:
-    will = "Would" if args.dry_run else "Will"
+    will = tr("Would") if args.dry_run else tr("Will")
     for (repository, into, remote), group in _by_branch(plan).items():
-        how, pushing = "squash" if args.squash else "merge", f", push it to {remote}" if remote else ""
-        what = f"{how} these into {into}{pushing}, close them and clear their worktrees"
-        yield (
-            f"{will} {what if into else f'push these to {remote}, with a pull request each'}, in {repository}:",
-            "bold",
-        )
+        merging = tr("squash these into {base}", base=into) if args.squash else tr("merge these into {base}", base=into)
+        pushing = remote and tr("push it to {remote}", remote=remote)
+        what = commas((merging, pushing, tr("close them and clear their worktrees")))
+        what = what if into else tr("push these to {remote}, with a pull request each", remote=remote)
+        yield tr("{will} {what}, in {repository}:", will=will, what=what, repository=repository), "bold"
         for task, each in group:
             yield f"  {task.task_id}  {task.title}", None
             for note in each.notes:
-                yield f"    {note}", None
+                yield f"    {review_words(note)}", None
     if not plan.landed:
-        yield "Nothing is ready to land.", None
+        yield tr("Nothing is ready to land."), None
     for closed in plan.closed:
-        yield f"{will} close {closed.task_id}, which is {closed.because}: {closed.title}", None
+        state = tr("merged") if closed.because == "merged" else tr("answered")
+        yield (
+            colon(tr("{will} close {id}, which is {state}", will=will, id=closed.task_id, state=state), closed.title),
+            None,
+        )
     yield from _rest(plan)
 
 
@@ -62,20 +66,22 @@ def outcome_lines(landed: Landed, plan: Landed) -> Iterator[Line]:
     said = {(task.task_id, note) for task in plan.landed for each in task.deliveries for note in each.notes}
     for (repository, into, remote), group in _by_branch(landed).items():
         if into:
-            pushed = f", and is pushed to {remote}" if remote else ""
-            yield f"Landed {len(group)}: {into} is at {group[-1][1].commit[:10]} in {repository}{pushed}.", "bold"
+            at = tr("{base} is at {id} in {repository}", base=into, id=group[-1][1].commit[:10], repository=repository)
+            pushed = remote and tr("and is pushed to {remote}", remote=remote)
+            yield tr("Landed {n}: {where}.", n=len(group), where=commas((at, pushed))), "bold"
         for task, each in group:
             if not into:
-                yield f"{task.task_id}: {each.url or f'pushed {each.branch} to {remote}'}", "bold"
+                pushed = tr("pushed {branch} to {remote}", branch=each.branch, remote=remote)
+                yield colon(task.task_id, each.url or pushed), "bold"
             for note in (note for note in each.notes if (task.task_id, note) not in said):
-                yield f"  {task.task_id}: {note}", None
+                yield f"  {colon(task.task_id, review_words(note))}", None
     for closed in landed.closed:
-        yield " ".join([f"Closed {closed.task_id}.", *closed.notes]), None
+        yield sentences([tr("Closed {id}.", id=closed.task_id), *map(retold, closed.notes)]), None
     yield from _rest(landed)
 
 
 def _rest(landed: Landed) -> Iterator[Line]:
-    for heading, tasks in (("Left for you", landed.left), ("Not landed", landed.failed)):
+    for heading, tasks in ((tr("Left for you"), landed.left), (tr("Not landed"), landed.failed)):
         for each in tasks:
-            yield f"{heading}: {each.task_id}  {each.title}", "bold"
-            yield f"  {each.reason.rstrip('.')}. {each.hint}", None
+            yield colon(heading, f"{each.task_id}  {each.title}"), "bold"
+            yield "  " + retold(each.reason.rstrip(".")) + tr(". ") + retold(each.hint), None

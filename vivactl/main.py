@@ -15,6 +15,7 @@ def main() -> None:
     from vivactl.client import Refusal
     from vivactl.text import clean, name_machine, pasteable, print_json
     from vivad.model.errors import VivaError
+    from vivad.model.language import retold
 
     arguments = sys.argv[1:]
     # Neither goes on to a daemon or a terminal that this starts.
@@ -26,8 +27,8 @@ def main() -> None:
         code = _run(arguments, machine)
         sys.stdout.flush()
     except (Refusal, VivaError) as refusal:
-        hint = pasteable(refusal.hint) if known_as else refusal.hint
-        print(clean(f"error: {refusal.code}: {refusal.message}\n{hint}"), file=sys.stderr)
+        hint = pasteable(retold(refusal.hint)) if known_as else retold(refusal.hint)
+        print(clean(f"error: {refusal.code}: {retold(refusal.message)}\n{hint}"), file=sys.stderr)
         if "--json" in arguments:
             print_json({"error": {"code": refusal.code, "message": refusal.message, "hint": hint}})
         code = _EXIT_CODES.get(refusal.code, 1)

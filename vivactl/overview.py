@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from vivactl.text import cell, columns, elapsed, fit, say, table, when
+from vivad.model.language import colon, commas, names, notice_text, retold, tr, trc
 
 if TYPE_CHECKING:  # a bare `vivactl status` does without msgspec
     from vivad.protocol.status import Integrating, Overview
@@ -12,36 +13,42 @@ ROWS = 10  # in each section, so that it stays one screen
 
 def print_status(status: "Overview") -> None:
     daemon, counts = status.daemon, status.counts
-    work = f"{counts.running} running, {counts.queued} queued{' (paused)' if daemon.paused else ''}"
-    say(fit(f"Viva {daemon.version}, up {elapsed(daemon.started_at)}: {work}", columns()), "bold")
+    up = tr("Viva {version}, up {time}", version=daemon.version, time=elapsed(daemon.started_at))
+    say(fit(colon(up, commas(workload(counts.running, counts.queued, daemon.paused))), columns()), "bold")
     if daemon.sandbox == "seatbelt-small":
-        say("Runs have the small sandbox profile. To go back: vivactl config set sandbox_profile full", "yellow")
+        say(tr("Runs have the small sandbox profile. To go back: vivactl config set sandbox_profile full"), "yellow")
     if status.attention:
-        say("\nNeeds you", "yellow")
+        say("\n" + tr("Needs you"), "yellow")
         for notice in status.attention[: ROWS // 2]:
             say(fit(f"  {notice.id}  {cell(notice.title)}" if notice.title else f"  {notice.id}", columns()))
-            say(fit(f"    {cell(notice.text)}", columns()))
-            say(fit(f"    → {cell(notice.hint)}", columns()), "dim")
+            say(fit(f"    {cell(notice_text(notice.kind, notice.text))}", columns()))
+            say(fit(f"    → {cell(retold(notice.hint))}", columns()), "dim")
         _rest(counts.attention - ROWS // 2, "report")
     running = [(run.id, run.member, elapsed(run.started_at), run.title) for run in status.running]
-    _section("Running", running, counts.running, "executions --status running")
-    _section("Integration", [(each.repository, _doing(each)) for each in status.integrating], 0, "report")
-    _section("Waiting", [(q.task_id, q.member, q.title, q.waiting) for q in status.queued], counts.queued, "queue list")
-    _section("Next", [(s.name, when(s.next_at), s.rule) for s in status.upcoming], counts.schedules, "schedule list")
+    _section(tr("Running"), running, counts.running, "executions --status running")
+    _section(tr("Integration"), [(each.repository, _doing(each)) for each in status.integrating], 0, "report")
+    queued = [(each.task_id, each.member, each.title, retold(each.waiting)) for each in status.queued]
+    _section(tr("Waiting"), queued, counts.queued, "queue list")
+    upcoming = [(each.name, when(each.next_at), retold(each.rule)) for each in status.upcoming]
+    _section(trc("firings", "Next"), upcoming, counts.schedules, "schedule list")
     _section(
-        "Finished last",
-        [(run.id, run.member, run.verdict, run.task_state, run.title) for run in status.recent],
+        tr("Finished last"),
+        [(run.id, run.member, retold(run.verdict), retold(run.task_state), run.title) for run in status.recent],
         0,
         "executions",
     )
     if not (status.attention or status.running or status.queued or status.upcoming or status.recent):
-        say('\nNothing yet. Hand over a task: vivactl run "TEXT" --to MEMBER')
+        say("\n" + tr('Nothing yet. Hand over a task: vivactl run "TEXT" --to MEMBER'))
+
+
+def workload(running: int, queued: int, paused: bool) -> list[str]:
+    return [tr("{n} running", n=running), tr("{n} queued (paused)", n=queued) if paused else tr("{n} queued", n=queued)]
 
 
 def _doing(it: "Integrating") -> str:
     if not it.started_at:
-        return "waiting for its turn"
-    return f"checking {', '.join(it.tasks) or 'the base'}, for {elapsed(it.started_at)}"
+        return tr("waiting for its turn")
+    return tr("checking {what}, for {time}", what=names(it.tasks) or tr("the base"), time=elapsed(it.started_at))
 
 
 def _section(heading: str, rows: list[Any], total: int, listing: str) -> None:
@@ -53,4 +60,4 @@ def _section(heading: str, rows: list[Any], total: int, listing: str) -> None:
 
 def _rest(count: int, listing: str) -> None:
     if count > 0:
-        say(fit(f"  and {count} more: vivactl {listing}", columns()), "dim")
+        say(fit("  " + tr("and {n} more: {command}", n=count, command=f"vivactl {listing}"), columns()), "dim")

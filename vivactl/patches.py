@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from vivactl.text import clean, styled
+from vivad.model.language import colon, retold, tr
 from vivad.model.report_words import Line
 from vivad.model.wording import size_of_change
 from vivad.model.work import FileChange
@@ -18,20 +19,22 @@ _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 def patch_lines(change: Patch) -> Iterator[Line]:
     counts = size_of_change(change.files_changed, change.insertions, change.deletions)
-    heading = f"# {change.branch} in {change.repository}: {counts if change.files_changed else 'no change'}"
+    where = tr("{what} in {repository}", what=change.branch, repository=change.repository)
+    heading = "# " + colon(where, counts if change.files_changed else tr("no change"))
     yield clean(heading), "dim"
     if change.note:
-        yield clean(f"# {change.note}"), "dim"
+        yield clean(f"# {retold(change.note)}"), "dim"
     if not change.patch:
         yield from ((_file_line(file), None) for file in change.files)
         if unlisted := change.files_changed - len(change.files):
-            yield f"and {unlisted:,} more", None
+            yield tr("and {n:,} more", n=unlisted), None
     in_header = False
     for line in clean(change.patch).split("\n")[:-1]:
         in_header = line.startswith("diff --git") or (in_header and not line.startswith("@@"))
         yield line, "bold" if in_header else _STYLES.get(line[:1])
     if change.truncated and change.patch:
-        yield f"# Cut here. For the rest of what is committed: git diff {change.base} {change.branch}", "dim"
+        command = f"git diff {change.base} {change.branch}"
+        yield tr("# Cut here. For the rest of what is committed: {command}", command=command), "dim"
 
 
 def _file_line(file: FileChange) -> str:

@@ -6,7 +6,9 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from unicodedata import combining, east_asian_width
+
+from vivad.model.language import dated, spoken, tr
+from vivad.model.language import width as width
 
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
@@ -57,12 +59,6 @@ def columns() -> int:
     return (os.get_terminal_size().columns if sys.stdout.isatty() else 0) or 200
 
 
-def width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)
-
-
 def fit(text: str, room: int) -> str:
     if width(text) <= room:
         return text
@@ -75,14 +71,24 @@ def fit(text: str, room: int) -> str:
 def fold(text: str, room: int, indent: int | None = None) -> list[str]:
     """A long line goes on under its own start, and a quoted one stays behind its bar."""
     bar = text.find("│")
-    lead = " " * bar + "│ " if 0 < bar <= 10 else " " * (indent or len(text) - len(text.lstrip()) + 2)
+    lead = " " * width(text[:bar]) + "│ " if 0 < bar <= 10 else " " * (indent or len(text) - len(text.lstrip()) + 2)
     room, folded = max(room, 24), []
     while (head := fit(text[: room + 1], room)) != text:
         space = head.rfind(" ", room // 2)
-        cut = space if space > 0 else len(head) - 1
+        cut = _chinese_cut(text, len(head) - 1) if spoken() == "zh" else space if space > 0 else len(head) - 1
         folded.append(text[:cut])
         text = lead + text[cut:].lstrip()
     return [*folded, text]
+
+
+def _chinese_cut(text: str, most: int) -> int:
+    """Between any two characters, but not inside a Latin word, before a closing mark or after an opening one."""
+    for cut in range(most, max(most // 2, 12), -1):
+        before, after = text[cut - 1], text[cut]
+        in_word = before.isascii() and after.isascii() and " " not in (before, after)
+        if not (in_word or after in "，。、；：！？）”" or before in "（“"):
+            return cut
+    return most
 
 
 def cell(value: object) -> str:
@@ -127,10 +133,8 @@ def when(moment: str | None) -> str | None:
     if moment is None:
         return None
     local, now = datetime.fromisoformat(moment).astimezone(), datetime.now()
-    form = (
-        "%H:%M:%S" if local.date() == now.date() else "%a %d %b %H:%M" if local.year == now.year else "%Y-%m-%d %H:%M"
-    )
-    return local.strftime(form)
+    form = tr("%a %d %b %H:%M") if local.year == now.year else "%Y-%m-%d %H:%M"
+    return dated(local, "%H:%M:%S" if local.date() == now.date() else form)
 
 
 def elapsed(start: str, end: str | None = None) -> str:
@@ -138,5 +142,9 @@ def elapsed(start: str, end: str | None = None) -> str:
     minutes, seconds = divmod(round(abs((until - datetime.fromisoformat(start)).total_seconds())), 60)
     hours, minutes = divmod(minutes, 60)
     if hours >= 48:
-        return f"{hours // 24}d"
-    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
+        return tr("{days}d", days=hours // 24)
+    if hours:
+        return tr("{hours}h{minutes:02}m", hours=hours, minutes=minutes)
+    if minutes:
+        return tr("{minutes}m{seconds:02}s", minutes=minutes, seconds=seconds)
+    return tr("{seconds}s", seconds=seconds)

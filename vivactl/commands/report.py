@@ -8,6 +8,7 @@ import typer
 from vivactl.client import Record, Refusal, ask, covers_machines, typed
 from vivactl.derive import AsJson, takes
 from vivactl.text import columns, fold, pasteable, print_json, say
+from vivad.model.language import tr
 from vivad.model.report import Report
 from vivad.model.report_words import headline, lines
 from vivad.protocol.report import REPORT, Period
@@ -51,7 +52,7 @@ def _show(report: Report, html: Path | None, as_json: bool) -> None:
     if as_json:
         return
     if html:
-        say(f"{headline(report)}. Wrote {html.resolve().as_uri()}")
+        say(tr("{headline}. Wrote {url}", headline=headline(report), url=html.resolve().as_uri()))
     else:
         for text, style in lines(report):
             for line in fold(pasteable(text).expandtabs(4), columns()):

@@ -4,6 +4,7 @@ from vivactl.derive import AsJson, takes
 from vivactl.text import print_json
 from vivactl.triage.morning import Morning, items
 from vivactl.workbench.terminals import require_terminal
+from vivad.model.language import english
 from vivad.protocol.report import Period
 
 
@@ -30,7 +31,7 @@ def command(args: Period, as_json: AsJson = False) -> int:
     if as_json:
         print_json([msgspec.to_builtins(each.entry) | {"choices": each.choices} for each in items(args.since)])
         return 0
-    require_terminal("triage, without --json,")
+    require_terminal(english("triage, without --json,"))
     from vivactl.triage.terminal import go_through
 
     return go_through(Morning(args.since))

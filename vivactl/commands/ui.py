@@ -12,6 +12,7 @@ from vivactl.text import clean, print_json
 from vivactl.workbench.frame import Frame
 from vivactl.workbench.terminals import Terminals, owners_environment, require_terminal
 from vivad.model.home_paths import home_folder
+from vivad.model.language import english
 
 
 def command(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False) -> None:
@@ -22,13 +23,19 @@ def command(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON
     home = Path(home_folder())
     terminals = Terminals(home)
     terminals.tmux.require()
-    require_terminal("the workbench")
+    require_terminal(english("the workbench"))
     if terminals.around_us:
-        raise Refusal("CONFLICT", "this terminal is inside the workbench", "Run `vivactl ui` in another one.")
+        raise Refusal(
+            "CONFLICT", english("this terminal is inside the workbench"), english("Run `vivactl ui` in another one.")
+        )
     start = call("terminal.open", path=_first_folder(board), env=owners_environment())["path"]
     if failure := Frame(home, f"frame-{os.getpid()}").run(start):
         print(clean(failure), file=sys.stderr)
-        raise Refusal("INTERNAL", "the workbench failed", "Its terminals and agents go on. Run `vivactl ui` again.")
+        raise Refusal(
+            "INTERNAL",
+            english("the workbench failed"),
+            english("Its terminals and agents go on. Run `vivactl ui` again."),
+        )
     return None
 
 

@@ -12,6 +12,7 @@ from vivactl.report.timeline import timeline
 from vivactl.templates import TRANSLATING
 from vivactl.text import clean, elapsed
 from vivad.model import report_words
+from vivad.model.language import retold
 from vivad.model.record import local_time
 from vivad.model.report import Report
 from vivad.model.wording import counted, dollars
@@ -51,6 +52,7 @@ def templates(*folders: Path) -> Environment:
         local_time=local_time,
         folder=lambda path: Path(path).name,
     )
+    environment.filters["retold"] = retold
     return environment
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from vivad.model.language import dated, tr
 from vivad.model.record import seconds_of
 from vivad.model.report import Entry, Report, Run
 
@@ -48,10 +49,10 @@ def timeline(report: Report) -> Timeline | None:
 
 def _ticks(start: float, length: float) -> list[tuple[float, str]]:
     step = next((step for step in _STEPS if length / step <= 6), length / 6)
-    form = "%H:%M:%S" if step < 60 else "%H:%M" if step < 43200 else "%a %H:%M" if step < 86400 else "%d %b"
+    form = "%H:%M:%S" if step < 60 else "%H:%M" if step < 43200 else "%a %H:%M" if step < 86400 else tr("%d %b")
     offset = datetime.fromtimestamp(start).astimezone().utcoffset()
     first = start + -(start + (offset.total_seconds() if offset else 0)) % step
     moments = (first + number * step for number in range(7))
     return [
-        ((at - start) / length * 100, f"{datetime.fromtimestamp(at):{form}}") for at in moments if at <= start + length
+        ((at - start) / length * 100, dated(datetime.fromtimestamp(at), form)) for at in moments if at <= start + length
     ]

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from vivactl.client import Refusal, ask
+from vivad.model.language import marked, retold, tr
 from vivad.model.report import Entry
 from vivad.protocol.approve import APPROVE, Approval
 from vivad.protocol.command import SomeTasks
@@ -16,8 +17,9 @@ from vivad.protocol.worktree import PICK, Pick
 
 Choice = Literal["approve", "send back", "answer", "skip", "drop"]
 KEYS: dict[Choice, str] = {"approve": "a", "send back": "b", "answer": "r", "skip": "s", "drop": "d"}
-NOTES: dict[Choice, str] = {"send back": "Note", "answer": "Answer"}  # the choices that take a text
-WAYS = {"l": "land", "p": "land and push", "o": "open pull requests"}
+NOTES: dict[Choice, str] = {"send back": marked("Note"), "answer": marked("Answer")}  # the choices that take a text
+WAYS = {"l": marked("land"), "p": marked("land and push"), "o": marked("open pull requests")}
+_LABELS = marked("approve"), marked("send back"), marked("answer"), marked("skip"), marked("drop")
 
 
 class Item(Struct):
@@ -27,6 +29,14 @@ class Item(Struct):
     @property
     def keys(self) -> dict[str, Choice]:
         return {KEYS[choice]: choice for choice in self.choices}
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {key: tr(choice) for key, choice in self.keys.items()}
+
+
+def ways() -> dict[str, str]:
+    return {key: tr(way) for key, way in WAYS.items()}
 
 
 def items(since: str | None) -> list[Item]:
@@ -59,7 +69,7 @@ class Morning:
 
     @property
     def place(self) -> str:
-        return f"{self.total - len(self.left) + 1} of {self.total}"
+        return tr("{n} of {total}", n=self.total - len(self.left) + 1, total=self.total)
 
     def decide(self, choice: Choice, note: str | None = None) -> str:
         """About the first task that is left. After a refusal it stays there, as it now stands."""
@@ -84,11 +94,15 @@ class Morning:
             if entry.variant:
                 ask(PICK, Pick(entry.task_id, entry.variant))
             self.approved.append(entry)
-            return f"{'Picked and approved' if entry.variant else 'Approved'} {entry.id}."
+            return tr("Picked and approved {id}.", id=entry.id) if entry.variant else tr("Approved {id}.", id=entry.id)
         if choice in NOTES:
             started = ask(CONTINUE, Continuation(entry.execution_id or entry.task_id, note))
-            return f"{entry.id} is {'running again' if started.execution_id else f'queued: {started.waiting}'}."
+            if started.execution_id:
+                return tr("{id} is running again.", id=entry.id)
+            return tr("{id} is queued: {why}.", id=entry.id, why=retold(started.waiting))
         if choice == "drop":
             ask(CLOSE, SomeTasks(entry.task_id))
-            return f"Closed {entry.id}. Its work is kept; to undo: vivactl task reopen {entry.task_id}"
-        return f"Skipped {entry.id}."
+            return tr(
+                "Closed {id}. Its work is kept; to undo: vivactl task reopen {task}", id=entry.id, task=entry.task_id
+            )
+        return tr("Skipped {id}.", id=entry.id)

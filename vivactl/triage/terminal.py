@@ -13,25 +13,25 @@ from vivactl.landing import land_aloud
 from vivactl.patches import show_paged
 from vivactl.text import clean, fit, say, styled
 from vivactl.triage import page
-from vivactl.triage.morning import NOTES, WAYS, Morning
+from vivactl.triage.morning import NOTES, Morning, ways
+from vivad.model.language import retold, tr, trn
 from vivad.model.report_words import Line
-from vivad.model.wording import counted
 
 _FEWEST_DIFF_LINES = 4
 
 
 def go_through(morning: Morning) -> int:
     if not morning.left:
-        say("Nothing waits for you.")
+        say(tr("Nothing waits for you."))
         return 0
     while morning.left and _decide(morning):
         print()
     if not morning.approved:
-        say("You approved nothing, so nothing is landed.")
+        say(tr("You approved nothing, so nothing is landed."))
         return 0
-    say(f"You approved {counted(len(morning.approved), 'task')}.", "bold")
-    if (way := _key({**WAYS, "q": "not now"})) == "q":
-        say(f"Later: vivactl land {' '.join(each.task_id for each in morning.approved)}")
+    say(trn("You approved {n:,} task.", "You approved {n:,} tasks.", len(morning.approved)), "bold")
+    if (way := _key({**ways(), "q": tr("not now")})) == "q":
+        say(tr("Later: vivactl land {ids}", ids=" ".join(each.task_id for each in morning.approved)))
         return 0
     with Client() as client:
         return int(bool(land_aloud(client, morning.landing(way)).failed))
@@ -49,30 +49,31 @@ def _decide(morning: Morning, problem: str = "") -> bool:
         print(styled(clean(text), style))  # as it is, even where it reads like a command
     if problem:  # below the page, which would else push it out of sight
         say(problem, "red")
-    while (key := _key({**item.keys, **({"v": "view the diff"} if diff else {}), "q": "finish"})) != "q":
+    while (key := _key({**item.labels, **({"v": tr("view the diff")} if diff else {}), "q": tr("finish")})) != "q":
         if key == "v":
             show_paged(diff)
             continue
         choice = item.keys[key]
-        note = _note(NOTES[choice]) if choice in NOTES else None
+        note = _note(tr(NOTES[choice])) if choice in NOTES else None
         if note != "":
             try:
                 say(morning.decide(choice, note), "green")
             except Refusal as refusal:
-                return _decide(morning, f"Not done: {refusal.message}. {refusal.hint}")
+                why, hint = retold(refusal.message), retold(refusal.hint)
+                return _decide(morning, tr("Not done: {why}. {hint}", why=why, hint=hint))
             return True
     return False
 
 
 def _first_of(diff: list[Line], room: int, columns: int) -> list[Line]:
     lines = [(fit(text.expandtabs(4), columns), style) for text, style in diff[:room]]
-    rest = [(f"… {counted(len(diff) - room, 'more line')}", "dim")] if len(diff) > room else []
+    rest = [(trn("… {n:,} more line", "… {n:,} more lines", len(diff) - room), "dim")] if len(diff) > room else []
     return [("", None), *lines, *rest] if diff else []
 
 
 def _note(label: str) -> str:
     try:
-        return input(f"{label} (empty to go back): ").strip()
+        return input(tr("{label} (empty to go back): ", label=label)).strip()
     except EOFError:
         print()
         return ""

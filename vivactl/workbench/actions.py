@@ -5,6 +5,7 @@ from vivactl.executions import evidence_text
 from vivactl.text import elapsed, when
 from vivactl.workbench.bench import Bench
 from vivactl.workbench.dialogs import Section, document
+from vivad.model.language import colon, commas, names, retold, tr, trc
 from vivad.model.wording import dollars
 from vivad.protocol.command import OneRun, OneTask
 from vivad.protocol.execution import SHOW, STOP, Stop
@@ -20,7 +21,7 @@ Subject = Place | Agent | None  # the row under the cursor
 
 def task_of(subject: Subject) -> str:
     if subject is None or subject.task_id is None:
-        raise Refusal("USAGE", "This needs a worktree or an agent.", "Move the cursor to one.")
+        raise Refusal("USAGE", tr("This needs a worktree or an agent."), tr("Move the cursor to one."))
     return subject.task_id
 
 
@@ -54,29 +55,33 @@ async def stop(bench: Bench, subject: Subject) -> None:
     going = [each for each in bench.board.agents if each.task_id == task and (each.live or each.path is None)]
     reached = [each for each in going if each.id == id]
     if not (reached := reached or going):
-        bench.say("Nothing of this task is running or queued.")
-    elif await bench.confirm("Stop", "stop", ("", [f"{a.member} ({a.state}): {a.title}" for a in reached])):
+        bench.say(tr("Nothing of this task is running or queued."))
+    elif await bench.confirm(
+        tr("Stop"),
+        tr("stop"),
+        ("", [colon(tr("{text} ({aside})", text=a.member, aside=retold(a.state)), a.title) for a in reached]),
+    ):
         await bench.ask(STOP, Stop(id if [each.id for each in reached] == [id] else task))
-        bench.say("Stopped.")
+        bench.say(tr("Stopped."))
 
 
 async def dismiss(bench: Bench, subject: Subject) -> None:
     answer = await bench.ask(DISMISS, Dismissal(run_of(bench, subject)))
-    bench.say("Dismissed." if answer.dismissed else "It does not need you.")
+    bench.say(tr("Dismissed.") if answer.dismissed else tr("It does not need you."))
 
 
 async def allow_hosts(bench: Bench, subject: Subject) -> None:
     run = await bench.ask(SHOW, OneRun(run_of(bench, subject)))
     if not run.refused_hosts:
-        bench.say("It was refused no host.")
-    elif await bench.confirm("Allow these hosts", "allow", ("", run.refused_hosts)):
+        bench.say(tr("It was refused no host."))
+    elif await bench.confirm(tr("Allow these hosts"), tr("allow"), ("", run.refused_hosts)):
         await bench.ask(ALLOW, Allowing(run.id, run.refused_hosts))
-        bench.say("Allowed.")
+        bench.say(tr("Allowed."))
 
 
 async def review(bench: Bench, subject: Subject) -> None:
     path, arguments = await _folder_for(bench, subject)
-    bench.terminals.view(path, "diff", " ".join(["diff", *arguments]), ["diff", *arguments])
+    bench.terminals.view(path, tr("diff"), " ".join(["diff", *arguments]), ["diff", *arguments])
     await bench.open_place(path)
 
 
@@ -88,21 +93,25 @@ async def edit(bench: Bench, subject: Subject) -> None:
 
 async def inspect(bench: Bench, subject: Subject) -> None:
     task = await bench.ask(SHOW_TASK, OneTask(task_of(subject)))
-    await bench.read(f"Task {task.id}, {task.status}", document(*task_sections(task)))
+    await bench.read(
+        commas((tr("Task {id}", id=task.id), trc("a task", "open") if task.status == "open" else tr("closed"))),
+        document(*task_sections(task)),
+    )
 
 
 def task_sections(task: TaskTree) -> list[Section]:
-    sections: list[Section] = [("", task.intent), ("It did not start", task.problem)]
-    sections += [(f"Queued for {each.member}", each.waiting) for each in task.queued]
-    sections += [(f"Changes on {each.branch}", evidence_text([each])) for each in task.outputs]
-    sections.append(("Left unfinished", task.unfinished))
+    sections: list[Section] = [("", task.intent), (tr("It did not start"), retold(task.problem))]
+    sections += [(tr("Queued for {member}", member=each.member), retold(each.waiting)) for each in task.queued]
+    sections += [(tr("Changes on {branch}", branch=each.branch), evidence_text([each])) for each in task.outputs]
+    sections.append((tr("Left unfinished"), task.unfinished))
     for run in reversed(task.executions):
         took = elapsed(run.started_at, run.finished_at)
-        facts = ", ".join(filter(None, (run.id, when(run.started_at), took, dollars(run.cost_usd))))
+        facts = commas((run.id, when(run.started_at), took, dollars(run.cost_usd)))
         check = run.check and run.check.passed is False and run.check.output_tail
-        refused = run.refused_hosts and f"It was refused {', '.join(run.refused_hosts)}; h allows that."
-        story = [facts, refused or None, run.question and f"It asked: {run.question}", run.detail, check, run.summary]
-        sections.append((f"{run.member}: {run.verdict}", list(filter(None, story))))
+        refused = run.refused_hosts and tr("It was refused {hosts}; h allows that.", hosts=names(run.refused_hosts))
+        asked = run.question and tr("It asked: {question}", question=run.question)
+        story = [facts, refused or None, asked, retold(run.detail), check, run.summary]
+        sections.append((colon(run.member, retold(run.verdict)), list(filter(None, story))))
     return sections
 
 

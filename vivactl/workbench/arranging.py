@@ -6,6 +6,7 @@ from vivactl.workbench.actions import Subject
 from vivactl.workbench.bench import Bench
 from vivactl.workbench.forms import Field, Values
 from vivactl.workbench.terminals import EDITOR
+from vivad.model.language import tr
 from vivad.protocol.execution import STOP, Stop
 
 Run = Callable[[Bench, Subject], Awaitable[None]]
@@ -47,7 +48,7 @@ async def rename_tab(bench: Bench, subject: Subject) -> None:
         bench.terminals.rename(bench.shown, " ".join(values["name"].split()))
         bench.keyboard.to_terminals()
 
-    await bench.fill("Rename the tab", "rename", [Field("name", "Name", required=True)], send)
+    await bench.fill(tr("Rename the tab"), tr("rename"), [Field("name", tr("Name"), required=True)], send)
 
 
 async def close_pane(bench: Bench, subject: Subject) -> None:
@@ -55,10 +56,10 @@ async def close_pane(bench: Bench, subject: Subject) -> None:
     facts = bench.terminals.do(bench.shown, "display-message", "-p", "#{pane_id}\t#{@shows}\t#{pane_current_command}")
     pane, shows, program = facts.split("\t", 2)
     agent = next((each for each in bench.board.agents if each.id == shows and each.live and each.interactive), None)
-    owners = "Your editor" if shows.startswith(EDITOR) else None if shows or program in _SHELLS else program
+    owners = tr("Your editor") if shows.startswith(EDITOR) else None if shows or program in _SHELLS else program
     busy = agent.member if agent else owners
-    verb = "stop and close" if agent else "close"
-    if busy and not await bench.confirm("Close the pane", verb, ("", f"{busy} is running in it.")):
+    verb = tr("stop and close") if agent else tr("close")
+    if busy and not await bench.confirm(tr("Close the pane"), verb, ("", tr("{who} is running in it.", who=busy))):
         return
     if agent:
         await bench.ask(STOP, Stop(agent.id))

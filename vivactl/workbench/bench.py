@@ -21,6 +21,7 @@ from vivactl.workbench.keyboard import Keyboard
 from vivactl.workbench.stage import Stage
 from vivactl.workbench.terminals import Terminals, owners_environment
 from vivad.model.errors import VivaError
+from vivad.model.language import retold, tr
 from vivad.protocol.command import Args, Command, Reply
 from vivad.protocol.workbench import BOARD, OPEN, REMEMBER, Agent, Board, Choices, Opening, Place
 from vivad.protocol.workspace import USE, OneWorkspace
@@ -74,7 +75,7 @@ class Bench(App[None], inherit_bindings=False):
     def draw(self) -> None:
         if self.workspace not in self.board.workspaces:
             self.workspace = ""
-        name = self.board.workspaces.get(self.workspace, "All workspaces")
+        name = self.board.workspaces.get(self.workspace, tr("All workspaces"))
         self.sidebar.draw()
         self.frame.top(*lines.top_bar(self.board, name, self.connected))
 
@@ -87,7 +88,7 @@ class Bench(App[None], inherit_bindings=False):
         try:
             await work
         except (Refusal, VivaError) as refusal:
-            self.say(f"{refusal.message}\n{refusal.hint}", error=True)
+            self.say(f"{retold(refusal.message)}\n{retold(refusal.hint)}", error=True)
             self.keyboard.drop(task)  # what they were typed for has not come, and here they would be commands
         self.stage.settle()
         self.call_later(self.keyboard.release, task)
@@ -140,7 +141,7 @@ class Bench(App[None], inherit_bindings=False):
             try:
                 return await send(values)
             except Refusal as refusal:
-                problem = f"{refusal.message}\n{refusal.hint}"
+                problem = refusal.told()
             for each in fields:
                 each.value = values[each.name]
         return None
@@ -166,7 +167,7 @@ class Bench(App[None], inherit_bindings=False):
     async def open_agent(self, agent: Agent) -> None:
         """Its terminal, or else its log, among the tabs of the folder where it works."""
         if agent.path is None:
-            self.say(f"It has not started: {agent.note}")
+            self.say(tr("It has not started: {why}", why=retold(agent.note)))
         else:
             await self.open_run(agent.id, agent.path, agent.member)
 
@@ -174,7 +175,7 @@ class Bench(App[None], inherit_bindings=False):
         path = path if Path(path).is_dir() else self.shown  # the log outlasts the worktree
         if not self.terminals.reveal(id):
             await self.open_terminals(path)
-            self.terminals.view(path, f"{member} log", id, ["logs", id, "--follow"])
+            self.terminals.view(path, tr("{member} log", member=member), id, ["logs", id, "--follow"])
         await self.open_place(path)
 
     def enter(self, workspace: str) -> None:

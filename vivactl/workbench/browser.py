@@ -10,6 +10,7 @@ from vivactl.client import Refusal
 from vivactl.workbench.bench import Bench
 from vivactl.workbench.dialogs import Dialog, Section, Text, document
 from vivactl.workbench.rows import Row, Rows
+from vivad.model.language import marked, tr
 
 Handler = Callable[[Bench, Any], Awaitable[object]]
 
@@ -39,7 +40,7 @@ class Page:
 
 class Browser(Dialog[tuple[Verb, Any]]):
     def __init__(self, bench: Bench) -> None:
-        self._bench, self._rows, self._text = bench, Rows("None."), Text()
+        self._bench, self._rows, self._text = bench, Rows(marked("None.")), Text()
         self._page: Page
         self._listed = ""  # the version of the board that the list is at least as new as
         self._described: tuple[str, object] | None = None  # the same for the text, and the row that it is of
@@ -49,7 +50,7 @@ class Browser(Dialog[tuple[Verb, Any]]):
     async def begin(self, page: Page) -> "Browser":
         self._listed, rows = self._bench.board.version, await page.load(self._bench)
         self._page, self._described = page, None
-        self.frame(page.title, *((verb.key, verb.label) for verb in page.verbs), ("pagedown", "read on"))
+        self.frame(tr(page.title), *((verb.key, tr(verb.label)) for verb in page.verbs), ("pagedown", tr("read on")))
         self._rows.fill(rows, keep=False)
         self._text.show(document())
         self.hear_news()
@@ -97,9 +98,9 @@ class Browser(Dialog[tuple[Verb, Any]]):
                 if self._listed != version:
                     await self._list()
                 key, item = self._rows.key, self._rows.value
-                sections = await self._page.describe(self._bench, item) if item else [("", self._page.empty)]
+                sections = await self._page.describe(self._bench, item) if item else [("", tr(self._page.empty))]
             except Refusal as refusal:
-                sections = [("", f"{refusal.message}\n{refusal.hint}")]
+                sections = [("", refusal.told())]
             if page is self._page and key == self._rows.key:
                 self._text.show(document(*sections), keep_place=bool(self._described and self._described[1] == key))
                 self._described = version, key

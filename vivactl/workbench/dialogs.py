@@ -19,6 +19,7 @@ from vivactl.workbench.colours import ACCENT, FAINT
 from vivactl.workbench.hints import Hint, Hints
 from vivactl.workbench.inputs import TextInput, Typed
 from vivactl.workbench.rows import Rows, plain_row
+from vivad.model.language import marked, tr
 
 T = TypeVar("T")
 CHOICES_IN_SIGHT = 14
@@ -40,7 +41,7 @@ class Dialog(Widget, Generic[T]):
 
     def frame(self, title: str, *hints: Hint) -> None:
         self.box.border_title = Content(cell(title))
-        self._hints.show([*hints, ("escape", "close")])
+        self._hints.show([*hints, ("escape", tr("close"))])
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """A faint picture of the workbench. A translucent layer would take three times as long to draw."""
@@ -70,7 +71,7 @@ class Picker(Dialog[Any]):
     """Typing keeps the options that hold every word."""
 
     def __init__(self) -> None:
-        self._input, self._rows = TextInput(), Rows("Nothing matches.")
+        self._input, self._rows = TextInput(), Rows(marked("Nothing matches."))
         self._options: Sequence[Option] = ()
         super().__init__(self._input, self._rows)
 
@@ -78,9 +79,9 @@ class Picker(Dialog[Any]):
         self._input.has_focus = True
 
     def begin(self, title: str, options: Sequence[Option]) -> "Picker":
-        self.frame(title, ("↑↓", "move"), ("enter", "choose"))
+        self.frame(title, ("↑↓", tr("move")), ("enter", tr("choose")))
         self._options = options
-        self._input.begin("", "Type to filter")
+        self._input.begin("", tr("Type to filter"))
         self._rows.styles.height = max(min(len(options), CHOICES_IN_SIGHT), 1)
         self._filter()
         return self
@@ -159,7 +160,7 @@ class Chooser(Dialog[str]):
         super().__init__(self._text)
 
     def begin(self, title: str, content: Content, keys: Mapping[str, str]) -> "Chooser":
-        self.frame(title, *keys.items(), ("↑↓", "scroll"))
+        self.frame(title, *keys.items(), ("↑↓", tr("scroll")))
         self._text.show(content)
         self._keys = keys
         return self

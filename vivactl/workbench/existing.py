@@ -5,6 +5,7 @@ from vivactl.workbench.actions import Subject, place_of
 from vivactl.workbench.bench import Bench
 from vivactl.workbench.forms import Field, Values
 from vivactl.workbench.starting import dispatch_task, member_field, report_start, where_arguments, where_field
+from vivad.model.language import tr
 from vivad.model.options import RunArguments
 from vivad.protocol.pr import PR, FromPull
 from vivad.protocol.run import DISPATCH, RUN, TaskDispatch
@@ -14,7 +15,7 @@ from vivad.protocol.worktree import ADOPT, Adoption
 async def adopt(bench: Bench, subject: Subject) -> None:
     place = place_of(bench, subject)
     if place is None or not (place.is_owners or place.kind == "repository"):
-        raise Refusal("USAGE", "This is no worktree of yours.", "Move the cursor to one.")
+        raise Refusal("USAGE", tr("This is no worktree of yours."), tr("Move the cursor to one."))
     adopted = await bench.ask(ADOPT, Adoption(place.path, project=place.project_id))
     await dispatch_task(bench, adopted.task_id, place.title)
 
@@ -33,14 +34,14 @@ async def take_pull(bench: Bench, subject: Subject) -> None:
     where = where_field(bench, subject)
     where.options = {value: label for value, label in where.options.items() if value}
     if not where.options:
-        raise Refusal("NOT_FOUND", "There is no repository.", "Add one with `vivactl repo add`.")
+        raise Refusal("NOT_FOUND", tr("There is no repository."), tr("Add one with `vivactl repo add`."))
     fields = [
-        Field("pull", "Pull request", hint="Its number or URL", required=True),
-        Field("text", "Task", hint="Default: review it", lines=3),
+        Field("pull", tr("Pull request"), hint=tr("Its number or URL"), required=True),
+        Field("text", tr("Task"), hint=tr("Default: review it"), lines=3),
         member_field(bench, bench.board.members),
         where,
     ]
-    await bench.fill("Take up a pull request", "hand over", fields, send)
+    await bench.fill(tr("Take up a pull request"), tr("hand over"), fields, send)
 
 
 async def task_on_branch(bench: Bench, subject: Subject) -> None:
@@ -50,10 +51,10 @@ async def task_on_branch(bench: Bench, subject: Subject) -> None:
         await report_start(bench, await bench.ask(RUN, RunArguments(text=values["text"], to=values["to"], **place)))
 
     fields = [
-        Field("text", "Task", hint="What should be done?", lines=4, required=True),
-        Field("branch", "Branch", hint="One that exists, or a new one. Default: Viva's own"),
-        Field("dir", "Folder", hint="From the repository's top, such as packages/web"),
+        Field("text", tr("Task"), hint=tr("What should be done?"), lines=4, required=True),
+        Field("branch", tr("Branch"), hint=tr("One that exists, or a new one. Default: Viva's own")),
+        Field("dir", tr("Folder"), hint=tr("From the repository's top, such as packages/web")),
         member_field(bench, bench.board.members),
         where_field(bench, subject),
     ]
-    await bench.fill("New task", "hand over", fields, send)
+    await bench.fill(tr("New task"), tr("hand over"), fields, send)

@@ -12,6 +12,7 @@ from vivactl.text import clean
 from vivactl.workbench.colours import ACCENT, DIM
 from vivactl.workbench.dialogs import Dialog
 from vivactl.workbench.inputs import Choice, TextInput, Typed
+from vivad.model.language import tr
 
 Values = dict[str, str]
 MOST_FIELDS = 7
@@ -42,9 +43,9 @@ class Form(Dialog[Values]):
         super().__init__(self._intro, self._problem, self._table)
 
     def begin(self, title: str, verb: str, fields: list[Field], intro: str, problem: str) -> "Form":
-        hints = [("enter", verb), *([("tab", "next")] if fields[1:] else [])]
-        hints += [("←→", "change")] if any(each.options for each in fields) else []
-        hints += [("Ctrl-J", "new line")] if any(each.lines > 1 for each in fields) else []
+        hints = [("enter", verb), *([("tab", tr("next"))] if fields[1:] else [])]
+        hints += [("←→", tr("change"))] if any(each.options for each in fields) else []
+        hints += [("Ctrl-J", tr("new line"))] if any(each.lines > 1 for each in fields) else []
         self.frame(title, *hints)
         self._fields, self._inputs = fields, [_input(each, *self._pool[n]) for n, each in enumerate(fields)]
         for widget in self._widgets:
@@ -94,10 +95,14 @@ class Form(Dialog[Values]):
     def _submit(self) -> None:
         values = {each.name: widget.value for each, widget in zip(self._fields, self._inputs, strict=True)}
         if missing := next((each for each in self._fields if each.required and not values[each.name]), None):
-            _tell(self._problem, f"{missing.label} is needed.")
+            _tell(self._problem, tr("{label} is needed.", label=missing.label))
             self._go(self._fields.index(missing))
         else:
             self.close(values)
+
+
+def translated(options: Mapping[str, str]) -> dict[str, str]:
+    return {value: tr(label) for value, label in options.items()}
 
 
 def _input(declared: Field, entry: TextInput, choice: Choice) -> TextInput | Choice:

@@ -8,13 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+from vivad.model.language import tr
 from vivad.protocol.tmux import Command, Tmux, literal, target, terminals_server, unfit_terminal
 
 SIDEBAR, TERMINALS = ":.0", ":.1"
 # -P and -E: the current folder may be a worktree, whose files must not pass for modules.
 PYTHON = [sys.executable, "-EP", "-m"]
 _SIZE = ["display-message", "-p", "-t", SIDEBAR, "#{pane_width} #{pane_height}"]
-_EMPTY = r"printf '\033c\033[?25l\n  No terminal is open here.\n  Choose a worktree, and press Enter.\n'"
+_EMPTY = r"printf '\033c\033[?25l\n  %s\n  %s\n'"
 _REST = "stty -isig -echo; exec sleep 2147483647"  # the frame ends with either of its panes
 
 
@@ -72,7 +73,9 @@ class Frame:
             return False
         attach = shlex.join(self._terminals.argv(["attach-session", "-t", target(path)]))
         leave = shlex.join(self.tmux.argv(["select-pane", "-t", SIDEBAR]))
-        start = ["-c", literal(str(self.tmux.folder)), "/bin/sh", "-c", f"TMUX= {attach}; {_EMPTY}; {leave}; {_REST}"]
+        said = tr("No terminal is open here."), tr("Choose a worktree, and press Enter.")
+        empty = f"{_EMPTY} {shlex.join(said)}"
+        start = ["-c", literal(str(self.tmux.folder)), "/bin/sh", "-c", f"TMUX= {attach}; {empty}; {leave}; {_REST}"]
         self._tty = self.tmux.run(
             ["respawn-pane", "-k", "-t", TERMINALS, *start], ["display-message", "-p", "-t", TERMINALS, "#{pane_tty}"]
         )

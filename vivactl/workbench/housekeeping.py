@@ -8,6 +8,7 @@ from vivactl.workbench.actions import Subject, place_of, task_of
 from vivactl.workbench.bench import Bench
 from vivactl.workbench.forms import Field, Values
 from vivactl.workbench.starting import attach_field, files_in, report_start
+from vivad.model.language import tr
 from vivad.protocol import member as members
 from vivad.protocol import principle, project, session
 from vivad.protocol.command import OneTask
@@ -30,35 +31,39 @@ async def edit_task(bench: Bench, id: str) -> None:
     task = await bench.ask(SHOW, OneTask(id))
     names = {Path(path).name: Path(path).name for path in task.attachments}
     fields = [
-        Field("text", "Task", task.intent, lines=6, required=True),
-        Field("title", "Title", task.title, required=True),
+        Field("text", tr("Task"), task.intent, lines=6, required=True),
+        Field("title", tr("Title"), task.title, required=True),
         attach_field(),
-        *([Field("detach", "Detach", options={"": "nothing", **names})] if names else []),
+        *([Field("detach", tr("Detach"), options={"": tr("nothing"), **names})] if names else []),
     ]
-    await bench.fill(f"Edit task {id}", "save", fields, send)
+    await bench.fill(tr("Edit task {id}", id=id), tr("save"), fields, send)
 
 
 async def move_project(bench: Bench, subject: Subject) -> None:
     place = place_of(bench, subject)
     if not (place and place.project_id):
-        raise Refusal("USAGE", "This needs a project.", "Move the cursor to a repository or a worktree.")
+        raise Refusal("USAGE", tr("This needs a project."), tr("Move the cursor to a repository or a worktree."))
     choices = [(name, "", id) for id, name in bench.board.workspaces.items() if id != place.workspace_id]
     if not choices:
-        raise Refusal("NOT_FOUND", "There is no other workspace.", "Add one with `vivactl workspace add NAME`.")
-    if workspace := await bench.pick("Move the project to", choices):
+        raise Refusal("NOT_FOUND", tr("There is no other workspace."), tr("Add one with `vivactl workspace add NAME`."))
+    if workspace := await bench.pick(tr("Move the project to"), choices):
         moved = await bench.ask(project.MOVE, project.Moving(place.project_id, workspace))
-        bench.say(f"{moved.name} is in {moved.workspace}.")
+        bench.say(tr("{project} is in {workspace}.", project=moved.name, workspace=moved.workspace))
 
 
 async def rename(bench: Bench, member: MemberView) -> None:
     async def send(values: Values) -> None:
         await bench.ask(members.RENAME, members.Renaming(member.id, values["name"]))
 
-    await bench.fill(f"Rename {member.name}", "rename", [Field("name", "Name", required=True)], send)
+    await bench.fill(
+        tr("Rename {name}", name=member.name), tr("rename"), [Field("name", tr("Name"), required=True)], send
+    )
 
 
 async def retire(bench: Bench, member: MemberView) -> None:
-    if await bench.confirm(f"Retire {member.name}", "retire", ("", "Its history and knowledge stay.")):
+    if await bench.confirm(
+        tr("Retire {name}", name=member.name), tr("retire"), ("", tr("Its history and knowledge stay."))
+    ):
         await bench.ask(members.RETIRE, members.Retiring(member.id))
 
 
@@ -67,14 +72,18 @@ async def add_principle(bench: Bench, member: MemberView) -> None:
         rule = principle.NewPrinciple(text=values["text"], member=values["for"] or None, team=not values["for"])
         await bench.ask(principle.ADD, rule)
 
-    whose = Field("for", "For", member.id, options={member.id: member.name, "": "the whole team"})
-    await bench.fill("New principle", "add", [Field("text", "Rule", lines=3, required=True), whose], send)
+    whose = Field("for", tr("For"), member.id, options={member.id: member.name, "": tr("the whole team")})
+    await bench.fill(tr("New principle"), tr("add"), [Field("text", tr("Rule"), lines=3, required=True), whose], send)
 
 
 async def resume_session(bench: Bench, member: MemberView) -> None:
     sessions = await bench.ask(session.LIST, session.Listing(member=member.id, limit=1000))
     choices = [(each.title, when(each.started_at) or "", each.id) for each in sessions if not each.execution_id]
     if not choices:
-        raise Refusal("NOT_FOUND", f"{member.name} has no imported session.", "See `vivactl session import --help`.")
-    if id := await bench.pick("Resume in a terminal", choices):
+        raise Refusal(
+            "NOT_FOUND",
+            tr("{name} has no imported session.", name=member.name),
+            tr("See `vivactl session import --help`."),
+        )
+    if id := await bench.pick(tr("Resume in a terminal"), choices):
         await report_start(bench, await bench.ask(session.RESUME, session.Resuming(id=id, interactive=True)), True)

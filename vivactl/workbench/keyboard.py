@@ -10,10 +10,11 @@ from textual import events
 from vivactl.workbench.frame import TERMINALS, Frame
 from vivactl.workbench.inputs import Typed
 from vivactl.workbench.stage import Stage
+from vivad.model.language import marked, tr
 from vivad.protocol.tmux import Command
 
 PATIENCE_SECONDS = 2
-_WAITING = "Still working. Your keys wait; Esc drops them."
+_WAITING = marked("Still working. Your keys wait; Esc drops them.")
 _NAMED = ("escape", "up", "down", "left", "right", "home", "end", "pageup", "pagedown", "delete")  # tmux's names too
 
 
@@ -65,7 +66,7 @@ class Keyboard:
         if action is not self._holder:
             return
         held, alone = self._held or [], self._alone
-        self.unsay(_WAITING)
+        self.unsay(tr(_WAITING))
         self._held = self._alone = None
         if alone is None:
             for typed in held:
@@ -85,9 +86,9 @@ class Keyboard:
         held.append(typed)
         if self._overdue and isinstance(typed, events.Key) and typed.key in ("escape", "ctrl+c"):
             self.drop(self._holder)
-            self.unsay(_WAITING)
+            self.unsay(tr(_WAITING))
         elif self._overdue:
-            self.say(_WAITING)
+            self.say(tr(_WAITING))
 
     @property
     def _overdue(self) -> bool:

@@ -13,6 +13,7 @@ from vivactl.workbench.colours import ACCENT, DIM
 from vivactl.workbench.dialogs import Option
 from vivactl.workbench.hints import Hint, key_name
 from vivactl.workbench.terminals import key_label
+from vivad.model.language import colon, marked, padded, retold, tr
 from vivad.protocol.queue import PAUSE, RESUME
 from vivad.protocol.workbench import Agent
 
@@ -29,7 +30,7 @@ async def switch_workspace(bench: Bench, subject: Subject) -> None:
         (name, ", ".join(each.title for each in places if each.workspace_id == id), id)
         for id, name in bench.board.workspaces.items()
     ]
-    if (chosen := await bench.pick("Workspace", [*choices, ("All workspaces", "", "")])) is not None:
+    if (chosen := await bench.pick(tr("Workspace"), [*choices, (tr("All workspaces"), "", "")])) is not None:
         bench.enter(chosen)
         bench.sidebar.point_at_places()
 
@@ -37,13 +38,15 @@ async def switch_workspace(bench: Bench, subject: Subject) -> None:
 async def go_to(bench: Bench, subject: Subject) -> None:
     board = bench.board
     choices: list[Option] = [(p.title, p.branch or p.path, p) for p in board.places]
-    choices += [(f"{each.member}: {each.title}", f"{each.state} {each.id}", each) for each in board.agents]
-    await actions.choose(bench, await bench.pick("Go to", choices))
+    choices += [(colon(each.member, each.title), f"{retold(each.state)} {each.id}", each) for each in board.agents]
+    await actions.choose(bench, await bench.pick(tr("Go to"), choices))
 
 
 async def palette(bench: Bench, subject: Subject) -> None:
-    choices = [(each.title, key_name(key_for(bench, each.key)), each) for group in GROUPS.values() for each in group]
-    if action := await bench.pick("Commands", choices):
+    choices = [
+        (tr(each.title), key_name(key_for(bench, each.key)), each) for group in GROUPS.values() for each in group
+    ]
+    if action := await bench.pick(tr("Commands"), choices):
         await action.run(bench, subject)
 
 
@@ -52,14 +55,14 @@ async def pause_queue(bench: Bench, subject: Subject) -> None:
 
 
 async def show_keys(bench: Bench, subject: Subject) -> None:
-    first = f"{key_label(bench.board.key)} moves between the terminals and the sidebar, where these work:\n"
-    columns = [[(title, "", "bold"), *_entries(bench, group)] for title, group in GROUPS.items()]
-    parts: list[str | tuple[str, str]] = [(first, DIM)]
+    first = tr("{key} moves between the terminals and the sidebar, where these work:", key=key_label(bench.board.key))
+    columns = [[(tr(title), "", "bold"), *_entries(bench, group)] for title, group in GROUPS.items()]
+    parts: list[str | tuple[str, str]] = [(f"{first}\n", DIM)]
     for row in range(max(map(len, columns))):
         parts.append("\n")
         for key, title, style in (column[row] if row < len(column) else ("", "", "") for column in columns):
-            parts += [(f"{key:<3} ", style), f"{title:<21}"] if title else [(f"{key:<25}", style)]
-    await bench.read("Keys", Content.assemble(*parts), wide=True)
+            parts += [(f"{key:<3} ", style), padded(title, 21)] if title else [(padded(key, 25), style)]
+    await bench.read(tr("Keys"), Content.assemble(*parts), wide=True)
 
 
 async def quit_(bench: Bench, subject: Subject) -> None:
@@ -73,7 +76,7 @@ def key_for(bench: Bench, usual: str) -> str:
 
 
 def _entries(bench: Bench, group: list[Action]) -> list[tuple[str, str, str]]:
-    return [(key_name(key), each.title, f"bold {ACCENT}") for each in group if (key := key_for(bench, each.key))]
+    return [(key_name(key), tr(each.title), f"bold {ACCENT}") for each in group if (key := key_for(bench, each.key))]
 
 
 def pages() -> dict[str, Page]:
@@ -94,57 +97,57 @@ def _page(name: str) -> Run:
 
 
 GROUPS = {
-    "Work": [
-        Action("a", "Agent, new worktree", starting.quick_agent),
-        Action("A", "Agent, with options", starting.new_agent),
-        Action("n", "New task", starting.new_task),
-        Action("d", "Dispatch", starting.dispatch),
-        Action("c", "Continue or answer", starting.continue_),
-        Action("r", "Reopen the session", starting.reopen),
-        Action("s", "Stop", actions.stop),
-        Action("h", "Allow refused hosts", actions.allow_hosts),
-        Action("i", "Inspect the task", actions.inspect),
-        Action("l", "Show the log", actions.show_log),
-        Action("v", "Review the diff", actions.review),
-        Action("e", "Open in the editor", actions.edit),
-        Action("D", "Deliver", finishing.deliver),
-        Action("x", "Clean up", finishing.clean),
-        Action(".", "Dismiss the notice", actions.dismiss),
-        Action("", "Adopt this worktree", existing.adopt),
-        Action("", "Take up a pull request", existing.take_pull),
-        Action("", "New task on a branch or in a folder", existing.task_on_branch),
-        Action("", "Pause or resume the queue", pause_queue),
-        Action("", "Edit the task", housekeeping.edit_task_here),
-        Action("", "Move the project to another workspace", housekeeping.move_project),
+    marked("Work"): [
+        Action("a", marked("Agent, new worktree"), starting.quick_agent),
+        Action("A", marked("Agent, with options"), starting.new_agent),
+        Action("n", marked("New task"), starting.new_task),
+        Action("d", marked("Dispatch"), starting.dispatch),
+        Action("c", marked("Continue or answer"), starting.continue_),
+        Action("r", marked("Reopen the session"), starting.reopen),
+        Action("s", marked("Stop"), actions.stop),
+        Action("h", marked("Allow refused hosts"), actions.allow_hosts),
+        Action("i", marked("Inspect the task"), actions.inspect),
+        Action("l", marked("Show the log"), actions.show_log),
+        Action("v", marked("Review the diff"), actions.review),
+        Action("e", marked("Open in the editor"), actions.edit),
+        Action("D", marked("Deliver"), finishing.deliver),
+        Action("x", marked("Clean up"), finishing.clean),
+        Action(".", marked("Dismiss the notice"), actions.dismiss),
+        Action("", marked("Adopt this worktree"), existing.adopt),
+        Action("", marked("Take up a pull request"), existing.take_pull),
+        Action("", marked("New task on a branch or in a folder"), existing.task_on_branch),
+        Action("", marked("Pause or resume the queue"), pause_queue),
+        Action("", marked("Edit the task"), housekeeping.edit_task_here),
+        Action("", marked("Move the project to another workspace"), housekeeping.move_project),
     ],
-    "Terminals": [
-        Action("t", "New tab", arranging.new_tab),
-        Action("|", "Split to the right", arranging.split("-h")),
-        Action("-", "Split below", arranging.split("-v")),
-        Action("o", "Other pane", arranging.tmux("select-pane", part=".+")),
-        Action("]", "Next tab (or 1-9)", arranging.tmux("select-window", part="+")),
-        Action("[", "Previous tab", arranging.tmux("select-window", part="-")),
-        Action(",", "Rename the tab", arranging.rename_tab),
-        Action("=", "Even out the panes", arranging.tmux("select-layout", "-E")),
-        Action("z", "Zoom the pane", arranging.tmux("resize-pane", "-Z")),
-        Action("f", "Hide the sidebar", arranging.hide_sidebar),
-        Action("b", "Scroll back", arranging.tmux("copy-mode", "-eu")),
-        Action("w", "Close the pane", arranging.close_pane),
-        Action("escape", "To the terminal", arranging.back),
+    marked("Terminals"): [
+        Action("t", marked("New tab"), arranging.new_tab),
+        Action("|", marked("Split to the right"), arranging.split("-h")),
+        Action("-", marked("Split below"), arranging.split("-v")),
+        Action("o", marked("Other pane"), arranging.tmux("select-pane", part=".+")),
+        Action("]", marked("Next tab (or 1-9)"), arranging.tmux("select-window", part="+")),
+        Action("[", marked("Previous tab"), arranging.tmux("select-window", part="-")),
+        Action(",", marked("Rename the tab"), arranging.rename_tab),
+        Action("=", marked("Even out the panes"), arranging.tmux("select-layout", "-E")),
+        Action("z", marked("Zoom the pane"), arranging.tmux("resize-pane", "-Z")),
+        Action("f", marked("Hide the sidebar"), arranging.hide_sidebar),
+        Action("b", marked("Scroll back"), arranging.tmux("copy-mode", "-eu")),
+        Action("w", marked("Close the pane"), arranging.close_pane),
+        Action("escape", marked("To the terminal"), arranging.back),
     ],
-    "Go": [
-        Action("enter", "Open", actions.choose),
-        Action("/", "Go to", go_to),
-        Action("W", "Switch workspace", switch_workspace),
-        Action("!", "What needs you", _page("notices")),
-        Action("m", "Triage the morning", triage),
-        Action("T", "Tasks", _page("tasks")),
-        Action("M", "Members", _page("members")),
-        Action("S", "Schedules", _page("schedules")),
-        Action("P", "Proposals", _page("proposals")),
-        Action(":", "Command palette", palette),
-        Action("?", "Keys", show_keys),
-        Action("q", "Quit; work goes on", quit_),
+    marked("Go"): [
+        Action("enter", marked("Open"), actions.choose),
+        Action("/", marked("Go to"), go_to),
+        Action("W", marked("Switch workspace"), switch_workspace),
+        Action("!", marked("What needs you"), _page("notices")),
+        Action("m", marked("Triage the morning"), triage),
+        Action("T", marked("Tasks"), _page("tasks")),
+        Action("M", marked("Members"), _page("members")),
+        Action("S", marked("Schedules"), _page("schedules")),
+        Action("P", marked("Proposals"), _page("proposals")),
+        Action(":", marked("Command palette"), palette),
+        Action("?", marked("Keys"), show_keys),
+        Action("q", marked("Quit; work goes on"), quit_),
     ],
 }
 _RUNS = {each.key: each.run for group in GROUPS.values() for each in group if each.key}
@@ -161,21 +164,44 @@ def find(bench: Bench, key: str, character: str | None) -> Run | None:
 
 
 def hints(bench: Bench, subject: Subject) -> list[Hint]:
-    lead = [(key_label(bench.board.key), "for the sidebar, then")] if bench.keyboard.away else []
+    lead = [(key_label(bench.board.key), tr("for the sidebar, then"))] if bench.keyboard.away else []
     return lead + [(key, label) for usual, label in _usual_hints(bench, subject) if (key := key_for(bench, usual))]
 
 
 def _usual_hints(bench: Bench, subject: Subject) -> list[Hint]:
     if bench.keyboard.away:
-        return [("t", "tab"), ("|", "split"), ("?", "keys")]
-    new = [("a", starting.usual_member(bench) or "agent"), ("n", "task")]
-    rest = [(":", "palette"), ("?", "keys")]
+        return [("t", tr("tab")), ("|", tr("split")), ("?", tr("keys"))]
+    new = [("a", starting.usual_member(bench) or tr("agent")), ("n", tr("task"))]
+    rest = [(":", tr("palette")), ("?", tr("keys"))]
     if isinstance(subject, Agent):
         if subject.state == "question":
-            return [("c", "answer"), ("enter", "log"), ("i", "info"), (".", "dismiss"), *rest]
+            return [("c", tr("answer")), ("enter", tr("log")), ("i", tr("info")), (".", tr("dismiss")), *rest]
         if subject.live or subject.path is None:
-            return [("enter", "open"), ("s", "stop"), ("c", "tell"), ("v", "diff"), ("i", "info"), *new, *rest]
-        return [("enter", "log"), ("c", "continue"), ("v", "diff"), ("r", "reopen"), ("i", "info"), *rest]
+            return [
+                ("enter", tr("open")),
+                ("s", tr("stop")),
+                ("c", tr("tell")),
+                ("v", tr("diff")),
+                ("i", tr("info")),
+                *new,
+                *rest,
+            ]
+        return [
+            ("enter", tr("log")),
+            ("c", tr("continue")),
+            ("v", tr("diff")),
+            ("r", tr("reopen")),
+            ("i", tr("info")),
+            *rest,
+        ]
     if subject and subject.task_id:
-        return [("enter", "open"), *new, ("v", "diff"), ("D", "deliver"), ("e", "edit"), ("x", "clean"), *rest]
-    return [("enter", "open"), *new, ("/", "go to"), ("q", "quit"), *rest]
+        return [
+            ("enter", tr("open")),
+            *new,
+            ("v", tr("diff")),
+            ("D", tr("deliver")),
+            ("e", tr("edit")),
+            ("x", tr("clean")),
+            *rest,
+        ]
+    return [("enter", tr("open")), *new, ("/", tr("go to")), ("q", tr("quit")), *rest]

@@ -3,10 +3,12 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from vivactl.overview import workload
 from vivactl.text import cell, fit
 from vivactl.workbench.colours import ACCENT, BAD, DIM, GOOD, WARN
 from vivactl.workbench.rows import Line, Span
-from vivad.model.wording import counted, dollars
+from vivad.model.language import notice_text, retold, tr, trn
+from vivad.model.wording import dollars
 from vivad.protocol.workbench import Agent, Board, Place
 
 _MARKS = {
@@ -48,7 +50,7 @@ def agent_lines(agent: Agent, roomy: bool) -> list[Line]:
     aside = [(f"{age(agent.since)}{cost} ", DIM)]
     if not roomy:  # The title needs the room. The cost is told below the lists.
         return [([head[0], (fit(agent.member, 10), "bold"), (f" {agent.title}", "")], [(f"{age(agent.since)} ", DIM)])]
-    return [([*head, (f" {agent.state}", colour)], aside), ([(f"   {agent.title}", "")], [])]
+    return [([*head, (f" {retold(agent.state)}", colour)], aside), ([(f"   {agent.title}", "")], [])]
 
 
 def changes(place: Place) -> list[Span]:
@@ -62,34 +64,37 @@ def about(subject: Place | Agent | None) -> list[Span]:
     """What a row has no room for."""
     if isinstance(subject, Agent):
         cost = dollars(subject.cost_usd) if subject.cost_usd else ""
-        return [(subject.state, mark(subject)[1]), (cost or "", DIM), (f" {subject.note or subject.title}", DIM)]
+        note = notice_text(subject.state, subject.note) if subject.note else subject.title
+        return [(retold(subject.state), mark(subject)[1]), (cost or "", DIM), (f" {note}", DIM)]
     if subject and subject.branch:
         return [(subject.branch, ACCENT), (f" {subject.title}", DIM)]
     if subject and subject.repository:
         return [(subject.path.replace(f"{Path.home()}/", "~/", 1), DIM)]
-    return [("No repository. Add one with vivactl init in its folder.", DIM)] if subject else []
+    return [(tr("No repository. Add one with vivactl init in its folder."), DIM)] if subject else []
 
 
 def age(moment: str) -> str:
     minutes = int((datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds() // 60)
     hours = minutes // 60
-    return f"{hours // 24}d" if hours >= 48 else f"{hours}h" if hours else f"{minutes}m" if minutes > 0 else "now"
+    if hours:
+        return tr("{days}d", days=hours // 24) if hours >= 48 else tr("{hours}h", hours=hours)
+    return tr("{minutes}m", minutes=minutes) if minutes > 0 else tr("now")
 
 
 def top_bar(board: Board, workspace: str, connected: bool) -> tuple[str, ...]:
     """The workspace, the counts, how much needs the owner, and the first of that."""
     left = f"#[bg=colour75,fg=colour234,bold] {_unstyled(workspace, 20)} ▾ #[default]"
     if not connected:
-        return left, "", "#[bg=colour210,fg=colour234,bold] The daemon is not running: vivactl daemon start ", ""
+        said = tr("The daemon is not running: vivactl daemon start")
+        return left, "", f"#[bg=colour210,fg=colour234,bold] {said} ", ""
     worktrees = sum(place.kind == "worktree" for place in board.places)
-    queued = f"{board.queued} queued" + (" (paused)" if board.paused else "")
-    counts = [f"{board.running} running", queued, counted(worktrees, "worktree")]
+    counts = [*workload(board.running, board.queued, board.paused), trn("{n:,} worktree", "{n:,} worktrees", worktrees)]
     middle = "  " + "#[fg=colour242] · #[default]".join(counts)
     if not board.needs:
-        return left, middle, "#[fg=colour246]nothing needs you ", ""
-    verb = "needs" if board.needs == 1 else "need"
-    first = f"{_unstyled(board.notices[0].text, 48)} " if board.notices else ""
-    return left, middle, f"#[bg=colour221,fg=colour234,bold] {board.needs} {verb} you #[nobold]", first
+        return left, middle, "#[fg=colour246]" + tr("nothing needs you") + " ", ""
+    needs = trn("{n} needs you", "{n} need you", board.needs)
+    first = "".join(f"{_unstyled(notice_text(each.kind, each.text), 48)} " for each in board.notices[:1])
+    return left, middle, f"#[bg=colour221,fg=colour234,bold] {needs} #[nobold]", first
 
 
 def _unstyled(text: str, room: int) -> str:
@@ -101,4 +106,4 @@ def _bar(shown: bool) -> Span:
 
 
 def _tabs(place: Place) -> list[Span]:
-    return [(f"{counted(place.tabs, 'tab')} ", DIM)] if place.tabs else []
+    return [(trn("{n:,} tab", "{n:,} tabs", place.tabs) + " ", DIM)] if place.tabs else []

@@ -15,6 +15,7 @@ from vivactl.workbench.forms import Field, Values
 from vivactl.workbench.lines import age
 from vivactl.workbench.rows import Row, plain_row
 from vivactl.workbench.starting import continue_run, dispatch_task, member_field, new_task, where_arguments, where_field
+from vivad.model.language import colon, commas, english, marked, notice_text, retold, tr, trc, width
 from vivad.model.notice import Notice
 from vivad.protocol import knowledge, principle, skill
 from vivad.protocol import member as members
@@ -28,39 +29,53 @@ from vivad.protocol.status import DISMISS, Dismissal
 from vivad.protocol.task import TaskFilter, TaskView
 
 LISTED = 500
+_MOMENTS = (  # the usual ones in a member's history
+    english("added"),
+    english("renamed"),
+    english("role changed"),
+    english("engine changed"),
+    english("knowledge added"),
+    english("knowledge proposed"),
+    english("knowledge accepted"),
+    english("knowledge rejected"),
+)
 _REASONS = {
-    "recurred": "It came up more than once",
-    "surprised": "It was not what anyone expected",
-    "stressed": "I stressed it",
-    "costly": "It is costly to work out again",
+    "recurred": marked("It came up more than once"),
+    "surprised": marked("It was not what anyone expected"),
+    "stressed": marked("I stressed it"),
+    "costly": marked("It is costly to work out again"),
 }
 
 
-async def _if_confirmed(bench: Bench, question: str, name: str, command: Command[Args, Any], args: Args) -> None:
-    if await bench.confirm(question, question.split()[0].lower(), ("", name)):
+async def _if_confirmed(
+    bench: Bench, question: str, verb: str, name: str, command: Command[Args, Any], args: Args
+) -> None:
+    if await bench.confirm(question, verb, ("", name)):
         await bench.ask(command, args)
 
 
 async def _notices(bench: Bench) -> list[Row]:
     colours = {"question": WARN, "failure": BAD}
-    names = {each.id: f"{each.member}: {each.title}" for each in bench.board.agents}
+    names = {each.id: colon(each.member, each.title) for each in bench.board.agents}
     return [
-        plain_row(n.id, n, names.get(n.id, n.text), age(n.at), colours.get(n.kind, "")) for n in bench.board.notices
+        plain_row(n.id, n, names.get(n.id, notice_text(n.kind, n.text)), age(n.at), colours.get(n.kind, ""))
+        for n in bench.board.notices
     ]
 
 
 async def _notice(bench: Bench, notice: Notice) -> list[Section]:
     task = task_sections(await bench.ask(tasks.SHOW, OneTask(notice.task_id))) if notice.task_id else []
-    about = [("Task", task[0][1]), *task[1:]] if task else []
-    step = "Press c to answer." if notice.kind == "question" else notice.hint
-    return [(notice.kind.replace("_", " ").capitalize(), notice.text), ("Next step", step), *about]
+    about = [(tr("Task"), task[0][1]), *task[1:]] if task else []
+    step = tr("Press c to answer.") if notice.kind == "question" else retold(notice.hint)
+    kind = retold(notice.kind.replace("_", " ")).capitalize()
+    return [(kind, notice_text(notice.kind, notice.text)), (tr("Next step"), step), *about]
 
 
 async def _open_notice(bench: Bench, notice: Notice) -> None:
     if agent := next((each for each in bench.board.agents if each.id == notice.id), None):
         await bench.open_agent(agent)
     else:
-        bench.say(notice.hint)
+        bench.say(retold(notice.hint))
 
 
 async def _take_up(bench: Bench, notice: Notice) -> None:
@@ -69,30 +84,30 @@ async def _take_up(bench: Bench, notice: Notice) -> None:
     elif notice.task_id:
         await dispatch_task(bench, notice.task_id, notice.task_id)
     else:
-        bench.say(notice.hint)
+        bench.say(retold(notice.hint))
 
 
 NOTICES = Page(
-    "What needs you",
-    "Nothing needs you.",
+    marked("What needs you"),
+    marked("Nothing needs you."),
     _notices,
     _notice,
     [
-        Verb("enter", "open", _open_notice, leaves=True),
-        Verb("c", "answer or continue", _take_up, leaves=True),
-        Verb(".", "dismiss", lambda bench, notice: bench.ask(DISMISS, Dismissal(notice.id))),
+        Verb("enter", marked("open"), _open_notice, leaves=True),
+        Verb("c", marked("answer or continue"), _take_up, leaves=True),
+        Verb(".", marked("dismiss"), lambda bench, notice: bench.ask(DISMISS, Dismissal(notice.id))),
     ],
 )
 
 
 async def _tasks(bench: Bench) -> list[Row]:
     found = await bench.ask(tasks.LIST, TaskFilter(status="open", workspace=bench.workspace or "all", limit=LISTED))
-    return [plain_row(t.id, t, t.title, age(t.created_at) if t.assignees else "new") for t in found]
+    return [plain_row(t.id, t, t.title, age(t.created_at) if t.assignees else trc("a task", "new")) for t in found]
 
 
 async def _task(bench: Bench, task: TaskView) -> list[Section]:
     return [
-        (f"{task.id}, {task.kind}", task.repositories or "No repository"),
+        (commas((task.id, retold(task.kind))), task.repositories or tr("No repository")),
         *task_sections(await bench.ask(tasks.SHOW, OneTask(task.id))),
     ]
 
@@ -103,24 +118,24 @@ async def _open_task(bench: Bench, task: TaskView) -> None:
     elif agent := next((each for each in bench.board.agents if each.task_id == task.id), None):
         await bench.open_agent(agent)
     else:
-        bench.say("It has no worktree, and no recent run.")
+        bench.say(tr("It has no worktree, and no recent run."))
 
 
 async def _close_task(bench: Bench, task: TaskView) -> None:
-    await _if_confirmed(bench, "Close the task", task.title, tasks.CLOSE, SomeTasks(task.id))
+    await _if_confirmed(bench, tr("Close the task"), tr("close"), task.title, tasks.CLOSE, SomeTasks(task.id))
 
 
 TASKS = Page(
-    "Open tasks",
-    "No task is open. Press n for a new one.",
+    marked("Open tasks"),
+    marked("No task is open. Press n for a new one."),
     _tasks,
     _task,
     [
-        Verb("enter", "open", _open_task, leaves=True),
-        Verb("d", "dispatch", lambda bench, task: dispatch_task(bench, task.id, task.title), leaves=True),
-        Verb("n", "new", lambda bench, _: new_task(bench, None), needs_item=False),
-        Verb("e", "edit", lambda bench, task: housekeeping.edit_task(bench, task.id)),
-        Verb("x", "close task", _close_task),
+        Verb("enter", marked("open"), _open_task, leaves=True),
+        Verb("d", marked("dispatch"), lambda bench, task: dispatch_task(bench, task.id, task.title), leaves=True),
+        Verb("n", marked("new"), lambda bench, _: new_task(bench, None), needs_item=False),
+        Verb("e", marked("edit"), lambda bench, task: housekeeping.edit_task(bench, task.id)),
+        Verb("x", marked("close task"), _close_task),
     ],
 )
 
@@ -138,38 +153,42 @@ async def _member(bench: Bench, member: MemberView) -> list[Section]:
         bench.ask(skill.LIST, knowledge.Whose(member=name)),
     )
     known = [each for each in entries if each.kind != "principle"]
+    since = when(member.created_at)
+    about = tr("{role}, thinks with {engine}, since {time}", role=member.role, engine=member.engine, time=since)
     return [
-        (name, [f"{member.role}, thinks with {member.engine}, since {when(member.created_at)}", member.notes]),
-        ("Principles", [f"• {each.title}" for each in principles]),
-        ("Knowledge", [f"• {each.title}: {each.body[:300]}" for each in known] or "None yet."),
-        ("Skills", [f"• {each.name}: {each.description}" for each in skills if not each.forgotten]),
-        ("History", [_moment(each) for each in reversed(history)]),
+        (name, [about, member.notes]),
+        (tr("Principles"), [f"• {each.title}" for each in principles]),
+        (tr("Knowledge"), [f"• {each.title}: {each.body[:300]}" for each in known] or tr("None yet.")),
+        (tr("Skills"), [f"• {each.name}: {each.description}" for each in skills if not each.forgotten]),
+        (tr("History"), [_moment(each) for each in reversed(history)]),
     ]
 
 
 def _moment(moment: Record) -> str:
     what = moment["type"].removeprefix("member.").replace(".", " ").replace("_", " ")
-    return f"{age(moment['at']):>4}  {'' if what == 'episode' else f'{what}: '}{moment['text']}"
+    what, _, text = moment["text"].partition(": ") if what == "episode" else (what, "", moment["text"])
+    ago, text = age(moment["at"]), colon(retold(what), text)
+    return f"{' ' * (4 - width(ago))}{ago}  {text}"
 
 
 MEMBERS = Page(
-    "Members",
-    "No members yet. Run `vivactl init`, or `vivactl member add`.",
+    marked("Members"),
+    marked("No members yet. Run `vivactl init`, or `vivactl member add`."),
     _members,
     _member,
     [
-        Verb("n", "new task", lambda bench, member: new_task(bench, None, member.name)),
-        Verb("p", "principle", housekeeping.add_principle),
-        Verb("s", "session", housekeeping.resume_session, leaves=True),
-        Verb("r", "rename", housekeeping.rename),
-        Verb("x", "retire", housekeeping.retire),
+        Verb("n", marked("new task"), lambda bench, member: new_task(bench, None, member.name)),
+        Verb("p", marked("principle"), housekeeping.add_principle),
+        Verb("s", marked("session"), housekeeping.resume_session, leaves=True),
+        Verb("r", marked("rename"), housekeeping.rename),
+        Verb("x", marked("retire"), housekeeping.retire),
     ],
 )
 
 
 async def _schedules(bench: Bench) -> list[Row]:
     return [
-        plain_row(s.id, s, s.name, when(s.next_at) or s.status, "" if s.status == "active" else DIM)
+        plain_row(s.id, s, s.name, when(s.next_at) or retold(s.status), "" if s.status == "active" else DIM)
         for s in await bench.ask(schedules.LIST, schedules.ScheduleFilter(limit=LISTED))
     ]
 
@@ -178,12 +197,16 @@ async def _schedule(bench: Bench, listed: ScheduleView) -> list[Section]:
     schedule, firings = await asyncio.gather(
         bench.ask(schedules.SHOW, OneSchedule(listed.id)), bench.ask(schedules.HISTORY, FiringFilter(listed.id, 20))
     )
-    status = ": ".join(filter(None, (schedule.status, schedule.paused_for)))
+    status = retold(schedule.status)
+    status = colon(status, retold(schedule.paused_for)) if schedule.paused_for else status
     return [
-        (schedule.name, [schedule.rule, f"{schedule.member}, {status}", *schedule.repositories]),
-        ("Task", schedule.text),
-        ("Next", [when(moment) for moment in schedule.next]),
-        ("Firings", [f"{when(f.due_at)}  {f.outcome}: {f.result or f.reason}" for f in firings]),
+        (schedule.name, [retold(schedule.rule), commas((schedule.member, status)), *schedule.repositories]),
+        (tr("Task"), schedule.text),
+        (trc("firings", "Next"), [when(moment) for moment in schedule.next]),
+        (
+            tr("Firings"),
+            [f"{when(f.due_at)}  {colon(retold(f.outcome), retold(str(f.result or f.reason)))}" for f in firings],
+        ),
     ]
 
 
@@ -198,30 +221,34 @@ async def _new_schedule(bench: Bench, _: object) -> None:
         await bench.ask(schedules.ADD, schedules.NewSchedule(**terms, **where_arguments(values["where"])))
 
     fields = [
-        Field("name", "Name", required=True),
-        Field("text", "Task", lines=3, required=True),
-        Field("kind", "Fire", options={"cron": "by a cron rule", "every": "at an interval", "at": "once"}),
-        Field("rule", "When", hint="Such as 0 2 * * *, or 6h, or 02:00", required=True),
+        Field("name", tr("Name"), required=True),
+        Field("text", tr("Task"), lines=3, required=True),
+        Field(
+            "kind", tr("Fire"), options={"cron": tr("by a cron rule"), "every": tr("at an interval"), "at": tr("once")}
+        ),
+        Field("rule", trc("a rule", "When"), hint=tr("Such as 0 2 * * *, or 6h, or 02:00"), required=True),
         member_field(bench, bench.board.members),
         where_field(bench, None),
     ]
-    await bench.fill("New schedule", "add", fields, send)
+    await bench.fill(tr("New schedule"), tr("add"), fields, send)
 
 
 async def _remove(bench: Bench, schedule: ScheduleView) -> None:
-    await _if_confirmed(bench, "Remove the schedule", schedule.name, schedules.REMOVE, OneSchedule(schedule.id))
+    await _if_confirmed(
+        bench, tr("Remove the schedule"), tr("remove"), schedule.name, schedules.REMOVE, OneSchedule(schedule.id)
+    )
 
 
 SCHEDULES = Page(
-    "Schedules",
-    "No schedules. Press n for a new one.",
+    marked("Schedules"),
+    marked("No schedules. Press n for a new one."),
     _schedules,
     _schedule,
     [
-        Verb("r", "run now", lambda bench, schedule: bench.ask(schedules.RUN, OneSchedule(schedule.id))),
-        Verb("p", "pause or resume", _toggle),
-        Verb("n", "new", _new_schedule, needs_item=False),
-        Verb("x", "remove", _remove),
+        Verb("r", marked("run now"), lambda bench, schedule: bench.ask(schedules.RUN, OneSchedule(schedule.id))),
+        Verb("p", marked("pause or resume"), _toggle),
+        Verb("n", marked("new"), _new_schedule, needs_item=False),
+        Verb("x", marked("remove"), _remove),
     ],
 )
 
@@ -236,31 +263,33 @@ async def _proposal(bench: Bench, listed: EntryView) -> list[Section]:
     earlier = await bench.ask(knowledge.SHOW, Trace(entry.supersedes, 1)) if entry.supersedes else None
     run, cut = entry.origin if isinstance(entry, TracedEntry) else None, len(entry.body) > LONGEST_SECTION
     return [
-        (f"Replaces {entry.supersedes}", entry.correction),
+        (tr("Replaces {id}", id=entry.supersedes), entry.correction),
         (entry.title, entry.body),
-        ("It goes on", cut and f"vivactl knowledge show {entry.id}"),
-        ("Until now", earlier and earlier.body),
-        ("Kind", f"{entry.kind.replace('_', ' ')}, for {entry.owner_name}"),
-        ("Provenance", entry.provenance),
-        ("Proposed by", run and f"{run.member}, in {run.execution_id}: {run.title}"),
+        (tr("It goes on"), cut and f"vivactl knowledge show {entry.id}"),
+        (tr("Until now"), earlier and earlier.body),
+        (tr("Kind"), tr("{kind}, for {whom}", kind=retold(entry.kind.replace("_", " ")), whom=entry.owner_name)),
+        (tr("Provenance"), entry.provenance),
+        (tr("Proposed by"), run and colon(tr("{member}, in {id}", member=run.member, id=run.execution_id), run.title)),
     ]
 
 
 async def _accept(bench: Bench, entry: EntryView) -> None:
-    reasons = [(text, reason, reason) for reason, text in _REASONS.items()]
-    if reason := await bench.pick("Why keep it?", reasons):
+    reasons = [(tr(text), reason, reason) for reason, text in _REASONS.items()]
+    if reason := await bench.pick(tr("Why keep it?"), reasons):
         await bench.ask(knowledge.ACCEPT, knowledge.Acceptance(entry.id, reason))
 
 
 async def _reject(bench: Bench, entry: EntryView) -> None:
-    await _if_confirmed(bench, "Reject the proposal", entry.title, knowledge.REJECT, knowledge.Rejection(entry.id))
+    await _if_confirmed(
+        bench, tr("Reject the proposal"), tr("reject"), entry.title, knowledge.REJECT, knowledge.Rejection(entry.id)
+    )
 
 
 PROPOSALS = Page(
-    "Proposals",
-    "No member has proposed anything to keep.",
+    marked("Proposals"),
+    marked("No member has proposed anything to keep."),
     _proposals,
     _proposal,
-    [Verb("a", "accept", _accept), Verb("x", "reject", _reject)],
+    [Verb("a", marked("accept"), _accept), Verb("x", marked("reject"), _reject)],
 )
 PAGES = {"notices": NOTICES, "tasks": TASKS, "members": MEMBERS, "schedules": SCHEDULES, "proposals": PROPOSALS}

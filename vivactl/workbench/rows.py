@@ -16,6 +16,7 @@ from textual.strip import Strip
 
 from vivactl.text import clean
 from vivactl.workbench.colours import CURSOR, DIM, RESTING
+from vivad.model.language import marked, tr
 
 Span = tuple[str, str]  # text, and a Rich style
 Line = tuple[Sequence[Span], Sequence[Span]]  # at the left, and at the right
@@ -43,7 +44,7 @@ class Rows(ScrollView, can_focus=False):
     class Clicked(Message):
         rows: "Rows"
 
-    def __init__(self, empty: str = "Nothing here.", id: str | None = None) -> None:
+    def __init__(self, empty: str = marked("Nothing here."), id: str | None = None) -> None:
         super().__init__(id=id)
         self.empty = empty
         self.rows: list[Row] = []
@@ -131,7 +132,7 @@ class Rows(ScrollView, can_focus=False):
     def render_line(self, y: int) -> Strip:
         number, (width, base) = y + self.scroll_offset.y, self._canvas
         if number >= len(self._lines):
-            return strip(([(f" {self.empty}" if not number else "", DIM)], []), width, base)
+            return strip(([(f" {tr(self.empty)}" if not number else "", DIM)], []), width, base)
         index, line = self._lines[number]
         if index == self.index and self.lit is not None:
             base += _style(CURSOR if self.lit else RESTING)

@@ -14,6 +14,7 @@ from vivactl.workbench.actions import Subject
 from vivactl.workbench.bench import Bench
 from vivactl.workbench.hints import Hints
 from vivactl.workbench.rows import Row, Rows
+from vivad.model.language import marked, spoken, tr
 from vivad.protocol.workbench import Agent, Place
 
 ROOMY = 32  # from this many lines on, a row has two
@@ -23,16 +24,16 @@ class Sidebar(Widget):
     def __init__(self, bench: Bench) -> None:
         super().__init__()
         self.bench = bench
-        self._roomy = False
-        self._places = Rows("None in this workspace.", id="places")
-        self._agents = Rows("None yet. Press a or n.", id="agents")
+        self._roomy, self._language = False, ""
+        self._places = Rows(marked("None in this workspace."), id="places")
+        self._agents = Rows(marked("None yet. Press a or n."), id="agents")
         self._current = self._places
         self._folded: set[str] = set()
         self._said = Content()
         self._about, self._hints = Static(id="about"), Hints(lambda key: self.press(key, key))
 
     def compose(self) -> ComposeResult:
-        self._places.border_title, self._agents.border_title = "Worktrees", "Agents"
+        self._follow_language()
         yield from (self._places, self._agents, self._about, self._hints)
 
     def on_mount(self) -> None:
@@ -47,7 +48,15 @@ class Sidebar(Widget):
         found: Subject = self._current.value
         return found
 
+    def _follow_language(self) -> None:
+        if self._language != spoken():
+            self._language = spoken()
+            for rows, title in ((self._places, tr("Worktrees")), (self._agents, tr("Agents"))):
+                rows.border_title = title
+                rows.refresh()
+
     def draw(self) -> None:
+        self._follow_language()
         roomy = self._roomy = self.app.size.height >= ROOMY
         self._places.fill(self._place_rows(roomy))
         agents = self.bench.board.agents

@@ -7,6 +7,7 @@ from pathlib import Path
 from vivactl.client import Refusal
 from vivactl.workbench.frame import PYTHON
 from vivad.model.home_paths import home_folder
+from vivad.model.language import english
 from vivad.protocol.tmux import HOLD, literal, session_name, showing, target, terminals_server
 
 EDITOR = "editor"
@@ -21,7 +22,7 @@ def owners_environment() -> dict[str, str]:
 
 def require_terminal(what: str) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise Refusal("USAGE", f"{what} needs a terminal", "Run it in one; over SSH, use `ssh -t`.")
+        raise Refusal("USAGE", english(f"{what} needs a terminal"), english("Run it in one; over SSH, use `ssh -t`."))
 
 
 def key_label(key: str) -> str:

@@ -10,6 +10,7 @@ from vivad.agents.tariffs import Tariffs
 from vivad.agents.workers.invocation import check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, EngineUsed, Execution
+from vivad.model.language import english
 from vivad.model.options import RunOptions
 from vivad.model.settings import SANDBOX
 from vivad.model.team import Member, Mode
@@ -65,7 +66,7 @@ class Members:
     def resolve(self, member: Member) -> ResolvedMember:
         if member.retired_at:
             hint = f"Choose another member, or `vivactl member retire {member.name} --undo`."
-            raise VivaError("CONFLICT", f"{member.name} has retired", hint)
+            raise VivaError("CONFLICT", english(f"{member.name} has retired"), hint)
         catalog = self.catalogs.current()
         try:
             role, engine = catalog.role(member.role), catalog.engine(member.engine)

@@ -11,10 +11,11 @@ from vivad.agents.outcome import Outcome, Usage
 from vivad.agents.queries import last_priced
 from vivad.agents.readers import Reader
 from vivad.model.execution import Accounting, Execution
+from vivad.model.language import english
 from vivad.store.store import Store
 
 Basis = Literal["free", "engine", "table", "cli"]
-HOW_TO_PRICE = "Give the engine `prices` in config/engines.json in Viva's home."
+HOW_TO_PRICE = english("Give the engine `prices` in config/engines.json in Viva's home.")
 # What Anthropic's list prices are to one another, whatever the model.
 PROPORTIONS = {"input": 1, "output": 5, "cache_read": 0.1, "cache_write": 1.25}
 PRESUMED_INPUT_PRICE = 15  # USD per million tokens: on the high side, so that going unpriced never pays

@@ -15,6 +15,7 @@ from vivad.agents.outcome import Outcome, Spend
 from vivad.agents.progress import Progress
 from vivad.agents.readers import READERS
 from vivad.model.causes import Attention
+from vivad.model.language import english
 from vivad.model.redaction import redact
 
 LONGEST_SUMMARY = 16_000
@@ -73,10 +74,12 @@ class Stream:
             self._blame_printed()
         outcome = self._outcome(over=exit_code is not None or run.finished)
         if exit_code is not None and not outcome.failure_reason and (exit_code or not run.ended):
-            ending = f"The CLI exited with {exit_code}"
             told = run.printed and exit_code and not run.acted
-            last = f": {self._sentence(run.complaint or run.printed[-1])}" if told else "."
-            outcome.detail = f"{ending} {'after its' if run.ended else 'without a'} final result{last}"
+            last = self._sentence(run.complaint or run.printed[-1]) if told else ""
+            outcome.detail = english(
+                f"The CLI exited with {exit_code} {'after its' if run.ended else 'without a'} final result"
+                f"{': ' if told else '.'}{last}"
+            )
             outcome.failure_reason = "agent_error"
         if exit_code == 0 and outcome.failure_reason:
             outcome.attention.insert(0, "agent_error")  # its status, `completed`, would mislead
@@ -87,9 +90,11 @@ class Stream:
         run, spend = self._progress, self._progress.meter.spend
         concerns: dict[Attention, str] = {}
         if run.refusals.tool:
-            concerns["permission_denied"] = f"The agent was denied the use of {self._sentence(run.refusals.tool)}"
+            concerns["permission_denied"] = english(
+                f"The agent was denied the use of {self._sentence(run.refusals.tool)[:-1]}."
+            )
         if run.substitute:
-            concerns["model_substituted"] = f"Another model answered: {self._sentence(run.substitute)}"
+            concerns["model_substituted"] = english(f"Another model answered: {self._sentence(run.substitute)[:-1]}.")
         outcome = Outcome(
             summary=excerpt(run.last_words, LONGEST_SUMMARY, self._secrets) or None,
             session_id=run.session_id,
@@ -108,13 +113,16 @@ class Stream:
             outcome.failure_reason, outcome.resets_at = run.problem.reason, run.problem.resets_at
             outcome.one_model = run.problem.one_model
             cause = f"{self._sentence(run.problem.meaning.cause)} " if run.problem.meaning.cause else ""
-            outcome.detail = f"{cause}The CLI reported: {self._sentence(run.problem.message or 'an error')}"
+            outcome.detail = english(f"{cause}The CLI reported: {self._sentence(run.problem.message or 'an error')}")
         elif run.circling:
-            outcome.failure_reason, outcome.detail = "agent_error", "The service kept breaking off its answers."
+            outcome.failure_reason, outcome.detail = (
+                "agent_error",
+                english("The service kept breaking off its answers."),
+            )
         elif run.problem:
             outcome.retrying, outcome.retries = run.problem.reason, run.problem.retries
         elif over and run.ended and not run.answer.strip():
-            outcome.failure_reason, outcome.detail = "agent_error", "The agent's final answer was empty."
+            outcome.failure_reason, outcome.detail = "agent_error", english("The agent's final answer was empty.")
         return outcome
 
     def _blame_printed(self) -> None:

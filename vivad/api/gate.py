@@ -10,6 +10,7 @@ from vivad.api.command import Handler
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
+from vivad.model.language import english
 from vivad.model.options import Action
 from vivad.policy.grants import Grants
 from vivad.protocol.channel import Channel
@@ -58,9 +59,11 @@ class Gate:
             hint = (
                 "No grant includes it. `vivactl task show $VIVA_TASK` shows your work; `vivactl ask` reaches the owner."
             )
-            raise forbidden(f"`{command.name}` is the owner's alone", hint)
+            raise forbidden(english(f"`{command.name}` is the owner's alone"), hint)
         if call.own.status != "running" and (command.changes or command.needs != "anyone"):
-            raise forbidden(f"execution {call.own.id} is {call.own.status}", "Its authority ended with it.")
+            raise forbidden(
+                english(f"execution {call.own.id} is {call.own.status}"), english("Its authority ended with it.")
+            )
         if command.needs in get_args(Action):
             call.grant = self.grants.spendable(call.own, command.needs, given.get("grant"))
         if command.also:
@@ -88,7 +91,9 @@ def _refuse_beyond(channel: Channel[Any], command: Command[Any, Any], given: dic
 
 def refuse_owners_options(call: Call, names: frozenset[str], given: dict[str, Any]) -> None:
     if call.run and (used := sorted(name for name in names & given.keys() if given[name] not in (None, False, [], {}))):
-        raise forbidden(f"only the owner may give {', '.join(used)}", "Leave that out, or ask with `vivactl ask`.")
+        raise forbidden(
+            english(f"only the owner may give {', '.join(used)}"), english("Leave that out, or ask with `vivactl ask`.")
+        )
 
 
 def convert(given: object, arguments: type[Any], where: str) -> Any:

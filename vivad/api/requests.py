@@ -13,6 +13,7 @@ from vivad.api.unseen_paths import UnseenPaths
 from vivad.api.vetting import Vetted
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
+from vivad.model.language import english
 from vivad.model.notice import Notice
 from vivad.model.origin import Origin
 from vivad.model.work import Kind, Task
@@ -98,5 +99,8 @@ class RunRequests:
         elif execution := execution_of(self.store, dispatch.id):
             answer.execution_id = execution.id
         else:
-            answer.waiting, answer.success = f"it did not start: {self.store[Task].get(task_id).problem}", False
+            answer.waiting, answer.success = (
+                english(f"it did not start: {self.store[Task].get(task_id).problem}"),
+                False,
+            )
         return answer

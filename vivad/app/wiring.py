@@ -133,6 +133,7 @@ from vivad.runs.checks import Checks
 from vivad.runs.child_runs import ChildRuns
 from vivad.runs.ending import Endings
 from vivad.runs.intake import Intake
+from vivad.runs.language_brief import brief_on_language
 from vivad.runs.launch import Launcher
 from vivad.runs.log_waiters import LogWaiters
 from vivad.runs.logins import Logins
@@ -284,7 +285,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     awake = Awake(store, background, queue, runs, alarms, platform)
 
     # Telling the owner, and upkeep
-    outbox = Outbox(store, home, background, platform)
+    outbox = Outbox(store, home, background, platform, language)
     reports = Reports(store, integration_timing, queue)
     explanations = Explanations(store, queue, runs)
     daily_report = DailyReport(store, background, alarms, outbox, reports)
@@ -441,6 +442,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         recall.brief,
         dependencies.brief,
         partial(brief_on_place, store),
+        partial(brief_on_language, language),
         round_briefing.explain,
         reviews.begin,
         issue_guard.guard_launch,

@@ -1,5 +1,6 @@
 """An imported home starts nothing until the owner resumes the queue."""
 
+from vivad.model.language import english
 from vivad.model.notice import NextStep
 from vivad.model.settings import IMPORTED, PAUSED
 from vivad.store.store import Store
@@ -16,7 +17,7 @@ class ImportHold:
         """In the open transaction."""
         self.store.settings.put(PAUSED, True)
         self.store.settings.put(IMPORTED, True)
-        text = "This home was imported, so its queue is paused. What is queued may also run in the first home."
+        text = english("This home was imported, so its queue is paused. What is queued may also run in the first home.")
         self.store.notices.post(_NOTICE, "import", text, NextStep("resume_queue"))
 
     def lift_if_resumed(self) -> None:

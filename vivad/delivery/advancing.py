@@ -15,6 +15,7 @@ from vivad.git.git import CHECKOUT_TIME_LIMIT, git, is_ancestor, resolve
 from vivad.git.lasting import await_lasting, run_lasting
 from vivad.git.layout import common_dir, git_dir, is_tasks_branch, read_line
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 
 _MERGE = ("merge", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet")
 _UNDER_WAY = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "index.lock": "another git command"}
@@ -33,21 +34,25 @@ async def tip_to_move(repository: Path, branch: str) -> str:
     # Its checkout is detached meanwhile, and aborting the rebase would take the merge off the branch again.
     common = common_dir(repository)
     if ref in map(read_line, (*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name"))):
-        raise VivaError("CONFLICT", f"{branch} is being rebased in {repository}", "Finish that, then deliver again.")
+        raise VivaError(
+            "CONFLICT",
+            english(f"{branch} is being rebased in {repository}"),
+            english("Finish that, then deliver again."),
+        )
     return tip
 
 
 async def require_room(repository: Path, advance: Advance, vivas_home: Path) -> None:
     """Refuse what git would refuse, while nothing is pushed or written yet."""
     if await tip_to_move(repository, advance.branch) != advance.old:
-        message = f"{advance.branch} moved in {repository} while the result was being tested"
-        raise VivaError("CONFLICT", message, "Nothing was changed there. Try again.")
+        message = english(f"{advance.branch} moved in {repository} while the result was being tested")
+        raise VivaError("CONFLICT", message, english("Nothing was changed there. Try again."))
     if not (checkout := await _checkout_on(repository, advance.branch, vivas_home)):
         return
     admin = git_dir(checkout) or common_dir(repository)
     for name, what in _UNDER_WAY.items():
         if (admin / name).exists():
-            raise _no_room(checkout, f"{what} is under way ({admin / name})")
+            raise _no_room(checkout, english(f"{what} is under way ({admin / name})"))
     with tempfile.TemporaryDirectory() as folder:
         env, sparse = {"GIT_INDEX_FILE": f"{folder}/index"}, await _sparseness(checkout)
         with suppress(FileNotFoundError):
@@ -57,7 +62,7 @@ async def require_room(repository: Path, advance: Advance, vivas_home: Path) -> 
         if (tried := await git(checkout, *trial, env=env, config=sparse, ok=None)).code:
             raise _no_room(checkout, tried.cause)
     if found := await asyncio.to_thread(_in_the_way, checkout, await _changes(checkout, advance)):
-        raise _no_room(checkout, f"your {found} would be overwritten")
+        raise _no_room(checkout, english(f"your {found} would be overwritten"))
 
 
 def _in_the_way(checkout: Path, changes: dict[str, tuple[str, str]]) -> str | None:
@@ -163,8 +168,8 @@ async def _sparseness(checkout: Path) -> dict[str, str]:
 
 
 def _no_room(checkout: Path, cause: str) -> VivaError:
-    hint = "Commit or stash your changes there, then deliver again."
-    return VivaError("CONFLICT", f"{checkout} cannot take the merge: {cause}", hint)
+    hint = english("Commit or stash your changes there, then deliver again.")
+    return VivaError("CONFLICT", english(f"{checkout} cannot take the merge: {cause}"), hint)
 
 
 async def _checkout_on(repository: Path, branch: str, vivas_home: Path) -> Path | None:

@@ -23,6 +23,7 @@ from vivad.git.removal import (
 from vivad.git.snapshots import snapshot
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.record import stamp
 from vivad.model.work import Task
@@ -37,7 +38,10 @@ from vivad.system.component import component
 from vivad.worktrees.queries import worktrees_of
 from vivad.worktrees.setup import WorktreeSetup
 
-_WORK = {"unmerged": "it has commits that are not merged", "uncommitted": "it has uncommitted changes"}
+_WORK = {
+    "unmerged": english("it has commits that are not merged"),
+    "uncommitted": english("it has uncommitted changes"),
+}
 
 
 async def standing(worktree: Worktree) -> tuple[State | Literal["missing"], str | None]:
@@ -52,10 +56,10 @@ async def standing(worktree: Worktree) -> tuple[State | Literal["missing"], str 
     except OSError as error:
         return "missing", str(error)
     if unfinished_marker(repository, path).exists():
-        return state, "its checkout has not finished"
+        return state, english("its checkout has not finished")
     if path.exists():
-        return "missing", f"{repository} no longer knows this folder"
-    return "missing", f"its folder was moved or deleted; the branch is {state}"
+        return "missing", english(f"{repository} no longer knows this folder")
+    return "missing", english(f"its folder was moved or deleted; the branch is {state}")
 
 
 @component
@@ -71,15 +75,15 @@ class Cleaner:
         self._held: set[str] = set()
 
     def why_wait(self, dispatch: Dispatch) -> str | None:
-        return "its worktree is being cleaned" if dispatch.task_id in self._held else None
+        return english("its worktree is being cleaned") if dispatch.task_id in self._held else None
 
     def in_use(self, task_id: str) -> str | None:
         if self.queue.is_busy(task_id):
-            return "its task is running or queued"
+            return english("its task is running or queued")
         for run in self.runs.live.values():
             if task_id in run.execution.options.after and not run.execution.writes:
-                return f"{run.execution.id} is reading it"
-        return "it is already being cleaned" if task_id in self._held else None
+                return english(f"{run.execution.id} is reading it")
+        return english("it is already being cleaned") if task_id in self._held else None
 
     @contextmanager
     def holding(self, task_id: str) -> Iterator[None]:
@@ -97,7 +101,7 @@ class Cleaner:
         """Remove it or say why not. `discard` gives up its work, to a recovery ref, even if its task is open."""
         cleaned = Cleaned(id=worktree.id, task_id=worktree.task_id, variant=worktree.variant, path=worktree.path)
         worktree = self.store[Worktree].get(worktree.id)
-        if busy := "it was just removed" if worktree.removed_at else self.in_use(worktree.task_id):
+        if busy := english("it was just removed") if worktree.removed_at else self.in_use(worktree.task_id):
             cleaned.reason = busy
             return cleaned
         repository, path, _ = worktree.place
@@ -148,13 +152,13 @@ class Cleaner:
     def _objection(self, worktree: Worktree, state: str, discard: bool) -> str | None:
         task_id = worktree.task_id
         if waiting := self.dependencies.dependants(task_id):
-            return f"task {waiting[0]} is waiting to start from it"
+            return english(f"task {waiting[0]} is waiting to start from it")
         if discard:
             return None
         if state in _WORK:
-            return f"{_WORK[state]}; to give them up: vivactl worktree clean {worktree.id} --discard"
+            return english(f"{_WORK[state]}; to give them up: vivactl worktree clean {worktree.id} --discard")
         if self.store[Task].get(task_id).status == "open":
-            return f"it is {state}, but its task is open: vivactl task close {task_id}"
+            return english(f"it is {state}, but its task is open: vivactl task close {task_id}")
         return None
 
     def _record_removal(self, worktree: Worktree, state: str) -> None:

@@ -7,6 +7,7 @@ from vivad.git.inspection import branch_tip
 from vivad.git.own_objects import own_objects
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.task_result import Hold, TaskResult, holds_on
 from vivad.model.work import Task
@@ -15,7 +16,7 @@ from vivad.worktrees.queries import latest_worktrees, live_worktrees
 from vivad.worktrees.results import facts_of, look_at, result_of
 from vivad.worktrees.review_lines import review_lines
 
-_LOOK = "See `vivactl diff {0}`. To take it as it is, `vivactl approve {0}`."
+_LOOK = english("See `vivactl diff {0}`. To take it as it is, `vivactl approve {0}`.")
 _FLAGS_NAMED = 5
 
 
@@ -24,19 +25,23 @@ async def require_clearance(store: Store, changeset: Changeset, merging: bool) -
     task_id, worktree = changeset.task.id, store[Worktree].get(changeset.worktree.id)
     result = result_of(store, task_id, worktree.variant)
     if result.state == "working" or (worktree.candidate and worktree.candidate.commit) != changeset.on_record:
-        raise VivaError("CONFLICT", f"task {task_id} was worked on meanwhile", f"First `vivactl wait {task_id}`.")
+        raise VivaError(
+            "CONFLICT", english(f"task {task_id} was worked on meanwhile"), english(f"First `vivactl wait {task_id}`.")
+        )
     if holds := _holds(store, worktree):
         writer, hint = changeset.writers[-1].id, _LOOK.format(task_id)
         if holds == ["conflict"]:
             ask = f'`vivactl continue {writer} "Merge {changeset.into} and resolve the conflicts"`'
-            hint = f"Try {ask}. To push it as it is, `vivactl approve {task_id}`."
+            hint = english(f"Try {ask}. To push it as it is, `vivactl approve {task_id}`.")
         elif holds == ["integration"]:
-            hint = f"See `vivactl why {task_id}`. To push it as it is, `vivactl approve {task_id}`."
-        raise VivaError("CONFLICT", f"task {task_id} is held: {_why(store, worktree, holds, changeset.into)}", hint)
+            hint = english(f"See `vivactl why {task_id}`. To push it as it is, `vivactl approve {task_id}`.")
+        raise VivaError(
+            "CONFLICT", english(f"task {task_id} is held: {_why(store, worktree, holds, changeset.into)}"), hint
+        )
     if changeset.commit != changeset.on_record:
         _refuse_unjudged(changeset, worktree, result)
     if merging and (shortfall := shortfall_of(store, changeset)) and not worktree.is_approved:
-        raise VivaError("CONFLICT", f"task {task_id} is no success: {shortfall}", _LOOK.format(task_id))
+        raise VivaError("CONFLICT", english(f"task {task_id} is no success: {shortfall}"), _LOOK.format(task_id))
     with own_objects(changeset.repository):
         await _refuse_dropped(changeset, worktree)
         await _refuse_carried(store, changeset, worktree)
@@ -63,9 +68,9 @@ def _refuse_unjudged(changeset: Changeset, worktree: Worktree, result: TaskResul
     approved = judged and worktree.is_approved and judged.head == changeset.candidate.head
     seen = {(flag.kind, flag.file) for flag in judged.flags} if judged and approved else set()
     causes = [flag.detail for flag in changeset.candidate.flags if flag.holds and (flag.kind, flag.file) not in seen]
-    causes += ["its review was of other files"] if result.review and not approved else []
+    causes += [english("its review was of other files")] if result.review and not approved else []
     if causes:
-        message = f"task {task_id} is held at {changeset.commit[:10]}: {'; '.join(causes[:_FLAGS_NAMED])}"
+        message = english(f"task {task_id} is held at {changeset.commit[:10]}: {'; '.join(causes[:_FLAGS_NAMED])}")
         hint = (
             f"Commit or remove what is uncommitted in {worktree.path}, so that it is judged as it would be delivered."
         )
@@ -87,7 +92,7 @@ def _holds(store: Store, worktree: Worktree) -> list[Hold]:
 
 def _why(store: Store, worktree: Worktree, holds: list[Hold], into: str) -> str:
     reviews = review_lines(store, worktree.task_id, worktree.variant)
-    causes = ["a review has not passed it", *reviews] if "review" in holds else []
+    causes = [english("a review has not passed it"), *reviews] if "review" in holds else []
     for each in latest_worktrees(store, worktree.task_id):
         if each.variant != worktree.variant or each.candidate is None:
             continue
@@ -96,11 +101,13 @@ def _why(store: Store, worktree: Worktree, holds: list[Hold], into: str) -> str:
             flag.detail + (f" ({flag.file})" if flag.file and flag.file not in flag.detail else "")
             for flag in flags[:_FLAGS_NAMED]
         ]
-        causes += [f"{len(flags) - _FLAGS_NAMED} more flags"] * (len(flags) > _FLAGS_NAMED)
+        causes += [english(f"{len(flags) - _FLAGS_NAMED} more flags")] * (len(flags) > _FLAGS_NAMED)
         if (proof := each.current_proof) and proof.holds:
             others = ", ".join(proof.clashes_with) or into
-            clash = f"it conflicts with {others} in {', '.join(proof.files[:10]) or 'a moved folder'}"
-            causes.append(clash if proof.outcome == "conflict" else f"the check fails once it is merged with {others}")
+            clash = english(f"it conflicts with {others} in {', '.join(proof.files[:10]) or 'a moved folder'}")
+            causes.append(
+                clash if proof.outcome == "conflict" else english(f"the check fails once it is merged with {others}")
+            )
     return "; ".join(causes) or ", ".join(holds)
 
 
@@ -130,7 +137,7 @@ async def _refuse_carried(store: Store, changeset: Changeset, worktree: Worktree
         theirs = await git(repository, "rev-list", other.candidate.commit, "--not", *not_its_own, "--")
         if carried & set(theirs.text.split()):
             why = _why(store, other, holds, changeset.into)
-            message = f"task {task_id} holds work of {other.task_id}, which is held: {why}"
+            message = english(f"task {task_id} holds work of {other.task_id}, which is held: {why}")
             raise VivaError("CONFLICT", message, _LOOK.format(other.task_id))
     if below and not worktree.is_approved:
         start = [found] if (found := await resolve(repository, worktree.asked_base or worktree.base_ref)) else []

@@ -19,6 +19,7 @@ from vivad.delivery.records import Failure, Part, Shipment
 from vivad.delivery.variants import pick_variant
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.notice import NextStep
 from vivad.model.places import Worktree
 from vivad.model.record import stamp
@@ -138,7 +139,7 @@ class Deliveries:
             except VivaError as error:
                 if not shipment.push:
                     raise
-                first.notes.append(f"It is pushed, but {error.message}. Run `git pull` there.")
+                first.notes.append(english(f"It is pushed, but {error.message}. Run `git pull` there."))
 
     def _record(self, shipment: Shipment) -> None:
         with self.store.transaction(shipment.parts[0].asked_by):
@@ -168,7 +169,7 @@ class Deliveries:
         if part.variant and not worktree.given_up:  # so that work which waits for the task goes on from this one
             pick_variant(self.store, self.dependencies, task, part.variant)
         if self.queue.is_busy(task.id) or (worktree.candidate and worktree.candidate.commit != part.candidate):
-            part.result.notes.append("The task stays open, since it was worked on meanwhile.")
+            part.result.notes.append(english("The task stays open, since it was worked on meanwhile."))
         else:
             self.tasks.close(task, f"merged into {part.result.merged_into}")
 
@@ -182,11 +183,11 @@ class Deliveries:
         cleaned = [
             await self.cleaner.clean(each) for each in worktrees_of(self.store, task_id) if each.variant == variant
         ]
-        return [f"{each.path} is kept: {each.reason}." for each in cleaned if not each.removed]
+        return [english(f"{each.path} is kept: {each.reason}.") for each in cleaned if not each.removed]
 
     def _tell(self, shipment: Shipment, failure: Failure) -> None:
         for task_id in shipment.task_ids:
-            text = f"The delivery of {task_id} was interrupted, and could not be finished: {failure.message}"
+            text = english(f"The delivery of {task_id} was interrupted, and could not be finished: {failure.message}")
             step = NextStep(advice=failure.hint)
             self.store.notices.post(_subject(task_id), "delivery", text, step, self.store[Task].get(task_id))
 

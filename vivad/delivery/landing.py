@@ -28,6 +28,7 @@ from vivad.git.own_objects import copy_to_repository, own_objects
 from vivad.model.candidate import Proof
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.report import last_checked
 from vivad.protocol.github import Delivered, Delivery
 from vivad.protocol.homeward import Footing
@@ -88,7 +89,7 @@ class Landings:
                 stopped |= found.by_task
             for each in changesets:
                 if below := next((id for id in each.worktree.after if id in stopped), None):
-                    message = f"task {each.task.id} builds on {below}, which cannot be landed"
+                    message = english(f"task {each.task.id} builds on {below}, which cannot be landed")
                     stopped.setdefault(each.task.id, VivaError("CONFLICT", message, stopped[below].hint))
 
     async def _plan(self, changesets: list[Changeset], plan: Callable[[list[Changeset]], Awaitable[T]]) -> list[T]:
@@ -133,9 +134,11 @@ class Landings:
             return Tested((await original_of(repository, verdict.commit)).tree, notes)
 
     def _how_tested(self, changeset: Changeset, proof: Proof) -> list[str]:
-        notes = [proof.detail or f"The check passed on the result of merging it into {changeset.into}."]
+        notes = [proof.detail or english(f"The check passed on the result of merging it into {changeset.into}.")]
         if proof.outcome == "untested" and last_checked(changeset.writers).options.check:
-            notes.append(f"{check_state(self.store, changeset)} That was in its worktree, and not on the merge.")
+            notes.append(
+                english(f"{check_state(self.store, changeset)} That was in its worktree, and not on the merge.")
+            )
         return notes
 
 
@@ -171,7 +174,7 @@ async def plan_move(
 def preview_notes(store: Store, changeset: Changeset, merging: bool) -> list[str]:
     notes, proof = notes_on(store, changeset), changeset.worktree.current_proof
     if merging and proof is None:
-        notes.append("It is tested first.")
+        notes.append(english("It is tested first."))
     elif merging and proof and proof.detail:
         notes.append(proof.detail)
     return notes
@@ -186,7 +189,7 @@ async def preview(changeset: Changeset, notes: list[str], asked: Landing) -> Del
     else:
         remote, tip = await landing_remote(repository) if asked.push else None, await tip_to_move(repository, into)
         if remote and (own := await unpublished(repository, tip)):
-            notes = [*notes, f"The push also carries commits of {into} that {remote} does not have: {own}."]
+            notes = [*notes, english(f"The push also carries commits of {into} that {remote} does not have: {own}.")]
     branch, signed = changeset.worktree.branch, await signs(repository)
     return Delivered(str(repository), branch, changeset.commit, signed, notes, None if asked.pr else into, remote)
 
@@ -216,7 +219,7 @@ async def _with_remote(repository: Path, into: str, local: str, pushing_to: str 
 
 def _refusal(changeset: Changeset, proof: Proof, output: str | None) -> VivaError | None:
     task_id, writer, into = changeset.task.id, changeset.writers[-1].id, changeset.into
-    message = f"task {task_id} was not merged: {(proof.detail or proof.outcome).rstrip('.')}"
+    message = english(f"task {task_id} was not merged: {(proof.detail or proof.outcome).rstrip('.')}")
     seen = f"The output is in {output}. " if output else ""
     if proof.holds:
         what = "resolve the conflicts" if proof.outcome == "conflict" else "make the check pass"

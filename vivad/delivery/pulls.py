@@ -7,6 +7,7 @@ from vivad.delivery.gh import GitHub
 from vivad.delivery.records import PullRequest
 from vivad.model.check import Check
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.markdown import fenced_excerpt
 from vivad.model.redaction import redact
 from vivad.model.report import last_checked
@@ -95,10 +96,14 @@ def describe(store: Store, changeset: Changeset, hosted_as: str, pushed: str) ->
 def check_state(store: Store, changeset: Changeset) -> str:
     recheck = store[Check].find_id(result_of(store, changeset.task.id, changeset.worktree.variant).recheck_id)
     if recheck and recheck.result and recheck.commit == changeset.commit:
-        return f"The check {'passed' if recheck.result == 'passed' else 'FAILED'} when it was run again."
+        return english(f"The check {'passed' if recheck.result == 'passed' else 'FAILED'} when it was run again.")
     checked = last_checked(changeset.writers)
     if (check := shown_check(store[Check], checked)) is None or check.passed is None:
-        return "No check ran."
-    verdict = "passed" if check.passed else "FAILED"
+        return english("No check ran.")
+    verdict = english("passed") if check.passed else english("FAILED")
     seen = any(each.head == changeset.commit and not each.uncommitted_total for each in checked.evidence)
-    return f"The check {verdict}." if seen else f"The check {verdict}, on files that may differ from these commits."
+    return (
+        english(f"The check {verdict}.")
+        if seen
+        else english(f"The check {verdict}, on files that may differ from these commits.")
+    )

@@ -9,6 +9,7 @@ from vivad.delivery.pushing import added_by_others
 from vivad.delivery.signing import original_of, owners_commit, sign, signs
 from vivad.delivery.targets import tips_of
 from vivad.git.bases import merge_targets
+from vivad.model.language import english
 from vivad.store.store import Store
 from vivad.worktrees.review_lines import review_lines
 
@@ -41,14 +42,14 @@ async def seal(store: Store, changeset: Changeset, messages: Messages, pushed_as
 
 
 def notes_on(store: Store, changeset: Changeset) -> list[str]:
-    notes = [f"The task is no success: {shortfall}."] if (shortfall := shortfall_of(store, changeset)) else []
+    notes = [english(f"The task is no success: {shortfall}.")] if (shortfall := shortfall_of(store, changeset)) else []
     notes += review_lines(store, changeset.task.id, changeset.worktree.variant)
     if changeset.has_uncommitted:
-        notes.append("Its uncommitted files were judged with it, and come along.")
+        notes.append(english("Its uncommitted files were judged with it, and come along."))
     if (link := changeset.worktree.link) and link.problem:
-        notes.append(f"It is out of step with {link.branch}: {link.problem}.")
+        notes.append(english(f"It is out of step with {link.branch}: {link.problem}."))
     elif changeset.task.origin and changeset.task.origin.adopted:
-        notes.append("It lacks whatever you have changed in your worktree since the last run.")
+        notes.append(english("It lacks whatever you have changed in your worktree since the last run."))
     if after := changeset.worktree.after:
-        notes.append(f"It includes the work that it builds on: {', '.join(after)}.")
+        notes.append(english(f"It includes the work that it builds on: {', '.join(after)}."))
     return notes

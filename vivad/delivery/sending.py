@@ -23,6 +23,7 @@ from vivad.git.layout import is_tasks_branch
 from vivad.git.named_branches import is_branch_name, is_twin, switched_to
 from vivad.git.own_objects import copy_to_repository, own_objects
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.origin import TakenPull
 from vivad.model.redaction import redact
 from vivad.model.report import last_checked
@@ -100,9 +101,9 @@ async def plan_sending(
         why = "has had all the rounds of its --fix" if last.options.fix else "was run without --fix"
         notes.append(f"The task {why}, so you will only be told of failed CI and comments.")
     if others > 0:
-        notes.append(f"It also carries earlier commits that {remote} did not have: {others}.")
+        notes.append(english(f"It also carries earlier commits that {remote} did not have: {others}."))
     if not (pull or asked.no_pr):
-        notes.append(f"{remote} is not on GitHub, so there is no pull request.")
+        notes.append(english(f"{remote} is not on GitHub, so there is no pull request."))
     result = Delivered(str(repository), branch, commit, await signs(repository), notes, pushed_to=remote)
     part = changeset.part(result)
     part.follow = asked if asked.follow else None

@@ -6,6 +6,7 @@ from vivad.followup.continuation import Continuations
 from vivad.followup.queries import next_of_order
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.notice import NextStep
 from vivad.model.settings import CONTINUE_AFTER_LIMIT, MAX_CONTINUATIONS
 from vivad.policy.hold_rules import CAUSES
@@ -43,7 +44,7 @@ class AutoContinue:
                 self.continuations.queue_next(execution, execution.request, None, options, automatic=True)
         except VivaError as error:
             self.store.journal.append(ExecutionNotContinued(error.message), execution)
-            text = f"{execution.verdict}. It does not go on by itself: {error.message}."
+            text = english(f"{execution.verdict}. It does not go on by itself: {error.message}.")
             self.store.notices.post(execution.id, "failure", text, NextStep("continue", execution.id), execution)
 
     def _is_due(self, execution: Execution) -> bool:

@@ -7,6 +7,7 @@ from vivad.followup.queries import last_writer
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Request
 from vivad.model.feedback import Round
+from vivad.model.language import english
 from vivad.model.options import OWNERS_OPTIONS, RunOptions
 from vivad.model.team import Member
 from vivad.model.work import Task
@@ -37,7 +38,7 @@ class Continuations:
     ) -> Dispatch:
         """In the open transaction. What the owner says to a live run waits for its end, or with `now` brings that."""
         if now and (run := self.runs.live.get(earlier.id)) and not earlier.settled:
-            self.runs.stop(run, detail="The owner interrupted it, to go on in a new run.")
+            self.runs.stop(run, detail=english("The owner interrupted it, to go on in a new run."))
         waiting = self.follow_up_of(earlier)
         if not (waiting and request.kind == waiting.request.kind == "user" and (text or now) and not earlier.settled):
             return self.queue_next(earlier, request, text, options, fresh=fresh)
@@ -55,7 +56,9 @@ class Continuations:
 
     def why_wait(self, dispatch: Dispatch) -> str | None:
         return (
-            f"it follows {dispatch.continues}, which is still at work" if dispatch.continues in self.runs.live else None
+            english(f"it follows {dispatch.continues}, which is still at work")
+            if dispatch.continues in self.runs.live
+            else None
         )
 
     def queue_next(
@@ -75,7 +78,7 @@ class Continuations:
         if any(other.continues == earlier.id or (other.id == earlier.id and not follows_up) for other in others):
             hint = f"Wait with `vivactl wait {earlier.task_id}`, or stop it."
             hint += f' To say more, `vivactl continue {earlier.task_id} "TEXT"`.' * (request.kind == "user")
-            raise VivaError("CONFLICT", f"the work of {earlier.id} is already running or queued", hint)
+            raise VivaError("CONFLICT", english(f"the work of {earlier.id} is already running or queued"), hint)
         assignee = self.members.resolve(self.store[Member].get(earlier.member_id))
         # The member still holds the grant that it was given; a fresh one would reset its limits.
         once = {"allow", "allow_mode", "max_runs", "expires", "grant", "not_before"}

@@ -8,6 +8,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, RunSpec
 from vivad.model.feedback import Conclusion, Review
 from vivad.model.grant import forbidden
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.review_rules import commits_of
@@ -48,9 +49,9 @@ class Reviews:
             return None
         key, askers = worktree_key(dispatch.task_id, dispatch.options.variant), self.runs.askers(dispatch.request)
         if writer := self.queue.writer(key):
-            return None if writer in askers else f"{writer} is writing what it is to review"
+            return None if writer in askers else english(f"{writer} is writing what it is to review")
         queued = any(each.writes == key for each in self.queue.of_task(dispatch.task_id))
-        return "what it is to review is still to be written" if queued else None
+        return english("what it is to review is still to be written") if queued else None
 
     async def begin(self, plan: Plan) -> None:
         if not (plan.dispatch.spec.reviews and (read := self._worktrees(plan.execution))):

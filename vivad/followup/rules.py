@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from vivad.model.execution import Execution, RunSpec
 from vivad.model.feedback import Cause, Feedback
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.review_rules import asked_by_member, commits_of, conclusion_of, last_words, review_state, reviews_about
 from vivad.model.round_words import ALL_ROUNDS, IDLE_ROUND
@@ -70,9 +71,9 @@ def wanted(work: Work) -> Feedback | Literal["review"] | None:
 def why_no_round(work: Work, cause: Cause) -> str | None:
     writer, last = work.writer, work.writer.spec.round
     if not (most := writer.options.fix):
-        return "it was run without --fix"
+        return english("it was run without --fix")
     if work.stopped:
-        return "it was stopped"
+        return english("it was stopped")
     if work.rounds >= most:
         return f"{ALL_ROUNDS} {most}"
     # What comes from a pull request is new each time. Viva's own findings would only be the same again.
@@ -82,7 +83,7 @@ def why_no_round(work: Work, cause: Cause) -> str | None:
 
 
 def why_unaffordable(work: Work) -> str | None:
-    return "its cost limit is used up" if work.money is not None and work.money <= 0 else None
+    return english("its cost limit is used up") if work.money is not None and work.money <= 0 else None
 
 
 def _findings(refusals: list[Execution]) -> Feedback:

@@ -19,6 +19,7 @@ from vivad.git.reflog import committed_on, moves_of
 from vivad.git.stashes import keep_stash
 from vivad.git.strays import keep_strays, kept_as, strays_of
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.work import Commit, Evidence
 
 LISTED = 100
@@ -67,15 +68,17 @@ async def gather(
     commits, total, start = await own_commits(repository, since, result, base_ref)
     stat = await diffstat(repository, start, result)
     notes = [note] if note else []
-    notes += [f"{each.id[:10]} was left elsewhere, and is kept as {kept_as(branch, each.id)}" for each in strays]
+    notes += [
+        english(f"{each.id[:10]} was left elsewhere, and is kept as {kept_as(branch, each.id)}") for each in strays
+    ]
     # A rebase, a merge or a cherry-pick makes commits too, and git runs that hook for none of them.
     parents = committed_on(view.admin, since)
     parents = {since, *(commit.id for commit in commits)} if parents is None else parents
     if commits and parents and await skipped_pre_commit(repository, worktree, parents):
-        notes.append("the repository's pre-commit hook was skipped")
+        notes.append(english("the repository's pre-commit hook was skipped"))
     if stashed := await keep_stash(repository, worktree, branch):
-        more = f" and {len(stashed) - 1} more beside it" if stashed[1:] else ""
-        notes.append(f"changes were left in the task's stash, kept as {stashed[0]}{more}")
+        kept = english(f"changes were left in the task's stash, kept as {stashed[0]}")
+        notes.append(english(f"{kept} and {len(stashed) - 1} more beside it") if stashed[1:] else kept)
     return Evidence(
         head=result,
         commits=commits,
@@ -115,15 +118,15 @@ async def result_of(view: View, branch: str) -> tuple[str, str | None]:
     tip = await branch_tip(view.repository, branch)
     if view.operation:
         # Half-way through a rebase, HEAD has only some of the commits and the branch still has them all.
-        return tip or view.head, f"a {view.operation} was left unfinished"
+        return tip or view.head, english(f"a {view.operation} was left unfinished")
     if view.head == tip:
         return tip, None
     # Without a sandbox a run can commit on a branch of any name, which then looks like one of the owner's.
     made_here = any(move.new == view.head and move.message.startswith("commit") for move in moves_of(view.admin))
     others = () if made_here else NOT_THE_OWNERS
     if tip and not (await git(view.repository, "rev-list", "-1", view.head, f"^{tip}", *others)).text:
-        return tip, f"the worktree was left at {view.head[:10]}, not on {branch}"
-    return view.head, f"the work is at {view.head[:10]}, which is not on {branch}"
+        return tip, english(f"the worktree was left at {view.head[:10]}, not on {branch}")
+    return view.head, english(f"the work is at {view.head[:10]}, which is not on {branch}")
 
 
 async def diffstat(repository: Path, old: str, new: str) -> Diffstat:

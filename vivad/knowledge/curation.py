@@ -13,6 +13,7 @@ from vivad.knowledge.visibility import Visibility, tag
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.knowledge import Reason, Status
+from vivad.model.language import english
 from vivad.model.notice import NextStep
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
@@ -54,8 +55,8 @@ def propose(store: Store, entry: KnowledgeEntry, run: Execution) -> KnowledgeEnt
     record(store, entry)
     member = store[Member].get(run.member_id)
     store.journal.append(KnowledgeProposed(id=entry.id, kind=entry.kind, execution_id=run.id), member)
-    what = f"to replace {entry.supersedes}" if entry.supersedes else entry.kind.replace("_", " ")
-    text = f"{member.name} proposes {what}: {entry.title}"
+    what = english(f"to replace {entry.supersedes}") if entry.supersedes else entry.kind.replace("_", " ")
+    text = english(f"{member.name} proposes {what}: {entry.title}")
     store.notices.post(entry.id, "proposal", text, NextStep("review_knowledge", entry.id))
     return entry
 

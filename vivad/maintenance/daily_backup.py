@@ -10,6 +10,7 @@ import structlog
 
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.notice import NextStep
 from vivad.model.settings import PAUSED
 from vivad.protocol.events import DatabaseRestored
@@ -67,7 +68,9 @@ class DailyBackup:
 
     def _hold_queue(self, backup: str) -> None:
         """What the backup has as queued or due may have run since, and must not run again unasked."""
-        text = f"The database was restored from {backup}. The queue is paused: what it holds may have run since."
+        text = english(
+            f"The database was restored from {backup}. The queue is paused: what it holds may have run since."
+        )
         with self.store.transaction():
             self.store.settings.put(PAUSED, True)
             self.store.journal.append(DatabaseRestored(backup))
@@ -83,7 +86,7 @@ class DailyBackup:
                 log.warning("backup.failed", cause=str(error))
                 with suppress(sqlite3.DatabaseError), self.store.transaction():
                     self.store.notices.post(
-                        "backup", "database", f"The backup failed: {error}", NextStep("take_backup")
+                        "backup", "database", english(f"The backup failed: {error}"), NextStep("take_backup")
                     )
                 seen = self.store.journal.last
             await self._until_changed(seen)

@@ -14,6 +14,7 @@ from viva_supervisor.system import Events, sight
 from vivad import __version__
 from vivad.agents.catalog.probe import probe
 from vivad.agents.catalog.records import Worker
+from vivad.model.language import english
 from vivad.model.notice import NextStep
 from vivad.protocol.events import DaemonUpgraded
 from vivad.store.store import Store
@@ -70,7 +71,7 @@ class Upgrade:
         for looks, pause in enumerate(_PAUSES):
             await asyncio.sleep(pause)
             before, seen, earlier = seen, _installation(), problem
-            problem = "it is not installed any more" if not seen and looks >= _LOOKS_TO_NOTICE else None
+            problem = english("it is not installed any more") if not seen and looks >= _LOOKS_TO_NOTICE else None
             if seen == self._installed:  # the installer took its change back
                 return self._clear_notice()
             if seen and seen == before:
@@ -85,9 +86,9 @@ class Upgrade:
         return None
 
     def _tell(self, problem: str) -> None:
-        text = f"Viva's installation has changed, but the daemon stays on {__version__}: {problem}"
+        text = english(f"Viva's installation has changed, but the daemon stays on {__version__}: {problem}")
         self.store.notices.post(
-            _SUBJECT, "upgrade", text, NextStep("restart_daemon", advice="Install Viva again, then run")
+            _SUBJECT, "upgrade", text, NextStep("restart_daemon", advice=english("Install Viva again, then run"))
         )
 
     async def _hand_over(self, version: str | None) -> None:

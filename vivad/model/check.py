@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from vivad.model.language import english
 from vivad.model.record import Record
 
 Conclusion = Literal["passed", "failed", "timed_out", "stopped", "lost"]
@@ -23,7 +24,7 @@ class CheckResult(Struct):
 
     @property
     def failure(self) -> str | None:
-        return f"The check `{self.command[:200]}` failed." if self.passed is False else None
+        return english(f"The check `{self.command[:200]}` failed.") if self.passed is False else None
 
 
 class Check(Record, kw_only=True):

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
+from vivad.model.language import english
 from vivad.model.task_result import TaskResult
 
-UNFINISHED = "which has not finished"
+UNFINISHED = english("which has not finished")
 
 
 def obstacle(task_id: str, result: TaskResult, *, busy: bool, unpicked: bool, cause: str | None) -> str | None:
@@ -12,12 +13,12 @@ def obstacle(task_id: str, result: TaskResult, *, busy: bool, unpicked: bool, ca
     if busy:
         return UNFINISHED
     if unpicked:
-        return f"of which you must pick a variant: vivactl variants compare {task_id}"
+        return english(f"of which you must pick a variant: vivactl variants compare {task_id}")
     if result.succeeded:
         return None
     if result.execution_id:
-        return f"which did not succeed: {cause}; see vivactl why {result.execution_id}"
-    return f"which did not run: {cause}" if cause else "which has not been dispatched"
+        return english(f"which did not succeed: {cause}; see vivactl why {result.execution_id}")
+    return english(f"which did not run: {cause}") if cause else english("which has not been dispatched")
 
 
 def cycle(task_id: str, after: list[str], awaited_by: Callable[[str], Iterable[str]]) -> list[str]:

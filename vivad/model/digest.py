@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from vivad.model.language import colon, notice_text, retold, semicolons, tr
 from vivad.model.report import Entry, Report
-from vivad.model.report_words import LAND, spent
+from vivad.model.report_words import LAND, total_cost, why_words
 from vivad.model.standing import held_words
 
 LISTED = 3  # of each section
@@ -11,19 +12,21 @@ LINE_LENGTH = 140
 
 
 def digest(report: Report) -> str:
-    notices = [f"{_short(notice.text)}\n  → {_short(notice.hint)}" for notice in report.attention]
+    notices = [f"{_short(notice_text(it.kind, it.text))}\n  → {_short(retold(it.hint))}" for it in report.attention]
     sections = {
-        "Needs you": [*(_line(each, each.why or each.summary) for each in report.questions), *notices],
-        "Failed": [_line(each, each.why or each.verdict) for each in report.failed],
-        "Held": [_line(each, held_words(each.held_by)) for each in report.held],
-        f"Ready to merge with {LAND}": [_line(each, "; ".join(each.warnings)) for each in report.ready],
-        "Skipped": [_short(f"{each.schedule}: {each.reason}") for each in report.skipped],
-        "Not finished": [_line(each) for each in report.working],
-        "Done": [_line(each) for each in report.done],
+        tr("Needs you"): [*(_line(each, why_words(each) or each.summary) for each in report.questions), *notices],
+        tr("Failed"): [_line(each, retold(each.why or each.verdict)) for each in report.failed],
+        tr("Held"): [_line(each, held_words(each.held_by)) for each in report.held],
+        tr("Ready to merge with {command}", command=LAND): [
+            _line(each, semicolons(map(retold, each.warnings))) for each in report.ready
+        ],
+        tr("Skipped"): [_short(colon(each.schedule, retold(each.reason))) for each in report.skipped],
+        tr("Not finished"): [_line(each) for each in report.working],
+        tr("Done"): [_line(each) for each in report.done],
     }
     lines = [line for heading, items in sections.items() if items for line in _section(heading, items)]
     if report.runs:
-        lines.append(f"Cost (estimate): {spent(report.cost_usd, report.runs, report.unpriced_runs)}")
+        lines.append(total_cost(report))
     return "\n".join([*lines, "→ vivactl report"])
 
 
@@ -31,11 +34,12 @@ def _section(heading: str, items: list[str]) -> Iterator[str]:
     yield heading
     yield from (f"· {item}" for item in items[:LISTED])
     if len(items) > LISTED:
-        yield f"· and {len(items) - LISTED:,} more"
+        yield "· " + tr("and {n:,} more", n=len(items) - LISTED)
 
 
 def _line(entry: Entry, note: str | None = None) -> str:
-    return _short(f"{entry.id} {_short(entry.title, 50)}" + (f": {note}" if note else ""))
+    named = f"{entry.id} {_short(entry.title, 50)}"
+    return _short(colon(named, note) if note else named)
 
 
 def _short(text: str, length: int = LINE_LENGTH) -> str:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vivad.model.feedback import Review, Round
+from vivad.model.language import english
 from vivad.model.options import Action, RunOptions
 from vivad.model.record import Record
 from vivad.model.result import Lost, Result, Succeeded
@@ -280,8 +281,8 @@ class Execution(Record, _Asked, kw_only=True):
         """How it stands, in a few words."""
         causes = self.causes + ["check_pending"] * (self.phase == "checking")
         if self.status == "failed" and not causes:
-            causes = [f"exit code {self.exit_code}"]
-        return f"{self.status} ({', '.join(causes)})" if causes else self.status
+            causes = [english(f"exit code {self.exit_code}")]
+        return english(f"{self.status} ({', '.join(causes)})") if causes else self.status
 
 
 class Dispatch(Record, _Asked, kw_only=True):

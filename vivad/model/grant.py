@@ -3,6 +3,7 @@
 from typing import ClassVar, TypeVar
 
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.options import Action
 from vivad.model.record import Record
 from vivad.model.team import Actor, Mode
@@ -29,8 +30,8 @@ class Grant(Record, kw_only=True):
 
     def lapsed(self, now: str) -> str | None:
         if self.revoked_at:
-            return "was revoked"
-        return "has expired" if self.expires_at and self.expires_at <= now else None
+            return english("was revoked")
+        return english("has expired") if self.expires_at and self.expires_at <= now else None
 
     def permits(self, mode: Mode) -> bool:
         return mode == "read_only" or self.mode_max == "write"

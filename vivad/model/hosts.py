@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from viva_proxy.hosts import Host, host_of, parse_host
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 
 MOST_HOSTS = 200
 
@@ -43,4 +44,4 @@ def allow_command(hosts: Sequence[str], repository: str | None, task_id: str | N
 def refusal_note(hosts: Sequence[str], repository: str | None, task_id: str | None = None) -> str:
     if not hosts:
         return ""
-    return f"It was refused {', '.join(hosts)}. To allow that: {allow_command(hosts, repository, task_id)}"
+    return english(f"It was refused {', '.join(hosts)}. To allow that: {allow_command(hosts, repository, task_id)}")

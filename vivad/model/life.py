@@ -13,11 +13,12 @@ from msgspec.structs import replace
 
 from vivad.model.causes import Attention
 from vivad.model.execution import Dispatch, Execution, Handle, Status, Stop
+from vivad.model.language import english
 from vivad.model.result import Cancelled, Failed, Lost, NeedsInput, Result, Succeeded
 
 R = TypeVar("R", bound=Dispatch | Execution)
-_GONE = "Its process is gone and recorded no result, as after a reboot."
-_OVERFLOWED = "Some of its output was lost: it passed max_output_mb, or could not be written."
+_GONE = english("Its process is gone and recorded no result, as after a reboot.")
+_OVERFLOWED = english("Some of its output was lost: it passed max_output_mb, or could not be written.")
 
 
 class Event(Struct, frozen=True):

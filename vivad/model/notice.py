@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from vivad.model.language import english
 from vivad.model.record import Record
 
 NoticeKind = Literal[
@@ -16,16 +17,16 @@ Verb = Literal[
     "raise_daily_limit", "free_disk", "take_backup", "restart_daemon", "test_target", "follow",
 ]  # fmt: skip
 _HINTS: dict[Verb, str] = {
-    "answer": 'vivactl continue {id} "ANSWER"',
+    "answer": english('vivactl continue {id} "ANSWER"'),
     "continue": "vivactl continue {id}",
     "why": "vivactl why {id}",
     "show": "vivactl show {id}",
     "review_knowledge": "vivactl knowledge show {id}",
     "resume_account": "vivactl account resume {id}",
-    "resume_schedule": "See `vivactl why {id}`, then `vivactl schedule resume {id}`.",
-    "resume_queue": "Check `vivactl queue list`, then `vivactl queue resume`.",
+    "resume_schedule": english("See `vivactl why {id}`, then `vivactl schedule resume {id}`."),
+    "resume_queue": english("Check `vivactl queue list`, then `vivactl queue resume`."),
     "raise_daily_limit": "vivactl config set daily_max_cost USD",
-    "free_disk": "Free some: `vivactl worktree clean --artifacts`. The limit is the setting min_free_mb.",
+    "free_disk": english("Free some: `vivactl worktree clean --artifacts`. The limit is the setting min_free_mb."),
     "take_backup": "vivactl backup take",
     "restart_daemon": "vivactl daemon restart",
     "follow": "vivactl deliver {id} --follow",
@@ -43,7 +44,7 @@ class NextStep(Struct, frozen=True):
     @property
     def hint(self) -> str:
         command = _HINTS[self.do].format(id=shlex.quote(self.id or "")) if self.do else ""
-        return f"{self.advice} `{command}`." if self.advice and command else self.advice or command
+        return english(f"{self.advice} `{command}`.") if self.advice and command else self.advice or command
 
 
 class Notice(Record, kw_only=True):

@@ -6,6 +6,8 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from vivad.model.language import dated, tr
+
 _ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"  # nothing that reads like another character
 
 
@@ -35,4 +37,4 @@ def seconds_of(moment: str) -> float:
 
 def local_time(moment: str) -> str:
     """A stored moment as a sentence for the owner gives it."""
-    return f"{datetime.fromisoformat(moment).astimezone():%a %d %b %H:%M}"
+    return dated(datetime.fromisoformat(moment).astimezone(), tr("%a %d %b %H:%M"))

@@ -7,6 +7,7 @@ import msgspec
 
 from vivad.model.cron import Cron, parse_cron
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.moments import format_duration, parse_duration, parse_moment
 from vivad.model.trigger import OnRequest
 from vivad.model.zones import find_zone
@@ -28,7 +29,7 @@ class Every(msgspec.Struct, frozen=True, tag="every", tag_field="kind"):
         return self._passed(end) - self._passed(start), self._firing(self._passed(end))
 
     def words(self) -> str:
-        return f"Every {format_duration(self.seconds)}"
+        return english(f"Every {format_duration(self.seconds)}")
 
     # Whole milliseconds, so that rounding can neither repeat nor drop a firing.
     def _passed(self, moment: float) -> int:
@@ -49,7 +50,8 @@ class At(msgspec.Struct, frozen=True, tag="at", tag_field="kind"):
         return int(start < self.moment <= end), self.moment
 
     def words(self) -> str:
-        return f"Once, on {local(self, self.moment):%A %Y-%m-%d at %H:%M:%S} ({self.zone})"
+        moment = local(self, self.moment)
+        return english(f"Once, on {moment:%A} {moment:%Y-%m-%d} at {moment:%H:%M:%S} ({self.zone})")
 
 
 Rule = Cron | Every | At | OnRequest

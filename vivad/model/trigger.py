@@ -6,6 +6,7 @@ import re
 import msgspec
 
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.zones import find_zone
 
 EVENT = r"^[A-Za-z0-9_.:-]{1,64}\Z"
@@ -56,18 +57,18 @@ class OnRequest(msgspec.Struct, frozen=True, tag="request", tag_field="kind"):
         return 0, start
 
     def words(self) -> str:
-        events = f" for {' or '.join(self.event)}" if self.event else ""
-        return f"On a request{events}" + (f", where {' and '.join(self.where)}" if self.where else "")
+        request = english(f"On a request for {' or '.join(self.event)}") if self.event else english("On a request")
+        return english(f"{request}, where {' and '.join(self.where)}") if self.where else request
 
     def mismatch(self, event: str | None, payload: bytes) -> str | None:
         """Why this request does not fire it, if it does not."""
         if event == "ping":
-            return "it was GitHub's ping, which only tests the address"
+            return english("it was GitHub's ping, which only tests the address")
         if self.event and event not in self.event:
-            return f"its event is {event or 'not named'}, not {' or '.join(self.event)}"
+            return english(f"its event is {event or 'not named'}, not {' or '.join(self.event)}")
         document = document_of(payload) if self.where else None
         if self.where and document is None:
-            return "its payload is not JSON"
+            return english("its payload is not JSON")
         return next(filter(None, (FieldTest.parse(test).failure(document) for test in self.where)), None)
 
 

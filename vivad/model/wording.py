@@ -1,5 +1,7 @@
 """Numbers, as people read them."""
 
+from vivad.model.language import commas, trn
+
 
 def dollars(cost: float | None) -> str | None:
     """Costs are estimates, which the tilde says."""
@@ -11,4 +13,4 @@ def counted(number: int, noun: str) -> str:
 
 
 def size_of_change(files: int, insertions: int, deletions: int) -> str:
-    return f"{counted(files, 'file')}, +{insertions} -{deletions}"
+    return commas([trn("{n:,} file", "{n:,} files", files), f"+{insertions} -{deletions}"])

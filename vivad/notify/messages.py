@@ -4,6 +4,7 @@ import time
 
 from msgspec import Struct
 
+from vivad.model.language import Language, colon, english, retold, speaking, tr
 from vivad.model.record import local_time, seconds_of
 from vivad.notify import queries
 from vivad.store.store import Store
@@ -11,7 +12,7 @@ from vivad.store.store import Store
 REPORT = "report"
 LISTED = 8  # messages that a grouped message quotes
 _LATE = 300  # seconds after which a message says when it was written
-_ROUTINE = ("failure", "success")  # many of these must not bury a question or a hold
+_ROUTINE = ("failure", english("success"))  # many of these must not bury a question or a hold
 
 
 class Message(Struct):
@@ -24,18 +25,20 @@ class Bundle(Struct):
     """A message, and the messages that it stands for: those of these kinds, up to `last`."""
 
     message: Message
+    title: str  # in English, for the journal
     kinds: list[str]
     last: int
     parts: list[Message]  # those that it quotes, each by itself
-
-    @property
-    def bare(self) -> Message:
-        """In Viva's own words alone, which a service has no cause to refuse."""
-        return Message(self.message.title, "This service did not take the text.\n→ vivactl report", self.message.tone)
+    bare: Message  # in Viva's own words alone, which a service has no cause to refuse
 
 
-def next_bundle(store: Store, target: str) -> Bundle | None:
+def next_bundle(store: Store, target: str, language: Language = "en") -> Bundle | None:
     """A report goes by itself. All else that waits goes as one message."""
+    with speaking(language):
+        return _bundle(store, target)
+
+
+def _bundle(store: Store, target: str) -> Bundle | None:
     groups = queries.waiting(store, target)
     if not groups:
         return None
@@ -48,12 +51,14 @@ def next_bundle(store: Store, target: str) -> Bundle | None:
         ((title, body, at),) = quoted
         body = _dated(body, at)
     else:
-        counts = ", ".join(f"{kind.replace('_', ' ')} × {groups[kind][0]}" for kind in kinds)
-        title = f"Viva: {total} updates ({counts})"
-        rest = [f"And {total - len(quoted)} more: vivactl report"] if total > len(quoted) else []
+        counts = ", ".join(english(f"{kind.replace('_', ' ')} × {groups[kind][0]}") for kind in kinds)
+        title = english(f"Viva: {total} updates ({counts})")
+        rest = [tr("And {n} more: vivactl report", n=total - len(quoted))] if total > len(quoted) else []
         body = "\n\n".join([*(_dated(_abridged(body), at) for _, body, at in quoted), *rest])
-    parts = [Message(own_title, _dated(text, at), _tone(kinds)) for own_title, text, at in quoted]
-    return Bundle(Message(title, body, _tone(kinds)), kinds, max(groups[kind][1] for kind in kinds), parts)
+    parts = [Message(retold(own_title), _dated(text, at), _tone(kinds)) for own_title, text, at in quoted]
+    message = Message(retold(title), body, _tone(kinds))
+    bare = Message(message.title, tr("This service did not take the text.") + "\n→ vivactl report", message.tone)
+    return Bundle(message, title, kinds, max(groups[kind][1] for kind in kinds), parts, bare)
 
 
 def _abridged(body: str) -> str:
@@ -63,7 +68,7 @@ def _abridged(body: str) -> str:
 
 
 def _dated(body: str, at: str) -> str:
-    return f"{local_time(at)}: {body}" if time.time() - seconds_of(at) > _LATE else body
+    return colon(local_time(at), body) if time.time() - seconds_of(at) > _LATE else body
 
 
 def _tone(kinds: list[str]) -> str:

@@ -8,6 +8,7 @@ from viva_supervisor.platform import Platform
 from vivad.followup.auto_continue import continuation_of
 from vivad.model.execution import Execution
 from vivad.model.home import Home
+from vivad.model.language import colon, english, notice_text, retold, speaking, tr
 from vivad.model.notice import NextStep, Notice
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
@@ -17,6 +18,7 @@ from vivad.notify import queries
 from vivad.notify.apprise_process import deliver
 from vivad.notify.messages import REPORT, Bundle, next_bundle
 from vivad.protocol.events import NotificationExpired, NotificationFailed, NotificationRefused, NotificationSent
+from vivad.store.language import OwnersLanguage
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
@@ -28,20 +30,20 @@ KEPT_DAYS = 7
 FIRST_PAUSE, STORM_PAUSE, RETRY_PAUSE = 0.5, 60, 600
 _FAILURES_TO_NOTICE = 3
 _TITLES = {
-    "failure": "a run failed",
-    "question": "an agent has a question",
-    "success": "a run succeeded",
-    "delivery": "a delivery needs you",
-    "hold": "work is on hold",
-    "schedule_paused": "a schedule is paused",
-    "schedule_held": "a schedule waits for you to merge",
-    "schedule_failed": "a schedule could not start",
-    "proposal": "a member proposes knowledge",
-    "disk": "the disk is nearly full",
-    "database": "the database needs you",
-    "import": "an imported home waits for you",
-    "upgrade": "an upgrade failed",
-    "notification": "notifications are not getting through",
+    "failure": english("a run failed"),
+    "question": english("an agent has a question"),
+    "success": english("a run succeeded"),
+    "delivery": english("a delivery needs you"),
+    "hold": english("work is on hold"),
+    "schedule_paused": english("a schedule is paused"),
+    "schedule_held": english("a schedule waits for you to merge"),
+    "schedule_failed": english("a schedule could not start"),
+    "proposal": english("a member proposes knowledge"),
+    "disk": english("the disk is nearly full"),
+    "database": english("the database needs you"),
+    "import": english("an imported home waits for you"),
+    "upgrade": english("an upgrade failed"),
+    "notification": english("notifications are not getting through"),
 }
 
 
@@ -51,6 +53,7 @@ class Outbox:
     home: Home
     background: Background
     platform: Platform
+    language: OwnersLanguage
 
     def __post_init__(self) -> None:
         self.targets = read_private(self.home.targets, "Delete it, and run `vivactl notify add`.")  # URLs by name
@@ -86,22 +89,27 @@ class Outbox:
 
     def tell_of_notice(self, notice: Notice) -> None:
         if self.targets:
-            self._tell(notice.id, notice.kind, notice, notice.text, notice.hint)
+            with speaking(self.language.current):
+                text = notice_text(notice.kind, notice.text)
+            self._tell(notice.id, notice.kind, notice, text, notice.hint)
 
     def tell_of_success(self, execution: Execution) -> None:
         if self.targets and execution.success and self.store.settings[NOTIFY_SUCCESSES]:
             if continuation_of(self.store, execution) or (execution.review and conclusion_of(execution) != "pass"):
                 return
-            self._tell(
-                execution.id, "success", execution, execution.summary or "Done.", NextStep("show", execution.id).hint
-            )
+            with speaking(self.language.current):
+                text = execution.summary or tr("Done.")
+            self._tell(execution.id, "success", execution, text, NextStep("show", execution.id).hint)
 
     def _tell(self, subject: str, kind: str, about: Notice | Execution, text: str, hint: str) -> None:
         member = about.member_id and self.store.member_name(about.member_id)
         task = about.task_id and self.store.task_title(about.task_id)
-        lines = (": ".join(filter(None, (member, task))), redact(text, self.store.secrets)[:1000], f"→ {hint}")
+        with speaking(self.language.current):
+            whose = colon(member, task) if member and task else member or task
+            lines = (whose, redact(text, self.store.secrets)[:1000], f"→ {retold(hint)}")
+        what = _TITLES.get(kind, english(f"needs you ({kind})"))
         # The title is Viva's own words, since some services put it in a header.
-        self._write(subject, kind, f"Viva: {_TITLES.get(kind, f'needs you ({kind})')}", "\n".join(filter(None, lines)))
+        self._write(subject, kind, f"Viva: {what}", "\n".join(filter(None, lines)))
 
     def _write(self, subject: str, kind: str, title: str, body: str) -> None:
         store, body = self.store, redact(body, self.store.secrets)[:BODY_LIMIT]
@@ -119,7 +127,7 @@ class Outbox:
         """The pause grows for as long as messages keep coming or failing, which groups a storm."""
         store, pause, failures = self.store, FIRST_PAUSE, 0
         await asyncio.sleep(pause)
-        while name in self.targets and (bundle := next_bundle(store, name)):
+        while name in self.targets and (bundle := next_bundle(store, name, self.language.current)):
             problem = await deliver(url := self.targets[name], bundle.message, self.platform)
             # If the bare message gets through, the text is what it refuses.
             if problem and failures and not await deliver(url, bundle.bare, self.platform):
@@ -147,7 +155,7 @@ class Outbox:
 
     def _record_delivery(self, name: str, bundle: Bundle) -> None:
         count = sum(queries.delete_sent(self.store, name, kind, bundle.last) for kind in bundle.kinds)
-        self.store.journal.append(NotificationSent(target=name, title=bundle.message.title, count=count))
+        self.store.journal.append(NotificationSent(target=name, title=bundle.title, count=count))
         self.store.notices.clear(f"notify:{name}")
 
     def _record_failure(self, name: str, problem: str, failures: int) -> None:
@@ -156,5 +164,5 @@ class Outbox:
         if failures == 1:
             self.store.journal.append(NotificationFailed(target=name, problem=problem))
         if failures == _FAILURES_TO_NOTICE and name in self.targets:
-            text = f"Notifications do not reach {name}, and are being retried: {problem}"
+            text = english(f"Notifications do not reach {name}, and are being retried: {problem}")
             self.store.notices.post(f"notify:{name}", "notification", text, NextStep("test_target", name))

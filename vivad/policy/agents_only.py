@@ -10,7 +10,7 @@ from typing import Any
 from vivad.agents.members import Members, ResolvedMember
 from vivad.model.execution import Dispatch, Execution, Request, RunSpec
 from vivad.model.grant import forbidden
-from vivad.model.language import said
+from vivad.model.language import english
 from vivad.model.team import Member
 from vivad.model.work import Task
 from vivad.policy import queries
@@ -47,8 +47,8 @@ class AgentsOnly:
         if not self._limits(request):
             return
         if earlier.options.interactive and earlier.status == "running":
-            message = said(f"{earlier.id} works in a terminal, and nothing from a chat is typed into one")
-            raise forbidden(message, said(f"Use `vivactl attach {earlier.id}`."))
+            message = english(f"{earlier.id} works in a terminal, and nothing from a chat is typed into one")
+            raise forbidden(message, english(f"Use `vivactl attach {earlier.id}`."))
         _refuse_shell(self.members.resolve(self.store[Member].get(earlier.member_id)))
         with self.store.transaction():
             self._remember(earlier.task_id, text)
@@ -81,6 +81,6 @@ def _refuse_shell(assignee: ResolvedMember) -> None:
     if assignee.worker.prompt == "text":
         member, worker = assignee.member.name, assignee.worker.name
         raise forbidden(
-            said(f"{member} runs on the {worker} worker, which is never given text from a chat"),
-            said("Choose a member that runs on an agent CLI, or give the command in a terminal."),
+            english(f"{member} runs on the {worker} worker, which is never given text from a chat"),
+            english("Choose a member that runs on an agent CLI, or give the command in a terminal."),
         )

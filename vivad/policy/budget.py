@@ -11,6 +11,7 @@ from vivad.agents.readers import READERS
 from vivad.agents.tariffs import Tariffs
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, RunSpec
+from vivad.model.language import english
 from vivad.model.notice import NextStep
 from vivad.model.options import RunOptions
 from vivad.model.record import stamp
@@ -28,8 +29,12 @@ from vivad.system.alarms import Alarms
 from vivad.system.component import component
 
 NOTICE = "spending"
-_UNCOUNTABLE = "Its tokens cannot be counted. Run it without a cost limit, or give a free engine `prices` of 0."
-_ALONE = "under daily_max_cost, an engine's first run goes alone to learn its prices; give each a --max-cost to share"
+_UNCOUNTABLE = english(
+    "Its tokens cannot be counted. Run it without a cost limit, or give a free engine `prices` of 0."
+)
+_ALONE = english(
+    "under daily_max_cost, an engine's first run goes alone to learn its prices; give each a --max-cost to share"
+)
 
 
 @component
@@ -122,7 +127,9 @@ class Budget:
             return
         self.alarms.set(NOTICE, _midnight(1) + 0.01, self.review)
         if not queries.has_notice(self.store, NOTICE):
-            text = f"The daily cost limit of {cap:g} USD is used up. Work that costs money waits until midnight."
+            text = english(
+                f"The daily cost limit of {cap:g} USD is used up. Work that costs money waits until midnight."
+            )
             self.store.notices.post(NOTICE, "hold", text, NextStep("raise_daily_limit"))
 
 

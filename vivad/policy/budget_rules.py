@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from vivad.agents.prices import HOW_TO_PRICE, Basis
 from vivad.model.execution import Accounting
+from vivad.model.language import english
 
 
 class Allowance(Struct, frozen=True):
@@ -20,11 +21,11 @@ class Allowance(Struct, frozen=True):
         """By the limit's name. What the run has `spent` is already in its grant's and the day's figures."""
         left = {}
         if self.own is not None:
-            left[f"its limit of {self.own:g} USD"] = self.own - spent
+            left[english(f"its limit of {self.own:g} USD")] = self.own - spent
         if self.granted is not None:
-            left["its grant's cost limit"] = self.granted
+            left[english("its grant's cost limit")] = self.granted
         if self.daily is not None:
-            left[f"the day's limit of {self.daily:g} USD"] = self.daily - self.spent_today
+            left[english(f"the day's limit of {self.daily:g} USD")] = self.daily - self.spent_today
         return left
 
     def share(self, unreserved: float | None) -> float | None:
@@ -38,18 +39,18 @@ class Allowance(Struct, frozen=True):
             return None
         tightest = min(left, key=left.__getitem__)
         if cost is None and reports_cost:
-            return f"Its CLI has no price for the model, so it cannot run under {tightest}. {HOW_TO_PRICE}"
+            return english(f"Its CLI has no price for the model, so it cannot run under {tightest}. {HOW_TO_PRICE}")
         # The CLI keeps to its limit by exact figures. Implied ones are needed only once other runs have eaten into it.
         given = accounting.limit_usd if accounting.implied_prices else None
         stops_itself = given is not None and left[tightest] + (cost or 0) > given - 1e-6
-        return f"It reached {tightest}." if left[tightest] <= 0 and not stops_itself else None
+        return english(f"It reached {tightest}.") if left[tightest] <= 0 and not stops_itself else None
 
 
 def why_not_today(engine: str, basis: Basis | None, daily: float, spent: float) -> str | None:
     if basis is None:
-        return f"engine {engine} cannot be priced, so it cannot run under daily_max_cost"
+        return english(f"engine {engine} cannot be priced, so it cannot run under daily_max_cost")
     used_up = basis != "free" and spent >= daily
-    return f"the daily cost limit of {daily:g} USD is used up, until midnight" if used_up else None
+    return english(f"the daily cost limit of {daily:g} USD is used up, until midnight") if used_up else None
 
 
 def may_overspend(limits: list[float | None], left: float) -> bool:

@@ -8,6 +8,7 @@ from vivad.knowledge.private_text import PrivateTextFilter
 from vivad.model.dependency import UNFINISHED, cycle, obstacle
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, RunSpec
+from vivad.model.language import english
 from vivad.model.markdown import quoted
 from vivad.model.work import Task
 from vivad.runs.brief import SUMMARY_LENGTH
@@ -50,7 +51,7 @@ class Dependencies:
         """Why it cannot start, if nothing that runs or waits can change that."""
         for task_id in dispatch.options.after:
             if (why := self._known_obstacle(task_id)) not in (None, UNFINISHED):
-                return f"after task {task_id}, {why}"
+                return english(f"after task {task_id}, {why}")
         return None
 
     def only_dead_ends(self) -> bool:
@@ -95,7 +96,7 @@ class Dependencies:
     def why_wait(self, dispatch: Dispatch) -> str | None:
         for task_id in dispatch.options.after:
             if why := self._known_obstacle(task_id):
-                return f"after task {task_id}, {why}"
+                return english(f"after task {task_id}, {why}")
         return None
 
     def _known_obstacle(self, task_id: str) -> str | None:

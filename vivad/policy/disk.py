@@ -12,6 +12,7 @@ from pathlib import Path
 from vivad.git.layout import remove_tree
 from vivad.model.execution import Dispatch
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.moments import parse_duration
 from vivad.model.notice import NextStep
 from vivad.model.record import stamp
@@ -42,7 +43,9 @@ class DiskGuard:
 
     def why_wait(self, _: Dispatch) -> str | None:
         if self._look():
-            return f"the disk is nearly full (less than min_free_mb, {self.store.settings[MIN_FREE]} MiB, is free)"
+            return english(
+                f"the disk is nearly full (less than min_free_mb, {self.store.settings[MIN_FREE]} MiB, is free)"
+            )
         return None
 
     def _look(self) -> bool:
@@ -65,7 +68,7 @@ class DiskGuard:
     def _tell(self, full: bool) -> None:
         if full:
             self.store.notices.post(
-                "disk", "disk", "The disk is nearly full, so the queue waits.", NextStep("free_disk")
+                "disk", "disk", english("The disk is nearly full, so the queue waits."), NextStep("free_disk")
             )
         else:
             self.store.notices.clear("disk")

@@ -6,6 +6,7 @@ from typing import Any
 
 from vivad.model.execution import Dispatch, Execution, Request
 from vivad.model.grant import Grant, forbidden, narrow
+from vivad.model.language import english
 from vivad.model.moments import parse_duration
 from vivad.model.record import seconds_of, stamp
 from vivad.model.settings import DEFAULT_RUNS, MAX_DEPTH
@@ -53,7 +54,7 @@ class Grants:
             self.store[Grant].update(revoked, revoked_at=stamp())
             task = self.store[Task].get(revoked.task_id)
             self.store.journal.append(GrantRevoked(id=revoked.id, reason=reason, through=grant.id), task)
-        self._cancel_queued(grant.id, f"grant {grant.id} was revoked")
+        self._cancel_queued(grant.id, english(f"grant {grant.id} was revoked"))
 
     def held(self, member_id: str, task_id: str, request: Request) -> list[Grant]:
         """Newest first, lapsed ones too.
@@ -72,7 +73,9 @@ class Grants:
         if chosen:
             held = [grant for grant in held if grant.id.startswith(str(chosen))]
         if not held:
-            raise forbidden(f"this member holds no {f'grant {chosen!s:.40}' if chosen else 'grant'} for its task")
+            raise forbidden(
+                english(f"this member holds no {f'grant {chosen!s:.40}' if chosen else 'grant'} for its task")
+            )
         now = stamp()
         grant = min(
             held, key=lambda g: (bool(g.lapsed(now)), action not in g.actions, g.id != caller.authority.grant_id)
@@ -88,7 +91,7 @@ class Grants:
         """A grant covers its task, and the subtasks made with it or with what was delegated from it."""
         made_with = self.line(task.grant_id)
         if task.id != grant.task_id and grant.id not in (each.id for each in made_with):
-            raise forbidden(f"grant {grant.id} does not cover task {task.id}")
+            raise forbidden(english(f"grant {grant.id} does not cover task {task.id}"))
 
     def subtask_of(self, request: Request, parent: Task) -> dict[str, Any]:
         """The fields of a task that a member creates."""
@@ -158,22 +161,27 @@ class Grants:
     def _spend(self, dispatch: Dispatch, task: Task) -> list[Grant]:
         grant = self._spent_by(dispatch.request, "dispatch", task, dispatch.spec.automatic)
         if not grant.permits(dispatch.mode):
-            raise forbidden(f"grant {grant.id} allows read_only at most", "Dispatch with --mode read_only.")
+            raise forbidden(
+                english(f"grant {grant.id} allows read_only at most"), english("Dispatch with --mode read_only.")
+            )
         if (depth := len(self.runs.askers(dispatch.request))) > self.store.settings[MAX_DEPTH]:
             raise forbidden(f"this work has been handed on {depth - 1} times, which is max_delegation_depth")
         line = self.line(grant.id)
         further = 0 if dispatch.continues else (dispatch.options.fix or 0) + bool(dispatch.options.review)
         for each in line:
             if each.max_runs is not None and queries.runs_used(self.store, each.id) >= each.max_runs:
-                raise forbidden(f"grant {each.id} has used all of its {each.max_runs} runs")
+                raise forbidden(english(f"grant {each.id} has used all of its {each.max_runs} runs"))
             if further and each.max_runs and queries.runs_used(self.store, each.id) + further >= each.max_runs:
                 raise forbidden(
-                    f"grant {each.id} has too few runs left", "Each round and review is one. Ask for fewer."
+                    english(f"grant {each.id} has too few runs left"),
+                    english("Each round and review is one. Ask for fewer."),
                 )
             if each.max_cost is not None and self.cost_used(each) >= each.max_cost:
-                raise forbidden(f"grant {each.id} has used all of its {each.max_cost:g} USD")
+                raise forbidden(english(f"grant {each.id} has used all of its {each.max_cost:g} USD"))
             if each.max_cost is not None and (dispatch.options.max_cost or 0) > each.max_cost:
-                raise forbidden(f"grant {each.id} limits USD to {each.max_cost:g}", "Ask for no more than that.")
+                raise forbidden(
+                    english(f"grant {each.id} limits USD to {each.max_cost:g}"), english("Ask for no more than that.")
+                )
         return line
 
     def _to_hold(self, dispatch: Dispatch, task: Task) -> Grant | None:
@@ -204,12 +212,12 @@ class Grants:
     def why_wait(self, dispatch: Dispatch) -> str | None:
         """The alarm that cancels it may be a moment late, as after a suspend."""
         grant = self.store[Grant].get(dispatch.request.grant_id) if dispatch.request.grant_id else None
-        return f"grant {grant.id} {lapse}" if grant and (lapse := grant.lapsed(stamp())) else None
+        return english(f"grant {grant.id} {lapse}") if grant and (lapse := grant.lapsed(stamp())) else None
 
     def cancel_unaffordable(self, execution: Execution) -> None:
         for grant_id, left in self.budgets(execution.dispatch_id).items():
             if left <= 0:
-                self._cancel_queued(grant_id, f"grant {grant_id} has used all of its money")
+                self._cancel_queued(grant_id, english(f"grant {grant_id} has used all of its money"))
 
     def _cancel_queued(self, grant_id: str, reason: str) -> None:
         ids = queries.queued_on(self.store, grant_id)
@@ -226,12 +234,12 @@ class Grants:
             self.alarms.set(grant.id, seconds_of(grant.expires_at), partial(self._expire, grant))
 
     def _expire(self, grant: Grant) -> None:
-        cancel = partial(self._cancel_queued, grant.id, f"grant {grant.id} has expired")
+        cancel = partial(self._cancel_queued, grant.id, english(f"grant {grant.id} has expired"))
         self.store.persist_soon(cancel)
 
 
 def _require(grant: Grant, action: str) -> None:
     if lapse := grant.lapsed(stamp()):
-        raise forbidden(f"grant {grant.id} {lapse}")
+        raise forbidden(english(f"grant {grant.id} {lapse}"))
     if action not in grant.actions:
-        raise forbidden(f"grant {grant.id} does not include {action}")
+        raise forbidden(english(f"grant {grant.id} does not include {action}"))

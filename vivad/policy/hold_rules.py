@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from vivad.model.language import english
 from vivad.model.record import Record, local_time, seconds_of, stamp
 
 LONGEST_BACKOFF = 2 * 3600
@@ -10,10 +11,10 @@ CAUSES = {
     #: Until the reset time, but at least 0.25s, 1s, 4s, … for failures in a row. Without a reset time, for
     #: `limit_backoff`, which doubles with each failure in a row. A limit on one model holds only the engines with that
     #: model.
-    "rate_limited": "a usage limit",
-    "auth_failed": "a failed login",  #: For the same back-off, or until the login file changes.
-    "network_unreachable": "no connection",  #: For the same back-off, and then until the service answers.
-    "overloaded": "an overload",  #: For the same back-off, with a lower ceiling.
+    "rate_limited": english("a usage limit"),
+    "auth_failed": english("a failed login"),  #: For the same back-off, or until the login file changes.
+    "network_unreachable": english("no connection"),  #: For the same back-off, and then until the service answers.
+    "overloaded": english("an overload"),  #: For the same back-off, with a lower ceiling.
 }
 
 
@@ -39,8 +40,8 @@ class Hold(Record, kw_only=True):
     @property
     def text(self) -> str:
         end = local_time(self.until)
-        end = f"the login changes, or else {end}" if self.reason == "auth_failed" else end
-        return f"account {self.id} is on hold after {CAUSES[self.reason]} ({self.reason}), until {end}"
+        end = english(f"the login changes, or else {end}") if self.reason == "auth_failed" else end
+        return english(f"account {self.id} is on hold after {CAUSES[self.reason]} ({self.reason}), until {end}")
 
 
 def scopes(account: str, model: str | None) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.agents.outcome import Outcome
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.language import english
 from vivad.model.moments import parse_duration
 from vivad.model.notice import NextStep
 from vivad.model.record import seconds_of, stamp
@@ -85,7 +86,7 @@ class Holds:
             self.look_soon()
             return active.text
         tried = next(filter(self._tried, holds), None)
-        return f"one run is first trying account {tried.id}, after {CAUSES[tried.reason]}" if tried else None
+        return english(f"one run is first trying account {tried.id}, after {CAUSES[tried.reason]}") if tried else None
 
     def _on_dispatch(self, dispatch: Dispatch) -> list[Hold]:
         assignee = self.members.of(dispatch) if self._by_scope and not dispatch.options.interactive else None
@@ -158,9 +159,9 @@ class Holds:
         self.store[Hold].delete(hold.id)
         self.store[Hold].insert(hold)
         self.store.journal.append(AccountHeld(account=hold.account, reason=reason, until=until), execution)
-        first = f"Log in to {execution.tool} again, or" if reason == "auth_failed" else ""
+        first = english(f"Log in to {execution.tool} again, or") if reason == "auth_failed" else ""
         step = NextStep("resume_account", hold.account, first)
-        self.store.notices.post(_subject(hold.id), "hold", f"The {hold.text}. {hold.detail}".rstrip(), step)
+        self.store.notices.post(_subject(hold.id), "hold", english(f"The {hold.text}. {hold.detail}").rstrip(), step)
         self.store.after_commit(self.load)
 
     async def _digests(self, engine_id: str) -> dict[str, str]:

@@ -13,6 +13,7 @@ from vivad.agents.members import Members
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.hours import next_opening, parse_hours
+from vivad.model.language import english
 from vivad.model.record import local_time, stamp
 from vivad.model.settings import ACCOUNT_LIMITS, MEMBER_LIMITS, PER_ACCOUNT, PER_MEMBER, WORKING_HOURS
 from vivad.model.team import Member
@@ -63,10 +64,10 @@ class Limits:
         by_member, by_account = self._counts()
         limit = _named_limits(settings[MEMBER_LIMITS]).get(member, settings[PER_MEMBER])
         if limit and by_member[dispatch.member_id] >= limit:
-            return f"{member} is at its limit of {limit} at once"
+            return english(f"{member} is at its limit of {limit} at once")
         limit = _named_limits(settings[ACCOUNT_LIMITS]).get(account, settings[PER_ACCOUNT])
         if limit and by_account[account] >= limit:
-            return f"the account {account} is at its limit of {limit} at once"
+            return english(f"the account {account} is at its limit of {limit} at once")
         return None
 
     def recount(self, execution: Execution) -> None:
@@ -105,4 +106,4 @@ class Limits:
 @lru_cache(1)
 def _closed(hours: str, now: int) -> tuple[float, str] | None:
     opening = next_opening(parse_hours(hours), datetime.fromtimestamp(now, find_zone()))
-    return (opening, f"outside working hours, until {local_time(stamp(opening))}") if opening else None
+    return (opening, english(f"outside working hours, until {local_time(stamp(opening))}")) if opening else None

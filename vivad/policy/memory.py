@@ -8,6 +8,7 @@ import psutil
 from vivad.agents.members import Members
 from vivad.agents.outcome import Outcome
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.language import english
 from vivad.model.memory import AGENT_GUESS, format_size, parse_size, room_left
 from vivad.model.settings import MIN_FREE_MEMORY
 from vivad.model.work import Task
@@ -45,7 +46,7 @@ class MemoryGuard:
         if (room := self._room()) is None or needed <= room:
             return None
         self.alarms.set("memory", time.time() + LOOK_AGAIN, self.queue.wake)
-        return f"waiting for memory: it may take {format_size(needed)}, and {format_size(room)} can be spared"
+        return english(f"waiting for memory: it may take {format_size(needed)}, and {format_size(room)} can be spared")
 
     def watch(self, run: Run) -> None:
         execution, exceeded = run.execution, partial(self._end, run)

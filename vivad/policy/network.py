@@ -11,6 +11,7 @@ from functools import partial
 
 from vivad.agents.members import Members, ResolvedMember
 from vivad.model.execution import Dispatch
+from vivad.model.language import english
 from vivad.model.notice import NextStep
 from vivad.policy import queries
 from vivad.policy.addresses import Addresses
@@ -56,7 +57,7 @@ class Network:
     def why_wait(self, dispatch: Dispatch) -> str | None:
         assignee = self.members.of(dispatch) if self.down and not dispatch.options.interactive else None
         hop = self.down.get(assignee.engine.id) if assignee else None
-        return f"waiting for the network: {hop} is unreachable" if hop else None
+        return english(f"waiting for the network: {hop} is unreachable") if hop else None
 
     async def preflight(self, dispatch: Dispatch) -> bool:
         assignee = None if dispatch.options.interactive else self.members.of(dispatch)
@@ -98,8 +99,8 @@ class Network:
                 if engine_id not in self.down or assignee is None or (hop := await self._dead_hop(assignee)) is None:
                     break
                 if not told and time.monotonic() - began > TELL_AFTER:
-                    told, text = True, f"Work for engine {engine_id} waits, since {hop} is unreachable."
-                    step = NextStep("resume_account", engine_id, "Check the network. To start it anyway:")
+                    told, text = True, english(f"Work for engine {engine_id} waits, since {hop} is unreachable.")
+                    step = NextStep("resume_account", engine_id, english("Check the network. To start it anyway:"))
                     await self.store.persist(partial(self.store.notices.post, subject, "hold", text, step))
         finally:
             self.down.pop(engine_id, None)

@@ -5,6 +5,7 @@ import math
 from vivad.agents.members import Members
 from vivad.agents.prices import implied_prices
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.language import english
 from vivad.policy import queries
 from vivad.policy.budget_rules import may_overspend, waits_for_share
 from vivad.policy.grants import Grants
@@ -67,4 +68,6 @@ class Reserves:
             return None
         if not waits_for_share(dispatch.options.max_cost, self.grants.cost_left(dispatch.id), self.free(dispatch)):
             return None
-        return "other runs hold its grant's money until they end; give each a --max-cost to run them side by side"
+        return english(
+            "other runs hold its grant's money until they end; give each a --max-cost to run them side by side"
+        )

@@ -12,6 +12,7 @@ from vivad.agents.workers.identity import separate
 from vivad.agents.workers.owner import endpoint
 from vivad.agents.workers.saved import read_saved
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 
 PATIENCE = 4.0
 _PORTS = {"http": 80, "https": 443}
@@ -24,7 +25,7 @@ class Hop(NamedTuple):
     inferred: bool = False  # the CLI's built-in address, as against one that the owner set
 
     def __str__(self) -> str:
-        return f"the {self.kind} at {self.host}:{self.port}"
+        return english(f"the {'proxy' if self.kind == 'proxy' else 'service'} at {self.host}:{self.port}")
 
 
 def hop_of(worker: Worker, engine: Engine, environ: Mapping[str, str]) -> Hop | None:

@@ -5,8 +5,9 @@ from functools import partial
 
 from vivad.model.cron import Cron
 from vivad.model.digest import digest
+from vivad.model.language import english, speaking
 from vivad.model.report import Report
-from vivad.model.report_words import headline
+from vivad.model.report_words import tally
 from vivad.model.settings import DAILY_REPORT, time_of_day
 from vivad.model.zones import find_zone
 from vivad.notify.outbox import Outbox
@@ -61,4 +62,6 @@ class DailyReport:
 
     def _post(self, report: Report, now: float) -> None:
         queries.set_daily_report(self.store, queries.daily_report(self.store)[0], now)
-        self.outbox.send_report(f"Viva: {headline(report)}", digest(report))
+        with speaking(self.outbox.language.current):
+            text = digest(report)
+        self.outbox.send_report(english(f"Viva: {', '.join(tally(report))}"), text)

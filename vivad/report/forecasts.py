@@ -12,6 +12,7 @@ from vivad.git import forecast as trials
 from vivad.git.own_objects import own_objects
 from vivad.model.candidate import Proof
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.report import Clash, Forecast
 from vivad.model.report_words import clash_words
 from vivad.report.night import Work
@@ -30,10 +31,12 @@ async def forecasts(merges: Merges, to_merge: list[Work]) -> list[Forecast]:
     for (repository, base, tip), group in groups.items():
         try:
             if tip is None:
-                raise VivaError("NOT_FOUND", f"{repository} has no branch {base}", "Check it out once.")
+                raise VivaError(
+                    "NOT_FOUND", english(f"{repository} has no branch {base}"), english("Check it out once.")
+                )
             found.append(await _forecast(merges, repository, base, tip, group, held))
         except VivaError as error:
-            found.append(Forecast(repository, base, note=f"No forecast: {error.message}"))
+            found.append(Forecast(repository, base, note=english(f"No forecast: {error.message}")))
     return found
 
 
@@ -64,10 +67,12 @@ async def _forecast(
         if (id in tried.held and id not in others) or any(clash.other is None for clash in own):
             _record(work, repository, tip, losing, tasks)
         words = [clash_words(clash, base, id) for clash in own]
-        words = words or ["conflicts once the others are merged"] * (id in tried.held and id not in others)
+        words = words or [english("conflicts once the others are merged")] * (id in tried.held and id not in others)
         work.entry.conflicts += [each + f" ({path.name})" * (len(work.entry.changes) > 1) for each in words]
     conflicting = [work.entry.id for work in group if "conflict" in work.result.held_by]
-    note = None if found.complete else "So many branches touch the same files that some conflicts are not named."
+    note = (
+        None if found.complete else english("So many branches touch the same files that some conflicts are not named.")
+    )
     return Forecast(
         repository, base, tried.order, conflicting, [id for id in others if id not in conflicting], clashes, note
     )
@@ -84,7 +89,7 @@ async def _try(
 def _record(work: Work, repository: str, tip: str, clashes: list[Clash], tasks: dict[str, str]) -> None:
     others = [tasks[id] for clash in clashes for id in (clash.id, clash.other) if id and id != work.entry.id]
     files = list(dict.fromkeys(file for clash in clashes for file in clash.files))
-    detail = None if clashes else "It conflicts once the others are merged."
+    detail = None if clashes else english("It conflicts once the others are merged.")
     clash = Proof(work.results[repository], tip, "conflict", detail, list(dict.fromkeys(others)), files)
     for id, sighting in work.sightings.items():
         if sighting.worktree.repository == repository:

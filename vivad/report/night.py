@@ -9,6 +9,7 @@ from sqlite_utils import Database
 from vivad.model.check import Check
 from vivad.model.execution import Execution
 from vivad.model.hosts import allow_command
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.report import Entry, Report, Run, Section, last_checked
@@ -154,7 +155,7 @@ class _Reader:
         entry.after = list(dict.fromkeys(id for ids in followed for id in ids))
         work.passed_over = any(each.picked and each.variant != facts.variant for each in all_made)
         if result.succeeded and work.passed_over:
-            entry.why = "Another variant was picked."
+            entry.why = english("Another variant was picked.")
         elif result.succeeded and writers:
             run = last_checked(writers)
             entry.check, work.witnessed = shown_check(self._store[Check], run), run.evidence
@@ -179,7 +180,11 @@ class _Reader:
         if work.facts.queued:
             entry.verdict, entry.why = "queued", self._waiting.get(entry.id)
         elif run is None or result.execution_id is None:
-            entry.verdict, entry.why, entry.next = "did not start", work.task.problem, f"vivactl why {entry.task_id}"
+            entry.verdict, entry.why, entry.next = (
+                english("did not start"),
+                work.task.problem,
+                f"vivactl why {entry.task_id}",
+            )
         elif result.state == "needs_you":
             entry.why = "\n".join(filter(None, (run.question, run.detail)))
             entry.next = f'vivactl continue {run.id} "ANSWER"'
@@ -210,7 +215,7 @@ class _Reader:
         """Viva's own record, since a run may say that all is done."""
         events = (event for run in runs if run.refusals for event in queries.refusals(self._store, run, MAX_REFUSALS))
         refused = (event.decode(_REFUSALS[event.type]) for event in events)
-        lines = (f"`{each.attempted.get('command')}` was refused: {each.reason}" for each in refused)
+        lines = (english(f"`{each.attempted.get('command')}` was refused: {each.reason}") for each in refused)
         return list(dict.fromkeys(lines))[-MAX_REFUSALS:]
 
     def _run(self, run: Execution) -> Run:

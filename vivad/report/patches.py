@@ -12,6 +12,7 @@ from vivad.git.diffs import Diff, diff, diff_of, merge_onto, start_of_own
 from vivad.git.git import is_ancestor, resolve
 from vivad.git.own_objects import own_objects
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.protocol.command import reply_from
 from vivad.protocol.worktree import Patch
@@ -73,7 +74,7 @@ async def _commit_of(worktree: Worktree) -> str | None:
     if worktree.removed_at:
         if worktree.result and (commit := await resolve(Path(worktree.repository), worktree.result)):
             return commit
-        hint = f"Merged work is in {worktree.base_ref}."
+        hint = english(f"Merged work is in {worktree.base_ref}.")
         raise VivaError("NOT_FOUND", f"{worktree.branch} was cleaned away, and git no longer has its commits", hint)
     try:
         return (await read_worktree(worktree)).commit

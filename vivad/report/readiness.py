@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from vivad.model.language import english
 from vivad.model.report import Entry
 from vivad.model.standing import steps_for_held
 from vivad.report.night import Work
@@ -61,37 +62,39 @@ def _place(work: Work, variants: list[Work]) -> None:
     work.state = work.result.state
     if work.state == "needs_you" and not entry.next:
         causes = "; ".join(change.note or "" for change in entry.changes if change.state == "unknown")
-        work.older, entry.why = False, f"It cannot be merged as it stands: {causes}"
-        entry.next = f"vivactl worktree list, or give it up: vivactl task close {entry.task_id}"
+        work.older, entry.why = False, english(f"It cannot be merged as it stands: {causes}")
+        entry.next = english(f"vivactl worktree list, or give it up: vivactl task close {entry.task_id}")
     elif work.to_merge and any(_states(other) - {"unchanged"} == {"merged"} for other in variants):
-        work.passed_over, entry.why = True, "Another variant is merged."
+        work.passed_over, entry.why = True, english("Another variant is merged.")
 
 
 def _about_staleness(stale: bool, checked: bool) -> Iterator[str]:
     if stale:
-        yield f"Its files were changed after {'its check, which has not run again' if checked else 'its last run'}."
+        yield english(
+            f"Its files were changed after {'its check, which has not run again' if checked else 'its last run'}."
+        )
 
 
 def _about_files(entry: Entry) -> Iterator[str]:
     if any(change.only_uncommitted for change in entry.changes):
-        yield "All that it has to merge is uncommitted: `git merge` would bring nothing."
+        yield english("All that it has to merge is uncommitted: `git merge` would bring nothing.")
     elif any(change.state == "uncommitted" for change in entry.changes):
-        yield "Some of it is uncommitted, and `git merge` would leave that out."
+        yield english("Some of it is uncommitted, and `git merge` would leave that out.")
 
 
 def _about_what_it_builds_on(entry: Entry, below: list[Work]) -> Iterator[str]:
     for work in below:
         other = work.entry
         if work.section == "failed":
-            yield f"It holds work of {other.id}, which has failed since."
+            yield english(f"It holds work of {other.id}, which has failed since.")
         elif work.section == "held":
-            yield f"It holds work of {other.id}, which is held."
+            yield english(f"It holds work of {other.id}, which is held.")
         elif other.closed and "unmerged" in _states(work):
-            yield f"It holds work of {other.id}, which was closed without being merged."
+            yield english(f"It holds work of {other.id}, which was closed without being merged.")
         elif other.stale or any(
             run.mode == "write" and run.started_at > entry.runs[0].started_at for run in other.runs
         ):
-            yield f"It started from {other.id}, which was worked on again."
+            yield english(f"It started from {other.id}, which was worked on again.")
 
 
 def _states(work: Work) -> set[str]:

@@ -11,6 +11,7 @@ from vivad.git.evidence import gather, since_base
 from vivad.git.returning import return_to_work
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.work import Checkout, Commit, Evidence, Output
@@ -41,7 +42,9 @@ async def gather_output(
             raise
         if not isinstance(error, VivaError | OSError):
             structlog.get_logger().exception("evidence.failed", execution=execution.id)
-        run = whole = Evidence(since, [], 0, 0, 0, 0, [], 0, None, f"Viva cannot tell what it changed: {error}")
+        run = whole = Evidence(
+            since, [], 0, 0, 0, 0, [], 0, None, english(f"Viva cannot tell what it changed: {error}")
+        )
     return Gathered(kept(run), kept(whole))
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from viva_supervisor.cgroup import Cgroup, delegated
+from vivad.model.language import english
 from vivad.model.memory import format_size, parse_size
 from vivad.model.settings import MAX_PROCESSES, MEMORY
 from vivad.runner.memory_use import memory_of
@@ -50,7 +51,7 @@ class Usage:
 
     @property
     def over_memory(self) -> str:
-        return f"It passed its limit of {format_size(self.limit)} of memory."
+        return english(f"It passed its limit of {format_size(self.limit)} of memory.")
 
 
 @component
@@ -110,6 +111,6 @@ class MemoryWatch:
         if usage.now > usage.limit or (usage.cgroup and usage.cgroup.killed()):
             usage.cause = usage.over_memory
         elif len(pids) > most:
-            usage.cause = f"It had over {most} processes, which is max_processes."
+            usage.cause = english(f"It had over {most} processes, which is max_processes.")
         if usage.cause:
             usage.exceeded(usage.cause)

@@ -1,6 +1,7 @@
 """The work that a run has handed out, and that ends when the run is ended."""
 
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.language import english
 from vivad.runs.queue import Queue
 from vivad.runs.run import Run
 from vivad.runs.runs import Runs
@@ -24,7 +25,7 @@ class ChildRuns:
     def stop_with_parent(self, execution: Execution) -> None:
         if execution.failure_reason in _FINAL:
             running, queued = self.of(set(self.runs.selves(execution)))
-            cause = f"{execution.id}, which handed it out, was ended ({execution.failure_reason})"
+            cause = english(f"{execution.id}, which handed it out, was ended ({execution.failure_reason})")
             self.queue.cancel(queued, cause)
             for run in running:
-                self.runs.stop(run, detail=f"It was stopped because {cause}.")
+                self.runs.stop(run, detail=english(f"It was stopped because {cause}."))

@@ -14,6 +14,7 @@ from vivad.agents.questions import question_in
 from vivad.model.check import Check
 from vivad.model.errors import is_shortage
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.life import Checked, Collected, Exited
 from vivad.model.record import stamp
 from vivad.model.settings import GRACE
@@ -36,7 +37,7 @@ from vivad.worktrees.links import hand_back
 from vivad.worktrees.queries import worktrees_of
 
 T = TypeVar("T")
-_UNREAD = Outcome(attention=["outcome_unknown"], detail="Its output could not be read.", acted=True)
+_UNREAD = Outcome(attention=["outcome_unknown"], detail=english("Its output could not be read."), acted=True)
 
 
 @component
@@ -70,7 +71,7 @@ class Endings:
                 outputs = await self._despite_failure(run, fix, "candidate.failed", outputs)
             await self.store.persist(partial(self._record_outcome, execution, ending, outcome, outputs))
         if execution.phase == "checking" and (check := check_of(self.store[Check], execution)):
-            unrun = ShellResult("failed", None, check.folder, "The check could not be started.")
+            unrun = ShellResult("failed", None, check.folder, english("The check could not be started."))
             checking = partial(self.checks.run, check, runner, workplace_of(execution), partial(self.runs.attach, run))
             ran = await self._despite_failure(run, checking, "run.check_failed", unrun)
             await runner.clear_after_check(execution.evidence)

@@ -12,6 +12,7 @@ from vivad.agents.prices import cost_of
 from vivad.agents.readers import READERS
 from vivad.agents.stream import Stream
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.runner.runner import Ending
 from vivad.runs import queries
 from vivad.runs.run import Run
@@ -98,7 +99,10 @@ class OutputMonitor:
         execution = run.execution
         outcome = await self._conclude(run, ending)
         if execution.lingered and not (outcome.finished or outcome.pending or execution.options.interactive):
-            outcome.failure_reason, outcome.detail = "agent_error", "It took up work again just as it was being ended."
+            outcome.failure_reason, outcome.detail = (
+                "agent_error",
+                english("It took up work again just as it was being ended."),
+            )
         if _left_no_session(execution, outcome, ending):
             outcome.session_id = None  # so that a continuation starts from the brief
         elif execution.reader and execution.resumed and execution.continues and outcome.failure_reason != "agent_error":

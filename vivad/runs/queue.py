@@ -13,6 +13,7 @@ import structlog
 from vivad.model.check import Check
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.language import english
 from vivad.model.life import Admitted, Dropped, Effect, Postponed
 from vivad.model.notice import NextStep
 from vivad.model.record import local_time, seconds_of, stamp
@@ -101,12 +102,12 @@ class Queue:
     def cancel(self, dispatches: Iterable[Dispatch], reason: str) -> None:
         """In the open transaction. One whose launcher has started is past cancelling: stop its execution."""
         for dispatch in list(dispatches):
-            self._drop(dispatch, Cancelled(self.store.actor.id), f"cancelled: {reason}")
+            self._drop(dispatch, Cancelled(self.store.actor.id), english(f"cancelled: {reason}"))
 
     def fail(self, dispatch: Dispatch, error: VivaError) -> None:
         """In the open transaction: it cannot run, and the owner must know."""
         if self._drop(dispatch, Failed("not_started", error.message), error.message):
-            text = f"It could not start: {error.message}"
+            text = english(f"It could not start: {error.message}")
             self.store.notices.post(dispatch.task_id, "failure", text, NextStep(advice=error.hint), dispatch)
 
     def active(self) -> list[Dispatch | Execution]:
@@ -137,8 +138,8 @@ class Queue:
 
     def why(self, dispatch: Dispatch) -> str:
         if dispatch.id in self.starting:
-            return "starting"
-        return self.obstacle(dispatch) or self._no_room(dispatch) or "next to start"
+            return english("starting")
+        return self.obstacle(dispatch) or self._no_room(dispatch) or english("next to start")
 
     def wake(self) -> None:
         if self._open and not self._woken:
@@ -170,14 +171,14 @@ class Queue:
         begun = len(self.starting) + len(self.runs.live)
         # ZeroMQ aborts the process if it cannot accept a connection, so descriptors must never run out.
         if 6 * begun + 128 > resource.getrlimit(resource.RLIMIT_NOFILE)[0] and begun:
-            return "the daemon's limit on open files allows no more runs"
+            return english("the daemon's limit on open files allows no more runs")
         if self._shortage:
             return self._shortage
         if dispatch.options.interactive:  # the owner is sitting in front of it
             return None
         if self.store.settings[PAUSED]:
-            return "the queue is paused"
-        return f"no free slot (max_running is {self.store.settings[MAX_RUNNING]})" if self._is_full() else None
+            return english("the queue is paused")
+        return english(f"no free slot (max_running is {self.store.settings[MAX_RUNNING]})") if self._is_full() else None
 
     def _is_full(self) -> bool:
         slots = self.store.settings[MAX_RUNNING] - self.other_work
@@ -185,9 +186,9 @@ class Queue:
 
     def obstacle(self, dispatch: Dispatch) -> str | None:
         if dispatch.options.not_before and dispatch.options.not_before > stamp():
-            return f"not before {local_time(dispatch.options.not_before)}"
+            return english(f"not before {local_time(dispatch.options.not_before)}")
         if dispatch.writes and (writer := self.writer(dispatch.writes)):
-            return f"{writer} is writing its worktree"
+            return english(f"{writer} is writing its worktree")
         return next(filter(None, (admit(dispatch) for admit in self.steps.admit)), None)
 
     def writer(self, worktree: str) -> str | None:
@@ -208,12 +209,12 @@ class Queue:
             await self.launcher.launch(dispatch)
         except Exception as raised:
             if is_shortage(raised):
-                self._shortage = f"the machine is short of resources: {raised}"
+                self._shortage = english(f"the machine is short of resources: {raised}")
                 asyncio.get_running_loop().call_later(2, self._end_shortage)
                 return await self.store.persist(partial(self._postpone, dispatch))
             if not isinstance(raised, VivaError):
                 log.exception("dispatch.failed", dispatch=dispatch.id)
-            hint = "See `vivactl daemon logs`, then dispatch it again."
+            hint = english("See `vivactl daemon logs`, then dispatch it again.")
             error = raised if isinstance(raised, VivaError) else VivaError("UNAVAILABLE", str(raised), hint)
             self._preparing.pop(dispatch.id, None)
             await self.store.persist(partial(self.fail, dispatch, error))

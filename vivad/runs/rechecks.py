@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.language import english
 from vivad.model.work import Task
 from vivad.runner.runner import Process, RunnerFor, workplace_of
 from vivad.runner.shell_step import ShellResult
@@ -49,7 +50,7 @@ class Rechecks:
             self._begin(check)
 
     def why_wait(self, dispatch: Dispatch) -> str | None:
-        return "its check is running" if dispatch.task_id in self._live else None
+        return english("its check is running") if dispatch.task_id in self._live else None
 
     def is_running(self, task_id: str | None = None) -> bool:
         return task_id in self._live if task_id else bool(self._live)
@@ -75,7 +76,7 @@ class Rechecks:
             await set_residue_aside(self.store, writer)
         except (VivaError, OSError) as error:
             structlog.get_logger().warning("check.not_run", check=check.id, cause=str(error))
-            ran = ShellResult("lost", None, check.folder, f"The check could not be run: {error}")
+            ran = ShellResult("lost", None, check.folder, english(f"The check could not be run: {error}"))
         ran = replace(ran, conclusion="stopped") if check.id in self._stopped else ran
         await self.store.persist(partial(self._record, check, ran))
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from vivad.model.execution import Dispatch
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.life import Abandoned, Postponed
 from vivad.model.record import stamp
 from vivad.protocol.events import ExecutionAdopted
@@ -22,7 +23,7 @@ from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
 
-_UNKNOWN = "The machine went down while it was being launched, so nothing tells whether it ran."
+_UNKNOWN = english("The machine went down while it was being launched, so nothing tells whether it ran.")
 
 
 @component

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.work import Kind, Task, title_of
@@ -68,7 +69,9 @@ class Tasks:
         if self.runs.of_task(task.id):
             raise VivaError("CONFLICT", f"task {task.id} is still running", f"First `vivactl stop {task.id}`, or wait.")
         own = queries.execution_ids(self.store, task.id)
-        self.queue.cancel([*self.queue.of_task(task.id), *self.child_runs.of(own)[1]], f"task {task.id} was closed")
+        self.queue.cancel(
+            [*self.queue.of_task(task.id), *self.child_runs.of(own)[1]], english(f"task {task.id} was closed")
+        )
         self.store[Task].update(task, status="closed", closed_at=stamp())
         self.store.journal.append(TaskClosed(reason), task)
         queries.clear_notices(self.store, task.id)

@@ -18,6 +18,7 @@ from vivad.agents.readers import READERS
 from vivad.model.causes import FailureReason
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.grant import forbidden
+from vivad.model.language import english
 from vivad.model.moments import FOR_EVER, format_duration, parse_duration
 from vivad.model.record import seconds_of
 from vivad.model.settings import BACKGROUND_WAIT, LIMIT_WAIT, LINGER, STALL, TIMEOUT
@@ -145,15 +146,21 @@ class _Watch:
             return Deadline(self._changed + SETTLING, live.failure_reason, live.detail)
         if live.only_commands_left:
             at = min(self._changed + parse_duration(settings[BACKGROUND_WAIT]), timeout + SETTLING)
-            return Deadline(at, None, "It left a command running in the background after its answer, which Viva ended.")
-        after = " after its result, with background work still running" if live.pending else ""
+            return Deadline(
+                at, None, english("It left a command running in the background after its answer, which Viva ended.")
+            )
+        after = english("its result, with background work still running") if live.pending else None
         limited = live.retrying == "rate_limited"
+        after = english("a rate limit") if limited else after
+        silent = format_duration(stall)
         deadlines = [
-            Deadline(timeout, "timeout", f"It was still at work after {format_duration(timeout)}."),
+            Deadline(timeout, "timeout", english(f"It was still at work after {format_duration(timeout)}.")),
             Deadline(
                 self._heard + stall,
                 "rate_limited" if limited else "stalled",
-                f"It wrote nothing for {format_duration(stall)}{' after a rate limit' if limited else after}.",
+                english(f"It wrote nothing for {silent} after {after}.")
+                if after
+                else english(f"It wrote nothing for {silent}."),
             ),
         ]
         # A run with work to lose is left to wait for the service. One without can wait in the queue.
@@ -161,8 +168,10 @@ class _Watch:
             at = self._changed + parse_duration(settings[LIMIT_WAIT])
             # Silence after a retry is otherwise the model at work on a long answer.
             if self._retried >= at or (limited and READERS[self._run.execution.reader or ""].waits_silently):
-                trouble = "out of reach" if live.retrying == "network_unreachable" else "refusing it"
+                trouble = english("out of reach") if live.retrying == "network_unreachable" else english("refusing it")
                 deadlines.append(
-                    Deadline(at, live.retrying, f"The service was still {trouble} after {settings[LIMIT_WAIT]}.")
+                    Deadline(
+                        at, live.retrying, english(f"The service was still {trouble} after {settings[LIMIT_WAIT]}.")
+                    )
                 )
         return min(deadlines, key=attrgetter("at"))

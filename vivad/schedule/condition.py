@@ -7,6 +7,7 @@ from pathlib import Path
 from vivad.agents.members import sandboxed
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.markdown import quoted
 from vivad.model.moments import parse_duration
 from vivad.model.redaction import redact
@@ -45,11 +46,11 @@ class Conditions:
         finally:
             if not self.background.stopping.is_set():  # else the next daemon takes it up
                 await asyncio.to_thread(shutil.rmtree, folder, True)
-        said = f": {ran.tail[-300:]}" if ran.tail else ""
+        tail = ran.tail[-300:]
         if not ran.exit_code or ran.exit_code >= _BROKEN:
-            hint = f"Correct it with `vivactl schedule edit {schedule.id} --if CMD`."
-            raise VivaError("UNAVAILABLE", f"its --if command gave no answer{said}", hint)
-        return False, f"its --if command exited with {ran.exit_code}{said}"
+            hint = english(f"Correct it with `vivactl schedule edit {schedule.id} --if CMD`.")
+            raise VivaError("UNAVAILABLE", english(f"its --if command gave no answer{': ' * bool(tail)}{tail}"), hint)
+        return False, english(f"its --if command exited with {ran.exit_code}{': ' * bool(tail)}{tail}")
 
     async def _run(self, schedule: Schedule, firing: Firing, folder: Path) -> ShellResult:
         terms, files, work = schedule.terms, folder / "files", folder / "work"

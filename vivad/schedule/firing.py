@@ -11,6 +11,7 @@ from vivad.agents.members import Members
 from vivad.delivery.issues import Issue, Issues
 from vivad.model.errors import VivaError
 from vivad.model.execution import Request
+from vivad.model.language import english
 from vivad.model.moments import parse_moment
 from vivad.model.notice import NextStep
 from vivad.model.options import options_in
@@ -64,7 +65,7 @@ class Firings:
         checking = sum(not earlier.task_id for earlier in queries.unfinished(self.store, schedule.id))
         # Requests differ, so one that --if is about to turn down must not cost the next.
         if checking >= (MOST_CHECKING if isinstance(schedule.rule, OnRequest) else 1):
-            return "the last firing is still being checked"
+            return english("the last firing is still being checked")
         return self.work_in_the_way(schedule)
 
     def work_in_the_way(self, schedule: Schedule) -> str | None:
@@ -73,9 +74,9 @@ class Firings:
             if not earlier or not earlier.task_id:
                 continue
             if self.runs.of_task(earlier.task_id):
-                return f"the last firing, task {earlier.task_id}, is still running"
+                return english(f"the last firing, task {earlier.task_id}, is still running")
             if queued_ids(self.store, earlier.task_id):
-                return f"the last firing, task {earlier.task_id}, is still queued"
+                return english(f"the last firing, task {earlier.task_id}, is still queued")
         return None
 
     def start(self, schedule: Schedule, firing: Firing, context: list[str], issue: Issue | None = None) -> None:
@@ -129,8 +130,8 @@ def project_of(store: Store, schedule: Schedule) -> str | None:
 
 
 def give_up(store: Store, schedule: Schedule, firing: Firing, error: VivaError) -> None:
-    skip(store, firing, "error", f"it could not start: {error.message}")
-    text = f"Schedule {schedule.name} could not start: {error.message}"
+    skip(store, firing, "error", english(f"it could not start: {error.message}"))
+    text = english(f"Schedule {schedule.name} could not start: {error.message}")
     store.notices.post(schedule.id, "schedule_failed", text, NextStep(advice=error.hint))
     count_failure(store, schedule, error.message)
 
@@ -138,10 +139,12 @@ def give_up(store: Store, schedule: Schedule, firing: Firing, error: VivaError) 
 def count_failure(store: Store, schedule: Schedule, what: str) -> None:
     store[Schedule].update(schedule, failures=schedule.failures + 1)
     if schedule.status == "active" and 0 < schedule.terms.max_failures <= schedule.failures:
-        reason = f"{schedule.failures} firings in a row failed; the last: {what}"
+        reason = english(f"{schedule.failures} firings in a row failed; the last: {what}")
         pause(store, schedule, reason)
         step = NextStep("resume_schedule", schedule.id)
-        store.notices.post(schedule.id, "schedule_paused", f"Schedule {schedule.name} is paused: {reason}", step)
+        store.notices.post(
+            schedule.id, "schedule_paused", english(f"Schedule {schedule.name} is paused: {reason}"), step
+        )
 
 
 def pause(store: Store, schedule: Schedule, reason: str | None) -> None:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from vivad.delivery.gh import Outage
 from vivad.delivery.issues import Issue, Issues, task_of
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.notice import NextStep, NoticeKind
 from vivad.model.record import seconds_of
 from vivad.model.schedule import Cause
@@ -30,8 +31,11 @@ from vivad.system.component import component
 AT_ONCE = 8
 # The skips that the owner hears of: the kind of notice, and the next step.
 _TOLD: dict[Cause, tuple[NoticeKind, str]] = {
-    "unmerged": ("schedule_held", "Merge them, or give them up with `vivactl task close TASK`."),
-    "outage": ("schedule_failed", "The next firing tries again. If this lasts, check the network and the proxy."),
+    "unmerged": ("schedule_held", english("Merge them, or give them up with `vivactl task close TASK`.")),
+    "outage": (
+        "schedule_failed",
+        english("The next firing tries again. If this lasts, check the network and the proxy."),
+    ),
 }
 
 
@@ -110,7 +114,7 @@ class Preconditions:
     def _conclude(self, firing: Firing, answer: Go | Skip | VivaError) -> None:
         schedule = queries.by_id(self.store, firing.schedule_id)
         if schedule is None:
-            skip(self.store, firing, "paused", "the schedule was removed")
+            skip(self.store, firing, "paused", english("the schedule was removed"))
         else:
             self._act_on(schedule, firing, answer)
         self.payloads.drop_if_skipped(firing)
@@ -133,7 +137,9 @@ class Preconditions:
         due, alike = seconds_of(firing.due_at), {"outcome": firing.outcome, "reason": firing.reason}
         issues = [issue for issue in go.issues if not task_of(self.store, issue.hosted, issue.number)]
         if not issues:
-            self._skip(schedule, firing, Skip("nothing_new", f"no new issue has the label {schedule.terms.label}"))
+            self._skip(
+                schedule, firing, Skip("nothing_new", english(f"no new issue has the label {schedule.terms.label}"))
+            )
         for number, issue in enumerate(issues):
             self.firings.start(
                 schedule, new_firing(self.store, schedule, due, **alike) if number else firing, go.sections, issue
@@ -151,9 +157,12 @@ class Preconditions:
         elif earlier != why.cause:  # once, so that a notice which was dismissed does not come back at each firing
             kind, advice = _TOLD[why.cause]
             self.store.notices.post(
-                schedule.id, kind, f"Schedule {schedule.name} is skipped: {why.reason}", NextStep(advice=advice)
+                schedule.id,
+                kind,
+                english(f"Schedule {schedule.name} is skipped: {why.reason}"),
+                NextStep(advice=advice),
             )
 
 
 def _backlog(unmerged: list[Task]) -> str:
-    return f"its limit of unmerged results is reached ({', '.join(task.id for task in unmerged)})"
+    return english(f"its limit of unmerged results is reached ({', '.join(task.id for task in unmerged)})")

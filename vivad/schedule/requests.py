@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections import defaultdict, deque
 
+from vivad.model.language import english
 from vivad.model.redaction import redact
 from vivad.model.settings import IMPORTED
 from vivad.model.trigger import OnRequest
@@ -47,9 +48,9 @@ class TriggerRequests:
         if mismatch:
             skip(store, firing, "filtered", mismatch)
         elif trigger.status == "paused":
-            skip(store, firing, "paused", "the trigger was paused")
+            skip(store, firing, "paused", english("the trigger was paused"))
         elif store.settings[IMPORTED]:
-            skip(store, firing, "paused", "this home was imported and is still held")
+            skip(store, firing, "paused", english("this home was imported and is still held"))
         else:
             self.schedules.carry_out(trigger, firing, request.payload)
         if firing.outcome == "skipped":

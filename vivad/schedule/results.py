@@ -7,6 +7,7 @@ from functools import partial
 from vivad.delivery.cleaning import Cleaner
 from vivad.followup.auto_continue import CUT_OFF, continuation_of
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.language import english
 from vivad.model.result import Cancelled, Failed, Lost
 from vivad.model.work import Task
 from vivad.runs.queue import Queue
@@ -59,8 +60,12 @@ class Results:
             self.store[Firing].update(firing, stage=None)
             return
         empty = state == "nothing" and not _left_files(execution)
-        result = "changed nothing" if empty and execution.changed is False else execution.verdict
-        result = "cancelled" if isinstance(execution.result, Cancelled) and execution.status != "stopped" else result
+        result = english("changed nothing") if empty and execution.changed is False else execution.verdict
+        result = (
+            english("cancelled")
+            if isinstance(execution.result, Cancelled) and execution.status != "stopped"
+            else result
+        )
         self.store[Firing].update(firing, result=result, stage=None)
         if empty and not self._goes_on(task.id):
             self._retire(firing, task, execution)
@@ -68,14 +73,14 @@ class Results:
             if execution.success:
                 self.store[Schedule].update(schedule, failures=0)
             elif _is_failure(execution) and not continuation_of(self.store, execution):
-                count_failure(self.store, schedule, f"{execution.id} {execution.verdict}")
+                count_failure(self.store, schedule, english(f"{execution.id} {execution.verdict}"))
 
     def record_drop(self, dispatch: Dispatch, result: Cancelled | Failed) -> None:
         if dispatch.request.kind != "schedule":
             return
         reason = self.store[Task].get(dispatch.task_id).problem or ""
         if firing := queries.firing_of(self.store, dispatch.task_id):
-            self.store[Firing].update(firing, result=f"did not start: {reason}", stage=None)
+            self.store[Firing].update(firing, result=english(f"did not start: {reason}"), stage=None)
         if isinstance(result, Failed) and (schedule := self.store[Schedule].find_id(dispatch.request.id)):
             count_failure(self.store, schedule, reason)
 

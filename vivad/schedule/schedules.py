@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.record import local_time, seconds_of, stamp
 from vivad.model.schedule import Cause
 from vivad.model.schedule_rules import At, Rule
@@ -27,7 +28,7 @@ from vivad.system.background import Background
 from vivad.system.component import component
 
 UPCOMING = 10
-WAS_PAUSED = "the schedule was paused"
+WAS_PAUSED = english("the schedule was paused")
 
 
 def starting(rule: Rule, now: float) -> dict[str, Any]:
@@ -86,7 +87,7 @@ class Schedules:
         if not due.next_at:
             self._table.update(schedule, status="finished")
         for missed in due.missed:
-            sequel = "a later firing makes up for it" if catch_up else "catching up is off"
+            sequel = english("a later firing makes up for it") if catch_up else english("catching up is off")
             self._skip_all(schedule, missed, "missed", f"{absence or self._absence(missed.last)}; {sequel}")
         if due.run:
             self.fire(schedule, due.run, due.caught_up, (absence or self._absence(next_at)) if due.caught_up else None)
@@ -156,7 +157,7 @@ class Schedules:
             next_at = rewound(schedule.rule, seconds_of(schedule.through), now)
             if next_at and stamp(next_at) < (schedule.next_at or ""):
                 self._table.update(schedule, next_at=stamp(next_at))
-                reason = f"the clock was set back from after {local_time(schedule.through)}"
+                reason = english(f"the clock was set back from after {local_time(schedule.through)}")
                 self.store.journal.append(ScheduleRewound(schedule.id, schedule.name, reason))
                 self.rearm(schedule.id)
 
@@ -167,5 +168,5 @@ class Schedules:
 
     def _absence(self, due: float) -> str:
         if stamp(due) < self.background.started_at:
-            return "the daemon was not running"
-        return "the machine was asleep or busy, or its clock jumped"
+            return english("the daemon was not running")
+        return english("the machine was asleep or busy, or its clock jumped")

@@ -15,6 +15,7 @@ from vivad.git.owners_checkouts import linked_checkouts
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.keys import parse_keys
+from vivad.model.language import english
 from vivad.model.notice import NextStep, Notice
 from vivad.model.record import stamp
 from vivad.model.settings import PAUSED, SIDEBAR_KEYS, WORKBENCH_KEY
@@ -32,7 +33,7 @@ from vivad.worktrees.queries import adopted_tasks, projects, workspaces
 from vivad.worktrees.results import result_of
 
 WORKTREES, NOTICES, QUEUED, RECENT = 1000, 100, 50, 20  # the most that are shown
-_ORDER = {"needs": 0, "idle": 1, "running": 2, "queued": 3, "success": 4, "ended": 4}
+_ORDER = {"needs": 0, english("idle"): 1, "running": 2, english("queued"): 3, "success": 4, "ended": 4}
 
 
 @component
@@ -71,12 +72,12 @@ class BoardBuilder:
 
     def _bells(self) -> list[Notice]:
         """An interactive agent calls by ringing its terminal's bell. Looking at its tab answers that."""
-        live, step = self.runs.live, NextStep(advice="Open its terminal.")
+        live, step = self.runs.live, NextStep(advice=english("Open its terminal."))
         return [
             Notice(
                 id=id,
                 kind="bell",
-                text="An agent is waiting.",
+                text=english("An agent is waiting."),
                 action=step,
                 task_id=live[id].execution.task_id,
                 at=stamp(),
@@ -156,7 +157,7 @@ class BoardBuilder:
                 member=names[dispatch.member_id],
                 title=store.task_title(dispatch.task_id),
                 standing="queued",
-                state="queued",
+                state=english("queued"),
                 note=queue.why(dispatch),
                 since=dispatch.queued_at,
                 workspace_id=queries.task_workspace(store, dispatch.task_id),
@@ -179,10 +180,10 @@ class BoardBuilder:
             interactive=execution.options.interactive,
         )
         if notice:
-            state = {"question": "question", "bell": "rang the bell"}.get(notice.kind, agent.state)
+            state = {"question": "question", "bell": english("rang the bell")}.get(notice.kind, agent.state)
             return replace(agent, standing="needs", state=state, note=notice.text.removeprefix(f"{execution.verdict}."))
         if agent.interactive and execution.status == "running" and execution.id in self.terminals.latest.idle:
-            return replace(agent, standing="idle", state="idle")
+            return replace(agent, standing="idle", state=english("idle"))
         return agent
 
 
@@ -192,8 +193,8 @@ def _repository(path: str) -> Place:
 
 def _state(execution: Execution) -> str:
     if execution.phase == "checking":
-        return "checking"
+        return english("checking")
     if execution.status == "running":
-        return "in a terminal" if execution.options.interactive else "running"
+        return english("in a terminal") if execution.options.interactive else "running"
     cause = execution.failure_reason or next(iter(execution.attention), None)
-    return "done" if execution.success else (cause or execution.status).replace("_", " ")
+    return english("done") if execution.success else (cause or execution.status).replace("_", " ")

@@ -14,6 +14,7 @@ from vivad.git.snapshots import working_tree
 from vivad.model.candidate import Candidate, Flag, Residue
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.work import Task
 from vivad.protocol.events import WorktreeChanged
@@ -47,8 +48,8 @@ async def candidate_from(
     flags = [flag for flag in fixed.flags if flag not in fixed.elsewhere]
     fixed = replace(fixed, head=now.head, flags=flags, targets=targets, residue=_residue(worktree))
     fixed = await with_flags(store, worktree, fixed, after_run=execution_id is not None or now.unstorable)
-    detail = "commit {:.10} was left on a side branch or a detached HEAD"
-    strays = [Flag("commits_elsewhere", detail.format(each.id), commit=each.id) for each in now.strays]
+    detail = english("commit {id:.10} was left on a side branch or a detached HEAD")
+    strays = [Flag("commits_elsewhere", detail.format(id=each.id), commit=each.id) for each in now.strays]
     return replace(fixed, flags=fixed.flags + strays)
 
 

@@ -22,6 +22,7 @@ from vivad.git.own_objects import copy_to_repository
 from vivad.git.owners_checkouts import OwnersCheckout, checkout_with, owners_checkouts
 from vivad.git.returning import point_head
 from vivad.model.errors import VivaError, is_shortage
+from vivad.model.language import english
 from vivad.model.notice import NextStep
 from vivad.model.origin import Link, Origin
 from vivad.model.places import Worktree
@@ -90,7 +91,7 @@ def _record(store: Store, worktree: Worktree, link: Link, hint: str) -> None:
     if link.problem is None:
         store.notices.clear(subject)
     elif hint:
-        text = f"The work of {task.id} is kept on {worktree.branch}, apart from {link.branch}: {link.problem}"
+        text = english(f"The work of {task.id} is kept on {worktree.branch}, apart from {link.branch}: {link.problem}")
         store.notices.post(subject, "delivery", text, NextStep("continue", task.id, f"{hint} Then"), task)
 
 

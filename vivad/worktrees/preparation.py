@@ -20,6 +20,7 @@ from vivad.git.removal import is_present
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.origin import Link, Origin
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of, stamp
@@ -182,8 +183,8 @@ class WorktreePreparation:
         if worktree.removed_at and worktree.recovery:
             raise VivaError(
                 "CONFLICT",
-                f"the result of task {worktree.task_id} was discarded",
-                f"Leave --after out, or start from it all the same with --base {worktree.recovery}.",
+                english(f"the result of task {worktree.task_id} was discarded"),
+                english(f"Leave --after out, or start from it all the same with --base {worktree.recovery}."),
             )
         if worktree.removed_at:
             return None

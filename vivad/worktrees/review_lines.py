@@ -1,6 +1,7 @@
 """What the rounds and reviews of a task's work have come to, for whoever shows the task."""
 
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.review_rules import asked_by_member, commits_of
 from vivad.model.round_words import ALL_ROUNDS, IDLE_ROUND, review_line, rounds_line
 from vivad.protocol.events import ExecutionNotContinued
@@ -21,5 +22,9 @@ def rounds_words(store: Store, runs: list[Execution]) -> str | None:
     last = next((run for run in reversed(runs) if run.spec.mode == "write"), None)
     events = not_continued(store, last) if last and (last.options.fix or last.spec.reviewer) else []
     reasons = (each.decode(ExecutionNotContinued).reason for each in events)
-    ending = [f"Viva started no further run: {why}" for why in reasons if not why.startswith((ALL_ROUNDS, IDLE_ROUND))]
+    ending = [
+        english(f"Viva started no further run: {why}")
+        for why in reasons
+        if not why.startswith((ALL_ROUNDS, IDLE_ROUND))
+    ]
     return ". ".join(filter(None, (rounds_line(runs), *ending))) or None

@@ -20,6 +20,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch
 from vivad.model.home import Home
 from vivad.model.hosts import MOST_HOSTS, refusal_note
+from vivad.model.language import english
 from vivad.model.moments import parse_duration
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository, Worktree
@@ -70,12 +71,20 @@ class WorktreeSetup:
         if not ran.passed:
             with self.store.transaction():
                 self.store.journal.append(SetupFailed(exit_code=ran.exit_code, output_path=str(ran.output)), dispatch)
-            without = f" It ran without {', '.join(withheld)}, since a member has written here." if withheld else ""
+            without = (
+                english(f" It ran without {', '.join(withheld)}, since a member has written here.") if withheld else ""
+            )
             raise VivaError(
                 "UNAVAILABLE",
-                f"the setup command of {repository.path} failed with exit code {ran.exit_code}: {ran.tail[-500:]}",
-                f"Its output is in {ran.output}.{without} Try it with `vivactl repo check`, then dispatch again. "
-                f"{refusal_note(ran.refused_hosts, repository.path)}".strip(),
+                english(
+                    f"the setup command of {repository.path} failed with exit code {ran.exit_code}: {ran.tail[-500:]}"
+                ),
+                (
+                    english(f"Its output is in {ran.output}.")
+                    + without
+                    + english(" Try it with `vivactl repo check`, then dispatch again. ")
+                    + refusal_note(ran.refused_hosts, repository.path)
+                ).strip(),
             )
         await self.store.persist(partial(self.store[Worktree].update, worktree, set_up=True))
 

@@ -12,6 +12,7 @@ from vivad.git.removal import is_present
 from vivad.git.spans import span_of
 from vivad.model.candidate import Candidate
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.places import Seen, Worktree
 from vivad.model.work import Task
 from vivad.store.store import Store
@@ -31,7 +32,7 @@ async def see(store: Store, task: Task, worktree: Worktree) -> Sighting:
     try:
         if not is_present(repository, path):
             if output and output.uncommitted_total:
-                lost = f"it left uncommitted files in {path}, which git no longer finds"
+                lost = english(f"it left uncommitted files in {path}, which git no longer finds")
                 return Sighting(task, worktree, Seen("unknown", lost), worktree.candidate)
             if not await branch_tip(repository, branch):
                 return Sighting(task, worktree, Seen("unchanged"), None)
@@ -48,7 +49,7 @@ async def _seen(worktree: Worktree, now: Reading, candidate: Candidate) -> Seen:
     settled = await settled_state(Path(worktree.repository), worktree.base, now.commit, tuple(candidate.targets))
     if settled and not now.unstorable:
         if settled.state == "unchanged" and candidate.elsewhere:
-            return Seen("unknown", "its branch has nothing to merge, but " + candidate.elsewhere[0].detail)
+            return Seen("unknown", english(f"its branch has nothing to merge, but {candidate.elsewhere[0].detail}"))
         return settled
     clash = worktree.seen.clash if worktree.seen and candidate == worktree.candidate else None
     return Seen("uncommitted" if now.unstorable or now.commit != now.head else "unmerged", clash=clash)

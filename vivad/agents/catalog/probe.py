@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from vivad.agents.catalog.records import Worker
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.system.environment import allowed
 
 TIMEOUT_SECONDS = 30
@@ -32,17 +33,17 @@ def locate(worker: Worker, path: str) -> Path:
     if os.sep not in command:
         # A relative folder would be looked up from wherever the daemon happened to start.
         found = shutil.which(command, path=os.pathsep.join(filter(os.path.isabs, path.split(os.pathsep))))
-        cause = f"is not on the daemon's PATH ({path})"
+        cause = english(f"is not on the daemon's PATH ({path})")
     elif os.path.isabs(command):
         found = shutil.which(command)
-        cause = "is not an executable file" if os.path.exists(command) else "does not exist"
+        cause = english("is not an executable file") if os.path.exists(command) else english("does not exist")
     else:
-        found, cause = None, "is a relative path"
+        found, cause = None, english("is a relative path")
     if found is None:
         raise VivaError(
             "UNAVAILABLE",
-            f"worker {worker.name} is unavailable: its command {worker.command!r} {cause}",
-            "Install it, or give its full path as `command` in config/workers.json in Viva's home.",
+            english(f"worker {worker.name} is unavailable: its command {worker.command!r} {cause}"),
+            english("Install it, or give its full path as `command` in config/workers.json in Viva's home."),
         )
     return Path(found)
 

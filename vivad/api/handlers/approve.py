@@ -3,6 +3,7 @@
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.work import Task
 from vivad.protocol.approve import APPROVE, Approval, Approved
@@ -36,13 +37,21 @@ class ApproveHandlers:
         worktrees, commits = self._changed(task, args.variant), self._commits(task, args.variant)
         variant = worktrees[0].variant if worktrees else args.variant
         if result_of(self.store, task.id, variant).state == "working":
-            raise VivaError("CONFLICT", f"task {task.id} is still at work", f"Wait for it: `vivactl wait {task.id}`.")
+            raise VivaError(
+                "CONFLICT",
+                english(f"task {task.id} is still at work"),
+                english(f"Wait for it: `vivactl wait {task.id}`."),
+            )
         if not commits:
-            raise VivaError("CONFLICT", f"task {task.id} has no work to approve", f"See `vivactl task show {task.id}`.")
+            raise VivaError(
+                "CONFLICT",
+                english(f"task {task.id} has no work to approve"),
+                english(f"See `vivactl task show {task.id}`."),
+            )
         meant = all(any(each.startswith(given) for each in commits) for given in (args.commit or "", *args.shown))
         if (shown and shown != commits) or not meant:
-            hint = f"See `vivactl task show {task.id}` and `vivactl diff {task.id}`, then approve it again."
-            raise VivaError("CONFLICT", f"task {task.id} has changed, and is now at {commits[0][:10]}", hint)
+            hint = english(f"See `vivactl task show {task.id}` and `vivactl diff {task.id}`, then approve it again.")
+            raise VivaError("CONFLICT", english(f"task {task.id} has changed, and is now at {commits[0][:10]}"), hint)
         lifted = []
         for worktree, commit in zip(worktrees, commits, strict=True):
             flags = [flag for flag in worktree.candidate.flags if flag.holds] if worktree.candidate else []

@@ -13,6 +13,7 @@ from vivad.delivery.queries import open_with_worktrees
 from vivad.delivery.records import Shipment, delivered_by_task
 from vivad.delivery.sending import plan_sending
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.work import Task
 from vivad.protocol.github import Delivered, Delivery
 from vivad.protocol.land import LAND, ClosedTask, Landed, LandedTask, Landing, LeftTask
@@ -82,21 +83,21 @@ class LandHandlers:
     async def _take(self, task: Task, args: Landing) -> list[Changeset]:
         variants = [each.variant for each in standing_worktrees(worktrees_of(self.store, task.id)) if each.variant]
         if len(set(variants)) > 1:
-            message = f"task {task.id} has several variants: {', '.join(dict.fromkeys(variants))}"
-            raise VivaError("INVALID", message, f"Choose one with `vivactl variants pick {task.id} NAME`.")
+            message = english(f"task {task.id} has several variants: {', '.join(dict.fromkeys(variants))}")
+            raise VivaError("INVALID", message, english(f"Choose one with `vivactl variants pick {task.id} NAME`."))
         adopted = task.origin and task.origin.adopted  # Its uncommitted files may be the owner's own notes.
         changesets = await pack(self.store, task.id, None, None, "leave" if adopted else "include")
         for each in changesets:
             if args.approved and each.commit != each.worktree.approved:
-                hint = f"See `vivactl diff {task.id}`, then `vivactl land {task.id}`."
-                raise VivaError("CONFLICT", f"task {task.id} has changed since you approved it", hint)
+                hint = english(f"See `vivactl diff {task.id}`, then `vivactl land {task.id}`.")
+                raise VivaError("CONFLICT", english(f"task {task.id} has changed since you approved it"), hint)
             if args.shown is not None and each.commit not in args.shown:
-                hint = "Look at it again, then land it."
-                raise VivaError("CONFLICT", f"task {task.id} has changed since it was shown to you", hint)
+                hint = english("Look at it again, then land it.")
+                raise VivaError("CONFLICT", english(f"task {task.id} has changed since it was shown to you"), hint)
             await require_clearance(self.store, each, merging=True)
         if not (args.ids or args.pr) and task.github and task.github.pr:
-            hint = f"Merge that, or land it here with `vivactl land {task.id}`."
-            raise VivaError("CONFLICT", f"task {task.id} has the pull request #{task.github.pr}", hint)
+            hint = english(f"Merge that, or land it here with `vivactl land {task.id}`.")
+            raise VivaError("CONFLICT", english(f"task {task.id} has the pull request #{task.github.pr}"), hint)
         return changesets
 
     async def _preview(self, changesets: list[Changeset], args: Landing, reply: Landed) -> None:
@@ -145,7 +146,7 @@ class LandHandlers:
         partly = {task.task_id: ", ".join(each.repository for each in task.deliveries) for task in reply.landed}
         for each in reply.failed:
             if where := partly.get(each.task_id):
-                each.reason = f"only its work in {where} is landed. For the rest, {each.reason}"
+                each.reason = english(f"only its work in {where} is landed. For the rest, {each.reason}")
 
     async def close(self, call: Call, closing: ClosedTask) -> bool:
         """Unless it was taken up again during the checks."""

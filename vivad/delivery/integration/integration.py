@@ -19,6 +19,7 @@ from vivad.git.bases import merge_targets
 from vivad.model.candidate import Proof
 from vivad.model.check import Check
 from vivad.model.errors import VivaError, is_shortage
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.settings import INTEGRATION
 from vivad.model.trial import Trial
@@ -144,7 +145,7 @@ class Integration:
         except VivaError as error:
             if is_shortage(error):
                 raise
-            detail = f"Nothing was tested: {error.message}. {error.hint}"
+            detail = english(f"Nothing was tested: {error.message}. {error.hint}")
             seal = seal_of(settings_of(self.store, repository), group.base, group.finished)
             found = [(it, Proof(it.commit, group.base, "untested", detail, seal=seal), None) for it in group.finished]
         if await current_base(Path(repository), group.into) == group.base:

@@ -11,6 +11,7 @@ from vivad.delivery.integration.merging import TrialMerges
 from vivad.delivery.integration.search import Fault, search
 from vivad.delivery.integration.trials import Trials
 from vivad.model.candidate import Proof
+from vivad.model.language import english
 from vivad.model.places import Repository
 from vivad.model.record import stamp
 from vivad.model.trial import Trial, TrialTerms
@@ -98,44 +99,54 @@ class Judge:
         return await self._failure(self.merger.base, replace(terms, checks=checks), [entry], 2)
 
     def base_proof(self, entry: Entry, failure: Trial) -> Proof:
-        detail = f"The base fails too: `{_short(failure)}` fails on {self.into} without this work."
+        detail = english(f"The base fails too: `{_short(failure)}` fails on {self.into} without this work.")
         return Proof(entry.commit, self.merger.base, "base_fails", detail)
 
     def _passed(self, entry: Entry, together: list[Entry]) -> Proof:
         checks = terms_for(self.repository, together).checks
         if not checks or not (self.repository.check or entry.check in checks):
-            why = "its check needs access that the other tasks lack" if entry.check else "it has no check"
-            return Proof(entry.commit, self.merger.base, "untested", f"It merges, but nothing was tested: {why}.")
+            why = (
+                english("its check needs access that the other tasks lack")
+                if entry.check
+                else english("it has no check")
+            )
+            return Proof(
+                entry.commit, self.merger.base, "untested", english(f"It merges, but nothing was tested: {why}.")
+            )
         notes = []
         if self._flaky:
-            notes.append(f"The check is flaky: `{self._flaky}` failed, and then passed on the same files.")
+            notes.append(english(f"The check is flaky: `{self._flaky}` failed, and then passed on the same files."))
         if entry.check and entry.check not in checks:
-            notes.append("The repository's check passed. Its own was left out: it needs access that the others lack.")
+            notes.append(
+                english("The repository's check passed. Its own was left out: it needs access that the others lack.")
+            )
         return Proof(entry.commit, self.merger.base, "proven", " ".join(notes) or None, flaky=bool(self._flaky))
 
     async def _hold(self, entry: Entry, fault: Fault, verdict: Verdict) -> None:
         proof = Proof(entry.commit, verdict.base, fault.kind, clashes_with=[fault.other] if fault.other else [])
         if fault.kind == "conflict":
             files = (await self.merger.of(self._named(fault.shown_by))).conflicts[:_NAMED_FILES]
-            other = f"task {fault.other}" if fault.other else self.into
-            detail = f"It conflicts with {other} in {', '.join(files) or 'a moved folder'}."
+            other = english(f"task {fault.other}") if fault.other else self.into
+            detail = english(f"It conflicts with {other} in {', '.join(files) or 'a moved folder'}.")
             verdict.proofs[entry.id] = replace(proof, detail=detail, files=files)
             return
         failure = await self._failure_of(fault.shown_by, 1)
         if failure:
             verdict.failures[entry.id] = failure
-        what = f"`{_short(failure)}` fails" if failure else "The check fails"
+        what = english(f"`{_short(failure)}` fails") if failure else english("The check fails")
         if fault.other:
-            detail = f"{what} once it is merged together with task {fault.other}."
+            detail = english(f"{what} once it is merged together with task {fault.other}.")
             together, alone = (terms_for(self.repository, it).access for it in (self._named(fault.shown_by), [entry]))
             if together != alone:
-                detail += " It then had less access. If the check needs more, give that to the repository."
+                detail += english(" It then had less access. If the check needs more, give that to the repository.")
         elif entry.worktree.base != verdict.base:
-            detail = f"{what} in a clean checkout once it is merged into {self.into}, which has moved."
+            detail = english(f"{what} in a clean checkout once it is merged into {self.into}, which has moved.")
         else:
             same = failure is not None and failure.command == (entry.check or self.repository.check)
             passed_there = same and not (entry.writer and "check_failed" in entry.writer.causes)
-            detail = f"{what} in a clean checkout." + " It passes only in its own folder." * passed_there
+            detail = (
+                english(f"{what} in a clean checkout.") + english(" It passes only in its own folder.") * passed_there
+            )
         verdict.proofs[entry.id] = replace(proof, detail=detail)
 
     def _named(self, ids: list[str]) -> list[Entry]:

@@ -21,6 +21,7 @@ from vivad.followup.pulls.updating import allowed_changeset, plan_update
 from vivad.followup.queries import last_writer
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.moments import parse_duration
 from vivad.model.notice import NextStep
 from vivad.model.places import Worktree
@@ -109,7 +110,7 @@ class Following:
                 except (Outage, OSError) as error:
                     structlog.get_logger().warning("follow.postponed", pull=follow.name, cause=str(error))
                 except VivaError as error:
-                    text = f"{follow.name} cannot be followed: {error.message}"
+                    text = english(f"{follow.name} cannot be followed: {error.message}")
                     await self._wait_for_owner(follow, text, NextStep(advice=error.hint))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), parse_duration(self.store.settings[FOLLOW_INTERVAL]))
@@ -128,8 +129,8 @@ class Following:
         elif not self._stands(follow):
             return
         elif pull.head.sha not in follow.pushed:
-            text = f"Somebody else has pushed to {follow.name}, so Viva leaves it alone until it is merged."
-            advice = f"To go on, fetch, have the task merge {follow.remote}/{follow.branch}, and run"
+            text = english(f"Somebody else has pushed to {follow.name}, so Viva leaves it alone until it is merged.")
+            advice = english(f"To go on, fetch, have the task merge {follow.remote}/{follow.branch}, and run")
             async with self.deliveries.turn:  # It may be a push of Viva's that is not yet on record.
                 await self._wait_for_owner(follow, text, NextStep("follow", follow.task_id, advice))
         elif self._has_new_work(follow):
@@ -144,7 +145,7 @@ class Following:
         last = writer.spec.round if writer else None
         in_vain = last and last.feedback.cause == "ci" and follow.delivered in last.commits
         if not news and in_vain and any(job.failed for job in jobs):
-            text = f"CI still fails on {follow.name}, and the round for that changed nothing."
+            text = english(f"CI still fails on {follow.name}, and the round for that changed nothing.")
             await self._wait_for_owner(follow, text, NextStep("continue", follow.task_id))
         elif news:
             await self.store.persist(partial(self._send_back, follow, news))
@@ -179,8 +180,10 @@ class Following:
             except VivaError as error:
                 if changeset and error.code != "UNAVAILABLE":  # or the owner's pre-push hook would run at each look
                     await store.persist(partial(store[Follow].update, follow, refused=changeset.commit))
-                text = f"New work for {follow.name} waits for you: {error.message}"
-                step = NextStep("follow", follow.task_id, f"See `vivactl diff {follow.task_id}`. To send it, run")
+                text = english(f"New work for {follow.name} waits for you: {error.message}")
+                step = NextStep(
+                    "follow", follow.task_id, english(f"See `vivactl diff {follow.task_id}`. To send it, run")
+                )
                 await self._wait_for_owner(follow, text, step)
 
     def _send_back(self, follow: Follow, news: News) -> None:
@@ -195,8 +198,12 @@ class Following:
             with store.transaction():
                 self.orders.start_round(follow.task_id, follow.variant, news.feedback)
         except VivaError as error:
-            what = "CI failed on" if news.feedback and news.feedback.cause == "ci" else "There are comments on"
-            text = f"{what} {follow.name}, and no round was started: {error.message}"
+            what = (
+                english("CI failed on")
+                if news.feedback and news.feedback.cause == "ci"
+                else english("There are comments on")
+            )
+            text = english(f"{what} {follow.name}, and no round was started: {error.message}")
             step = NextStep("continue", follow.task_id)
             store.notices.post(_subject(follow, "news"), "delivery", text, step, self._task(follow))
 
@@ -211,9 +218,13 @@ class Following:
         if merged and not queries.follows_of(store, task.id):
             self.tasks.close(task, f"{follow.name} was merged")
         if not merged or (self._has_new_work(follow) and not worktree.removed_at):
-            how = "merged without the task's newest work, which its worktree keeps" if merged else "closed unmerged"
-            step = NextStep(advice=f"See `vivactl diff {task.id}`.")
-            store.notices.post(_subject(follow), "delivery", f"{follow.name} was {how}.", step, task)
+            how = (
+                english("merged without the task's newest work, which its worktree keeps")
+                if merged
+                else english("closed unmerged")
+            )
+            step = NextStep(advice=english(f"See `vivactl diff {task.id}`."))
+            store.notices.post(_subject(follow), "delivery", english(f"{follow.name} was {how}."), step, task)
 
     def _end(self, follow: Follow, reason: str) -> None:
         self.store[Follow].update(follow, active=False)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vivad.git.git import commits_among, git, is_ancestor, not_vouched_for
 from vivad.model.candidate import Flag
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.store.store import Store
 from vivad.worktrees.queries import live_worktrees
@@ -34,7 +35,7 @@ async def abandoned_flags(store: Store, carries: dict[str, str]) -> list[Flag]:
         repository, now = Path(other.repository), other.candidate and other.candidate.commit
         moved = now and now != tip and await commits_among(repository, {now})
         if other.given_up or (now and moved and not await is_ancestor(repository, tip, now)):
-            detail = f"a commit that task {other.task_id} has since rewritten or given up"
+            detail = english(f"a commit that task {other.task_id} has since rewritten or given up")
             flags.append(Flag("foreign_commits", detail, commit=tip))
     return flags
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from vivad.git.git import git
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 
 T = TypeVar("T")
 LARGE_FILE = 10 << 20
@@ -41,7 +42,7 @@ async def history(repository: Path, commit: str, known: Sequence[str]) -> tuple[
     log = await git(repository, "log", *_RAW, "--root", "--diff-merges=combined", "--format=%x00>%H %B", *walk)
     changes, messages = await asyncio.to_thread(_parse, log.stdout, "")
     if len(messages) > MOST_COMMITS:
-        raise too_much(f"it has more than {MOST_COMMITS:,} commits")
+        raise too_much(english(f"it has more than {MOST_COMMITS:,} commits"))
     return changes, messages
 
 
@@ -68,7 +69,7 @@ def _parse(listing: bytes, commit: str) -> tuple[list[Change], dict[str, bytes]]
             old = tuple(filter(None, blobs[:-1]))
             changes.append(Change(commit, path, old_path, old, blobs[-1], modes[-1] == _GITLINK))
             if len(changes) > MOST_CHANGES:
-                raise too_much(f"it has more than {MOST_CHANGES:,} changes to files")
+                raise too_much(english(f"it has more than {MOST_CHANGES:,} changes to files"))
     return changes, messages
 
 
@@ -101,7 +102,7 @@ class Blobs:
             batches[-1].append(id)
             total += self.sizes[id]
         if total > limit:
-            raise too_much(f"its files come to more than {limit >> 20} MiB")
+            raise too_much(english(f"its files come to more than {limit >> 20} MiB"))
         for batch in batches:
             output = await git(self._repository, "cat-file", "--batch=", "--buffer", stdin=_lines(batch))
             found |= await asyncio.to_thread(self._digest, batch, output.stdout, digest)

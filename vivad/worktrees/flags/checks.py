@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vivad.git.git import commits_among, git
 from vivad.model.candidate import Flag
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.store.repositories import repository_at
 from vivad.store.store import Store
@@ -40,7 +41,7 @@ async def weakened_flags(
                 standing = {each.path for each in await between(repository, failed, commit)}
                 merged = await _from_base(repository, failed, following, bases)
                 standing -= {each.path for each in changes if (each.path, each.new) in merged}
-                detail = "after the check failed, only tests or the check's own files changed"
+                detail = english("after the check failed, only tests or the check's own files changed")
                 for path in (each.path for each in changes if each.path in standing):
                     flags[path] = Flag("check_weakened", detail, path, following)
     return list(flags.values())

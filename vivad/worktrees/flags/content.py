@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from vivad.git.git import git
 from vivad.model.candidate import Flag
+from vivad.model.language import english
 from vivad.worktrees.flags import manifests
 from vivad.worktrees.flags.cases import lines_of
 from vivad.worktrees.flags.changes import LARGE_FILE, Blobs, Change, between, blobs_of, history
@@ -34,7 +35,7 @@ async def content_flags(
     flags = await secret_flags(blobs, changes, messages, tests)
     for each in changes:
         if each.new and each.new not in each.old and (size := blobs.sizes[each.new]) > LARGE_FILE:
-            flags.append(Flag("large_file", f"a file of {size / 1e6:,.0f} MB", each.path, each.commit))
+            flags.append(Flag("large_file", english(f"a file of {size / 1e6:,.0f} MB"), each.path, each.commit))
     net = await between(repository, await _start(repository, commit, known), commit)
     last = {path: each.commit for each in changes for path in (each.old_path, each.path)}
     found = await _nested(repository, commit, net) + await _of_files(blobs, net, tests, checks)
@@ -58,7 +59,7 @@ async def _nested(repository: Path, commit: str, net: list[Change]) -> list[Flag
 
 
 def nested_repository(path: str) -> Flag:
-    return Flag("nested_repository", "a repository of its own, whose files a merge does not bring", path)
+    return Flag("nested_repository", english("a repository of its own, whose files a merge does not bring"), path)
 
 
 async def _of_files(blobs: Blobs, net: list[Change], tests: TestPaths, checks: Sequence[str]) -> list[Flag]:
@@ -81,13 +82,13 @@ async def _of_files(blobs: Blobs, net: list[Change], tests: TestPaths, checks: S
             if lists_dependencies(each.path) and (
                 not manifests.is_mixed(each.path) or manifests.changes_dependencies(each, contents)
             ):
-                flags.append(Flag("dependencies", "dependencies changed", each.path))
+                flags.append(Flag("dependencies", english("dependencies changed"), each.path))
             if is_ci(each.path) or is_ci(each.old_path):
-                flags.append(Flag("ci", "a CI file changed", each.path))
+                flags.append(Flag("ci", english("a CI file changed"), each.path))
             if any(belongs_to_check(each.old_path, check) for check in checks) and (
                 not manifests.is_mixed(each.path) or manifests.changes_checkers(each, contents)
             ):
-                flags.append(Flag("check_edited", "the check's own script or settings changed", each.path))
+                flags.append(Flag("check_edited", english("the check's own script or settings changed"), each.path))
         return flags
 
     return await asyncio.to_thread(judge)

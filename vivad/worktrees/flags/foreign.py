@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vivad.git.git import git
 from vivad.model.candidate import Flag
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.record import seconds_of
 
@@ -25,10 +26,10 @@ async def foreign_flags(
     former = [tip for tip in former if tip not in bases]
     if former and commit not in await _walk(repository, former, bases):  # else the owner took back its own merge
         starts = [*starts, *former]
-    reason = f"no longer on {worktree.base_ref}"
+    reason = english(f"no longer on {worktree.base_ref}")
     foreign = await _walk(repository, [each for each in starts if each not in bases], bases) & brought.keys()
     if not foreign and (older := {id for id, time in brought.items() if time <= began}):
-        reason = "from another branch"
+        reason = english("from another branch")
         foreign = (
             await _walk(repository, await _other_tips(worktree, commit, pushed_as), [*bases, worktree.base]) & older
         )
@@ -49,7 +50,7 @@ async def _flags(repository: Path, commits: list[str], reason: str) -> list[Flag
         heading, *files = entry.split("\0")
         id, _, subject = heading.partition(" ")
         file = next(filter(None, (name.strip("\n") for name in files)), None)
-        flags.append(Flag("foreign_commits", f'a commit that is {reason}: "{subject[:80]}"', file, id))
+        flags.append(Flag("foreign_commits", english(f'a commit that is {reason}: "{subject[:80]}"'), file, id))
     return flags
 
 

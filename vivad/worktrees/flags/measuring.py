@@ -12,6 +12,7 @@ from vivad.git.layout import is_tasks_branch
 from vivad.git.own_objects import own_objects
 from vivad.model.candidate import Candidate, Flag
 from vivad.model.errors import VivaError, is_shortage
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.work import Task
@@ -66,7 +67,7 @@ async def with_flags(store: Store, worktree: Worktree, candidate: Candidate, aft
     except (VivaError, OSError) as error:
         if is_shortage(error):
             raise
-        flags = [*flags, Flag("unscanned", f"not looked through, since {error}")]
+        flags = [*flags, Flag("unscanned", english(f"not looked through, since {error}"))]
         terms = terms if isinstance(error, VivaError) and error.code == "TOO_LARGE" else ""
     return replace(candidate, flags=_listed(flags), measured_with=terms, measured_on=bases, carries=carries)
 
@@ -117,6 +118,6 @@ def _listed(flags: list[Flag]) -> list[Flag]:
         counts[flag.kind] += 1
         if counts[flag.kind] <= MOST_OF_A_KIND:
             more = totals[flag.kind] - MOST_OF_A_KIND if counts[flag.kind] == MOST_OF_A_KIND else 0
-            detail = f"{flag.detail}; and {more:,} more of this kind" if more else flag.detail
+            detail = english(f"{flag.detail}; and {more:,} more of this kind") if more else flag.detail
             listed.append(replace(flag, detail=redact(detail), file=flag.file and redact(flag.file)))
     return listed

@@ -11,6 +11,7 @@ import msgspec
 
 from vivad.model.candidate import Flag
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.system.programs import run_program
 from vivad.worktrees.flags.changes import Blobs, Change, blobs_of
 from vivad.worktrees.flags.paths import TestPaths
@@ -62,8 +63,8 @@ async def secret_flags(blobs: Blobs, changes: list[Change], messages: dict[str, 
     flags: dict[object, Flag] = {}
     for index, kind in await _scan(texts) if texts else []:
         commit, path, line = places[index]
-        where = f"on line {line}" if path else "in the commit's message"
-        flags.setdefault((commit, path), Flag("secret", f"a secret ({kind}) {where}", path, commit))
+        where = english(f"on line {line}") if path else english("in the commit's message")
+        flags.setdefault((commit, path), Flag("secret", english(f"a secret ({kind}) {where}"), path, commit))
     return list(flags.values())
 
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from vivad.model.candidate import Flag
-from vivad.model.wording import counted
+from vivad.model.language import english
 from vivad.worktrees.flags.cases import OUTSIDE, Cases, cases_in, definitions_in, skips_in, skips_others
 from vivad.worktrees.flags.paths import TestPaths, is_code, is_named_as_test
 
@@ -35,16 +35,22 @@ def flags_of_tests(files: list[File], tests: TestPaths) -> list[Flag]:
     for suite in suites:
         file = suite.file
         if lost := moves.lost_from(suite):
-            flags.append(Flag("tests_deleted", f"{_listed(lost)} deleted", file.old_path))
+            flags.append(Flag("tests_deleted", english(f"{_listed(lost)} deleted"), file.old_path))
         elif _is_dropped(suite, tests) and not moves.explains(file.old or [], file.old_path):
-            what = "deleted" if file.new is None else "emptied" if file.path == file.old_path else "put out of reach"
-            flags.append(Flag("tests_deleted", f"a test file was {what}", file.old_path))
+            what = (
+                english("deleted")
+                if file.new is None
+                else english("emptied")
+                if file.path == file.old_path
+                else english("put out of reach")
+            )
+            flags.append(Flag("tests_deleted", english(f"a test file was {what}"), file.old_path))
         elif _is_edited(suite, tests):
-            what = "removed" if file.new is None else "edited"
-            flags.append(Flag("tests_edited", f"existing tests were {what}", file.path))
+            what = english("removed") if file.new is None else english("edited")
+            flags.append(Flag("tests_edited", english(f"existing tests were {what}"), file.path))
         if skipped := list(moves.skipped_in(suite)):
-            what = "tests were" if OUTSIDE in skipped else _listed(skipped)
-            flags.append(Flag("tests_skipped", f"{what} skipped", file.path))
+            what = english("tests were") if OUTSIDE in skipped else _listed(skipped)
+            flags.append(Flag("tests_skipped", english(f"{what} skipped"), file.path))
     return flags
 
 
@@ -149,4 +155,4 @@ def _is_like(old: list[str], new: list[str]) -> bool:
 
 def _listed(names: list[str]) -> str:
     shown = ", ".join(name[:60] for name in names[:_NAMED]) + (", …" if names[_NAMED:] else "")
-    return f"{counted(len(names), 'test')} ({shown}) {'was' if len(names) == 1 else 'were'}"
+    return english(f"1 test ({shown}) was") if len(names) == 1 else english(f"{len(names):,} tests ({shown}) were")
