@@ -190,5 +190,6 @@ def test_every_page_and_form_works_without_a_script(viva, repo):
         "Resumed",
     ]
     until(lambda: len(viva.call("schedule.history")) == 2 or viva.call("schedule.history")[0]["count"] == 2)
-    owner.page()
+    viva.call("config.set", key="language", value="zh")
+    assert "<h1>晨报</h1>" in owner.page()
     assert "Traceback" not in (viva.home / "logs/web.log").read_text()
