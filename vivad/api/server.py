@@ -41,7 +41,7 @@ _SEE_PROTOCOL = 'Send {"v": 1, "id": "…", "command": "…", "args": {…}}, as
 class Message(msgspec.Struct):
     v: int  #: The protocol's version.
     #: Fresh for each request. A change that is sent again with its id acts once and gets the same reply, across
-    #: restarts too.
+    #: restarts too. Once that reply is no longer kept, a repeat gets `CONFLICT`.
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=128)]
     command: Annotated[str, msgspec.Meta(max_length=128)]  #: One of the [requests](requests.md).
     args: dict[str, Any] = {}  #: An unknown argument is an error.
