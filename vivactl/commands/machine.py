@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from msgspec import Struct
 
-from vivactl.client import Refusal
+from vivactl.client import Refusal, call
 from vivactl.derive import shown
 from vivactl.machines.checkouts import Branches, checkout_at
 from vivactl.machines.everywhere import Inquiry
@@ -135,6 +135,15 @@ def send(name: Name, branches: Annotated[list[str] | None, typer.Argument(metava
 @shown(_print_removed)
 def remove(name: Name) -> dict[str, str]:
     """Forget a machine, and close the connection to it. Nothing changes there."""
+    if name in _pooled():
+        raise Refusal("CONFLICT", f"{name} is in the pool", f"First run `vivactl pool remove {name}`.")
     Link(_readable(name)).close()
     shutil.rmtree(machine_folder(home_folder(), name))
     return {"name": name}
+
+
+def _pooled() -> list[str]:
+    try:
+        return [each["name"] for each in call("pool.status")["machines"]]
+    except Refusal:  # as with no daemon
+        return []
