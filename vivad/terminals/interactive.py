@@ -25,6 +25,7 @@ from vivad.terminals.runner import SCREEN
 from vivad.terminals.terminal_sessions import TerminalSessions
 
 LONGEST_TYPED = 12_000  # tmux takes no longer command
+_LOOKS_FOR_HOOK = 25  # at a dead pane, before its hook is taken to be lost
 
 
 @component
@@ -92,10 +93,12 @@ class Interactive:
     def _write_log(self, id: str, log: Path) -> None:
         """What the terminal showed, with its scrollback, is the run's log. A pane that was closed leaves none."""
         tmux = self.terminals.tmux
-        pane, deadline = tmux.pane_showing(id), time.monotonic() + 10
-        unsaved = ["display-message", "-p", "-t", pane or "", "#{?@saved,,not yet}"]
-        while pane and tmux.attempt(unsaved) and time.monotonic() < deadline:
+        pane, deadline, dead = tmux.pane_showing(id), time.monotonic() + 10, 0
+        unsaved = ["display-message", "-p", "-t", pane or "", "#{?@saved,,#{?pane_dead,dead,not yet}}"]
+        while pane and (state := tmux.attempt(unsaved)) and time.monotonic() < deadline:
             tmux.attempt(["run-shell", "-b", "true"])  # any child's exit makes tmux look for those that it missed
+            if state == "dead" and (dead := dead + 1) == _LOOKS_FOR_HOOK:
+                tmux.attempt(["set-hook", "-R", "-p", "-t", pane, "pane-died"])
             time.sleep(0.02)
         with suppress(FileNotFoundError):
             lines = log.with_name(SCREEN).read_bytes().split(b"\n")

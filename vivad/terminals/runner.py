@@ -54,13 +54,14 @@ class TerminalRunner(LocalRunner):
 
 def _at_its_end(pane: str, screen: Path) -> list[Command]:
     """tmux itself saves the last screen and shows it again, on a new terminal that the run has never touched."""
+    buffer = screen.parent.name
     steps = [
-        ["capture-pane", "-J", "-S", "-", "-b", "screen"],
+        ["capture-pane", "-J", "-S", "-", "-b", buffer],
         ["respawn-pane", "/bin/sh", "-c", "read -r _"],  # saving takes a moment, and a dead pane must not last one
         ["set-option", "-p", "remain-on-exit", "off"],
         ["pipe-pane"],
-        ["save-buffer", "-b", "screen", literal(str(screen))],
-        ["delete-buffer", "-b", "screen"],
+        ["save-buffer", "-b", buffer, literal(str(screen))],
+        ["delete-buffer", "-b", buffer],
         ["clear-history"],
         ["respawn-pane", "-k", "/bin/sh", "-c", f'printf "%s\\n" "$(cat "$0")"; {HOLD}', str(screen)],
         ["set-option", "-p", "@saved", "1"],
