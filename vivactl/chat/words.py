@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from vivactl.text import clean, elapsed
 from vivad.model.digest import digest
-from vivad.model.language import retold, tr, trn
+from vivad.model.language import colon, commas, notice_text, retold, tr, trn
 from vivad.model.report import Report
 from vivad.model.report_words import headline
 from vivad.protocol.chat import Answered, Outgoing
@@ -33,12 +33,12 @@ def status_words(status: Overview) -> str:
         (
             tr("Needs you"),
             counts.attention,
-            [_row(it.task_id, it.title, _notice(it.kind, it.text)) for it in status.attention],
+            [_row(it.task_id, it.title, notice_text(it.kind, it.text)) for it in status.attention],
         ),
         (
             tr("Running"),
             counts.running,
-            [_row(it.task_id, it.title, f"{it.member}, {elapsed(it.started_at)}") for it in status.running],
+            [_row(it.task_id, it.title, commas((it.member, elapsed(it.started_at)))) for it in status.running],
         ),
         (tr("Waiting"), counts.queued, [_row(it.task_id, it.title, retold(it.waiting)) for it in status.queued]),
         (tr("Finished last"), 0, [_row(it.task_id, it.title, retold(it.task_state)) for it in finished.values()]),
@@ -79,13 +79,9 @@ def outgoing_words(it: Outgoing) -> str:
     heading = tr("{member} asks", member=it.member) if asks else tr("Needs you")
     about = " · ".join(filter(None, (heading, it.task_id, _flat(it.title or "", 80))))
     # Each line is marked, so that an agent's words cannot pass for Viva's own.
-    quoted = (f"│ {line}" for line in _notice(it.kind, it.text).splitlines())
+    quoted = (f"│ {line}" for line in notice_text(it.kind, it.text).splitlines())
     step = tr("Reply to this message to answer.") if asks else f"→ {_flat(retold(it.hint), 400)}"
     return clean("\n".join([about, *quoted, step]))
-
-
-def _notice(kind: str, text: str) -> str:
-    return text if kind == "question" else retold(text)
 
 
 def _section(heading: str, total: int, rows: list[str]) -> Iterator[str]:
@@ -96,7 +92,7 @@ def _section(heading: str, total: int, rows: list[str]) -> Iterator[str]:
 
 
 def _row(id: str | None, title: str | None, note: str) -> str:
-    return f"· {id} {_flat(title or '', 50)}: {_flat(note, 100)}" if id else f"· {_flat(note, 140)}"
+    return colon(f"· {id} {_flat(title or '', 50)}", _flat(note, 100)) if id else f"· {_flat(note, 140)}"
 
 
 def _flat(text: str, length: int) -> str:

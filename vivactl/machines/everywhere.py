@@ -12,7 +12,7 @@ from vivactl.machines.remote import Remote
 from vivactl.text import name_machine, print_json, say
 from vivad.model.errors import VivaError
 from vivad.model.home_paths import home_folder
-from vivad.model.language import tr
+from vivad.model.language import english, retold, tr
 from vivad.protocol.machine import SILENT, machine_names, stored_machine
 
 # For a machine to show that it is there. The connection is finished in the background. A report is read after a
@@ -42,7 +42,7 @@ class Inquiry:
         except Refusal as refusal:
             self.problem = refusal.message.removeprefix(f"{self.name} does not answer: ")
         except (ValueError, LookupError, TypeError, OSError) as error:
-            self.problem = f"its answer cannot be read: {error}"
+            self.problem = english(f"its answer cannot be read: {error}")
 
     def result(self, hasty: bool = False) -> Any:
         """None if it does not answer. If `hasty`, one that was silent a moment ago gets less time."""
@@ -104,5 +104,5 @@ def _show_one(inquiry: Inquiry, command: str, as_json: bool, show: Callable[[Rec
         finally:
             name_machine(None)
     if not as_json:
-        say(tr("{machine} does not answer: {reason}", machine=name, reason=inquiry.problem), "yellow")
+        say(tr("{machine} does not answer: {reason}", machine=name, reason=retold(inquiry.problem)), "yellow")
         say(f"  → vivactl --machine {name} {command}", "dim")

@@ -9,6 +9,7 @@ from vivactl.web.forms import Action, Form, Outcome
 from vivactl.web.site import sentence
 from vivad.model.language import retold, tr, trn
 from vivad.model.options import RunArguments
+from vivad.model.report_words import review_words
 from vivad.protocol import schedule
 from vivad.protocol.approve import APPROVE, Approval
 from vivad.protocol.check import CHECK, Recheck
@@ -107,7 +108,7 @@ def _landing_words(landed: Landed, chosen: list[str]) -> list[str]:
     if merged := sum(any(each.merged_into for each in task.deliveries) for task in landed.landed):
         said.append(trn("Landed {n} task.", "Landed {n} tasks.", merged))
     said += [each.url or tr("Pushed to {remote}.", remote=each.pushed_to) for each in deliveries if each.pushed_to]
-    said += [retold(note) for each in deliveries for note in each.notes]
+    said += [review_words(note) for each in deliveries for note in each.notes]
     said += [tr("Closed {id}.", id=each.task_id) for each in landed.closed]
     left = {each.task_id: sentence(each.reason) for each in (*landed.left, *landed.failed)}
     told = {*left, *(each.task_id for each in landed.landed), *(each.task_id for each in landed.closed)}

@@ -65,7 +65,7 @@ class Members:
 
     def resolve(self, member: Member) -> ResolvedMember:
         if member.retired_at:
-            hint = f"Choose another member, or `vivactl member retire {member.name} --undo`."
+            hint = english(f"Choose another member, or `vivactl member retire {member.name} --undo`.")
             raise VivaError("CONFLICT", english(f"{member.name} has retired"), hint)
         catalog = self.catalogs.current()
         try:
@@ -87,7 +87,7 @@ class Members:
         if mode not in assignee.role.allowed_modes:
             raise VivaError(
                 "FORBIDDEN",
-                f"{assignee.member.name} has the role {assignee.role.id}, which does not allow {mode} mode",
-                f"Use --mode {assignee.role.default_mode}, or another member.",
+                english(f"{assignee.member.name} has the role {assignee.role.id}, which does not allow {mode} mode"),
+                english(f"Use --mode {assignee.role.default_mode}, or another member."),
             )
         check(assignee.worker, assignee.engine, mode, sandboxed(self.store, options), self.environ)

@@ -8,6 +8,7 @@ from vivad.agents.members import sandboxed
 from vivad.api.queries import execution_of
 from vivad.git.git import git
 from vivad.model.execution import Dispatch
+from vivad.model.language import english
 from vivad.model.work import Task
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
@@ -60,8 +61,8 @@ class UnseenPaths:
         ]
         if not unseen:
             return None
-        how = f"`vivactl task edit {task.id} --attach FILE`, then `vivactl continue {task.id} --now`"
-        return f"The run will not see {', '.join(unseen)}. Give a file with --attach, or now with {how}."
+        how = english(f"`vivactl task edit {task.id} --attach FILE`, then `vivactl continue {task.id} --now`")
+        return english(f"The run will not see {', '.join(unseen)}. Give a file with --attach, or now with {how}.")
 
     async def _sees(self, dispatch: Dispatch, task: Task, path: Path, word: str) -> bool:
         options, absolute = dispatch.options, word.startswith(("/", "~"))

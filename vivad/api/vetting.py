@@ -15,6 +15,7 @@ from vivad.model.errors import VivaError
 from vivad.model.grant import forbidden
 from vivad.model.home import Home
 from vivad.model.hosts import checked_hosts
+from vivad.model.language import english
 from vivad.model.memory import parse_size
 from vivad.model.moments import parse_duration
 from vivad.model.options import (
@@ -132,7 +133,9 @@ async def find_repositories(call: Call, given: list[str], no_repo: bool) -> list
         path = call.path(reference)
         if (repository := await discover(path)) is None:
             raise VivaError(
-                "INVALID", f"{path} is not in a git repository", "Give --repo PATH. For a task without one, --no-repo."
+                "INVALID",
+                english(f"{path} is not in a git repository"),
+                english("Give --repo PATH. For a task without one, --no-repo."),
             )
         found.append(repository)
     return list(dict.fromkeys(found))

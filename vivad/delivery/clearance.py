@@ -98,7 +98,7 @@ def _why(store: Store, worktree: Worktree, holds: list[Hold], into: str) -> str:
             continue
         flags = [flag for flag in each.candidate.flags if flag.holds]
         causes += [
-            flag.detail + (f" ({flag.file})" if flag.file and flag.file not in flag.detail else "")
+            english(f"{flag.detail} ({flag.file})") if flag.file and flag.file not in flag.detail else flag.detail
             for flag in flags[:_FLAGS_NAMED]
         ]
         causes += [english(f"{len(flags) - _FLAGS_NAMED} more flags")] * (len(flags) > _FLAGS_NAMED)

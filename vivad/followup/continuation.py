@@ -76,8 +76,8 @@ class Continuations:
         others += self.queue.of_task(earlier.task_id)
         follows_up = request.kind == "user" and not automatic and bool(text or earlier.stop)
         if any(other.continues == earlier.id or (other.id == earlier.id and not follows_up) for other in others):
-            hint = f"Wait with `vivactl wait {earlier.task_id}`, or stop it."
-            hint += f' To say more, `vivactl continue {earlier.task_id} "TEXT"`.' * (request.kind == "user")
+            hint = english(f"Wait with `vivactl wait {earlier.task_id}`, or stop it.")
+            hint += english(f' To say more, `vivactl continue {earlier.task_id} "TEXT"`.') * (request.kind == "user")
             raise VivaError("CONFLICT", english(f"the work of {earlier.id} is already running or queued"), hint)
         assignee = self.members.resolve(self.store[Member].get(earlier.member_id))
         # The member still holds the grant that it was given; a fresh one would reset its limits.

@@ -11,6 +11,7 @@ from vivad.git.config import Config, read_config
 from vivad.git.git import git, is_ancestor, resolve
 from vivad.git.layout import branch_at, common_dir, git_dir, is_tasks_branch, loose_ref, read_line
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.origin import TakenPull
 
 FETCH_TIME_LIMIT = 30.0
@@ -55,9 +56,11 @@ async def choose_base(
         return base
     if not await commits_at(repository, f"refs/heads/{current}"):  # unborn, so nothing could start there
         return base
-    aside = f"your checkout is on {current}; pass --base {current} to start there"
+    aside = english(f"your checkout is on {current}; pass --base {current} to start there")
     return Base(
-        base.ref, base.commit, f"{base.note}; {aside}" if base.note else f"started from {base.ref}, but {aside}"
+        base.ref,
+        base.commit,
+        f"{base.note}; {aside}" if base.note else english(f"started from {base.ref}, but {aside}"),
     )
 
 
@@ -160,8 +163,8 @@ async def _revision(repository: Path, name: str) -> Base:
     if commit is None:
         raise VivaError(
             "NOT_FOUND",
-            f"{repository} has no branch, tag or commit named {name}",
-            "Give --base a name that `git branch --all` lists.",
+            english(f"{repository} has no branch, tag or commit named {name}"),
+            english("Give --base a name that `git branch --all` lists."),
         )
     return Base(name, commit)
 
@@ -177,7 +180,7 @@ async def _freshest(repository: Path, remote: str | None, branch: str, asked_at:
         counts = await git(repository, "rev-list", "--left-right", "--count", f"{local}...{fetched}")
         ahead, behind = map(int, counts.text.split())
     if fetched and not ahead:
-        return Base(tracking, fetched, failure and f"{failure}; started from {tracking} as last fetched")
+        return Base(tracking, fetched, failure and english(f"{failure}; started from {tracking} as last fetched"))
     if not local:
         return None
     lead = f", which is {ahead} ahead of {tracking}" if ahead else ""
@@ -192,12 +195,12 @@ async def _renamed(repository: Path, remote: str, old: str, asked_at: float | No
     named = re.match(r"ref: refs/heads/(\S+)\tHEAD", head.text)
     if not named or not (base := await _freshest(repository, remote, named[1], asked_at)):
         return None
-    note = base.note or f"started from {base.ref}"
+    note = base.note or english(f"started from {base.ref}")
     return Base(base.ref, base.commit, f"{remote}'s default branch is now {named[1]}, not {old}; {note}")
 
 
 def _no_branch(remote: str, branch: str) -> str:
-    return f"{remote} has no branch {branch}"
+    return english(f"{remote} has no branch {branch}")
 
 
 def _refs_of(remote: str | None, branch: str) -> list[str]:
@@ -235,7 +238,7 @@ async def _try_fetch(repository: Path, remote: str, branch: str) -> str | None:
     try:
         fetch = await git(repository, "fetch", *_FETCH, "--", remote, refspec, ok=None, seconds=FETCH_TIME_LIMIT)
     except VivaError as error:
-        return f"could not fetch {remote} ({error.message})"
+        return english(f"could not fetch {remote} ({error.message})")
     if "couldn't find remote ref" in fetch.stderr:
         return _no_branch(remote, branch)
-    return f"could not fetch {remote} ({fetch.cause.partition('; ')[0]})" if fetch.code else None
+    return english(f"could not fetch {remote} ({fetch.cause.partition('; ')[0]})") if fetch.code else None

@@ -9,7 +9,7 @@ There, `{value:kind}` tells what a value is:
     {why:retold}     Viva's own words again
     {causes:list}    several of those, parted by commas or "and"; `clauses` joins them as parts of a sentence
     {files:names}    several phrases
-    {n:number}, {id:run}, {end:time}, {limit:duration}
+    {n:number}, {id:run}, {path:file}, {end:time}, {limit:duration}
 
 A template fits only if each value is of its kind.
 """
@@ -26,10 +26,10 @@ from typing import NamedTuple
 
 CONTEXT = "retold"  # of these messages in the catalog
 _NESTED = ("retold", "list", "clauses")
-_SHAPES = {"": r"\S*", "number": r"[\d,.]+", "run": r"x\w{6}", "duration": r"\S+"}
+_SHAPES = {"": r"\S*", "number": r"[\d,.]+", "run": r"x\w{6}", "file": r"[^./]*[./].*", "duration": r"\S+"}
 KINDS = ("text", "phrase", "names", "time", *_NESTED, *_SHAPES)
 LONGEST = 20_000  # characters
-MOST_STEPS = 200  # for one text. Each looks once through the templates, and each of those through the text
+MOST_STEPS = 100  # for one text. Each looks once through the templates, and each of those through the text
 _TELLING = 10  # characters of a template's own
 _NEEDS_SPACE = re.compile("[一-鿿][A-Za-z0-9`/]|[A-Za-z0-9`][一-鿿]")
 _BREAK = re.compile(r"\. |\.$|; |\n")

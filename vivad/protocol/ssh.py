@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from vivad import __version__
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.protocol.machine import Machine
 
 # A login shell may print a banner, so every command prints this line before its own output.
@@ -85,12 +86,12 @@ def unreached(machine: Machine, said: str) -> VivaError:
     cause = said.strip().rpartition("\n")[2].strip().removeprefix("ssh: ")[:300] or "ssh gave no reason"
     by_hand = shlex.join(["ssh", *machine.ssh_arguments, machine.destination, "true"])
     if "Host key verification failed" in said:
-        hint = f"Run `{by_hand}` once, to see the host's key and accept it."
+        hint = english(f"Run `{by_hand}` once, to see the host's key and accept it.")
     elif "Permission denied" in said:
         hint = f"`{by_hand}` must work with no question asked: use `ssh-copy-id`, and `ssh-add` for a locked key."
     else:
-        hint = f"Try `{by_hand}`. Work that is already there goes on."
-    return VivaError("UNAVAILABLE", f"{machine.name} does not answer: {cause}", hint)
+        hint = english(f"Try `{by_hand}`. Work that is already there goes on.")
+    return VivaError("UNAVAILABLE", english(f"{machine.name} does not answer: {cause}"), hint)
 
 
 def run_there(
@@ -102,7 +103,7 @@ def run_there(
     except FileNotFoundError:
         raise no_ssh() from None
     except subprocess.TimeoutExpired:
-        raise unreached(machine, f"nothing came in {seconds:g} s") from None
+        raise unreached(machine, english(f"nothing came in {seconds:g} s")) from None
     if done.returncode == UNREACHED:
         raise unreached(machine, done.stderr.decode(errors="replace"))
     done.stdout = after_banner(done.stdout)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from vivad.agents.members import Members, ResolvedMember
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Request, RunSpec
+from vivad.model.language import english
 from vivad.model.moments import parse_moment
 from vivad.model.options import RunOptions
 from vivad.model.record import random_id, stamp
@@ -52,7 +53,11 @@ class Intake:
         """Queue a run, in the open transaction."""
         options, request = spec.options, spec.request
         if task.status == "closed":
-            raise VivaError("CONFLICT", f"task {task.id} is closed", f"Reopen it: `vivactl task reopen {task.id}`.")
+            raise VivaError(
+                "CONFLICT",
+                english(f"task {task.id} is closed"),
+                english(f"Reopen it: `vivactl task reopen {task.id}`."),
+            )
         if options.not_before:
             moment = parse_moment(options.not_before, datetime.now(find_zone()))
             options = replace(options, not_before=stamp(moment.timestamp()))

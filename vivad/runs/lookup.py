@@ -6,6 +6,7 @@ from typing import TypeVar
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.grant import forbidden
+from vivad.model.language import english
 from vivad.model.work import Task
 from vivad.runs.queries import parent_of
 from vivad.runs.runs import Runs
@@ -36,7 +37,7 @@ class Lookup:
         """The task or the execution that an id names."""
         store = self.store
         matches: list[Task | Execution] = [*store[Task].matches(reference), *store[Execution].matches(reference)]
-        found = self._one_of(matches, "task or execution", reference)
+        found = self._one_of(matches, english("task or execution"), reference)
         return found if isinstance(found, Task) else self.runs.current(found)
 
     def execution(self, reference: str) -> Execution:
@@ -47,11 +48,15 @@ class Lookup:
         if latest := self.runs.latest(found.id):
             return latest
         if found.problem:
-            raise VivaError("UNAVAILABLE", f"task {found.id} did not run: {found.problem}", "Dispatch it again.")
-        raise VivaError("NOT_FOUND", f"task {found.id} has not run yet", f"See `vivactl why {found.id}`.")
+            raise VivaError(
+                "UNAVAILABLE", english(f"task {found.id} did not run: {found.problem}"), english("Dispatch it again.")
+            )
+        raise VivaError(
+            "NOT_FOUND", english(f"task {found.id} has not run yet"), english(f"See `vivactl why {found.id}`.")
+        )
 
     def _one_of(self, matches: list[_Found], noun: str, reference: str) -> _Found:
         visible = [each for each in matches if self.sees(each.task_id if isinstance(each, Execution) else each.id)]
         if matches and not visible:
             raise forbidden(f"{reference} is outside this execution's task tree", "Keep to $VIVA_TASK.")
-        return only(visible, noun, reference, "See `vivactl task list` and `vivactl executions`.")
+        return only(visible, noun, reference, english("See `vivactl task list` and `vivactl executions`."))

@@ -32,7 +32,7 @@ class Tasks:
 
     def open(self, text: str, kind: Kind, repositories: list[Path], project: str | None = None, **fields: Any) -> Task:
         if not text.strip():
-            raise VivaError("INVALID", "the task's text is empty", "Say what should be done.")
+            raise VivaError("INVALID", english("the task's text is empty"), english("Say what should be done."))
         task = Task(
             id=self.store[Task].new_id(),
             title=fields.pop("title", None) or self._title_of(text),
@@ -51,7 +51,9 @@ class Tasks:
     def edit(self, task: Task, text: str | None, title: str | None) -> None:
         """The journal keeps what it said before."""
         if any(each is not None and not each.strip() for each in (text, title)):
-            raise VivaError("INVALID", "the task's text or title is empty", "Say what should be done.")
+            raise VivaError(
+                "INVALID", english("the task's text or title is empty"), english("Say what should be done.")
+            )
         if text and text != task.intent:
             title = title or (text if task.title == self._title_of(task.intent) else None)
             self.store.journal.append(TaskEdited(task.intent, text, "text"), task)
@@ -67,7 +69,11 @@ class Tasks:
         if task.status == "closed":
             return
         if self.runs.of_task(task.id):
-            raise VivaError("CONFLICT", f"task {task.id} is still running", f"First `vivactl stop {task.id}`, or wait.")
+            raise VivaError(
+                "CONFLICT",
+                english(f"task {task.id} is still running"),
+                english(f"First `vivactl stop {task.id}`, or wait."),
+            )
         own = queries.execution_ids(self.store, task.id)
         self.queue.cancel(
             [*self.queue.of_task(task.id), *self.child_runs.of(own)[1]], english(f"task {task.id} was closed")

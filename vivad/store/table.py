@@ -9,6 +9,7 @@ import msgspec
 from msgspec import inspect
 
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.record import Record, random_id
 
 R = TypeVar("R", bound=Record)
@@ -107,7 +108,7 @@ class Table(Generic[R]):
         """The record that somebody means by a name, an id or the start of one."""
         noun = self._record.__name__.lower()
         listing = "executions" if noun == "execution" else f"{noun} list"
-        return only(self.matches(reference), noun, reference, f"See `vivactl {listing}`.")
+        return only(self.matches(reference), noun, reference, english(f"See `vivactl {listing}`."))
 
     def _column(self, name: str, value: object) -> object:
         return msgspec.json.encode(value).decode() if name in self._json and value is not None else value
@@ -120,10 +121,15 @@ class Table(Generic[R]):
         return msgspec.convert(values, self._record, strict=False)
 
 
+_NOUNS = english("task"), english("execution"), english("member"), english("schedule")  # those that screens meet
+
+
 def only(matches: list[R], noun: str, reference: str, hint: str) -> R:
     if not matches:
-        raise VivaError("NOT_FOUND", f"there is no {noun} {reference[:80]!r}", hint)
+        raise VivaError("NOT_FOUND", english(f"there is no {noun} {reference[:80]!r}"), hint)
     if len(matches) > 1:
         ids = ", ".join(match.id for match in matches)
-        raise VivaError("INVALID", f"{reference!r} fits more than one {noun}: {ids}", "Give more of the id.")
+        raise VivaError(
+            "INVALID", english(f"{reference!r} fits more than one {noun}: {ids}"), english("Give more of the id.")
+        )
     return matches[0]

@@ -175,7 +175,7 @@ class WorktreePreparation:
             if not results:
                 return base
             ref, results = base.ref, results | {base.ref: base.commit}
-        return Base(ref, await combine(path, results), f"started from {' and '.join(results)}")
+        return Base(ref, await combine(path, results), english(f"started from {' and '.join(results)}"))
 
     async def _result(self, worktree: Worktree) -> str | None:
         """None if it was cleaned away, by Viva or by hand."""

@@ -6,6 +6,7 @@ from vivad.git.bases import Base, choose_base, existing_branch, fetch_pull
 from vivad.git.inspection import branch_tip
 from vivad.git.named_branches import require_workable
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.options import RunOptions
 from vivad.model.origin import Link, Origin
 from vivad.worktrees.links import adopted_checkout
@@ -16,7 +17,7 @@ async def existing_start(
 ) -> tuple[Base, Link] | None:
     """None if the branch is still to be made. `--base` then only says what the work is meant to be merged into."""
     if pull := origin.pull:
-        name, tip, what = pull.branch, await fetch_pull(repository, pull), f"pull request #{pull.number}"
+        name, tip, what = pull.branch, await fetch_pull(repository, pull), english(f"pull request #{pull.number}")
     elif origin.branch:
         name = origin.branch
         await require_workable(repository, name, origin.adopted)
@@ -35,4 +36,4 @@ async def existing_start(
         raise VivaError("INVALID", f"the task starts from {what}, so it cannot start from another's result", hint)
     into = await choose_base(repository, options.base or (pull.into if pull else None), asked_at)
     here = tip if pull else await branch_tip(repository, name) or tip  # which may be behind the remote's
-    return Base(into.ref, tip, f"started from {what}"), Link(name, here, here)
+    return Base(into.ref, tip, english(f"started from {what}")), Link(name, here, here)

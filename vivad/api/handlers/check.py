@@ -8,6 +8,7 @@ from vivad.delivery.integration.integration import Integration
 from vivad.model.check import Check, command_in, way_to_top
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.work import Task
 from vivad.protocol.check import CHECK, CHECK_WAIT, AwaitedCheck, Recheck, Rechecked
 from vivad.protocol.command import reply_from
@@ -43,18 +44,30 @@ class CheckHandlers:
 
     def _begin(self, task: Task, variant: str | None) -> Check:
         if task.status == "closed":
-            raise VivaError("CONFLICT", f"task {task.id} is closed", f"First `vivactl task reopen {task.id}`.")
+            raise VivaError(
+                "CONFLICT", english(f"task {task.id} is closed"), english(f"First `vivactl task reopen {task.id}`.")
+            )
         if self.queue.is_busy(task.id):
-            raise VivaError("CONFLICT", f"task {task.id} is still at work", f"Wait for it: `vivactl wait {task.id}`.")
+            raise VivaError(
+                "CONFLICT",
+                english(f"task {task.id} is still at work"),
+                english(f"Wait for it: `vivactl wait {task.id}`."),
+            )
         worktrees = chosen_worktrees(self.store, task.id, variant)
         variant = worktrees[0].variant if worktrees else None
         runs = [run for run in deciding_runs(self.store, task.id) if run.options.variant == variant]
         writer = next(reversed([run for run in runs if run.writes] or runs), None)
         readable = all(each.candidate for each in worktrees) and bool(worktrees) == task.has_worktree
         if not (writer and readable and Path(writer.work_location.path).is_dir()):
-            raise VivaError("CONFLICT", f"task {task.id} has no work to check", f"See `vivactl why {task.id}`.")
+            raise VivaError(
+                "CONFLICT", english(f"task {task.id} has no work to check"), english(f"See `vivactl why {task.id}`.")
+            )
         if not (command := self._command(task, writer)):
-            raise VivaError("INVALID", f"task {task.id} has no check", "Set one with `vivactl repo set --check CMD`.")
+            raise VivaError(
+                "INVALID",
+                english(f"task {task.id} has no check"),
+                english("Set one with `vivactl repo set --check CMD`."),
+            )
         for repository in task.repositories:
             self.integration.doubt_failures(repository)
         commit = next((each.candidate.commit for each in worktrees if each.candidate), None)

@@ -12,6 +12,7 @@ from vivad.model.allowed import RECORD, SandboxView
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.grant import forbidden
+from vivad.model.language import english
 from vivad.model.redaction import redact
 from vivad.model.team import Member
 from vivad.model.work import Task
@@ -103,9 +104,9 @@ class ExecutionHandlers:
             )
 
         def commit() -> Stopped:
-            self.queue.cancel(cancelling, f"stopped by {call.actor.id}")
+            self.queue.cancel(cancelling, english(f"stopped by {call.actor.id}"))
             for run in stopping:
-                runs.stop(run, detail=f"It was stopped by {call.run.id if call.run else 'the owner'}.")
+                runs.stop(run, detail=english(f"It was stopped by {call.run.id if call.run else 'the owner'}."))
             return result()
 
         call.commit(commit)

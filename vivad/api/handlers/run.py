@@ -20,6 +20,7 @@ from vivad.knowledge.resuming import require_resumable
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution
 from vivad.model.grant import forbidden
+from vivad.model.language import english
 from vivad.model.options import (
     OWNERS_OPTIONS,
     RunArguments,
@@ -50,8 +51,8 @@ class RunHandlers:
     @handles(RUN)
     async def run(self, call: Call, args: RunArguments) -> Started:
         if call.confined_only and not _names_registered(call, args):
-            hint = "Register it in a terminal, with `vivactl repo add`."
-            raise forbidden(f"{call.actor.id} may only name a registered repository", hint)
+            hint = english("Register it in a terminal, with `vivactl repo add`.")
+            raise forbidden(english(f"{call.actor.id} may only name a registered repository"), hint)
         vetted = await self.vetting.vet(call, args)
         repositories = await find_repositories(call, args.repo, args.no_repo)
         return await self.requests.start_one(call, lambda: self._new_run(call, args, vetted, repositories))
@@ -96,8 +97,8 @@ class RunHandlers:
         self.agents_only.admit_steering(call.request, earlier, args.text)
         in_terminal = earlier.options.interactive and earlier.status == "running"
         if call.confined_only and (in_terminal or earlier.options.no_sandbox):
-            hint = f"Use `vivactl continue {earlier.id}` in a terminal."
-            raise forbidden(f"{call.actor.id} may not steer a run that is unconfined or in a terminal", hint)
+            hint = english(f"Use `vivactl continue {earlier.id}` in a terminal.")
+            raise forbidden(english(f"{call.actor.id} may not steer a run that is unconfined or in a terminal"), hint)
         if in_terminal and args.text and not (args.now or args.fresh or call.run):
             await self.interactive.type_in(earlier, args.text)
             return call.commit(lambda: self._typed(earlier))
@@ -127,7 +128,7 @@ class RunHandlers:
 
     def _typed(self, execution: Execution) -> Started:
         self.interactive.count_as_answered(execution)
-        return Started(execution.task_id, execution.id, None, note="It was typed into its terminal.")
+        return Started(execution.task_id, execution.id, None, note=english("It was typed into its terminal."))
 
     def _new_run(self, call: Call, args: RunArguments, vetted: Vetted, repositories: list[Path]) -> Dispatch:
         kind = kind_for(vetted.assignee, vetted.options, args.kind)

@@ -19,6 +19,7 @@ from vivad.api.vetting import Vetting, find_repositories
 from vivad.delivery.issues import refuse_shell, require_home
 from vivad.model.cron import Cron
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.record import stamp
 from vivad.model.schedule import Terms
 from vivad.model.schedule_rules import At, Rule, parse_rule, preview_rule
@@ -173,7 +174,9 @@ class ScheduleHandlers:
         store = self.store
 
         def fire() -> Firing:
-            made = firing.new_firing(store, schedule, time.time(), outcome="ran", reason="the owner asked for it")
+            made = firing.new_firing(
+                store, schedule, time.time(), outcome="ran", reason=english("the owner asked for it")
+            )
             self.schedules.carry_out(schedule, made, payload)
             return made
 
