@@ -121,7 +121,7 @@ class Cleaner:
         vanished = not path.exists() and not git_dir(repository)
         if not vanished and not git_dir(repository):
             hint = f"Move it back, or look through {path} and delete that folder yourself."
-            raise VivaError("NOT_FOUND", f"there is no git repository at {repository} any more", hint)
+            raise VivaError("NOT_FOUND", english(f"there is no git repository at {repository} any more"), hint)
         state = "gone" if vanished else await state_of(*worktree.place, worktree.base_ref, worktree.base)
         if objection := self._objection(worktree, state, discard):
             cleaned.reason = objection

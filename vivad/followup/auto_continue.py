@@ -71,7 +71,7 @@ class AutoContinue:
 
     def _check_bounds(self, execution: Execution, money: float | None) -> None:
         if money is not None and money <= 0:
-            raise VivaError("CONFLICT", "its cost limit is used up", "")
+            raise VivaError("CONFLICT", english("its cost limit is used up"), "")
         most = left = self.store.settings[MAX_CONTINUATIONS]
         while left:
             if not execution.continues:
@@ -80,7 +80,7 @@ class AutoContinue:
             if execution.failure_reason not in _MAY_GO_ON:
                 return
             left -= not _never_began(execution)
-        raise VivaError("CONFLICT", f"it has been continued {most} times, which is max_continuations", "")
+        raise VivaError("CONFLICT", english(f"it has been continued {most} times, which is max_continuations"), "")
 
 
 def continuation_of(store: Store, execution: Execution) -> str | None:

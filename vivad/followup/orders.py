@@ -10,6 +10,7 @@ from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, RunSpec
 from vivad.model.feedback import Feedback, Round
+from vivad.model.language import english
 from vivad.model.options import RunOptions
 from vivad.model.team import Member
 from vivad.model.work import Task
@@ -60,7 +61,9 @@ class StandingOrders:
         if work := self._work(task_id, variant):
             return self._queue_round(work, feedback)
         raise VivaError(
-            "CONFLICT", "it is closed, or being written, or was never written", f"See `vivactl why {task_id}`."
+            "CONFLICT",
+            english("it is closed, or being written, or was never written"),
+            english(f"See `vivactl why {task_id}`."),
         )
 
     def _work(self, task_id: str, variant: str | None) -> Work | None:
@@ -130,4 +133,4 @@ class StandingOrders:
 
 def _refuse(reason: str | None, writer: Execution) -> None:
     if reason:
-        raise VivaError("CONFLICT", reason, f"Go on by hand with `vivactl continue {writer.id}`.")
+        raise VivaError("CONFLICT", reason, english(f"Go on by hand with `vivactl continue {writer.id}`."))

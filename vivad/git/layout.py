@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.system.untrusted import read_regular
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -48,8 +49,8 @@ def common_dir(repository: Path) -> Path:
     if found is None:
         raise VivaError(
             "NOT_FOUND",
-            f"there is no git repository at {repository} any more",
-            "If you moved it, say so: vivactl repo move OLD NEW",
+            english(f"there is no git repository at {repository} any more"),
+            english("If you moved it, say so: vivactl repo move OLD NEW"),
         )
     return found
 
