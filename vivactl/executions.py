@@ -31,6 +31,7 @@ def print_execution(execution: ExecutionView) -> None:
     style = "green" if execution.success else "red" if execution.settled else "cyan"
     say(f"{execution.id}  {execution.verdict}", style)
     engine = " ".join(filter(None, (execution.engine.id, execution.engine.model)))
+    silent = f", out of reach since {when(execution.silent_since)}" if execution.silent_since else ""
     grant = f", on grant {request.grant_id}" if request.grant_id else ""
     details(
         {
@@ -38,6 +39,7 @@ def print_execution(execution: ExecutionView) -> None:
             "Member": f"{execution.member} ({execution.role}, {engine})",
             "Asked by": f"{request.kind} {request.id}{grant}" if request.kind != "user" else None,
             "Round": execution.round and f"{execution.round.number}, on the order of {execution.order}",
+            "Machine": execution.machine and f"{execution.machine}{silent}",
             "Where": str(location.cwd),
             "Branch": location.branch,
             "Mode": f"{location.mode}, {'unconfined' if execution.sandbox == 'none' else execution.sandbox}",

@@ -6,7 +6,7 @@ from vivactl.text import cell, columns, elapsed, fit, say, table, when
 from vivad.model.language import colon, commas, names, notice_text, retold, tr, trc
 
 if TYPE_CHECKING:  # a bare `vivactl status` does without msgspec
-    from vivad.protocol.status import Integrating, Overview
+    from vivad.protocol.status import Integrating, Overview, RunGlance
 
 ROWS = 10  # in each section, so that it stays one screen
 
@@ -24,7 +24,7 @@ def print_status(status: "Overview") -> None:
             say(fit(f"    {cell(notice_text(notice.kind, notice.text))}", columns()))
             say(fit(f"    → {cell(retold(notice.hint))}", columns()), "dim")
         _rest(counts.attention - ROWS // 2, "report")
-    running = [(run.id, run.member, elapsed(run.started_at), run.title) for run in status.running]
+    running = [(run.id, run.member, elapsed(run.started_at), *_place(status, run), run.title) for run in status.running]
     _section(tr("Running"), running, counts.running, "executions --status running")
     _section(tr("Integration"), [(each.repository, _doing(each)) for each in status.integrating], 0, "report")
     queued = [(each.task_id, each.member, each.title, retold(each.waiting)) for each in status.queued]
@@ -43,6 +43,13 @@ def print_status(status: "Overview") -> None:
 
 def workload(running: int, queued: int, paused: bool) -> list[str]:
     return [tr("{n} running", n=running), tr("{n} queued (paused)", n=queued) if paused else tr("{n} queued", n=queued)]
+
+
+def _place(status: "Overview", run: "RunGlance") -> list[str]:
+    """A column only while some run is on another machine."""
+    if run.silent_since:
+        return [tr("on {machine}, out of reach since {time}", machine=run.machine, time=when(run.silent_since))]
+    return [tr("on {machine}", machine=run.machine) if run.machine else ""] * any(it.machine for it in status.running)
 
 
 def _doing(it: "Integrating") -> str:

@@ -9,7 +9,7 @@ from urllib.parse import SplitResult
 
 from viva_proxy import upstream
 from viva_proxy.hosts import WEB_PORTS, Host, among, is_public
-from viva_proxy.policy import MOST_RECORDED, REACHED, REFUSED, Policy, recorded
+from viva_proxy.policy import FORBIDDEN_PORTS, MOST_RECORDED, REACHED, REFUSED, Policy, recorded
 from viva_proxy.registries import Registries
 from viva_proxy.streams import CHUNK, Stream
 
@@ -21,12 +21,14 @@ class Refused(Exception):
 
 
 class Dialer:
-    def __init__(self, policy: Policy, registries: Registries) -> None:
-        self.policy, self._registries = policy, registries
+    def __init__(self, policy: Policy, registries: Registries, proxy_folder: Path) -> None:
+        self.policy, self._registries, self._proxy_folder = policy, registries, proxy_folder
         self._records: dict[str, set[str]] = {}
 
     async def dial(self, host: Host, scheme: str) -> tuple[Stream, SplitResult | None]:
         """With the owner's proxy, if the stream leads to that and not to the host, as it does for plain HTTP."""
+        if str(host.port) in recorded(self._proxy_folder, FORBIDDEN_PORTS):  # on any host, whatever its name stands for
+            raise Refused(f"Viva refused {host.shown}: that port is the pool's, and no run may be allowed it.")
         proxy = upstream.proxy_for(host, scheme, self.policy.upstream)
         addresses = await self._permitted(host, bool(proxy))
         relayed = proxy if proxy and scheme == "http" and upstream.speaks_http(proxy) else None

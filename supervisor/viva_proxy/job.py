@@ -30,7 +30,7 @@ class FencedJob:
 
     def __init__(self, stem: str, registries: Registries, on_end: Callable[[], object]) -> None:
         self._stem, self._on_end = stem, on_end
-        self._dialer = Dialer(self._policy(), registries)
+        self._dialer = Dialer(self._policy(), registries, Path(stem).parent)
         self._pipe = os.open(stem + FROM_JOB, os.O_RDONLY | os.O_NONBLOCK)
         self._listeners: Listeners | None = None
         self._told = b""

@@ -12,6 +12,7 @@ BELL = "bell"  # a named pipe, which takes the name of each job that is new or h
 # A job's files in the proxy's folder: its policy, the pipes from and to its launcher, and what bubblewrap told.
 POLICY, FROM_JOB, TO_JOB, NAMESPACE = ".json", ".from", ".to", ".namespace"
 REFUSED, REACHED = "refused-hosts", "reached-hosts"  # in the job's own folder, one host a line
+FORBIDDEN_PORTS = "forbidden-ports"  # in the proxy's folder, one a line: those that no job may be allowed
 MOST_RECORDED = 100
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from vivactl.client import Refusal, call
 from vivactl.derive import shown
+from vivactl.machines.adding import add_machine
 from vivactl.machines.checkouts import Branches, checkout_at
 from vivactl.machines.everywhere import Inquiry
 from vivactl.machines.link import Link
@@ -17,10 +18,9 @@ from vivactl.machines.remote import Remote
 from vivactl.machines.sending import Sender
 from vivactl.text import say, table
 from vivad.model.errors import VivaError
-from vivad.model.home_paths import home_folder, owner_socket
-from vivad.protocol.address import SOCKET_PATH_LIMIT
-from vivad.protocol.machine import Machine, checked_name, machine_folder, machine_names, store_machine, stored_machine
-from vivad.protocol.ssh import PROBE_SECONDS, new_machine, probe
+from vivad.model.home_paths import home_folder
+from vivad.protocol.machine import Machine, machine_folder, machine_names, stored_machine
+from vivad.protocol.ssh import PROBE_SECONDS
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=lambda: machine_names(home_folder()))]
@@ -64,18 +64,7 @@ def add(
     From then on `status --json` and `report --json` have `machines`: for each its `name`, and its `status` or `report`,
     which is null if there is a `problem`.
     """
-    machine = new_machine(checked_name(name), destination)._replace(program=program, home=home)
-    known = stored_machine(home_folder(), name) if name in machine_names(home_folder()) else None
-    if known and known.destination != machine.destination:
-        hint = f"Choose another name, or first run `vivactl machine remove {name}`."
-        raise Refusal("CONFLICT", f"{name} is already {known.destination}", hint)
-    machine, version = probe(machine)
-    if len(os.fsencode(owner_socket(machine.home))) > SOCKET_PATH_LIMIT:
-        hint = "Make a short link to it there, and give that with --home."
-        raise Refusal("INVALID", f"{machine.home} is too long a path for SSH to reach its socket", hint)
-    if known:
-        Link(known).close()
-    store_machine(home_folder(), machine)
+    machine, version = add_machine(name, destination, program, home)
     view = _view(machine, Inquiry(name, "daemon.info", {}, PROBE_SECONDS))
     view.version = view.version or version
     return view

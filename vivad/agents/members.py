@@ -82,12 +82,13 @@ class Members:
             )
         return ResolvedMember(member, role, engine, worker, self.tariffs.of(engine, worker))
 
-    def check_fit(self, assignee: ResolvedMember, mode: Mode, options: RunOptions) -> None:
-        """Refuse a run that the role does not allow, or that the tool cannot do. Nothing is substituted."""
+    def check_fit(self, assignee: ResolvedMember, mode: Mode, options: RunOptions, here: bool = True) -> None:
+        """Refuse a run that the role does not allow, or that the tool cannot do `here`. Nothing is substituted."""
         if mode not in assignee.role.allowed_modes:
             raise VivaError(
                 "FORBIDDEN",
                 english(f"{assignee.member.name} has the role {assignee.role.id}, which does not allow {mode} mode"),
                 english(f"Use --mode {assignee.role.default_mode}, or another member."),
             )
-        check(assignee.worker, assignee.engine, mode, sandboxed(self.store, options), self.environ)
+        if here:
+            check(assignee.worker, assignee.engine, mode, sandboxed(self.store, options), self.environ)

@@ -23,7 +23,7 @@ class Peers:
 
     async def caller_of(self, pid: int | None) -> Caller:
         """A caller that may be a run, but cannot be told to be a particular one, is refused."""
-        runs = [run for run in self.runs.live.values() if run.execution.sandbox == "none"]
+        runs = [run for run in self.runs.live.values() if run.execution.sandbox == "none" and not run.execution.machine]
         if pid:
             for run in runs:
                 if run.process.includes(pid) or (run.check and run.check.includes(pid)):

@@ -19,6 +19,8 @@ from vivad.model.language import english
 from vivad.model.memory import parse_size
 from vivad.model.moments import parse_duration
 from vivad.model.options import (
+    ANY,
+    HERE,
     DispatchArguments,
     RunArguments,
     RunOptions,
@@ -27,6 +29,7 @@ from vivad.model.options import (
 from vivad.model.origin import Origin
 from vivad.model.team import Member
 from vivad.protocol.command import Scope
+from vivad.protocol.machine import stored_machine
 from vivad.protocol.run import TaskDispatch
 from vivad.runs.attachments import Attachments
 from vivad.sandbox.spec import Sandboxes
@@ -92,6 +95,8 @@ class Vetting:
         for name in ("timeout", "stall", "expires"):
             if (text := getattr(options, name)) is not None and parse_duration(text) <= 0:
                 raise VivaError("INVALID", f"{name} must be longer than zero", "Give a duration such as 90s or 1h30m.")
+        if options.on not in (None, ANY, HERE):
+            stored_machine(str(self.home.path), str(options.on))
         if options.memory is not None:
             parse_size(options.memory)
         if not options.allow and (options.allow_mode or options.max_runs is not None or options.expires):

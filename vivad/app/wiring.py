@@ -39,6 +39,7 @@ from vivad.api.handlers.logs import LogsHandlers
 from vivad.api.handlers.member import MemberHandlers
 from vivad.api.handlers.network import NetworkHandlers
 from vivad.api.handlers.notify import NotifyHandlers
+from vivad.api.handlers.pool import PoolHandlers
 from vivad.api.handlers.principle import PrincipleHandlers
 from vivad.api.handlers.queue import QueueHandlers
 from vivad.api.handlers.repo import RepoHandlers
@@ -65,6 +66,7 @@ from vivad.api.server import Server
 from vivad.api.trigger_access import TriggerAccess
 from vivad.api.unseen_paths import UnseenPaths
 from vivad.api.vetting import Vetting
+from vivad.app.pool_wiring import PoolWiring
 from vivad.archive.exporting import Exporter
 from vivad.archive.hold import ImportHold
 from vivad.archive.importing import Importer
@@ -97,8 +99,8 @@ from vivad.maintenance.daily_backup import DailyBackup
 from vivad.maintenance.engine_trial import EngineTrials
 from vivad.maintenance.repo_check import RepoChecks
 from vivad.maintenance.upgrade import Upgrade
+from vivad.model.execution import RunSpec
 from vivad.model.home import Home
-from vivad.model.options import RunOptions
 from vivad.model.settings import ACCOUNT_LIMITS, DAILY_MAX_COST, DAILY_REPORT, MEMBER_LIMITS
 from vivad.notify.outbox import Outbox
 from vivad.policy.addresses import Addresses
@@ -119,6 +121,7 @@ from vivad.policy.reserves import Reserves
 from vivad.policy.waiting import Waits
 from vivad.protocol.channel import Channel
 from vivad.protocol.chat import CHATS
+from vivad.protocol.pool import KEEPER, WORKER
 from vivad.protocol.trigger import TRIGGERS
 from vivad.protocol.web import WEB
 from vivad.report.building import Reports
@@ -216,10 +219,12 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     preparation = WorktreePreparation(store, home, setup)
     local_runner = LocalRunner(store, home, environ, supervisor, sandboxes, shell_steps)
 
-    def runner_for(options: RunOptions) -> Runner:
-        return terminal_runner if options.interactive else local_runner
+    def runner_for(spec: RunSpec) -> Runner:
+        if spec.machine:
+            return pool.runner(spec.machine)
+        return terminal_runner if spec.options.interactive else local_runner
 
-    checks = Checks(store, shell_steps)
+    checks = Checks(store)
     runs = Runs(store, background, catalogs, steps, checks)
     output_monitor = OutputMonitor(store, background, steps, catalogs)
     starter = Starter(store, background, runs)
@@ -307,11 +312,28 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     peers = Peers(store, runs)
     vetting = Vetting(store, home, attachments, members, sandboxes)
     server = Server(store, home, command_table, gate, peers, runs, platform, language)
-    known_channels: list[Channel[Any]] = [WEB, TRIGGERS, *CHATS.values()]
+    known_channels: list[Channel[Any]] = [WEB, TRIGGERS, *CHATS.values(), KEEPER, WORKER]
     channels = Channels(home, environ, background, known_channels, server.open_for_channel, server.close_for_channel)
     trigger_access = TriggerAccess(store, home, background, channels)
     agents_only = AgentsOnly(store, members, known_channels)
     chats = Chats(store, channels)
+    pool: PoolWiring = PoolWiring(
+        store,
+        home,
+        environ,
+        background,
+        steps,
+        channels,
+        local_runner,
+        logins,
+        members,
+        memory_guard,
+        output_monitor,
+        queue,
+        run_secrets,
+        setup,
+        watchdog,
+    )
     self_test = SelfTest(store, home, environ, sandboxes, ProbeJobs(supervisor, sandboxes), server.listen)
     setting_notes: dict[str, Callable[[Any], str | None]] = {
         DAILY_MAX_COST.key: budget.note_on_limit,
@@ -340,7 +362,18 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         NotifyHandlers(store, outbox),
         SessionHandlers(store, known_secrets, sessions),
         SetupHandlers(
-            store, home, environ, catalogs, member_handlers, members, outbox, sandboxes, self_test, channels, chats
+            store,
+            home,
+            environ,
+            catalogs,
+            member_handlers,
+            members,
+            outbox,
+            sandboxes,
+            self_test,
+            channels,
+            chats,
+            pool.findings,
         ),
         SkillHandlers(store, known_secrets),
         LogsHandlers(store, log_waiters, passed_values, queue, runs),
@@ -352,6 +385,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         CheckHandlers(store, integration, queue, rechecks),
         NetworkHandlers(store, proxy),
         ReportHandlers(reports),
+        PoolHandlers(pool.first, pool.guests),
         WebHandlers(store, channels),
         WhyHandlers(store, trigger_access, explanations, integration_timing),
         ReviewHandlers(reviews),
@@ -393,6 +427,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
 
     # A request for a run is accepted, and waits in the queue.
     steps.authorize = [grants.accept]
+    steps.place = [pool.place]
     steps.accept = [
         agents_only.accept,
         budget.require_price,
@@ -572,6 +607,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         terminals.watch,
         following.wake,
         channels.take_up,
+        pool.take_up,
     ]
     closing: list[Callable[[], object]] = [queue.close, server.close, daily_backup.take_at_close, alarms.close]
     return Daemon(store, background, alarms, recovery, queue, server, upgrade, command_table, ready, closing)

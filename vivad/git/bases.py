@@ -127,11 +127,16 @@ async def merge_branches(repository: Path, base_ref: str | None) -> list[str]:
 
 async def merge_targets(repository: Path, base_ref: str | None) -> list[str]:
     """Where merged work ends up: the tips of the default branch and of a task's base, here and as last fetched."""
+    return list(dict.fromkeys((await merge_refs(repository, base_ref)).values()))
+
+
+async def merge_refs(repository: Path, base_ref: str | None) -> dict[str, str]:
+    """The same, by ref."""
     remote = main_remote(await read_config(repository))
     refs = [ref for name in await merge_branches(repository, base_ref) for ref in _refs_of(remote, name)]
     if base_ref and "/" in base_ref and not base_ref.startswith(f"{remote}/"):  # perhaps a branch of another remote
         refs.append(f"refs/remotes/{base_ref}")
-    return list(dict.fromkeys((await commits_at(repository, *refs)).values()))
+    return await commits_at(repository, *refs)
 
 
 def checked_out(repository: Path) -> str | None:

@@ -17,6 +17,7 @@ FailureReason = Literal[
     "stalled",  #: It wrote nothing for as long as its `stall`.
     "out_of_memory",  #: It passed its `memory`, or `max_processes`.
     "output_limit",  #: Output was lost: it passed `max_output_mb`, or the disk was full.
+    "not_returned",  #: It was for another machine of the pool, and could not start there or its work did not arrive.
     "agent_error",  #: Any other error, an empty or cut-off answer, an exit code other than 0, or no final result.
 ]
 Attention = Literal[

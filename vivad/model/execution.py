@@ -68,6 +68,7 @@ class RunSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reviewer: str | None = None  # the member who must pass its result
     reviews: bool = False  # it is asked for a review, and so must come to a conclusion
     default_check: str | None = None  # what its repositories' settings gave it
+    machine: str | None = None  # the machine of the pool that has claimed it; None is this one
 
     @property
     def own_check(self) -> str | None:
@@ -152,6 +153,10 @@ class _Asked:
         return self.spec.writes
 
     @property
+    def machine(self) -> str | None:
+        return self.spec.machine
+
+    @property
     def continues(self) -> str | None:
         return self.spec.continues
 
@@ -186,6 +191,7 @@ class Execution(Record, _Asked, kw_only=True):
     waited: float = 0  # seconds spent in `wait`, which count toward neither stall nor timeout
     waiting_since: float | None = None  # monotonic, while it is in `wait`
     refusals: int = 0
+    silent_since: str | None = None  # while its machine is out of reach
 
     # Set by `advance`.
     phase: Phase = "launching"
@@ -280,6 +286,7 @@ class Execution(Record, _Asked, kw_only=True):
     def verdict(self) -> str:
         """How it stands, in a few words."""
         causes = self.causes + ["check_pending"] * (self.phase == "checking")
+        causes += ["out_of_reach"] * bool(self.silent_since and not self.settled)
         if self.status == "failed" and not causes:
             causes = [english(f"exit code {self.exit_code}")]
         return english(f"{self.status} ({', '.join(causes)})") if causes else self.status
@@ -303,6 +310,11 @@ class Dispatch(Record, _Asked, kw_only=True):
     @property
     def mode(self) -> Mode:
         return self.spec.mode
+
+
+def account_on(machine: str | None, account: str) -> str:
+    """Each machine has logins of its own."""
+    return f"{account}@{machine}" if machine else account
 
 
 @lru_cache(maxsize=256)

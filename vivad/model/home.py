@@ -35,6 +35,8 @@ class Home:
         self.proxy = path / "proxy"  #: What each live run may reach, and the keys that the proxy adds.
         self.channels = path / "channels"  #: Each channel's settings and socket.
         self.machines = Path(machines_folder(str(path)))  #: Each other machine: its address, and the sockets to it.
+        self.pool = path / "pool"  #: The pool that this machine leads: its machines, and the sockets to them.
+        self.guests = path / "guests"  #: What this machine runs for a pool that another leads.
         self.environment = path / "service-environment.json"  #: What `autostart enable` saved of your shell.
         self.locale = path / "locale"  #: The language of your last terminal.
         self.targets = path / "notify-targets.json"  #: Where notifications go.

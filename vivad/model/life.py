@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vivad.model.causes import Attention
-from vivad.model.execution import Dispatch, Execution, Handle, Status, Stop
+from vivad.model.execution import Dispatch, Execution, Handle, RunSpec, Status, Stop
 from vivad.model.language import english
 from vivad.model.result import Cancelled, Failed, Lost, NeedsInput, Result, Succeeded
 
@@ -108,12 +108,16 @@ def _in_queue(run: Dispatch, event: Event) -> tuple[Dispatch, list[Effect]]:
         case "preparing", Prepared(execution):
             return replace(run, phase="launching", launching=execution), []
         case "preparing" | "launching", Postponed():
-            return replace(run, phase="queued", launching=None), [Effect.REQUEUE]
+            return replace(run, phase="queued", launching=None, spec=_unclaimed(run.spec)), [Effect.REQUEUE]
         case "launching", Dropped(Cancelled()):  # Its process may have begun, so it is the execution that is stopped.
             return run, []
         case _, Dropped():
             return replace(run, phase="done"), [Effect.REMOVE]
     raise ValueError(f"{run.id} is {run.phase}, and cannot be {type(event).__name__}")
+
+
+def _unclaimed(spec: RunSpec) -> RunSpec:
+    return replace(spec, machine=None) if spec.machine else spec
 
 
 def _launched(run: Execution, event: Event) -> tuple[Execution, list[Effect]]:

@@ -15,6 +15,7 @@ Action = Literal[
     "create_task",
 ]
 NetworkChoice = Literal["listed", "public", "host"]
+ANY, HERE = "any", "here"  # for `on`, beside the name of a machine
 Text = Annotated[str, Meta(max_length=2**20)]
 Command = Annotated[str, Meta(max_length=10_000)]
 Dollars = Annotated[float, Meta(gt=0, le=1e9)]
@@ -30,6 +31,7 @@ def about(description: str, details: str = "") -> Meta:
 
 
 MOST_ATTACHED_BYTES = 20 << 20  # of one file
+Where = Annotated[str, Meta(max_length=32)]
 Attachments = Annotated[
     list[str],
     about(
@@ -137,6 +139,7 @@ class RunOptions(Arguments, kw_only=True):
         ),
     ] = None
     variant: Annotated[str | None, about("Which of the task's variant worktrees to work in.")] = None
+    on: Annotated[Where | None, about("Where in the pool: a machine, any, or here.")] = None
     priority: Annotated[int, Meta(ge=-100, le=100), about("Higher starts sooner.")] = 0
     not_before: Annotated[str | None, about("Do not start before this time, such as 02:00.")] = None
     allow: Annotated[

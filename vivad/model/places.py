@@ -48,6 +48,7 @@ class Repository(Record, kw_only=True):
     review_prompt: str | None = None
     ports: int | None = None
     memory: str | None = None
+    on: str | None = None
     allow_read: list[str] = []
     sibling: list[str] = []  # folders beside it, which its files name as ../NAME
     allow_write: list[str] = []

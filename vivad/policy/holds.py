@@ -7,7 +7,7 @@ from functools import partial
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.agents.outcome import Outcome
-from vivad.model.execution import Dispatch, Execution
+from vivad.model.execution import Dispatch, Execution, account_on
 from vivad.model.language import english
 from vivad.model.moments import parse_duration
 from vivad.model.notice import NextStep
@@ -90,7 +90,9 @@ class Holds:
 
     def _on_dispatch(self, dispatch: Dispatch) -> list[Hold]:
         assignee = self.members.of(dispatch) if self._by_scope and not dispatch.options.interactive else None
-        return self.on(assignee.engine.account_id, assignee.engine.model) if assignee and assignee.worker.reader else []
+        if not (assignee and assignee.worker.reader):
+            return []
+        return self.on(account_on(dispatch.machine, assignee.engine.account_id), assignee.engine.model)
 
     def _tried(self, hold: Hold) -> bool:
         if any(hold in self._on_dispatch(dispatch) for dispatch in self.queue.starting.values()):
@@ -108,13 +110,13 @@ class Holds:
         if assignee is None or not assignee.worker.reader or dispatch.options.interactive:
             return True
         ended = [run.execution for run in runs.values() if run.adopted and not run.process.alive]
-        unread = [each for each in ended if each.account == assignee.engine.account_id]
+        unread = [each for each in ended if each.account == account_on(dispatch.machine, assignee.engine.account_id)]
         if unread:
             await self.store.until(lambda: all(each.collected for each in unread), 60)
         return not any(hold.active for hold in self._on_dispatch(dispatch))
 
     async def note_login(self, plan: Plan) -> None:
-        if plan.execution.reader:
+        if plan.execution.reader and not plan.execution.machine:
             await asyncio.to_thread(note_login, plan.folder, plan.assignee.worker, plan.assignee.engine, self.environ)
 
     def lift_if_proven(self, run: Run, live: Outcome) -> None:
@@ -160,6 +162,8 @@ class Holds:
         self.store[Hold].insert(hold)
         self.store.journal.append(AccountHeld(account=hold.account, reason=reason, until=until), execution)
         first = english(f"Log in to {execution.tool} again, or") if reason == "auth_failed" else ""
+        if first and execution.machine:  # Nothing here sees that login change.
+            first = english(f"Log in to {execution.tool} again on {execution.machine}, then")
         step = NextStep("resume_account", hold.account, first)
         self.store.notices.post(_subject(hold.id), "hold", english(f"The {hold.text}. {hold.detail}").rstrip(), step)
         self.store.after_commit(self.load)

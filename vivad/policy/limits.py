@@ -11,7 +11,7 @@ from functools import lru_cache
 from vivad.agents.catalog.files import Catalogs
 from vivad.agents.members import Members
 from vivad.model.errors import VivaError
-from vivad.model.execution import Dispatch, Execution
+from vivad.model.execution import Dispatch, Execution, account_on
 from vivad.model.hours import next_opening, parse_hours
 from vivad.model.language import english
 from vivad.model.record import local_time, stamp
@@ -66,6 +66,7 @@ class Limits:
         if limit and by_member[dispatch.member_id] >= limit:
             return english(f"{member} is at its limit of {limit} at once")
         limit = _named_limits(settings[ACCOUNT_LIMITS]).get(account, settings[PER_ACCOUNT])
+        account = account_on(dispatch.machine, account)
         if limit and by_account[account] >= limit:
             return english(f"the account {account} is at its limit of {limit} at once")
         return None
@@ -100,7 +101,7 @@ class Limits:
     def _account(self, item: Dispatch | Execution) -> str:
         if isinstance(item, Execution):
             return item.account
-        return assignee.engine.account_id if (assignee := self.members.of(item)) else ""
+        return account_on(item.machine, assignee.engine.account_id) if (assignee := self.members.of(item)) else ""
 
 
 @lru_cache(1)

@@ -41,7 +41,7 @@ class MemoryGuard:
 
     def why_wait(self, dispatch: Dispatch) -> str | None:
         """A run that would be the only one at work starts regardless, or it might never."""
-        if dispatch.options.interactive or not (needed := self._expect(dispatch)):
+        if dispatch.options.interactive or dispatch.machine or not (needed := self.expected(dispatch)):
             return None
         if (room := self._room()) is None or needed <= room:
             return None
@@ -50,9 +50,10 @@ class MemoryGuard:
 
     def watch(self, run: Run) -> None:
         execution, exceeded = run.execution, partial(self._end, run)
-        self._usage[execution.id] = self.memory_watch.watch(
-            run.process, execution.folder, execution.options.memory, exceeded
-        )
+        if not execution.machine:
+            self._usage[execution.id] = self.memory_watch.watch(
+                run.process, execution.folder, execution.options.memory, exceeded
+            )
 
     async def conclude(self, run: Run, outcome: Outcome, ending: Ending) -> None:
         if (usage := self._usage.get(run.execution.id)) and (cause := usage.finish()):
@@ -62,6 +63,7 @@ class MemoryGuard:
         self._expected.pop(execution.dispatch_id, None)
         if (usage := self._usage.pop(execution.id, None)) and usage.peak:
             self.runs.update(execution, peak_memory=usage.peak)
+        if execution.peak_memory:
             self._expected.clear()
 
     def _room(self) -> int | None:
@@ -70,7 +72,8 @@ class MemoryGuard:
         if moment != self._known[0]:
             reserve = parse_size(self.store.settings[MIN_FREE_MEMORY], self.memory_watch.total)
             active = [
-                (self._expect(it), self._usage[it.id].now if it.id in self._usage else 0) for it in self.queue.active()
+                (self.expected(it), self._usage[it.id].now if it.id in self._usage else 0)
+                for it in self.queue.active_on(None)
             ]
             self._known = moment, room_left(psutil.virtual_memory().available, reserve, active) if active else None
         return self._known[1]
@@ -78,7 +81,7 @@ class MemoryGuard:
     def _end(self, run: Run, cause: str) -> None:
         self.store.persist_soon(partial(self.runs.stop, run, "out_of_memory", cause))
 
-    def _expect(self, item: Dispatch | Execution) -> int:
+    def expected(self, item: Dispatch | Execution) -> int:
         """The most that the repository's last runs took."""
         key = item.id if isinstance(item, Dispatch) else item.dispatch_id
         if key not in self._expected:

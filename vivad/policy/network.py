@@ -55,12 +55,14 @@ class Network:
         return True
 
     def why_wait(self, dispatch: Dispatch) -> str | None:
-        assignee = self.members.of(dispatch) if self.down and not dispatch.options.interactive else None
+        assignee = (
+            self.members.of(dispatch) if self.down and not (dispatch.options.interactive or dispatch.machine) else None
+        )
         hop = self.down.get(assignee.engine.id) if assignee else None
         return english(f"waiting for the network: {hop} is unreachable") if hop else None
 
     async def preflight(self, dispatch: Dispatch) -> bool:
-        assignee = None if dispatch.options.interactive else self.members.of(dispatch)
+        assignee = None if dispatch.options.interactive or dispatch.machine else self.members.of(dispatch)
         if assignee is None or not (assignee.worker.reader or assignee.engine.endpoint):
             return True
         if self._trusted.get(assignee.engine.id, 0) > time.time() or (hop := await self._dead_hop(assignee)) is None:

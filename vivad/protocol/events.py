@@ -62,6 +62,7 @@ class DispatchQueued(_Identified, tag="dispatch.queued"):
     mode: Mode
     request: Request
     grant_id: str | None
+class DispatchClaimed(_Identified, tag="dispatch.claimed"): machine: str
 class DispatchPostponed(_Identified, tag="dispatch.postponed"): reason: str | None
 class DispatchDropped(_Identified):
     reason: str
@@ -79,6 +80,9 @@ class ExecutionStarted(EventData, tag="execution.started"):
     sandbox: str
     pid: int | None
     continues: str | None
+    machine: str | None = None
+class ExecutionOutOfReach(_Explained, tag="execution.out_of_reach"): ...
+class ExecutionInReach(EventData, tag="execution.in_reach"): ...
 class ExecutionAdopted(EventData, tag="execution.adopted"): pid: int | None
 class ExecutionAsked(EventData, tag="execution.asked"): question: str
 class ExecutionAnswered(EventData, tag="execution.answered"): ...
@@ -180,6 +184,7 @@ class RepositoryChanged(_Located, tag="repository.changed"):
     setup_hosts: list[str] = []
     network: str | UnsetType | None = UNSET
     setup: str | UnsetType | None = UNSET
+    on: str | UnsetType | None = UNSET
     check: str | UnsetType | None = UNSET
     memory: str | UnsetType | None = UNSET
     ports: int | UnsetType | None = UNSET
@@ -192,6 +197,11 @@ class RepositoryChanged(_Located, tag="repository.changed"):
     sibling: list[str] | UnsetType = UNSET
 class RepositoryMoved(_Located, tag="repository.moved"): previous: str
 class RepositoryRemoved(_Located, tag="repository.removed"): ...
+
+class PoolStarted(EventData, tag="pool.started"): ...
+class PoolStopped(EventData, tag="pool.stopped"): ...
+class PoolJoined(EventData, tag="pool.joined"): machine: str
+class PoolLeft(EventData, tag="pool.left"): machine: str
 
 class ScheduleSaved(_Named):
     rule: str

@@ -81,6 +81,8 @@ class ExecutionView(Struct):
     order: str | None  #: The execution whose `--fix` or `--review` it carries out.
     round: Round | None
     review: Review | None
+    machine: str | None  # of the pool; None is this one
+    silent_since: str | None  # while that is out of reach
 
 
 class ExecutionFilter(Scope):

@@ -32,6 +32,7 @@ class RepoSettings(OneRepo):
         ),
     ] = None
     memory: Annotated[str | None, about("The most memory for a run that names none, such as 4G.")] = None
+    on: Annotated[options.Where | None, about("Where in the pool its runs go: a machine, any, or here.")] = None
     fix: Annotated[options.Rounds | None, about("The --fix of write runs that give none.")] = None
     review: Annotated[str | None, about("The member who reviews write runs that name none.")] = None
     review_prompt: Annotated[options.Command | None, about("What to ask that reviewer.")] = None
@@ -101,6 +102,7 @@ class RepoView(Struct):
     review_prompt: str | None
     ports: int | None
     memory: str | None
+    on: str | None
     allow_read: list[str]
     sibling: list[str]
     allow_write: list[str]

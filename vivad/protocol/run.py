@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from vivad.model.options import OWNERS_OPTIONS, Arguments, DispatchArguments, RunArguments, Text, about
+from vivad.model.options import OWNERS_OPTIONS, Arguments, DispatchArguments, RunArguments, Text, Where, about
 from vivad.protocol.command import TASKS, Command, OneRun, SpentGrant, cli
 
 BATCH_LIMIT = 10_000
@@ -24,6 +24,7 @@ class Continuation(OneRun):
     text: Annotated[Text | None, about("An answer, or what to do next."), cli(positional=True, stdin=True)] = None
     now: Annotated[bool, about("Interrupt a live run, and go on at once.")] = False
     fresh: Annotated[bool, about("Start a new session, from the brief.")] = False
+    on: Annotated[Where | None, about("Move the work: to a machine of the pool, or here.")] = None
     interactive: Annotated[bool, cli(hidden=True)] = False
     grant: SpentGrant = None
 
@@ -90,7 +91,7 @@ CONTINUE = Command(
     "What the owner says to a live run waits for its end.",
     needs="dispatch",
     changes=True,
-    owners_options=frozenset({"interactive", "now"}),
+    owners_options=frozenset({"interactive", "now", "on"}),
     details="""
     For a live run the text is queued as a follow-up, which starts however that run ends. More text joins the same
     follow-up, and `stop` cancels both. With --now the stopped run's check does not run, and the work that it handed out

@@ -52,6 +52,8 @@ class RunGlance(Struct):
     tool: str
     pid: int | None
     started_at: str
+    machine: str | None = None
+    silent_since: str | None = None
 
 
 class NoticeView(Struct):

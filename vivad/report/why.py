@@ -56,6 +56,7 @@ _CODES = {
     "model_substituted": ("The CLI used another model than the engine's.", "Check the engine: vivactl catalog engines"),
     "check_failed": ("Its check failed.", 'Have it fixed: vivactl continue {id} "Make the check pass"'),
     "out_of_memory": ("It passed its limit of memory or processes.", "Dispatch it again with a higher --memory."),
+    "not_returned": ("Its work did not arrive from its machine.", "Have it put right: vivactl continue {id}"),
     "output_limit": ("It wrote too much output.", "Check the disk, or raise max_output_mb."),
     "question": ("It has a question.", 'Answer: vivactl continue {id} "ANSWER"'),
 }
@@ -63,6 +64,7 @@ _CODES = {
 _WAITS = {
     r"^after task (\w+)": "See how that stands: vivactl why {}",
     r"^(x\w+) is writing": "Wait for that run: vivactl wait {}",
+    r"^(?:waiting for the pool|offered to)": "See what each machine can take: vivactl pool status",
     r"^not before": "Wait, or take it off the queue: vivactl stop {task}",
     r"^account (.+) is on hold after a failed login": "Log in to its CLI again, or: vivactl account resume {}",
     r"^account (.+?)(?: \(.*\))? is on hold": "Wait, or try it now: vivactl account resume {}",
@@ -107,7 +109,14 @@ class Explanations:
         read = f"Read its output: vivactl logs {run.id}"
         if not run.settled:
             doing = "is running" if run.status == "running" else "has ended, and its result is being checked"
-            return Answer(run.id, "execution", f"It {doing}.", [f"It began {local_time(run.started_at)}."], [read])
+            began = f"It began {local_time(run.started_at)}" + (f", on {run.machine}." if run.machine else ".")
+            if run.silent_since:
+                why = f"It is out of reach: {run.machine} has not answered since {local_time(run.silent_since)}."
+                then = "It is stopped" if run.stop else "It goes on there, and its result arrives"
+                move = f"To go on without it: vivactl pool give-up {run.id}; vivactl continue {run.id} --on here"
+                details = [began, f"{then} when that machine is back."]
+                return Answer(run.id, "execution", why, details, ["vivactl pool status", move])
+            return Answer(run.id, "execution", f"It {doing}.", [began], [read])
         unchecked = ["check_failed"] if isinstance(run.result, Cancelled) else []  # by the stop, and not by the work
         codes = [_CODES[code] for code in run.causes if code in _CODES and code not in unchecked]
         details = [*filter(None, [run.detail, run.question, _last_words(self.store, run)])]

@@ -50,7 +50,7 @@ async def gather_output(
 
 def _began(execution: Execution) -> int:
     """A file that was written just before the launch has the same coarse clock as the worktree's."""
-    try:
-        return (execution.files / "vivactl").stat().st_mtime_ns
-    except OSError:
-        return 0
+    for name in ("vivactl", "brief.md"):  # A run on another machine has only the second here.
+        with suppress(OSError):
+            return (execution.files / name).stat().st_mtime_ns
+    return 0

@@ -30,7 +30,7 @@ from vivad.model.settings import OUTPUT_LIMIT
 from vivad.model.work import Output
 from vivad.runner.evidence import gather_output
 from vivad.runner.runner import Begun, Gathered, Launch, Process, Start, Workplace, workplace_of
-from vivad.runner.shell_step import ShellSteps
+from vivad.runner.shell_step import ShellResult, ShellSteps
 from vivad.sandbox.fences import Needs
 from vivad.sandbox.reach import new_address
 from vivad.sandbox.spec import Sandboxes, SandboxSpec
@@ -52,11 +52,14 @@ class LocalRunner:
     def sandbox(self) -> str:
         return self.sandboxes.name
 
+    def why_closed(self) -> str | None:
+        return None
+
     def unstarted(self) -> Handle:
         return Handle(boot_id())  # A claim may be lost with the power.
 
     async def prepare(self, launch: Launch) -> Start:
-        execution, worker, place = launch.execution, launch.assignee.worker, workplace_of(launch.execution)
+        execution, worker, place = launch.execution, launch.worker, workplace_of(launch.execution)
         engine, needs = await self._connected(launch, place)
         order = Order(
             worker=worker,
@@ -110,6 +113,11 @@ class LocalRunner:
     def recover_check(self, check: Check) -> Process | None:
         return self.shell_steps.recover(check.folder)
 
+    async def see_check_out(
+        self, check: Check, process: Process, timeout: float, left: float, memory: str | None
+    ) -> ShellResult:
+        return await self.shell_steps.see_out(process, check.folder, timeout, left, memory)
+
     async def clear_after_check(self, evidence: list[Output]) -> None:
         for each in evidence:
             try:
@@ -122,13 +130,13 @@ class LocalRunner:
 
     async def _connected(self, launch: Launch, place: Workplace) -> tuple[Engine, Needs]:
         """The engine as the run gets it, and what it must reach."""
-        worker, engine = launch.assignee.worker, launch.assignee.engine
+        worker, engine = launch.worker, launch.engine
         if not place.sandboxed or self.sandboxes.fences.choice(place.checkouts, place.options) == "host":
             return engine, Needs()
         address = new_address(self.sandboxes.platform)
         ask = partial(connect, worker, engine, self.environ, address.url)
         engine, service = await asyncio.to_thread(ask) if worker.folders else ask()
-        self.store.secrets.keep(secret_values(launch.assignee.engine, self.environ))
+        self.store.secrets.keep(secret_values(launch.engine, self.environ))
         return engine, Needs(service, address)
 
     async def _confine(self, place: Workplace, **more: Any) -> SandboxSpec:

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from viva_supervisor import OUTPUT as OUTPUT
 from viva_supervisor import Ending as Ending
-from vivad.agents.members import ResolvedMember
-from vivad.model.check import Check
-from vivad.model.execution import Execution, Handle
+from vivad.agents.catalog.records import Engine, Worker
+from vivad.model.check import Check, Conclusion
+from vivad.model.execution import Execution, Handle, RunSpec
 from vivad.model.options import RunOptions
 from vivad.model.places import Worktree
 from vivad.model.work import Checkout, Output, WorkLocation
@@ -42,7 +42,8 @@ Start = Callable[[], Awaitable[Begun]]
 
 class Launch(Struct):
     execution: Execution
-    assignee: ResolvedMember
+    worker: Worker
+    engine: Engine
     brief: Path
     prompt: Path
     resume: str | None  # the CLI's session to take up
@@ -77,10 +78,29 @@ class Gathered(NamedTuple):
     whole: Output
 
 
+class ShellResult(Struct):
+    conclusion: Conclusion
+    exit_code: int | None
+    output: Path
+    tail: str  # the last lines of its output, redacted
+    refused_hosts: list[str] = []
+
+    @property
+    def passed(self) -> bool:
+        return self.conclusion == "passed"
+
+
+class OutOfReach(Exception):
+    """The place does not answer. What was being prepared there goes back to the queue."""
+
+
 class Runner(Protocol):
     starts_at_once: bool  # so that its starts can share their commits
 
     def sandbox(self) -> str: ...
+
+    def why_closed(self) -> str | None:
+        """Why nothing can start there now."""
 
     def unstarted(self) -> Handle:
         """The handle of a launch to come. While it stays the same, a launch that left no trace has not run."""
@@ -98,8 +118,13 @@ class Runner(Protocol):
 
     def recover_check(self, check: Check) -> Process | None: ...
 
+    async def see_check_out(
+        self, check: Check, process: Process, timeout: float, left: float, memory: str | None
+    ) -> ShellResult:
+        """`left` seconds of its `timeout` remain, by this machine's clock."""
+
     async def clear_after_check(self, evidence: list[Output]) -> None:
         """A check runs the agent's code with the agent's access, so it can leave the same things behind."""
 
 
-RunnerFor = Callable[[RunOptions], Runner]
+RunnerFor = Callable[[RunSpec], Runner]

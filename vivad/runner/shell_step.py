@@ -5,8 +5,6 @@ import shutil
 import time
 from pathlib import Path
 
-from msgspec import Struct
-
 from viva_proxy.policy import REFUSED, recorded
 from viva_supervisor import OUTPUT, Supervisor
 from vivad.agents.stream import Stream
@@ -14,24 +12,13 @@ from vivad.model.check import Conclusion
 from vivad.model.moments import format_duration
 from vivad.runner.memory import MemoryWatch
 from vivad.runner.runner import Process
+from vivad.runner.runner import ShellResult as ShellResult
 from vivad.sandbox.spec import SandboxSpec
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
 
 OUTPUT_LIMIT = 256 * 2**20
-
-
-class ShellResult(Struct):
-    conclusion: Conclusion
-    exit_code: int | None
-    output: Path
-    tail: str  # the last lines of its output, redacted
-    refused_hosts: list[str] = []
-
-    @property
-    def passed(self) -> bool:
-        return self.conclusion == "passed"
 
 
 @component

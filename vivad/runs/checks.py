@@ -14,7 +14,7 @@ from vivad.model.settings import CHECK_TIMEOUT
 from vivad.model.work import Task
 from vivad.protocol.events import CheckFinished, CheckStarted
 from vivad.runner.runner import OUTPUT, Process, Runner, Workplace
-from vivad.runner.shell_step import ShellResult, ShellSteps
+from vivad.runner.shell_step import ShellResult
 from vivad.store.store import Store
 from vivad.system.component import component
 
@@ -22,7 +22,6 @@ from vivad.system.component import component
 @component
 class Checks:
     store: Store
-    shell_steps: ShellSteps
 
     def add(self, about: Execution | Task, command: str, commit: str | None, folder: Path) -> Check:
         """In the open transaction. `folder` serves this check alone."""
@@ -48,8 +47,8 @@ class Checks:
             process = await runner.start_check(check, place)
         attached(process)
         timeout = seconds_of(check.deadline) - seconds_of(check.started_at) if check.deadline else self._timeout()
-        return await self.shell_steps.see_out(
-            process, check.folder, round(timeout, 2), timeout - _age(check), place.options.memory
+        return await runner.see_check_out(
+            check, process, round(timeout, 2), timeout - _age(check), place.options.memory
         )
 
     def record(self, check: Check, ran: ShellResult, about: Execution | Task) -> None:

@@ -51,7 +51,7 @@ class Endings:
     runs: Runs
 
     def watch(self, run: Run) -> None:
-        self.background.spawn(self._see_out(run, self.runner_for(run.execution.options)))
+        self.background.spawn(self._see_out(run, self.runner_for(run.execution.spec)))
 
     async def _see_out(self, run: Run, runner: Runner) -> None:
         execution = run.execution

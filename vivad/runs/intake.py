@@ -9,7 +9,7 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Request, RunSpec
 from vivad.model.language import english
 from vivad.model.moments import parse_moment
-from vivad.model.options import RunOptions
+from vivad.model.options import HERE, RunOptions
 from vivad.model.record import random_id, stamp
 from vivad.model.team import Mode
 from vivad.model.work import READING_KINDS, Kind, Task, worktree_key
@@ -64,11 +64,14 @@ class Intake:
         if request.kind == "worker":  # Else the slot that it lends would go to other work of its own rank.
             options = replace(options, priority=self.store[Execution].get(request.id).options.priority)
         writes = worktree_key(task.id, options.variant) if spec.mode == "write" and task.has_worktree else None
-        spec = replace(spec, options=options, writes=writes)
+        spec = replace(spec, options=options, writes=writes, machine=None)
         dispatch = Dispatch(id=random_id(Dispatch.letter, 12), task_id=task.id, spec=spec, queued_at=stamp())
         for authorize in self.steps.authorize:
             authorize(dispatch)
-        self.members.check_fit(assignee, mode_for(assignee, options, task.kind, bool(task.repositories)), options)
+        for place in self.steps.place:
+            dispatch.spec = place(dispatch, assignee)
+        mode = mode_for(assignee, options, task.kind, bool(task.repositories))
+        self.members.check_fit(assignee, mode, options, here=dispatch.options.on in (None, HERE))
         for accept in self.steps.accept:
             dispatch.spec = accept(dispatch, assignee)
         self.store[Task].update(

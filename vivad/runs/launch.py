@@ -4,7 +4,7 @@ import asyncio
 import shutil
 
 from vivad.agents.members import Members, ResolvedMember, sandboxed, session_to_resume
-from vivad.model.execution import Authority, Dispatch, EngineUsed, Execution
+from vivad.model.execution import Authority, Dispatch, EngineUsed, Execution, account_on
 from vivad.model.grant import Grant
 from vivad.model.home import Home
 from vivad.model.record import stamp
@@ -36,12 +36,12 @@ class Launcher:
         store = self.store
         task = store[Task].get(dispatch.task_id)
         assignee = self.members.resolve(store[Member].get(dispatch.member_id))
-        self.members.check_fit(assignee, dispatch.mode, dispatch.options)
+        self.members.check_fit(assignee, dispatch.mode, dispatch.options, here=not dispatch.machine)
         location, checkouts = await self.preparation.prepare(task, dispatch)
-        runner = self.runner_for(dispatch.options)
+        runner = self.runner_for(dispatch.spec)
         execution = self._draft(dispatch, runner, task, assignee, location, checkouts)
         earlier = None if dispatch.spec.fresh else store[Execution].find_id(dispatch.continues)
-        session = session_to_resume(earlier, assignee) if earlier else None
+        session = session_to_resume(earlier, assignee) if earlier and earlier.machine == dispatch.machine else None
         plan = Plan(dispatch, task, assignee, execution, self.home.runs / execution.id, session)
         execution.resumed = plan.resume is not None
         plan.folder.mkdir()
@@ -50,7 +50,17 @@ class Launcher:
             for prepare in self.steps.prepare:
                 await prepare(plan)
             brief, prompt = write_brief(store, plan)
-            launch = Launch(execution, assignee, brief, prompt, plan.resume, plan.readable, plan.skills, plan.max_cost)
+            launch = Launch(
+                execution,
+                assignee.worker,
+                assignee.engine,
+                brief,
+                prompt,
+                plan.resume,
+                plan.readable,
+                plan.skills,
+                plan.max_cost,
+            )
             await self.starter.start(dispatch, execution, await runner.prepare(launch), runner.starts_at_once)
         except BaseException:
             # At the daemon's end, the next one looks in the folder for a claim.
@@ -88,7 +98,7 @@ class Launcher:
             else Authority(),
             sandbox=runner.sandbox() if sandboxed(self.store, dispatch.options) else "none",
             dispatch_id=dispatch.id,
-            account=assignee.engine.account_id,
+            account=account_on(dispatch.machine, assignee.engine.account_id),
             reader=None if dispatch.options.interactive else assignee.worker.reader,
             checkouts=checkouts,
             output_path=str(self.home.runs / id / OUTPUT),

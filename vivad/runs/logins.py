@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from vivad.agents.catalog.files import Catalogs
+from vivad.agents.catalog.records import Engine, Worker
 from vivad.agents.workers.home import keychain_secrets
 from vivad.agents.workers.order import cli_home
 from vivad.agents.workers.owner import expiring_login, saved_secrets
@@ -30,15 +31,18 @@ class Logins:
         self._relay = LoginRelay()
 
     async def take_turn(self, plan: Plan) -> None:
+        if not plan.dispatch.machine:
+            await self.await_turn(plan.assignee.worker, plan.assignee.engine)
+
+    async def await_turn(self, worker: Worker, engine: Engine) -> None:
         """Codex refreshes without a lock, so runs that start together would all spend the one token."""
-        assignee = plan.assignee
-        login = expiring_login(assignee.worker, assignee.engine, self.environ)
+        login = expiring_login(worker, engine, self.environ)
         if login is None:
             return
         end = self._turn_ends.get(login, 0)
         if time.monotonic() >= end:
             self._turn_ends[login] = time.monotonic() + TURN_SECONDS
-        while time.monotonic() < end and expiring_login(assignee.worker, assignee.engine, self.environ):
+        while time.monotonic() < end and expiring_login(worker, engine, self.environ):
             await asyncio.sleep(0.1)
 
     def relay(self, run: Run) -> None:

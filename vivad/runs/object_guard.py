@@ -32,7 +32,7 @@ class ObjectGuard:
 
     def watch(self, run: Run) -> None:
         execution = run.execution
-        if execution.work_location.mode != "write" or execution.sandbox == "none":
+        if execution.work_location.mode != "write" or execution.sandbox == "none" or execution.machine:
             return
         for repository in (Path(each.repository) for each in execution.checkouts):
             if not (common := common_dir(repository)).is_dir():

@@ -69,8 +69,12 @@ class OutputMonitor:
             reading.due = True
             self.background.spawn(self._read(run, reading))
 
-    async def _read(self, run: Run, reading: _Reading) -> None:
-        await asyncio.sleep(PAUSE)
+    async def read_now(self, run: Run) -> None:
+        if reading := self._readings.get(run.execution.id):
+            await self._read(run, reading, 0)
+
+    async def _read(self, run: Run, reading: _Reading, pause: float = PAUSE) -> None:
+        await asyncio.sleep(pause)
         async with reading.lock:
             reading.due = False
             if not run.process.alive:

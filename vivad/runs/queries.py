@@ -14,6 +14,11 @@ def launching(store: Store) -> list[Dispatch]:
     return store[Dispatch].where("phase = 'launching'")
 
 
+def void_claims(store: Store) -> None:
+    """Those of the pool's machines on requests that never came to a launch."""
+    store.execute("UPDATE queue SET spec = json_remove(spec, '$.machine') WHERE spec LIKE '%\"machine\":%'")
+
+
 def queued_ids(store: Store, task_id: str) -> list[str]:
     return [id for (id,) in store.execute("SELECT id FROM queue WHERE task_id = ?", task_id)]
 

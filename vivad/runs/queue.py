@@ -21,6 +21,7 @@ from vivad.model.result import Cancelled, Failed
 from vivad.model.settings import MAX_RUNNING, PAUSED
 from vivad.model.work import Task
 from vivad.protocol.events import DispatchCancelled, DispatchFailed, DispatchPostponed, DispatchQueued
+from vivad.runner.runner import OutOfReach
 from vivad.runs import queries
 from vivad.runs.launch import Launcher
 from vivad.runs.runs import Runs
@@ -117,6 +118,9 @@ class Queue:
         lenders |= {id for id, run in self.runs.live.items() if run.awaiting}
         return [item for item in begun if not item.options.interactive and item.id not in lenders]
 
+    def active_on(self, machine: str | None) -> list[Dispatch | Execution]:
+        return [item for item in self.active() if item.machine == machine]
+
     async def spare_slot(self) -> None:
         """Wait until a slot is free that no run can use."""
         self.wake()
@@ -139,7 +143,11 @@ class Queue:
     def why(self, dispatch: Dispatch) -> str:
         if dispatch.id in self.starting:
             return english("starting")
-        return self.obstacle(dispatch) or self._no_room(dispatch) or english("next to start")
+        elsewhere = next(filter(None, (explain(dispatch) for explain in self.steps.explain)), None)
+        return elsewhere or self.why_not_here(dispatch) or english("next to start")
+
+    def why_not_here(self, dispatch: Dispatch) -> str | None:
+        return self.obstacle(dispatch) or self._no_room(dispatch)
 
     def wake(self) -> None:
         if self._open and not self._woken:
@@ -155,34 +163,45 @@ class Queue:
         while self._open and index < len(self.waiting):
             dispatch = self.waiting[index]
             if not room and self._no_room(dispatch):
-                return
+                break
             room = not dispatch.options.interactive  # which needs no slot, and so tells nothing about them
             if (dispatch.options.not_before or "") > now or self.obstacle(dispatch):
                 index += 1
                 continue
-            self.starting[dispatch.id], room = self.waiting.pop(index), False
-            if Effect.PREPARE in note(dispatch, Admitted()):
-                self._preparing[dispatch.id] = self.background.spawn(self._start(dispatch))
+            room = False
+            self.begin(dispatch, index)
+        for passed in self.steps.passed if self._open else ():
+            passed()
+
+    def begin(self, dispatch: Dispatch, index: int | None = None) -> None:
+        """For one that waits, and that nothing stands in the way of."""
+        self.starting[dispatch.id] = self.waiting.pop(self._index(dispatch) if index is None else index)
+        if Effect.PREPARE in note(dispatch, Admitted()):
+            self._preparing[dispatch.id] = self.background.spawn(self._start(dispatch))
 
     def forget_started(self, execution: Execution) -> None:
         self.store.after_commit(partial(self._forget, execution.dispatch_id))
 
-    def _no_room(self, dispatch: Dispatch) -> str | None:
+    def standstill(self, dispatch: Dispatch) -> str | None:
+        """Why nothing like it starts, on any machine."""
         begun = len(self.starting) + len(self.runs.live)
         # ZeroMQ aborts the process if it cannot accept a connection, so descriptors must never run out.
         if 6 * begun + 128 > resource.getrlimit(resource.RLIMIT_NOFILE)[0] and begun:
             return english("the daemon's limit on open files allows no more runs")
         if self._shortage:
             return self._shortage
-        if dispatch.options.interactive:  # the owner is sitting in front of it
-            return None
-        if self.store.settings[PAUSED]:
-            return english("the queue is paused")
+        return (
+            english("the queue is paused") if self.store.settings[PAUSED] and not dispatch.options.interactive else None
+        )
+
+    def _no_room(self, dispatch: Dispatch) -> str | None:
+        if (cause := self.standstill(dispatch)) or dispatch.options.interactive:  # the owner is sitting in front of it
+            return cause
         return english(f"no free slot (max_running is {self.store.settings[MAX_RUNNING]})") if self._is_full() else None
 
     def _is_full(self) -> bool:
         slots = self.store.settings[MAX_RUNNING] - self.other_work
-        return len(self.starting) + len(self.runs.live) >= slots and len(self.active()) >= slots
+        return len(self.starting) + len(self.runs.live) >= slots and len(self.active_on(None)) >= slots
 
     def obstacle(self, dispatch: Dispatch) -> str | None:
         if dispatch.options.not_before and dispatch.options.not_before > stamp():
@@ -207,6 +226,8 @@ class Queue:
                 if not await passes(dispatch):
                     return await self.store.persist(partial(self._postpone, dispatch))
             await self.launcher.launch(dispatch)
+        except OutOfReach:
+            await self.store.persist(partial(self._postpone, dispatch))
         except Exception as raised:
             if is_shortage(raised):
                 self._shortage = english(f"the machine is short of resources: {raised}")
@@ -266,10 +287,13 @@ class Queue:
             return
         self._asked -= Counter([dispatch.request.id])
         if not self.starting.pop(dispatch_id, None):
-            first = bisect.bisect_left(self.waiting, _rank(dispatch), key=_rank)
-            del self.waiting[next(i for i in range(first, len(self.waiting)) if self.waiting[i] is dispatch)]
+            del self.waiting[self._index(dispatch)]
         self.alarms.clear(dispatch_id)
         self.wake()
+
+    def _index(self, dispatch: Dispatch) -> int:
+        first = bisect.bisect_left(self.waiting, _rank(dispatch), key=_rank)
+        return next(i for i in range(first, len(self.waiting)) if self.waiting[i] is dispatch)
 
     def close(self) -> None:
         self._open = False

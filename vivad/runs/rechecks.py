@@ -39,6 +39,9 @@ class Rechecks:
 
     def add(self, writer: Execution, command: str, commit: str | None) -> Check:
         """In the open transaction. `writer` is the run whose work it is about."""
+        if closed := self.runner_for(writer.spec).why_closed():
+            hint = "Try again once it is back. See `vivactl pool status`."
+            raise VivaError("UNAVAILABLE", f"its check runs where its work was done, and {closed}", hint)
         task = self.store[Task].get(writer.task_id)
         check = self.checks.add(task, command, commit, writer.folder / f"check-{self.store.journal.last}")
         self.store[Check].update(check, purpose="again", repeats=writer.id)
@@ -69,7 +72,7 @@ class Rechecks:
 
     async def _see_out(self, check: Check) -> None:
         writer = self.store[Execution].get(check.repeats or "")
-        runner, place = self.runner_for(writer.options), workplace_of(writer)
+        runner, place = self.runner_for(writer.spec), workplace_of(writer)
         try:
             ran = await self.checks.run(check, runner, place, partial(self._attach, check))
             await runner.clear_after_check(writer.evidence)

@@ -39,7 +39,7 @@ class Recovery:
         unsettled = queries.unsettled(self.store)
         with self.store.transaction():
             for execution in unsettled:
-                begun = self.runner_for(execution.options).recover(execution)
+                begun = self.runner_for(execution.spec).recover(execution)
                 assert begun, "a recorded handle is always found"
                 _, process = begun
                 if process.alive:
@@ -48,6 +48,7 @@ class Recovery:
                 self.store.after_commit(partial(self.runs.watch, Run(execution, process, adopted=True)))
             for dispatch in queries.launching(self.store):
                 self._settle_launch(dispatch)
+            queries.void_claims(self.store)
         self.queue.load()
         # The names are taken before the queue moves, so that no launch of this daemon's is among them.
         self.background.spawn(self.store.read_aside(partial(_remove_unlaunched, self.home, os.listdir(self.home.runs))))
@@ -56,7 +57,7 @@ class Recovery:
         """The last daemon died between deciding to launch and recording a handle."""
         execution = dispatch.launching
         assert execution
-        runner = self.runner_for(execution.options)
+        runner = self.runner_for(execution.spec)
         if begun := runner.recover(execution):
             self.runs.begin(execution, begun, adopted=True)
         elif execution.handle == runner.unstarted():  # It never started, and now cannot.

@@ -57,17 +57,26 @@ class RunSecrets:
         return (worker, engine) if engine and worker and worker.folders else None
 
 
+def forms_to_strike(secrets: Collection[str]) -> list[bytes]:
+    forms = {form.encode(errors="replace") for secret in secrets for form in forms_of(secret)}
+    return sorted((form for form in forms if len(form) >= MIN_SECRET_LENGTH), key=len, reverse=True)
+
+
+def without(forms: list[bytes], data: bytes) -> bytes:
+    """Of the same length."""
+    for form in [form for form in forms if form in data]:
+        data = data.replace(form, (MASK if len(form) >= len(MASK) else "").encode().ljust(len(form), b"*"))
+    return data
+
+
 def strike_out(log: Path, secrets: Collection[str]) -> None:
     """Overwrite them in place, at the same length, so that the offsets of whoever is reading stay right."""
-    forms = {form.encode(errors="replace") for secret in secrets for form in forms_of(secret)}
-    targets = [form for form in forms if len(form) >= MIN_SECRET_LENGTH]
+    targets = forms_to_strike(secrets)
     overlap = max(map(len, targets), default=0)
     with suppress(OSError), log.open("r+b", buffering=0) as file:  # a full disk must not cost the run its outcome
         before = os.fstat(file.fileno())
         for offset in range(0, before.st_size, CHUNK):
-            data = struck = os.pread(file.fileno(), CHUNK + overlap, offset)
-            for form in sorted((form for form in targets if form in data), key=len, reverse=True):
-                struck = struck.replace(form, (MASK if len(form) >= len(MASK) else "").encode().ljust(len(form), b"*"))
-            if struck is not data:
+            data = os.pread(file.fileno(), CHUNK + overlap, offset)
+            if (struck := without(targets, data)) is not data:
                 os.pwrite(file.fileno(), struck, offset)
                 os.utime(log, ns=(before.st_atime_ns, before.st_mtime_ns))  # reset times count from it

@@ -17,6 +17,7 @@ from vivad.runs.run import Run
 class Steps:
     # Inside the transaction of the change that each names.
     authorize: list[Callable[[Dispatch], None]] = field(default_factory=list)  # first, so that its refusal is told
+    place: list[Callable[[Dispatch, ResolvedMember], RunSpec]] = field(default_factory=list)  # settles `on`
     accept: list[Callable[[Dispatch, ResolvedMember], RunSpec]] = field(default_factory=list)  # amends or refuses
     dropped: list[Callable[[Dispatch, Cancelled | Failed], None]] = field(default_factory=list)  # it left the queue
     started: list[Callable[[Execution], None]] = field(default_factory=list)
@@ -29,6 +30,9 @@ class Steps:
 
     # Why a dispatch must wait, if it must. It is asked often; call `queue.wake()` when the answer may have changed.
     admit: list[Callable[[Dispatch], str | None]] = field(default_factory=list)
+    # The queue has started what it can on this machine. What is left may go elsewhere, and these say why it has not.
+    passed: list[Callable[[], None]] = field(default_factory=list)
+    explain: list[Callable[[Dispatch], str | None]] = field(default_factory=list)
     # A slow test, once it is admitted. False sends it back to the queue, where `admit` must then say why.
     preflight: list[Callable[[Dispatch], Awaitable[bool]]] = field(default_factory=list)
     prepare: list[Callable[[Plan], Awaitable[None]]] = field(default_factory=list)  # raising fails the dispatch

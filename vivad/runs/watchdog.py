@@ -20,6 +20,7 @@ from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.grant import forbidden
 from vivad.model.language import english
 from vivad.model.moments import FOR_EVER, format_duration, parse_duration
+from vivad.model.options import RunOptions
 from vivad.model.record import seconds_of
 from vivad.model.settings import BACKGROUND_WAIT, LIMIT_WAIT, LINGER, STALL, TIMEOUT
 from vivad.runs.run import Run
@@ -35,6 +36,12 @@ class Deadline(NamedTuple):
     at: float  # in the run's working time
     reason: FailureReason | None  # None: it lingers after a good result
     detail: str | None
+
+
+def time_limits(store: Store, options: RunOptions) -> tuple[float, float]:
+    """The seconds that a run may take in all, and in silence."""
+    timeout, stall = options.timeout or store.settings[TIMEOUT], options.stall or store.settings[STALL]
+    return parse_duration(timeout or FOR_EVER), parse_duration(stall or FOR_EVER)
 
 
 @component
@@ -67,6 +74,12 @@ class Watchdog:
     def reconsider(self) -> None:
         for watch in self._watches.values():
             watch.look_soon()
+
+    def ended_elsewhere(self, run: Run, limit: str) -> None:
+        """In the open transaction. Another machine keeps the time of its own runs, and has ended this one."""
+        if watch := self._watches.get(run.execution.id):
+            deadline = watch.passed(limit)
+            self.runs.stop(run, deadline.reason, deadline.detail, deadline.reason is None)
 
     def hear(self, run: Run, live: Outcome) -> None:
         if watch := self._watches.get(run.execution.id):
@@ -105,7 +118,7 @@ class _Watch:
 
     def _look(self) -> None:
         run = self._run
-        if run.execution.status != "running" or not run.process.alive:
+        if run.execution.status != "running" or not run.process.alive or run.execution.silent_since:
             return
         worked = self._worked()
         self._listen(worked)
@@ -135,20 +148,31 @@ class _Watch:
                 self._size, self._heard = log.st_size, max(worked - max(silent, 0), self._looked)
         self._looked, self._rested = worked, rested
 
+    def passed(self, limit: str) -> Deadline:
+        """What it means that the run has passed its `timeout` or its `stall`."""
+        timeout, stall = time_limits(self._store, self._run.execution.options)
+        return self._deadlines(timeout, stall)[0 if limit == "timeout" else -1]
+
     def _deadline(self) -> Deadline:
-        live, options, settings = self._live, self._run.execution.options, self._store.settings
-        timeout = parse_duration(options.timeout or settings[TIMEOUT] or FOR_EVER)
-        stall = parse_duration(options.stall or settings[STALL] or FOR_EVER)
+        execution = self._run.execution
+        limits = [parse_duration(FOR_EVER)] * 2 if execution.machine else time_limits(self._store, execution.options)
+        return min(self._deadlines(*limits), key=attrgetter("at"))
+
+    def _deadlines(self, timeout: float, stall: float) -> list[Deadline]:
+        """The first is for its time in all, and the last for its silence."""
+        live, settings = self._live, self._store.settings
         if live.finished:
             at = min(self._changed + parse_duration(settings[LINGER]), timeout + SETTLING)
-            return Deadline(at, live.failure_reason, live.detail)
+            return [Deadline(at, live.failure_reason, live.detail)]
         if live.failure_reason:
-            return Deadline(self._changed + SETTLING, live.failure_reason, live.detail)
+            return [Deadline(self._changed + SETTLING, live.failure_reason, live.detail)]
         if live.only_commands_left:
             at = min(self._changed + parse_duration(settings[BACKGROUND_WAIT]), timeout + SETTLING)
-            return Deadline(
-                at, None, english("It left a command running in the background after its answer, which Viva ended.")
-            )
+            return [
+                Deadline(
+                    at, None, english("It left a command running in the background after its answer, which Viva ended.")
+                )
+            ]
         after = english("its result, with background work still running") if live.pending else None
         limited = live.retrying == "rate_limited"
         after = english("a rate limit") if limited else after
@@ -169,9 +193,10 @@ class _Watch:
             # Silence after a retry is otherwise the model at work on a long answer.
             if self._retried >= at or (limited and READERS[self._run.execution.reader or ""].waits_silently):
                 trouble = english("out of reach") if live.retrying == "network_unreachable" else english("refusing it")
-                deadlines.append(
+                deadlines.insert(
+                    1,
                     Deadline(
                         at, live.retrying, english(f"The service was still {trouble} after {settings[LIMIT_WAIT]}.")
-                    )
+                    ),
                 )
-        return min(deadlines, key=attrgetter("at"))
+        return deadlines

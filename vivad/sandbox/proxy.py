@@ -15,7 +15,7 @@ import structlog
 from msgspec.structs import replace
 
 from viva_proxy.hosts import Host
-from viva_proxy.policy import BELL, FORMAT, POLICY, Policy
+from viva_proxy.policy import BELL, FORBIDDEN_PORTS, FORMAT, POLICY, Policy
 from vivad.model.home import Home
 from vivad.system.component import component
 from vivad.system.environment import allowed
@@ -47,6 +47,11 @@ class ProxyProcess:
             lock = open(self.folder / _LOCK, "ab")  # noqa: SIM115
             threading.Thread(target=self._await_end, args=(lock, asyncio.get_running_loop()), daemon=True).start()
             self._watched = True
+
+    def forbid(self, ports: list[int]) -> None:
+        """To every job, live ones too, in place of those forbidden before."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        replace_privately(self.folder / FORBIDDEN_PORTS, "".join(f"{port}\n" for port in ports).encode())
 
     def watch(self) -> None:
         """For when the shell is killed too, or the proxy ends just as a job comes."""

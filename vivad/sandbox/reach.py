@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from viva_proxy.hosts import parse_host
-from viva_proxy.policy import Policy
+from viva_proxy.policy import FORBIDDEN_PORTS, Policy, recorded
 from viva_supervisor import Rule
 from viva_supervisor.job import Fence
 from viva_supervisor.platform import Platform
@@ -69,7 +69,8 @@ class Reach:
         self.proxy.require()
         policy = replace(self.policy, folder=str(folder))
         ports = [policy.port, *policy.served, *(host.port for host in policy.local if host.port)]
-        return Fence(self.proxy.folder, msgspec.json.encode(policy), ports)
+        forbidden = recorded(self.proxy.folder, FORBIDDEN_PORTS)
+        return Fence(self.proxy.folder, msgspec.json.encode(policy), [it for it in ports if str(it) not in forbidden])
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """`env`, with the proxy in the place of the owner's."""

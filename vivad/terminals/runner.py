@@ -28,7 +28,7 @@ class TerminalRunner(LocalRunner):
 
     async def _start(self, launch: Launch, job: Job) -> Begun:
         execution, argv = launch.execution, launcher_argv(job, interactive=True)
-        path, name = execution.work_location.path, launch.assignee.member.name
+        path, name = execution.work_location.path, self.store.member_name(execution.member_id)
         pane = target(path)
         marks = [showing(pane, execution.id), ["set-option", "-p", "-t", pane, "@agent", "1"]]
         await self.terminals.add_tab(path, name, argv, [*marks, *_at_its_end(pane, job.folder / SCREEN)])

@@ -77,7 +77,7 @@ class WorktreePreparation:
             checkouts.append(Checkout(each.repository, each.path, each.branch, each.base, tip))
         # A reader waits too: it could write the caches that setup, with its secrets, is using.
         async with _setting_up.setdefault(worktrees[0].path, asyncio.Lock()):
-            for each in worktrees if dispatch.mode == "write" else []:
+            for each in worktrees if dispatch.mode == "write" and not dispatch.machine else []:
                 try:
                     await self.setup.set_up(each, checkouts, dispatch)
                 except VivaError:  # No run follows, whose end would note it.

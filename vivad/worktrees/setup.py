@@ -74,18 +74,8 @@ class WorktreeSetup:
             without = (
                 english(f" It ran without {', '.join(withheld)}, since a member has written here.") if withheld else ""
             )
-            raise VivaError(
-                "UNAVAILABLE",
-                english(
-                    f"the setup command of {repository.path} failed with exit code {ran.exit_code}: {ran.tail[-500:]}"
-                ),
-                (
-                    english(f"Its output is in {ran.output}.")
-                    + without
-                    + english(" Try it with `vivactl repo check`, then dispatch again. ")
-                    + refusal_note(ran.refused_hosts, repository.path)
-                ).strip(),
-            )
+            again = english(" Try it with `vivactl repo check`, then dispatch again. ")
+            raise setup_failure(repository, ran, english(f"Its output is in {ran.output}.") + without + again)
         await self.store.persist(partial(self.store[Worktree].update, worktree, set_up=True))
 
     async def setup_secrets(self, repository: Repository, checkouts: list[Checkout], folder: Path) -> dict[str, str]:
@@ -150,6 +140,13 @@ class WorktreeSetup:
 
     def values_of(self, repository: Repository, names: list[str]) -> dict[str, str]:
         return {name: value for name, value in self.passed_values.read(repository.passed).items() if name in names}
+
+
+def setup_failure(repository: Repository, ran: ShellResult, advice: str) -> VivaError:
+    message = english(
+        f"the setup command of {repository.path} failed with exit code {ran.exit_code}: {ran.tail[-500:]}"
+    )
+    return VivaError("UNAVAILABLE", message, (advice + refusal_note(ran.refused_hosts, repository.path)).strip())
 
 
 async def are_the_owners(checkouts: list[Checkout]) -> bool:

@@ -114,7 +114,7 @@ class ExecutionHandlers:
             self.integration_timing.stop_all()
         if not (call.run or isinstance(subject, Execution)):
             await self.rechecks.stop(subject.id if subject else None)
-        await self.store.until(lambda: all(run.execution.settled for run in stopping))
+        await self.store.until(lambda: all(run.execution.settled or run.execution.silent_since for run in stopping))
         if subject is None:  # The end of those runs has called for it again.
             self.integration_timing.stop_all()
         return result()

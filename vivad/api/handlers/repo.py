@@ -48,7 +48,7 @@ from vivad.worktrees import queries, registry
 from vivad.worktrees.listing import scope_of
 from vivad.worktrees.moving import repair, require_same
 
-_SINGLE = ("setup", "check", "fix", "review", "review_prompt", "ports", "network", "memory", "branch_prefix")
+_SINGLE = ("setup", "check", "fix", "review", "review_prompt", "ports", "network", "memory", "branch_prefix", "on")
 _LISTS = (
     "allow_read",
     "sibling",
@@ -99,7 +99,10 @@ class RepoHandlers:
             hint = "Give it from the repository's top, such as `qa` or `src/*.check.ts`."
             raise VivaError("INVALID", f"the test path {outside[0]!r} is not inside the repository", hint)
         opened = self.vetting.checked_options(
-            call, RunOptions(memory=args.memory, allow_write=args.allow_write, allow_socket=args.allow_socket)
+            call,
+            RunOptions(
+                on=args.on or None, memory=args.memory, allow_write=args.allow_write, allow_socket=args.allow_socket
+            ),
         )
         args.allow_read = self.vetting.checked_options(call, RunOptions(allow_read=args.allow_read)).allow_read
         args.sibling = [str(self.vetting.sibling(call, path, given)) for given in args.sibling]

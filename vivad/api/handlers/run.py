@@ -104,6 +104,7 @@ class RunHandlers:
             return call.commit(lambda: self._typed(earlier))
         await self.sandboxes.require(earlier.options)
         options = replace(earlier.options, interactive=args.interactive or (in_terminal and not call.run))
+        options.on = args.on or options.on
         return await self.requests.start_one(
             call, lambda: self.continuations.steer(earlier, call.request, args.text, options, args.now, args.fresh)
         )

@@ -1,6 +1,6 @@
 """The daemon's part of `vivactl init` and `vivactl doctor`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -46,6 +46,7 @@ class SetupHandlers:
     self_test: SelfTest
     channels: Channels
     chats: Chats
+    pool_findings: Callable[[], Iterator[Finding]]
 
     @handles(STARTERS)
     def starters(self, call: Call, args: Arguments) -> Team:
@@ -72,6 +73,7 @@ class SetupHandlers:
         findings += unknown_worktrees(self.store, self.home)
         findings += in_the_shell(self.catalogs.current(), shell)
         findings += self.chats.findings()
+        findings += self.pool_findings()
         return [*findings, *self._team(members, shell), *_notifications(self.outbox), *self.channels.findings()]
 
     @handles(SELF_TEST)

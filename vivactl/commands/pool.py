@@ -1,0 +1,69 @@
+"""Let other machines take this one's runs."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from vivactl.client import Refusal, ask
+from vivactl.derive import prints, shown, takes
+from vivactl.machines.adding import add_machine
+from vivactl.text import say, table, when
+from vivad.model.home_paths import home_folder
+from vivad.protocol.machine import stored_machine
+from vivad.protocol.pool import ADD, GIVE_UP, REMOVE, START, STATUS, STOP, GivenUp, Joining, PoolView, Start
+from vivad.protocol.ssh import run_there
+
+app = typer.Typer()
+Destination = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[SSH_DESTINATION]...", help="For a machine that is not yet known, as with `machine add`."),
+]
+
+
+@prints(STOP, app)
+@prints(REMOVE, app)
+@prints(STATUS, app)
+def _print(pool: PoolView) -> None:
+    if not pool.on:
+        say("The pool is off. To start it: vivactl pool start")
+        return
+    say(f"The pool is on, with {'its own Temporal' if pool.temporal == 'embedded' else pool.temporal}.", "bold")
+    if pool.problem:
+        say(f"Nothing is offered: {pool.problem}.", "red")
+    rows = (
+        (it.name, it.state.replace("_", " "), f"{it.running}/{it.slots}" if it.slots else it.running, it.engines)
+        for it in pool.machines
+    )
+    table(rows, ("machine", "state", "runs", "engines"))
+    for it in pool.machines:
+        if it.problem:
+            say(f"Since {when(it.since)}, {it.problem}" if it.state == "out_of_reach" else f"{it.name}: {it.problem}")
+    if len(pool.machines) == 1:
+        say("Join a machine: vivactl pool add NAME [SSH_DESTINATION]")
+
+
+@app.command("start")
+@shown(_print, help=START.help)
+@takes(Start)
+def _start(args: Start) -> PoolView:
+    args.path = os.environ.get("PATH", "")
+    return ask(START, args)
+
+
+@app.command("add")
+@shown(_print, help=ADD.help)
+@takes(Joining)
+def _add(args: Joining, destination: Destination = None) -> PoolView:
+    if not ask(STATUS).on:
+        raise Refusal("CONFLICT", "the pool is off", "Start it first: vivactl pool start")
+    machine = add_machine(args.name, destination)[0] if destination else stored_machine(home_folder(), args.name)
+    if (started := run_there(machine, machine.program, "daemon", "start", seconds=120)).returncode:
+        said = started.stderr.decode(errors="replace").strip()[-500:]
+        raise Refusal("UNAVAILABLE", f"the daemon does not start on {args.name}: {said}", "Run `vivactl doctor` there.")
+    return ask(ADD, args)
+
+
+@prints(GIVE_UP, app)
+def _given_up(it: GivenUp) -> None:
+    say(f"Gave up {it.id} on {it.machine}. To go on with its task: vivactl continue {it.id} --on here")

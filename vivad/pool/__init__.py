@@ -1,0 +1,1 @@
+"""Runs on other machines. Nothing here is imported until the owner uses a pool."""

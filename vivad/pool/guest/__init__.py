@@ -1,0 +1,1 @@
+"""The far side: what a machine does for the first machine of its pool."""

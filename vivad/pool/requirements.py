@@ -1,0 +1,26 @@
+"""What a pool needs beside Viva, and how to get it."""
+
+import os
+import shutil
+from pathlib import Path
+
+import vivad
+from vivad.model.errors import VivaError
+
+NO_SDK = VivaError(
+    "UNAVAILABLE",
+    "Temporal's SDK, the extra `pool`, is not installed",
+    "In Viva's checkout on that machine: `uv tool install --reinstall '.[pool]'`, then `vivactl daemon restart`.",
+)
+
+
+def find_temporal(given: str | None, paths: list[str]) -> str:
+    """The one given, or on the PATH, or that `scripts/check` has put into Viva's checkout."""
+    own = Path(vivad.__file__).parents[1] / ".tools/temporal/bin"
+    if found := shutil.which(given or "temporal", path=os.pathsep.join([*filter(None, paths), str(own)])):
+        return os.path.abspath(found)
+    hint = (
+        "Get it with `brew install temporal` or `conda install -c conda-forge temporalio-cli`, and give "
+        "--temporal FILE if it is not on your PATH. Or name a running one with --address."
+    )
+    raise VivaError("UNAVAILABLE", f"{given} is not a program" if given else "Temporal is not installed", hint)

@@ -1,0 +1,2 @@
+ALTER TABLE repositories ADD COLUMN "on" TEXT;
+ALTER TABLE executions ADD COLUMN silent_since TEXT;
