@@ -11,6 +11,7 @@ from reference.markdown import code, table
 from vivad.model import options
 from vivad.protocol.channel import Channel
 from vivad.protocol.command import Command
+from vivad.protocol.pool import channel_of
 from vivad.protocol.table import declared_commands
 
 
@@ -30,7 +31,7 @@ def _channels() -> dict[str, Channel[Any]]:
     modules = (module for name, module in list(sys.modules.items()) if name.startswith("vivad.protocol."))
     values = [value for module in modules for value in vars(module).values()]
     values += [each for value in values if isinstance(value, dict) for each in value.values()]
-    return {value.name: value for value in values if isinstance(value, Channel)}
+    return {value.name: value for value in [*values, channel_of("MACHINE")] if isinstance(value, Channel)}
 
 
 def _allowed(channel: Channel[Any]) -> str:
@@ -38,7 +39,7 @@ def _allowed(channel: Channel[Any]) -> str:
         every = names == set(it.arguments.__struct_fields__)
         return code(it.name) + ("" if every else f" ({', '.join(sorted(names)) or 'none'})")
 
-    return ", ".join(sorted(request(*each) for each in channel.may.items()))
+    return ", ".join(sorted(request(*each) for each in channel.may.items())) or "None"
 
 
 def page() -> Iterator[str]:

@@ -81,8 +81,8 @@ class ExecutionView(Struct):
     order: str | None  #: The execution whose `--fix` or `--review` it carries out.
     round: Round | None
     review: Review | None
-    machine: str | None  # of the pool; None is this one
-    silent_since: str | None  # while that is out of reach
+    machine: str | None  #: Where in the pool it runs. Null is this machine.
+    silent_since: str | None  #: Set while that machine is silent. `verdict` then says `out_of_reach`.
 
 
 class ExecutionFilter(Scope):
