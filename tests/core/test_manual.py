@@ -51,6 +51,13 @@ def test_links_lead_somewhere():
             assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
 
 
+@pytest.mark.parametrize("readme", ["README.md", "README.zh.md"])
+def test_the_readme_leads_to_every_page(readme):
+    linked = (ROOT / readme).read_text().replace(".zh.md", ".md")
+    pages = {str(page.relative_to(ROOT)).replace(".zh.md", ".md") for page in (ROOT / "docs").rglob("*.md")}
+    assert [page for page in pages if f"({page})" not in linked] == []
+
+
 def test_the_hand_written_pages_are_short():
     written = [page for page in PAGES if page.parent.name != "reference" and not page.name.endswith(".zh.md")]
     words = {str(page.relative_to(ROOT)): len(page.read_text().split()) for page in written}
