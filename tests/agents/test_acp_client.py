@@ -67,3 +67,32 @@ def test_an_agent_that_dies_is_not_waited_for_while_its_child_holds_the_pipe(tmp
     child = "import subprocess; subprocess.Popen(['cat'])"  # which ends only when the client closes the pipe
     outcome = run_turn(tmp_path, f"{child}; say('Half'); sys.exit(3)")
     assert (outcome.failure_reason, outcome.summary) == ("agent_error", "Half")
+
+
+LIMIT, WHOLE = "max_iterations_reached(90/90)", "text_response(finish_reason=stop)"
+
+
+@pytest.mark.parametrize(
+    ("stop", "logged", "cause"),
+    [
+        *((each, [], each) for each in ("max_tokens", "max_turn_requests", "refusal", "cancelled", "new", "")),
+        ("end_turn", [], None),
+        ("end_turn", [("s", WHOLE)], None),
+        ("end_turn", [("s", LIMIT)], LIMIT),
+        ("end_turn", [("s", "partial_stream_recovery")], "partial_stream_recovery"),
+        ("end_turn", [("s", "text_response(finish_reason=length)")], "text_response(finish_reason=length)"),
+        ("end_turn", [("subagent", LIMIT), ("s", WHOLE), ("s", LIMIT), ("subagent", LIMIT)], None),
+        ("end_turn", [("subagent", WHOLE), ("compressed", LIMIT), ("compressed", WHOLE)], LIMIT),
+    ],
+)
+def test_only_a_turn_that_ended_of_its_own_accord_is_a_success(tmp_path, stop, logged, cause):
+    line = (  # as Hermes writes it
+        "2027-01-04 22:14:55 [INFO] agent.conversation_loop: Turn ended: reason={1} model=stub-model api_calls=90/90 "
+        "budget=90/90 tool_turns=90 last_msg_role=assistant response_len=19 session={0}"
+    )
+    ending = [{"type": "acp.message", "text": "Half is done."}, {"type": "acp.end", "reason": stop}]
+    lines = ['{"type": "acp.session", "id": "s"}', *(line.format(*each) for each in logged), *map(json.dumps, ending)]
+    (tmp_path / "log").write_text("\n".join(lines))
+    outcome = Stream("acp", tmp_path / "log", None).conclude(0)
+    assert (outcome.failure_reason, outcome.summary) == (None if cause is None else "agent_error", "Half is done.")
+    assert cause is None or f"cut off ({cause})" in outcome.detail

@@ -9,6 +9,8 @@ import pytest
 from support import clis
 from support.harness import git
 from support.model_stub import ModelStub
+from vivad.agents.events import TurnLogged
+from vivad.agents.readers.acp import complaint
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 PROGRAMS = {"hermes": TOOLS / "hermes/bin/hermes", "kimi": TOOLS / "kimi/node_modules/.bin/kimi"}
@@ -68,6 +70,9 @@ def test_a_commit_through_a_restart_a_continuation_with_vivas_tools_and_an_overl
         assert first["sandbox"] != "none" and first["session_id"]
         assert git(repo, "log", "--format=%s", f"main..{first['work_location']['branch']}") == "Add tea"
         assert "Add tea, 好吗?" in stub.last.text and stub.last.model == "stub-model"
+        if name == "hermes":  # The line that tells of its iteration limit, which takes too long to reach.
+            logged = [event for line in viva.output(first["id"]).splitlines() for event in complaint(line)]
+            assert TurnLogged(first["session_id"], None) in logged
         transcript = viva.call("logs", id=first["id"])["text"]
         assert re.search(r"(?ms)^call .*git commit.*^result .*brewed.*^agent  茶 is added", transcript), transcript
 

@@ -117,6 +117,13 @@ class Remark(Struct):
     text: str
 
 
+class TurnLogged(Struct):
+    """How a turn ended by the agent's own log, which may say more than its result. It may be a subagent's turn."""
+
+    session: str
+    cut_off: str | None  # why, if it did not end of its own accord
+
+
 class Logged(Struct):
     """A line of the CLI's routine log, which only `--raw` shows."""
 
@@ -146,6 +153,7 @@ AgentEvent = (
     | Ended
     | Unfinished
     | Remark
+    | TurnLogged
     | Logged
     | Printed
 )

@@ -61,6 +61,7 @@ class Progress:
         self._background: set[str] = set()
         self._commands: set[str] = set()
         self._unfinished = 0
+        self._logged: deque[events.TurnLogged] = deque(maxlen=MOST_TRACKED)
 
     @property
     def circling(self) -> bool:
@@ -88,6 +89,7 @@ class Progress:
                 self._track(event)
             case events.Ended():
                 self._end(event)
+                self._heed_log(now)
             case _:
                 self._note(event)
 
@@ -99,6 +101,8 @@ class Progress:
                 self.refusals.deny(tool)
             case events.Unfinished():
                 self._unfinished += 1
+            case events.TurnLogged():
+                self._logged.append(event)
             case events.Answering():
                 self.problem = None
             case events.Swapped(model):
@@ -177,3 +181,12 @@ class Progress:
         self.results += 1
         self._unfinished = 0
         self.finished = not (event.more or self._background)
+
+    def _heed_log(self, now: float) -> None:
+        """Subagents end before the agent, in sessions of their own. A review of its memory may follow, in the same."""
+        sessions = [each.session for each in self._logged]
+        if sessions and not self.problem:
+            own = self.session_id if self.session_id in sessions else sessions[-1]  # Compressing it renames a session.
+            if cause := next(each.cut_off for each in self._logged if each.session == own):
+                self._suffer(events.Trouble(cause, reason="agent_error"), now)
+        self._logged.clear()

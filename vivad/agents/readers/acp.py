@@ -9,6 +9,9 @@ from vivad.agents.outcome import Spend, tokens
 
 AUTH_REQUIRED = -32000
 _ROUTINE = re.compile(r"[\d :,.TZ-]{19,30}\[(DEBUG|INFO|WARNING)\] ")
+# Hermes answers `end_turn` also at its iteration limit, with a summary that reads like any other.
+_TURN_ENDED = re.compile(r"agent\.\w+: Turn ended.{0,80}? reason=(.{1,200}?) model=.* session=(\S+)")
+_OF_ITS_OWN_ACCORD = re.compile(r"text_response\((?!finish_reason=(length|content_filter))|fallback_prior_turn_content")
 
 
 def event(line: Loose) -> Iterator[events.AgentEvent]:
@@ -35,7 +38,15 @@ def event(line: Loose) -> Iterator[events.AgentEvent]:
 
 
 def complaint(text: str) -> list[events.AgentEvent]:
-    return [events.Logged()] if _ROUTINE.match(text) else []
+    if not (routine := _ROUTINE.match(text)):
+        return []
+    if ended := _TURN_ENDED.match(text, routine.end()):
+        return [events.TurnLogged(ended[2], None if _OF_ITS_OWN_ACCORD.match(ended[1]) else _cut_off(ended[1]))]
+    return [events.Logged()]
+
+
+def _cut_off(reason: str) -> str:
+    return f"The turn was cut off ({reason})"
 
 
 def _billed(usage: Loose) -> Iterator[events.AgentEvent]:
@@ -47,5 +58,5 @@ def _billed(usage: Loose) -> Iterator[events.AgentEvent]:
 
 def _end(reason: str) -> Iterator[events.AgentEvent]:
     if reason != "end_turn":
-        yield events.Trouble(f"The turn was cut off ({reason})", reason="agent_error")
+        yield events.Trouble(_cut_off(reason), reason="agent_error")
     yield events.Ended()
