@@ -220,11 +220,35 @@ def test_commits_that_the_owner_took_off_the_branch_are_not_delivered(viva, repo
     task = viva.call("worktree.adopt", path=str(pay))["task_id"]
     more(viva, task, commit("a"))
     git(pay, "rebase", "-q", "--onto", "main", "HEAD^")
+    result, report = viva.call("task.show", id=task)["result"], viva.call("report")
+    assert (result["state"], [flag["kind"] for flag in result["flags"]]) == ("held", ["dropped_commits"])
+    assert not report["ready"] and "Go on from my branch" in report["held"][0]["remedies"][0]
     for refusal in (viva.refused("deliver", id=task, no_pr=True), viva.refused("land", ids=[task])):
         assert "taken off feat/pay" in refusal.message
     more(viva, task, "true")
     viva.call("deliver", id=task, no_pr=True)
     assert git(remote, "log", "--format=%s", "main..feat/pay") == "feat: add a"
+
+
+def test_adopted_work_is_proven_without_the_uncommitted_files_that_land_leaves_out(viva, repo, tmp_path):
+    git(repo, "worktree", "add", "-q", "-b", "feat/pay", pay := tmp_path / "pay")
+    (pay / "helper").write_text("mine\n")
+    (pay / "notes").write_text("mine\n")
+    viva.call("repo.set", path=str(repo), check="test ! -e a || test -e helper")
+    task = viva.call("worktree.adopt", path=str(pay))["task_id"]
+    assert more(viva, task, commit("a"))["success"]
+    viva.ctl("wait", task, code=1)
+    assert viva.call("task.show", id=task)["result"]["held_by"] == ["integration"]
+    assert "without the uncommitted files" in viva.ctl("report").stdout
+    more(viva, task, "git add helper && git commit -qm helper")
+    viva.ctl("wait", task)
+    assert viva.call("task.show", id=task)["result"]["proven"]
+    viva.member("rev", "reviewer")
+    viva.wait(viva.call("dispatch", task=task, to="rev", mode="read_only", prompt="vivactl review pass Fine"))
+    assert [flag["kind"] for flag in viva.call("report")["held"][0]["flags"]] == ["reviewed_uncommitted"]
+    viva.ctl("approve", task)
+    viva.ctl("land", task)
+    assert (repo / "helper").exists() and not (repo / "notes").exists()
 
 
 def test_each_squashed_delivery_adds_one_commit_to_a_branch_that_was_there(viva, repo, remote):

@@ -3,12 +3,12 @@
 from vivad.delivery.changesets import Changeset
 from vivad.git.bases import merge_targets
 from vivad.git.git import git, is_ancestor, resolve
-from vivad.git.inspection import branch_tip
 from vivad.git.own_objects import own_objects
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.language import english
 from vivad.model.places import Worktree
+from vivad.model.standing import step_for_dropped
 from vivad.model.task_result import Hold, TaskResult, holds_on
 from vivad.model.work import Task
 from vivad.store.store import Store
@@ -33,6 +33,8 @@ async def require_clearance(store: Store, changeset: Changeset, merging: bool) -
         if holds == ["conflict"]:
             ask = f'`vivactl continue {writer} "Merge {changeset.into} and resolve the conflicts"`'
             hint = english(f"Try {ask}. To push it as it is, `vivactl approve {task_id}`.")
+        elif step := step_for_dropped(writer, result):
+            hint = english(f"Try `{step}`. To take it as it is, `vivactl approve {task_id}`.")
         elif holds == ["integration"]:
             hint = english(f"See `vivactl why {task_id}`. To push it as it is, `vivactl approve {task_id}`.")
         raise VivaError(
@@ -43,23 +45,7 @@ async def require_clearance(store: Store, changeset: Changeset, merging: bool) -
     if merging and (shortfall := shortfall_of(store, changeset)) and not worktree.is_approved:
         raise VivaError("CONFLICT", english(f"task {task_id} is no success: {shortfall}"), _LOOK.format(task_id))
     with own_objects(changeset.repository):
-        await _refuse_dropped(changeset, worktree)
         await _refuse_carried(store, changeset, worktree)
-
-
-async def _refuse_dropped(changeset: Changeset, worktree: Worktree) -> None:
-    """Commits that the owner has reset or amended away, perhaps for a secret in them, must not come back."""
-    repository, task, link = changeset.repository, changeset.task, worktree.link
-    if link is None or (task.origin and task.origin.pull) or not (tip := await branch_tip(repository, link.branch)):
-        return
-    shared = await git(repository, "merge-base", link.head, changeset.commit, ok=None)
-    if shared.code:
-        return
-    settled = await merge_targets(repository, worktree.base_ref)
-    if dropped := (await git(repository, "rev-list", "-1", shared.text, "--not", tip, *settled, "--")).text:
-        message = f"task {task.id} has {dropped[:10]}, which you have since taken off {link.branch}"
-        again = f'`vivactl continue {changeset.writers[-1].id} "Go on from {link.branch} as it is now"`'
-        raise VivaError("CONFLICT", message, f"Try {again}. To have it after all, merge {worktree.branch} there.")
 
 
 def _refuse_unjudged(changeset: Changeset, worktree: Worktree, result: TaskResult) -> None:

@@ -16,6 +16,9 @@ HoldingKind = Literal[
     #: It brings a commit that you took off the base, one from another branch of yours, or one that an earlier task has
     #: since rewritten or discarded. Not if you only rebased or reworded it, or named it with `--base`.
     "foreign_commits",
+    "dropped_commits",  #: It brings a commit that you have since taken off the branch that it works for.
+    #: In an adopted worktree, its review sees uncommitted files that `land` leaves out. Commit them, or approve it.
+    "reviewed_uncommitted",
     #: A test that the base has is gone. Not if it was moved or renamed, or went with the code that it tests.
     "tests_deleted",
     "tests_skipped",  #: An existing test gains a skip, or another gains `.only`. A new test may have a skip of its own.

@@ -53,8 +53,14 @@ def proof_words(trials: list[OnBase]) -> list[str]:
     return [trial_words(each) for each in trials] or [tr("Not proven: it has not been tested on today's base.")]
 
 
+def step_for_dropped(id: str, result: TaskResult) -> str | None:
+    dropped = any(flag.kind == "dropped_commits" for flag in result.flags)
+    return english(f'vivactl continue {id} "Go on from my branch as it is now"') if dropped else None
+
+
 def steps_for_held(task_id: str, run_id: str | None, result: TaskResult, trials: list[OnBase]) -> list[str]:
-    id, steps = run_id or task_id, []
+    id = run_id or task_id
+    steps = [step] if (step := step_for_dropped(id, result)) else []
     for trial in (each for each in trials if each.proof.holds):
         fault = english("resolve the conflict") if trial.proof.outcome == "conflict" else english("make the check pass")
         step, others = english(f'vivactl continue {id} "Merge {trial.base} and {fault}"'), trial.proof.clashes_with

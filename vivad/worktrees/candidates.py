@@ -19,6 +19,7 @@ from vivad.model.places import Worktree
 from vivad.model.work import Task
 from vivad.protocol.events import WorktreeChanged
 from vivad.store.store import Store
+from vivad.worktrees.flags.linked import LINKED_KINDS, linked_flags
 from vivad.worktrees.flags.measuring import with_flags
 from vivad.worktrees.queries import worktrees_of
 
@@ -45,12 +46,12 @@ async def candidate_from(
 ) -> Candidate:
     known = worktree.candidate
     fixed = known if known and known.commit == now.commit else Candidate(now.head, now.commit, execution_id)
-    flags = [flag for flag in fixed.flags if flag not in fixed.elsewhere]
+    flags = [flag for flag in fixed.flags if flag not in fixed.elsewhere and flag.kind not in LINKED_KINDS]
     fixed = replace(fixed, head=now.head, flags=flags, targets=targets, residue=_residue(worktree))
     fixed = await with_flags(store, worktree, fixed, after_run=execution_id is not None or now.unstorable)
     detail = english("commit {id:.10} was left on a side branch or a detached HEAD")
     strays = [Flag("commits_elsewhere", detail.format(id=each.id), commit=each.id) for each in now.strays]
-    return replace(fixed, flags=fixed.flags + strays)
+    return replace(fixed, flags=await linked_flags(store, worktree, fixed) + fixed.flags + strays)
 
 
 def _residue(worktree: Worktree) -> Residue | None:

@@ -20,6 +20,7 @@ from vivad.model.work import Task
 from vivad.store.checks import check_of
 from vivad.store.repositories import repository_at
 from vivad.store.store import Store
+from vivad.worktrees.flags.linked import committed_part
 from vivad.worktrees.queries import latest_worktrees, write_runs
 from vivad.worktrees.results import result_of
 from vivad.worktrees.worktrees import standing_worktrees
@@ -38,6 +39,11 @@ class Entry(Struct, frozen=True):
     writer: Execution | None  # its last write run, whose access the check had
     hosts: list[str]  # those that the owner has allowed the task since
     payload: str | None = None  # the file of its trigger's request, where its check names that
+    part: str | None = None  # the commit that is merged in its place, where `land` leaves uncommitted files out
+
+    @property
+    def merged(self) -> str:
+        return self.part or self.commit
 
     @property
     def id(self) -> str:
@@ -95,7 +101,8 @@ def waiting_in(store: Store, repository: str) -> Waiting:
         changed = bool(each.candidate and each.candidate.commit != each.base)
         if standing and changed and is_finished(result) and each.task_id not in taken:
             taken.add(each.task_id)
-            waiting.finished.append(entry_of(store, each))
+            part = each.candidate and committed_part(store[Task].get(each.task_id), each, each.candidate)
+            waiting.finished.append(replace(entry_of(store, each), part=part))
         elif failed_its_check(store, result):
             waiting.failed.append(entry_of(store, each))
         else:
@@ -154,6 +161,6 @@ def digest(*facts: object) -> str:
 
 def seal_of(repository: Repository, base: str, entries: list[Entry]) -> str:
     """All that a verdict on these tasks together rests on."""
-    work = sorted((each.commit, each.check or "") for each in entries)
+    work = sorted((each.merged, each.check or "") for each in entries)
     settings = [getattr(repository, name) for name in ("setup", "check", "network", *_GRANTED)]
     return digest(base, work, settings)

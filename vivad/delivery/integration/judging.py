@@ -139,6 +139,8 @@ class Judge:
             together, alone = (terms_for(self.repository, it).access for it in (self._named(fault.shown_by), [entry]))
             if together != alone:
                 detail += english(" It then had less access. If the check needs more, give that to the repository.")
+        elif entry.part:
+            detail = english(f"{what} without the uncommitted files, which are not landed. Commit those that it needs.")
         elif entry.worktree.base != verdict.base:
             detail = english(f"{what} in a clean checkout once it is merged into {self.into}, which has moved.")
         else:

@@ -31,7 +31,7 @@ class TrialMerges:
         for each in entries:
             if merged.commit is None:
                 break
-            if (step := (merged.commit, each.commit)) not in self._steps:
+            if (step := (merged.commit, each.merged)) not in self._steps:
                 with own_objects(self.repository):
                     self._steps[step] = await self._merge(merged.commit, each)
             merged = self._steps[step]
@@ -52,10 +52,10 @@ class TrialMerges:
 
     async def _merge(self, tip: str, entry: Entry) -> Merged:
         repository = self.repository
-        if (tip == self.base or entry.worktree.after) and await is_ancestor(repository, tip, entry.commit):
-            return Merged(entry.commit)
-        merge = await merge_trees(repository, tip, await with_twins(self.store, repository, entry.commit, tip))
+        if (tip == self.base or entry.worktree.after) and await is_ancestor(repository, tip, entry.merged):
+            return Merged(entry.merged)
+        merge = await merge_trees(repository, tip, await with_twins(self.store, repository, entry.merged, tip))
         if not merge.clean:
             return Merged(None, merge.conflicts)
         message = f"Merge task {entry.id}: {entry.title}\n"
-        return Merged(await commit_tree(repository, merge.tree, [tip, entry.commit], message, stable=True))
+        return Merged(await commit_tree(repository, merge.tree, [tip, entry.merged], message, stable=True))
