@@ -35,11 +35,42 @@ def test_a_stack_across_repositories_arrives_whole(viva, repo, tmp_path):
     above = viva.wait(viva.call("run", text=f"echo 1 > client; {COMMIT}", after=[below], **place))["task_id"]
     (second / "api").write_text("mine")
     refusal = viva.refused("deliver", id=above, merge=True)
-    assert f"{repo} is delivered, but {second} cannot take the merge" in refusal.message
+    assert refusal.message.startswith(f"{second} cannot take the merge") and not (repo / "client").exists()
     assert (second / "api").read_text() == "mine" and viva.call("task.show", id=above)["status"] == "open"
     (second / "api").unlink()
     assert viva.call("deliver", id=above, merge=True)["status"] == "closed"
     assert (repo / "client").exists() and (second / "api").exists() and viva.call("report")["ready"] == []
+
+
+def test_landing_across_repositories_foresees_what_it_can_and_a_second_one_does_the_rest(viva, repo, tmp_path):
+    second = make_repository(tmp_path / "second")
+    remotes = [tmp_path / f"{name}.git" for name in "ab"]
+    for each, remote in zip((repo, second), remotes, strict=True):
+        git(tmp_path, "clone", "-q", "--bare", each, remote)
+        git(each, "remote", "add", "origin", remote)
+    text = f"echo 1 > client; {COMMIT}; cd ../../second*/$VIVA_TASK && echo 1 > api && {COMMIT}"
+    task = viva.wait(viva.call("run", text=text, to="dev", repo=[str(repo), str(second)]))["task_id"]
+
+    def landed():
+        return [git(each, "log", "-1", "--format=%s", "main") == "Work" for each in (repo, second, *remotes)]
+
+    (lock := second / ".git/refs/heads/main.lock").touch()
+    assert str(lock) in viva.ctl("land", task, code=1).stderr and not any(landed())
+    lock.unlink()
+    git(second, "config", "remote.origin.pushurl", tmp_path / "nowhere")
+    (failed,) = viva.json("land", task, "--push", code=1)["failed"]
+    assert str(second) in failed["reason"] and not any(landed())
+    git(second, "config", "--unset", "remote.origin.pushurl")
+
+    (hook := remotes[1] / "hooks/pre-receive").write_text("#!/bin/sh\nexit 1\n")  # which no dry run asks
+    hook.chmod(0o755)
+    (failed,) = viva.json("land", task, "--push", code=1)["failed"]
+    assert failed["reason"].startswith(f"only its work in {repo} is landed") and "Landing again" in failed["hint"]
+    assert landed() == [True, False, True, False]
+    hook.unlink()
+    (rest,) = viva.call("land", push=True)["landed"]
+    assert ([each["repository"] for each in rest["deliveries"]], rest["status"]) == ([str(second)], "closed")
+    assert all(landed())
 
 
 def test_a_merge_respects_the_state_of_the_owners_checkout(viva, repo):

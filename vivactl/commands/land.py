@@ -16,6 +16,9 @@ def command(args: Landing, as_json: AsJson = False) -> int:
     come along. With --push the push comes first, so a rejected one changes nothing. With --pr the tasks and their
     worktrees stay. Merging, signing and hooks are as for `deliver`.
 
+    For a task in several repositories, every merge, checkout and remote is tried before any branch moves. If one fails
+    even so, as by a remote's own hook, it says what has landed, and the next `land` does the rest.
+
     It also closes tasks that are already merged, and research, planning and review tasks that have their answer.
     Without `land`, those close after a week.
     """

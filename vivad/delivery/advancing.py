@@ -18,7 +18,9 @@ from vivad.model.errors import VivaError
 from vivad.model.language import english
 
 _MERGE = ("merge", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet")
-_UNDER_WAY = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "index.lock": "another git command"}
+_LOCKED = "another git command"
+_UNDER_WAY = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick"}
+_UNDER_WAY |= dict.fromkeys(("index.lock", "HEAD.lock", "ORIG_HEAD.lock"), _LOCKED)
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 
 
@@ -47,12 +49,14 @@ async def require_room(repository: Path, advance: Advance, vivas_home: Path) -> 
     if await tip_to_move(repository, advance.branch) != advance.old:
         message = english(f"{advance.branch} moved in {repository} while the result was being tested")
         raise VivaError("CONFLICT", message, english("Nothing was changed there. Try again."))
+    if (lock := common_dir(repository) / f"refs/heads/{advance.branch}.lock").exists():
+        raise _busy(repository, _LOCKED, lock)
     if not (checkout := await _checkout_on(repository, advance.branch, vivas_home)):
         return
     admin = git_dir(checkout) or common_dir(repository)
     for name, what in _UNDER_WAY.items():
         if (admin / name).exists():
-            raise _no_room(checkout, english(f"{what} is under way ({admin / name})"))
+            raise _busy(checkout, what, admin / name)
     with tempfile.TemporaryDirectory() as folder:
         env, sparse = {"GIT_INDEX_FILE": f"{folder}/index"}, await _sparseness(checkout)
         with suppress(FileNotFoundError):
@@ -165,6 +169,10 @@ def _names(names: list[str] | dict[str, tuple[str, str]]) -> bytes:
 async def _sparseness(checkout: Path) -> dict[str, str]:
     """Viva's git ignores sparse checkouts by default, which here would fill in what the owner left out."""
     return {"core.sparseCheckout": (await read_config(checkout)).get("core.sparsecheckout") or "false"}
+
+
+def _busy(checkout: Path, what: str, admin: Path) -> VivaError:
+    return _no_room(checkout, english(f"{what} is under way ({admin})"))
 
 
 def _no_room(checkout: Path, cause: str) -> VivaError:

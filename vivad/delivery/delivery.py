@@ -14,8 +14,8 @@ from vivad.delivery.advancing import advance_branch, require_room
 from vivad.delivery.cleaning import Cleaner
 from vivad.delivery.gh import GitHub
 from vivad.delivery.pulls import publish
-from vivad.delivery.pushing import push
-from vivad.delivery.records import Failure, Part, Shipment
+from vivad.delivery.pushing import push, require_pushable
+from vivad.delivery.records import Failure, Part, Shipment, tied_to
 from vivad.delivery.variants import pick_variant
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.home import Home
@@ -114,11 +114,17 @@ class Deliveries:
         shutil.rmtree(folder, ignore_errors=True)
 
     async def _require_readiness(self, shipment: Shipment) -> None:
-        for other in queries.shipments_of(self.store, shipment.request):
-            if other.failure and other.task_ids & shipment.task_ids:  # the rest of a task's work waits with it
-                raise other.failure.error
-        if shipment.advance:
-            await require_room(Path(shipment.repository), shipment.advance, self.home.path)
+        """In every repository that its tasks have work for: no part goes while another is known to fail."""
+        together = tied_to(shipment, queries.shipments_of(self.store, shipment.request))
+        if failure := next((each.failure for each in together if each.failure), None):
+            raise failure.error
+        waiting = [each for each in together if each.state == "planned"]
+        for each in waiting if len(waiting) == len(together) > 1 else []:
+            if each.push:
+                await require_pushable(Path(each.repository), each.push)
+        for each in waiting:  # last, since a remote may be slow to answer
+            if each.advance:
+                await require_room(Path(each.repository), each.advance, self.home.path)
 
     async def _ship(self, shipment: Shipment, folder: Path) -> None:
         """The push comes first, since it is the step that others can refuse and nobody can take back."""

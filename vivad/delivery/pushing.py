@@ -54,6 +54,18 @@ async def ask_hook(repository: Path, wanted: Push, changesets: list[Changeset]) 
     return None
 
 
+async def require_pushable(repository: Path, wanted: Push) -> None:
+    """As far as a dry run tells: the remote answers, takes the login, and has not moved on. Its hooks are not asked."""
+    force = [] if wanted.shared or wanted.inherited else ["--force"]  # `push` works out a lease for the others
+    trial = ("push", "--dry-run", *force, *_OPTIONS, "--", wanted.remote, _refspec(wanted))
+    tried = await git(repository, *trial, ok=None, seconds=TIME_LIMIT)
+    if tried.code:
+        moved = "\t[rejected]" in tried.text
+        cause = f"{wanted.branch} on {wanted.remote} has commits that the work lacks" if moved else tried.cause
+        hint = f"Check that `git pull` and `git push {wanted.remote}` work there, then try again."
+        raise VivaError("CONFLICT" if moved else "UNAVAILABLE", f"git push would fail in {repository}: {cause}", hint)
+
+
 async def push(store: Store, repository: Path, wanted: Push, folder: Path) -> None:
     """A rebased branch replaces what Viva pushed before, and never what anybody else added.
 

@@ -85,6 +85,15 @@ class Shipment(Record, kw_only=True):
         return {part.task_id for part in self.parts}
 
 
+def tied_to(shipment: Shipment, others: list[Shipment]) -> list[Shipment]:
+    """Itself, those that share a task with it, and so on."""
+    tied = [shipment]
+    for one in tied:
+        known = {each.id for each in tied}
+        tied += [each for each in others if each.id not in known and each.task_ids & one.task_ids]
+    return tied
+
+
 def delivered_by_task(shipments: list[Shipment]) -> dict[str, list[Delivered]]:
     found: dict[str, list[Delivered]] = {}
     for part in (part for each in shipments if not each.failure for part in each.parts):

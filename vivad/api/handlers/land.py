@@ -147,6 +147,7 @@ class LandHandlers:
         for each in reply.failed:
             if where := partly.get(each.task_id):
                 each.reason = english(f"only its work in {where} is landed. For the rest, {each.reason}")
+                each.hint += english(" Landing again does the rest.")
 
     async def close(self, call: Call, closing: ClosedTask) -> bool:
         """Unless it was taken up again during the checks."""
