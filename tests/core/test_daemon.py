@@ -1,5 +1,6 @@
 """The daemon's home, socket, protocol and database."""
 
+import fcntl
 import json
 import os
 import resource
@@ -176,3 +177,13 @@ def test_a_run_that_leaks_connections_cannot_exhaust_the_daemon(tmp_path_factory
         assert viva.process.poll() is None and not viva.errors()
     finally:
         viva.close()
+
+
+def test_a_start_outwaits_the_last_child_of_a_killed_daemon(stopped):
+    stopped.home.mkdir()
+    lock = stopped.home / "vivad.lock"
+    with lock.open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        stopped.process = subprocess.Popen(stopped.daemon, env=stopped.env)
+        until(lambda: str(lock.resolve()) in [each.path for each in psutil.Process(stopped.process.pid).open_files()])
+    assert until(lambda: stopped.answers() or stopped.process.poll())["pid"] == stopped.process.pid

@@ -2,10 +2,14 @@
 
 import fcntl
 import os
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from vivad.model.errors import VivaError
 from vivad.model.home_paths import home_folder, machines_folder, owner_socket
+
+_LOCK_TRIES = 50
 
 
 class Home:
@@ -55,14 +59,13 @@ class Home:
     def lock(self) -> None:
         """Held until this process ends. Without it a second bind would silently take the socket."""
         descriptor = os.open(self.lock_file, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise VivaError(
-                "CONFLICT",
-                f"a daemon is already running for {self.path}",
-                "Use that one, or end it with `vivactl daemon stop`.",
-            ) from None
+        # A child that a killed daemon was just starting holds the lock until it has become its own program.
+        for _ in range(_LOCK_TRIES):
+            with suppress(BlockingIOError):
+                return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.02)
+        hint = "Use that one, or end it with `vivactl daemon stop`."
+        raise VivaError("CONFLICT", f"a daemon is already running for {self.path}", hint)
 
 
 def current_home() -> Home:
