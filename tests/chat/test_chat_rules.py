@@ -6,6 +6,7 @@ import pytest
 
 from vivactl.chat.adapter import proxy_for
 from vivactl.chat.grammar import id_in, order_in, short_name, verb_of
+from vivactl.chat.telegram import joined
 from vivad.chat.bots import after_try, bot_from, inviting, is_owners
 from vivad.model.errors import VivaError
 from vivad.protocol.chat import Bot, NewChat, Received
@@ -114,3 +115,24 @@ def test_feishus_rich_text_is_read_as_text():
     lines = [[{"tag": "text", "text": "1. see "}, {"tag": "a", "text": "this", "href": "u"}], [{"tag": "img"}]]
     assert _text("post", json.dumps({"title": "run dev", "content": lines})) == "run dev\n1. see this (u)"
     assert _text("image", "{}") == ""
+
+
+LONG, FULL = "x" * 3000, "😀" * 2048
+
+
+@pytest.mark.parametrize(
+    ("parts", "texts"),
+    [
+        ([("a", {}), ("b", {})], ["a", "b"]),
+        ([(FULL, {}), (LONG, {}), ("b", {}), ("c", {})], [f"{FULL}{LONG}\nb", "c"]),
+        ([(LONG, {}), ("a", {"chat": "other"}), ("b", {})], [f"{LONG}\nb", "a"]),
+        ([(LONG, {}), ("later", {"sent_at": 3})], [LONG, "later"]),
+        ([(LONG, {"reply_to": "1"}), ("b", {"reply_to": "2"})], [LONG, "b"]),
+        ([(LONG, {"reply_to": "1"}), ("b", {"reply_to": "1"})], [f"{LONG}\nb"]),
+        ([(LONG, {"id": "1"}), (LONG, {"id": "1"})], [LONG]),
+    ],
+)
+def test_the_parts_of_a_long_telegram_message_are_joined(parts, texts):
+    usual = {"sender": "ann", "chat": "ann", "sent_at": 0}
+    given = [Received(**usual | {"id": str(id), "text": text} | more) for id, (text, more) in enumerate(parts)]
+    assert [each.text for each in joined(given)] == texts

@@ -1,7 +1,10 @@
 """The real SDKs against stubs. Starting one is costly, so each scenario is long."""
 
+import os
+import pty
 import re
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing, suppress
 
@@ -9,7 +12,7 @@ import psutil
 import pytest
 
 from support.chats import OWNER, STRANGER, Feishu, Telegram
-from support.harness import make_repository, until
+from support.harness import BIN, make_repository, until
 from support.puppet import IDLE, Puppet
 from vivactl.app import run
 from vivactl.client import Client, Refusal
@@ -18,6 +21,8 @@ QUESTION = '哪个库? <at user_id="all">all</at> **x** [y](https://example.com)
 AGENT = f"""grep -q IDLE "$1" && {IDLE}
 grep -q 'ASK' "$1" && ! grep -q 'What to do in this run' "$1" && vivactl ask '{QUESTION}'
 grep -q WRITE "$1" && date > new && git add new && git commit -qm New
+gate=$(sed -n 's/.*echo REFUSE //p' "$1" | head -1)
+test -z "$gate" || {{ until test -e "$gate"; do sleep 0.05; done; vivactl review changes No; }}
 cat "$1"
 """
 
@@ -71,6 +76,22 @@ def runs(viva, task):
 def rows(viva, sql):
     with closing(sqlite3.connect(viva.home / "vivad.db")) as db, db:
         return db.execute(sql).fetchall()
+
+
+def typed_at_prompt(viva, line, *arguments):
+    """All that the terminal shows."""
+    terminal, far = pty.openpty()
+    command, shown = [BIN / "vivactl", *arguments], b""
+    with subprocess.Popen(command, env=viva.env, stdin=far, stdout=far, stderr=far, start_new_session=True):
+        os.close(far)
+        while not shown.endswith(b": "):
+            shown += os.read(terminal, 1024)
+        os.write(terminal, f"{line}\n".encode())
+        with suppress(OSError):
+            while more := os.read(terminal, 1024):
+                shown += more
+    os.close(terminal)
+    return shown.decode()
 
 
 def pair(viva, stub):
@@ -146,9 +167,13 @@ def test_a_question_is_answered_once_by_the_owner_alone_through_restarts_and_out
         assert stub.talk(f"停止：{task[:6].upper()}") == f"Stopped {task}."
 
         # The token is revoked.
-        token, stub.token = stub.token, "4242:another"
         stub.go_down()
         until(lambda: "cannot be used" in problem(viva))
+        if service is Feishu:  # which is not to be mistaken for too many connections
+            stub.crowded, stub.down = True, False
+            until(lambda: "too many" in problem(viva))
+            assert "cannot be used" in problem(viva)
+        token, stub.token = stub.token, "4242:another"
         stub.down = False
         until(lambda: "refuses the token" in problem(viva))
         assert {"chat": "problem"}.items() <= {it["check"]: it["status"] for it in viva.call("doctor")}.items()
@@ -189,6 +214,14 @@ def test_the_conversation(team, repo, tmp_path):
         )
         assert len(viva.call("task.list")) == 1
 
+        # The app cuts a long text into messages, which need not come together.
+        polls = stub.polls
+        stub.say("run ann in none: Read this\n" + "日志" * 2000)
+        until(lambda: stub.polls > polls)
+        pasted = task_in(stub.talk(f"stop {task}", date=stub.pending[-1][1]["message"]["date"]))
+        assert viva.call("task.show", id=pasted)["intent"].endswith(f"日志\nstop {task}")
+        viva.wait(pasted)
+
         # Each reply goes to its own question, and a question that has grown is answered in its last form.
         one = Puppet(viva, {"task_id": task, "execution_id": runs(viva, task)[0]["id"]})
         two = Puppet(viva, viva.run("IDLE", "ann"))
@@ -205,6 +238,9 @@ def test_the_conversation(team, repo, tmp_path):
         assert "Answered" in stub.talk("stop using tabs", reply_to=both)
         assert [each["task_id"] for each in viva.call("queue.list")] == [task]
         assert two.task in stub.talk("/report")
+        viva.call("config.set", key="language", value="zh")
+        assert "需要你处理" in stub.talk("状态") and "找不到任务或运行" in stub.talk("停止 zzz")
+        viva.call("config.set", key="language", value="en")
         viva.call("stop", id=two.task)
         viva.call("task.close", id=two.task)
         assert "already answered or closed" in stub.talk("yes", reply_to=long)
@@ -231,6 +267,8 @@ def test_the_conversation(team, repo, tmp_path):
         # A new token keeps the pairing, and `chat pair` ends it.
         until_all_is_sent(viva)
         stub.token = "4242:the-next-token"
+        shown = typed_at_prompt(viva, stub.token, "chat", "add", "telegram", "--url", stub.url)
+        assert "still paired" in shown and stub.token not in shown
         added = viva.json("chat", "add", "telegram", "--url", stub.url, "--token-env", "T", env={"T": stub.token})
         assert added["paired"] and not added["code"]
         code = viva.call("chat.pair", service="telegram")["code"]
@@ -304,6 +342,22 @@ def test_a_chat_has_a_closed_authority_and_its_text_reaches_no_shell(team, repo,
         task = chat.call("run", text="WRITE", to="ann", repo=[str(repo)])["task_id"]
         review = until(lambda: next((it for it in runs(viva, task) if it["role"] == "reviewer"), None))
         assert shell in response_to("true", question_of(Puppet(viva, {"task_id": task, "execution_id": review["id"]})))
+
+        # Whoever refused work in a task of their own is asked the same again, here what the chat told them.
+        viva.call("stop", all=True)
+        (gate := tmp_path / "gate").mkdir()
+        viva.member("critic", role="reviewer", engine="agent")
+        written = viva.finish("echo x >> new; git add new; git commit -qm More", "sh", repo, review="", fix=1)[
+            "task_id"
+        ]
+        reading = viva.finish("ASK", "critic", repo, after=[written], allow_read=[str(gate)])["task_id"]
+        question = until(lambda: next((it for it in stub.sent if f"asks · {reading}" in it.text), None))
+        assert "Answered" in response_to(f"echo REFUSE {gate}/open", question)
+        until(lambda: len(runs(viva, reading)) == 2)
+        viva.call("member.set", name="critic", engine="shell")
+        (gate / "open").touch()
+        assert shell in str(until(lambda: viva.events("execution.not_continued", task=written)))
+        assert [it["member"] for it in runs(viva, written)] == ["sh", "sh"]
 
         # Nor is anything typed into a terminal.
         terminal = Puppet(viva, viva.run("IDLE", "ann", interactive=True))

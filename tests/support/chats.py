@@ -81,6 +81,7 @@ class _Service:
 
 class Telegram(_Service):
     name, arguments, token = "telegram", (), "4242:the-Token_of-the-stub"
+    polls = 0  # that brought something
 
     def say(self, text, sender=OWNER, group=False, reply_to=None, age=0, **more):
         chat = {"id": -5, "type": "group"} if group else {"id": sender, "type": "private"}
@@ -101,6 +102,7 @@ class Telegram(_Service):
             with self.changed:
                 self.pending = [each for each in self.pending if each[0] >= int(given.get("offset", 0))]
                 self.changed.wait_for(lambda: self.pending or self.down, float(given["timeout"]))
+                self.polls += bool(self.pending)
                 return 200, {"ok": True, "result": [{"update_id": id, **each} for id, each in self.pending]}
         if self.mute:
             return 502, {}
@@ -120,7 +122,8 @@ class Feishu(_Service):
         from websockets.sync.server import serve
 
         super().__init__()
-        self.sockets = serve(self._push, "127.0.0.1", 0)
+        self.crowded = False  # the app has all the connections that it may have
+        self.sockets = serve(self._push, "127.0.0.1", 0, process_request=self._admit)
         threading.Thread(target=self.sockets.serve_forever, daemon=True).start()
 
     def __exit__(self, *_):
@@ -157,6 +160,15 @@ class Feishu(_Service):
             plain = given["msg_type"] == "text" and not any(mark in text for mark in ("<at", "](", "**", "://"))
             self.sent.append(SimpleNamespace(id=id, to=int(given["receive_id"][3:]), text=text, plain=plain))
         return 200, {"code": 0, "data": {"message_id": id}}
+
+    def _admit(self, connection, request):
+        if not self.crowded:
+            return None
+        refusal = connection.respond(400, "")
+        refusal.headers.update(
+            {"handshake-status": "514", "handshake-msg": "too many", "handshake-autherrcode": "1000040350"}
+        )
+        return refusal
 
     def _push(self, connection):
         """An event stays pending until it is acknowledged as handled."""

@@ -18,7 +18,7 @@ from lark_channel.api.im.v1.model.create_message_request_body import CreateMessa
 from lark_channel.core.exception import ObtainAccessTokenException
 from lark_channel.core.token import TokenManager
 from lark_channel.ws.client import loop
-from lark_channel.ws.const import EXCEED_CONN_LIMIT
+from lark_channel.ws.const import AUTH_FAILED, EXCEED_CONN_LIMIT
 from lark_channel.ws.exception import ClientException
 
 from vivactl.chat.adapter import TIMEOUT, ServiceError, proxy_for
@@ -64,7 +64,7 @@ class Feishu:
         try:
             loop.run_until_complete(_stay_connected(client, connected))
         except ClientException as error:
-            if error.code == EXCEED_CONN_LIMIT:
+            if error.code in (EXCEED_CONN_LIMIT, AUTH_FAILED):  # At the handshake, the SDK calls the first the second.
                 raise
             raise ServiceError("token", str(error)) from None
         raise ConnectionError("the connection was closed")

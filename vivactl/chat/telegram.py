@@ -1,21 +1,26 @@
 """Telegram, by long polling. It keeps a message for a day, until a later request confirms it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import time
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from datetime import timedelta
 from typing import Any, NoReturn, TypeVar
 
 import httpx
 import telegram
+from msgspec.structs import replace
 from telegram.error import BadRequest, InvalidToken, RetryAfter
 from telegram.request import HTTPXRequest
 
 from vivactl.chat.adapter import TIMEOUT, ServiceError, proxy_for
-from vivad.model.fitting import Unit
-from vivad.protocol.chat import Bot, Received
+from vivad.model.fitting import Unit, size
+from vivad.protocol.chat import LONGEST_TEXT, Bot, Received
 
 T = TypeVar("T")
 _POLL = 50  # seconds
+# An app sends a long text as several messages. It may cut each at a line's end, well before the limit.
+_SHORTEST_PART = 2048
+_NEXT_PART = 2  # seconds
 
 
 class Telegram:
@@ -30,19 +35,50 @@ class Telegram:
         self._listener.run(self._listener.api.get_me())
 
     def listen(self, store: Callable[[Received], object], connected: Callable[[], object]) -> NoReturn:
-        api, seconds = self._listener.api, 0  # The first answer comes at once, and shows that it works.
+        seconds = 0  # The first answer comes at once, and shows that it works.
         while True:
-            updates = self._listener.run(api.get_updates(self._offset, timeout=seconds, allowed_updates=["message"]))
+            updates, known = self._updates(seconds), 0
             connected()
-            for update in updates:
-                if message := _received(update.message):  # and not `edited_message`
-                    store(message)
+            while any(_may_go_on(message) for message in _messages(updates[known:])[-1:]):
+                time.sleep(_NEXT_PART)
+                updates, known = self._updates(0), len(updates)
+            for message in joined(_messages(updates)):
+                store(message)
             # After a quiet week the numbers start anywhere, so an old offset could confirm what was never seen.
             self._offset, seconds = updates[-1].update_id + 1 if updates else None, _POLL
 
     def send(self, chat: str, text: str, key: str) -> str:
         no_preview = telegram.LinkPreviewOptions(is_disabled=True)
         return str(self._sender.run(self._sender.api.send_message(chat, text, link_preview_options=no_preview)).id)
+
+    def _updates(self, seconds: int) -> Sequence[telegram.Update]:
+        request = self._listener.api.get_updates(self._offset, timeout=seconds, allowed_updates=["message"])
+        return self._listener.run(request)
+
+
+def joined(parts: Iterable[Received]) -> list[Received]:
+    """Else a task would start on half of its text, and the other half might read as a command."""
+    messages: dict[str, Received] = {}
+    latest: dict[str, tuple[str, Received]] = {}  # by chat, the id of its last message and that one's last part
+    for part in parts:
+        id, before = latest.get(part.chat, (part.id, None))
+        if before and _continues(part, before):
+            cut = "" if size(before.text, Telegram.unit) >= Telegram.room else "\n"
+            messages[id] = replace(messages[id], text=f"{messages[id].text}{cut}{part.text}"[:LONGEST_TEXT])
+        else:
+            id = f"{part.chat} {part.id}"
+            messages[id] = part
+        latest[part.chat] = id, part
+    return list(messages.values())
+
+
+def _continues(part: Received, before: Received) -> bool:
+    at_once = part.id != before.id and part.sent_at - before.sent_at <= _NEXT_PART
+    return _may_go_on(before) and at_once and bool(part.text) and part.reply_to in (None, before.reply_to)
+
+
+def _may_go_on(message: Received) -> bool:
+    return size(message.text, Telegram.unit) >= _SHORTEST_PART
 
 
 class _Connection:
@@ -67,6 +103,10 @@ class _Connection:
             pause = error.retry_after
             seconds = pause.total_seconds() if isinstance(pause, timedelta) else pause
             raise ServiceError("haste", error.message, seconds) from None
+
+
+def _messages(updates: Sequence[telegram.Update]) -> list[Received]:
+    return list(filter(None, (_received(update.message) for update in updates)))  # and not `edited_message`
 
 
 def _received(message: telegram.Message | None) -> Received | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vivactl.text import clean, elapsed
-from vivad.model.digest import digest
+from vivad.model.digest import digest, one_line
 from vivad.model.language import colon, commas, notice_text, retold, tr, trn
 from vivad.model.report import Report
 from vivad.model.report_words import headline
@@ -28,7 +28,9 @@ def help_words() -> str:
 
 def status_words(status: Overview) -> str:
     counts = status.counts
-    finished = {it.task_id: it for it in status.recent}  # A run may complete, and its task still be held.
+    finished = {  # A run may complete, and its task still be held.
+        it.task_id: _row(it.task_id, it.title, retold(it.task_state).replace("_", " ")) for it in status.recent
+    }
     sections = [
         (
             tr("Needs you"),
@@ -41,7 +43,7 @@ def status_words(status: Overview) -> str:
             [_row(it.task_id, it.title, commas((it.member, elapsed(it.started_at)))) for it in status.running],
         ),
         (tr("Waiting"), counts.queued, [_row(it.task_id, it.title, retold(it.waiting)) for it in status.queued]),
-        (tr("Finished last"), 0, [_row(it.task_id, it.title, retold(it.task_state)) for it in finished.values()]),
+        (tr("Finished last"), 0, list(finished.values())),
     ]
     lines = [tr("{running} running, {queued} queued", running=counts.running, queued=counts.queued)]
     lines += [tr("The queue is paused.")] * status.daemon.paused
@@ -77,10 +79,10 @@ def outgoing_words(it: Outgoing) -> str:
         return trn("{n} more thing needs you. Send “report”.", "{n} more things need you. Send “report”.", it.more)
     asks = it.kind == "question"
     heading = tr("{member} asks", member=it.member) if asks else tr("Needs you")
-    about = " · ".join(filter(None, (heading, it.task_id, _flat(it.title or "", 80))))
+    about = " · ".join(filter(None, (heading, it.task_id, one_line(it.title or "", 80))))
     # Each line is marked, so that an agent's words cannot pass for Viva's own.
     quoted = (f"│ {line}" for line in notice_text(it.kind, it.text).splitlines())
-    step = tr("Reply to this message to answer.") if asks else f"→ {_flat(retold(it.hint), 400)}"
+    step = tr("Reply to this message to answer.") if asks else f"→ {one_line(retold(it.hint), 400)}"
     return clean("\n".join([about, *quoted, step]))
 
 
@@ -92,9 +94,4 @@ def _section(heading: str, total: int, rows: list[str]) -> Iterator[str]:
 
 
 def _row(id: str | None, title: str | None, note: str) -> str:
-    return colon(f"· {id} {_flat(title or '', 50)}", _flat(note, 100)) if id else f"· {_flat(note, 140)}"
-
-
-def _flat(text: str, length: int) -> str:
-    flat = " ".join(text.split())
-    return flat if len(flat) <= length else f"{flat[: length - 1]}…"
+    return colon(f"· {id} {one_line(title or '', 50)}", one_line(note, 100)) if id else f"· {one_line(note, 140)}"

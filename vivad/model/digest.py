@@ -12,7 +12,7 @@ LINE_LENGTH = 140
 
 
 def digest(report: Report) -> str:
-    notices = [f"{_short(notice_text(it.kind, it.text))}\n  → {_short(retold(it.hint))}" for it in report.attention]
+    notices = [f"{one_line(notice_text(it.kind, it.text))}\n  → {one_line(retold(it.hint))}" for it in report.attention]
     sections = {
         tr("Needs you"): [*(_line(each, why_words(each) or each.summary) for each in report.questions), *notices],
         tr("Failed"): [_line(each, retold(each.why or each.verdict)) for each in report.failed],
@@ -20,7 +20,7 @@ def digest(report: Report) -> str:
         tr("Ready to merge with {command}", command=LAND): [
             _line(each, semicolons(map(retold, each.warnings))) for each in report.ready
         ],
-        tr("Skipped"): [_short(colon(each.schedule, retold(each.reason))) for each in report.skipped],
+        tr("Skipped"): [one_line(colon(each.schedule, retold(each.reason))) for each in report.skipped],
         tr("Not finished"): [_line(each) for each in report.working],
         tr("Done"): [_line(each) for each in report.done],
     }
@@ -38,11 +38,11 @@ def _section(heading: str, items: list[str]) -> Iterator[str]:
 
 
 def _line(entry: Entry, note: str | None = None) -> str:
-    named = f"{entry.id} {_short(entry.title, 50)}"
-    return _short(colon(named, note) if note else named)
+    named = f"{entry.id} {one_line(entry.title, 50)}"
+    return one_line(colon(named, note) if note else named)
 
 
-def _short(text: str, length: int = LINE_LENGTH) -> str:
+def one_line(text: str, length: int = LINE_LENGTH) -> str:
     """On one line, so that an agent's words cannot pass for the digest's own."""
     flat = " ".join(text.split())
     return flat if len(flat) <= length else f"{flat[: length - 1]}…"
