@@ -41,7 +41,9 @@ def test_a_schedule_starts_claude_code_which_commits_on_its_own_branch(stopped, 
 
         until(lambda: viva.call("wait", all=True)["done"])
         stub.play({"shell": "rm README.md"})
-        denied = viva.finish("Tidy up.", "alice", repo)
+        viva.call("trigger.add", name="alert", text="Tidy up.", to="alice", repo=[str(repo)])
+        denied = viva.wait(viva.call("trigger.run", id="alert", payload='{"disk": "磁盘满了"}')["task_id"])
+        assert "磁盘满了" in stub.last.text and "untrusted" in stub.last.text
         assert (denied["status"], denied["attention"], denied["changed"]) == ("completed", ["permission_denied"], False)
     installed.unlink()  # it is large
     assert not viva.errors()

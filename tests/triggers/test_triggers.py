@@ -16,6 +16,7 @@ from support.puppet import IDLE, Puppet
 from vivactl.client import Client, Refusal
 from vivactl.triggers.connections import MOST_CONNECTIONS
 from vivad.protocol.trigger import BODY_LIMIT
+from vivad.schedule.firing import MOST_UNFINISHED
 from vivad.schedule.requests import MOST_MATCHING
 
 GUIDE = Path(__file__).parents[2] / "docs/guides/triggers.md"
@@ -44,7 +45,7 @@ def with_token(trigger, body=b"{}", key=None):
 
 
 def build(conclusion, **more):
-    return json.dumps({"workflow_run": {"conclusion": conclusion}, **more}).encode()
+    return json.dumps({"workflow_run": {"conclusion": conclusion, "head_branch": "main"}, **more}).encode()
 
 
 def connect(trigger):
@@ -90,6 +91,8 @@ def test_only_a_failed_build_fires_and_only_once(home):
     home.call("trigger.edit", id="ci", changes={"text": text, "check": reads, "condition": reads})
     assert from_github(ci, b'{"zen": "Hi"}', "d0", "ping")[0] == 200 and "ping" in last(home, "ci")["reason"]
     assert from_github(ci, build("success"), "d1")[1]["cause"] == "filtered"
+    assert from_github(ci, build(None), "d1 queued")[1]["firing_id"] == last(home, "ci")["id"]
+    assert last(home, "ci")["count"] == 2 and home.call("report")["skipped"] == []
     assert "conclusion is not failure" in str(home.call("why", id="ci"))
     assert from_github(ci, other := build("failure", n=1), "d2", "check_run")[1]["cause"] == "filtered"
     assert from_github(ci, other, "d3")[1]["outcome"] == "repeated"  # The signature covers neither header.
@@ -132,17 +135,25 @@ def test_it_skips_and_pauses_as_a_schedule_does(home):
     fired = with_token(alert, f"firing {alert['secret']}".encode())[1]["firing_id"]
     assert (home.home / "payloads" / fired / "payload.txt").read_text() == "firing [redacted]"
     until(lambda: home.call("trigger.show", id="告警 1")["paused"])
-    assert with_token(alert, b"firing")[1]["cause"] == "paused"
+    assert with_token(alert, b"firing", "k2")[1]["cause"] == "paused"
+    assert with_token(alert, b"firing", "k2")[1]["outcome"] == "repeated"
 
     home.call("trigger.resume", id="告警 1")
     home.call("trigger.edit", id="告警 1", changes={"text": IDLE, "allow": ["dispatch"]}, unset=["if"])
-    assert with_token(alert)[1]["outcome"] == "fired" and with_token(alert)[1]["cause"] == "overlap"
+    assert [with_token(alert, b"firing", "k2")[1]["outcome"] for _ in range(2)] == ["fired", "repeated"]
     running = until(lambda: [it for it in home.call("trigger.history", id="告警 1") if it["result"] == "running"])[0]
     puppet = Puppet(home, running)
     refusal = puppet.refused("dispatch", task=puppet.task, to="dev", prompt="words of the payload")
     assert "only the owner's text" in refusal.message
     puppet.forbidden("trigger.present", name="ci", payload="")
-    home.call("stop", id=puppet.id)
+    home.call("trigger.edit", id="告警 1", changes={"text": "true"})
+    statuses = [with_token(alert, key=f"many {number}")[0] for number in range(MOST_UNFINISHED)]
+    assert statuses == [202] * (MOST_UNFINISHED - 1) + [200]
+    assert "send the request again" in str(home.call("why", id="告警 1"))
+    home.call("stop", all=True)
+    home.wait(puppet.id)
+    assert with_token(alert, key=f"many {MOST_UNFINISHED - 1}")[0] == 202
+    home.wait(last(home, alert["id"])["task_id"])
     assert {"condition", "paused", "overlap"} <= {it["cause"] for it in home.call("report")["skipped"]}
 
     renewed = home.call("trigger.secret", id="告警 1")
@@ -158,11 +169,40 @@ def test_a_request_that_is_turned_down_does_not_cost_the_next(home):
     burst = add(home, "burst", IDLE, condition=waits, allow_read=[str(gate)])
     assert [with_token(burst, body)[1]["outcome"] for body in (b"resolved", b"firing", b"firing")] == ["checking"] * 3
     (gate / "open").touch()
-    until(lambda: last(home, "burst")["cause"])
+    until(lambda: last(home, "burst")["task_id"])
     third, second, first = home.call("trigger.history", id="burst")
-    assert (first["cause"], second["outcome"], third["cause"]) == ("condition", "ran", "overlap")
-    home.call("stop", id=second["task_id"])
+    assert (first["cause"], second["outcome"], third["result"]) == ("condition", "ran", "queued")
+    home.call("stop", all=True)
     home.call("trigger.remove", id="burst")
+
+
+def test_requests_run_in_turn_within_the_limits_of_their_trigger(home):
+    text = f'grep -q idle "$VIVA_PAYLOAD" && {IDLE}; cp "$VIVA_PAYLOAD" seen && git add seen && git commit -qm Mended'
+    terms = {"to": "dev", "repo": [str(home.repo)], "max_unmerged": 1, "event": ["check_suite"]}
+    turns = home.call("trigger.add", name="turns", text=text, **terms)
+
+    def waits(task, reason):
+        return until(lambda: reason in home.call("why", id=task)["why"])
+
+    assert from_github(turns, b"idle", "d0")[1]["cause"] == "filtered"
+    home.call("trigger.edit", id="turns", changes={"event": ["workflow_run"]})
+    assert [from_github(turns, body, f"d{n}")[0] for n, body in enumerate((b"idle", b"2", b"3"))] == [202] * 3
+    third, second, first, _ = (it["task_id"] for it in home.call("trigger.history", id="turns"))
+    until(lambda: home.call("executions", task=first))
+    home.restart()
+    waits(second, f"task {first}, is still running")
+    home.call("trigger.pause", id="turns")
+    home.call("stop", id=first)
+    waits(second, "the trigger turns is paused")
+    assert home.call("why", id=second)["next"] == ["vivactl trigger resume turns"]
+    home.call("trigger.resume", id="turns")
+    assert home.wait(second)["success"]
+    waits(third, f"unmerged results is reached ({second})")
+    home.call("trigger.edit", id="turns", changes={"max_unmerged": 2})
+    run = home.wait(third)
+    assert (Path(run["work_location"]["path"]) / "seen").read_text() == "3"
+    assert f"- Task {second}," in (home.home / "runs" / run["id"] / "files/brief.md").read_text()
+    home.call("trigger.remove", id="turns")
 
 
 def test_strangers_cost_the_real_sender_nothing(home):
@@ -228,7 +268,7 @@ def test_a_payload_goes_with_the_logs_once_its_task_is_closed(home):
 
 def test_an_export_has_no_secret_and_remembers_deliveries(home, stopped):
     ci, folder = home.ci, home.root / "export"
-    first = from_github(ci, build("success", n=3), "before the export")[1]
+    (first,) = (it for it in home.call("trigger.history", id="ci") if it["task_id"])
     home.call("export", path=str(folder))
     kept = [*folder.rglob("*"), *home.home.glob("vivad.db*"), *home.home.glob("logs/*")]
     assert [path for path in kept if path.is_file() and ci["secret"].encode() in path.read_bytes()] == []
@@ -241,5 +281,5 @@ def test_an_export_has_no_secret_and_remembers_deliveries(home, stopped):
     assert "a secret for the trigger ci" in stopped.start().ctl("import", folder).stdout
     assert "no secret" in until(lambda: stopped.answers() and stopped.call("why", id="ci"))["why"]
     renewed = stopped.call("trigger.secret", id="ci")
-    assert from_github(renewed, build("success", n=3), "after it")[1]["firing_id"] == first["firing_id"]
+    assert from_github(renewed, build("failure", n=3), "d4")[1]["firing_id"] == first["id"]
     assert from_github(renewed, build("failure", n=4), "while held")[1]["cause"] == "paused"

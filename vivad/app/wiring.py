@@ -165,6 +165,7 @@ from vivad.schedule.preconditions import Preconditions
 from vivad.schedule.requests import TriggerRequests
 from vivad.schedule.results import Results
 from vivad.schedule.schedules import Schedules
+from vivad.schedule.turns import Turns
 from vivad.selftest.jobs import ProbeJobs
 from vivad.selftest.self_test import SelfTest
 from vivad.store.language import OwnersLanguage
@@ -286,6 +287,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     firings = Firings(store, intake, issues, limits, members, passed_values, queue, runs, tasks)
     results = Results(store, background, cleaner, queue, tasks)
     preconditions = Preconditions(store, background, conditions, firings, issues, payloads, results, runs)
+    turns = Turns(store, firings, results, runs)
     schedules = Schedules(store, background, alarms, firings, payloads, preconditions, runs)
     awake = Awake(store, background, queue, runs, alarms, platform)
 
@@ -448,6 +450,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         holds.why_wait,
         network.why_wait,
         dependencies.why_wait,
+        turns.why_wait,
         reviews.why_wait,
         cleaner.why_wait,
         rechecks.why_wait,
@@ -481,6 +484,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         round_briefing.explain,
         reviews.begin,
         issue_guard.guard_launch,
+        turns.brief,
         payloads.brief,
         agents_only.guard_launch,
         github_reading.brief,
@@ -553,7 +557,12 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         lambda task: dependencies.reconsider(task.id),
         lambda task: integration_timing.task_moved(task.id),
     ]
-    steps.closed = [lambda task: integration_timing.task_moved(task.id), results.withdraw_notice, following.note_close]
+    steps.closed = [
+        lambda task: integration_timing.task_moved(task.id),
+        results.withdraw_notice,
+        following.note_close,
+        lambda _: store.after_commit(queue.wake),
+    ]
 
     # What follows other changes.
     store.journal.on_append = [integration_timing.hear]

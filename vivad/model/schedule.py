@@ -10,13 +10,13 @@ Threshold = Annotated[int, Meta(ge=0, le=100)]
 Cause = Literal[
     "missed",  #: The daemon was down or the machine asleep, and another firing is caught up in its place, or none is.
     "paused",  #: Recorded when the schedule is resumed, given a new rule or removed. An `--at` is caught up instead.
-    "overlap",  #: The last firing is still queued or running.
+    "overlap",  #: The last firing is still queued or running. A trigger's requests wait, up to a limit.
     "condition",  #: Its `--if` said no.
     "unmerged",  #: `--max-unmerged` results wait to be merged. You are told once.
     "nothing_new",  #: No new issue has its `--label`.
     "outage",  #: With `--label`, GitHub was out of reach, failing or rate-limited. You are told once.
     "error",  #: It could not start. You are told.
-    "filtered",  #: A trigger's request did not fit its `--event` or `--where`.
+    "filtered",  #: A trigger's request did not fit its `--event` or `--where`. The report leaves these out.
 ]
 
 

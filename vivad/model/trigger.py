@@ -66,6 +66,10 @@ class OnRequest(msgspec.Struct, frozen=True, tag="request", tag_field="kind"):
             return english("it was GitHub's ping, which only tests the address")
         if self.event and event not in self.event:
             return english(f"its event is {event or 'not named'}, not {' or '.join(self.event)}")
+        return self.unmet(payload)
+
+    def unmet(self, payload: bytes) -> str | None:
+        """The first of `where` that does not hold."""
         document = document_of(payload) if self.where else None
         if self.where and document is None:
             return english("its payload is not JSON")

@@ -86,12 +86,15 @@ ADD = Command(
     changes=True,
     details="""A sender POSTs to the trigger's address, with GitHub's X-Hub-Signature-256 or with the header
     `Authorization: Bearer SECRET`. A request acts once for each X-GitHub-Delivery or Idempotency-Key. A signature
-    covers no header, so a signed payload also acts once, whatever its id.
+    covers no header, so a signed payload also acts once, whatever its id. One that was skipped, other than by --if,
+    can be sent again.
 
     The run, its --check and --if get the payload's file in $VIVA_PAYLOAD, and X-GitHub-Event in $VIVA_EVENT. --where
     may be repeated, and all must hold. A number in FIELD picks an item of a list, as in alerts.0.status=firing.
 
-    A trigger is a schedule: it is skipped and paused for the same reasons, and `vivactl why NAME` explains it.""",
+    A trigger is a schedule: it is skipped and paused for the same reasons, and `vivactl why NAME` explains it. But a
+    request that comes while an earlier one runs is queued. It starts in its turn, unless the trigger is then paused or
+    at its --max-unmerged, and waits otherwise.""",
 )
 EDIT = Command("trigger.edit", Edit, TriggerView, "Change a trigger. What is not given stays.", changes=True)
 LIST = Command("trigger.list", Some, list[TriggerView], "List triggers, with their addresses.")
@@ -100,7 +103,7 @@ SECRET = Command(
     "trigger.secret", OneTrigger, TriggerView, "Make and show a new secret. The old one ends at once.", changes=True
 )
 HISTORY = Command("trigger.history", History, list[FiringView], "List requests, newest first: ran or skipped, and why.")
-PAUSE = Command("trigger.pause", OneTrigger, TriggerView, "Skip requests until resumed.", changes=True)
+PAUSE = Command("trigger.pause", OneTrigger, TriggerView, "Skip new requests, and hold waiting ones.", changes=True)
 RESUME = Command("trigger.resume", OneTrigger, TriggerView, "Fire again, on requests from now on.", changes=True)
 RUN = Command(
     "trigger.run", Trial, FiringView, "Fire once now, whatever its filters. Its --if and limits apply.", changes=True

@@ -29,7 +29,8 @@ _SPENDING = f"""
     FROM executions JOIN members ON members.id = member_id WHERE executions.rowid IN {_IN_PERIOD}
     GROUP BY member_id ORDER BY 4 DESC, 1"""
 _SKIPPED = """SELECT schedule, cause, sum(count), max(coalesce(last_due_at, due_at)), reason FROM firings
-    WHERE outcome = 'skipped' AND at >= ? GROUP BY schedule_id, cause ORDER BY 4 DESC LIMIT 100"""
+    WHERE outcome = 'skipped' AND at >= ? AND cause != 'filtered'
+    GROUP BY schedule_id, cause ORDER BY 4 DESC LIMIT 100"""
 
 
 def tasks_since(store: Store, since: str, limit: int) -> tuple[set[str], int]:

@@ -65,6 +65,9 @@ _WAITS = {
     r"^after task (\w+)": "See how that stands: vivactl why {}",
     r"^(x\w+) is writing": "Wait for that run: vivactl wait {}",
     r"^(?:waiting for the pool|offered to)": "See what each machine can take: vivactl pool status",
+    r"^the last firing, task (\w+)": "It starts after that task: vivactl why {}",
+    r"^the trigger (.+) is paused": "vivactl trigger resume {}",
+    r"limit of unmerged results": "Land one of them, or give it up: vivactl task close TASK",
     r"^not before": "Wait, or take it off the queue: vivactl stop {task}",
     r"^account (.+) is on hold after a failed login": "Log in to its CLI again, or: vivactl account resume {}",
     r"^account (.+?)(?: \(.*\))? is on hold": "Wait, or try it now: vivactl account resume {}",
@@ -237,8 +240,8 @@ class Explanations:
         steps = [_SKIPS[firing.cause].format(id=firing.schedule_id)] if firing.cause in _SKIPS else []
         if firing.event == "ping":
             steps = []
-        elif firing.cause == "overlap" and (trigger := trigger_named(self.store, firing.schedule)):
-            steps = [f"Once that task has ended, fire it yourself: vivactl trigger run {trigger.id} --payload -"]
+        elif firing.cause == "overlap" and trigger_named(self.store, firing.schedule):
+            steps = ["Once fewer wait, send the request again."]
         return Answer(firing.id, "firing", f"{which} was skipped: {firing.reason}.", [], steps)
 
 

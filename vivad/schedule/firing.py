@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ from vivad.schedule.records import Firing, Schedule
 from vivad.store.store import Store
 from vivad.system.component import component
 
-MOST_CHECKING = 20  # of one trigger's firings
+MOST_UNFINISHED = 50  # of one trigger's firings
 
 
 def new_firing(store: Store, schedule: Schedule, due: float, **fields: Any) -> Firing:
@@ -62,15 +63,22 @@ class Firings:
 
     def overlap(self, schedule: Schedule) -> str | None:
         """Why an earlier firing is still in the way, if one is."""
-        checking = sum(not earlier.task_id for earlier in queries.unfinished(self.store, schedule.id))
-        # Requests differ, so one that --if is about to turn down must not cost the next.
-        if checking >= (MOST_CHECKING if isinstance(schedule.rule, OnRequest) else 1):
+        unfinished = queries.unfinished(self.store, schedule.id)
+        if isinstance(schedule.rule, OnRequest):  # Requests differ, so no later one makes up for a skip. They wait.
+            full = len(unfinished) >= MOST_UNFINISHED
+            return english(f"{MOST_UNFINISHED} earlier requests are not finished") if full else None
+        if any(not earlier.task_id for earlier in unfinished):
             return english("the last firing is still being checked")
-        return self.work_in_the_way(schedule)
-
-    def work_in_the_way(self, schedule: Schedule) -> str | None:
         # The last one's task may have been taken up again, as after a usage limit.
-        for earlier in (*queries.unfinished(self.store, schedule.id), queries.last_started(self.store, schedule.id)):
+        return self._busy([*unfinished, queries.last_started(self.store, schedule.id)])
+
+    def ahead_of(self, firing: Firing) -> str | None:
+        """Why a trigger's firing must wait for an earlier one, if it must."""
+        earlier = takewhile(lambda each: each.id != firing.id, queries.unfinished(self.store, firing.schedule_id))
+        return self._busy([queries.last_run(self.store, firing.schedule_id), *earlier])
+
+    def _busy(self, firings: list[Firing | None]) -> str | None:
+        for earlier in firings:
             if not earlier or not earlier.task_id:
                 continue
             if self.runs.of_task(earlier.task_id):
@@ -89,7 +97,8 @@ class Firings:
         except OSError as error:  # It must not undo the other firings of the same transaction.
             give_up(self.store, schedule, firing, VivaError("UNAVAILABLE", str(error), "See `vivactl doctor`."))
             return
-        self.store[Firing].update(firing, task_id=task.id, stage="working")
+        waits = isinstance(schedule.rule, OnRequest) and self.ahead_of(firing)
+        self.store[Firing].update(firing, task_id=task.id, stage="waiting" if waits else "working")
         self.store.journal.append(ScheduleFired.of(firing), task)
         if schedule.status != "paused":
             self.store.notices.clear(schedule.id)

@@ -16,14 +16,13 @@ from vivad.model.notice import NextStep, NoticeKind
 from vivad.model.record import seconds_of
 from vivad.model.schedule import Cause
 from vivad.model.trigger import OnRequest
-from vivad.model.work import Task
 from vivad.runs.runs import Runs
 from vivad.schedule import queries
 from vivad.schedule.condition import Conditions
 from vivad.schedule.firing import Firings, give_up, new_firing, skip
 from vivad.schedule.payloads import Payloads
 from vivad.schedule.records import Firing, Schedule
-from vivad.schedule.results import Results, results_section
+from vivad.schedule.results import Results, backlog, results_section
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
@@ -100,8 +99,9 @@ class Preconditions:
     async def _ask(self, schedule: Schedule, firing: Firing) -> Go:
         unmerged = await self.results.unmerged(schedule)
         if 0 < schedule.terms.unmerged_limit <= len(unmerged):
-            raise Skip("unmerged", _backlog(unmerged))
-        sections = [results_section(self.runs, unmerged)] if unmerged else []
+            raise Skip("unmerged", backlog(unmerged))
+        at_once = not isinstance(schedule.rule, OnRequest)  # A request's task is told when its turn comes.
+        sections = [results_section(self.runs, unmerged)] if unmerged and at_once else []
         if schedule.terms.condition:
             met, said = await self.conditions.ask(schedule, firing)
             if not met:
@@ -125,8 +125,6 @@ class Preconditions:
                 give_up(self.store, schedule, firing, answer)
             elif isinstance(answer, Skip):
                 self._skip(schedule, firing, answer)
-            elif isinstance(schedule.rule, OnRequest) and (obstacle := self.firings.work_in_the_way(schedule)):
-                skip(self.store, firing, "overlap", obstacle)
             elif schedule.terms.label:
                 self._take(schedule, firing, answer)
             else:
@@ -162,7 +160,3 @@ class Preconditions:
                 english(f"Schedule {schedule.name} is skipped: {why.reason}"),
                 NextStep(advice=advice),
             )
-
-
-def _backlog(unmerged: list[Task]) -> str:
-    return english(f"its limit of unmerged results is reached ({', '.join(task.id for task in unmerged)})")

@@ -50,9 +50,9 @@ def trigger_named(store: Store, name: str) -> Schedule | None:
     return store[Schedule].first(f"name = ? AND {_TRIGGER}", name)
 
 
-def firing_for_request(store: Store, schedule_id: str, delivery: str | None, signed: str | None) -> Firing | None:
-    by_id = store[Firing].first("schedule_id = ? AND delivery = ?", schedule_id, delivery)
-    return by_id or store[Firing].first("schedule_id = ? AND signed = ?", schedule_id, signed)
+def firings_for_request(store: Store, schedule_id: str, delivery: str | None, signed: str | None) -> list[Firing]:
+    by_id = store[Firing].where("schedule_id = ? AND delivery = ?", schedule_id, delivery)
+    return by_id + store[Firing].where("schedule_id = ? AND signed = ?", schedule_id, signed)
 
 
 def stems_from_request(store: Store, task_id: str) -> bool:
@@ -89,7 +89,13 @@ def last_started(store: Store, schedule_id: str) -> Firing | None:
 
 
 def unfinished(store: Store, schedule_id: str) -> list[Firing]:
-    return store[Firing].where("schedule_id = ? AND stage IS NOT NULL", schedule_id)
+    return store[Firing].where("schedule_id = ? AND stage IS NOT NULL ORDER BY +rowid", schedule_id)
+
+
+def last_run(store: Store, schedule_id: str) -> Firing | None:
+    """The last whose first run is over. Its task may have been taken up again, for a fix or after a usage limit."""
+    ran = "+stage IS NULL AND EXISTS (SELECT 1 FROM executions WHERE task_id = firings.task_id)"
+    return store[Firing].first(f"schedule_id = ? AND task_id IS NOT NULL AND {ran} ORDER BY rowid DESC", schedule_id)
 
 
 def checking(store: Store) -> list[Firing]:

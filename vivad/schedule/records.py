@@ -45,7 +45,8 @@ class Firing(Record, kw_only=True):
     outcome: Literal["ran", "caught_up", "skipped"]
     cause: Cause | None = None  # of a skip
     reason: str | None = None
-    stage: Literal["checking", "working", "tidying"] | None = None  # what a restarted daemon must take up
+    # What a restarted daemon must take up. `waiting` is `working`, for a task that was queued behind an earlier one.
+    stage: Literal["checking", "waiting", "working", "tidying"] | None = None
     task_id: str | None = None
     result: str | None = None
     # Of a trigger's request:

@@ -1,11 +1,14 @@
-"""A request comes to a trigger. It becomes one firing, however often and however late it is sent."""
+"""A request comes to a trigger. It starts one task at most, however often and however late it is sent."""
 
 import hashlib
 import time
 from collections import defaultdict, deque
+from itertools import takewhile
 
 from vivad.model.language import english
+from vivad.model.record import stamp
 from vivad.model.redaction import redact
+from vivad.model.schedule import Cause
 from vivad.model.settings import IMPORTED
 from vivad.model.trigger import OnRequest
 from vivad.protocol.events import TriggerRequested
@@ -20,6 +23,7 @@ from vivad.system.component import component
 # In a minute, for one trigger. Those that its filters turn away are counted apart, so they cost the others nothing.
 MOST_MATCHING = 60
 MOST_FILTERED = 600
+_REASONS = 30  # the records that are looked through for one with the same reason
 
 
 @component
@@ -31,31 +35,54 @@ class TriggerRequests:
         self._recent: dict[tuple[str, bool], deque[float]] = defaultdict(deque)
 
     def earlier(self, trigger: Schedule, request: Presented) -> Firing | None:
-        return queries.firing_for_request(self.store, trigger.id, **_marks(request))
+        """The firing that makes this a repeat. What was skipped has not acted, and may once the cause is gone."""
+        assert isinstance(trigger.rule, OnRequest)
+        known = queries.firings_for_request(self.store, trigger.id, **_marks(request))
+        for firing in known:
+            if firing.outcome != "skipped" or firing.cause == "condition" or firing.event != request.event:
+                return firing
+        return known[0] if known and self._refusal(trigger, trigger.rule, request) else None
 
     def take(self, trigger: Schedule, request: Presented) -> Receipt:
         """In the open transaction."""
         assert isinstance(trigger.rule, OnRequest)
-        store, mismatch = self.store, trigger.rule.mismatch(request.event, request.payload)
-        if not self._has_room(trigger, mismatch is None):
+        store, refusal = self.store, self._refusal(trigger, trigger.rule, request)
+        filtered = refusal[1] if refusal and refusal[0] == "filtered" else None
+        if not self._has_room(trigger, not filtered):
             return Receipt("too_many")
+        # Under another event's name, which no signature covers, some would pass. Only those need to be remembered.
+        remembered = not filtered or (request.signed and not trigger.rule.unmet(request.payload))
+        if filtered and not remembered and (alike := self._alike(trigger, filtered)):
+            store[Firing].update(alike, count=alike.count + 1, last_due_at=stamp())
+            return Receipt("skipped", alike.id, alike.cause)
+        for skipped in queries.firings_for_request(store, trigger.id, **_marks(request)):
+            store[Firing].update(skipped, delivery=None, signed=None)
         delivery = request.delivery and "".join(filter(str.isprintable, redact(request.delivery, store.secrets)))
         reason = ", ".join(filter(None, (request.event or "a request", delivery and f"delivery {delivery[:80]}")))
-        firing = new_firing(
-            store, trigger, time.time(), outcome="ran", reason=reason, event=request.event, **_marks(request)
-        )
+        marks = _marks(request) if remembered else {}
+        firing = new_firing(store, trigger, time.time(), outcome="ran", reason=reason, event=request.event, **marks)
         store.journal.append(TriggerRequested(trigger.id, trigger.name, firing.id, request.event, delivery))
-        if mismatch:
-            skip(store, firing, "filtered", mismatch)
-        elif trigger.status == "paused":
-            skip(store, firing, "paused", english("the trigger was paused"))
-        elif store.settings[IMPORTED]:
-            skip(store, firing, "paused", english("this home was imported and is still held"))
+        if refusal:
+            skip(store, firing, *refusal)
         else:
             self.schedules.carry_out(trigger, firing, request.payload)
         if firing.outcome == "skipped":
             return Receipt("skipped", firing.id, firing.cause)
         return Receipt("fired" if firing.task_id else "checking", firing.id)
+
+    def _refusal(self, trigger: Schedule, rule: OnRequest, request: Presented) -> tuple[Cause, str] | None:
+        if mismatch := rule.mismatch(request.event, request.payload):
+            return "filtered", mismatch
+        if trigger.status == "paused":
+            return "paused", english("the trigger was paused")
+        if self.store.settings[IMPORTED]:
+            return "paused", english("this home was imported and is still held")
+        return None
+
+    def _alike(self, trigger: Schedule, reason: str) -> Firing | None:
+        """Between two firings, one record counts all that the filters turn away for one reason."""
+        since = takewhile(lambda each: each.cause == "filtered", queries.history(self.store, trigger.id, _REASONS))
+        return next((each for each in since if each.reason == reason), None)
 
     def _has_room(self, trigger: Schedule, matches: bool) -> bool:
         now, recent = time.monotonic(), self._recent[trigger.id, matches]

@@ -114,6 +114,10 @@ class Results:
         await self.store.persist(partial(self.store[Firing].update, firing, stage=None))
 
 
+def backlog(unmerged: list[Task]) -> str:
+    return english(f"its limit of unmerged results is reached ({', '.join(task.id for task in unmerged)})")
+
+
 def results_section(runs: Runs, tasks: list[Task]) -> str:
     lines = ["## Earlier results of this schedule\n\nThese wait for the owner to merge them. Do not do them again.\n"]
     for task in tasks:

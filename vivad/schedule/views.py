@@ -38,6 +38,6 @@ def firing_view(store: Store, firing: Firing) -> FiringView:
     view = reply_from(FiringView, firing, execution_id=queries.last_execution_id(store, firing.task_id))
     if firing.stage == "checking":
         view.outcome = "checking"
-    elif firing.stage == "working":
+    elif firing.stage in ("waiting", "working"):
         view.result = "running" if view.execution_id else "queued"
     return view

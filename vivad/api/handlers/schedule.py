@@ -163,6 +163,7 @@ class ScheduleHandlers:
             with self.store.transaction(schedule.actor):
                 self.schedules.fire_due(schedule, now, WAS_PAUSED)
             self.schedules.rearm(schedule.id)
+            self.store.after_commit(self.queue.wake)
         return schedule_view(self.store, schedule)
 
     @handles(commands.RUN)
@@ -200,6 +201,7 @@ class ScheduleHandlers:
         self.store.after_commit(partial(self.passed_values.drop, schedule.id))
         if isinstance(schedule.rule, OnRequest):
             self.store.after_commit(self.access.tidy_soon)
+            self.store.after_commit(self.queue.wake)
         return commands.ScheduleStatus(schedule.id, schedule.name, "removed")
 
     async def vetted(self, call: Call, args: NamedTerms) -> tuple[Terms, Kind]:
@@ -248,6 +250,7 @@ class ScheduleHandlers:
             raise _Rehearsed
         self.store[Schedule].update(schedule, passed=self.passed_values.keep(schedule.id, schedule.terms.pass_env, env))
         self.store.journal.append(event.of(schedule, rule=schedule.rule.words()))
+        self.store.after_commit(self.queue.wake)
         self.schedules.rearm(schedule.id)
         return schedule
 
