@@ -88,9 +88,20 @@ def hand_over_watch_and_stop(viva, page):
     expect(transcript).to_contain_text(f"Search scans every order. {HOSTILE}")
     expect(transcript.locator("p")).to_have_count(4)
     fits(page)
+    watching = page.context.new_page()
+    watching.goto(page.url)
+    more = watching.get_by_label("Say more")
+    more.fill("Look at the")
     tab(page, "Report")
     expect(page.locator("#working .transcript")).to_contain_text("Search scans every order.")
     button(page.locator("#working"), "Stop").click()
+    expect(watching.locator("#unsent")).to_be_visible()  # The run ended while the owner wrote to it.
+    watching.keyboard.type(" index")
+    expect(more).to_have_value("Look at the index")
+    more.fill("")
+    watching.keyboard.press("Escape")
+    expect(watching.locator("#unsent")).to_be_hidden()
+    watching.close()
     expect(page.locator(f"#failed #{run['task_id']}")).to_contain_text("stopped")
     assert viva.call("show", id=run["id"])["stopped_by"] == "web"
 
@@ -207,6 +218,12 @@ def outlast_the_daemon(viva, page, task):
     expect(page.locator("#link")).to_have_text("Live")
     expect(note).to_have_value("Half a thought")
     expect(note).to_be_focused()
+    viva.call("task.close", id=task)
+    expect(note).to_have_count(0)
+    page.keyboard.type(" still?")  # These are not commands.
+    expect(page.locator("#keys")).to_be_hidden()
+    button(page, "Reopen").click()
+    expect(note).to_have_value("Half a thought")
 
 
 def visit_another_port(viva, page, task):

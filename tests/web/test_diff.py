@@ -5,9 +5,11 @@ import pytest
 from vivactl.client import Refusal
 from vivactl.report.page import files_in
 from vivactl.web.actions import comments_in
-from vivactl.web.diff import LONGEST_LINE, mark_words, numbered
+from vivactl.web.diff import LONGEST_LINE, MOST_LINES, laid_out, mark_words, numbered, share_of
 from vivactl.web.forms import Form
 from vivactl.web.transcript import entries_of
+from vivad.model.work import FileChange
+from vivad.protocol.worktree import Patch
 
 
 def lines_of(*body):
@@ -24,6 +26,43 @@ def test_lines_are_numbered_on_each_side():
         *(("hunk", None, None), ("same", 20, 30)),
     ]
     assert [lines[2].text, lines[4].text] == ["-- b", "@@ c"]
+
+
+@pytest.mark.parametrize(
+    ("header", "name"),
+    [
+        ("a/a b/c b/a b/c\nnew file mode 100644", "a b/c"),
+        (r'"a/说\"明\n\377" "b/说\"明\n\377"' + "\nnew file mode 100644", '说"明\n\ufffd'),
+        ("a/old b/a/new\nrename from old\nrename to a/new", "a/new"),
+        ('a/old "b/q\\"r"\nrename from old\nrename to "q\\"r"', 'q"r'),
+        ('"a/cut in the mid\\', '"a/cut in'),
+    ],
+)
+def test_a_file_has_its_own_name(header, name):
+    assert [file.name for file in files_in(f"diff --git {header}\n")] == [name]
+
+
+def test_a_character_without_a_shape_is_shown():
+    line = lines_of("@@ -0,0 +1 @@", "+\tad\u200bmin\u202e\u3000好\U000e0041\r.")[1]
+    assert line.text == "\tad‹U+200B›min‹U+202E›\u3000好‹U+E0041›‹U+000D›."
+
+
+@pytest.mark.parametrize(("wants", "share"), [([], 0), ([3, 7], 7), ([50, 2], 8), ([50, 2, 60], 4), ([1] * 11, 0)])
+def test_the_longest_files_give_up_lines_first(wants, share):
+    assert share_of(10, wants) == share
+
+
+@pytest.mark.parametrize("truncated", [False, True])
+def test_a_huge_file_hides_none_after_it(truncated):
+    sizes = {"a.py": 2, "b.lock": MOST_LINES, "c.py": 1}
+    text = "".join(f"diff --git a/{name} b/{name}\n@@ -0,0 +1,{n} @@\n" + "+x\n" * n for name, n in sizes.items())
+    listed = [FileChange(name, n, 0, None) for name, n in sizes.items()]
+    patch = Patch("t", "/r", "b", None, "", None, 3, 0, 0, text[:900] if truncated else text, truncated, None, listed)
+    (shown,) = laid_out([patch])
+    assert {file.name: file.added for file in shown.files} == sizes
+    assert [shown.cut, *(file.cut for file in shown.files)] == [True, False, True, truncated]
+    assert len(shown.files[2].lines) == (0 if truncated else 2)
+    assert sum(len(file.lines) for file in shown.files) <= MOST_LINES
 
 
 def test_a_very_long_line_says_how_much_is_left_out():

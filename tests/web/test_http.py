@@ -3,14 +3,19 @@
 import html
 import http.client
 import re
+import socket
 import subprocess
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
+import psutil
+
 from manual.transcript import commands
 from report.test_night import live_a_night
 from support.harness import BIN, git, until
+from support.sshd import Sshd
 from web.test_channel import process_of
 
 REMOTE = "mac.tail1234.ts.net"
@@ -115,6 +120,28 @@ def test_only_the_owner_gets_in(viva):
     assert [owner.request(path).status for path in (root, owner.entry)] == [401, 401]
 
 
+def test_the_page_and_its_events_pass_through_an_ssh_forward(viva):
+    link = viva.call("web.start", port=0)
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    with Sshd(viva) as sshd:
+        forward = ["-N", "-o", "ExitOnForwardFailure=yes", "-L", f"127.0.0.1:{port}:127.0.0.1:{link['port']}"]
+        ssh = psutil.Popen(["ssh", *sshd.arguments, *forward, sshd.destination], stdin=subprocess.DEVNULL)
+        try:
+            until(lambda: any(each.status == "LISTEN" for each in ssh.net_connections()))
+            owner = Visitor(link | {"port": port})
+            after = re.search(r'data-seq="(\d+)"', owner.page())[1]
+            with closing(http.client.HTTPConnection("127.0.0.1", port)) as page:
+                page.request("GET", f"{owner.root}events?after={after}", headers={"Cookie": owner.cookie})
+                stream = page.getresponse()
+                task = viva.call("task.add", text="For later", no_repo=True)["id"]
+                assert b"event: change\n" in iter(stream.readline, b"")
+            assert owner.does("close", id=task).startswith("Closed")
+        finally:
+            ssh.kill()
+            ssh.wait()
+
+
 def test_open_pages_share_one_wait_on_the_journal(viva):
     owner = Visitor(viva.call("web.start", port=0))
     server = process_of(viva)
@@ -170,6 +197,7 @@ def test_every_page_and_form_works_without_a_script(viva, repo):
     for fields in ({"named": "1", "shown": shown_in(page)}, {"shown": shown_in(page)}, {}):
         refused = owner.post("land", task=task, **fields)
         assert (refused.status, "changed since it was shown" in refused.text) == (409, True)
+    assert "Load the page again." in refused.text
     assert owner.post("approve", id=task).status == 400
     assert git(repo, "rev-parse", "main") == before
 

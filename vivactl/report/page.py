@@ -1,5 +1,6 @@
 """Renders the page. It has no script and loads nothing, and every value in it is escaped."""
 
+import codecs
 import re
 from pathlib import Path
 from typing import Any
@@ -69,9 +70,17 @@ def files_in(patch: str) -> list[FileDiff]:
     for part in re.split(r"(?m)^diff --git ", patch)[1:]:
         header, hunks, body = part.removesuffix("\n").partition("\n@@")
         names, *notes = header.split("\n")
-        named = re.findall(r"(?m)^(?:--- a/|\+\+\+ b/|rename to )(.*?)\t?$", header)
+        renamed = re.search(r"(?m)^(?:rename|copy) to (.*)", header)
+        name = _unquoted(renamed[1]) if renamed else _unquoted(names[: len(names) // 2]).removeprefix("a/")
         lines = [("note", note) for note in notes if not note.startswith(("index ", "--- ", "+++ "))]
         for line in f"@@{body}".split("\n") if hunks else []:
             lines.append(({"+": "add", "-": "del", "@": "hunk"}.get(line[:1], "same"), line.removesuffix("\r")))
-        files.append(FileDiff(named[-1] if named else names[2 : len(names) // 2], lines))
+        files.append(FileDiff(name, lines))
     return files
+
+
+def _unquoted(name: str) -> str:
+    """Git writes an unusual name as C does a string."""
+    if not re.fullmatch(r'"(?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})*"', name):
+        return name
+    return codecs.decode(name[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")

@@ -98,7 +98,7 @@ def land(form: Form) -> Outcome:
     landed = form.ask(LAND, args)
     said = "\n".join(_landing_words(landed, chosen))
     if not (landed.landed or landed.closed):
-        raise Refusal("CONFLICT", tr("Nothing was landed"), said)
+        raise Refusal("CONFLICT", tr("Nothing was landed"), f"{said}\n{tr('Load the page again.')}")
     return Outcome(said, to_report=True)
 
 

@@ -3,6 +3,7 @@
 import re
 from difflib import SequenceMatcher
 from itertools import chain, groupby, islice, pairwise
+from unicodedata import category
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ MOST_LINES = 20_000
 LONGEST_LINE = 2000
 _MOST_PAIRS, _MOST_WORDS = 300, 120  # that are compared word by word, which is slow
 _WORD = re.compile(r"[A-Za-z0-9_]+|\s+|.")
+_SHAPELESS = ("Cc", "Cf", "Zl", "Zp")
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 
@@ -30,6 +32,7 @@ class File(Struct):
     added: int
     deleted: int
     lines: list[Line]
+    cut: bool
 
 
 class Repository(Struct):
@@ -39,17 +42,43 @@ class Repository(Struct):
 
 
 def laid_out(patches: list[Patch]) -> list[Repository]:
-    room, pairs, repositories = MOST_LINES, _MOST_PAIRS, []
-    for patch in patches:
+    """Every file is named. The longest give up lines first, so that a lock file hides nothing that comes after it."""
+    parsed = [files_in(patch.patch) for patch in patches]
+    most = share_of(MOST_LINES, [len(file.lines) for files in parsed for file in files])
+    pairs, repositories = _MOST_PAIRS, []
+    for patch, found in zip(patches, parsed, strict=True):
         files = []
-        for file in files_in(patch.patch):
-            if room > 0:
-                shown = numbered(FileDiff(file.name, file.lines[:room]))
-                pairs -= mark_words(shown, pairs)
-                files.append(File(file.name, file.count("add"), file.count("del"), shown))
-            room -= len(file.lines)
-        repositories.append(Repository(patch.repository, files, patch.truncated or room < 0))
+        for file in found:
+            shown = numbered(FileDiff(file.name, file.lines[:most]))
+            pairs -= mark_words(shown, pairs)
+            files.append(File(file.name, file.count("add"), file.count("del"), shown, len(file.lines) > most))
+        if patch.truncated:  # It ends in the middle of a file.
+            whole, last = {file.name for file in files[:-1]}, {file.name: file.lines for file in files[-1:]}
+            files[-1:] = [
+                File(each.path, each.insertions or 0, each.deletions or 0, last.get(each.path, []), True)
+                for each in patch.files
+                if each.path not in whole
+            ]
+        for each in files:
+            each.name = visible(each.name)
+        repositories.append(Repository(patch.repository, files, patch.truncated or any(each.cut for each in files)))
     return repositories
+
+
+def share_of(room: int, wants: list[int]) -> int:
+    """The most that any one may have."""
+    for served, want in enumerate(sorted(wants)):
+        if want > (share := room // (len(wants) - served)):
+            return share
+        room -= want
+    return max(wants, default=0)
+
+
+def visible(text: str) -> str:
+    """A character that has no shape can change what a program does, or hold words that only an agent reads."""
+    if text.replace("\t", "").isprintable():
+        return text
+    return "".join(f"‹U+{ord(each):04X}›" if each != "\t" and category(each) in _SHAPELESS else each for each in text)
 
 
 def numbered(file: FileDiff) -> list[Line]:
@@ -60,7 +89,7 @@ def numbered(file: FileDiff) -> list[Line]:
         if kind in ("hunk", "note") or text.startswith("\\"):
             lines.append(Line("note" if kind == "same" else kind, text[:LONGEST_LINE]))
             continue
-        line = Line(kind, text[1 : LONGEST_LINE + 1], more=max(len(text) - 1 - LONGEST_LINE, 0))
+        line = Line(kind, visible(text[1 : LONGEST_LINE + 1]), more=max(len(text) - 1 - LONGEST_LINE, 0))
         if kind != "add":
             line.old, old = old, old + 1
         if kind != "del":

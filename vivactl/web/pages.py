@@ -7,12 +7,12 @@ from starlette.responses import Response
 
 from vivactl.client import Client
 from vivactl.report.page import about
-from vivactl.web.site import Site
+from vivactl.web.site import Site, look_asked
 from vivactl.web.stream import last_seq
 from vivactl.web.transcript import GLIMPSE, MOST_FOLLOWED, tail_of
 from vivad.protocol import account, member, repo, schedule, task
 from vivad.protocol.land import LAND, Landing
-from vivad.protocol.report import REPORT
+from vivad.protocol.report import REPORT, Period
 from vivad.protocol.status import STATUS
 
 LISTED = 100
@@ -23,8 +23,9 @@ class Pages:
     site: Site
 
     def overview(self, request: Request) -> Response:
+        period = Period(look=look_asked(request))
         with Client() as client:
-            seq, report, status = last_seq(client), client.ask(REPORT), client.ask(STATUS)
+            seq, report, status = last_seq(client), client.ask(REPORT, period), client.ask(STATUS)
             live = [run.id for entry in report.working for run in entry.runs if not run.finished_at]
             tails = {id: tail_of(client, id, GLIMPSE) for id in live[:MOST_FOLLOWED]}
         return self.site.page(request, "overview.html", seq=seq, **about(report), now=status, tails=tails)

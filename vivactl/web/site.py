@@ -17,9 +17,11 @@ from vivactl.triage.morning import choices_for
 from vivactl.web.guard import ASSETS
 from vivactl.web.transcript import entries_of
 from vivad.model.language import retold, spoken, tr
+from vivad.model.report import Look
 
 _HERE = Path(__file__).parent
 _STEPS = 4  # to a percent, on the timeline
+LINES_IN_PART = 100  # of a diff. The browser lays out only the parts near the screen
 _REMEMBERED = 100
 _STATUS = {"NOT_FOUND": 404, "FORBIDDEN": 403, "CONFLICT": 409, "TOO_LARGE": 413, "UNAVAILABLE": 503, NOT_RUNNING: 503}
 
@@ -44,6 +46,7 @@ class Site:
             version=version,
             href=self.task_url,
             placed=_placed,
+            LINES_IN_PART=LINES_IN_PART,
             when=when,
             sentence=sentence,
             choices_for=choices_for,
@@ -87,6 +90,12 @@ class Site:
         return Response(found[1], media_type=found[0], headers={"Cache-Control": "max-age=31536000, immutable"})
 
 
+def look_asked(request: Request) -> Look:
+    """No page waits for the network. Its script asks for a fetch once it is on screen, and for less at each event."""
+    asked = request.headers.get("Viva-Look")
+    return "remote" if asked == "remote" else "news" if asked == "news" else "local"
+
+
 def sentence(message: str) -> str:
     """A refusal's message, which starts small and has no full stop."""
     text = retold(message).rstrip(".。")
@@ -104,4 +113,7 @@ def _placed(left: float, width: float | None = None) -> Markup:
 
 def _placings() -> str:
     steps = range(100 * _STEPS + 1)
-    return "".join(f'[data-{side}="{n}"]{{{side}:{n / _STEPS:g}%}}' for side in ("left", "width") for n in steps)
+    sizes = "".join(f'[data-lines="{n}"]{{--lines:{n}}}' for n in range(LINES_IN_PART + 1))
+    return sizes + "".join(
+        f'[data-{side}="{n}"]{{{side}:{n / _STEPS:g}%}}' for side in ("left", "width") for n in steps
+    )

@@ -10,13 +10,12 @@ from starlette.responses import Response
 from vivactl.client import Client, Refusal
 from vivactl.report.page import about
 from vivactl.web.diff import Repository, laid_out
-from vivactl.web.site import Site
+from vivactl.web.site import Site, look_asked
 from vivactl.web.stream import last_seq
 from vivactl.web.transcript import READABLE, tail_of
 from vivad.model.language import tr
 from vivad.model.report import Entry
 from vivad.protocol import task
-from vivad.protocol.command import OneTask
 from vivad.protocol.report import REPORT, Period
 from vivad.protocol.worktree import DIFF, DiffRequest
 
@@ -37,11 +36,11 @@ class TaskPage:
         id, _, variant = request.path_params["entry"].partition("/")
         have = request.headers.get(HAVE, "").split()
         with Client() as client:
-            seq, report = last_seq(client), client.ask(REPORT, Period(task=id))
+            seq, report = last_seq(client), client.ask(REPORT, Period(task=id, look=look_asked(request)))
             entry = next((each for each in report.entries if not variant or each.variant == variant), None)
             if not id or entry is None:
                 raise Refusal("NOT_FOUND", tr("There is no such page"), "")
-            tree = client.ask(task.SHOW, OneTask(entry.task_id))
+            tree = client.ask(task.SHOW, task.ShownTask(entry.task_id, recorded=True))
             runs = [run for run in tree.executions if run.options.variant == entry.variant]
             chosen = next((run for run in runs if run.id == request.query_params.get("run")), None)
             chosen = chosen or max(runs, key=lambda run: run.started_at, default=None)

@@ -7,12 +7,12 @@ from vivactl.workbench.bench import Bench
 from vivactl.workbench.dialogs import Section, document
 from vivad.model.language import colon, commas, names, retold, tr, trc
 from vivad.model.wording import dollars
-from vivad.protocol.command import OneRun, OneTask
+from vivad.protocol.command import OneRun
 from vivad.protocol.execution import SHOW, STOP, Stop
 from vivad.protocol.network import ALLOW, Allowing
 from vivad.protocol.status import DISMISS, Dismissal
 from vivad.protocol.task import SHOW as SHOW_TASK
-from vivad.protocol.task import TaskTree
+from vivad.protocol.task import ShownTask, TaskTree
 from vivad.protocol.workbench import Agent, Place
 from vivad.protocol.worktree import PATH, OfVariant
 
@@ -92,7 +92,7 @@ async def edit(bench: Bench, subject: Subject) -> None:
 
 
 async def inspect(bench: Bench, subject: Subject) -> None:
-    task = await bench.ask(SHOW_TASK, OneTask(task_of(subject)))
+    task = await bench.ask(SHOW_TASK, ShownTask(task_of(subject)))
     await bench.read(
         commas((tr("Task {id}", id=task.id), trc("a task", "open") if task.status == "open" else tr("closed"))),
         document(*task_sections(task)),

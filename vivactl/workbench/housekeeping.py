@@ -11,9 +11,8 @@ from vivactl.workbench.starting import attach_field, files_in, report_start
 from vivad.model.language import tr
 from vivad.protocol import member as members
 from vivad.protocol import principle, project, session
-from vivad.protocol.command import OneTask
 from vivad.protocol.member import MemberView
-from vivad.protocol.task import EDIT, SHOW, TaskEdit
+from vivad.protocol.task import EDIT, SHOW, ShownTask, TaskEdit
 
 
 async def edit_task_here(bench: Bench, subject: Subject) -> None:
@@ -28,7 +27,7 @@ async def edit_task(bench: Bench, id: str) -> None:
         if edit != TaskEdit(id):
             await bench.ask(EDIT, edit)
 
-    task = await bench.ask(SHOW, OneTask(id))
+    task = await bench.ask(SHOW, ShownTask(id))
     names = {Path(path).name: Path(path).name for path in task.attachments}
     fields = [
         Field("text", tr("Task"), task.intent, lines=6, required=True),

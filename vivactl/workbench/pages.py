@@ -21,7 +21,7 @@ from vivad.protocol import knowledge, principle, skill
 from vivad.protocol import member as members
 from vivad.protocol import schedule as schedules
 from vivad.protocol import task as tasks
-from vivad.protocol.command import Args, Command, OneTask, SomeTasks
+from vivad.protocol.command import Args, Command, SomeTasks
 from vivad.protocol.knowledge import EntryView, Trace, TracedEntry
 from vivad.protocol.member import MemberView
 from vivad.protocol.schedule import FiringFilter, OneSchedule, ScheduleView
@@ -64,7 +64,7 @@ async def _notices(bench: Bench) -> list[Row]:
 
 
 async def _notice(bench: Bench, notice: Notice) -> list[Section]:
-    task = task_sections(await bench.ask(tasks.SHOW, OneTask(notice.task_id))) if notice.task_id else []
+    task = task_sections(await bench.ask(tasks.SHOW, tasks.ShownTask(notice.task_id))) if notice.task_id else []
     about = [(tr("Task"), task[0][1]), *task[1:]] if task else []
     step = tr("Press c to answer.") if notice.kind == "question" else retold(notice.hint)
     kind = retold(notice.kind.replace("_", " ")).capitalize()
@@ -108,7 +108,7 @@ async def _tasks(bench: Bench) -> list[Row]:
 async def _task(bench: Bench, task: TaskView) -> list[Section]:
     return [
         (commas((task.id, retold(task.kind))), task.repositories or tr("No repository")),
-        *task_sections(await bench.ask(tasks.SHOW, OneTask(task.id))),
+        *task_sections(await bench.ask(tasks.SHOW, tasks.ShownTask(task.id))),
     ]
 
 

@@ -11,6 +11,7 @@ from vivad.model.notice import Notice
 from vivad.model.standing import OnBase
 from vivad.model.task_result import Hold, State
 
+Look = Literal["remote", "local", "news"]  # how far a report goes for its facts from git
 Section = Literal["ready", "held", "failed", "questions", "working", "done"]
 
 

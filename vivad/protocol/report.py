@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from vivad.model.options import Arguments, about
-from vivad.model.report import Report
+from vivad.model.report import Look, Report
 from vivad.protocol.command import Command, cli
 
 
@@ -13,6 +13,11 @@ class Period(Arguments):
     ] = None
     patches: Annotated[bool, about("Include each change's patch."), cli(hidden=True)] = False
     task: Annotated[str | None, about("Only this task's entries, however old."), cli(hidden=True)] = None
+    look: Annotated[
+        Look,
+        about("`local` fetches nothing. `news` also asks git only about work whose records or base have changed."),
+        cli(hidden=True),
+    ] = "remote"
 
 
 REPORT = Command(

@@ -34,6 +34,10 @@ class TaskFilter(Scope):
     limit: Limit = 50
 
 
+class ShownTask(OneTask):
+    recorded: Annotated[bool, about("As last seen, without asking git or fetching."), cli(hidden=True)] = False
+
+
 class TaskView(Struct):
     id: str
     workspace_id: str | None
@@ -81,7 +85,7 @@ ADD = Command(
 LIST = Command("task.list", TaskFilter, list[TaskView], "List tasks, newest first.", needs="anyone")
 SHOW = Command(
     "task.show",
-    OneTask,
+    ShownTask,
     TaskTree,
     "Show a task with its runs, and its subtasks with theirs: who asked whom, on which grant, at what cost.",
     needs="anyone",

@@ -2,6 +2,9 @@
 
 import asyncio
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from vivad.delivery.targets import has_landed
 from vivad.git.config import read_config
@@ -9,7 +12,7 @@ from vivad.git.git import git
 from vivad.git.own_objects import own_objects
 from vivad.model.candidate import Candidate
 from vivad.model.errors import VivaError
-from vivad.model.places import Seen, Worktree
+from vivad.model.places import Repository, Seen, Worktree
 from vivad.model.redaction import redact
 from vivad.model.report import Change
 from vivad.model.work import Output
@@ -17,23 +20,53 @@ from vivad.report.night import Work
 from vivad.report.patches import Merges
 from vivad.store.store import Store
 from vivad.system.remembered import remembered
-from vivad.worktrees.sightings import see
+from vivad.worktrees.sightings import Sighting, see
 
 AT_ONCE = 3
 PATCH_LIMIT = 200_000
 PATCHES_LIMIT = 4_000_000
 
 
+class Looked(NamedTuple):
+    given: object  # the records and bases that it rests on
+    changes: list[Change]
+    sightings: dict[str, Sighting]
+    results: dict[str, str]
+    no_remote: bool
+    stale: bool
+
+
 class Branches:
-    def __init__(self, store: Store, merges: Merges, secrets: list[str], patches: bool) -> None:
+    """What was found `earlier` stands for work whose records and bases are the same, whatever its files hold now."""
+
+    def __init__(
+        self, store: Store, merges: Merges, secrets: list[str], patches: bool, earlier: dict[str, Looked]
+    ) -> None:
+        self.looked: dict[str, Looked] = {}
+        self._earlier, self._repositories = earlier, store[Repository].all()
         self._store, self._merges, self._secrets = store, merges, secrets
         self._room = PATCHES_LIMIT if patches else 0
         self._slots = asyncio.Semaphore(AT_ONCE)
 
     async def look_at(self, work: Work) -> None:
-        if work.to_merge or not (work.section == "working" or work.older):
-            async with self._slots:
-                work.entry.changes = [await self._change(work, worktree) for worktree in work.worktrees]
+        if not work.to_merge and (work.section == "working" or work.older):
+            return
+        entry = work.entry
+        async with self._slots:
+            bases = [await self._merges.base_of(each) for each in work.worktrees]
+            if (known := self._earlier.get(entry.id)) and known.given == self._given(work, bases):
+                _, entry.changes, sightings, work.results, work.no_remote, entry.stale = known
+                seen = (each for each in work.worktrees if each.id in sightings)
+                work.sightings = {each.id: sightings[each.id]._replace(worktree=each) for each in seen}
+            else:
+                entry.changes = [await self._change(work, worktree) for worktree in work.worktrees]
+        found = entry.changes, dict(work.sightings), work.results, work.no_remote, entry.stale
+        self.looked[entry.id] = Looked(self._given(work, bases), *found)
+
+    def _given(self, work: Work, bases: object) -> object:
+        """After a look, as the records are about to be. Proofs and clashes change with other tasks, and are no part."""
+        own = [replace(each, proof=None, seen=each.seen and replace(each.seen, clash=None)) for each in work.as_seen]
+        return own, bases, self._repositories, work.task.outputs, work.witnessed, work.to_merge, work.older
 
     async def _change(self, work: Work, worktree: Worktree) -> Change:
         output = worktree.among(work.task.outputs)

@@ -10,9 +10,9 @@ from vivad.git.git import one_moment
 from vivad.model.errors import VivaError
 from vivad.model.moments import parse_duration, parse_moment
 from vivad.model.record import stamp
-from vivad.model.report import Report
+from vivad.model.report import Look, Report
 from vivad.model.zones import find_zone
-from vivad.report.branches import Branches
+from vivad.report.branches import Branches, Looked
 from vivad.report.forecasts import forecasts
 from vivad.report.night import MAX_TASKS, entry_id, read_night, read_task
 from vivad.report.patches import Merges
@@ -31,9 +31,14 @@ class Reports:
     integration_timing: IntegrationTiming
     queue: Queue
 
-    async def build(self, since: float, carry_over: bool, patches: bool = False, task_id: str | None = None) -> Report:
+    def __post_init__(self) -> None:
+        self._looked: dict[str, Looked] = {}  # by entry, for the last whole report
+
+    async def build(
+        self, since: float, carry_over: bool, patches: bool = False, task_id: str | None = None, look: Look = "remote"
+    ) -> Report:
         """With `carry_over`, older work that is still to be merged is included."""
-        await self.integration_timing.refresh(task_id)
+        await self.integration_timing.refresh(task_id, fetch=look == "remote")
         report, queue, secrets = Report(since=stamp(since), until=stamp()), self.queue, list(self.store.secrets)
         queued = queue.first(MAX_TASKS)
         waiting = {entry_id(each.task_id, each.options.variant): queue.why(each) for each in queued}
@@ -42,13 +47,16 @@ class Reports:
         else:
             night = await self.store.read_aside(lambda db: read_night(db, report, waiting, secrets, carry_over))
         merges = Merges(self.store)
-        branches = Branches(self.store, merges, secrets, patches)
+        earlier = self._looked if look == "news" and not (task_id or patches) else {}
+        branches = Branches(self.store, merges, secrets, patches, earlier)
         with one_moment():
             await asyncio.gather(*map(branches.look_at, sorted(night, key=lambda work: not work.to_merge)))
             if not task_id:  # One task alone cannot tell its clashes with others, so those on record stand.
                 forget_clashes(night)
             sort_out(night)
             report.forecasts = await forecasts(merges, [work for work in night if work.to_merge and not task_id])
+        if carry_over and not (task_id or patches):
+            self._looked = branches.looked
         conclude(self.store, night)
         remember(self.store, [sighting for work in night for sighting in work.sightings.values()])
         for work in night:

@@ -13,11 +13,32 @@ const drafts = {
     }
   },
 
+  // A reply whose place goes from the page, as when its run ends, moves aside with its text and its focus.
+  keepThrough(change) {
+    const focused = document.activeElement.closest("textarea");
+    const replies = [...document.querySelectorAll(".reply textarea")].filter((field) => field.value);
+    change();
+    for (const { form } of replies.filter((field) => !field.isConnected)) {
+      if (!document.getElementById(form.getAttribute("id"))) document.getElementById("unsent").append(form);
+    }
+    drafts.restore();
+    if (!focused || focused === document.activeElement) return;
+    const field = focused.isConnected ? focused : document.getElementById(focused.form?.getAttribute("id"))?.elements[focused.name];
+    if (field) field.focus({ preventScroll: true });
+    else dispatchEvent(new Event("fieldgone"));
+  },
+
   forget(form) {
     for (const key of drafts.of(form.getAttribute("id"))) sessionStorage.removeItem(key);
     for (const field of [...form.elements]) if (field.matches("textarea")) field.value = "";
   },
 };
+
+for (const event of ["sent", "click", "keyup"]) {
+  addEventListener(event, () => {
+    for (const field of document.querySelectorAll("#unsent textarea")) if (!field.value && field !== document.activeElement) field.form.remove();
+  });
+}
 
 addEventListener("input", ({ target }) => {
   if (target.matches("select[data-remember]")) localStorage[target.name] = target.value;

@@ -3,6 +3,8 @@
 
 const STOPS = "#main > section article h3 a, a.row[href], .lines";
 let cursor = null; // the line of the diff that a comment would be on
+const TYPING_PAUSE = 2000; // ms
+let typedAt = -Infinity; // in a field that has gone from the page. The rest of that sentence must not approve or land
 
 function step(by) {
   const here = document.activeElement;
@@ -55,6 +57,7 @@ addEventListener("keydown", (event) => {
   if (event.isComposing) return;
   if (target.matches("textarea, select, input:not([type=checkbox], [type=radio])")) return inField(event);
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  if (event.timeStamp - typedAt < TYPING_PAUSE) return (typedAt = key === "Escape" ? -Infinity : event.timeStamp);
   const inDiff = target.matches(".lines");
   if (key === "j" || (inDiff && key === "ArrowDown")) step(1);
   else if (key === "k" || (inDiff && key === "ArrowUp")) step(-1);
@@ -64,4 +67,5 @@ addEventListener("keydown", (event) => {
   else if (!/^[a-z]$/.test(key) || event.repeat || !press(key)) return;
   event.preventDefault();
 });
+addEventListener("fieldgone", () => (typedAt = performance.now()));
 document.getElementById("keys").addEventListener("click", ({ currentTarget }) => currentTarget.close());

@@ -6,7 +6,9 @@ const link = document.getElementById("link");
 const said = document.getElementById("said");
 const root = (localStorage.root = document.body.dataset.root);
 const [MOST_ENTRIES, MOST_CHARACTERS] = [2000, 100_000]; // of a transcript
-let source, followed, retry, fading;
+const [SHARE, BURST, LONGEST_REST] = [1 / 8, 20_000, 10_000]; // of the time that goes to reading the page again; ms
+let source, followed, retry, fading, endRest;
+let restUntil = -Infinity;
 let pause = 0;
 let refreshing = false;
 let due = null; // {afterAction}, if the page must be read again
@@ -15,7 +17,7 @@ function say(text, failed = false) {
   said.textContent = text;
   said.className = failed ? "text bad" : "text";
   clearTimeout(fading);
-  if (text && !failed && !text.includes("\n")) fading = setTimeout(() => said.classList.add("faded"), 5000);
+  if (text && !failed && !/\n|:\/\//.test(text)) fading = setTimeout(() => said.classList.add("faded"), 5000);
 }
 
 function showLink(state) {
@@ -69,24 +71,36 @@ function append({ run, offset, entries }) {
   }
 }
 
-// One at a time. After a slow one it rests as long, so that a busy night cannot keep the daemon at reports.
+// One at a time. A burst of events is shown at once, and a steady flow with rests, so that the daemon is left to its work.
 async function refresh(afterAction = false) {
   due = { afterAction: afterAction || due?.afterAction };
+  if (afterAction) endRest?.();
   if (refreshing) return;
   refreshing = true;
   while (due) {
+    const rest = Math.min(restUntil - performance.now(), LONGEST_REST);
+    if (rest > 0 && !due.afterAction) await new Promise((done) => setTimeout((endRest = done), rest));
     const [asked, began] = [due, performance.now()];
     due = null;
     await readAgain(asked.afterAction).catch(lost);
-    const taken = performance.now() - began;
-    if (due && taken > 200) await new Promise((done) => setTimeout(done, Math.min(taken, 2000)));
+    restUntil = Math.min(Math.max(restUntil, began - BURST), began) + (performance.now() - began) / SHARE;
   }
   refreshing = false;
 }
 
-async function readAgain(afterAction) {
+function ask(look, method = "GET") {
   const have = [...main.querySelectorAll("[data-keep]")].map((each) => each.dataset.keep).join(" ");
-  const response = await fetch(location.href, { headers: { "Viva-Have": have } });
+  return fetch(location.href, { method, headers: { "Viva-Have": have, "Viva-Look": look } });
+}
+
+// No event tells of a push by somebody else, or of an edit in a worktree. A fetch is slow, so events do not wait for it.
+function comeIntoSight() {
+  connect();
+  if (!document.hidden && main.hasAttribute("data-unmerged")) ask("remote", "HEAD").then(() => refresh(), lost);
+}
+
+async function readAgain(afterAction) {
+  const response = await ask(afterAction ? "local" : "news");
   if (response.status === 401) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -94,8 +108,7 @@ async function readAgain(afterAction) {
     return location.reload();
   }
   document.title = page.title;
-  morph(main, page.getElementById("main"), afterAction);
-  drafts.restore();
+  drafts.keepThrough(() => morph(main, page.getElementById("main"), afterAction));
   dispatchEvent(new Event("refreshed"));
   if (followed !== runsShown()) connect();
 }
@@ -111,6 +124,7 @@ async function send(form, button) {
     const answer = await response.json();
     if (response.ok) {
       drafts.forget(form);
+      document.activeElement.closest("textarea")?.blur();
       dispatchEvent(new Event("sent"));
     }
     if (answer.go) return location.assign(answer.go);
@@ -134,11 +148,11 @@ addEventListener("submit", (event) => {
 // By the second click of two, the first may be done and another button in its place.
 addEventListener("click", (event) => event.detail > 1 && event.target.closest("button, .button") && event.preventDefault());
 said.addEventListener("click", () => getSelection().isCollapsed && say(""));
-document.addEventListener("visibilitychange", connect);
+document.addEventListener("visibilitychange", comeIntoSight);
 addEventListener("online", connect);
 addEventListener("pagehide", () => source?.close());
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 if (location.search.startsWith("?said=")) history.replaceState(null, "", location.pathname);
 say(said.textContent);
-connect();
+comeIntoSight();

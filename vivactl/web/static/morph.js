@@ -17,6 +17,7 @@ function morphKept(shown, fresh, afterAction) {
   const pinned = [shown, fresh].every((each) => each.hasAttribute("data-pinned"));
   if (shown.dataset.keep === fresh.dataset.keep) {
     for (const name of ["data-pinned", "data-commentable"]) shown.toggleAttribute(name, fresh.hasAttribute(name));
+    shown.classList.remove("stale");
   } else if (shown.querySelector(".comment") || (pinned && !afterAction)) {
     shown.classList.add("stale");
   } else {

@@ -55,9 +55,6 @@ addEventListener("click", ({ target }) => {
   dropEmptyComments();
 });
 addEventListener("input", countComments);
-addEventListener("sent", () => {
-  if (document.activeElement.matches("textarea")) document.activeElement.blur();
-  dropEmptyComments();
-});
+addEventListener("sent", dropEmptyComments);
 addEventListener("refreshed", restoreComments);
 restoreComments();

@@ -15,4 +15,4 @@ class ReportHandlers:
     @handles(REPORT)
     async def report(self, call: Call, args: Period) -> Report:
         task_id = args.task and call.task(args.task).id
-        return await self.reports.build(start_of(args.since), args.since is None, args.patches, task_id)
+        return await self.reports.build(start_of(args.since), args.since is None, args.patches, task_id, args.look)

@@ -12,7 +12,20 @@ from vivad.model.errors import VivaError
 from vivad.model.work import Task
 from vivad.protocol.command import OneTask, SomeTasks, reply_from
 from vivad.protocol.events import TaskReopened
-from vivad.protocol.task import ADD, CLOSE, EDIT, LIST, REOPEN, SHOW, NewTask, TaskEdit, TaskFilter, TaskTree, TaskView
+from vivad.protocol.task import (
+    ADD,
+    CLOSE,
+    EDIT,
+    LIST,
+    REOPEN,
+    SHOW,
+    NewTask,
+    ShownTask,
+    TaskEdit,
+    TaskFilter,
+    TaskTree,
+    TaskView,
+)
 from vivad.runs.attachments import Attachments
 from vivad.runs.queries import newest_of_task
 from vivad.runs.queue import Queue
@@ -67,9 +80,10 @@ class TaskHandlers:
         return [reply_from(TaskView, task) for task in found]
 
     @handles(SHOW)
-    async def show(self, call: Call, args: OneTask) -> TaskTree:
-        await look_at(self.store, call.task(args.id).id)
-        await self.integration_timing.refresh(call.task(args.id).id)
+    async def show(self, call: Call, args: ShownTask) -> TaskTree:
+        if not args.recorded:
+            await look_at(self.store, call.task(args.id).id)
+            await self.integration_timing.refresh(call.task(args.id).id)
         return self._tree(call.task(args.id))
 
     @handles(CLOSE)

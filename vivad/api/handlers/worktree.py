@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vivad.api.call import Call, ChannelCaller
 from vivad.api.command import handles
 from vivad.delivery.cleaning import Cleaner, standing
@@ -124,8 +126,10 @@ class WorktreeHandlers:
             )
         limit = 0 if args.stat else PATCH_LIMIT // len(worktrees)
         patches = [await changes_in(self.store, each, limit) for each in worktrees]
+        secrets = list(self.store.secrets)
         for each in patches if isinstance(call.caller, ChannelCaller) else ():  # A run may have written a key down.
-            each.patch = await asyncio.to_thread(redact, each.patch, list(self.store.secrets))
+            each.patch = await asyncio.to_thread(redact, each.patch, secrets)
+            each.files = [replace(file, path=redact(file.path, secrets)) for file in each.files]
         return patches
 
 

@@ -17,7 +17,7 @@ _joined: dict[tuple[Path, str], tuple[list[str], str]] = {}
 async def current_base(repository: Path, into: str, patience: float | None = None) -> str:
     """The owner's branch and the remote's, fetched now, or else as last fetched. If they have parted, their merge."""
     remote = main_remote(await read_config(repository))
-    if remote:
+    if remote and patience != 0:
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 await fetch_branch(repository, remote, into)

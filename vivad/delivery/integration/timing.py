@@ -96,13 +96,13 @@ class IntegrationTiming:
             work.cancel()
         self.trials.stop_all()
 
-    async def refresh(self, task_id: str | None = None) -> None:
+    async def refresh(self, task_id: str | None = None, fetch: bool = True) -> None:
         """Call it before saying that anything is proven: of one task, or of all."""
         if task_id:
             repositories = {it.repository for it in worktrees_of(self.store, task_id) if it.proof or self._concerns(it)}
         else:
             repositories = set(queries.repositories_with_work(self.store))
-        await asyncio.gather(*map(self._refresh, repositories))
+        await asyncio.gather(*(self._refresh(each, FETCH_PATIENCE if fetch else 0) for each in repositories))
 
     @contextmanager
     def hurried(self, task_id: str | None) -> Iterator[None]:
@@ -135,9 +135,9 @@ class IntegrationTiming:
         result = result_of(self.store, worktree.task_id, worktree.variant)
         return is_finished(result) or failed_its_check(self.store, result)
 
-    async def _refresh(self, repository: str) -> None:
+    async def _refresh(self, repository: str, patience: float) -> None:
         with suppress(VivaError, OSError, sqlite3.OperationalError):  # The reader is told of a repository that is gone.
-            if await self.integration.review(repository, FETCH_PATIENCE) and repository not in self._working:
+            if await self.integration.review(repository, patience) and repository not in self._working:
                 self._plan(repository)
 
     def _plan(self, repository: str) -> None:
