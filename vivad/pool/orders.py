@@ -101,6 +101,7 @@ class Orders:
         spec = replace(spec, passed=None, context=(), round=None)
         there = replace(execution, work_location=location, checkouts=checkouts, spec=spec, evidence=[], summary=None)
         there.output_path = paths.there(self.home.runs / id / OUTPUT)
+        there.variables = {name: paths.there(value) for name, value in execution.variables.items()}
         return Order(id, there, sources, work, timeout, stall)
 
     async def _hosts(self, execution: Execution) -> list[str]:
