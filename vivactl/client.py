@@ -19,9 +19,9 @@ if TYPE_CHECKING:  # `vivactl status` imports no declaration, and so no msgspec
 
 Record = dict[str, Any]  # as the daemon answers
 
-NOT_RUNNING = "DAEMON_NOT_RUNNING"
+NOT_RUNNING, UNREACHED = "DAEMON_NOT_RUNNING", "MACHINE_UNREACHABLE"
 PATIENCE, LONG_PATIENCE = 10, 60  # seconds
-_HANDSHAKE = 5  # seconds
+HANDSHAKE = 5.0  # seconds
 _GONE = zmq.EVENT_CLOSED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
 _reader: dict[str, str] = {}  # what each request says of who will read the answer
 Relay = Callable[[str, str | None, Record, float], Any]  # given a command, its id and arguments, and the patience
@@ -73,7 +73,7 @@ class Client:
 
     def __init__(self, socket: str | None = None, patience: float = PATIENCE) -> None:
         self.path = socket or os.environ.get("VIVA_SOCKET") or owner_socket(home_folder())
-        self.patience, self.cwd, self.sets_language = patience, _cwd, True
+        self.patience, self.cwd, self.sets_language, self.handshake = patience, _cwd, True, HANDSHAKE
         self._relay = None if socket else _relay
         self.greeted = False  # on the latest connection
         self.met = "VIVA_SOCKET" in os.environ  # A run has had a daemon, so a restart is worth waiting for.
@@ -103,7 +103,7 @@ class Client:
             self.close()
             deadline = deadline or time.monotonic() + self.patience
             if not self.met or time.monotonic() >= deadline:
-                raise self._not_running(silent=not self.met and time.monotonic() - asked >= _HANDSHAKE - 1)
+                raise self._not_running(silent=not self.met and time.monotonic() - asked >= HANDSHAKE - 1)
             time.sleep(0.05)
         if "language" in reply and self.sets_language:
             use_language(reply["language"])
@@ -142,7 +142,7 @@ class Client:
         stack.callback(socket.close, 0)
         # Never reconnect unseen, or a request that was reported as failed could still be delivered later.
         socket.setsockopt(zmq.RECONNECT_IVL, -1)
-        socket.setsockopt(zmq.HANDSHAKE_IVL, _HANDSHAKE * 1000)
+        socket.setsockopt(zmq.HANDSHAKE_IVL, int(self.handshake * 1000))
         monitor = socket.get_monitor_socket(_GONE | zmq.EVENT_HANDSHAKE_SUCCEEDED, f"inproc://{os.urandom(8).hex()}")
         stack.callback(monitor.close, 0)
         stack.callback(socket.disable_monitor)

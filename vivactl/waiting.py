@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from vivactl.client import LONG_PATIENCE, Client, Refusal
+from vivactl.client import LONG_PATIENCE, NOT_RUNNING, UNREACHED, Client, Refusal
 from vivactl.executions import print_execution
-from vivactl.text import clean, say, table
+from vivactl.text import clean, pasteable, say, table
 from vivad.protocol.command import reply_from
 from vivad.protocol.execution import ExecutionView
 from vivad.protocol.run import Started
@@ -41,6 +41,17 @@ def started(answer: Started, wait: bool) -> Outcome:
         return answer
     if answer.note:  # It must not come only after the run.
         print(clean(answer.note), file=sys.stderr)
+    try:
+        return _finished(answer)
+    except Refusal as refusal:
+        if refusal.code not in (NOT_RUNNING, UNREACHED):
+            raise
+        again = pasteable(f"Do not hand it over again: `vivactl wait {answer.task_id}` goes on waiting.")
+        message = f"task {answer.task_id} was handed over, but {refusal.message}"
+        raise Refusal(refusal.code, message, f"{refusal.hint} {again}") from None
+
+
+def _finished(answer: Started) -> Finished:
     ended = wait_for(Wait(answer.execution_id or answer.task_id, dispatch=answer.dispatch_id))
     assert isinstance(ended, Ended)
     work, review, success = ended.execution, ended.execution.review, ended.success

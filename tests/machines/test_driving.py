@@ -2,20 +2,27 @@
 
 import fcntl
 import json
+import shutil
 import sqlite3
 import subprocess
 import time
 import urllib.request
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
 from manual import transcript
 from support.harness import BIN, git, until
-from support.two_machines import add, server_for
-from vivactl.client import Refusal
+from support.two_machines import add, disconnect, server_for
+from vivactl import waiting
+from vivactl.client import UNREACHED, Refusal
+from vivactl.machines.remote import Remote
+from vivactl.machines.unanswered import lasting_id
 from vivactl.text import pasteable
+from vivad.protocol.copies import LIST
+from vivad.protocol.machine import Machine, store_machine
+from vivad.protocol.run import Started
 
 GUIDE = Path(__file__).parents[2] / "docs/guides/server.md"
 
@@ -52,6 +59,39 @@ def test_a_request_never_acts_again_once_its_reply_is_gone(viva):
     with pytest.raises(Refusal, match="more than a day ago"):
         add_task("late")
     assert len(viva.call("task.list")) == 2
+
+
+@pytest.fixture
+def remote(tmp_path, monkeypatch):
+    monkeypatch.setenv("VIVA_HOME", str(tmp_path))
+    store_machine(str(tmp_path), machine := Machine("box", "box"))
+    return Remote(machine)
+
+
+def test_of_two_equal_requests_only_the_one_cut_off_is_repeated(remote):
+    first, second = (lasting_id(remote, "run", "same") for _ in range(2))
+    with first as answered, suppress(KeyboardInterrupt), second as cut:
+        raise KeyboardInterrupt
+    with lasting_id(remote, "run", "same") as again:
+        assert again == cut != answered
+    with lasting_id(remote, "run", "same") as deliberate:
+        assert deliberate not in (cut, answered)
+
+
+def test_a_daemon_of_another_version_is_sent_no_work(remote):
+    remote.call = lambda command, args: {"daemon.info": {"version": "9.9.0"}}[command]
+    with pytest.raises(Refusal, match=r"box has Viva 9\.9\.0"):
+        remote.ask(LIST)
+
+
+def test_a_cut_while_waiting_names_the_task_so_that_it_is_not_run_again(monkeypatch):
+    def cut(wait):
+        raise Refusal(UNREACHED, "box does not answer", "Try again.")
+
+    monkeypatch.setattr(waiting, "wait_for", cut)
+    with pytest.raises(Refusal, match="task t1 was handed over") as caught:
+        waiting.started(Started(task_id="t1", execution_id="x1", waiting=None), wait=True)
+    assert "`vivactl wait t1`" in caught.value.hint
 
 
 def test_a_server_is_driven_from_a_laptop_through_cuts_and_silence(stopped, repo):
@@ -99,7 +139,6 @@ def test_a_server_is_driven_from_a_laptop_through_cuts_and_silence(stopped, repo
         forward = laptop.home / "machines/server/vivad.sock"
         inside = laptop.finish(f"test -e {forward} && echo SEEN; vivactl --machine server status")
         assert forward.is_socket() and "SEEN" not in laptop.output(inside["id"]) and inside["exit_code"] == 4
-        assert "--branch cannot follow" in there("run", "x", "--to", "dev", "--branch", "b", code=2).stderr
         assert "server:~/folder" in there("export", "out", code=2).stderr
 
         link = json.loads(there("web", "start", "--port", "0", "--json").stdout)
@@ -144,8 +183,20 @@ def test_a_server_is_driven_from_a_laptop_through_cuts_and_silence(stopped, repo
         assert time.monotonic() - began < 5  # less than any time limit of SSH's or of the socket's
         server.sshd.stop()
         assert "refused" in there("status", code=3).stderr
+        laptop.ctl("report", "--html", page := laptop.root / "night.html")
+        assert "server does not answer" in page.read_text()
         server.sshd.start()
-        assert laptop.json("machine", "list")[0]["problem"] is None
+
+        # A link that takes longer to connect than `status` waits at first is given its time. One page has all.
+        laptop.program("ssh", f'case " $* " in *" -N "*) sleep 1.2;; esac; exec {shutil.which("ssh")} "$@"')
+        assert until(lambda: laptop.json("machine", "list")[0]["problem"] is None)
+        disconnect(laptop)
+        assert laptop.json("status")["machines"][0]["status"]
+        laptop.ctl("report", "--html", page)
+        assert page.read_text().count("<html") == 1 and not list(laptop.root.glob("night.*.html"))
+        here, _, elsewhere = page.read_text().partition('id="server-top"')
+        assert inside["task_id"] in here and task in elsewhere
+        assert 'class="next">vivactl ' in here and 'class="next">vivactl --machine' not in here
 
         laptop.ctl("machine", "remove", "server")
         assert "machines" not in laptop.json("status") and not server.errors()

@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -29,40 +28,50 @@ def command(
     branch, so commit them before you merge by hand.
 
     The page is one file with no script or outside resource. Known secrets are redacted, and since it holds source code
-    it has mode 0600. Each other machine gets a page beside it, such as night.server.html.
+    it has mode 0600.
     """
     period = Period(since=args.since, patches=html is not None)
+    reports: dict[str | None, Report] = {}  # by machine
+    missing: list[str] = []
+
+    def show(sent: Record, machine: str | None) -> None:
+        reports[machine] = report = typed(REPORT, sent)
+        if html and not as_json:
+            say(headline(report))
+        elif not as_json:
+            _print(report)
+
     if covers_machines():
         from vivactl.machines.everywhere import show_all
 
-        def show(sent: Record, machine: str | None) -> None:
-            page = html.with_name(f"{html.stem}.{machine}{html.suffix}") if html and machine else html
-            _show(typed(REPORT, sent), page, as_json)
-
-        return show_all(REPORT.name, msgspec.to_builtins(period), as_json, show)
-    _show(report := ask(REPORT, period), html, as_json)
+        code = show_all(REPORT.name, msgspec.to_builtins(period), as_json, show, missing.append)
+        if html:
+            _write(html, reports, missing)
+            if not as_json:
+                say(tr("Wrote {url}", url=html.resolve().as_uri()))
+        return code
+    report = ask(REPORT, period)
+    if html:
+        _write(html, {None: report}, [])
     if as_json:
         print_json(msgspec.to_builtins(report))
+    elif html:
+        say(tr("{headline}. Wrote {url}", headline=headline(report), url=html.resolve().as_uri()))
+    else:
+        _print(report)
     return 0
 
 
-def _show(report: Report, html: Path | None, as_json: bool) -> None:
-    if html:
-        _write(html, report)
-    if as_json:
-        return
-    if html:
-        say(tr("{headline}. Wrote {url}", headline=headline(report), url=html.resolve().as_uri()))
-    else:
-        for text, style in lines(report):
-            for line in fold(pasteable(text).expandtabs(4), columns()):
-                say(line, style)
+def _print(report: Report) -> None:
+    for text, style in lines(report):
+        for line in fold(pasteable(text).expandtabs(4), columns()):
+            say(line, style)
 
 
-def _write(path: Path, report: Report) -> None:
+def _write(path: Path, reports: dict[str | None, Report], missing: list[str]) -> None:
     from vivactl.report.page import render
 
-    page = re.sub(r'(?<=<code class="next">)[^<]*', lambda found: pasteable(found[0]), render(report))
+    page = render(reports, missing)
     try:
         path.touch(0o600)  # it holds source code and what agents said
         path.write_text(page, "utf-8")

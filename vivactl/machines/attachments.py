@@ -4,9 +4,9 @@ import hashlib
 import os
 import subprocess
 
-from vivactl.client import Refusal
+from vivactl.client import UNREACHED, Refusal
 from vivactl.machines.link import Link
-from vivactl.machines.remote import UNREACHED, Remote
+from vivactl.machines.remote import Remote
 from vivad.model.options import MOST_ATTACHED_BYTES
 
 # The size tells an upload that was cut off from a whole one.

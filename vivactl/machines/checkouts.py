@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vivactl.client import Refusal
 from vivad.model.home_paths import home_folder
+from vivad.model.origin import TakenPull
 from vivad.protocol.copies import Tips
 
 _FETCH_SECONDS = 15
@@ -39,6 +40,10 @@ def git(
 
 def cause_of(done: subprocess.CompletedProcess[str]) -> str:
     return "; ".join(done.stderr.strip().splitlines()[:3])[:400]
+
+
+def common_folder(repository: str) -> str:
+    return git(repository, "rev-parse", "--path-format=absolute", "--git-common-dir").stdout.removesuffix("\n")
 
 
 class Checkout(NamedTuple):
@@ -112,6 +117,18 @@ class Branches:
         current = git(self._origin, "symbolic-ref", "-q", "HEAD").stdout.strip().removeprefix("refs/heads/")
         usual = [self.settings.get("init.defaultbranch", ""), "main", "master", "trunk"]
         return next(filter(self.has, [current if current in usual else "", *usual, current]), None)
+
+    @property
+    def left_out(self) -> list[str]:
+        """The submodules that the owner does without."""
+        keys = (key for key, value in self.settings.items() if key.startswith("submodule.") and value == "none")
+        return [key[len("submodule.") : -len(".update")] for key in keys if key.endswith(".update")]
+
+    def fetch_pull(self, pull: TakenPull) -> str | None:
+        """Its head, or else as last fetched."""
+        ref = f"refs/viva/pulls/{pull.number}"
+        git(self._origin, *FETCH, "--", pull.remote, f"+{pull.ref}:{ref}", seconds=_FETCH_SECONDS)
+        return git(self._origin, "rev-parse", "-q", "--verify", ref).stdout.strip() or None
 
     def fetch(self, names: list[str]) -> str | None:
         """Those that the remote is known to have. It says why if that failed."""

@@ -13,12 +13,12 @@ from vivactl.text import name_machine, print_json, say
 from vivad.model.errors import VivaError
 from vivad.model.home_paths import home_folder
 from vivad.model.language import english, retold, tr
-from vivad.protocol.machine import SILENT, machine_names, stored_machine
+from vivad.protocol.machine import FORWARDED, SILENT, machine_names, stored_machine
 
-# For a machine to show that it is there. The connection is finished in the background. A report is read after a
-# night, when a new one must be made.
+# For a machine to show that it is there, or longer if it was slow to connect the last time. The connection is
+# finished in the background.
 STATUS_SECONDS, REPORT_SECONDS = 1, 3
-_AGAIN_SECONDS = 0.15  # the same, for one that was silent a moment ago
+_AGAIN_SECONDS = 0.1  # the same in `status`, for one that was silent a moment ago
 _REMEMBERED_SECONDS = 60
 _ANSWER_SECONDS = 120  # for one that is there
 
@@ -48,20 +48,34 @@ class Inquiry:
         """None if it does not answer. If `hasty`, one that was silent a moment ago gets less time."""
         if not self._remote:
             return None
-        mark, seconds = os.path.join(self._remote.folder, SILENT), self._seconds
-        with suppress(OSError):
-            if hasty and time.time() - os.stat(mark).st_mtime < _REMEMBERED_SECONDS:
-                seconds = _AGAIN_SECONDS
+        remote, mark = self._remote, os.path.join(self._remote.folder, SILENT)
+        hasty = hasty and _is_recent(mark) and not os.path.exists(os.path.join(remote.folder, FORWARDED))
+        seconds = _AGAIN_SECONDS if hasty else max(self._seconds, remote.silence + 2 * remote.pace)
         self._thread.join(self._began + seconds - time.monotonic())
-        if self._remote.met:
+        if remote.met:
             self._thread.join(_ANSWER_SECONDS)
         with suppress(OSError):
             open(mark, "w").close() if self._thread.is_alive() else os.unlink(mark)
         return self.answer
 
 
-def show_all(command: str, args: Record, as_json: bool, show: Callable[[Record, str | None], object]) -> int:
-    """This machine first. `show` is given each answer, and the machine's name; with `as_json` it prints nothing."""
+def _is_recent(mark: str) -> bool:
+    with suppress(OSError):
+        return time.time() - os.stat(mark).st_mtime < _REMEMBERED_SECONDS
+    return False
+
+
+def show_all(
+    command: str,
+    args: Record,
+    as_json: bool,
+    show: Callable[[Record, str | None], object],
+    missing: Callable[[str], object] = lambda sentence: None,
+) -> int:
+    """This machine first. `show` is given each answer, and the machine's name; with `as_json` it prints nothing.
+
+    `missing` is told of each machine that is left out.
+    """
     seconds = STATUS_SECONDS if command == "status" else REPORT_SECONDS
     inquiries = [Inquiry(name, command, args, seconds) for name in machine_names(home_folder())]
     own, code = {}, 0
@@ -74,12 +88,17 @@ def show_all(command: str, args: Record, as_json: bool, show: Callable[[Record, 
 
         if current_home().database.exists():  # Or else this machine only drives others, and nothing is amiss.
             own, code = {"error": {"code": refusal.code, "message": refusal.message, "hint": refusal.hint}}, 3
+            missing(tr("No daemon is running on this machine."))
         if not as_json:
             say(tr("No daemon is running on this machine."), "yellow" if code else "dim")
     else:
         show(own, None)
     for each in inquiries:
-        _show_one(each, command, as_json, show)
+        if not _show_one(each, command, as_json, show):
+            missing(said := tr("{machine} does not answer: {reason}", machine=each.name, reason=retold(each.problem)))
+            if not as_json:
+                say(said, "yellow")
+                say(f"  → vivactl --machine {each.name} {command}", "dim")
     if as_json:
         found = [
             {"name": it.name, "problem": None if it.answer else it.problem, command: it.answer} for it in inquiries
@@ -88,21 +107,19 @@ def show_all(command: str, args: Record, as_json: bool, show: Callable[[Record, 
     return code
 
 
-def _show_one(inquiry: Inquiry, command: str, as_json: bool, show: Callable[[Record, str | None], object]) -> None:
+def _show_one(inquiry: Inquiry, command: str, as_json: bool, show: Callable[[Record, str | None], object]) -> bool:
     name = inquiry.name
     if not as_json:
         print(flush=True)
-    if (answer := inquiry.result(hasty=True)) is not None:
+    if (answer := inquiry.result(hasty=command == "status")) is not None:
         if not as_json:
             say(tr("On {machine}:", machine=name), "cyan")
         name_machine(name)
         try:
             show(answer, name)
-            return
+            return True
         except (Refusal, AttributeError, TypeError, ValueError) as error:  # as from another version
             inquiry.problem = str(error)
         finally:
             name_machine(None)
-    if not as_json:
-        say(tr("{machine} does not answer: {reason}", machine=name, reason=retold(inquiry.problem)), "yellow")
-        say(f"  → vivactl --machine {name} {command}", "dim")
+    return False

@@ -10,9 +10,10 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from vivactl.client import NOT_RUNNING, Client, Record, Refusal, own_daemon
+from vivactl.client import NOT_RUNNING, UNREACHED, Client, Record, Refusal, own_daemon
 from vivactl.machines.checkouts import checkout_at
-from vivactl.machines.remote import UNREACHED, Remote
+from vivactl.machines.given import Given
+from vivactl.machines.remote import Remote
 from vivactl.machines.sending import Sender
 from vivactl.text import aside, pasteable
 from vivad.model.home_paths import home_folder, owner_socket
@@ -77,9 +78,9 @@ class Homeward:
     def _catch_up(self, names: list[str]) -> list[DeliveredTask]:
         """Send the branches as they are now, and tell of what landed here before a cut."""
         copies, here = [each.origin for each in self._remote.ask(LIST)], checkout_at(".")
-        if here and here.origin in copies and (names or here.origin not in self._sender.sent()):
+        if here and here.origin in copies and (names or here.origin not in self._sender.given()):
             self._sender.send(here, names)
-        self._require_daemon()
+        require_own_daemon(self._client)
         self._sender.refresh(fetch=True)
         tasks = []
         for receipt in self._here(RECEIPTS, Receipts(self._name)):
@@ -148,9 +149,17 @@ class Homeward:
         offer.rest.failed += failed.values()
 
     def _require_sent(self, parcel: Parcel) -> None:
-        if parcel.into not in self._sender.sent().get(parcel.origin, []) or not checkout_at(parcel.origin):
+        given = self._sender.given().get(parcel.origin, Given())
+        if parcel.into not in given.sent or not checkout_at(parcel.origin):
             message = f"task {parcel.task_id} is for {parcel.into} in {parcel.origin}, which was not sent from here"
             raise Refusal("CONFLICT", message, f"If it is yours, run `vivactl machine send {self._name} BRANCH` in it.")
+        if parcel.pull:  # Where it is pushed to is as this machine read it.
+            number, parcel.pull = parcel.pull.number, given.pulls.get(parcel.pull.number)
+            if parcel.pull is None:
+                message = f"task {parcel.task_id} is for pull request #{number}, which was not taken up from here"
+                raise Refusal("CONFLICT", message, f"If it is yours, run `vivactl --machine {self._name} pr {number}`.")
+        elif parcel.link and parcel.link.branch not in given.worked_for:
+            parcel.link = None
 
     def _fetch(self, parcels: list[Parcel]) -> None:
         wanted: dict[str, list[str]] = defaultdict(list)
@@ -183,14 +192,15 @@ class Homeward:
             hint = refusal.hint if refusal.code == NOT_RUNNING else pasteable(refusal.hint, self._name)
             raise Refusal(refusal.code, refusal.message, hint) from None
 
-    def _require_daemon(self) -> None:
-        try:
-            self._client.call("daemon.info")
-        except Refusal as refusal:
-            if refusal.code != NOT_RUNNING:
-                raise
-            from vivactl.setup.lifecycle import start_daemon
 
-            aside("Starting this machine's daemon, which does the merging and pushing.")
-            with own_daemon():
-                start_daemon()
+def require_own_daemon(client: Client) -> None:
+    try:
+        client.call("daemon.info")
+    except Refusal as refusal:
+        if refusal.code != NOT_RUNNING:
+            raise
+        from vivactl.setup.lifecycle import start_daemon
+
+        aside("Starting this machine's daemon, which merges, pushes and asks GitHub.")
+        with own_daemon():
+            start_daemon()

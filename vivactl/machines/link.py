@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from shutil import which
 
 from vivad.model.home_paths import home_folder, owner_socket
-from vivad.protocol.machine import FORWARDED, SILENT, Machine, machine_folder
+from vivad.protocol.machine import BEGAN, FORWARDED, READY, SILENT, Machine, machine_folder
 from vivad.protocol.ssh import MARK, no_ssh, ssh_argv, unreached
 
 IDLE_SECONDS = 600
@@ -25,7 +25,8 @@ class Link:
         """`afresh` leaves a connection that is there to those who use it, as when it has gone silent in a sleep."""
         there = owner_socket(self.machine.home).replace("\\", "\\\\").replace(":", "\\:")
         keep = "" if afresh else f"[ -S {FORWARDED} ] && {_order(_SHARED, 'check')} 2>/dev/null && exit"
-        self._run(keep, *self._opening(_SHARED, str(IDLE_SECONDS), f"./{FORWARDED}:{there}", FORWARDED))
+        opening = self._opening(_SHARED, str(IDLE_SECONDS), f"./{FORWARDED}:{there}", FORWARDED)
+        self._run(keep, "touch trying", *opening, f"touch {READY}; mv -f trying {BEGAN}; rm -f {SILENT}")
 
     def forward_port(self, here: int, there: int) -> None:
         """On a connection of its own, which lasts while the page is not in use too."""
@@ -58,7 +59,7 @@ class Link:
         return [
             f"{_order(control, 'stop')} 2>/dev/null",
             shlex.join(["rm", "-f", control, *stale]),
-            f"{shlex.join(master)} && {_order(control, 'forward', ['-L', forward])} && rm -f {SILENT}",
+            f"{shlex.join(master)} && {_order(control, 'forward', ['-L', forward])} || exit",
         ]
 
     def _run(self, *script: str) -> None:

@@ -10,19 +10,19 @@ from vivactl.machines.checkouts import Branches, Checkout, checkout_at
 from vivactl.machines.remote import Remote
 from vivactl.machines.sending import Sender
 from vivactl.text import aside
+from vivad.protocol.command import OneTask
 from vivad.protocol.copies import LIST
+from vivad.protocol.task import SHOW
 
 # By default they work in the repository around the current folder.
 _NEW_TASKS = {"run", "run.variants", "schedule.add", "trigger.add", "task.add"}
 _EDITS = {"schedule.edit", "trigger.edit"}
-_LATER_RUNS = {"dispatch", "continue", "check", "schedule.run", "trigger.run", *_EDITS}
+_LATER_RUNS = {"dispatch": "task", "continue": "id", "check": "id"}  # with the argument that names the task
 _SEND = {*_NEW_TASKS, *_EDITS, "session.resume", "project.add", "project.bind", "repo.add", "repo.set", "repo.check"}
+_SEND |= {"issue"}
 _OF_REPOSITORY = {"repo.add", "repo.set", "repo.check", "repo.show", "repo.remove"}  # which is their `path`
 _FILES_THERE = {"export", "skill.import", "skill.export", "session.import", "workspace.add"}
-_NEEDS_GITHUB = "Only this machine's repository knows GitHub."
 _IMPOSSIBLE = {
-    "issue": _NEEDS_GITHUB,
-    "pr": _NEEDS_GITHUB,
     "worktree.adopt": "Commit your work, and hand it over with `run --base BRANCH`.",
     "repo.move": "Land its work before you move it. From its new place it is sent afresh.",
 }
@@ -45,7 +45,9 @@ class Translation:
         if command in _FILES_THERE:
             return args | {key: _each(args[key], self._only_there) for key in ("path", "paths") if key in args}
         if command in _LATER_RUNS:
-            self._sender.refresh(every=command.startswith(("schedule", "trigger")))
+            self._renew_task(args.get(_LATER_RUNS[command], ""), args.get("branch"))
+        elif command in ("schedule.run", "trigger.run", *_EDITS):
+            self._sender.refresh(every=True)
         if command == "run.batch":
             return self._batch(args)
         if command in _EDITS:
@@ -56,23 +58,33 @@ class Translation:
             self.cwd = self._copy_of(".")
         return self._options(command, args)
 
+    def _renew_task(self, id: str, branch: str | None) -> None:
+        """Its repositories, also if it has no worktree yet."""
+        task = self._remote.ask(SHOW, OneTask(id))
+        for origin in self._sender.origins(each for each in self._remote.ask(LIST) if each.path in task.repositories):
+            self._sender.renew(origin, fetch=True, pull=task.github.pr if task.github else None)
+            if branch:
+                self._allow_branch(origin, branch)
+
+    def _allow_branch(self, origin: str, name: str) -> None:
+        self._sender.allow_branch(origin, name)
+        aside(f"{name} moves on {self._name}, and not here. `deliver` pushes it.")
+
     def _batch(self, args: Record) -> Record:
         """Each line gets its own place, since it may name another repository or base than the rest."""
         defaults = args.get("defaults", {})
-        shared = {key: defaults[key] for key in ("repo", "no_repo", "base") if key in defaults}
+        shared = {key: defaults[key] for key in ("repo", "no_repo", "base", "branch") if key in defaults}
         runs = []
         for run in args["runs"]:
             run = {key.replace("-", "_"): value for key, value in run.items()}
             placed = run.get("repo") or run.get("no_repo")
-            runs.append(self._options("run", {k: v for k, v in shared.items() if k == "base" or not placed} | run))
+            inherited = {key: value for key, value in shared.items() if key in ("base", "branch") or not placed}
+            runs.append(self._options("run", inherited | run))
         rest = {key: value for key, value in defaults.items() if key not in shared}
         return args | {"runs": runs, "defaults": self._options("dispatch", rest)}
 
     def _options(self, command: str, given: Record) -> Record:
         args = dict(given)
-        if args.get("branch") and not str(_first(args.get("repo"))).startswith(f"{self._name}:"):
-            hint = "Start from it with --base, and `land` moves it here. Or push under that name with `deliver --as`."
-            raise Refusal("USAGE", f"--branch cannot follow a branch of yours from {self._name}", hint)
         if "attach" in args:
             args["attach"] = _each(args["attach"], self._attachment)
         self._tell_of_values(args)
@@ -86,6 +98,10 @@ class Translation:
             args["repo"] = _each(args["repo"], lambda path: self._copy_of(path) or self._never_sent(path))
         elif args.get("base") and checkout_at("."):
             self._send(".", args)
+        if command in _NEW_TASKS and isinstance(args.get("branch"), str) and not args.get("no_repo"):
+            path = str(_first(given.get("repo")) or ".")
+            if not path.startswith(f"{self._name}:") and (checkout := checkout_at(path)):
+                self._allow_branch(checkout.origin, args["branch"])
         return args
 
     def _of_repository(self, command: str, given: Record) -> Record:

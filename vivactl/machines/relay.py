@@ -23,6 +23,10 @@ class Relay(threading.local):
             from vivactl.machines.homeward import bring_home
 
             return bring_home(remote, command, args)
+        if command in ("issue", "pr"):
+            from vivactl.machines.from_github import take_up
+
+            return take_up(remote, command, args)
         if command in ("web.start", "web.revoke", "web.stop"):
             from vivactl.machines.web import through_forward
 

@@ -4,17 +4,16 @@ import os
 import time
 from typing import TYPE_CHECKING, Any
 
-from vivactl.client import NOT_RUNNING, PATIENCE, Client, Record, Refusal, typed
+from vivactl.client import HANDSHAKE, NOT_RUNNING, PATIENCE, UNREACHED, Client, Record, Refusal, typed
 from vivactl.text import pasteable
 from vivad.model.errors import VivaError
 from vivad.model.home_paths import home_folder
-from vivad.protocol.machine import FORWARDED, Machine, machine_folder
+from vivad.protocol.machine import BEGAN, FORWARDED, READY, Machine, machine_folder
 
 if TYPE_CHECKING:
     from vivad.protocol.command import Args, Command, Reply
 
-UNREACHED = "MACHINE_UNREACHABLE"
-_SILENCE = 3  # seconds without a greeting, after which the connection is taken for dead
+_LEAST_SILENCE, _MOST_PACE = 0.5, 5  # seconds
 # The fields of a reply in which Viva itself suggests a command.
 _ADVICE = {"hint", "advice", "next", "deliver", "remedies", "allow", "note", "notes", "waiting", "why", "warnings"}
 
@@ -25,7 +24,18 @@ class Remote:
     def __init__(self, machine: Machine, sets_language: bool = True) -> None:
         self.machine, self.folder = machine, machine_folder(home_folder(), machine.name)
         self._client = Client(os.path.join(self.folder, FORWARDED), patience=0)
-        self._client.sets_language = sets_language
+        self._client.sets_language, self._is_compatible = sets_language, False
+        self.pace = self._last_pace()
+        # After a sleep an open connection may be dead. It is, if it takes longer to greet than it took to be made.
+        self.silence = self._client.handshake = max(_LEAST_SILENCE, self.pace)
+
+    def _last_pace(self) -> float:
+        """The seconds that it took to connect."""
+        try:
+            began, ready = (os.stat(os.path.join(self.folder, each)).st_mtime for each in (BEGAN, READY))
+        except OSError:
+            return 0
+        return min(max(ready - began, 0), _MOST_PACE)
 
     @property
     def met(self) -> bool:
@@ -33,8 +43,17 @@ class Remote:
         return self._client.met
 
     def ask(self, command: "Command[Args, Reply]", args: "Args | None" = None) -> "Reply":
+        """For the requests by which two machines work together, which takes one version on both."""
         from msgspec import to_builtins
 
+        from vivad.protocol.ssh import require_version
+
+        if not self._is_compatible:
+            try:
+                require_version(self.machine, self.call("daemon.info", {})["version"])
+            except VivaError as error:
+                raise Refusal(error.code, error.message, error.hint) from None
+            self._is_compatible = True
         return typed(command, self.call(command.name, to_builtins(args or {})))
 
     def call(
@@ -49,11 +68,15 @@ class Remote:
             except Refusal as refusal:
                 if refusal.code != NOT_RUNNING:
                     raise Refusal(refusal.code, refusal.message, self._advised(refusal.hint, True)) from None
+            lasted = time.monotonic() - began
+            silent = not self._client.greeted and lasted > 0.9 * self._client.handshake
+            if self._client.greeted and lasted > PATIENCE:  # It was back meanwhile, so this is another cut.
+                deadline = None
             if deadline is not None:
                 if not self.met or time.monotonic() > deadline:
-                    raise problem or self._not_running()
+                    raise problem or (self._silent() if silent else self._not_running())
                 time.sleep(0.2)
-            problem = self._connect(afresh=not self._client.greeted and time.monotonic() - began > _SILENCE)
+            problem, self._client.handshake = self._connect(afresh=silent), HANDSHAKE
             if problem and not self.met:
                 raise problem
             deadline = deadline or time.monotonic() + patience
@@ -66,6 +89,12 @@ class Remote:
         except VivaError as error:
             return Refusal(UNREACHED, error.message, error.hint)
         return None
+
+    def _silent(self) -> Refusal:
+        from vivad.protocol.ssh import silent_for
+
+        error = silent_for(self.machine, HANDSHAKE)
+        return Refusal(UNREACHED, error.message, error.hint)
 
     def _not_running(self) -> Refusal:
         name = self.machine.name

@@ -3,10 +3,10 @@
 import subprocess
 import sys
 
-from vivactl.client import Refusal
+from vivactl.client import UNREACHED, Refusal
 from vivactl.machines.checkouts import checkout_at
 from vivactl.machines.link import Link
-from vivactl.machines.remote import UNREACHED, Remote
+from vivactl.machines.remote import Remote
 from vivactl.machines.sending import Sender
 from vivactl.text import clean
 from vivad.protocol import ssh

@@ -6,15 +6,15 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from typing import IO
 
-from vivactl.client import NOT_RUNNING, Refusal
-from vivactl.machines.remote import UNREACHED, Remote
+from vivactl.client import NOT_RUNNING, UNREACHED, Refusal
+from vivactl.machines.remote import Remote
 from vivactl.text import aside
 
 # Not those that only set something: the first answer to `queue pause` would be wrong after a `queue resume`.
-_MAKE_WORK = {"run", "run.batch", "run.variants", "dispatch", "continue", "task.add", "schedule.run", "session.resume"}
+_MAKE_WORK = {"run", "run.batch", "run.variants", "dispatch", "continue", "task.add", "session.resume"}
+_MAKE_WORK |= {"schedule.run", "trigger.run", "pr"}
 
 
 @contextmanager
@@ -45,8 +45,10 @@ def lasting_id(remote: Remote, command: str, content: object) -> Iterator[str | 
 def _claim(folder: str, digest: str) -> IO[str]:
     """One that a live process holds is that process's, since the owner may well ask twice at once."""
     os.makedirs(folder, exist_ok=True)
-    for number in count():
-        file = open(os.path.join(folder, f"{digest}-{number}"), "a+")  # noqa: SIM115
+    earlier = [name for name in os.listdir(folder) if name.startswith(digest)]
+    while True:
+        name = earlier.pop() if earlier else f"{digest}-{os.urandom(6).hex()}"
+        file = open(os.path.join(folder, name), "a+")  # noqa: SIM115
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if os.fstat(file.fileno()).st_nlink:  # or else it was answered just now

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from vivactl.report.timeline import timeline
 from vivactl.templates import TRANSLATING
-from vivactl.text import clean, elapsed
+from vivactl.text import clean, elapsed, pasteable
 from vivad.model import report_words
 from vivad.model.language import retold
 from vivad.model.record import local_time
@@ -27,8 +27,16 @@ class FileDiff(Struct):
         return sum(each == kind for each, _ in self.lines)
 
 
-def render(report: Report) -> str:
-    return templates().get_template("page.html").render(**about(report), href=lambda id: f"#{id}", placed=_placed)
+def render(reports: dict[str | None, Report], missing: list[str]) -> str:
+    """By machine, where None is the one that was asked. `missing` says which are left out."""
+    environment = templates()
+
+    def part(machine: str | None) -> Markup:
+        own = {"machine": machine, "at": f"{machine}-" if machine else "", **about(reports[machine])}
+        text = environment.get_template("machine.html").render(own, href=lambda id: f"#{id}", placed=_placed)
+        return Markup(re.sub(r'(?<=<code class="next">)[^<]*', lambda found: pasteable(found[0], machine), text))
+
+    return environment.get_template("page.html").render(reports=reports, missing=missing, part=part)
 
 
 def templates(*folders: Path) -> Environment:

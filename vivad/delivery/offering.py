@@ -1,6 +1,7 @@
 """Work for a repository that lives on another machine: what that machine is told of it, and what it tells back."""
 
 import msgspec
+from msgspec.structs import replace
 
 from vivad.delivery.changesets import Changeset
 from vivad.delivery.landing import Landings, preview_notes
@@ -57,6 +58,8 @@ def _parcel(changeset: Changeset, notes: list[str], text: str = "", tested: str 
         on_record=changeset.on_record or changeset.commit,
         github=task.github,
         notes=notes,
+        link=worktree.link,
+        pull=replace(task.origin.pull, thread="") if task.origin and task.origin.pull else None,
         text=text,
         tested=tested,
     )

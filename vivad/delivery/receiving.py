@@ -19,6 +19,7 @@ from vivad.git.own_objects import own_objects
 from vivad.model.candidate import Candidate
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.origin import Link, Origin
 from vivad.model.places import Worktree
 from vivad.model.record import stamp
 from vivad.model.work import GitHubLink, Task
@@ -114,14 +115,17 @@ class Receiving:
         malformed = (await git(repository, "check-ref-format", f"refs/heads/{branch}", ok=None)).code
         if malformed or not (is_tasks_branch(branch) and f"viva/{parcel.task_id}" in branch):
             raise _unfit(parcel, f"on {branch[:100]!r}, which is not its branch")
-        link = parcel.github or GitHubLink()
-        pushed = link.branch and last_pushed(self.store, repository, link.branch)
+        link, pull = parcel.github or GitHubLink(), parcel.pull
+        if pull:
+            link = GitHubLink(branch=pull.branch, pr=pull.number)
+        pushed = pull or (link.branch and last_pushed(self.store, repository, link.branch))
         task = Task(
             id=parcel.task_id,
             title=parcel.title,
             intent=parcel.title,
             kind="implementation",
             github=GitHubLink(branch=link.branch, pr=link.pr) if pushed else None,
+            origin=Origin(pull=pull),
             created_at=stamp(),
         )
         worktree = Worktree(
@@ -135,6 +139,7 @@ class Receiving:
             base_ref=parcel.into,
             created_at=task.created_at,
             candidate=Candidate(parcel.head, parcel.on_record, None),
+            link=Link(pull.branch, parcel.base, parcel.base) if pull else parcel.link,
         )
         return Changeset(
             task, worktree, [], Candidate(parcel.head, parcel.commit, None), parcel.into, [], 0, Diffstat()

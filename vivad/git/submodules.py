@@ -31,7 +31,7 @@ async def add_submodules(repository: Path, worktree: Path, commit: str, lock: in
         )
 
     async def fill(checkout: Path, owners: Path) -> None:
-        for name, path in await _declared(checkout):
+        for name, path in await declared_submodules(checkout):
             if config.get(f"submodule.{name}.update") == "none":
                 continue
             active, copy = {f"submodule.{name}.active": "true"}, owners / "modules" / name
@@ -47,7 +47,7 @@ async def add_submodules(repository: Path, worktree: Path, commit: str, lock: in
     await fill(worktree, common_dir(repository))
 
 
-async def _declared(checkout: Path) -> list[tuple[str, str]]:
+async def declared_submodules(checkout: Path) -> list[tuple[str, str]]:
     """The name and path of each submodule that is both in .gitmodules and in the tree, and is wanted."""
     if not (checkout / ".gitmodules").is_file():
         return []

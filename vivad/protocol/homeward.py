@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from vivad.model.options import Arguments, about
+from vivad.model.origin import Link, TakenPull
 from vivad.model.work import GitHubLink
 from vivad.protocol.command import Command
 from vivad.protocol.copies import CommitId
@@ -50,6 +51,8 @@ class Parcel(Struct, kw_only=True):
     on_record: CommitId
     github: GitHubLink | None
     notes: list[str]
+    link: Link | None = None  # These two count only as the owner gave them on the other machine.
+    pull: TakenPull | None = None
     text: str = ""  # for a pull request
     tested: CommitId | None = None  # the files that passed: of all the parcels for this branch, merged onto its footing
 

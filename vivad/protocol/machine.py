@@ -12,6 +12,7 @@ _NAME = re.compile(r"[^\W_][\w.-]{0,31}")
 HERE = "here"
 # In its folder: the forward of its socket, and a mark that it did not answer the last time.
 FORWARDED, SILENT = "vivad.sock", "silent"
+BEGAN, READY = "began", "ready"  # made at the start and the end of the last connecting that succeeded
 _RESERVED = ("any", HERE, "local")
 _FILE = "machine.json"
 

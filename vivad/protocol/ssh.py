@@ -94,6 +94,10 @@ def unreached(machine: Machine, said: str) -> VivaError:
     return VivaError("UNAVAILABLE", english(f"{machine.name} does not answer: {cause}"), hint)
 
 
+def silent_for(machine: Machine, seconds: float) -> VivaError:
+    return unreached(machine, english(f"nothing came in {seconds:g} s"))
+
+
 def run_there(
     machine: Machine, *command: str, stdin: bytes = b"", seconds: float | None = None
 ) -> subprocess.CompletedProcess[bytes]:
@@ -103,7 +107,7 @@ def run_there(
     except FileNotFoundError:
         raise no_ssh() from None
     except subprocess.TimeoutExpired:
-        raise unreached(machine, english(f"nothing came in {seconds:g} s")) from None
+        raise silent_for(machine, seconds or 0) from None
     if done.returncode == UNREACHED:
         raise unreached(machine, done.stderr.decode(errors="replace"))
     done.stdout = after_banner(done.stdout)

@@ -13,12 +13,14 @@ from vivad.delivery.gh import GitHub
 from vivad.delivery.hosting import hosted_at
 from vivad.delivery.issues import require_home
 from vivad.delivery.taking import read_pull
+from vivad.git.bases import fetch_branch
 from vivad.git.named_branches import require_workable
 from vivad.git.owners_checkouts import owners_checkouts
 from vivad.model.errors import VivaError
-from vivad.model.origin import Origin
+from vivad.model.origin import Origin, TakenPull
 from vivad.model.work import GitHubLink
 from vivad.protocol.command import reply_from
+from vivad.protocol.copies import OPEN_PULL, READ_PULL, PullToOpen
 from vivad.protocol.pr import PR, FromPull
 from vivad.protocol.task import TaskView
 from vivad.protocol.worktree import ADOPT, Adoption, Folder
@@ -38,11 +40,28 @@ class ExistingWorkHandlers:
 
     @handles(PR)
     async def pr(self, call: Call, args: FromPull) -> TaskView:
+        return await self._open(call, args, await self._read(call, args))
+
+    @handles(READ_PULL)
+    async def read_for_another(self, call: Call, args: FromPull) -> TakenPull:
+        pull = await self._read(call, args)
+        (repository,) = await find_repositories(call, [args.repo], False)
+        await fetch_branch(repository, pull.remote, pull.into)
+        return pull
+
+    async def _read(self, call: Call, args: FromPull) -> TakenPull:
         if not (match := _PULL.fullmatch(args.pull.strip())):
             raise VivaError("INVALID", f"{args.pull[:80]!r} is not a pull request", "Give its number, or its URL.")
         repositories = await find_repositories(call, [args.repo], False)
         hosted = await hosted_at(match["url"] or "") or await require_home(repositories[0])
-        pull = await read_pull(GitHub(hosted, self.environ), repositories[0], int(match["number"]))
+        return await read_pull(GitHub(hosted, self.environ), repositories[0], int(match["number"]))
+
+    @handles(OPEN_PULL)
+    async def open_pull(self, call: Call, args: PullToOpen) -> TaskView:
+        return await self._open(call, args.asked, args.pull)
+
+    async def _open(self, call: Call, args: FromPull, pull: TakenPull) -> TaskView:
+        repositories = await find_repositories(call, [args.repo], False)
         # What its writers say reaches the brief alone, and so is never run as a script or shown as a title.
         text = args.text or f"Review pull request #{pull.number}."
         fields = {"origin": Origin(pull=pull), "github": GitHubLink(pull.repo, None, pull.branch, pull.number)}

@@ -8,8 +8,8 @@ from vivad.api.vetting import find_repositories
 from vivad.delivery.changesets import Changeset, pack
 from vivad.delivery.clearance import require_clearance
 from vivad.delivery.delivery import Deliveries
-from vivad.delivery.hosting import hosted_at
-from vivad.delivery.issues import Issues, require_home, task_of
+from vivad.delivery.hosting import Hosted, hosted_at
+from vivad.delivery.issues import Issue, Issues, require_home, task_of
 from vivad.delivery.landing import Landings, Way
 from vivad.delivery.records import Shipment, delivered_by_task
 from vivad.delivery.sending import plan_sending
@@ -18,6 +18,7 @@ from vivad.model.execution import Execution
 from vivad.model.work import Task
 from vivad.policy.defaults import variant_name
 from vivad.protocol.command import reply_from
+from vivad.protocol.copies import OPEN_ISSUE, READ_ISSUE, IssueToOpen, ReadIssue
 from vivad.protocol.github import DELIVER, ISSUE, DeliveredTask, Delivery, FromIssue
 from vivad.protocol.task import TaskView
 from vivad.store.store import Store
@@ -39,12 +40,29 @@ class GithubHandlers:
 
     @handles(ISSUE)
     async def issue(self, call: Call, args: FromIssue) -> TaskView:
+        return await self._open(call, args, await self._read(call, args))
+
+    @handles(READ_ISSUE)
+    async def read_issue(self, call: Call, args: FromIssue) -> ReadIssue:
+        it = await self._read(call, args)
+        return ReadIssue(it.hosted.host, it.hosted.owner, it.hosted.repo, it.number, it.title, it.thread)
+
+    @handles(OPEN_ISSUE)
+    async def open_issue(self, call: Call, args: IssueToOpen) -> TaskView:
+        it = args.issue
+        found = Issue(Hosted(it.host, it.owner, it.repo), it.number, it.title, it.thread)
+        return await self._open(call, args.asked, found)
+
+    async def _read(self, call: Call, args: FromIssue) -> Issue:
         match = _ISSUE.fullmatch(args.issue.strip())
         if not match:
             raise VivaError("INVALID", f"{args.issue[:80]!r} is not an issue", "Give its number, or its URL.")
         repositories = await find_repositories(call, args.repo, False)
         hosted = await hosted_at(match["url"] or "") or await require_home(repositories[0])
-        found = await self.issues.fetch(hosted, int(match["number"]))
+        return await self.issues.fetch(hosted, int(match["number"]))
+
+    async def _open(self, call: Call, args: FromIssue, found: Issue) -> TaskView:
+        repositories, hosted = await find_repositories(call, args.repo, False), found.hosted
 
         def commit() -> TaskView:
             earlier = task_of(self.store, hosted, found.number)
