@@ -11,8 +11,8 @@ from support.two_machines import add, server_for
 def test_a_server_gets_all_from_the_laptop(stopped, hub, origin, repo):
     laptop = stopped
 
-    def there(*arguments):
-        return json.loads(laptop.ctl("--machine", "server", *arguments, "--json", cwd=repo).stdout)
+    def there(*arguments, code=0):
+        return json.loads(laptop.ctl("--machine", "server", *arguments, "--json", cwd=repo, code=code).stdout)
 
     def own(script):
         done = subprocess.run(["sh", "-ec", script], cwd=repo, env=laptop.env, capture_output=True, text=True)
@@ -49,13 +49,22 @@ def test_a_server_gets_all_from_the_laptop(stopped, hub, origin, repo):
         there("deliver", task, "--no-pr")
         assert git(origin, "log", "--format=%s", "feat/茶").split() == ["c", "b", "Start"]
 
+        for each in server.call("task.list"):
+            server.call("task.close", id=each["id"])
         lib = make_repository(laptop.root / "lib")
         own(f"git -c protocol.file.allow=always submodule -q add {lib} 库; git lfs install; git lfs track '*.bin'")
         own("echo large > old.bin; git add .; git commit -qm Large")
         shutil.rmtree(lib)
         work = "cat 库/README.md old.bin > new.bin; git add .; git commit -qm New"
         task = there("run", work, "--to", "dev", "--check", "grep hello 库/README.md && grep large new.bin")["task_id"]
+
+        # A member points at a large file that does not exist, which holds up only its own task.
+        pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'7' * 64}\nsize 5\n"
+        copy = server.call("copy.list")[0]["path"]
+        bad = server.run(f"printf '{pointer}' > x.bin; git add .; git commit -qm Bad", repo=copy)["task_id"]
         settled()
-        there("land", task)
+        landed = there("land", code=1)
+        assert [[each["task_id"] for each in landed[kind]] for kind in ("landed", "failed")] == [[task], [bad]]
+        assert not (repo / "x.bin").exists()
         assert (repo / "new.bin").read_text() == "hello\nlarge\n" and "oid sha256" in git(repo, "show", "main:new.bin")
         assert not server.errors()

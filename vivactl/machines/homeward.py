@@ -91,9 +91,7 @@ class Homeward:
 
     def _carry_out(self, order: Order) -> Concluded:
         for _ in range(ATTEMPTS):
-            offer, footings = self._offer(order)
-            if not order.dry_run:
-                self._fetch(offer.parcels)
+            offer, footings = self._offer(order) if order.dry_run else self._fetched_offer(order)
             shipped = self._here(SHIP, Shipping(self._name, order, offer.parcels, footings))
             if not shipped.moved:
                 break
@@ -111,6 +109,24 @@ class Homeward:
         for each in result.landed.failed:
             each.hint = pasteable(each.hint, self._name)
         return result
+
+    def _fetched_offer(self, order: Order) -> tuple[Offer, list[Footing]]:
+        """Work that cannot come, as with a malformed commit, holds up no other. The rest is tested without it."""
+        offer, footings = self._offer(order)
+        try:
+            self._fetch(offer.parcels)
+        except Refusal as refusal:
+            if refusal.code == NOT_RUNNING or order.named or not order.landing:
+                raise
+            count = len(offer.parcels)
+            self._sift(offer, order, lambda each: self._fetch([each]))
+            if len(offer.parcels) < count:
+                among = [*(each.task_id for each in offer.parcels), *(each.task_id for each in offer.rest.closed)]
+                rest, footings = self._fetched_offer(Order(landing=replace(order.landing, among=among)))
+                rest.rest.left += offer.rest.left
+                rest.rest.failed += offer.rest.failed
+                return rest, footings
+        return offer, footings
 
     def _offer(self, order: Order) -> tuple[Offer, list[Footing]]:
         first = self._remote.ask(OFFER, Wanted(order))

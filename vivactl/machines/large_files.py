@@ -9,8 +9,9 @@ import tarfile
 import tempfile
 from collections.abc import Collection
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE
 
-from vivactl.client import UNREACHED, Refusal
+from vivactl.client import Refusal
 from vivactl.machines.checkouts import common_folder, git
 from vivactl.machines.link import Link
 from vivad.protocol.copies import INCOMING
@@ -46,7 +47,7 @@ class LargeFiles:
         argv = link.argv("/bin/sh", "-c", 'mkdir -p "$1" && exec tar -xf - -C "$1"', "viva", f"{copy}/{INCOMING}")
         with (
             suppress(BrokenPipeError),
-            subprocess.Popen(argv, cwd=link.folder, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as ssh,
+            subprocess.Popen(argv, cwd=link.folder, stdin=PIPE, stdout=DEVNULL) as ssh,
             tarfile.open(fileobj=ssh.stdin, mode="w|", dereference=True) as stream,
         ):
             for id in ids:
@@ -59,13 +60,13 @@ class LargeFiles:
         with tempfile.TemporaryFile("w+") as names, suppress(tarfile.TarError):
             names.writelines(f"{_place(id)}\n" for id in wanted)
             names.seek(0)
-            with subprocess.Popen(argv, cwd=link.folder, stdin=names, stdout=subprocess.PIPE) as ssh:
+            with subprocess.Popen(argv, cwd=link.folder, stdin=names, stdout=PIPE, stderr=DEVNULL) as ssh:
                 if ssh.stdout and f"{MARK}\n".encode() in ssh.stdout:  # which reads up to it
                     with tarfile.open(fileobj=ssh.stdout, mode="r|") as stream:
                         self._keep(stream, wanted)
         if lacking := self._lacking(wanted):
             message = f"Git LFS files of the work did not come from {link.machine.name}: {len(lacking)}"
-            raise Refusal(UNREACHED, message, "Nothing was landed. Try again, or have the member add them again.")
+            raise Refusal("UNAVAILABLE", message, "Try again, or have the member add them again.")
 
     def _keep(self, stream: tarfile.TarFile, wanted: set[str]) -> None:
         """Each is stored under what it holds, and never under a name that came with it."""

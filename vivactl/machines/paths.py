@@ -10,9 +10,8 @@ from vivactl.machines.checkouts import Branches, Checkout, checkout_at
 from vivactl.machines.remote import Remote
 from vivactl.machines.sending import Sender
 from vivactl.text import aside
-from vivad.protocol.command import OneTask
 from vivad.protocol.copies import LIST
-from vivad.protocol.task import SHOW
+from vivad.protocol.task import SHOW, ShownTask
 
 # By default they work in the repository around the current folder.
 _NEW_TASKS = {"run", "run.variants", "schedule.add", "trigger.add", "task.add"}
@@ -60,7 +59,7 @@ class Translation:
 
     def _renew_task(self, id: str, branch: str | None) -> None:
         """Its repositories, also if it has no worktree yet."""
-        task = self._remote.ask(SHOW, OneTask(id))
+        task = self._remote.ask(SHOW, ShownTask(id, recorded=True))
         for origin in self._sender.origins(each for each in self._remote.ask(LIST) if each.path in task.repositories):
             self._sender.renew(origin, fetch=True, pull=task.github.pr if task.github else None)
             if branch:

@@ -83,7 +83,11 @@ class Sender:
         """No ref names them here, and git checks each object as it would a stranger's."""
         path = self._open(origin, []).path
         env = self._link.for_git(*_GIT_THERE, "-c", "uploadpack.allowAnySHA1InWant=true", "upload-pack", path)
+        env["LC_ALL"] = "C"  # Its error is read.
         if (done := git(origin, "-c", "fetch.fsckObjects=true", *FETCH, _URL, *set(commits), env=env)).returncode:
+            if "fsck error" in done.stderr:
+                hint = "Have the member make its commits again."
+                raise Refusal("INVALID", f"git finds the work malformed: {cause_of(done)}", hint)
             raise self._failure("the work could not be fetched from", cause_of(done))
         if _uses_lfs(origin, commits):
             new = git(origin, "rev-list", *commits, "--not", "--branches", "--remotes", "--glob=refs/viva/pulls/*")
