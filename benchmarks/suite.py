@@ -175,7 +175,18 @@ def _script(name):
 BENCHMARKS = {each.__name__: each for each in (queue, launch, status, idle, restart, integration)}
 BENCHMARKS |= {
     name: _script(name)
-    for name in ("schedules", "reading", "second_report", "recall", "workbench", "web", "network", "agents", "machines")
+    for name in (
+        "schedules",
+        "reading",
+        "second_report",
+        "recall",
+        "workbench",
+        "web",
+        "network",
+        "agents",
+        "machines",
+        "pool",
+    )
 }
 
 if __name__ == "__main__":

@@ -73,6 +73,9 @@ class Client:
 
     def __init__(self, socket: str | None = None, patience: float = PATIENCE) -> None:
         self.path = socket or os.environ.get("VIVA_SOCKET") or owner_socket(home_folder())
+        #: $VIVA_PATIENCE: In a run elsewhere in the pool, the seconds for which `vivactl` waits out a cut link.
+        if not socket and (longer := os.environ.get("VIVA_PATIENCE", "")).isdecimal():
+            patience = max(patience, int(longer))
         self.patience, self.cwd, self.sets_language, self.handshake = patience, _cwd, True, HANDSHAKE
         self._relay = None if socket else _relay
         self.greeted = False  # on the latest connection

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Coroutine
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from vivad.protocol.pool import Temporal
 
 CLAIM = "claim"  # the activity
 _TO_CLAIM = timedelta(seconds=4)  # then a worker that was cut off has lost its turn
+_AT_ONCE = 8  # attempts
 _AGAIN = RetryPolicy(timedelta(seconds=0.1), maximum_interval=timedelta(seconds=1))
 
 
@@ -24,9 +26,14 @@ _AGAIN = RetryPolicy(timedelta(seconds=0.1), maximum_interval=timedelta(seconds=
 class OfferWorkflow:
     @workflow.run
     async def run(self, offer: str, queue: str) -> None:
-        await workflow.execute_activity(
-            CLAIM, offer, task_queue=queue, start_to_close_timeout=_TO_CLAIM, retry_policy=_AGAIN
-        )
+        """A machine that has just filled up hands it back. Temporal's own retry would take a second or more."""
+        for attempt in count():
+            if await workflow.execute_activity(
+                CLAIM, offer, task_queue=queue, start_to_close_timeout=_TO_CLAIM, retry_policy=_AGAIN
+            ):
+                return
+            if attempt >= _AT_ONCE:
+                await workflow.sleep(1)
 
 
 async def connect(temporal: Temporal, address: str, door: str | None = None) -> Client:

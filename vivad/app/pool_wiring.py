@@ -95,6 +95,7 @@ class PoolWiring:
         steps.watch.append(first.watch)
         steps.concluded.append(partial(conclude, store))
         membership.changed.append(first.hear)
+        sandboxes.fences.proxy.on_allow.append(first.allow)
         store.journal.on_append.append(first.follow_removal)
         return first
 

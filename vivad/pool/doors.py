@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from viva_proxy.streams import Stream, join
 from vivad.protocol.address import short_path
@@ -22,7 +23,7 @@ class Door:
 
     def __init__(self, path: Path, most: int, onward: Callable[[Stream], Awaitable[Stream]]) -> None:
         self._path, self._most, self._onward = path, most, onward
-        self._callers: set[asyncio.StreamWriter] = set()
+        self._callers: set[asyncio.Task[Any]] = set()
 
     async def open(self) -> "Door":
         listener = socket.socket(socket.AF_UNIX)
@@ -40,18 +41,23 @@ class Door:
     def close(self) -> None:
         self._server.close()
         self._path.unlink(missing_ok=True)
+        self.hang_up()
+
+    def hang_up(self) -> None:
         for caller in self._callers:
-            caller.transport.abort()
+            caller.cancel()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._callers.add(writer)
+        task = asyncio.current_task()
+        assert task
+        self._callers.add(task)
         with closing(writer), suppress(OSError, EOFError, asyncio.LimitOverrunError, asyncio.CancelledError):
             if len(self._callers) <= self._most:
                 async with asyncio.timeout(30):
                     target = await self._onward(caller := Stream(reader, writer))
                 with closing(target.writer):
                     await join(caller, target)
-        self._callers.discard(writer)
+        self._callers.discard(task)
 
 
 def door_of_machine(path: Path, dial: Callable[[str], Awaitable[Stream]]) -> Door:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from viva_proxy.hosts import parse_host
+from viva_proxy.hosts import Host, parse_host
 from viva_supervisor.platform import Platform
 from vivad.agents.catalog.files import Catalogs
 from vivad.channels.channels import Channels
@@ -18,8 +18,9 @@ from vivad.model.settings import MAX_RUNNING
 from vivad.pool.abilities import ability_of
 from vivad.pool.link import Link
 from vivad.pool.members import Membership
-from vivad.pool.messages import Forget
+from vivad.pool.messages import Allow, Forget
 from vivad.pool.offers import Offers
+from vivad.pool.orders import copy_of
 from vivad.pool.remote import RemoteProcess
 from vivad.pool.requirements import find_temporal
 from vivad.protocol.events import EventData, ExecutionInReach, ExecutionOutOfReach, WorktreeRemoved
@@ -114,7 +115,11 @@ class FirstMachine:
         if isinstance(event, WorktreeRemoved) and Path(event.path).is_relative_to(self.home.path):
             gone = Forget(worktrees=[str(Path(event.path).relative_to(self.home.path))])
             for name in self.membership.links:
-                self.store.after_commit(partial(self.membership.forget, name, gone))
+                self.store.after_commit(partial(self.membership.tell, name, gone))
+
+    def allow(self, subject: str, hosts: list[Host]) -> None:
+        for name, link in self.membership.links.items():
+            self.membership.tell(name, Allow([subject, copy_of(link.root, subject)], list(map(str, hosts))))
 
     async def view(self) -> PoolView:
         pool, down = self.membership.pool, self.channels.problems.get(KEEPER.name)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -23,7 +24,7 @@ from vivad.model.record import random_id
 from vivad.pool.doors import dial_socket, door_of_machine
 from vivad.pool.line import Line
 from vivad.pool.link import Link
-from vivad.pool.messages import Done, Forget, Leave, Welcome
+from vivad.pool.messages import Allow, Done, Forget, Leave, Welcome
 from vivad.pool.requirements import NO_SDK
 from vivad.protocol.channel import Channel
 from vivad.protocol.machine import stored_machine
@@ -139,17 +140,19 @@ class Membership:
     def abandon(self, dispatch_id: str) -> None:
         """Its preparation will come to no launch."""
         if (execution := self.preparing.pop(dispatch_id, None)) and not self.background.stopping.is_set():
-            self.forget(str(execution.machine), Forget([execution.id]))
+            self.tell(str(execution.machine), Forget([execution.id]))
 
-    def forget(self, name: str, what: Forget) -> None:
-        """If that fails, the next connection finds them."""
+    def tell(self, name: str, what: Forget | Allow) -> None:
+        """If it is in reach. Otherwise the next connection finds what is to be forgotten."""
 
-        async def tell() -> None:
+        async def send() -> None:
             if (link := self.links.get(name)) and link.line:
-                with suppress(OutOfReach, VivaError):
+                try:
                     await link.line.ask(what, Done)
+                except (OutOfReach, VivaError) as error:
+                    structlog.get_logger().warning("pool.not_told", machine=name, cause=str(error))
 
-        self.background.spawn(tell())
+        self.background.spawn(send())
 
     def _save(self, pool: Pool) -> None:
         self.home.pool.mkdir(0o700, exist_ok=True)
@@ -161,7 +164,7 @@ class Membership:
         claims = self.channels.open_socket(self._channels.setdefault(name, channel_of(name)))
         temporal = self.pool.temporal
         temporal = replace(temporal, program=None, key_file=temporal.key_file and (key_file or temporal.key_file))
-        link = self.links[name] = Link(self.home, name, self.pool.id, temporal, claims, self._tell, self._leftovers)
+        link = self.links[name] = Link(self.home, name, self.pool.id, temporal, claims, self._announce, self._leftovers)
         self._keepers[name] = self.background.spawn(self._keep(link))
         return link
 
@@ -174,9 +177,9 @@ class Membership:
             keeper.cancel()
             await asyncio.wait([keeper])
             self.channels.close_socket(self._channels.pop(name))
-            self._tell(self.links.pop(name))
+            self._announce(self.links.pop(name))
 
-    def _tell(self, link: Link) -> None:
+    def _announce(self, link: Link) -> None:
         self._news.set()
         self._news.clear()
         for changed in self.changed:

@@ -169,8 +169,15 @@ class Forget(Request):
     worktrees: list[str] = []
 
 
+class Allow(Request):
+    """For the jobs that are under way."""
+
+    subjects: list[str]  # tasks or repositories
+    hosts: list[str]
+
+
 class Leave(Request):
     pass
 
 
-AnyRequest = Hello | Watch | Put | Prepare | Follow | Forget | Leave
+AnyRequest = Hello | Watch | Put | Prepare | Follow | Forget | Allow | Leave

@@ -3,10 +3,10 @@
 import asyncio
 import hashlib
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from vivad.agents.members import Members
 from vivad.channels.channels import Channels
@@ -14,11 +14,12 @@ from vivad.model.execution import Dispatch
 from vivad.model.language import english
 from vivad.model.options import ANY, HERE
 from vivad.model.record import random_id
+from vivad.model.team import Actor
 from vivad.policy.memory import MemoryGuard
 from vivad.pool.members import Membership
 from vivad.pool.placement import Placement, at
 from vivad.protocol.events import DispatchClaimed
-from vivad.protocol.pool import KEEPER, OFFER_SECONDS, Claimed, Offer
+from vivad.protocol.pool import KEEPER, OFFER_SECONDS, Claimed, Offer, Queues
 from vivad.runs.queue import Queue
 from vivad.store.store import Store
 from vivad.system.alarms import Alarms
@@ -49,6 +50,7 @@ class Offers:
 
     def __post_init__(self) -> None:
         self._open: dict[str, _Open] = {}  # by dispatch
+        self._queues: defaultdict[str, Queues] = defaultdict(Queues)  # by machine
         self._news = asyncio.Event()
 
     def __len__(self) -> int:
@@ -74,9 +76,7 @@ class Offers:
                 self._open[dispatch.id] = known._replace(takers=takers)
         if self._open:
             self.alarms.set("pool", min(each.lapses for each in self._open.values()) + 0.01, self.queue.wake)
-        if before or self._open:
-            self._news.set()
-            self._news.clear()
+        self._announce()
 
     def explain(self, dispatch: Dispatch) -> str | None:
         if dispatch.options.on in (None, HERE):
@@ -105,24 +105,27 @@ class Offers:
         await self._until(lambda: not wait or bool({it.offer.id for it in self._open.values()}.difference(known)))
         return [each.offer for each in self._open.values()]
 
-    async def queues(self, machine: str, known: list[str] | None) -> list[str]:
-        """The task queues that hold an offer which the machine can take, once they are others than `known`."""
-        await self._until(lambda: self._queues(machine) != known)
-        return self._queues(machine)
+    async def queues(self, machine: str, version: int) -> Queues:
+        """Once they are of another version."""
+        await self._until(lambda: self._queues[machine].version != version)
+        return self._queues[machine]
 
-    def claim(self, machine: str, offer_id: str) -> Claimed:
-        """In the open transaction. An id is good for one claim, and only while the request still waits."""
+    def claim(self, machine: str, offer_id: str, actor: Actor) -> Claimed:
+        """An id is good for one claim, and only while the request still waits."""
         dispatch = next((each.dispatch for each in self._open.values() if each.offer.id == offer_id), None)
+        answer: Literal["taken", "gone", "later"] = "taken"
         if dispatch is None or dispatch.phase != "queued" or dispatch.id not in self.queue:
-            return Claimed("gone")
-        if self.queue.standstill(dispatch) or self.queue.obstacle(claimed := at(dispatch, machine)):
-            self.queue.wake()
-            return Claimed("later")
-        self.store[Dispatch].update(dispatch, spec=claimed.spec)
-        self.store.journal.append(DispatchClaimed(dispatch.id, machine), dispatch)
-        self.store.after_commit(partial(self.queue.begin, dispatch))
-        self.store.after_commit(self.queue.wake)
-        return Claimed("taken")
+            answer = "gone"
+        elif self.queue.standstill(dispatch) or self.queue.obstacle(claimed := at(dispatch, machine)):
+            answer = "later"
+        else:
+            with self.store.transaction(actor):
+                self.store[Dispatch].update(dispatch, spec=claimed.spec)
+                self.store.journal.append(DispatchClaimed(dispatch.id, machine), dispatch)
+            self.queue.begin(dispatch)
+        if answer != "gone":
+            self.queue.admit()
+        return Claimed(answer, self._queues[machine])
 
     def _queue_for(self, dispatch: Dispatch) -> str:
         """One for each engine, place and size of memory, so that a machine can take all of a queue or none."""
@@ -130,8 +133,13 @@ class Offers:
         kind = repr((assignee and assignee.engine.id, self.placement.target(dispatch), size.bit_length()))
         return f"viva-{self.membership.pool.id}-{hashlib.sha256(kind.encode()).hexdigest()[:12]}"
 
-    def _queues(self, machine: str) -> list[str]:
-        return sorted({each.offer.queue for each in self._open.values() if machine in each.takers})
+    def _announce(self) -> None:
+        for machine in self.membership.links:
+            names = sorted({each.offer.queue for each in self._open.values() if machine in each.takers})
+            if names != (known := self._queues[machine]).names:
+                self._queues[machine] = Queues(known.version + 1, names)
+        self._news.set()
+        self._news.clear()
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         with suppress(TimeoutError):

@@ -36,6 +36,10 @@ from vivad.worktrees.queries import was_written, worktree_at
 from vivad.worktrees.setup import are_the_owners
 
 
+def copy_of(root: str, repository: str) -> str:
+    return f"{root}/repositories/{folder_name(repository)}"
+
+
 class Paths:
     """The other machine has a folder that is laid out like this home. A checkout of the owner's is copied into it."""
 
@@ -53,7 +57,7 @@ class Paths:
 
     def checkout(self, checkout: Checkout, source: Source) -> Checkout:
         return Checkout(
-            f"{self._root}/repositories/{folder_name(checkout.repository)}",
+            copy_of(self._root, checkout.repository),
             self.there(checkout.worktree or checkout.reads or checkout.repository),
             checkout.branch or f"viva/{self._job}/work",
             checkout.base,

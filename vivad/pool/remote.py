@@ -21,7 +21,7 @@ from vivad.pool.files import load
 from vivad.pool.line import Line
 from vivad.pool.link import Link
 from vivad.pool.members import Membership
-from vivad.pool.messages import PIECE, Follow, Forget, Progress, Report
+from vivad.pool.messages import Follow, Forget, Progress, Report
 from vivad.pool.transfer import Sent, bring_back
 from vivad.runner.runner import OUTPUT, Ending, OutOfReach
 from vivad.system.private import replace_privately
@@ -48,6 +48,7 @@ class RemoteProcess:
     def __init__(self, job: RemoteJob, membership: Membership) -> None:
         self.job, self._membership, self._machine = job, membership, str(job.execution.machine)
         self.report = load(job.folder / REPORT, Report)
+        self._dropped = 0  # bytes of output past the limit
         self._grace: float | None = None
         self._listeners: list[Callable[[], None]] = []
         self._wanted = asyncio.Event()  # set to ask anew
@@ -106,7 +107,7 @@ class RemoteProcess:
         with suppress(OSError):  # Then the other machine keeps the job, for the next daemon to ask again.
             await asyncio.to_thread(self._keep, report)
             readers = [it.there.worktree for it in load(job.folder / SENT, list[Sent]) or () if not it.here.worktree]
-            self._membership.forget(self._machine, Forget([job.id], [_from_root(str(path)) for path in readers]))
+            self._membership.tell(self._machine, Forget([job.id], [_from_root(str(path)) for path in readers]))
         self.report = report
         self._ended.set()
 
@@ -134,12 +135,12 @@ class RemoteProcess:
             job.folder.mkdir(parents=True, exist_ok=True)
             await asyncio.to_thread(record_sent, job.folder, await job.send(link, line))
         while (progress := await self._ask(line)).known and progress.report is None:
-            pass
+            await asyncio.sleep(0 if progress.output else 0.01)
         if (report := progress.report) is None:
             return Report(conclusion="lost", tail=f"({self._machine} no longer knows it)")
         now, began = time.time(), seconds_of(job.execution.started_at)
         report.at = report.at and min(max(now - (progress.now - report.at), began), now)  # by this machine's clock
-        report.overflowed |= self._size() > job.output_limit
+        report.overflowed |= self._dropped > 0
         if job.execution.writes and not (report.problem and not report.snapshots):
             try:
                 for sent, result in zip(load(job.folder / SENT, list[Sent]) or (), report.snapshots, strict=True):
@@ -155,7 +156,7 @@ class RemoteProcess:
         waiting = time.monotonic() - execution.waiting_since if execution.waiting_since else 0
         waited = execution.waited + waiting if self.job.id == execution.id else 0
         self._wanted.clear()
-        asking = asyncio.create_task(line.ask(Follow(self.job.id, size, waited, self._grace), Progress))
+        asking = asyncio.create_task(line.ask(Follow(self.job.id, size + self._dropped, waited, self._grace), Progress))
         wanted = asyncio.create_task(self._wanted.wait())
         try:
             await asyncio.wait([asking, wanted], return_when=asyncio.FIRST_COMPLETED)
@@ -165,10 +166,10 @@ class RemoteProcess:
         if not asking.done():
             return Progress()
         if (progress := asking.result()).output:
-            if size > self.job.output_limit + PIECE:
-                raise VivaError("TOO_LARGE", f"{self._machine} sent more output than max_output_mb", "")
+            kept = progress.output[: 0 if self._dropped else max(self.job.output_limit - size, 0)]
             with open(self.job.folder / OUTPUT, "ab") as log:
-                log.write(progress.output)
+                log.write(kept)
+            self._dropped += len(progress.output) - len(kept)
             for listener in self._listeners:
                 listener()
         return progress

@@ -96,7 +96,14 @@ class OffersKnown(Arguments):
 
 
 class QueuesKnown(Arguments):
-    known: Ids | None = None
+    version: int = -1
+
+
+class Queues(Struct, frozen=True):
+    """The task queues that hold an offer which one machine can take."""
+
+    version: int = 0
+    names: list[str] = []
 
 
 class Claim(Arguments):
@@ -105,6 +112,7 @@ class Claim(Arguments):
 
 class Claimed(Struct):
     answer: Literal["taken", "gone", "later"]
+    queues: Queues  # as they are after it
 
 
 class ForGuests(Arguments):
@@ -138,7 +146,7 @@ GIVE_UP = Command(
     details="If that machine comes back, the run is stopped there and its result is not taken.",
 )
 OFFERS = Command("pool.offers", OffersKnown, list[Offer], "For the pool's own process: the open offers.", tool=False)
-QUEUES = Command("pool.queues", QueuesKnown, list[str], "For a machine's worker: where to look for offers.", tool=False)
+QUEUES = Command("pool.queues", QueuesKnown, Queues, "For a machine's worker: where to look for offers.", tool=False)
 CLAIM = Command("pool.claim", Claim, Claimed, "For a machine's worker: take an offer.", tool=False)
 GUEST = Command(
     "pool.guest", ForGuests, dict[str, Any], "For a pool's first machine: work on its runs here.", tool=False

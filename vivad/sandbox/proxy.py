@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -38,6 +39,7 @@ class ProxyProcess:
         self.folder = self.home.proxy / FORMAT
         self._shell: subprocess.Popen[bytes] | None = None
         self._watched = False
+        self.on_allow: list[Callable[[str, list[Host]], None]] = []
 
     def require(self) -> None:
         """Before a fenced launch. It does not wait: the launcher does."""
@@ -67,6 +69,8 @@ class ProxyProcess:
 
     def allow(self, subject: str, hosts: list[Host]) -> None:
         """In every live job that works for `subject`."""
+        for told in self.on_allow if hosts else ():
+            told(subject, hosts)
         for path in self._policies():
             with suppress(FileNotFoundError, msgspec.DecodeError):
                 policy = msgspec.json.decode(path.read_bytes(), type=Policy)

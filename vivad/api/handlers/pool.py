@@ -71,12 +71,12 @@ class PoolHandlers:
         return await self.first().offers.open_offers(args.known, args.wait)
 
     @handles(pool.QUEUES)
-    async def queues(self, call: Call, args: pool.QueuesKnown) -> list[str]:
-        return await self.first().offers.queues(self._machine(call), args.known)
+    async def queues(self, call: Call, args: pool.QueuesKnown) -> pool.Queues:
+        return await self.first().offers.queues(self._machine(call), args.version)
 
     @handles(pool.CLAIM)
     def claim(self, call: Call, args: pool.Claim) -> pool.Claimed:
-        return call.commit(lambda: self.first().offers.claim(self._machine(call), args.offer))
+        return self.first().offers.claim(self._machine(call), args.offer, call.actor)
 
     @handles(pool.GUEST)
     async def guest(self, call: Call, args: pool.ForGuests) -> dict[str, Any]:

@@ -52,6 +52,7 @@ class Copies:
 
     def __post_init__(self) -> None:
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by repository or worktree
+        self.writers: dict[str, Order] = {}  # from their preparation until their result has been taken
 
     def worktrees(self) -> list[str]:
         found = self.home.guests.glob("worktrees/*/*")
@@ -66,8 +67,13 @@ class Copies:
             complete &= await commits_among(repository, source.commits) == set(source.commits)
         return complete
 
+    def note(self, order: Order) -> None:
+        if order.execution.writes:
+            self.writers[order.id] = order
+
     async def prepare(self, order: Order) -> None:
         execution = order.execution
+        self.note(order)
         if not execution.checkouts:
             Path(execution.work_location.path).mkdir(parents=True, exist_ok=True)
         for checkout, source in zip(execution.checkouts, order.sources, strict=True):
@@ -75,7 +81,9 @@ class Copies:
                 await _set_branches(Path(checkout.repository), source)
                 await self._register(checkout.repository, source)
             async with self._turns[str(checkout.worktree)]:
-                await _bring_up_to_date(checkout, source.snapshot)
+                written = (it.worktree for each in self.writers.values() for it in each.execution.checkouts)
+                if execution.writes or checkout.worktree not in written:  # else a reader sees the work as it goes
+                    await _bring_up_to_date(checkout, source.snapshot)
         for checkout, source in zip(execution.checkouts, order.sources, strict=True):
             async with self._turns[str(checkout.worktree)]:  # A reader waits for it too.
                 if execution.writes and source.setup and not _notes(checkout).set_up:
@@ -180,7 +188,7 @@ async def _set_branches(repository: Path, source: Source) -> None:
 
 
 async def _bring_up_to_date(checkout: Checkout, wanted: Snapshot) -> None:
-    """While the first machine has nothing new, the worktree is left as it is: a writer may be at work in it."""
+    """While the first machine has nothing new, the worktree is left as it is, even in the middle of a rebase."""
     repository, path, branch = _place(checkout)
     new = not is_present(repository, path)
     await add_worktree(repository, path, branch, wanted.head)

@@ -14,6 +14,7 @@ import psutil
 from msgspec import Struct
 from msgspec.structs import replace
 
+from viva_proxy.hosts import parse_list
 from vivad import __version__
 from vivad.channels.channels import Channels
 from vivad.git.layout import remove_tree
@@ -39,6 +40,7 @@ from vivad.system.component import component
 from vivad.system.private import replace_privately
 
 _ALONE = 15.0  # seconds without a question from the first machine, after which the worker is ended
+_PATIENCE = 300  # seconds for which a run's `vivactl` waits out a cut link
 _PAUSE = 0.03  # seconds, so that a talkative run's output goes in few messages
 
 
@@ -69,6 +71,7 @@ class Guests:
             with suppress(msgspec.DecodeError):
                 if order := load(path, Order):
                     job = self._jobs[order.id] = Job(order)
+                    self.copies.note(order)
                     if job.intent and not job.report:
                         job.life = self.background.spawn(self.lives.see_out(job))
         self._expect_question(_ALONE)
@@ -102,9 +105,12 @@ class Guests:
                 await asyncio.gather(*map(self._forget, jobs))
                 for name in set(worktrees).intersection(self.copies.worktrees()) if worktrees else ():
                     await self.copies.remove(name)
+            case messages.Allow(subjects, hosts):
+                for subject in subjects:
+                    self.sandboxes.fences.proxy.allow(subject, parse_list(hosts))
             case messages.Leave():
                 self._leader.unlink(missing_ok=True)
-                self.lives.door = ""
+                self.lives.lead_to("")
                 await self.channels.stop(WORKER)
         return Done()
 
@@ -118,7 +124,8 @@ class Guests:
         for path in self.home.path.glob("pool-*.[cd]"):  # sshd removes no socket
             if str(path) not in (hello.claims, hello.door):
                 path.unlink(missing_ok=True)
-        self.lives.door, self._problem = hello.door, None
+        self.lives.lead_to(hello.door)
+        self._problem = None
         self._expect_question(_ALONE)
         self.background.spawn(self._start_worker(WorkerConfig(hello.temporal, hello.claims, hello.door)))
         return Welcome(str(self.home.guests), os.listdir(self._runs), self.copies.worktrees())
@@ -157,7 +164,7 @@ class Guests:
         self._alone = asyncio.get_running_loop().call_later(within, self._end_worker)
 
     def _end_worker(self) -> None:
-        self.lives.door = ""
+        self.lives.lead_to("")
         self.background.spawn(self.channels.stop(WORKER))
 
     def _tell(self) -> None:
@@ -214,6 +221,7 @@ class Guests:
         opened = {name: self._present(getattr(options, name)) for name in ("allow_read", "allow_write", "allow_socket")}
         passed = self.sandboxes.passed_values.keep(order.id, list(values), values)
         execution.spec = replace(execution.spec.with_options(**opened), passed=passed)
+        execution.variables = execution.variables | {"VIVA_PATIENCE": str(_PATIENCE)}
         await self.copies.prepare(order)
         job = Job(order)
         await asyncio.to_thread(job.save, ORDER, order)
@@ -259,6 +267,7 @@ class Guests:
             self._stop(job, 2)
             await asyncio.wait([job.life])
         self._jobs.pop(id, None)
+        self.copies.writers.pop(id, None)
         folder = self._runs / Path(id).name
         for setup in folder.glob("setup-*/setup") if job is None else ():  # An earlier daemon may have begun it.
             if process := self.lives.runner.shell_steps.recover(setup):

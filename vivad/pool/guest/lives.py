@@ -22,7 +22,7 @@ from vivad.model.allowed import RECORD, SandboxView
 from vivad.model.check import Check
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.settings import GRACE
-from vivad.pool.doors import door_of_run
+from vivad.pool.doors import Door, door_of_run
 from vivad.pool.files import load
 from vivad.pool.guest.copies import Copies
 from vivad.pool.guest.job import INTENT, REPORT, Intent, Job
@@ -55,8 +55,15 @@ class Lives:
 
     def __post_init__(self) -> None:
         self.door = ""  # the socket that now leads to the first machine
+        self._doors: set[Door] = set()  # those of the runs
         self.usage: dict[str, Usage] = {}
         self.slots_taken = 0
+
+    def lead_to(self, door: str) -> None:
+        """sshd may hold a dead connection for hours, so whoever waits on it is hung up on, and asks again."""
+        self.door = door
+        for each in self._doors:
+            each.hang_up()
 
     def engine_for(self, order: Order) -> tuple[Worker, Engine]:
         execution, catalog = order.execution, self.catalogs.current()
@@ -101,6 +108,8 @@ class Lives:
         with ExitStack() as stack:
             door = door_of_run(execution.socket, execution.id, lambda: self.door)
             stack.callback((await _despite_shortage(door.open)).close)
+            self._doors.add(door)
+            stack.callback(self._doors.discard, door)
             adopted = job.intent is not None
             process = await _despite_shortage(partial(self._process, job, partial(self._start_run, job, agent)))
             if process is None:

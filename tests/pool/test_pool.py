@@ -1,0 +1,340 @@
+"""A pool as its owner uses it. The parts of one long scenario share two machines and one Temporal."""
+
+import asyncio
+import os
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+from temporalio.client import Client as Temporal
+
+from support import clis
+from support.harness import git, make_repository, until
+from support.model_stub import ModelStub
+from support.pools import TEMPORAL, Pool
+from support.servers import web_server
+from vivactl.client import Client, Refusal
+
+SECRET = "only-on-mini-0123456789"
+needs_temporal = pytest.mark.skipif(not TEMPORAL.exists(), reason="Temporal is not installed")
+
+
+def test_one_machine_alone_loads_nothing_of_the_pool_and_is_told_how_to_get_one(viva):
+    loaded = "import sys, vivad.app.main; print([m for m in sys.modules if m.startswith(('temporal', 'vivad.pool'))])"
+    assert subprocess.run([sys.executable, "-c", loaded], capture_output=True, text=True).stdout == "[]\n"
+    assert viva.finish("true", on="any")["machine"] is None
+    assert "machine add" in viva.refused("run", text="true", to="dev", no_repo=True, on="mini").hint
+    assert "temporalio-cli" in viva.refused("pool.start", temporal="/nowhere/temporal").hint
+    assert (
+        viva.refused("pool.start", key_file="/key").code == viva.refused("pool.start", address="host").code == "USAGE"
+    )
+    assert not viva.call("pool.status")["on"] and not (viva.home / "pool").exists()
+
+
+@needs_temporal
+def test_a_pool_of_two():
+    with Pool() as pool, ModelStub() as stub:
+        first, mini = pool.first, pool.machine("小mini")
+        mini.env["DEPLOY_TOKEN"] = SECRET
+        clis.configure(mini.home, mini.owner_home, claude=stub)
+        first.catalog(engines=[{"id": "claude", "tool": "claude", "model": clis.MODELS["claude"]}])
+        clis.start(mini)
+        first.start().member("dev")
+        first.ctl("pool", "start", "--temporal", TEMPORAL)
+        assert "小mini" in first.ctl("pool", "add", "小mini").stdout
+        assert any(it["check"] == "pool" and it["status"] == "ok" for it in first.call("doctor"))
+        repo = make_repository(first.root / "my 项目")
+        (gates := pool.root / "gates").mkdir()
+        first.call("config.set", key="integration", value="off")
+        first.call("repo.set", path=str(repo), on="小mini", allow_write=[str(gates)])
+        for part in (
+            work_is_set_up_checked_mended_and_landed,
+            a_run_passes_the_same_gate_and_keeps_its_machines_secrets,
+            an_agent_that_only_the_other_machine_has,
+            temporal_gives_nobody_anything,
+            a_silent_machine,
+            a_reboot_repeats_nothing,
+            work_that_cannot_arrive_is_no_success,
+            a_temporal_of_ones_own,
+        ):
+            part(Scene(pool, first, mini, repo, gates, stub))
+        assert not first.errors() and not mini.errors()
+
+
+class Scene:
+    def __init__(self, pool, first, mini, repo, gates, stub):
+        vars(self).update(pool=pool, first=first, mini=mini, repo=repo, gates=gates, stub=stub)
+
+    def hold(self, name, then="true", **options):
+        """A run that has begun, and goes on once its gate is opened."""
+        gate = self.gates / name
+        text = f"echo $$ > {gate}.begun; until [ -e {gate} ]; do sleep 0.1; done; {then}"
+        task = self.first.run(text, repo=self.repo, **options)["task_id"]
+        until(gate.with_suffix(".begun").exists)
+        return self.first.call("show", id=task)["id"]
+
+
+def work_is_set_up_checked_mended_and_landed(it):
+    first, repo = it.first, it.repo
+    (notes := it.pool.root / "说明.txt").write_text("attached\n")
+    (repo / ".gitignore").write_text("built\n")
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "Ignore")
+    first.call("repo.set", path=str(repo), setup="echo made >> built")
+    text = """cat "$(sed -n 's/^- \\(.*说明.txt\\)$/\\1/p' "$VIVA_BRIEF")" built
+        if [ -n "$VIVA_ROUND" ]; then echo 2 > 二; else echo 1 > one
+        git rm -q README.md; git add one; git commit -qm 1; fi"""
+    task = first.run(text, repo=repo, attach=[str(notes)], check="touch residue; test -e 二", fix=1)["task_id"]
+    first.wait(task)
+    second, failed = first.call("executions", task=task)
+    assert (failed["verdict"], second["verdict"]) == ("completed (check_failed)", "completed")
+    assert second["machine"] == "小mini" and first.output(second["id"]) == "attached\nmade\n"
+    mirror = second["work_location"]["path"]
+    assert not os.path.exists(f"{mirror}/built") and first.call("allowed", id=second["id"])["sandboxed"]
+
+    # What the owner changes here goes there, and the task stays on its machine.
+    with open(f"{mirror}/one", "w") as file:
+        file.write("edited\n")
+    first.call("dispatch", task=task, to="dev", prompt="cat one built", check="true", on="any")
+    assert first.wait(task)["summary"] == "edited\nmade"
+    first.call("repo.set", path=str(repo), unset=["setup"])
+    first.ctl("land", task, cwd=repo)
+    assert git(repo, "ls-files", "-z").split("\0") == [".gitignore", "one", "二", ""]
+    assert git(repo, "log", "-1", "--format=%an", "--grep=^1$") == "Owner"
+    first.ctl("worktree", "clean", task, "--discard", cwd=repo)  # the check left a file
+    until(lambda: not list(it.mini.home.glob(f"guests/worktrees/*/{task}")))
+
+    (repo / "one").write_text("not committed\n")
+    read = first.finish("cat one; touch x 2>/dev/null || echo refused", repo=repo, mode="read_only")
+    assert (read["machine"], read["summary"]) == ("小mini", "not committed\nrefused")
+    git(repo, "checkout", "one")
+
+    first.call("repo.set", path=str(repo), setup="echo no compiler; exit 4")
+    task = first.run("true", repo=repo)["task_id"]
+    problem = until(lambda: first.call("task.show", id=task)["problem"])
+    assert problem.startswith("on 小mini, the setup command") and problem.endswith("no compiler")
+    first.call("repo.set", path=str(repo), unset=["setup"])
+
+
+def a_run_passes_the_same_gate_and_keeps_its_machines_secrets(it):
+    first = it.first
+    text = f"""vivactl config set sandbox off; ls {it.mini.home}/vivad.sock
+        vivactl run 'echo child' --to dev --wait >/dev/null && echo "token $DEPLOY_TOKEN"; vivactl ask 好吗"""
+    passed = {"pass_env": ["DEPLOY_TOKEN"], "env": {"DEPLOY_TOKEN": "the-first-machines-own"}}
+    run = first.finish(text, on="小mini", allow=["dispatch", "create_task"], allow_mode="write", **passed)
+    output = first.output(run["id"])
+    assert "FORBIDDEN" in output and "No such file" in output and run["question"] == "好吗"
+    assert "token [" in output and SECRET not in output
+    assert first.events("authority.refused")[0]["execution_id"] == run["id"]
+
+
+def an_agent_that_only_the_other_machine_has(it):
+    first, stub = it.first, it.stub
+    first.member("ann", engine="claude")
+    assert first.refused("run", text="x", to="ann", no_repo=True).code == "UNAVAILABLE"
+    stub.play({"shell": "git commit -q --allow-empty -m 工作"}, {"tool": "unfinished", "args": {"text": "by MCP"}})
+    run = first.finish("Work", to="ann", repo=it.repo, on="any")
+    assert run["success"] and run["account"].endswith("@小mini") and run["evidence"][0]["commits_total"] == 1
+    assert first.call("task.show", id=run["task_id"])["unfinished"] == ["by MCP"]
+    stub.play(error={"status": 401})
+    again = first.wait(first.call("continue", id=run["id"], text="More"))
+    assert again["resumed"] and again["failure_reason"] == "auth_failed"
+    task = first.run("Next", to="ann", on="any")["task_id"]
+    assert f"小mini: account {run['account']} is on hold" in first.call("why", id=task)["why"]
+    first.call("stop", all=True)
+
+
+def temporal_gives_nobody_anything(it):
+    first = it.first
+    (server,) = it.pool.helpers(first, "start-dev")
+    listening = [each.laddr for each in server.net_connections("tcp") if each.status == psutil.CONN_LISTEN]
+    assert {each.ip for each in listening} == {"127.0.0.1"}
+    with web_server() as other:
+        hosts = [f"localhost:{port}" for port in (other.port, *(each.port for each in listening))]
+        ask = "curl -s -m 5 -o /dev/null -w '%{http_code} '"
+        text = "; ".join(f"{ask} {way} http://{host}/" for host in hosts for way in ("", "--noproxy ''"))
+        opened, relayed, *closed = first.finish(f"{text}; true", allow_host=hosts)["summary"].split()
+        curl = f"until curl -sf --noproxy '' -o /dev/null http://localhost:{other.port}/; do sleep 0.1; done"
+        waiting = it.hold("allowed", curl)
+        (it.gates / "allowed").touch()
+        first.call("repo.set", path=str(it.repo), allow_host=hosts[:1])
+        assert first.wait(waiting)["success"]
+    assert opened == relayed != "000" and set(closed) <= {"000", "403"}
+
+    async def forge_and_read():
+        client = await Temporal.connect(f"127.0.0.1:{front_end(server)}")
+        histories = [history async for history in client.list_workflows().map_histories()]
+        start = histories[0].events[0].workflow_execution_started_event_attributes
+        given = [each.data.decode().strip('"') for each in start.input.payloads]
+        await client.start_workflow("offer", args=given, id="forged", task_queue=start.task_queue.name)
+        payloads = [event.SerializeToString() for history in histories for event in history.events]
+        return given[0], b"".join(payloads)
+
+    before = first.call("status")["counts"]
+    offer, seen = asyncio.run(forge_and_read())
+    assert not [word for word in ("项目", "vivactl", "小mini", str(first.home), SECRET) if word.encode() in seen]
+    (claims,) = it.mini.home.glob("pool-*.c")
+    with Client(str(claims)) as worker:
+        assert worker.call("pool.claim", offer=offer)["answer"] == "gone"
+        for command in ("status", "executions", "pool.offers"):
+            with pytest.raises(Refusal, match="may not ask"):
+                worker.call(command)
+    assert first.call("status")["counts"] == before
+
+    # Nor does a machine reach the socket of a run that is not its own.
+    own = it.hold("own", on="here")
+    with socket.socket(socket.AF_UNIX) as door:
+        door.connect(str(claims.with_suffix(".d")))
+        door.sendall(f"CONNECT {own} HTTP/1.1\r\n\r\n".encode())
+        assert door.recv(100) == b""
+    first.call("stop", id=own)
+
+
+def front_end(server):
+    return int(server.cmdline()[server.cmdline().index("--port") + 1])
+
+
+def a_silent_machine(it):
+    first, sshd = it.first, it.pool.sshds["小mini"]
+    it.mini.call("config.set", key="max_running", value=6)
+    talking = f"until [ -e {it.gates}/enough ]; do echo on; sleep 0.2; done"
+    stopped, given_up = it.hold("stopped"), it.hold("given_up", "echo there > x")
+    asking = it.hold("asking", "vivactl ask 在吗")
+    checked = first.run("true", repo=it.repo, check=f"touch {it.gates}/checking; {talking}")
+    until((it.gates / "checking").exists)
+    (it.gates / "late").touch()
+    late, overdue = (
+        it.hold("late", f"{talking}; git commit -q --allow-empty -m late", stall="3s"),
+        it.hold("overdue", timeout="3s"),
+    )
+    sshd.freeze()
+    (it.gates / "asking").touch()
+    assert "no free slot" in first.run("true", on="小mini")["waiting"]
+    until(lambda: first.call("show", id=late)["verdict"] == "running (out_of_reach)")
+    assert "on 小mini, out of reach since" in first.ctl("status").stdout
+    assert "out of reach" in first.ctl("show", late).stdout and "out_of_reach" in first.ctl("report").stdout
+    assert first.call("why", id=late)["why"].startswith("It is out of reach")
+    assert first.refused("pool.stop").code == first.refused("pool.remove", name="小mini").code == "CONFLICT"
+    assert not first.call("stop", id=stopped)["settled"]
+    first.ctl("pool", "give-up", given_up)
+    moved = first.wait(first.call("continue", id=given_up, text="echo here > x", on="here"))
+    assert moved["success"] and moved["machine"] is None
+
+    def has_ended(id):
+        return (it.mini.home / "guests/runs" / id / "report.json").exists()
+
+    (it.gates / "enough").touch()
+    until(lambda: has_ended(overdue) and has_ended(late))  # by its own clock, while it is cut off
+    assert not has_ended(stopped) and not first.call("show", id=late)["settled"]
+    sshd.stop()
+    sshd.start()
+    verdicts = [first.wait(each)["verdict"] for each in (late, checked, overdue, stopped)]
+    assert first.wait(asking)["question"] == "在吗"
+    assert verdicts == ["completed", "completed", "stopped (timeout)", "stopped"]
+    assert first.call("show", id=late)["evidence"][0]["commits"][0]["subject"] == "late"
+    until(lambda: first.call("wait", all=True)["done"] and not os.listdir(it.mini.home / "guests/runs"))
+    assert git(moved["work_location"]["path"], "grep", "--untracked", "-h", "here", "--", "x") == "here"
+
+
+def a_reboot_repeats_nothing(it):
+    """The power takes the run, and its claim with it."""
+    id = it.hold("reboot")
+    it.mini.close()
+    folder = it.mini.home / "guests/runs" / id
+    (folder / "claim").unlink()
+    (folder / "intent.json").write_text('{"boot": "an earlier one", "at": 0}')
+    (it.gates / "reboot.begun").unlink()
+    it.mini.start()
+    assert it.first.wait(id)["status"] == "exited" and not (it.gates / "reboot.begun").exists()
+
+
+def work_that_cannot_arrive_is_no_success(it):
+    first = it.first
+    id = it.hold("clash", "echo theirs > one; git commit -qam theirs")
+    mirror = first.call("show", id=id)["work_location"]["path"]
+    with open(f"{mirror}/one", "w") as file:
+        file.write("the owner's\n")
+    assert first.call(
+        "dispatch", task=first.call("show", id=id)["task_id"], to="dev", mode="read_only", prompt="cat one"
+    )
+    reader = until(lambda: (last := first.call("executions", limit=1)[0])["id"] != id and last["id"])
+    assert first.wait(reader)["summary"] == "edited"  # It has not moved the worktree under the writer.
+    (it.gates / "clash").touch()
+    run = first.wait(id)
+    assert run["verdict"] == "completed (not_returned)" and f"refs/viva/from-pool/{id}" in run["detail"]
+    assert git(it.repo, "show", f"refs/viva/from-pool/{id}:one") == "theirs"
+    assert git(mirror, "diff", "--no-color").endswith("+the owner's")
+
+    tree = "printf '100644 blob %s\\t.git\\n' $(echo x | git hash-object -w --stdin) | git mktree"
+    forged = first.finish(f"git update-ref HEAD $(git commit-tree -p HEAD -m x $({tree}))", repo=it.repo)
+    assert forged["failure_reason"] == "not_returned", forged
+    assert git(forged["work_location"]["path"], "status", "--porcelain") == ""
+    hungry = f"{sys.executable} -c 'import time; x = bytearray(b\"x\") * (150 << 20); time.sleep(60)'"
+    assert first.finish(hungry, on="小mini", memory="64M")["verdict"] == "stopped (out_of_memory)"
+
+
+def a_temporal_of_ones_own(it):
+    first, key = it.first, it.pool.root / "key"
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    (embedded,) = it.pool.helpers(first, "start-dev")
+    argv = [TEMPORAL, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port), "-n", "viva"]
+    own = subprocess.Popen(argv, env={"HOME": str(it.pool.root)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    it.pool.callback(own.wait)
+    it.pool.callback(own.kill)
+    key.write_text("\ufeffKEYZZZZZZZZZZZZZZZZZZZZZZZZ\r\n")
+    with behind_tls(port, it.pool.root) as (address, authority, heard):
+        until(lambda: any(it.laddr.port == port for it in psutil.Process(own.pid).net_connections()))
+        first.call("pool.start", address=address, namespace="viva", ca_file=str(authority), key_file=str(key))
+        assert first.finish("true", on="小mini")["success"]
+        # Every connection carries the key. In HTTP/2's Huffman code, Z has eight bits: 11111101.
+        spellings = [b"Z" * 20, *(bytes([(0xFDFD >> shift) & 0xFF]) * 20 for shift in range(8))]
+        assert len(heard) >= 2 and all(any(each in said for each in spellings) for said in heard)
+        assert not embedded.is_running() or embedded.status() == psutil.STATUS_ZOMBIE
+        files = [path for home in (first.home, it.mini.home) for path in home.glob("[clpv]*/*") if path.is_file()]
+        assert not [path for path in files if b"KEYZZZ" in path.read_bytes()]
+        assert [each["name"] for each in first.json("pool", "remove", "小mini")["machines"]] == ["here"]
+        assert not it.pool.helpers(it.mini, "vivactl.pool.worker")
+        assert not first.json("pool", "stop")["on"] and not it.pool.helpers(first, "vivactl.pool.keeper")
+    assert first.finish("true", repo=it.repo)["machine"] is None
+
+
+@contextmanager
+def behind_tls(port, folder):
+    """Yields an address that leads to the port, its certificate, and what each caller has said."""
+    key, certificate, heard = folder / "tls-key.pem", folder / "tls.pem", []
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=own"
+    request += " -addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    context.set_alpn_protocols(["h2"])
+
+    async def copy(reader, writer, kept):
+        with suppress(OSError):
+            while data := await reader.read(1 << 16):
+                kept += data
+                writer.write(data)
+        writer.close()
+
+    async def relay(reader, writer):
+        answers, questions = await asyncio.open_connection("127.0.0.1", port)
+        heard.append(said := bytearray())
+        await asyncio.gather(copy(reader, questions, said), copy(answers, writer, bytearray()))
+
+    async def serve():
+        async with await asyncio.start_server(relay, sock=listener, ssl=context):
+            await asyncio.to_thread(over.wait)
+
+    listener, over = socket.create_server(("127.0.0.1", 0)), threading.Event()
+    (thread := threading.Thread(target=asyncio.run, args=[serve()], daemon=True)).start()
+    try:
+        yield f"localhost:{listener.getsockname()[1]}", certificate, heard
+    finally:
+        over.set()
+        thread.join(5)
