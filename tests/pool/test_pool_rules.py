@@ -56,5 +56,6 @@ def test_no_part_of_a_secret_leaves_however_the_output_is_cut(tmp_path, before):
             sent += piece
     job.report = Report(0)
     piece, last = job.output(len(sent), [secret])
-    assert last and len(sent := sent + piece) == len(whole) and sent.endswith(b" end")
+    sent += piece
+    assert last and len(sent) == len(whole) and sent.endswith(b" end")
     assert b"secret" not in sent and b"abcdef" not in sent

@@ -25,8 +25,10 @@ Destination = Annotated[
 @prints(REMOVE, app)
 @prints(STATUS, app)
 def _print(pool: PoolView) -> None:
+    if pool.joined_as:
+        say(f"This machine takes runs from another's pool, as {pool.joined_as}.")
     if not pool.on:
-        say("The pool is off. To start it: vivactl pool start")
+        say("It has no pool of its own." if pool.joined_as else "The pool is off. To start it: vivactl pool start")
         return
     say(f"The pool is on, with {'its own Temporal' if pool.temporal == 'embedded' else pool.temporal}.", "bold")
     if pool.problem:

@@ -1,8 +1,8 @@
 """On the first machine: keeps the embedded Temporal running, and gives Temporal a workflow for each offer."""
 
 import asyncio
+import os
 import socket
-import subprocess
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -84,7 +84,8 @@ async def _start_server(temporal: Temporal) -> tuple[asyncio.subprocess.Process,
     argv = [str(temporal.program), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
     argv += ["--disable-config-file", "--disable-config-env", "--log-level", "error"]
     argv += [word for setting in _SETTINGS for word in ("--dynamic-config-value", setting)]
-    server = await asyncio.create_subprocess_exec("/bin/sh", "-c", _TIED, "viva-temporal", *argv, stdin=subprocess.PIPE)
+    tie, _ = os.pipe()  # Its other end stays open for as long as this process lives.
+    server = await asyncio.create_subprocess_exec("/bin/sh", "-c", _TIED, "viva-temporal", *argv, stdin=tie)
     deadline, hint = time.monotonic() + _TO_START, "See pool.log in the `logs` of Viva's home."
     while True:
         with suppress(OSError, RuntimeError, RPCError):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Coroutine
 from datetime import timedelta
 from itertools import count
@@ -62,5 +63,6 @@ def run_until_failure(work: Coroutine[Any, Any, object]) -> None:
     except Refusal:
         raise
     except Exception as error:
-        cause = str(error).partition("\n")[0][:300]
+        said = str(error).partition("\n")[0]
+        cause = (re.findall(r'(?:message|error): "?([^"{}]+)', said) or [said])[-1].strip()[:300]  # from Rust's nesting
         raise Refusal("UNAVAILABLE", f"Temporal fails: {cause}", "Check its address, namespace and key.") from None

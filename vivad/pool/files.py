@@ -1,4 +1,4 @@
-"""The small records that a job keeps in its folder, on either machine."""
+"""The small records that the pool keeps in files, on either side."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -6,6 +6,7 @@ from typing import TypeVar
 import msgspec
 
 T = TypeVar("T")
+JOINED = "pool.json"  # among the guests: the id of their pool, and this machine's name in it
 
 
 def load(path: Path, kind: type[T]) -> T | None:

@@ -16,6 +16,7 @@ from vivad.model.language import english
 from vivad.model.options import HERE
 from vivad.model.settings import MAX_RUNNING
 from vivad.pool.abilities import ability_of
+from vivad.pool.files import JOINED, load
 from vivad.pool.link import Link
 from vivad.pool.members import Membership
 from vivad.pool.messages import Allow, Forget
@@ -134,7 +135,8 @@ class FirstMachine:
         )
         temporal = (pool.temporal.address or "embedded") if pool.on else None
         machines = [here, *map(self._machine, pool.machines)]
-        return PoolView(pool.on, temporal, down.problem if down else None, len(self.offers), machines)
+        _, joined_as = load(self.home.guests / JOINED, tuple[str, str]) or (None, None)
+        return PoolView(pool.on, temporal, down.problem if down else None, len(self.offers), machines, joined_as)
 
     def findings(self) -> Iterator[Finding]:
         for name, link in self.membership.links.items():

@@ -53,6 +53,7 @@ class PoolView(Struct):
     problem: str | None
     offered: int
     machines: list[PooledMachine]  # this one comes first, as `here`
+    joined_as: str | None = None  # its name in the pool of another first machine
 
 
 class GivenUp(Struct):

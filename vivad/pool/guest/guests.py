@@ -24,7 +24,7 @@ from vivad.model.memory import parse_size
 from vivad.model.settings import MAX_RUNNING, MIN_FREE, MIN_FREE_MEMORY, PAUSED
 from vivad.pool import messages
 from vivad.pool.abilities import ability_of
-from vivad.pool.files import load
+from vivad.pool.files import JOINED, load
 from vivad.pool.guest.copies import Copies
 from vivad.pool.guest.job import INTENT, ORDER, Job
 from vivad.pool.guest.lives import Lives
@@ -63,7 +63,7 @@ class Guests:
         self._problem: str | None = None
         self._slots_told = 0
         self._alone: asyncio.TimerHandle | None = None
-        self._runs, self._leader = self.home.guests / "runs", self.home.guests / "pool.json"
+        self._runs, self._leader = self.home.guests / "runs", self.home.guests / JOINED
 
     def take_up(self) -> None:
         """Only what has begun: the limits of a run hold while no first machine asks after it."""
