@@ -58,13 +58,13 @@ def test_a_server_gets_all_from_the_laptop(stopped, hub, origin, repo):
         work = "cat 库/README.md old.bin > new.bin; git add .; git commit -qm New"
         task = there("run", work, "--to", "dev", "--check", "grep hello 库/README.md && grep large new.bin")["task_id"]
 
-        # A member points at a large file that does not exist, which holds up only its own task.
-        pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'7' * 64}\nsize 5\n"
-        copy = server.call("copy.list")[0]["path"]
-        bad = server.run(f"printf '{pointer}' > x.bin; git add .; git commit -qm Bad", repo=copy)["task_id"]
+        # A member makes a commit that git will not fetch, which holds up only its own task.
+        forged = "git cat-file commit HEAD | sed '/^author/s/>//' | git hash-object -t commit -w --stdin --literally"
+        work = f"echo x > x; git add x; git commit -qm Bad; git reset -q --hard $({forged})"
+        bad = server.run(work, repo=server.call("copy.list")[0]["path"])["task_id"]
         settled()
         landed = there("land", code=1)
         assert [[each["task_id"] for each in landed[kind]] for kind in ("landed", "failed")] == [[task], [bad]]
-        assert not (repo / "x.bin").exists()
+        assert not (repo / "x").exists()
         assert (repo / "new.bin").read_text() == "hello\nlarge\n" and "oid sha256" in git(repo, "show", "main:new.bin")
         assert not server.errors()
