@@ -20,7 +20,8 @@ def print_status(status: "Overview") -> None:
     if status.attention:
         say("\n" + tr("Needs you"), "yellow")
         for notice in status.attention[: ROWS // 2]:
-            say(fit(f"  {notice.id}  {cell(notice.title)}" if notice.title else f"  {notice.id}", columns()))
+            id = notice.task_id if notice.kind == "held" else notice.id
+            say(fit(f"  {id}  {cell(notice.title)}" if notice.title else f"  {id}", columns()))
             say(fit(f"    {cell(notice_text(notice.kind, notice.text))}", columns()))
             say(fit(f"    → {cell(retold(notice.hint))}", columns()), "dim")
         _rest(counts.attention - ROWS // 2, "report")

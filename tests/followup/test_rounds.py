@@ -107,6 +107,9 @@ def test_a_refusal_or_no_conclusion_holds_the_task(viva, repo, rev, prompt, revi
     order = ("--review", "rev", "--review-prompt", prompt, "--wait")
     result, runs = ended(viva, viva.json("run", GROW, "--to", "dev", *order, cwd=repo, code=1))
     assert (result["state"], result["held_by"], result["review"], len(runs)) == ("held", ["review"], review, 2)
+    assert [each["data"]["kind"] for each in viva.events("notice.posted")] == [
+        "held" if runs[1]["success"] else "failure"
+    ]
     assert viva.call("approve", ids=[runs[0]["task_id"]])[0]["result"]["state"] == "ready"
 
 
@@ -216,6 +219,7 @@ def test_a_batch_waits_until_a_conflict_between_its_lines_is_mended(viva, repo, 
     first, second = viva.json("run", "--batch", batch, "--wait", cwd=repo)
     assert (first["round"], second["round"]["feedback"]["clashes_with"]) == (None, [first["task_id"]])
     assert [entry["after"] for entry in viva.call("report")["ready"]] == [[], [first["task_id"]]]
+    assert viva.events("notice.posted") == []
 
 
 def test_an_author_cannot_have_its_reviewer_take_a_refusal_back(viva, repo, rev):

@@ -9,7 +9,7 @@ from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
-from support.harness import until
+from support.harness import git, until
 from vivad.model.home import Home
 from vivad.model.record import stamp
 from vivad.notify.apprise_process import deliver
@@ -163,3 +163,35 @@ def test_a_report_goes_alone_and_a_question_leads_a_storm(tmp_path):
 def test_the_daemon_never_loads_apprise():
     script = "import sys, vivad.app.main; print('apprise' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script]) == b"False\n"
+
+
+def test_a_held_task_needs_the_owner_once_and_not_while_a_round_may_mend_it(viva, repo, hook):
+    def needs():
+        return [(each["kind"], each["task_id"]) for each in viva.call("status")["attention"]]
+
+    def ended(text, **options):
+        task = viva.run(f"{text}; git add .; git commit -qm Work", repo=repo, **options)["task_id"]
+        viva.wait(task)
+        return task
+
+    viva.member("rev", role="reviewer")
+    viva.call("notify.add", url=hook.url)
+    refused = ended("echo x >> a", fix=1, review="rev", review_prompt="vivactl review changes 'a is wrong'")
+    assert needs() == [("held", refused)] and len(viva.events("notice.posted")) == 1
+    assert "a is wrong" in viva.ctl("status").stdout and not viva.call("report")["attention"]
+    (message,) = until(lambda: hook.messages)
+    assert message["title"] == "Viva: a task is held" and f"vivactl why {refused}" in message["message"]
+    viva.call("dismiss", id=refused)
+    viva.restart()
+    viva.wait(viva.call("dispatch", task=refused, to="rev", prompt="vivactl review changes 'still wrong'"))
+    assert needs() == []
+
+    flagged = ended(f"echo {KEY} > key")
+    assert needs() == [("held", flagged)]
+    viva.call("approve", ids=[flagged])
+    first, second = ended("echo 1 > b"), ended("echo 2 > b")
+    assert needs() == [("held", second)]
+    git(repo, "merge", "-q", "--ff-only", f"viva/{second}/work")
+    viva.call("task.show", id=second)
+    until(lambda: needs() == [("held", first)])
+    assert [each["task_id"] for each in viva.events("notice.posted")] == [refused, flagged, second, first]

@@ -85,6 +85,7 @@ from vivad.delivery.reading import GitHubReading
 from vivad.delivery.receiving import Receiving
 from vivad.followup.auto_continue import AutoContinue
 from vivad.followup.continuation import Continuations
+from vivad.followup.held import HeldNotices
 from vivad.followup.merged_work import note_merged_work
 from vivad.followup.orders import StandingOrders
 from vivad.followup.pulls.following import Following
@@ -278,6 +279,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     answered_tasks = AnsweredTasks(store, tasks)
     continuations = Continuations(store, intake, members, queue, runs)
     auto_continue = AutoContinue(store, continuations)
+    held_notices = HeldNotices(store)
     standing_orders = StandingOrders(store, continuations, intake, members)
     round_briefing = RoundBriefing(store)
     reviews = Reviews(store, queue, runs)
@@ -441,6 +443,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         issue_guard.guard,
         payloads.guard,
         attachments.accept,
+        held_notices.accept,
     ]
     steps.admit = [
         continuations.why_wait,
@@ -463,6 +466,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         server.close_for_dropped,
         lambda dispatch, _: dependencies.reconsider(dispatch.task_id),
         results.record_drop,
+        lambda dispatch, _: held_notices.reconsider(dispatch.task_id),
         lambda dispatch, _: integration_timing.task_moved(dispatch.task_id),
     ]
 
@@ -543,6 +547,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         recall.count_loaded_skills,
         dependencies.reconsider_after,
         log_waiters.announce_end,
+        lambda execution: held_notices.reconsider(execution.subject),  # before a success is told
         outbox.tell_of_success,
         limits.recount,
         lambda _: store.after_commit(awake.follow),
@@ -554,10 +559,12 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     ]
     steps.rechecked = [
         standing_orders.follow_task,
+        lambda task: held_notices.reconsider(task.id),
         lambda task: dependencies.reconsider(task.id),
         lambda task: integration_timing.task_moved(task.id),
     ]
     steps.closed = [
+        lambda task: held_notices.reconsider(task.id),
         lambda task: integration_timing.task_moved(task.id),
         results.withdraw_notice,
         following.note_close,
@@ -568,8 +575,13 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     store.journal.on_append = [integration_timing.hear]
     deliveries.on_record = [following.note_delivery]
     store.notices.on_post = [outbox.tell_of_notice, chats.tell_of_notice]
-    integration.proved = [lambda worktree: standing_orders.follow(worktree.task_id, worktree.variant)]
+    integration.proved = [
+        lambda worktree: standing_orders.follow(worktree.task_id, worktree.variant),
+        lambda worktree: held_notices.reconsider(worktree.task_id),
+    ]
+    store.on_standing = [held_notices.reconsider]
     store.on_candidate = [
+        lambda worktree: held_notices.reconsider(worktree.task_id),
         lambda worktree: integration_timing.task_moved(worktree.task_id),
     ]
     store.settings.on_change = [

@@ -165,6 +165,7 @@ class Cleaner:
         self.store[Worktree].update(worktree, removed_at=stamp())
         self.store.journal.append(WorktreeRemoved.of(worktree, state=state), self.store[Task].get(worktree.task_id))
         self.dependencies.reconsider(worktree.task_id)
+        self.store.note_standing(worktree.task_id)
 
     async def _free_artifacts(self, worktree: Worktree, dry_run: bool) -> int:
         kept = {folder for each in await only_copies(*worktree.place) for folder in (each.path, *each.path.parents)}

@@ -37,9 +37,8 @@ async def require_clearance(store: Store, changeset: Changeset, merging: bool) -
             hint = english(f"Try `{step}`. To take it as it is, `vivactl approve {task_id}`.")
         elif holds == ["integration"]:
             hint = english(f"See `vivactl why {task_id}`. To push it as it is, `vivactl approve {task_id}`.")
-        raise VivaError(
-            "CONFLICT", english(f"task {task_id} is held: {_why(store, worktree, holds, changeset.into)}"), hint
-        )
+        why = why_held(store, worktree, holds, changeset.into)
+        raise VivaError("CONFLICT", english(f"task {task_id} is held: {why}"), hint)
     if changeset.commit != changeset.on_record:
         _refuse_unjudged(changeset, worktree, result)
     if merging and (shortfall := shortfall_of(store, changeset)) and not worktree.is_approved:
@@ -76,7 +75,7 @@ def _holds(store: Store, worktree: Worktree) -> list[Hold]:
     return holds_on(facts) if facts and not worktree.is_approved else []
 
 
-def _why(store: Store, worktree: Worktree, holds: list[Hold], into: str) -> str:
+def why_held(store: Store, worktree: Worktree, holds: list[Hold], into: str) -> str:
     reviews = review_lines(store, worktree.task_id, worktree.variant)
     causes = [english("a review has not passed it"), *reviews] if "review" in holds else []
     for each in latest_worktrees(store, worktree.task_id):
@@ -122,7 +121,7 @@ async def _refuse_carried(store: Store, changeset: Changeset, worktree: Worktree
         not_its_own = other.base, *other.candidate.carries.values()
         theirs = await git(repository, "rev-list", other.candidate.commit, "--not", *not_its_own, "--")
         if carried & set(theirs.text.split()):
-            why = _why(store, other, holds, changeset.into)
+            why = why_held(store, other, holds, changeset.into)
             message = english(f"task {task_id} holds work of {other.task_id}, which is held: {why}")
             raise VivaError("CONFLICT", message, _LOOK.format(other.task_id))
     if below and not worktree.is_approved:

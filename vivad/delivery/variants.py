@@ -21,4 +21,5 @@ def pick_variant(store: Store, dependencies: Dependencies, task: Task, variant: 
         store[Worktree].update(each, picked=each.variant == chosen.variant)
     store.journal.append(VariantPicked(chosen.variant), task)
     dependencies.reconsider(task.id)
+    store.note_standing(task.id)
     return store[Worktree].get(chosen.id)

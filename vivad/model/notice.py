@@ -10,7 +10,7 @@ from vivad.model.record import Record
 
 NoticeKind = Literal[
     "failure", "question", "bell", "hold", "proposal", "schedule_paused", "schedule_held", "schedule_failed",
-    "disk", "database", "import", "upgrade", "notification", "catalog", "delivery",
+    "disk", "database", "import", "upgrade", "notification", "catalog", "delivery", "held",
 ]  # fmt: skip
 Verb = Literal[
     "answer", "continue", "why", "show", "review_knowledge", "resume_account", "resume_schedule", "resume_queue",
@@ -32,6 +32,10 @@ _HINTS: dict[Verb, str] = {
     "follow": "vivactl deliver {id} --follow",
     "test_target": "vivactl notify test {id}",
 }
+
+
+def held_subject(task_id: str) -> str:
+    return f"held-{task_id}"
 
 
 class NextStep(Struct, frozen=True):

@@ -103,6 +103,7 @@ class Task(Record, kw_only=True):
     unfinished: list[str] = []
     attachments: list[str] = []  # within the folder of that name in Viva's home
     allow_host: list[str] = []  # allowed after its first run, where it has no repository to keep them
+    holds_told: list[str] = []  # what has held it since its last write run, as far as the owner was told
     parent_id: str | None = None
     grant_id: str | None = None  # the grant that a member used to create it
     schedule_id: str | None = None

@@ -12,7 +12,7 @@ from vivad.store.store import Store
 REPORT = "report"
 LISTED = 8  # messages that a grouped message quotes
 _LATE = 300  # seconds after which a message says when it was written
-_ROUTINE = ("failure", english("success"))  # many of these must not bury a question or a hold
+_ROUTINE = ("failure", "held", english("success"))  # many of these must not bury a question or a hold
 
 
 class Message(Struct):

@@ -9,7 +9,7 @@ from vivad.followup.auto_continue import continuation_of
 from vivad.model.execution import Execution
 from vivad.model.home import Home
 from vivad.model.language import colon, english, notice_text, retold, speaking, tr
-from vivad.model.notice import NextStep, Notice
+from vivad.model.notice import NextStep, Notice, held_subject
 from vivad.model.record import stamp
 from vivad.model.redaction import redact
 from vivad.model.review_rules import conclusion_of
@@ -34,6 +34,7 @@ _TITLES = {
     "question": english("an agent has a question"),
     "success": english("a run succeeded"),
     "delivery": english("a delivery needs you"),
+    "held": english("a task is held"),
     "hold": english("work is on hold"),
     "schedule_paused": english("a schedule is paused"),
     "schedule_held": english("a schedule waits for you to merge"),
@@ -96,6 +97,8 @@ class Outbox:
     def tell_of_success(self, execution: Execution) -> None:
         if self.targets and execution.success and self.store.settings[NOTIFY_SUCCESSES]:
             if continuation_of(self.store, execution) or (execution.review and conclusion_of(execution) != "pass"):
+                return
+            if self.store[Notice].find_id(held_subject(execution.subject)):  # which has told of its end
                 return
             with speaking(self.language.current):
                 text = execution.summary or tr("Done.")

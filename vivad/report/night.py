@@ -105,13 +105,13 @@ def read_night(
     report.members = queries.spending(store, report.since, report.until)
     report.skipped = queries.skipped(store, report.since)
     notices = store.notices.first(MAX_NOTICES + MAX_TASKS)
-    # A failure or a question that has an entry is not told a second time.
+    # A failure or a question that has an entry is not told a second time, nor is held work, which has a section.
     told = {
         ("question" if work.section == "questions" else "failure", work.entry.execution_id or work.entry.task_id)
         for work in night
         if not work.older
     }
-    notices = [notice for notice in notices if (notice.kind, notice.id) not in told]
+    notices = [notice for notice in notices if (notice.kind, notice.id) not in told and notice.kind != "held"]
     report.attention = notices[:MAX_NOTICES]
     report.omitted = omitted + len(notices[MAX_NOTICES:])
     report.older_omitted = len(older[CARRIED_OVER:])

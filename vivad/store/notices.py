@@ -11,8 +11,8 @@ from vivad.protocol.events import NoticeCleared, NoticePosted
 from vivad.store.journal import Journal
 from vivad.store.transactions import Transactions
 
-# Plain failures come last, so that many of them cannot bury a question or a hold.
-MOST_URGENT = "1 ORDER BY kind = 'failure', at DESC LIMIT ?"
+# Held tasks and plain failures come last, so that many of them cannot bury a question or a hold.
+MOST_URGENT = "1 ORDER BY kind = 'failure', kind = 'held', at DESC LIMIT ?"
 
 
 class Notices:
@@ -34,7 +34,7 @@ class Notices:
         notice = Notice(
             id=subject,
             kind=kind,
-            text=redact(text, self._secrets)[:1000],
+            text=self._kept(text),
             action=action,
             task_id=about.id if isinstance(about, Task) else about.task_id if about else None,
             member_id=getattr(about, "member_id", None),
@@ -45,6 +45,14 @@ class Notices:
         self._journal.append(NoticePosted(id=subject, kind=kind, text=notice.text), about)
         for listener in self.on_post:
             listener(notice)
+
+    def reword(self, subject: str, text: str) -> None:
+        """If it still stands, and without telling anybody again."""
+        if (notice := self._store[Notice].find_id(subject)) and notice.text != self._kept(text):
+            self._store[Notice].update(notice, text=self._kept(text))
+
+    def _kept(self, text: str) -> str:
+        return redact(text, self._secrets)[:1000]
 
     def clear(self, subject: str) -> None:
         self.clear_where("id = ?", subject)

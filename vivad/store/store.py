@@ -33,6 +33,12 @@ class Store(Transactions):
         self.settings = Settings(self, self.journal)
         # Inside the transaction that gives a worktree another candidate, or other flags on it.
         self.on_candidate: list[Callable[[Worktree], object]] = []
+        # Inside the transaction of any other change to a task's result that no run or check brings. It gets the id.
+        self.on_standing: list[Callable[[str], object]] = []
+
+    def note_standing(self, task_id: str) -> None:
+        for step in self.on_standing:
+            step(task_id)
 
     def persist_soon(self, change: Callable[[], object]) -> None:
         """`persist`, for a caller that cannot wait."""

@@ -96,6 +96,7 @@ def remember(store: Store, sightings: list[Sighting]) -> None:
             overtaken = store[Task].get(task.id).outputs != task.outputs or now.candidate != worktree.candidate
             if not (overtaken or now.removed_at or is_written(store, now)):
                 record_candidate(store, store[Worktree].update(now, seen=seen), candidate)
+                store.note_standing(task.id)
 
 
 def is_written(store: Store, worktree: Worktree) -> bool:

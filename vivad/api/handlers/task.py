@@ -100,6 +100,7 @@ class TaskHandlers:
         if task.status == "closed":
             self.store[Task].update(task, status="open", closed_at=None)
             self.store.journal.append(TaskReopened(), task)
+            self.store.note_standing(task.id)
         return reply_from(TaskView, task)
 
     def _tree(self, task: Task) -> TaskTree:
