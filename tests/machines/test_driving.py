@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -10,6 +11,7 @@ import urllib.request
 from contextlib import closing, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from manual import transcript
@@ -174,6 +176,15 @@ def test_a_server_is_driven_from_a_laptop_through_cuts_and_silence(stopped, repo
         for each in sessions:
             each.suspend()
         assert sessions and json.loads(there("status", "--json").stdout)["daemon"]["pid"] == pid
+
+        # Or ssh itself does not wake.
+        check = ["ssh", "-F", "/dev/null", "-S", "control", "-O", "check", "server"]
+        said = subprocess.run(check, cwd=forward.parent, capture_output=True, text=True).stderr
+        (master := psutil.Process(int(re.findall(r"pid=(\d+)", said)[0]))).suspend()
+        try:
+            assert json.loads(there("status", "--json").stdout)["daemon"]["pid"] == pid
+        finally:
+            master.kill()
 
         # A silent machine is named at once, and is back without a step.
         assert until(lambda: laptop.json("status")["machines"][0]["status"])["daemon"]["pid"] == pid

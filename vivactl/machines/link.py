@@ -57,7 +57,9 @@ class Link:
         settings = (f"ControlPath={control}", "ControlMaster=yes", f"ControlPersist={persist}")
         master = ssh_argv(self.machine, options=["-N", "-f", *(word for each in settings for word in ("-o", each))])
         return [
-            f"{_order(control, 'stop')} 2>/dev/null",
+            # A master that is itself suspended never answers.
+            f"{{ {_order(control, 'stop')} & order=$!; (sleep 1; kill $order) & limit=$!",
+            "wait $order; kill $limit; } 2>/dev/null",
             shlex.join(["rm", "-f", control, *stale]),
             f"{shlex.join(master)} && {_order(control, 'forward', ['-L', forward])} || exit",
         ]
@@ -81,8 +83,10 @@ class Link:
                     start_new_session=True,
                 ).returncode
                 log.seek(0)
-                if failed:
-                    raise unreached(self.machine, log.read())
+                said = log.read()
+            fcntl.flock(lock, fcntl.LOCK_UN)  # which a `sleep` of the script may still hold
+        if failed:
+            raise unreached(self.machine, said)
 
     def _obeys(self, control: str, order: str) -> bool:
         return not subprocess.run(_order(control, order), shell=True, cwd=self.folder, capture_output=True).returncode

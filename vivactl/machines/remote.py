@@ -60,6 +60,7 @@ class Remote:
         self, command: str, args: Record, id: str | None = None, cwd: str | None = None, patience: float = PATIENCE
     ) -> Any:
         id, deadline, problem = id or os.urandom(12).hex(), None, None
+        is_new = False  # The connection was just made, so any silence is the daemon's.
         self._client.cwd = lambda: cwd
         while True:
             began = time.monotonic()
@@ -74,9 +75,10 @@ class Remote:
                 deadline = None
             if deadline is not None:
                 if not self.met or time.monotonic() > deadline:
-                    raise problem or (self._silent() if silent else self._not_running())
+                    raise problem or (self._silent() if silent and not is_new else self._not_running())
                 time.sleep(0.2)
             problem, self._client.handshake = self._connect(afresh=silent), HANDSHAKE
+            is_new = silent
             if problem and not self.met:
                 raise problem
             deadline = deadline or time.monotonic() + patience

@@ -18,7 +18,7 @@ _IN_FOLDER = 'cd "${1:-$HOME}" && shift && exec env "$@"'
 
 def run_there(machine: Machine, arguments: list[str]) -> int:
     link, folder = Link(machine), ""
-    link.connect()
+    link.connect(afresh=True)  # One from before a sleep may be dead, and nothing here would notice.
     if arguments in (["init"], ["init", "--json"], ["ui"]) and (checkout := checkout_at(".")):
         if arguments[0] == "init" and (code := _run(link, ["daemon", "start"], "", shown=False)):
             return code
