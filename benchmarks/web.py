@@ -11,6 +11,7 @@ from support.browser import DESKTOP, chromium
 from support.harness import make_repository
 
 IDLE_SECONDS = 30
+WORK = "seq 50 >$VIVA_TASK && git add . && git commit -qm Work"
 LOADED = "performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd"
 SERVED = "(it => it.responseEnd - it.requestStart)(performance.getEntriesByType('navigation')[0])"
 WATCH = """text => { window.seen = new Promise(done => new MutationObserver(() => {
@@ -35,11 +36,11 @@ def main():
     with daemon(4) as viva, chromium(viva.root) as browser:
         add_history(viva, 100_000)
         repo = make_repository(viva.root / "shop")
-        batch(viva, "seq 50 >$VIVA_TASK && git add . && git commit -qm Work", 9, repo=[str(repo)], check="true")
+        batch(viva, WORK, 9, repo=[str(repo)], check="true")
         lines = "seq -f 'total += price(order, %g) * quantity  # in cents' 5000 >large.py"
         large = viva.run(f"{lines} && git add . && git commit -qm Large", repo=repo, check="true")["task_id"]
         drain(viva)
-        viva.run("exec sleep 3000")
+        sleeper = viva.run("exec sleep 3000")["task_id"]
         url = viva.call("web.start", port=0)["url"]
         page = browser.new_page(**DESKTOP)
         page.goto(f"file://{repo}")  # The browser's own start, with its fonts, is not the page's time.
@@ -56,6 +57,25 @@ def main():
         figure = f"opens in {taken:.0f} ms; the slowest frame takes {page.evaluate(SCROLL):.0f} ms"
         report("a diff of 5,000 lines", figure, "no stall")
         report("an event on screen, beside that diff", f"{on_screen(viva, page, large, 'Again.'):.0f} ms", "200 ms")
+        page.goto("about:blank")
+        viva.call("stop", id=sleeper)
+        batch(viva, WORK, 90, repo=[str(repo)], check="true")
+        drain(viva)
+        load(page, url)
+        busy_night(viva, page, large)
+
+
+def busy_night(viva, page, task):
+    page.wait_for_timeout(3000)
+    delay = statistics.median(on_screen(viva, page, task, f"Busy {number}.") for number in range(5))
+    report("an event on screen, with 100 branches to merge", f"{delay:.0f} ms", "200 ms")
+    process = psutil.Process(viva.process.pid)
+    before, began = sum(process.cpu_times()[:4]), time.monotonic()
+    for number in range(100):
+        viva.call("task.edit", id=task, title=f"Flood {number}.")
+        page.wait_for_timeout(200)
+    share = (sum(process.cpu_times()[:4]) - before) / (time.monotonic() - began)
+    report("the daemon, with five events a second and that page open", f"{share:.0%} of a core")
 
 
 def load(page, url):

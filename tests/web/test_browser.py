@@ -163,7 +163,7 @@ def approve(viva, page, task):
     (worktree / "unseen").write_text("surprise\n")
     git(worktree, "add", ".")
     git(worktree, "commit", "-qm", "Slip it in")
-    viva.call("config.set", key="max_running", value=5)  # any event
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # No event tells of that commit.
     expect(page.locator(".outdated")).to_be_visible()
     expect(page.locator("#changes")).not_to_contain_text("surprise")
     button(page, "Approve").click()

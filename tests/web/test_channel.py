@@ -3,11 +3,12 @@
 import shlex
 import socket
 import sys
+from shutil import which
 
 import psutil
 import pytest
 
-from support.harness import make_repository, until
+from support.harness import git, make_repository, until
 from support.servers import page_at
 from vivactl.client import Client, Refusal
 from vivad.model.options import OWNERS_OPTIONS
@@ -124,3 +125,23 @@ def test_its_socket_gives_only_its_authority(viva, repo):
     assert viva.output(viva.finish(look, network="host")["id"]).split() == ["hidden", "401"]
     allowed = viva.finish(look, allow_host=[f"localhost:{link['port']}"])
     assert viva.output(allowed["id"]).split() == ["hidden", "401"]
+
+
+def test_git_is_asked_about_finished_work_before_a_page_is_opened(stopped, repo):
+    viva, asked = stopped, stopped.root / "asked"
+    asked.touch()
+    viva.program("git", f'case $* in *"diff --numstat"*) echo "$*" >>"{asked}";; esac\nexec "{which("git")}" "$@"')
+    viva.start().member("dev")
+
+    def finish(name):
+        task = viva.run(f"touch {name}", repo=repo, check="true")["task_id"]
+        while not viva.call("wait", all=True)["done"]:
+            pass
+        return f"{git(repo, 'rev-parse', 'main')} {viva.call('task.show', id=task)['result']['commit']} --"
+
+    first = finish("one")
+    assert first not in asked.read_text()
+    viva.call("web.start", port=0)
+    until(lambda: first in asked.read_text())
+    second = finish("two")
+    until(lambda: second in asked.read_text())

@@ -71,6 +71,7 @@ from vivad.archive.exporting import Exporter
 from vivad.archive.hold import ImportHold
 from vivad.archive.importing import Importer
 from vivad.archive.masked import MaskGuard
+from vivad.channels.ahead import LookingAhead
 from vivad.channels.channels import Channels
 from vivad.chat.chats import Chats
 from vivad.delivery.answered import AnsweredTasks
@@ -318,6 +319,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     server = Server(store, home, command_table, gate, peers, runs, platform, language)
     known_channels: list[Channel[Any]] = [WEB, TRIGGERS, *CHATS.values(), KEEPER, WORKER]
     channels = Channels(home, environ, background, known_channels, server.open_for_channel, server.close_for_channel)
+    looking_ahead = LookingAhead(reports, channels, background)
     trigger_access = TriggerAccess(store, home, background, channels)
     agents_only = AgentsOnly(store, members, known_channels)
     chats = Chats(store, channels)
@@ -390,7 +392,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         NetworkHandlers(store, proxy),
         ReportHandlers(reports),
         PoolHandlers(pool.first, pool.guests),
-        WebHandlers(store, channels),
+        WebHandlers(store, channels, looking_ahead),
         WhyHandlers(store, trigger_access, explanations, integration_timing),
         ReviewHandlers(reviews),
         ApproveHandlers(store),
@@ -578,6 +580,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
     integration.proved = [
         lambda worktree: standing_orders.follow(worktree.task_id, worktree.variant),
         lambda worktree: held_notices.reconsider(worktree.task_id),
+        looking_ahead.soon,
     ]
     store.on_standing = [held_notices.reconsider]
     store.on_candidate = [

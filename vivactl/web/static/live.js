@@ -7,7 +7,8 @@ const said = document.getElementById("said");
 const root = (localStorage.root = document.body.dataset.root);
 const [MOST_ENTRIES, MOST_CHARACTERS] = [2000, 100_000]; // of a transcript
 const [SHARE, BURST, LONGEST_REST] = [1 / 8, 20_000, 10_000]; // of the time that goes to reading the page again; ms
-let source, followed, retry, fading, endRest;
+const IN_PASSING = 1000; // ms: a page that is left sooner causes no fetch
+let source, followed, retry, fading, endRest, lingering;
 let restUntil = -Infinity;
 let pause = 0;
 let refreshing = false;
@@ -96,7 +97,9 @@ function ask(look, method = "GET") {
 // No event tells of a push by somebody else, or of an edit in a worktree. A fetch is slow, so events do not wait for it.
 function comeIntoSight() {
   connect();
-  if (!document.hidden && main.hasAttribute("data-unmerged")) ask("remote", "HEAD").then(() => refresh(), lost);
+  clearTimeout(lingering);
+  if (document.hidden || !main.hasAttribute("data-unmerged")) return;
+  lingering = setTimeout(() => ask("remote", "HEAD").then(() => refresh(), lost), IN_PASSING);
 }
 
 async function readAgain(afterAction) {

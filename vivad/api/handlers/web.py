@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from vivad.api.call import Call
 from vivad.api.command import handles
+from vivad.channels.ahead import LookingAhead
 from vivad.channels.channels import Channels
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
@@ -25,6 +26,7 @@ _ORIGIN = re.compile(r"(?:(https?)://)?([a-z0-9](?:[a-z0-9.-]*[a-z0-9])?)\.?(:\d
 class WebHandlers:
     store: Store
     channels: Channels
+    looking_ahead: LookingAhead
 
     def __post_init__(self) -> None:
         self._turn = asyncio.Lock()  # two starts at once must give one link
@@ -47,6 +49,7 @@ class WebHandlers:
                     raise
                 config = replace(config, port=_free_port(0))  # another program was quicker
                 await self.channels.start(WEB, config)
+            self.looking_ahead.soon()
             if config != before:
                 call.commit(lambda: self.store.journal.append(WebStarted(config.port, config.origin)))
             return _link(config)
