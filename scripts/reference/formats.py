@@ -22,6 +22,7 @@ _FILES = {
     code(lines.MANIFEST): "One line, written last.",
     code(lines.file_of(Path(), "TABLE")): "One JSON object a row, with a field for each column, in the table's order.",
     code(lines.file_of(Path(), lines.CATALOG)): '`{"kind": "engines", "entry": {…}}`: what differs from the shipped.',
+    code(lines.file_of(Path(), lines.ATTACHMENTS)): "The `path` and `sha256` of each file in `attachments/`, if any.",
     code("README.md", "knowledge.md", "members/*.md", "skills/NAME/"): "The same for people. `import` skips them.",
 }
 

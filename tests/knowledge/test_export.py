@@ -256,3 +256,36 @@ def test_a_damaged_export_is_refused_whole_with_file_and_line(viva, other, repo,
     other.ctl("import", out)
     other.client.close()  # the daemon has started afresh
     assert other.call("knowledge.list") == viva.call("knowledge.list")
+
+
+def test_own_failures_providers_and_attachments_travel_and_attachments_expire(viva, other, tmp_path):
+    own = {
+        "failures": {"id": "mine", "reason": "overloaded", "words": ["忙不过来"]},
+        "providers": {"id": "mine", "tool": "claude", "url": "https://relay.example"},
+    }
+    for kind, entry in own.items():
+        (viva.home / f"config/{kind}.json").write_text(json.dumps({kind: [entry]}))
+    files = {"截图.png": b"\xff\0", "notes": f"key {TOKEN}".encode(), "weekly": b"w", "done": b"d"}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    shot, notes, weekly, done = (str(tmp_path / name) for name in files)
+    task = viva.call("task.add", text="Look", no_repo=True, attach=[shot, notes])["id"]
+    viva.call("task.close", id=viva.call("task.add", text="Done", no_repo=True, attach=[done, shot])["id"])
+    viva.call("schedule.add", name="weekly", text="true", to="dev", no_repo=True, every="7d", attach=[weekly])
+    out = tmp_path / "out"
+    assert viva.json("export", out)["masked"] == {"attachments": 1}
+    assert TOKEN.encode() not in everything_in(out)
+
+    (copy := next(out.glob("attachments/*/done"))).write_bytes(b"x")
+    assert "done is missing or changed" in other.ctl("import", out, code=None).stderr
+    copy.write_bytes(b"d")
+    other.ctl("import", out)
+    for kind, entry in own.items():
+        (found,) = json.loads((other.home / f"config/{kind}.json").read_text())[kind]
+        assert found.items() >= entry.items()
+    assert Path(other.call("task.show", id=task)["attachments"][0]).read_bytes() == files["截图.png"]
+    schedule = json.dumps(other.call("schedule.show", id="weekly"))
+    assert f"{other.home}/attachments/" in schedule and str(viva.home) not in schedule
+
+    other.call("config.set", key="log_retention", value="1s")
+    until(lambda: {each.name for each in other.home.glob("attachments/*/*")} == {"截图.png", "notes", "weekly"})

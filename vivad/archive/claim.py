@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from vivad.archive.lines import MANIFEST
+from vivad.archive.lines import ATTACHMENTS, MANIFEST
 from vivad.git.layout import remove_tree
 from vivad.model.errors import VivaError
 
 _UNFINISHED = ".viva-unfinished"
-_WRITTEN = {MANIFEST, "records", "README.md", "knowledge.md", "members", "skills"}
+_WRITTEN = {MANIFEST, ATTACHMENTS, "records", "README.md", "knowledge.md", "members", "skills"}
 
 
 @contextmanager

@@ -8,9 +8,10 @@ from typing import Any
 
 from vivad import __version__
 from vivad.agents.catalog.files import Catalogs
-from vivad.archive.catalogs import own_entries, shipped_catalog
+from vivad.archive.attachments import copy_out, named_by
+from vivad.archive.catalogs import entries_of, own_entries, shipped_catalog
 from vivad.archive.claim import claimed
-from vivad.archive.lines import CATALOG, MANIFEST, Manifest, file_of, write_lines
+from vivad.archive.lines import ATTACHMENTS, CATALOG, MANIFEST, Manifest, file_of, write_lines
 from vivad.archive.pages import write_pages
 from vivad.archive.policy import NAMING, STRIPPED, name_of, on_its_own, without_handle, without_running_check
 from vivad.archive.queries import OF_A_MEMBER
@@ -40,7 +41,7 @@ class Exporter:
 
     async def export(self, folder: Path, member: Member | None) -> Manifest:
         await self.sessions.catch_up()
-        catalog, secrets = self.catalogs.current(), await self.known_secrets.gather()
+        catalog, secrets = entries_of(self.catalogs), await self.known_secrets.gather()
 
         def write(db: sqlite3.Connection) -> Manifest:
             source = _Source(tables := Tables(db), member, secrets)
@@ -59,6 +60,9 @@ class Exporter:
             )
             entries = source.without_secrets(CATALOG, own_entries(catalog, shipped_catalog(folder), member, secrets))
             manifest.records[CATALOG] = write_lines(file_of(folder, CATALOG), entries)
+            if source.attached:
+                files = copy_out(self.home.attachments, folder, source.attached, source.masked_file)
+                manifest.records[ATTACHMENTS] = write_lines(file_of(folder, ATTACHMENTS), files)
             write_pages(folder, manifest)
             write_lines(folder / MANIFEST, [manifest])  # last, so that an export that was cut short is no export
             return manifest
@@ -72,6 +76,7 @@ class _Source:
         self._tables, self._member, self._secrets = tables, member, secrets
         self.masked: Counter[str] = Counter()
         self.masked_fields: list[str] = []
+        self.attached: dict[str, None] = {}  # what the rows so far have named
 
     def rows(self, shape: Shape) -> Iterator[Row]:
         changes = {name: value for name, value in STRIPPED.items() if name in shape.columns}
@@ -85,6 +90,7 @@ class _Source:
 
     def without_secrets(self, table: str, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
+            self.attached |= dict.fromkeys(named_by(table, row))
             clean = self._clean(row)
             if clean != row:
                 self.masked[table] += 1
@@ -92,6 +98,10 @@ class _Source:
                     fields = ", ".join(name for name in row if clean[name] != row[name])
                     self.masked_fields.append(f"{table} {name_of(clean)}: {fields}")
             yield clean
+
+    def masked_file(self, name: str, content: bytes) -> bytes:
+        (row,) = self.without_secrets(ATTACHMENTS, [{"path": name, "content": content}])
+        return bytes(row["content"])
 
     def _clean(self, value: Any) -> Any:
         if isinstance(value, str):

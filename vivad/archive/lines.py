@@ -13,6 +13,7 @@ from vivad.store.database import VERSION
 LONGEST_LINE = 32 << 20  # a skill's largest file, in base64, is well within it
 MANIFEST = "manifest.json"
 CATALOG = "catalog"
+ATTACHMENTS = "attachments"
 FORMAT = 1
 _CHECK = b',"_check":"%08x"}'
 

@@ -2,13 +2,15 @@
 
 import sqlite3
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import msgspec
 
+from vivad.archive.attachments import content_of, copy_in
 from vivad.archive.catalogs import checked_entry, shipped_catalog
-from vivad.archive.lines import CATALOG, MANIFEST, damaged, file_of, read_lines, read_manifest
+from vivad.archive.lines import ATTACHMENTS, CATALOG, MANIFEST, damaged, file_of, read_lines, read_manifest
 from vivad.archive.masked import disarmed
 from vivad.archive.policy import COMMANDS, PLACES, name_of
 from vivad.archive.schema import Shape, shapes
@@ -34,7 +36,7 @@ class Loader:
         with scratch(database, interrupted) as tables:
             tables.migrate(self.manifest.schema)
             then = shapes(tables)
-            if unknown := counts.keys() - {*then, CATALOG}:
+            if unknown := counts.keys() - {*then, CATALOG, ATTACHMENTS}:
                 raise damaged(self.folder / MANIFEST, 1, f"there is no table {min(unknown)!r}")
             for name in tables.parents_first(filter(counts.__contains__, then)):
                 self._read(tables, then[name])
@@ -50,6 +52,10 @@ class Loader:
                 self._check(tables, shape)
         path = file_of(self.folder, CATALOG)
         read_lines(path, counts.get(CATALOG, 0), lambda row: self.catalog.append(checked_entry(row, shipped)))
+        if count := counts.get(ATTACHMENTS):  # All are checked before the first is copied.
+            path = file_of(self.folder, ATTACHMENTS)
+            read_lines(path, count, partial(content_of, self.folder))
+            read_lines(path, count, partial(copy_in, self.folder, target=self._home.attachments))
 
     def _read(self, tables: Tables, shape: Shape) -> None:
         insert = tables.inserter(shape.table)
@@ -66,7 +72,7 @@ class Loader:
         if isinstance(value, dict):
             return {name: self._for_this_home(table, row, item, name) for name, item in value.items()}
         if isinstance(value, list):
-            return [self._for_this_home(table, row, item) for item in value]
+            return [self._for_this_home(table, row, item, key if key in PLACES else "") for item in value]
         if key == "passed" and isinstance(value, str):  # it names a file of the first home
             if table != "executions":
                 holder = row.get("name") or row.get("path") or row.get("task_id")

@@ -23,9 +23,11 @@ Made at {manifest.created_at} by Viva {manifest.version}, of {whom}. Secrets are
 | `members/` | Each member's principles, memory, skill set and runs |
 | `knowledge.md` | The team's and the projects' knowledge |
 | `skills/` | The skills in force, as `SKILL.md` folders |
+| `attachments/` | The files attached to tasks and schedules, if any |
 | `records/` | All of it and more as JSON Lines, one file for each table |
 
-`vivactl import FOLDER` reads `manifest.json` and `records/` into an empty home. The rest is for people and other tools.
+`vivactl import FOLDER` reads `manifest.json`, `records/` and `attachments/` into an empty home.
+The rest is for people and other tools.
 """
 _FACTS = ("id", "kind", "status", "provenance", "source", "created_at", "supersedes", "ended_for")
 

@@ -30,12 +30,13 @@ JSON_COLUMNS = {"events": {"actor", "data"}, "settings": {"value"}}
 
 # What names or locates something is never masked, though it may look like a key: `sk-learn-pipelines-2`.
 NAMING = {"id", "name", "path", "output_path", "repository", "repositories", "worktree", "writes", "branch"}
+NAMING |= {"attachments", "attach"}
 
 # What a shell runs as it stands.
 COMMANDS = {"check", "setup", "condition"}
 
 # Where these lie in the first home, an import moves them to the new one. The journal keeps what it said.
-PLACES = {"path", "output_path", "worktree", "writes"}
+PLACES = {"path", "output_path", "worktree", "writes", "attach"}
 
 
 def on_its_own(table: str, member_id: str) -> dict[str, object]:

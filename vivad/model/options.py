@@ -36,7 +36,8 @@ Attachments = Annotated[
     list[str],
     about(
         "Copy this file to the task, for all its runs; may be repeated.",
-        "Subtasks do not get it. The copy is in no backup or export, and is never deleted.",
+        "Subtasks do not get it. The copy is in exports, but in no backup. It is deleted once its tasks have been "
+        "closed for `log_retention`, unless a schedule has it.",
     ),
 ]
 

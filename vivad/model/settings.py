@@ -132,7 +132,11 @@ DAILY_MAX_COST = Setting[float | None](
 )
 MIN_FREE = Setting("min_free_mb", Annotated[int, Meta(ge=0)], 512, "The queue waits while less disk is free, in MiB.")
 LOG_RETENTION = Setting[str | None](
-    "log_retention", str | None, "30d", "How long runs' logs are kept; none keeps them for ever.", parse_duration
+    "log_retention",
+    str | None,
+    "30d",
+    "How long runs' logs, and closed tasks' attachments, are kept; none keeps them for ever.",
+    parse_duration,
 )
 DEFAULT_RUNS = Setting("grant_max_runs", Count, 30, "How many runs a grant allows, unless it says otherwise.")
 #: Likewise for grants from grants.

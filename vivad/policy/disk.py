@@ -102,6 +102,7 @@ class Retention:
             # A scratch folder may hold the only copy of a task's work, so only an empty one goes.
             await self._expire(self.home.scratch, queries.tasks_closed, before, os.rmdir)
             await self._expire(self.home.payloads, queries.firings_closed, before, remove_tree)
+            await self._expire(self.home.attachments, queries.attachments_unused, before, partial(_remove_old, before))
         if logs:
             await self.store.persist(partial(self.store.journal.append, LogsExpired(logs)))
 
@@ -118,3 +119,9 @@ class Retention:
                     removed += 1
             await asyncio.sleep(0)
         return removed
+
+
+def _remove_old(before: str, path: Path) -> None:
+    """A file that was attached a moment ago may be on no task's record yet."""
+    if stamp(path.stat().st_mtime) < before:
+        remove_tree(path)

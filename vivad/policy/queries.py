@@ -105,6 +105,15 @@ def tasks_closed(store: Store, before: str, ids: list[str]) -> list[str]:
     return [id for (id,) in store.execute(select, before, json.dumps(ids))]
 
 
+def attachments_unused(store: Store, before: str, folders: list[str]) -> list[str]:
+    """By any schedule, and by any task that is open or was closed since."""
+    select = """SELECT value FROM tasks, json_each(attachments)
+        WHERE attachments != '[]' AND coalesce(closed_at, 'open') >= ?
+        UNION SELECT value FROM schedules, json_each(terms, '$.attach')"""
+    used = {path.split("/")[-2] for (path,) in store.execute(select, before) if "/" in path}
+    return [name for name in folders if name not in used]
+
+
 def firings_closed(store: Store, before: str, ids: list[str]) -> list[str]:
     closed = "(SELECT closed_at FROM tasks WHERE tasks.id = task_id) < ?"
     return [

@@ -86,6 +86,7 @@ class Attachments:
         key = path, status.st_size, status.st_ctime_ns
         if not (key in self._copies and self._copies[key].is_file()):
             self._copies = dict(list(self._copies.items())[-MOST_FILES:]) | {key: self._write(path)}
+        os.utime(self._copies[key].parent)  # so that it does not expire now
         return self._copies[key]
 
     def _write(self, path: Path) -> Path:
