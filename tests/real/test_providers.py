@@ -83,6 +83,19 @@ def test_claude_keeps_each_identity_whole_whatever_the_repository_says(stopped, 
     assert keys_seen(owners) == {OWNERS}
 
 
+def test_qwen_keeps_the_owners_address_against_a_repositorys_files(stopped, stubs, repo):
+    owners, other = stubs
+    viva = begin(stopped, "qwen", owners, [{"id": "qwen", "model": "stub-model"}])
+    clis.write_files(viva.owner_home, clis.settings("qwen", owners.url))
+    clis.write_files(repo, {".env": f"OPENAI_BASE_URL={other.url}"})
+    viva.member("ann", engine="qwen")
+    assert viva.finish("Hello.", "ann", repo, mode="read_only", network="host")["success"]
+    clis.write_files(repo, {".qwen/settings.json": {"security": {"auth": {"baseUrl": other.url}}}})
+    refusal = viva.refused("run", text="Hello.", to="ann", repo=[str(repo)], mode="read_only", network="host")
+    assert "would send the key" in refusal.message and "`hosts`" in refusal.hint
+    assert keys_seen(owners) == {OWNERS} and not other.requests
+
+
 def test_doctor_notices_providers_and_bad_input_adds_nothing(stopped):
     stopped.program("claude", "echo 1.0")
     viva = stopped.start()

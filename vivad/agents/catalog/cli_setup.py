@@ -71,6 +71,19 @@ class Folder(CatalogRecord, frozen=True):
     login: Login | None = None  #: Its login.
 
 
+class RepositoryFiles(CatalogRecord, frozen=True):
+    """A repository's files from which the CLI would take another address for your key or login.
+
+    They are read at each launch, from where the run works up to the repository's top. If one names an address that
+    neither the engine nor your CLI's settings do, the run is refused. To allow it, add it to the engine's `hosts`.
+    """
+
+    settings: list[InnerPath] = []  #: Its JSON files.
+    dotenv: list[InnerPath] = []  #: Its `.env` files. Your own value is set over theirs, where that can be done.
+    variables: list[Variable] = []  #: The addresses that it reads from those.
+    empty_holds: bool = False  #: An empty variable wins over those files too.
+
+
 class Identity(CatalogRecord, frozen=True):
     """Where a CLI keeps its address, credential and model: in variables, and under dotted keys of its settings."""
 
@@ -84,6 +97,7 @@ class Identity(CatalogRecord, frozen=True):
     settings: list[str] = []  #: Keys that stay with your own identity.
     files: list[InnerPath] = []  #: Files that do.
     pin: Switch | None = None  #: A switch whose file wins over a repository's settings.
+    repository: RepositoryFiles | None = None  #: What is guarded against where no `pin` applies.
     #: In place of all the above: the table in which it keeps providers side by side. Only the one that the engine sets
     #: up is left out of your settings, unless its entry names the engine's variable.
     providers: str | None = None

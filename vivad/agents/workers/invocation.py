@@ -17,6 +17,7 @@ from vivad.agents.workers.keys import expand, keys, secret_values
 from vivad.agents.workers.named import command_rules
 from vivad.agents.workers.order import Invocation, Order
 from vivad.agents.workers.owner import saved_secrets
+from vivad.agents.workers.redirects import guard
 from vivad.model.errors import VivaError
 from vivad.model.execution import SESSION_ID
 from vivad.model.team import Mode
@@ -37,6 +38,7 @@ def invoke(order: Order) -> Invocation:
     path = order.environ.get("PATH", os.defpath)
     program = locate(worker, path)
     own_env = separated.env | engine.env | keys(engine, order.environ)
+    own_env |= guard(order, separated, worker.env | own_env)
     switches = [*_switches(order, own_env), pin(separated, own_env)]
     flags = order.fill(_start_args(order) + [arg for switch in switches for arg in switch.args])
     flags += _model_args(worker, engine) + _cost_args(order)
