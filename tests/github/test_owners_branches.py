@@ -1,8 +1,10 @@
+import shlex
 from pathlib import Path
 
 import pytest
 
 from support.harness import git, make_repository
+from vivad.model.check import as_written, command_in
 
 SECRET = {"setup_env": ["TOKEN"], "env": {"TOKEN": "a-dummy-token"}}
 
@@ -47,7 +49,9 @@ def test_the_folder_and_the_owners_instructions_reach_the_run_and_its_checks(viv
     own = viva.json("run", script, "--to", "dev", "--check", "test -e app.js", "--wait", cwd=web / "build")
     assert all(viva.output(own["id"]).count(f"rule of {each.name}\n") == 1 for each in (repo, web, repo.parent))
     assert more(viva, own["task_id"], "test -e app.js", check="test -e app.js")["success"]
-    assert viva.finish(commit("b"), repo=repo, dir="packages/web")["check"]["passed"]
+    check = viva.finish(commit("b"), repo=repo, dir="packages/web")["check"]
+    assert (check["passed"], check["command"]) == (True, "test -e README.md")
+    assert "|| exit" not in viva.ctl("report").stdout
     viva.ctl("land", cwd=repo)
     assert (web / "a").exists() and (web / "b").exists()
     for wrong in ("..", "nowhere", ".git", "README.md"):
@@ -168,6 +172,27 @@ def test_hooks_on_branch_names_and_messages_hold_and_a_later_run_sees_the_new_ba
     viva.ctl("land", task)
     assert git(repo, "log", "-2", "--format=%s").splitlines() == ["feat: add a", "feat: save theirs"]
     assert git(repo, "branch", "--list", "feat/*") == ""
+
+
+def test_every_run_is_told_which_name_of_its_base_is_stale(viva, repo, remote, tmp_path):
+    save(tmp_path / "teammate", "theirs")
+    git(tmp_path / "teammate", "push", "-q")
+    first = viva.finish(f"cat $VIVA_BRIEF && {commit('a')}", repo=repo)
+    assert "`git merge origin/main`" in viva.output(first["id"])
+    save(repo, "mine")
+    assert "have parted" in viva.output(more(viva, first["task_id"], "cat $VIVA_BRIEF")["id"])
+    git(repo, "merge", "-q", "--no-edit", "origin/main")
+    assert "origin/main is stale" in viva.output(more(viva, first["task_id"], "cat $VIVA_BRIEF")["id"])
+
+
+@pytest.mark.parametrize("folder", ["..", "../..", "web", "my 项目/it's"])
+def test_a_check_is_shown_as_it_was_written(folder):
+    own, elsewhere = "cd x || exit; echo 'a' && sh -c 'b'", command_in("/other/repository", "make test")
+    assert [as_written(each) for each in (command_in(folder, own), own, elsewhere)] == [own, own, elsewhere]
+    joined = [
+        " && ".join(f"sh -c {shlex.quote(it)}" for it in (first, own)) for first in (command_in(folder, own), own)
+    ]
+    assert as_written(joined[0]) == joined[1]
 
 
 @pytest.mark.parametrize("change", [("branch", "-m"), ("switch", "-qc")])

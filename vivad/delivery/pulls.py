@@ -5,7 +5,7 @@ from msgspec import Struct
 from vivad.delivery.changesets import Changeset
 from vivad.delivery.gh import GitHub
 from vivad.delivery.records import PullRequest
-from vivad.model.check import Check
+from vivad.model.check import Check, as_written
 from vivad.model.errors import VivaError
 from vivad.model.language import english
 from vivad.model.markdown import fenced_excerpt
@@ -88,7 +88,7 @@ def describe(store: Store, changeset: Changeset, hosted_as: str, pushed: str) ->
         *([block("\n".join(commit.subject for commit in reversed(changeset.commits)))] if changeset.commits else []),
         *([f"Not counted here is the work that it builds on: {', '.join(after)}."] if after else []),
         check_state(store, changeset),
-        *([block(checked.options.check)] if checked.options.check else []),
+        *([block(as_written(checked.options.check))] if checked.options.check else []),
     ]
     return "\n\n".join(parts)
 

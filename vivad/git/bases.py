@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from itertools import permutations
 from pathlib import Path
 
 import msgspec
@@ -77,14 +78,16 @@ async def refresh_base(repository: Path, base_ref: str, asked_at: float) -> None
             await _fetch(repository, remote, name, asked_at)
 
 
-async def fetched_ahead(repository: Path, base_ref: str) -> tuple[str, str] | None:
-    """The base's local and fetched names, if the local one lacks commits."""
+async def stale_names(repository: Path, base_ref: str) -> list[tuple[str, str]]:
+    """Of the base's local and fetched names: each that lacks commits, with the other."""
     remote = main_remote(await read_config(repository))
     name = base_ref.removeprefix(f"{remote}/")
     refs = _refs_of(remote, name)
     tips = await commits_at(repository, *refs) if remote else {}
-    behind = len(tips) == 2 and not await is_ancestor(repository, tips[refs[1]], tips[refs[0]])
-    return (name, f"{remote}/{name}") if behind else None
+    if len(set(tips.values())) < 2:
+        return []
+    tip = {name: tips[refs[0]], f"{remote}/{name}": tips[refs[1]]}
+    return [(one, other) for one, other in permutations(tip) if not await is_ancestor(repository, tip[other], tip[one])]
 
 
 async def fetch_pull(repository: Path, pull: TakenPull) -> str:

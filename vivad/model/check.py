@@ -1,6 +1,7 @@
 """A command that must pass on a task's work. It need not follow a run."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -11,6 +12,8 @@ from vivad.model.language import english
 from vivad.model.record import Record
 
 Conclusion = Literal["passed", "failed", "timed_out", "stopped", "lost"]
+_INTO_FOLDER = re.compile(r"""cd (?:\.[./]\S*|'\.[./](?:[^']|'"'"')*') \|\| exit; """)
+_ONE_OF_SEVERAL = re.compile(r"""sh -c ('(?:[^']|'"'"')*')(?= && sh -c |$)""")
 
 
 class CheckResult(Struct):
@@ -52,14 +55,29 @@ class Check(Record, kw_only=True):
     @property
     def shown(self) -> CheckResult:
         if self.result is None:
-            return CheckResult(self.command)
-        return CheckResult(self.command, self.result == "passed", self.exit_code, self.output_path, self.output_tail)
+            return CheckResult(as_written(self.command))
+        return CheckResult(
+            as_written(self.command), self.result == "passed", self.exit_code, self.output_path, self.output_tail
+        )
 
 
 def command_in(folder: str, command: str) -> str:
     if folder in ("", "."):
         return command
     return f"cd {shlex.quote(folder if folder.startswith(('/', '..')) else f'./{folder}')} || exit; {command}"
+
+
+def as_written(command: str) -> str:
+    """For people: without the change of folder that `command_in` adds within a repository."""
+    if found := _INTO_FOLDER.match(command):
+        return command[found.end() :]
+    if command.startswith("sh -c "):
+        return _ONE_OF_SEVERAL.sub(_part_as_written, command)
+    return command
+
+
+def _part_as_written(part: re.Match[str]) -> str:
+    return f"sh -c {shlex.quote(as_written(shlex.split(part[1])[0]))}"
 
 
 def way_to_top(folder: str | None) -> str:

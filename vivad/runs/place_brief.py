@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from vivad.git.bases import fetched_ahead
+from vivad.git.bases import stale_names
 from vivad.git.ignored import INSTRUCTIONS
 from vivad.model.markdown import fenced_excerpt
 from vivad.model.origin import TakenPull
@@ -27,7 +27,7 @@ async def brief_on_place(store: Store, plan: Plan) -> None:
                 f"## The owner's branch\n\nThis task works for {worktree.link.branch}. After each run Viva moves that "
                 "branch forward to your commits, so add to its history and do not rewrite it."
             )
-        plan.changes += await _changes(worktree, later=bool(worktree.among(plan.task.outputs)))
+        plan.changes += await _changes(worktree)
     if origin and origin.pull and worktree:
         plan.sections.append(_pull(origin.pull, worktree))
     if plan.task.repositories and (found := list(_unseen_instructions(plan))):
@@ -35,13 +35,18 @@ async def brief_on_place(store: Store, plan: Plan) -> None:
         plan.sections.append("\n\n".join([lead, *found]))
 
 
-async def _changes(worktree: Worktree, later: bool) -> list[str]:
+async def _changes(worktree: Worktree) -> list[str]:
     changes = []
     if worktree.link and worktree.link.problem:
         changes.append(f"Your branch and {worktree.link.branch} are out of step: {worktree.link.problem}.")
-    if later and (found := await fetched_ahead(Path(worktree.repository), worktree.base_ref)):
-        name, tracking = found
-        changes.append(f"The local branch {name} lacks commits that {tracking} has. For {name}, use {tracking}.")
+    match await stale_names(Path(worktree.repository), worktree.base_ref):
+        case [(stale, fresh)]:
+            changes.append(
+                f"{stale} is stale: it lacks commits that {fresh} has. Wherever you are told {stale}, use {fresh}, as "
+                f"in `git merge {fresh}` and `git diff {fresh}...`."
+            )
+        case [(local, fetched), _]:
+            changes.append(f"{local} and {fetched} have parted. If you are to merge either, merge both.")
     return changes
 
 

@@ -1,6 +1,6 @@
 """Reading checks."""
 
-from vivad.model.check import Check, CheckResult
+from vivad.model.check import Check, CheckResult, as_written
 from vivad.model.execution import Execution
 from vivad.store.table import Table
 
@@ -29,5 +29,5 @@ def shown_check(checks: Table[Check], run: Execution) -> CheckResult | None:
     if check := check_of(checks, run):
         return check.shown
     if run.options.check and "check_failed" in run.attention:
-        return CheckResult(run.options.check, False, output_tail="It was stopped before the check.")
-    return CheckResult(run.options.check) if run.options.check else None
+        return CheckResult(as_written(run.options.check), False, output_tail="It was stopped before the check.")
+    return CheckResult(as_written(run.options.check)) if run.options.check else None

@@ -11,6 +11,7 @@ from vivad.delivery.integration.merging import TrialMerges
 from vivad.delivery.integration.search import Fault, search
 from vivad.delivery.integration.trials import Trials
 from vivad.model.candidate import Proof
+from vivad.model.check import as_written
 from vivad.model.language import english
 from vivad.model.places import Repository
 from vivad.model.record import stamp
@@ -190,4 +191,4 @@ class Judge:
 
 
 def _short(failure: Trial) -> str:
-    return (failure.command or "")[:200]
+    return as_written(failure.command or "")[:200]
