@@ -14,6 +14,7 @@ from vivad import __version__
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.home_paths import owner_socket
+from vivad.model.language import english
 from vivad.model.record import seconds_of, stamp
 from vivad.pool.line import Line
 from vivad.pool.messages import Capacity, Done, Forget, Hello, Watch, Welcome
@@ -65,7 +66,7 @@ class Link:
                     await self._serve(line, hello)
             except (OutOfReach, OSError) as error:
                 hint = f"Work that is there goes on. If it has restarted: `vivactl --machine {self.name} daemon start`."
-                self._lose(VivaError("UNAVAILABLE", f"{self.name} does not answer: {error}", hint))
+                self._lose(VivaError("UNAVAILABLE", english(f"{self.name} does not answer: {error}"), hint))
             except VivaError as error:
                 self._lose(error)
             await asyncio.sleep(min(_SOONEST + (time.time() - seconds_of(self.since)) / 8, _LATEST))
@@ -103,7 +104,9 @@ class Link:
         try:
             if not await _logged_in(ssh):
                 await asyncio.wait([said], timeout=1)
-                raise unreached(machine, said.result() if said.done() else f"nothing came in {_TO_CONNECT:g} s")
+                raise unreached(
+                    machine, said.result() if said.done() else english(f"nothing came in {_TO_CONNECT:g} s")
+                )
             line = Line(self.name, self.home.path / f"{self._stem}.sock")
             try:
                 yield line, hello
@@ -115,7 +118,7 @@ class Link:
         finally:
             self.line = None
             if line:
-                line.close("the link was closed")
+                line.close(english("the link was closed"))
             said.cancel()
             assert ssh.stdin
             ssh.stdin.close()

@@ -97,7 +97,7 @@ class Offers:
         first = next(iter(causes.values()))
         if {self.queue.why_not_here(at(dispatch, None)), *causes.values()} == {first}:  # It is none of a machine's.
             return first
-        each = "; ".join(f"{name}: {cause}" for name, cause in causes.items())
+        each = "; ".join(english(f"{name}: {cause}") for name, cause in causes.items())
         return english(f"waiting for the pool: {each}")
 
     async def open_offers(self, known: list[str], wait: bool) -> list[Offer]:

@@ -16,6 +16,7 @@ from viva_proxy.policy import REFUSED
 from vivad.model.allowed import RECORD
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.record import seconds_of
 from vivad.pool.files import load
 from vivad.pool.line import Line
@@ -148,7 +149,7 @@ class RemoteProcess:
             except (VivaError, ValueError) as error:
                 if is_shortage(error):
                     raise
-                return replace(report, problem=f"its work could not be brought here: {error}")
+                return replace(report, problem=english(f"its work could not be brought here: {error}"))
         return report
 
     async def _ask(self, line: Line) -> Progress:

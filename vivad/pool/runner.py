@@ -67,7 +67,11 @@ class PoolRunner:
 
     def why_closed(self) -> str | None:
         link = self.membership.links.get(self.machine)
-        return None if link and link.line else f"{self.machine} is {'out of reach' if link else 'not in the pool'}"
+        return (
+            None
+            if link and link.line
+            else english(f"{self.machine} is {'out of reach' if link else 'not in the pool'}")
+        )
 
     def unstarted(self) -> Handle:
         return Handle(f"pool:{self.machine}")
@@ -99,7 +103,7 @@ class PoolRunner:
         gathered, report = await self.local.gather(execution, worktrees), load(execution.folder / REPORT, Report)
         for index, note in enumerate(report.notes[: len(gathered)] if report else ()):
             if note:
-                said = f"on {self.machine}, {redact(note, self.store.secrets):.500}"
+                said = english(f"on {self.machine}, {redact(note, self.store.secrets):.500}")
                 pair = (replace(it, note="; ".join(filter(None, (it.note, said)))) for it in gathered[index])
                 gathered[index] = Gathered(*pair)
         return gathered

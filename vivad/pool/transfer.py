@@ -12,6 +12,7 @@ from vivad.git.git import CHECKOUT_TIME_LIMIT, git
 from vivad.git.inspection import branch_tip
 from vivad.git.own_objects import own_objects
 from vivad.model.errors import VivaError, is_shortage
+from vivad.model.language import english
 from vivad.model.work import Checkout
 from vivad.pool.line import Line
 from vivad.pool.link import Link
@@ -80,13 +81,13 @@ async def bring_back(link: Link, line: Line, job: str, sent: Sent, result: Snaps
         if history[0] != result.commit or (result.head != result.commit and history[1:] != [result.head]):
             raise VivaError("INVALID", f"{link.name} sent other commits than it named", "")
         if await branch_tip(repository, branch) not in (sent.snapshot.head, result.head):
-            raise VivaError("CONFLICT", f"{branch} has moved here meanwhile", "")
+            raise VivaError("CONFLICT", english(f"{branch} has moved here meanwhile"), "")
         with own_objects(repository):
             await move_worktree(repository, path, branch, sent.snapshot, result)
     except VivaError as error:
         if is_shortage(error):
             raise
-        raise VivaError(error.code, f"{error.message}. Its work is kept as {kept}", error.hint) from None
+        raise VivaError(error.code, english(f"{error.message}. Its work is kept as {kept}"), error.hint) from None
     await git(repository, "update-ref", "--no-deref", "-d", kept)
 
 
