@@ -8,7 +8,7 @@ from vivad.model.allowed import SandboxView
 from vivad.model.check import CheckResult
 from vivad.model.execution import Accounting
 from vivad.model.feedback import Review
-from vivad.model.language import colon, names, retold, tr, trn
+from vivad.model.language import colon, commas, names, retold, tr, trc, trn
 from vivad.model.wording import dollars, size_of_change
 from vivad.model.work import Output
 from vivad.protocol.execution import ExecutionView
@@ -16,12 +16,12 @@ from vivad.protocol.execution import ExecutionView
 
 def print_executions(executions: list[ExecutionView]) -> None:
     rows = (
-        (e.id, e.task_id, e.member, e.verdict, when(e.started_at), _took(e), dollars(e.cost_usd), e.title)
+        (e.id, e.task_id, e.member, retold(e.verdict), when(e.started_at), _took(e), dollars(e.cost_usd), e.title)
         for e in executions
     )
     table(
         rows,
-        ("id", "task", "member", "status", "started", "took", "cost", "title"),
+        ("id", tr("task"), tr("member"), tr("status"), tr("started"), tr("took"), tr("cost"), tr("title")),
         "" if executions else none_of("executions"),
     )
 
@@ -29,38 +29,41 @@ def print_executions(executions: list[ExecutionView]) -> None:
 def print_execution(execution: ExecutionView) -> None:
     location, request, usage = execution.work_location, execution.request, execution.usage
     style = "green" if execution.success else "red" if execution.settled else "cyan"
-    say(f"{execution.id}  {execution.verdict}", style)
+    say(f"{execution.id}  {retold(execution.verdict)}", style)
     engine = " ".join(filter(None, (execution.engine.id, execution.engine.model)))
-    silent = f", out of reach since {when(execution.silent_since)}" if execution.silent_since else ""
+    silent = execution.silent_since and tr("out of reach since {time}", time=when(execution.silent_since))
+    mode = trc("mode", "write") if location.mode == "write" else trc("mode", "read_only")
+    cost = execution.cost_usd
     grant = f", on grant {request.grant_id}" if request.grant_id else ""
     details(
         {
-            "Task": f"{execution.task_id}  {execution.title}",
-            "Member": f"{execution.member} ({execution.role}, {engine})",
-            "Asked by": f"{request.kind} {request.id}{grant}" if request.kind != "user" else None,
-            "Round": execution.round and f"{execution.round.number}, on the order of {execution.order}",
-            "Machine": execution.machine and f"{execution.machine}{silent}",
-            "Where": str(location.cwd),
-            "Branch": location.branch,
-            "Mode": f"{location.mode}, {'unconfined' if execution.sandbox == 'none' else execution.sandbox}",
-            "Time": f"{when(execution.started_at)}, {_took(execution)}",
-            "Cost": (execution.cost_usd is not None and f"{dollars(execution.cost_usd)} (estimate)") or None,
-            "Limit": _limit_text(execution.accounting),
-            "Tokens": usage and ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in usage.items() if n),
-            "Why": execution.detail,
-            "Refused": ", ".join(execution.refused_hosts),
-            "Question": execution.question,
-            "Evidence": evidence_text(execution.evidence),
-            "Check": _check_text(execution.check),
-            "Review": execution.review and review_text(execution.review),
-            "Summary": execution.summary,
+            tr("Task"): f"{execution.task_id}  {execution.title}",
+            tr("Member"): f"{execution.member} ({execution.role}, {engine})",
+            tr("Asked by"): f"{request.kind} {request.id}{grant}" if request.kind != "user" else None,
+            tr("Round"): execution.round and tr("{n}, on the order of {id}", n=execution.round.number, id=execution.order),
+            tr("Machine"): execution.machine and commas((execution.machine, silent)),
+            tr("Where"): str(location.cwd),
+            tr("Branch"): location.branch,
+            tr("Mode"): commas((mode, tr("unconfined") if execution.sandbox == "none" else execution.sandbox)),
+            tr("Time"): commas((when(execution.started_at), _took(execution))),
+            tr("Cost"): None if cost is None else tr("{cost} (estimate)", cost=dollars(cost)),
+            tr("Limit"): _limit_text(execution.accounting),
+            tr("Tokens"): usage and ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in usage.items() if n),
+            tr("Why"): retold(execution.detail),
+            tr("Refused"): ", ".join(execution.refused_hosts),
+            tr("Question"): execution.question,
+            tr("Evidence"): evidence_text(execution.evidence),
+            tr("Check"): _check_text(execution.check),
+            tr("Review"): execution.review and review_text(execution.review),
+            tr("Summary"): execution.summary,
         }
     )
 
 
 def review_text(review: Review) -> str:
-    verdict = f"{review.conclusion or 'no conclusion'} on {review.commits[0][:8]}"
-    return f"{verdict}: {review.text}" if review.text else verdict
+    conclusion = {"pass": trc("review", "pass"), "changes": trc("review", "changes"), None: tr("no conclusion")}
+    verdict = tr("{conclusion} on {id}", conclusion=conclusion[review.conclusion], id=review.commits[0][:8])
+    return colon(verdict, review.text) if review.text else verdict
 
 
 def print_allowed(allowed: SandboxView) -> None:
@@ -107,16 +110,16 @@ def _output_text(evidence: Output) -> str:
 def _limit_text(accounting: Accounting) -> str | None:
     if accounting.limit_usd is None:
         return None
-    enforced = "enforced live" if accounting.enforced == "live" else "enforced between runs"
-    return f"${accounting.limit_usd:g}, {enforced}{', exceeded' if accounting.exceeded else ''}"
+    enforced = tr("enforced live") if accounting.enforced == "live" else tr("enforced between runs")
+    return commas((f"${accounting.limit_usd:g}", enforced, tr("exceeded") if accounting.exceeded else None))
 
 
 def _check_text(check: CheckResult | None) -> str | None:
     if check is None:
         return None
     if check.passed is False:
-        return f"failed: {check.command}\n{check.output_tail or ''}"
-    return f"{'passed' if check.passed else 'not run'}: {check.command}"
+        return colon(trc("check", "failed"), f"{check.command}\n{check.output_tail or ''}")
+    return colon(trc("check", "passed") if check.passed else trc("check", "not run"), check.command)
 
 
 def _took(execution: ExecutionView) -> str:

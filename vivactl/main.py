@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 _EXIT_CODES = {"USAGE": 2, "DAEMON_NOT_RUNNING": 3, "MACHINE_UNREACHABLE": 3, "FORBIDDEN": 4}
-_TRANSLATED = {"status", "report", "triage", "ui"}
+_TRANSLATED = {"init", "run", "continue", "wait", "status", "report", "approve", "land", "triage", "ui"}
 
 
 def main() -> None:
@@ -51,7 +51,7 @@ def _run(arguments: list[str], default_machine: str | None) -> int:
         from vivactl.machines.choice import take_choice, turn_to
 
         machine = take_choice(arguments, default_machine)
-    if _TRANSLATED.intersection(arguments[:1]) and "--json" not in arguments:
+    if _TRANSLATED.intersection(arguments[:1]) and "--json" not in arguments and "VIVA_SOCKET" not in os.environ:
         follow_owners_language()
     if machine and (code := turn_to(machine, arguments)) is not None:
         return code

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from vivad.model.language import dated, spoken, tr
+from vivad.model.language import dated, padded, spoken, tr
 from vivad.model.language import width as width
 
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
@@ -114,8 +114,8 @@ def table(
             widths[widths.index(max(widths))] -= 1
     for number, line in enumerate(lines):
         cells = [fit(text, size) for text, size in zip(line, widths, strict=True)]
-        padded = "  ".join(text + " " * (size - width(text)) for text, size in zip(cells, widths, strict=True))
-        print(" " * indent + styled(fit(padded.rstrip(), room), "dim" if headings and not number else None))
+        row = "  ".join(padded(text, size) for text, size in zip(cells, widths, strict=True))
+        print(" " * indent + styled(fit(row.rstrip(), room), "dim" if headings and not number else None))
     return None
 
 
@@ -125,7 +125,7 @@ def details(fields: Mapping[str, object]) -> None:
     room = max(map(width, shown), default=0) + 2
     for label, value in shown.items():
         text = clean(value) if isinstance(value, str) else cell(value)
-        print(styled(label.ljust(room), "dim") + text.rstrip().replace("\n", "\n" + " " * room))
+        print(styled(padded(label, room), "dim") + text.rstrip().replace("\n", "\n" + " " * room))
 
 
 def when(moment: str | None) -> str | None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from vivactl.client import LONG_PATIENCE, NOT_RUNNING, UNREACHED, Client, Refusal
 from vivactl.executions import print_execution
 from vivactl.text import clean, pasteable, say, table
+from vivad.model.language import retold, tr
 from vivad.protocol.command import reply_from
 from vivad.protocol.execution import ExecutionView
 from vivad.protocol.run import Started
@@ -40,7 +41,7 @@ def started(answer: Started, wait: bool) -> Outcome:
     if not wait:
         return answer
     if answer.note:  # It must not come only after the run.
-        print(clean(answer.note), file=sys.stderr)
+        print(clean(retold(answer.note)), file=sys.stderr)
     try:
         return _finished(answer)
     except Refusal as refusal:
@@ -86,21 +87,20 @@ def succeeded(result: Outcome | Sequence[Outcome]) -> bool:
 
 def print_started(result: Outcome | Sequence[Outcome]) -> None:
     if isinstance(result, Sequence):
-        rows = (
-            (it.task_id, it.execution_id, it.verdict if isinstance(it, Finished) else it.waiting or "running")
-            for it in result
-        )
-        table(rows, ("task", "execution", "state"))
+        states = (it.verdict if isinstance(it, Finished) else it.waiting or "running" for it in result)
+        rows = ((it.task_id, it.execution_id, retold(state)) for it, state in zip(result, states, strict=True))
+        table(rows, (tr("task"), tr("execution"), tr("state")))
         for note in dict.fromkeys(it.note for it in result if isinstance(it, Started) and it.note):
-            say(note, "yellow")
+            say(retold(note), "yellow")
     elif isinstance(result, Finished):
         print_execution(result)
     elif result.execution_id:
-        say(f"Task {result.task_id} is running as {result.execution_id}.")
+        say(tr("Task {task} is running as {id}.", task=result.task_id, id=result.execution_id))
         if result.base:
-            say(f"Base: {result.base}")
-        say(f"Follow it: vivactl logs {result.execution_id} --follow", "dim")
+            base, _, commit = result.base.rpartition(" at ")
+            say(tr("Base: {base} at {id}", base=base, id=commit))
+        say(tr("Follow it: vivactl logs {id} --follow", id=result.execution_id), "dim")
     else:
-        say(f"Task {result.task_id} is queued: {result.waiting}.")
+        say(tr("Task {task} is queued: {why}.", task=result.task_id, why=retold(result.waiting)))
     if isinstance(result, Started) and result.note:
-        say(result.note, "yellow")
+        say(retold(result.note), "yellow")

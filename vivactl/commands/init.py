@@ -7,6 +7,7 @@ from vivactl.setup.findings import gather, print_findings, self_test_on_a_mac
 from vivactl.setup.lifecycle import start_daemon
 from vivactl.setup.proposal import Proposal, propose
 from vivactl.text import say, table
+from vivad.model.language import names, retold, tr, trc
 from vivad.protocol import repo
 from vivad.protocol.setup import STARTERS, Finding, Team
 from vivad.protocol.status import DaemonInfo
@@ -29,23 +30,27 @@ def _settings(team: Team, proposal: Proposal) -> str:
 
 
 def _print(result: Initialised) -> None:
-    say(f"The daemon is running for {result.daemon.home}.")
-    say(f"Repository: {result.repository or f'none, as {result.repository_problem}'}")
-    say("\nYour team", "cyan")
-    rows = [(m.name, m.role, m.engine, "new" if m.name in result.added else "") for m in result.members]
-    table(rows, ("name", "role", "engine", "added"), indent=2)
+    say(tr("The daemon is running for {home}.", home=result.daemon.home))
+    if result.repository:
+        say(tr("Repository: {path}", path=result.repository))
+    else:
+        say(tr("Repository: none, as {why}", why=retold(result.repository_problem)))
+    say("\n" + tr("Your team"), "cyan")
+    rows = [(m.name, m.role, m.engine, trc("member", "new") if m.name in result.added else "") for m in result.members]
+    table(rows, (tr("name"), tr("role"), tr("engine"), trc("heading", "added")), indent=2)
     if result.checks:
         say()
         print_findings(result.checks)
     if result.proposal:
-        say(f"\nTo have the work checked, mended and reviewed, going by {', '.join(result.proposal.files)}", "cyan")
+        files = names(result.proposal.files)
+        say("\n" + tr("To have the work checked, mended and reviewed, going by {files}", files=files), "cyan")
         say(f"  {_settings(result, result.proposal)}")
         say("  vivactl repo check")
-    say("\nNext", "cyan")
+    say("\n" + trc("steps", "Next"), "cyan")
     place = "" if result.repository else " --no-repo"
     starter = next((each for each in result.members if each.name == "dev"), None)
     member = starter or result.members[0]
-    text = "echo hello" if member.engine == "shell" else "Find one small bug and fix it"
+    text = "echo hello" if member.engine == "shell" else tr("Find one small bug and fix it")
     first = f'vivactl run "{text}" --to {shlex.quote(member.name)}{place} --wait'
     for line in (first, "vivactl autostart enable", "vivactl notify add desktop", "vivactl --install-completion"):
         say(f"  {line}")

@@ -3,6 +3,7 @@ from vivactl.executions import print_execution, print_executions
 from vivactl.text import say
 from vivactl.waiting import wait_for
 from vivad.model.flag_words import hold_lines
+from vivad.model.language import retold, tr
 from vivad.model.task_result import TaskResult
 from vivad.protocol.command import reply_from
 from vivad.protocol.execution import ExecutionView
@@ -17,17 +18,20 @@ def _print(result: Awaited | Tally) -> None:
     if isinstance(result, Awaited):
         print_execution(result)
         if found := result.task_result:
-            say(f"The task's result: {found.state.replace('_', ' ')}.")
+            say(tr("The task's result: {state}.", state=retold(found.state.replace("_", " "))))
             for line in hold_lines(result.task_id, found):
-                say(f"Held by {line}", "yellow")
+                say(tr("Held by {cause}", cause=line), "yellow")
         return None
-    say(f"All done. Runs: {result.count}{'' if result.success else ', and not all succeeded'}.")
+    if result.success:
+        say(tr("All done. Runs: {n}.", n=result.count))
+    else:
+        say(tr("All done. Runs: {n}, and not all succeeded.", n=result.count))
     for each in result.did_not_run:
-        say(f"Task {each.task_id} did not run: {each.reason}", "red")
+        say(tr("Task {id} did not run: {why}", id=each.task_id, why=retold(each.reason)), "red")
     for id in result.held:
-        say(f"Task {id} is held: vivactl why {id}", "yellow")
+        say(tr("Task {id} is held: vivactl why {id}", id=id), "yellow")
     for id in result.unfinished:
-        say(f"Task {id} needs you: vivactl why {id}", "yellow")
+        say(tr("Task {id} needs you: vivactl why {id}", id=id), "yellow")
     return print_executions(result.executions) if result.executions else None
 
 

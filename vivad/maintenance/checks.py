@@ -15,6 +15,7 @@ from vivad.git.git import is_recent_enough
 from vivad.maintenance.environment import drift
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.protocol.setup import Finding
 
 LOW_DISK = 2 << 30
@@ -83,8 +84,9 @@ def _workers(
         else:
             yield Finding(worker.name, "note", "Not installed, and no member needs it.")
     if not any(found.path for worker, found in probed if worker.prompt == "brief"):
-        fix = "Install one, such as `npm install -g @anthropic-ai/claude-code`, log in, and run `vivactl init`."
-        yield Finding("agents", "warning", "The daemon finds no agent CLI, so only shell commands can run.", fix)
+        fix = english("Install one, such as `npm install -g @anthropic-ai/claude-code`, log in, and run `vivactl init`.")
+        detail = english("The daemon finds no agent CLI, so only shell commands can run.")
+        yield Finding("agents", "warning", detail, fix)
 
 
 def _optional_programs(path: str | None) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from vivad.agents.workers.identity import address_of, separate
 from vivad.agents.workers.keychain import owners_item
 from vivad.agents.workers.owner import owner_environ, owner_folder
 from vivad.agents.workers.saved import read_saved
+from vivad.model.language import english
 from vivad.protocol.setup import Finding
 
 
@@ -36,8 +37,8 @@ def in_the_shell(catalog: Catalog, shell: Mapping[str, str]) -> Iterator[Finding
         # Not every key of the CLI: one for Bedrock, or for a subscription, was not given for this address.
         key = provider.key_variable and next(filter(shell.get, [relay.key_variable or "", *worker.key_variables]), None)
         words += ["--key-env", key] if key else []
-        detail = f"This shell sets ${variable} to {url}, but runs do not inherit that."
-        yield Finding("providers", "warning", detail, f"To use it: {shlex.join(words)}")
+        detail = english(f"This shell sets ${variable} to {url}, but runs do not inherit that.")
+        yield Finding("providers", "warning", detail, english(f"To use it: {shlex.join(words)}"))
 
 
 def of_engine(engine: Engine, worker: Worker, environ: Mapping[str, str], platform: Platform) -> Iterator[Finding]:
@@ -49,8 +50,9 @@ def of_engine(engine: Engine, worker: Worker, environ: Mapping[str, str], platfo
         detail = f"Engine {engine.id} goes to {place}, as {worker.name}'s own settings say, and changes when they do."
         yield Finding("providers", "note", detail, "For one that stays, run `vivactl engine add`.")
     elif not has_login(worker, engine, environ, platform):
-        fix = f"Log in to {worker.name}, or run `vivactl engine add`. `vivactl engine test {engine.id}` tries it."
-        yield Finding("providers", "warning", f"Engine {engine.id} shows no login.", fix)
+        name = worker.name
+        fix = english(f"Log in to {name}, or run `vivactl engine add`. `vivactl engine test {engine.id}` tries it.")
+        yield Finding("providers", "warning", english(f"Engine {engine.id} shows no login."), fix)
 
 
 def has_login(worker: Worker, engine: Engine, environ: Mapping[str, str], platform: Platform) -> bool:
