@@ -33,14 +33,15 @@ def print_execution(execution: ExecutionView) -> None:
     engine = " ".join(filter(None, (execution.engine.id, execution.engine.model)))
     silent = execution.silent_since and tr("out of reach since {time}", time=when(execution.silent_since))
     mode = trc("mode", "write") if location.mode == "write" else trc("mode", "read_only")
-    cost = execution.cost_usd
+    cost, round = execution.cost_usd, execution.round
+    tokens = ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in (usage or {}).items() if n)
     grant = f", on grant {request.grant_id}" if request.grant_id else ""
     details(
         {
             tr("Task"): f"{execution.task_id}  {execution.title}",
             tr("Member"): f"{execution.member} ({execution.role}, {engine})",
             tr("Asked by"): f"{request.kind} {request.id}{grant}" if request.kind != "user" else None,
-            tr("Round"): execution.round and tr("{n}, on the order of {id}", n=execution.round.number, id=execution.order),
+            tr("Round"): round and tr("{n}, on the order of {id}", n=round.number, id=execution.order),
             tr("Machine"): execution.machine and commas((execution.machine, silent)),
             tr("Where"): str(location.cwd),
             tr("Branch"): location.branch,
@@ -48,7 +49,7 @@ def print_execution(execution: ExecutionView) -> None:
             tr("Time"): commas((when(execution.started_at), _took(execution))),
             tr("Cost"): None if cost is None else tr("{cost} (estimate)", cost=dollars(cost)),
             tr("Limit"): _limit_text(execution.accounting),
-            tr("Tokens"): usage and ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in usage.items() if n),
+            tr("Tokens"): tokens,
             tr("Why"): retold(execution.detail),
             tr("Refused"): ", ".join(execution.refused_hosts),
             tr("Question"): execution.question,

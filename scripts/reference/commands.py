@@ -16,12 +16,20 @@ Every command that does not take over the terminal takes `--json` after its name
 
 A name, or the unique start of an id, serves as the id. An id's first letter tells its kind, such as `t` for a task and
 `x` for an execution. A text may be `-` for standard input. Durations read `90s`, `15m`, `1h30m` or `2d`. Output fits
-the terminal and honours `NO_COLOR`."""
+the terminal and honours `NO_COLOR`. [Requests](requests.md) has the defaults of `--limit` and its like.
+
+`vivactl --install-completion` sets up bash, zsh or fish, and `--show-completion` prints the script. Tab then completes
+commands and options and, while the daemon runs, members, schedules, settings and recent ids."""
 
 
 def _flags(command: Any) -> dict[str, str]:
     flags = (it for it in command.params if it.param_type_name == "option" and it.opts != ["--json"])
-    return {", ".join(it.opts): it.help or "" for it in flags}
+    return {", ".join(it.opts): " ".join(filter(None, (it.help, _choices(it)))) for it in flags}
+
+
+def _choices(option: Any) -> str | None:
+    choices = getattr(option.type, "choices", None)
+    return f"One of {code(*choices)}." if choices else None
 
 
 def _listed(helps: dict[str, str]) -> str:

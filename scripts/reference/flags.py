@@ -1,8 +1,9 @@
 """The kinds of flag."""
 
+import ast
 from collections.abc import Iterator
 
-from reference.comments import described, meanings
+from reference.comments import ROOT, described, meanings
 from vivad.model import candidate
 
 
@@ -16,3 +17,6 @@ def page() -> Iterator[str]:
     yield meanings("`kind`", described(candidate, "HoldingKind"))
     yield "These are only shown."
     yield meanings("`kind`", described(candidate, "ShownKind"))
+    yield "## How much honest work is held"
+    _, command, figures = ast.get_docstring(ast.parse((ROOT / "benchmarks/flags.py").read_text())).split("\n\n")
+    yield from (f"`{command}` replays each commit of real repositories as a task.", figures)

@@ -30,7 +30,8 @@ _FILES = {
 def _home() -> str:
     paths = vars(Home(Path()))
     rows = ((code(paths[name]), text) for name, text in fields_of(Home).items() if name != "path")
-    return table(["Path", "Holds"], sorted(rows))
+    terminals = code("terminals"), "The workbench's tmux servers. Its terminals live at `terminals/tmux.sock`."
+    return table(["Path", "Holds"], sorted([*rows, terminals]))
 
 
 def _tables() -> str:

@@ -84,10 +84,11 @@ def test_the_readme_leads_to_a_landed_night_with_claude_code(stopped, repo):
         stub.play({"shell": "date > t; git add t; git commit -qm Test"}, final="Done.")
         clis.configure(stopped.home, stopped.owner_home, claude=stub)
         env = stopped.env | {"PATH": f"{stopped.bin}:{BIN}:{clis.PATH}"}
+        stopped.program("npm", "case $1 in ci) ;; test) test -s t ;; *) exit 1 ;; esac")
         script = examples("README.md")
         done = subprocess.run(["sh", "-ec", script], cwd=repo, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "1 ready to merge (1 proven)" in done.stdout
+    assert "1 ready to merge (1 proven)" in done.stdout and "check passed: npm test" in done.stdout
     assert git(repo, "log", "-1", "--format=%s", "main") == "Test"
 
 

@@ -7,6 +7,8 @@ import pytest
 from manual.reader import reader_in
 from support.clis import write_files
 from support.harness import git
+from support.knowledge import claude_transcript
+from workbench.terminal import Terminal
 
 GUIDES = Path(__file__).parents[2] / "docs/guides"
 
@@ -41,10 +43,28 @@ def knowledge(reader):
     skill = "---\nname: release\ndescription: How to cut a release.\n---\nTag it.\n"
     hand_over(reader, "How is the orders table laid out?", to="reviewer")
     write_files(reader.viva.owner_home, {".claude/skills/release/SKILL.md": skill})
+    claude_transcript(reader.viva.owner_home / ".claude/projects/shop/1.jsonl", "s-1", "Why is the coupon lost?")
 
 
 def trouble(reader):
     hand_over(reader, "Upgrade the router", fix=0)
+
+
+def use_the_workbench(reader):
+    """With the keys that its guide has just set."""
+    terminal = Terminal(reader.viva)
+    try:
+        terminal.enter(f"cd {reader.shop}")
+        terminal.open()
+        terminal.see("shop", "Agents", when=terminal.in_sidebar)
+        terminal.press("t")
+        terminal.see("Ctrl-q ", when=lambda: not terminal.in_sidebar())
+        terminal.press("C-q")
+        terminal.see(without="Ctrl-q ", when=terminal.in_sidebar)
+        terminal.press("F10")
+        terminal.see("left with 0")
+    finally:
+        terminal.close()
 
 
 BEFORE = {
@@ -77,3 +97,5 @@ def test_a_reader_sees_what_the_guides_show(tmp_path, pages):
             BEFORE.get(name, lambda _: None)(reader)
             reader.follow(GUIDES / f"{name}.md")
             assert bool(reader.viva.call("report")["failed"]) == (name == "trouble")
+            if name == "workbench":
+                use_the_workbench(reader)

@@ -22,6 +22,9 @@ def command(args: OneRun, as_json: AsJson = False) -> None:
 
     `deliver` and `land TASK` first end an interactive run that has fallen silent and has no open question. That is no
     failure: its check runs, and this command reopens its session.
+
+    An interactive run is its worktree's one writer, so a second write run waits. When it ends, its pane keeps its text,
+    which also becomes its log. If a finished run has no session, the new one's brief tells of the earlier runs.
     """
     execution = ask(SHOW, args)
     if not execution.settled and not execution.options.interactive:

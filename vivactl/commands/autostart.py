@@ -44,7 +44,9 @@ def enable(platform: Chosen = None) -> Enabled:
     The service manager then restarts a daemon that dies, and `daemon start`, `stop` and `restart` go through it. On
     Linux the unit is ~/.config/systemd/user/vivad.service, and starts at boot by lingering, or at login if that is
     refused. On macOS it is ~/Library/LaunchAgents/vivad.plist, and starts at login, since the CLIs need the Keychain. A
-    second VIVA_HOME gets a unit of its own.
+    second VIVA_HOME gets a unit of its own. If the manager refuses the unit, nothing is left behind. systemd does not
+    retry a refusal that would only recur, such as a damaged database; `daemon start` prints it. Where `systemctl` is
+    only a stand-in, as in some containers, the daemon is started directly, and `autostart status` says so.
 
     A service starts with almost no variables, so these are saved in service-environment.json in Viva's home, mode 0600:
     PATH, the locale and time zone; proxy, certificate, mirror and toolchain settings; what git and gh read; variables

@@ -29,6 +29,9 @@ def command(args: Recheck) -> Rechecked:
 
     It starts by itself once tasks stop moving, takes a slot of max_running, and shows in `status`. A paused queue
     starts none, and `stop --all` ends it until a task moves again. `wait` waits for it, and --after does not.
+
+    It merges each task after those that it builds on, and takes only one of a task's variants. For a task that failed
+    its own check, it tries only the base. A closed task is not proven.
     """
     with Client(patience=LONG_PATIENCE) as client:
         check = client.ask(CHECK, args)

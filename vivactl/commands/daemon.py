@@ -41,7 +41,10 @@ def start() -> DaemonInfo:
 @app.command()
 @shown(_print_stopped)
 def stop() -> dict[str, bool]:
-    """Stop the daemon."""
+    """Stop the daemon.
+
+    Running agents go on, and the next daemon records their results. It waits up to a minute, as `start` does.
+    """
     return {"stopped": stop_daemon()}
 
 

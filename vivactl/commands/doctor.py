@@ -25,13 +25,16 @@ def command(
     """Check the sandbox, git, the agent CLIs, autostart and the disk, and say how to fix what is wrong.
 
     It exits with 1 for a `problem`, which stops work. A `warning` may, and a `note` is only a choice. --json gives
-    `ok`, and `checks` with `check`, `status`, `detail` and `fix`.
+    `ok`, and `checks` with `check`, `status`, `detail` and `fix`. It looks at the daemon, the sandbox, git, each CLI,
+    gh, tmux, the catalogs, members, the disk, autostart, the saved environment and notifications. Without a daemon, all
+    but members and notifications are still checked.
 
     The self-test uses no model and takes under 20 seconds. Each `probe:NAME` line tries one promise: that a confined
     job can commit, use a terminal, reach an allowed host and save a login; that it reaches no secret, socket, other
     host or file outside; that a stop ends it, and that it cannot pass for you. It plants files in your home, /tmp and
     Viva's home, and on a Mac the Keychain item `Viva self-test`, and removes them. On a Mac, `init` and `autostart
-    enable` run it too.
+    enable` run it too. The output has no secret, shows your home as ~, and names a repository only if that cannot be
+    read.
     """
     checks = gather()
     if self_test:

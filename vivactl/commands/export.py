@@ -42,7 +42,8 @@ def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or 
 
     Your roles, engines and workers travel. Left behind are the files of worktrees and scratch folders, raw logs,
     attachments, the CLIs' own state, logins, notification targets, your failures.json and providers.json, and the
-    values of --pass-env. Branches stay in their repositories, so commit what matters first.
+    values of --pass-env. So are the workbench's terminals. Branches stay in their repositories, so commit what matters
+    first.
 
     It masks, and lists, the keys of engines, workers and saved logins, secret values of --pass-env, the daemon's
     variables that are named like a secret, and text shaped like a key or token, in imported sessions too. A cache key

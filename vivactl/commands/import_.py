@@ -30,7 +30,7 @@ def command(
     Do not run `init` there first: the home must hold no members, tasks, projects or knowledge. An export of any earlier
     release imports. A damaged one is refused whole with its file and line, and the home stays empty, as it does if the
     daemon is killed meanwhile. Ids and event numbers stay the same, paths within the old home move to the new one, and
-    a catalog entry that the new home already has is kept.
+    a catalog entry that the new home already has is kept. It lists what the new home lacks.
 
     Nothing starts, and no schedule fires, until `vivactl queue resume`. Then each schedule deals with what it missed. A
     run that was under way is `exited`, and its process is never touched. Go on in only one of the homes: what is queued

@@ -16,8 +16,8 @@ def command(args: FromIssue, to: _To = None, as_json: AsJson = False) -> None:
     """Make a task from a GitHub issue.
 
     Its text is yours, and then the issue and its comments, marked as untrusted. An issue has one open task at a time.
-    That task and its subtasks never run on the shell worker. For a run's other options, leave --to out and use
-    `dispatch`.
+    Its author can edit it after you have read it. That task and its subtasks never run on the shell worker. For a run's
+    other options, leave --to out and use `dispatch`.
 
     The daemon's `gh` sends GH_ENTERPRISE_TOKEN only to the host that GH_HOST names, and GH_TOKEN only to github.com or
     a GH_HOST under ghe.com. After a rate limit, Viva asks that host nothing until the reset.

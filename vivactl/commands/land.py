@@ -14,7 +14,8 @@ def command(args: Landing, as_json: AsJson = False) -> int:
     Tasks that you name are all taken, or none. With no name it leaves a task that has a pull request, and if one fails
     on a base that has moved, it lands the rest and exits with 1. Uncommitted files were judged with the work, so they
     come along. With --push the push comes first, so a rejected one changes nothing. With --pr the tasks and their
-    worktrees stay. Merging, signing and hooks are as for `deliver`.
+    worktrees stay. Merging, signing and hooks are as for `deliver`. A result that the integration has proved is not
+    tested again, and --dry-run runs no check and no hook.
 
     For a task in several repositories, every merge, checkout and remote is tried before any branch moves. If one fails
     even so, as by a remote's own hook, it says what has landed, and the next `land` does the rest.

@@ -20,6 +20,6 @@ def command(args: FromPull, to: _To = None, as_json: AsJson = False) -> None:
     with the member's. A fork's code gets no --setup-env, but does get the files that .worktreeinclude names.
 
     `deliver` only adds commits to it, and its account below the description. A fork's author must allow edits by
-    maintainers. For --fix or --check, leave --to out and use `dispatch`.
+    maintainers. A closed pull request is refused. For --fix or --check, leave --to out and use `dispatch`.
     """
     hand_over(ask(PR, args), to, as_json, None if args.text else "read_only")

@@ -25,7 +25,8 @@ def command(
     is uncommitted, or if a task that it builds on is held, has failed, was worked on again or was closed unmerged.
 
     The conflict forecast merges the finished work on trial, and runs no check. It counts uncommitted files as part of a
-    branch, so commit them before you merge by hand.
+    branch, so commit them before you merge by hand. It touches no checkout or branch. A task that it holds stays held
+    until the work or the base moves, or the other task is closed.
 
     The page is one file with no script or outside resource. Known secrets are redacted, and since it holds source code
     it has mode 0600.

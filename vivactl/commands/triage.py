@@ -13,8 +13,9 @@ def command(args: Period, as_json: AsJson = False) -> int:
     """Go through the morning one task at a time: approve, send back, answer, skip or drop. Then land.
 
     Questions come first, then held, failed and ready work, then tasks that only answered. Each key takes effect at
-    once, and only those that apply are offered. --json changes nothing, and lists the entries with their `choices`.
-    An agent's words stand behind a bar, and what looks like a key is masked in the diff.
+    once, and only those that apply are offered. --json changes nothing, and lists the entries with their `choices`. An
+    agent's words stand behind a bar, and what looks like a key is masked in the diff. A key that you press before its
+    task is on the screen is ignored.
 
     \b
     - a: approve the commit that you were shown, and pick it if it is a variant

@@ -16,7 +16,15 @@ from vivad.model.language import english
 
 
 def command(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False) -> None:
-    """Open the workbench: all worktrees, agents and terminals in one screen."""
+    """Open the workbench: all worktrees, agents and terminals in one screen.
+
+    On the left are the workspace's repositories with their worktrees, and below them the agents of all workspaces. On
+    the right are the chosen folder's tabs and panes. Opening a headless agent shows its live log. An agent's age counts
+    from its start while it runs, and then from its end. Below 33 lines, each row takes one line. While the daemon
+    restarts, open terminals can still be used.
+
+    --json prints the data of the main screen, and opens nothing.
+    """
     board = call("workbench.board")
     if as_json:
         return print_json(board)

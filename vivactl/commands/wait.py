@@ -50,7 +50,8 @@ def command(args: Wait) -> Awaited | Tally:
 
     A run that waits, or has handed out unfinished work, takes no slot of max_running, so its children cannot starve. A
     wait that could never end is refused: one on itself, in a circle, on a writer that needs the waiter's own worktree,
-    or on work that is --after a task that failed.
+    or on work that is --after a task that failed. --all does not wait for such work: it lists the task, and exits with
+    1.
     """
     if args.all == (args.id is not None):
         raise usage("give an id, or --all")

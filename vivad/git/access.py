@@ -1,4 +1,13 @@
-"""What a run may do with git: the sandbox's rules, and the settings that its git sees."""
+"""What a run may do with git: the sandbox's rules, and the settings that its git sees.
+
+A run commits under the name and address that your git uses in that repository, or else your account's name and
+`LOGIN@localhost`. It sees a copy of your git settings without helpers, tokens, extra headers and signing. Hooks set as
+`hook.NAME.command` run like those in files. Repositories that it makes for itself, as tests do, work as usual.
+
+A sandbox can open only whole folders of refs, so a run that could commit on `feat/refunds` could move all of `feat/`.
+That is why it works on Viva's branch even with `--branch`. A ref of a kind that the repository does not have yet, such
+as a first note, ends with the run.
+"""
 
 import os
 import re

@@ -1,4 +1,11 @@
-"""Which commit a task starts from."""
+"""Which commit a task starts from.
+
+Tasks that were asked for together share one fetch. If it fails or takes too long, the base is the branch as last
+fetched, or yours if that is ahead. If the remote has renamed its default branch, Viva takes the new one; `git remote
+set-head origin --auto` tells your clone. A note on the task says what was chosen.
+
+A fetch does not move your local `main`, so the brief tells the member to use `origin/main` when that is ahead.
+"""
 
 import asyncio
 import re

@@ -1,4 +1,13 @@
-"""Making a task's worktree."""
+"""Making a task's worktree.
+
+An ignored `CLAUDE.md`, `CLAUDE.local.md`, `AGENTS.md`, `AGENTS.override.md` or `GEMINI.md` at the top of the main
+checkout is copied in. Any other such file between the run's folder and `/` goes into its brief. A link that
+`.worktreeinclude` names is copied as a link. Generated hooks come along where `core.hooksPath` is a folder in the
+checkout, such as `.husky/_`.
+
+Submodules come from your own copies, or from their remotes if you lack the commit. An address that a member wrote into
+`.gitmodules` is not fetched. A checkout that a crash cut short is made again.
+"""
 
 import asyncio
 import contextlib

@@ -1,7 +1,9 @@
 """Reading a worktree that an agent has written, without running anything of the agent's.
 
-Git gets a folder of Viva's making, with a copy of the index. So it never reads the worktree's `.git` file,
-`commondir` or `config.worktree`, and nothing that it does changes the worktree or the repository.
+To read a worktree, git gets a folder of Viva's making, with a copy of the index. So it never reads the worktree's
+`.git` file, `commondir` or `config.worktree`, and nothing that it does changes the worktree or the repository.
+
+Viva's git runs no hook, fsmonitor, diff driver or text conversion, and is never started in a nested repository.
 """
 
 import asyncio

@@ -1,4 +1,8 @@
-"""Clearing what a run left in the git folders that it could write, before the owner's git meets it."""
+"""Clearing what a run left in the git folders that it could write, before the owner's git meets it.
+
+After a write run, Viva removes links, stale locks and broken refs from the git folders that it could write, and
+comments out the `exec` lines of an unfinished rebase.
+"""
 
 import asyncio
 import contextlib

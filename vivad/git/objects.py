@@ -2,6 +2,9 @@
 
 To commit, a run must be able to write the folders of loose objects, but not `objects/pack`. So loose objects are
 moved into a pack before a run starts and after it ends. Git prefers a packed object to a loose one of the same id.
+
+What you add, commit or fetch in your main checkout meanwhile is packed a second later. Past 50 packs, Viva calls `git
+gc --auto`. A run's LFS files are stored apart, and join yours once their hashes are checked.
 """
 
 import asyncio

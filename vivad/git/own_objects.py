@@ -1,6 +1,10 @@
 """Viva's own store of git objects, one for each repository, for all that reading and trial merges make.
 
-It lies in the home, and has the repository's objects as alternates. So git sees both, and writes only here.
+Viva's own store of objects lies in its home, and has the repository's objects as alternates. So git sees both, and
+writes only there.
+
+Uncommitted files and trial merges enter your repository only at delivery, or for `--after`. At its start, the daemon
+frees those that are a week old and that no worktree needs.
 """
 
 import asyncio

@@ -1,4 +1,9 @@
-"""Bringing a worktree back to its work, after a run that left HEAD somewhere else."""
+"""Bringing a worktree back to its work, after a run that left HEAD somewhere else.
+
+If a run left HEAD on an old commit or on your branch, the worktree goes back to its branch before the check, with its
+uncommitted files. If it committed on a detached HEAD and stayed there, that commit is the work. Files that the check
+writes are no part of the work until somebody edits or commits them.
+"""
 
 import asyncio
 import os

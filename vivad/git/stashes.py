@@ -2,6 +2,10 @@
 
 Git keeps a repository's one stash in `refs/stash` and `logs/refs/stash`, and locks them by making files beside them. So
 a run sees folders of its own in place of `refs` and `logs/refs`, with the real folders below those put back read-only.
+
+That stash outlasts the run, and your `git gc`. What a run leaves there is named in its evidence and kept
+as `refs/viva/stashed/TASK/COMMIT`, also once the worktree is gone. If you have a stash, `git fsck` in a run calls the
+task's empty one an invalid pointer. With the sandbox off, a run shares your stash.
 """
 
 import contextlib

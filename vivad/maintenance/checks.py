@@ -84,7 +84,9 @@ def _workers(
         else:
             yield Finding(worker.name, "note", "Not installed, and no member needs it.")
     if not any(found.path for worker, found in probed if worker.prompt == "brief"):
-        fix = english("Install one, such as `npm install -g @anthropic-ai/claude-code`, log in, and run `vivactl init`.")
+        fix = english(
+            "Install one, such as `npm install -g @anthropic-ai/claude-code`, log in, and run `vivactl init`."
+        )
         detail = english("The daemon finds no agent CLI, so only shell commands can run.")
         yield Finding("agents", "warning", detail, fix)
 

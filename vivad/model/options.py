@@ -37,7 +37,7 @@ Attachments = Annotated[
     about(
         "Copy this file to the task, for all its runs; may be repeated.",
         "Subtasks do not get it. The copy is in exports, but in no backup. It is deleted once its tasks have been "
-        "closed for `log_retention`, unless a schedule has it.",
+        "closed for `log_retention`, unless a schedule has it. For a folder or a larger file, use --allow-read.",
     ),
 ]
 
@@ -85,7 +85,8 @@ class RunOptions(Arguments, kw_only=True):
             "Each is a round in the same session, and rounds and reviews share the first run's --max-cost. A round "
             "that changes nothing is the last, and a stop, a question or a failed run ends them too; `continue` "
             "starts count and cost afresh. A shell member runs its own command again, with $VIVA_ROUND, the commits "
-            "to merge in $VIVA_MERGE and the feedback in the file $VIVA_BRIEF. 0 turns the repository's off.",
+            "to merge in $VIVA_MERGE and the feedback in the file $VIVA_BRIEF. Feedback is marked as untrusted. "
+            "--wait follows the rounds, and exits with 1 if the work is held. 0 turns the repository's off.",
         ),
     ] = None
     review: Annotated[
@@ -110,8 +111,9 @@ class RunOptions(Arguments, kw_only=True):
             "Wait for this task to succeed, and start from its result.",
             "What it left uncommitted comes along as a commit, and the brief has its summary. The results of several, "
             "and --base, are merged; a conflict fails the dispatch. If it fails, this one waits until a later run of "
-            "it succeeds. A read-only run enters its worktree instead. Refused for a task that has its worktree "
-            "already.",
+            "it succeeds. A read-only run enters its worktree instead. Refused for a cycle, and for a task that has "
+            "its worktree already. If the earlier task was merged and cleaned away, this one starts from the base as "
+            "it is now. If only its folder is gone, its commits are used, unless it had left files uncommitted.",
         ),
     ] = []
     base: Annotated[

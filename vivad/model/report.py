@@ -80,7 +80,10 @@ class Entry(Struct, kw_only=True):
     refusals: list[str] = []  #: What its runs tried and were not allowed.
     changes: list[Change] = []
     check: CheckResult | None = None
-    stale: bool = False  #: Its files changed after that check, or after its last run if it has none.
+    #: Its files changed after that check, or after its last run if it has none. Committing them is no change.
+    stale: bool = False
+    #: It is `stale`, it has uncommitted files, or a task that it builds on is held, has failed, was worked on again or
+    #: was closed unmerged.
     warnings: list[str] = []
     conflicts: list[str] = []
     refused_hosts: list[str] = []
@@ -145,8 +148,8 @@ class Report(Struct, kw_only=True):
     older_omitted: int = 0  #: How many older open tasks with changes were not looked at.
     runs: int = 0  #: Those that ended in the period or still run, also of omitted tasks.
     cost_usd: float = 0  #: An estimate, without the unpriced runs.
-    unpriced_runs: int = 0
-    members: list[Spending] = []
+    unpriced_runs: int = 0  #: Those that `cost_usd` leaves out.
+    members: list[Spending] = []  #: For each `member`, its `runs`, `seconds`, `cost_usd` and `unpriced_runs`.
 
     @property
     def entries(self) -> list[Entry]:

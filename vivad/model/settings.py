@@ -131,6 +131,7 @@ DAILY_MAX_COST = Setting[float | None](
     "The most USD, as estimated, that all runs may spend from midnight to midnight.",
 )
 MIN_FREE = Setting("min_free_mb", Annotated[int, Meta(ge=0)], 512, "The queue waits while less disk is free, in MiB.")
+#: Summaries, evidence, events, sessions and the files in a scratch folder stay.
 LOG_RETENTION = Setting[str | None](
     "log_retention",
     str | None,
@@ -146,7 +147,9 @@ LIMIT_BACKOFF = Setting(
 )
 PER_MEMBER = Setting[int | None]("max_running_per_member", _Most, None, "How many runs one member has at once.")
 PER_ACCOUNT = Setting[int | None]("max_running_per_account", _Most, None, "How many runs one account has at once.")
+#: These override `max_running_per_member`. A name that is not in `member list` is refused.
 MEMBER_LIMITS = Setting[str | None]("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.")
+#: These override `max_running_per_account`. A name that is not in `account list` is refused.
 ACCOUNT_LIMITS = Setting[str | None]("account_limits", _Named, None, "Limits for single accounts: claude=2.")
 WORKING_HOURS = Setting[str | None](
     "working_hours",

@@ -78,6 +78,7 @@ RESUME = Command(
     An address that you set is always tested. A CLI's built-in one is tested once a run has been seen to connect to it,
     until you waive the test. Before that it is tested only after a sleep or a failed connection, since a wrapper may
     send the CLI elsewhere. Where nothing is tested, a run starts, retries for limit_wait, and is queued again.
+    opencode, pi and Qwen Code have no built-in address, so give their engines an `endpoint`.
     """,
 )
 SPENDING = Command(
@@ -93,5 +94,6 @@ SPENDING = Command(
     The model is the engine's or the one in the CLI's settings, with aliases such as `opus` followed. At a relay it has
     its maker's list price. A price that moves with the hour counts at its highest, and one that rises with a request's
     size at its first tier. Codex and Gemini CLI with no model named are priced as the default of their tested version.
+    Name one to be exact. `shell` is free.
     """,
 )

@@ -51,9 +51,10 @@ class Delivery(SomeTasks):
         about(
             "Have the member deal with failed CI and comments, and push the result.",
             "Viva looks every follow_interval, unless the queue is paused. A collaborator is whom GitHub calls OWNER "
-            "or COLLABORATOR, or a MEMBER who can write there; an approval starts no round. With no round left you "
-            "get a notice. Closing the task or the pull request ends the order, and so does delivering without "
-            "--follow.",
+            "or COLLABORATOR, or a MEMBER who can write there; an approval starts no round. The member is told of "
+            "each failure and comment once, and your pre-push hook runs for each push. You get a notice if no round is "
+            "left, or if GitHub will not say who can write. Closing the task or the pull request ends the order, and "
+            "so does delivering without --follow.",
         ),
     ] = False
     no_verify: NoVerify = False
@@ -103,18 +104,22 @@ DELIVER = Command[Delivery, DeliveredTask | list[DeliveredTask]](
     details="""
     Work that is under way or already merged is refused. Held work, and work that builds on held or rewritten commits,
     needs `approve`. Work that failed, was stopped or has an open question is pushed with a note that says so; to merge
-    it, or work whose base fails too, `approve` it first. A merge is always tested first, as for `land`.
+    it, or work whose base fails too, `approve` it first. A merge is always tested first, as for `land`. Work with no
+    check is merged with a note that nothing was tested.
 
     Pull requests go to the remote that `gh repo set-default` chose, else `upstream`, else `origin`. Branches go to
-    remote.pushDefault, else `origin`, so a fork works as usual. Delivering again replaces only Viva's part of the
-    description. A rebased branch overwrites what Viva pushed, and never a commit that somebody else added. A task that
-    spans repositories is delivered in each; if one fails, deliver again for the rest. Git LFS objects are pushed, and
-    commits inside submodules are not.
+    remote.pushDefault, else `origin`, so a fork works as usual. SSH host aliases are resolved. The task keeps its
+    `repo`, `issue`, `branch` and `pr`; with several repositories, the first one's. A push says if it publishes other
+    commits that the remote lacked. Delivering again replaces only Viva's part of the description. A rebased branch
+    overwrites what Viva pushed, and never a commit that somebody else added. A task that spans repositories is
+    delivered in each; if one fails, deliver again for the rest. Git LFS objects are pushed, and commits inside
+    submodules are not.
 
     A merge fast-forwards, unless merge.ff is false or you give --message. With merge.ff=only the commits are made again
     on top of your branch. A conflict, a rebase under way or a changed file of yours in the way stops it with nothing
     moved. Your checkout is updated only if it is on that branch. Merging a variant picks it. If the daemon is killed
-    meanwhile, the next one finishes the delivery or posts a notice.
+    meanwhile, the next one finishes the delivery or posts a notice. If git itself was killed, that daemon takes back
+    the files that git had written, and merges again.
 
     With commit.gpgSign, by GPG or SSH, Viva delivers signed twins of the commits, and the task's branch stays unsigned.
     The key must be unlocked, since the daemon has no terminal to ask on.

@@ -167,7 +167,8 @@ ADD = Command(
     before an entry is stored. A run with --no-sandbox can read all of them in the database.
 
     Where a run's summary or output is retold to a run that may not see an entry, what repeats that entry reads
-    `[private]`. What an agent puts in its own words, in a question or in a commit is not filtered.
+    `[private]`. What an agent puts in its own words, in a question or in a commit is not filtered. Case, spacing and
+    punctuation make no difference to a repeat, and a Chinese character counts as three letters.
     """,
 )
 SUPERSEDE = Command(
@@ -187,8 +188,9 @@ SEARCH = Command(
     needs="anyone",
     details="""
     English words match their other forms, and `user` finds getUserName. Chinese, Japanese and Korean words of one
-    character or more are found, and Traditional and Simplified Chinese find each other. Other synonyms, translations
-    and parts of words are not found. Quotes, `*` and OR mean nothing. A title counts four times as much as a body.
+    character or more are found, and Traditional and Simplified Chinese find each other. So do Taiwan's and the
+    mainland's words, by OpenCC's tables. Other synonyms, translations and parts of words are not found. Quotes, `*` and
+    OR mean nothing. A title counts four times as much as a body. The ranking is BM25, on SQLite's FTS5.
     """,
 )
 SHOW = Command[Trace, TracedEntry | EntryView](
@@ -207,7 +209,8 @@ USED = Command(
     changes=True,
     details="""
     To be offered is not to be used. An execution's `offered` lists what its brief and `engage` gave it. An entry's
-    `used_in` grows only by this command, or when a run loads a mounted skill.
+    `used_in` grows only by this command, or when a run loads a mounted skill. What a run looks up has reached it too,
+    but a title that its brief only lists has not.
     """,
 )
 PROPOSALS = Command(

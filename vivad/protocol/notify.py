@@ -8,7 +8,7 @@ from vivad.model.options import Arguments, about
 from vivad.protocol.command import Command, cli
 
 _NAME = cli(positional=True, complete="notify.list:name")
-_URL = about("An Apprise URL, or `desktop`. `-` reads it from stdin.")
+_URL = about("An Apprise URL, or `desktop`. `-` reads it from stdin, and so keeps it out of your shell's history.")
 
 
 class NewTarget(Arguments):
@@ -73,7 +73,18 @@ LIST = Command(
     A crash can repeat a message, but not lose it. Messages that come quickly go as one. Each target is retried by
     itself, and at once after a restart or a successful `notify test`. A message that a service keeps refusing is given
     up, so that it blocks no other. After three failures in a row, `status` and the other targets tell you.
+
+    A message is plain text that names the member, the task and the next command. It is cut to the service's limit, and
+    keeps its last line. After two failures its title goes alone, and if that is taken, each message of a group goes by
+    itself. Apprise runs in a short-lived process, with the daemon's proxy and certificate settings.
     """,
 )
 REMOVE = Command("notify.remove", OneTarget, TargetView, "Remove a target, and what waits for it.", tool=False)
-TEST = Command("notify.test", AnyTarget, list[Trial], "Send a test message to every target, or to one.", tool=False)
+TEST = Command(
+    "notify.test",
+    AnyTarget,
+    list[Trial],
+    "Send a test message to every target, or to one.",
+    tool=False,
+    details="It exits with 1 if a target fails.",
+)

@@ -21,5 +21,6 @@ ADD = Command(
     "Give a member, or the team, a rule for all briefs. From inside a run it is a proposal to the owner.",
     needs="anyone",
     changes=True,
+    details="It is in every brief, whatever the task, budget or engagement. One that the member has is refused.",
 )
 LIST = Command("principle.list", Whose, list[ListedEntry], "List the principles in force.", needs="anyone")

@@ -153,6 +153,7 @@ CHECK = Command(
     CheckedRepo,
     "Try a worktree, its setup, a commit and the check, confined as a run is and without a model.",
     tool=False,
+    details="The worktree is thrown away. It exits with 1 if a step fails.",
 )
 MOVE = Command(
     "repo.move",

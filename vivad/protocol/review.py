@@ -32,9 +32,9 @@ PASS = Command(
     role has `"reviews": true` or its task is of the kind `review`. Any other read-only run on the work may conclude
     too, but holds nothing if it does not.
 
-    For a coordinator, each round and review is one run of its grant. It cannot change or drop the reviewer that the
-    repository or the task's last write run has. A review that it asks for can hold the work, but that one's pass
-    neither replaces the reviewer's nor undoes a refusal that it did not ask for.
+    For a coordinator, each round and review is one run of its grant. A request for more than is left is refused. It
+    cannot change or drop the reviewer that the repository or the task's last write run has. A review that it asks for
+    can hold the work, but that one's pass neither replaces the reviewer's nor undoes a refusal that it did not ask for.
     """,
 )
 CHANGES = Command(

@@ -126,11 +126,17 @@ ADD = Command(
     Give one of --cron, --every and --at. The zone is fixed now, and --not-before is read in it too. A schedule stays in
     the project that it began in. The brief lists its unmerged results; once you merge one, the next firing closes that
     task. A firing gives up its --priority to work that has waited since the last firing, so a busy schedule starves
-    nothing.
+    nothing. A run that ended while the daemon was down is no overlap: the catch-up waits until its result is recorded.
     """,
 )
 EDIT = Command("schedule.edit", Edit, ScheduleView, "Change a schedule. What is not given stays.", changes=True)
-PREVIEW = Command("schedule.preview", Preview, Times, "Show a rule in words, with its next times, and save nothing.")
+PREVIEW = Command(
+    "schedule.preview",
+    Preview,
+    Times,
+    "Show a rule in words, with its next times, and save nothing.",
+    details="It needs no daemon.",
+)
 LIST = Command("schedule.list", ScheduleFilter, list[ScheduleView], "List schedules: paused first, then the soonest.")
 SHOW = Command("schedule.show", OneSchedule, ScheduleView, "Show a schedule, with its next times and last firing.")
 HISTORY = Command(

@@ -77,7 +77,8 @@ IMPORT = Command(
     tool=False,
     details="""
     A transcript is known by the CLI's session id, so a copy, or a second import for another member, adds nothing. One
-    that has grown is extended. Messages, tool calls and the first 20 lines of each result are kept.
+    that has grown is extended. One that was resumed or forked into a new file is a new session. Messages, tool calls
+    and the first 20 lines of each result are kept.
     """,
 )
 RESUME = Command(

@@ -72,7 +72,9 @@ IMPORT = Command(
     details="""
     A skill is a folder with a SKILL.md in UTF-8, in the Agent Skills format: a YAML header with `name` and
     `description`, then instructions. Other files keep their bytes and executable bit, but unmistakable keys are masked.
-    .git, .env, node_modules and the like are left out, and a link that leads out of the folder is refused.
+    .git, .env, node_modules and the like are left out, and a link that leads out of the folder is refused. A BOM, CRLF
+    and blank lines before the header are removed, and a one-line value that is not YAML is put in quotes. `knowledge
+    add --kind skill` makes a skill from text.
 
     A run gets read-only copies of its member's skills, and of a few others that fit its task. A new member starts with
     the skills that all the others were given.

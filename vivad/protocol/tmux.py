@@ -1,4 +1,8 @@
-"""Talking to one of Viva's tmux servers. The daemon and the workbench share this module."""
+"""Talking to one of Viva's tmux servers. The daemon and the workbench share this module.
+
+Terminals live in a server at `terminals/tmux.sock` in the home, with a session for each folder. Each workbench adds a
+throwaway server as its frame. tmux's hooks tell the daemon when to save a layout.
+"""
 
 import hashlib
 import os

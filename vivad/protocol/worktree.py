@@ -166,9 +166,9 @@ LIST = Command(
     "List worktrees: their size, and what is merged.",
     details="""
     A state is `unchanged`, `merged`, `unmerged`, `uncommitted`, `missing` if it or its repository was moved or deleted,
-    or `yours` for a worktree that you made. Merged means into the default branch or the task's base, here or as last
-    fetched, by a merge, a rebase or a squash. Commits that add up to no change are merged only by a real merge. A
-    worktree that you delete comes back from its branch at the next run.
+    or `yours` for a worktree that you made. Yours have a null `id`. Merged means into the default branch or the task's
+    base, here or as last fetched, by a merge, a rebase or a squash. Commits that add up to no change are merged only by
+    a real merge. A worktree that you delete comes back from its branch at the next run.
     """,
 )
 CLEAN = Command(
@@ -221,6 +221,7 @@ COMPARE = Command(
     list[VariantView],
     "Show a task's variants side by side: outcome, check, size of the change, time and cost.",
     needs="anyone",
+    details="Each works on the branch viva/TASK-MEMBER/work.",
 )
 PICK = Command(
     "variants.pick",
