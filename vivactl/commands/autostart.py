@@ -44,15 +44,15 @@ def enable(platform: Chosen = None) -> Enabled:
     The service manager then restarts a daemon that dies, and `daemon start`, `stop` and `restart` go through it. On
     Linux the unit is ~/.config/systemd/user/vivad.service, and starts at boot by lingering, or at login if that is
     refused. On macOS it is ~/Library/LaunchAgents/vivad.plist, and starts at login, since the CLIs need the Keychain. A
-    second VIVA_HOME gets a unit of its own. If the manager refuses the unit, nothing is left behind. systemd does not
+    second VIVA_HOME gets its own, vivad-HASH. If the manager refuses the unit, nothing is left behind. systemd does not
     retry a refusal that would only recur, such as a damaged database; `daemon start` prints it. Where `systemctl` is
     only a stand-in, as in some containers, the daemon is started directly, and `autostart status` says so.
 
     A service starts with almost no variables, so these are saved in service-environment.json in Viva's home, mode 0600:
-    PATH, the locale and time zone; proxy, certificate, mirror and toolchain settings; what git and gh read; variables
-    that move a CLI's folder or a store of credentials; and the keys that engines name. `doctor` names those that differ
-    from your shell. An ssh-agent does not outlast a reboot, so a fetch that needs one fails until an agent listens
-    again.
+    PATH, the locale and time zone; proxy, certificate, mirror and toolchain settings; what git and gh read, such as
+    GH_*, GITHUB_TOKEN, GIT_SSH*, GIT_AUTHOR_*, SSH_AUTH_SOCK and GNUPGHOME; variables that move a CLI's folder, such as
+    CODEX_HOME; and the keys that engines name. `doctor` names those that differ from your shell. An ssh-agent does not
+    outlast a reboot, so a fetch that needs one fails until an agent listens again.
 
     launchd does not restart a daemon that was stopped, or that refused to start for a lasting reason. What it prints
     before its log is open goes to ~/Library/Logs/vivad.log. It may not read ~/Documents, ~/Desktop or external disks
