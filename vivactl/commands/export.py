@@ -40,10 +40,9 @@ def command(folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or 
     It is one snapshot, taken while the daemon runs. If it was cut short, export to the same folder again. The folder
     gets mode 0700. It holds members' private memory, so keep it in exports/ in Viva's home, or off the machine.
 
-    Your roles, engines and workers travel. Left behind are the files of worktrees and scratch folders, raw logs,
-    attachments, the CLIs' own state, logins, notification targets, your failures.json and providers.json, and the
-    values of --pass-env. So are the workbench's terminals. Branches stay in their repositories, so commit what matters
-    first.
+    Your catalogs and attachments travel. Left behind are the files of worktrees and scratch folders, raw logs, the
+    CLIs' own state, logins, notification targets, the workbench's terminals and the values of --pass-env. Branches stay
+    in their repositories, so commit what matters first.
 
     It masks, and lists, the keys of engines, workers and saved logins, secret values of --pass-env, the daemon's
     variables that are named like a secret, and text shaped like a key or token, in imported sessions too. A cache key
