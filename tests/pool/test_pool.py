@@ -267,8 +267,16 @@ def work_that_cannot_arrive_is_no_success(it):
     (it.gates / "clash").touch()
     run = first.wait(id)
     assert run["verdict"] == "completed (not_returned)" and f"refs/viva/from-pool/{id}" in run["detail"]
+    assert run["changed"] is None
     assert git(it.repo, "show", f"refs/viva/from-pool/{id}:one") == "theirs"
     assert git(mirror, "diff", "--no-color").endswith("+the owner's")
+
+    commit = "echo $$ >> one; git commit -qam"
+    detached = first.finish(f"git checkout -q --detach; {commit} detached", repo=it.repo)
+    assert detached["success"] and detached["evidence"][0]["commits"][0]["subject"] == "detached"
+    aside = first.finish(f"git checkout -q --detach; {commit} aside; git checkout -q -; {commit} kept", repo=it.repo)
+    assert "is on a side branch" in aside["detail"] and aside["evidence"][0]["commits"][0]["subject"] == "kept"
+    assert not aside["success"] and first.wait(first.call("continue", id=aside["id"], text="true"))["success"]
 
     tree = "printf '100644 blob %s\\t.git\\n' $(echo x | git hash-object -w --stdin) | git mktree"
     forged = first.finish(f"git update-ref HEAD $(git commit-tree -p HEAD -m x $({tree}))", repo=it.repo)

@@ -86,6 +86,7 @@ class FirstMachine:
         for process in (*(run.process for run in runs), *checks):
             if isinstance(process, RemoteProcess):
                 process.give_up()
+        await self.store.until(lambda: all(it.execution.settled for it in runs), 30)
 
     def give_up(self, execution: Execution) -> str:
         """In the open transaction. It answers the machine."""

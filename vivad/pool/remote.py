@@ -149,7 +149,7 @@ class RemoteProcess:
             except (VivaError, ValueError) as error:
                 if is_shortage(error):
                     raise
-                return replace(report, problem=english(f"its work could not be brought here: {error}"))
+                return replace(report, snapshots=[], problem=english(f"its work could not be brought here: {error}"))
         return report
 
     async def _ask(self, line: Line) -> Progress:

@@ -101,7 +101,12 @@ class PoolRunner:
 
     async def gather(self, execution: Execution, worktrees: list[Worktree]) -> list[Gathered]:
         gathered, report = await self.local.gather(execution, worktrees), load(execution.folder / REPORT, Report)
-        for index, note in enumerate(report.notes[: len(gathered)] if report else ()):
+        if not (
+            report and report.snapshots
+        ):  # The mirror shows nothing of it, which is not to say that it did nothing.
+            unknown = english(f"Its work has not come from {self.machine}.")
+            return [Gathered(replace(run, changed=None, note=unknown), whole) for run, whole in gathered]
+        for index, note in enumerate(report.notes[: len(gathered)]):
             if note:
                 said = english(f"on {self.machine}, {redact(note, self.store.secrets):.500}")
                 pair = (replace(it, note="; ".join(filter(None, (it.note, said)))) for it in gathered[index])

@@ -11,6 +11,7 @@ from vivad.model.execution import Execution
 from vivad.model.hosts import allow_command
 from vivad.model.language import english
 from vivad.model.places import Worktree
+from vivad.model.record import local_time
 from vivad.model.redaction import redact
 from vivad.model.report import Entry, Report, Run, Section, last_checked
 from vivad.model.task_result import Facts, State, TaskResult, task_result
@@ -173,6 +174,8 @@ class _Reader:
         if run:
             entry.member, entry.summary = self._members[run.member_id], self._text(run.summary)
             entry.verdict, entry.why, entry.check = run.verdict, run.detail, shown_check(self._store[Check], run)
+            if run.silent_since and not run.settled:
+                entry.why = english(f"{run.machine} has been out of reach since {local_time(run.silent_since)}.")
             if refused := refused_hosts(self._store, run):
                 repository = next(iter(work.task.repositories), None)
                 entry.refused_hosts, entry.allow = refused, allow_command(refused, repository, entry.task_id)

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -12,8 +13,8 @@ from msgspec.structs import replace
 from vivad.git.checkouts import add_worktree
 from vivad.git.config import read_config
 from vivad.git.evidence import gather
-from vivad.git.git import commits_among, git
-from vivad.git.inspection import inspect
+from vivad.git.git import commits_among, git, is_ancestor
+from vivad.git.inspection import branch_tip, inspect
 from vivad.git.layout import admin_dir, branch_at, git_dir, loose_ref, private_dir, remove_tree, task_refs
 from vivad.git.leftovers import clear_leftovers
 from vivad.git.removal import is_present, remove_worktree
@@ -40,6 +41,13 @@ class _Notes(Struct):
     branch: str
     agreed: Snapshot | None = None  # what last went between the two machines
     set_up: bool = False
+    strays: list[str] = []  # commits beside its work, of which the first machine has been told
+
+
+class Result(NamedTuple):
+    snapshot: Snapshot
+    note: str | None  # what is unusual about it
+    problem: str | None  # what the snapshot lacks
 
 
 @component
@@ -92,24 +100,29 @@ class Copies:
         if execution.writes and execution.work_location.cwd.resolve() == execution.work_location.cwd:
             execution.work_location.cwd.mkdir(parents=True, exist_ok=True)
 
-    async def result(self, checkout: Checkout, source: Source, of_run: bool) -> tuple[Snapshot, str | None]:
-        """Once nothing writes there: what the worktree holds, under a ref to fetch, and what is unusual about it."""
-        (repository, path, branch), since, note = _place(checkout), source.snapshot.head, None
-        if of_run:
-            evidence = await gather(repository, path, branch, since, source.base_ref)
+    async def result(self, checkout: Checkout, source: Source, of_run: bool) -> Result:
+        """Once nothing writes there: what the worktree holds, under a ref to fetch."""
+        (repository, path, branch), since, notes = _place(checkout), source.snapshot.head, _notes(checkout)
+        evidence = await gather(repository, path, branch, since, source.base_ref) if of_run else None
+        if evidence:
             await return_to_work(repository, path, branch, source.base_ref)
-            note = evidence.note
         else:
             await clear_leftovers(repository, path, branch, since)
         async with inspect(repository, path, branch) as view:
             snapshot = await snapshot_of(view)
-            nested = [name for name in await view.changes() if name.endswith(b"/")] if snapshot.tree else []
-            if of_run and (evidence.elsewhere or branch_at(view.admin) != branch or nested):
-                what = f"{os.fsdecode(nested[0])} is a repository of its own" if nested else note
-                raise VivaError("CONFLICT", f"not all of its work is on its branch in {path}: {what}", "")
+            changes = await view.changes() if evidence and snapshot.tree else []
+        left = [f"{os.fsdecode(name)} is a repository of its own" for name in changes if name.endswith(b"/")]
+        if evidence:
+            # Each is told once. The next run can take it up, or leave it.
+            tip = await branch_tip(repository, branch) or snapshot.head
+            aside = [it for it in (evidence.head, tip) if not await is_ancestor(repository, it, snapshot.head)]
+            strays = [it for it in dict.fromkeys([*evidence.elsewhere, *aside]) if it not in notes.strays]
+            left += [f"commit {it:.10} is on a side branch" for it in strays[:5]]
+            notes.strays += strays
         await git(repository, "update-ref", "--no-deref", f"{refs_of(str(path))}/result", snapshot.commit)
-        _keep(checkout, replace(_notes(checkout), agreed=snapshot))
-        return snapshot, note
+        _keep(checkout, replace(notes, agreed=snapshot))
+        problem = f"a part of its work stays in {path}: {'; '.join(left[:10])}" if left else None
+        return Result(snapshot, evidence.note if evidence else None, problem)
 
     async def remove(self, name: str) -> None:
         path = self.home.guests / name

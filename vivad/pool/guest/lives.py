@@ -96,9 +96,10 @@ class Lives:
             pairs = zip(order.execution.checkouts, order.sources, strict=True)
             for checkout, source in pairs if order.execution.writes else ():
                 taking = partial(self.copies.result, checkout, source, isinstance(order.work, Agent))
-                snapshot, note = await _despite_shortage(taking)
+                snapshot, note, problem = await _despite_shortage(taking)
                 report.snapshots.append(snapshot)
-                report.notes.append(note)
+                report.notes.append(note and note[:2000])
+                report.problem = report.problem or (problem and problem[:2000])
         except Exception as error:
             report.snapshots, report.notes, report.problem = [], [], report.problem or _cause(error)
         return report
