@@ -58,6 +58,7 @@ def test_a_pool_of_two():
             an_agent_that_only_the_other_machine_has,
             temporal_gives_nobody_anything,
             a_silent_machine,
+            a_machine_takes_what_its_memory_allows,
             a_reboot_repeats_nothing,
             work_that_cannot_arrive_is_no_success,
             a_temporal_of_ones_own,
@@ -241,6 +242,23 @@ def a_silent_machine(it):
     assert git(moved["work_location"]["path"], "grep", "--untracked", "-h", "here", "--", "x") == "here"
 
 
+def a_machine_takes_what_its_memory_allows(it):
+    """The earlier runs have shown what this repository's take. A run also outlives a graceful restart here."""
+    first = it.first
+    it.mini.call("config.set", key="min_free_memory", value="100%")
+    it.mini.call("config.set", key="max_running", value=3)
+    until(lambda: first.call("pool.status")["machines"][1]["slots"] == 3)
+    alone, second = it.hold("alone"), first.run("true", repo=it.repo)
+    assert "小mini: waiting for memory" in second["waiting"]
+    it.mini.call("config.set", key="min_free_memory", value="1M")
+    first.process.terminate()
+    assert first.process.wait(30) == 0
+    first.client.close()
+    first.start()
+    (it.gates / "alone").touch()
+    assert first.wait(alone)["success"] and first.wait(second)["success"]
+
+
 def a_reboot_repeats_nothing(it):
     """The power takes the run, and its claim with it."""
     id = it.hold("reboot")
@@ -271,7 +289,7 @@ def work_that_cannot_arrive_is_no_success(it):
     assert git(it.repo, "show", f"refs/viva/from-pool/{id}:one") == "theirs"
     assert git(mirror, "diff", "--no-color").endswith("+the owner's")
 
-    commit = "echo $$ >> one; git commit -qam"
+    commit = "head -c 9 /dev/urandom >> one; git commit -qam"
     detached = first.finish(f"git checkout -q --detach; {commit} detached", repo=it.repo)
     assert detached["success"] and detached["evidence"][0]["commits"][0]["subject"] == "detached"
     aside = first.finish(f"git checkout -q --detach; {commit} aside; git checkout -q -; {commit} kept", repo=it.repo)

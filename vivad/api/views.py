@@ -24,7 +24,7 @@ def execution_view(store: Store, execution: Execution) -> ExecutionView:
         refused_hosts=refused_hosts(store, execution),
         pgid=execution.pid,
         stopped_by=execution.stop.by if execution.stop else None,
-        attention=execution.attention + execution.pending,
+        attention=execution.attention + ["check_pending"] * (execution.phase == "checking"),
         check=shown_check(store[Check], execution),
         recoverable=execution.settled and not execution.success and status == "open",
     )

@@ -105,12 +105,14 @@ class PoolWiring:
         from vivad.pool.guest.copies import Copies
         from vivad.pool.guest.guests import Guests
         from vivad.pool.guest.lives import Lives
+        from vivad.pool.guest.presence import Presence
 
         store, home, environ, background, queue = self.store, self.home, self.environ, self.background, self.queue
         sandboxes, memory_watch = self.local.sandboxes, self.memory_guard.memory_watch
         copies = Copies(store, home, environ, sandboxes.passed_values, self.setup)
         parts = self.members.catalogs, copies, self.logins, memory_watch, queue, self.run_secrets, self.local
         lives = Lives(store, background, *parts)
-        self._guests = Guests(store, home, environ, background, self.channels, copies, lives, queue, sandboxes)
-        self.steps.passed.append(self._guests.note_slots)
+        presence = Presence(store, home, environ, background, self.channels, lives, queue, sandboxes)
+        self._guests = Guests(store, home, background, copies, lives, presence, sandboxes)
+        self.steps.passed.append(presence.note_slots)
         return self._guests

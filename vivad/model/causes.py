@@ -30,7 +30,6 @@ Attention = Literal[
     "model_substituted",
     "question",  #: It asked you something.
     "check_pending",  #: Its check is running.
-    "out_of_reach",  #: For now, its machine of the pool does not answer.
     "check_failed",  #: Its check failed, was stopped, passed `check_timeout` or was cut off by a reboot.
     "outcome_unknown",  #: Its output could not be read, or its end could not be followed through.
 ]

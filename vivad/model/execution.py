@@ -283,15 +283,10 @@ class Execution(Record, _Asked, kw_only=True):
         return list(dict.fromkeys(filter(None, (self.failure_reason, *self.attention))))
 
     @property
-    def pending(self) -> list[str]:
-        """Codes of attention that pass, and so are not stored."""
-        silent = bool(self.silent_since and not self.settled)
-        return ["check_pending"] * (self.phase == "checking") + ["out_of_reach"] * silent
-
-    @property
     def verdict(self) -> str:
         """How it stands, in a few words."""
-        causes = self.causes + self.pending
+        causes = self.causes + ["check_pending"] * (self.phase == "checking")
+        causes += ["out_of_reach"] * bool(self.silent_since and not self.settled)
         if self.status == "failed" and not causes:
             causes = [english(f"exit code {self.exit_code}")]
         return english(f"{self.status} ({', '.join(causes)})") if causes else self.status
