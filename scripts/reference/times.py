@@ -57,11 +57,16 @@ def page() -> Iterator[str]:
     yield "`--every` keeps to its grid in elapsed time. For the same time each day, use `--cron`."
     yield table(["Text", "Means"], ((code(it), spelt(parse_duration(it), "seconds")) for it in _DURATIONS))
     yield "## `--at` and `--not-before`"
-    yield "What leaves out the day or the year means its next occurrence. What could mean two moments is refused."
+    yield (
+        "What leaves out the day or the year means its next occurrence. What could mean two moments is refused, as is "
+        "a time that a change of the clocks skips or repeats."
+    )
     yield table(["Text", "Means"], ((code(it), _moment(it)) for it in _MOMENTS))
     yield "## `--cron`"
     yield (
-        "Minute, hour, day of month, month and weekday, with Vixie cron's meaning. Either day field may match, but if "
+        "Minute, hour, day of month, month and weekday, with Vixie cron's meaning. Each takes lists, ranges and steps. "
+        "Months and weekdays have names, short or full, and Sunday is 0 or 7. "
+        "Either day field may match, but if "
         "one starts with `*`, both must."
     )
     yield table(["Text", "Means", "Fires next"], ((code(it), *_rule(it)) for it in _RULES))

@@ -138,7 +138,8 @@ class RunOptions(Arguments, kw_only=True):
         str | None,
         about(
             "The folder in the repository to work in. Default: the current one.",
-            "From an ignored or uncommitted folder, the nearest committed one is taken.",
+            "From an ignored or uncommitted folder, the nearest committed one is taken. A run that turns the folder "
+            "into a link fails its check.",
         ),
     ] = None
     variant: Annotated[str | None, about("Which of the task's variant worktrees to work in.")] = None

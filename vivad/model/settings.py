@@ -151,6 +151,7 @@ PER_ACCOUNT = Setting[int | None]("max_running_per_account", _Most, None, "How m
 MEMBER_LIMITS = Setting[str | None]("member_limits", _Named, None, "Limits for single members: alice=1,bob=2.")
 #: These override `max_running_per_account`. A name that is not in `account list` is refused.
 ACCOUNT_LIMITS = Setting[str | None]("account_limits", _Named, None, "Limits for single accounts: claude=2.")
+#: They are on this machine's clock.
 WORKING_HOURS = Setting[str | None](
     "working_hours",
     str | None,

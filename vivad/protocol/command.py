@@ -86,6 +86,6 @@ class OneRun(Arguments):
 
 
 class Scope(Arguments, kw_only=True):
-    repo: Annotated[str | None, about("Only this repository's.")] = None
+    repo: Annotated[str | None, about("Only this repository's.", "Give any path in it or in its worktrees.")] = None
     project: Annotated[str | None, about("Only this project's.")] = None
     workspace: Annotated[str | None, about("Only this workspace's.")] = None

@@ -19,7 +19,7 @@ Squash = Annotated[
 ]
 CommitMessage = Annotated[
     Annotated[str, Meta(pattern=r"^\s*[^\s\x00][^\x00]*$", max_length=65_536)] | None,
-    about("The message of the merge or squash commit."),
+    about("The message of the merge or squash commit.", "Also of the commit of uncommitted files."),
     cli(metavar="TEXT"),
 ]
 NoVerify = Annotated[bool, about("Skip your pre-push and commit-msg hooks.")]

@@ -13,7 +13,7 @@ class Landing(Arguments):
     ids: Annotated[
         list[str], about("Default: all that is ready."), cli(positional=True, metavar="[TASK]...", complete=TASKS)
     ] = []
-    push: Annotated[bool, about("Push your branch too.")] = False
+    push: Annotated[bool, about("Push your branch too.", "It goes to the remote of the base.")] = False
     pr: Annotated[bool, about("Open a pull request for each, and move no branch of yours.")] = False
     squash: Squash = False
     message: CommitMessage = None

@@ -52,9 +52,10 @@ ADD = Command(
     - This desktop: `desktop`, by notify-send or osascript
     - Slack: `https://hooks.slack.com/services/A/B/C`
     - Telegram: `tgram://BOT_TOKEN/CHAT_ID`
-    - Feishu, Lark: the bot's webhook, or `feishu://TOKEN`; if signed, add `?secret=SECRET`
-    - DingTalk: the bot's webhook; if signed, add `&secret=SECRET`
-    - WeCom: the bot's webhook
+    - Feishu, Lark: the bot's webhook, `…/open-apis/bot/v2/hook/TOKEN`, or `feishu://TOKEN`; if signed, add
+      `?secret=SECRET`
+    - DingTalk: the bot's webhook, `…/robot/send?access_token=TOKEN`; if signed, add `&secret=SECRET`
+    - WeCom: the bot's webhook, `…/cgi-bin/webhook/send?key=KEY`
     - ntfy: `ntfy://TOPIC`, or `ntfys://HOST/TOPIC`
     - Mail: `mailtos://USER:PASSWORD@example.com?to=me@example.com`
     - A POST with title, message and type: `jsons://HOST/PATH`, or `json://` without TLS

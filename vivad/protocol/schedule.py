@@ -62,7 +62,7 @@ class ScheduleFilter(Arguments):
 
 
 class FiringFilter(Arguments):
-    id: Annotated[str | None, about("Default: all schedules."), _NAME] = None
+    id: Annotated[str | None, about("Default: all schedules.", "A removed one serves too."), _NAME] = None
     limit: Limit = 50
 
 

@@ -9,7 +9,7 @@ from vivad.protocol.command import TASKS, Command, cli
 
 
 class Subject(Arguments):
-    id: Annotated[str, about("A task, execution or schedule."), cli(positional=True, complete=TASKS)]
+    id: Annotated[str, about("A task, execution, schedule or firing."), cli(positional=True, complete=TASKS)]
 
 
 class Answer(Struct):
