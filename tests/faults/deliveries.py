@@ -28,6 +28,9 @@ class Deliveries:
         left = world.dial(fuse=0)
         (result,) = (reply if command == "deliver" else reply["landed"][0])["deliveries"]
         self._is_whole(task, result, clears=command == "land")
+        if result["merged_into"]:  # or each worktree would be larger than the last, and fill the small disk
+            git(self.repo, "rm", "-rq", task)
+            git(self.repo, "commit", "-qm", "Make room")
         return left
 
     def _is_whole(self, task, result, clears):

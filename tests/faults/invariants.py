@@ -130,6 +130,7 @@ class Auditor:
         elif not promise or promise.stopped:
             assert status in ("stopped", "completed", "failed") and (promise or status == "stopped"), about
         else:
+            about += f", claim {(world.viva.home / 'runs' / run['id'] / 'claim').read_text()!r}"
             expected = ("failed", promise.code, "[]") if promise.code else ("completed", 0, '["check_failed"]')
             assert promise.code or promise.check is False, f"a false failure: {about}"
             assert ended and (status, run["exit_code"], run["attention"]) == expected, f"misreported: {about}"

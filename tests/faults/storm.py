@@ -9,6 +9,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -285,6 +286,7 @@ def weather(root, options):
     try:
         Storm(world, options.seed).run(options.kills, options.sweep)
     except BaseException:
+        print(shutil.disk_usage(world.viva.home), file=sys.stderr)
         if world.is_up():
             os.kill(world.pid, signal.SIGUSR2)
             world.is_up(1)
