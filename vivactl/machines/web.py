@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import socket
 from contextlib import suppress
 
 from vivactl.client import Record, Refusal
 from vivactl.machines.link import Link
 from vivactl.machines.remote import Remote
 from vivactl.text import aside
+from vivad.protocol.loopback import free_port
 
 
 def through_forward(remote: Remote, reply: Record) -> Record:
@@ -25,15 +25,8 @@ def through_forward(remote: Remote, reply: Record) -> Record:
         last_there, here = json.load(file)
     if last_there != there or not link.forwards_port():
         link.close_port()
-        link.forward_port(here := _free_port(here), there)
+        link.forward_port(here := free_port(here), there)
         with open(record, "w") as file:
             json.dump([there, here], file)
     aside("The link goes through SSH. If this machine sleeps, run `web start` again to reconnect it.")
     return reply | {"url": f"http://127.0.0.1:{here}{found[2]}", "port": here}
-
-
-def _free_port(wanted: int) -> int:
-    with suppress(OSError, OverflowError), socket.create_server(("127.0.0.1", wanted)):
-        return wanted
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])

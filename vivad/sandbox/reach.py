@@ -1,7 +1,6 @@
 """What a confined job may reach, as one value, and how the job is told."""
 
 import os
-import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +16,7 @@ from viva_supervisor.job import Fence
 from viva_supervisor.platform import Platform
 from vivad.git.git import config_parameters
 from vivad.model.options import NetworkChoice
+from vivad.protocol.loopback import free_port
 from vivad.sandbox.proxy import ProxyProcess
 
 _OWN_PORT = 32_128  # above the ports that runs are given, and below those that the system hands out
@@ -42,8 +42,7 @@ def new_address(platform: Platform) -> ProxyAddress:
     """Under Seatbelt all share one loopback, so each job needs a port and a password of its own."""
     if not platform.macos:
         return ProxyAddress(_OWN_PORT)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return ProxyAddress(probe.getsockname()[1], os.urandom(16).hex())
+    return ProxyAddress(free_port(), os.urandom(16).hex())
 
 
 @dataclass(frozen=True)

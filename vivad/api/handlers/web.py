@@ -3,8 +3,6 @@
 import asyncio
 import re
 import secrets
-import socket
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -15,6 +13,7 @@ from vivad.channels.channels import Channels
 from vivad.model.errors import VivaError
 from vivad.model.options import Arguments
 from vivad.protocol.events import WebEnded, WebRevoked, WebStarted
+from vivad.protocol.loopback import free_port
 from vivad.protocol.web import REVOKE, START, STOP, USUAL_PORT, WEB, Link, Serving, WebConfig, WebStopped
 from vivad.store.store import Store
 from vivad.system.component import component
@@ -39,7 +38,7 @@ class WebHandlers:
             if args.host is not None:
                 config = replace(config, origin=_origin(args.host))
             if args.port is not None or not before:
-                config = replace(config, port=args.port or _free_port(USUAL_PORT if args.port is None else 0))
+                config = replace(config, port=args.port or free_port(USUAL_PORT if args.port is None else 0))
             if config == before and WEB.name in self.channels.running:
                 return _link(config)
             try:
@@ -47,7 +46,7 @@ class WebHandlers:
             except VivaError:
                 if args.port or before:
                     raise
-                config = replace(config, port=_free_port(0))  # another program was quicker
+                config = replace(config, port=free_port())  # another program was quicker
                 await self.channels.start(WEB, config)
             self.looking_ahead.soon()
             if config != before:
@@ -92,14 +91,3 @@ def _origin(host: str) -> str | None:
         raise VivaError("INVALID", f"{host!r:.80} is not a host's name", hint)
     scheme = match[1] or "https"
     return f"{scheme}://{match[2]}{match[3] or ''}".removesuffix(":443" if scheme == "https" else ":80")
-
-
-def _free_port(wanted: int) -> int:
-    """It is only bound for a moment. The daemon never listens."""
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        with suppress(OSError):
-            probe.bind(("127.0.0.1", wanted))
-            return int(probe.getsockname()[1])
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
