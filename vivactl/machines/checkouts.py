@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from vivactl.client import Refusal
+from vivad.model.branches import is_tasks_branch
 from vivad.model.home_paths import home_folder
 from vivad.model.origin import TakenPull
 from vivad.protocol.copies import Tips
@@ -56,7 +57,7 @@ class Checkout(NamedTuple):
         """Its branch, or else its commit. A task's branch is this machine's own."""
         branch = git(self.top, "symbolic-ref", "-q", "HEAD").stdout.strip().removeprefix("refs/heads/")
         commit = self.commit_named("HEAD")
-        return branch if branch and commit and "/viva/" not in f"/{branch}" else commit
+        return branch if branch and commit and not is_tasks_branch(branch) else commit
 
     @property
     def is_dirty(self) -> bool:
@@ -107,7 +108,7 @@ class Branches:
         return Tips(self._commits.get(f"refs/heads/{name}"), self._commits.get(f"refs/remotes/{self.remote}/{name}"))
 
     def has(self, name: str) -> bool:
-        return self.tips(name) != Tips() and "/viva/" not in f"/{name}"
+        return self.tips(name) != Tips() and not is_tasks_branch(name)
 
     def default(self) -> str | None:
         """As the daemon chooses it."""

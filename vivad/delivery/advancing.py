@@ -13,7 +13,8 @@ from vivad.delivery.records import Advance
 from vivad.git.config import read_config
 from vivad.git.git import CHECKOUT_TIME_LIMIT, git, is_ancestor, resolve
 from vivad.git.lasting import await_lasting, run_lasting
-from vivad.git.layout import common_dir, git_dir, is_tasks_branch, read_line
+from vivad.git.layout import common_dir, git_dir, read_line
+from vivad.model.branches import is_tasks_branch
 from vivad.model.errors import VivaError
 from vivad.model.language import english
 

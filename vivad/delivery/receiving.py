@@ -13,9 +13,9 @@ from vivad.delivery.records import Shipment
 from vivad.delivery.sending import plan_sending
 from vivad.git.evidence import Diffstat, own_commits
 from vivad.git.git import git
-from vivad.git.layout import is_tasks_branch
 from vivad.git.named_branches import is_branch_name
 from vivad.git.own_objects import own_objects
+from vivad.model.branches import is_tasks_branch
 from vivad.model.candidate import Candidate
 from vivad.model.errors import VivaError
 from vivad.model.home import Home

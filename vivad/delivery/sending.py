@@ -19,9 +19,9 @@ from vivad.git.bases import fetch_branch, main_remote, merge_branches
 from vivad.git.config import read_config
 from vivad.git.copies import refuse_copy
 from vivad.git.git import git, resolve
-from vivad.git.layout import is_tasks_branch
 from vivad.git.named_branches import is_branch_name, is_twin, switched_to
 from vivad.git.own_objects import copy_to_repository, own_objects
+from vivad.model.branches import is_tasks_branch
 from vivad.model.errors import VivaError
 from vivad.model.language import english
 from vivad.model.origin import TakenPull

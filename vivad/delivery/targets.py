@@ -5,8 +5,8 @@ from pathlib import Path
 from vivad.git.bases import commits_at, default_branch
 from vivad.git.config import read_config
 from vivad.git.git import is_ancestor
-from vivad.git.layout import is_tasks_branch
 from vivad.git.merges import is_merged_into_any
+from vivad.model.branches import is_tasks_branch
 from vivad.model.errors import VivaError
 
 

@@ -17,7 +17,8 @@ import msgspec
 
 from vivad.git.config import Config, read_config
 from vivad.git.git import git, is_ancestor, resolve
-from vivad.git.layout import branch_at, common_dir, git_dir, is_tasks_branch, loose_ref, read_line
+from vivad.git.layout import branch_at, common_dir, git_dir, loose_ref, read_line
+from vivad.model.branches import is_tasks_branch
 from vivad.model.errors import VivaError
 from vivad.model.language import english
 from vivad.model.origin import TakenPull

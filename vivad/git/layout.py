@@ -77,11 +77,6 @@ def branch_at(admin: Path) -> str | None:
     return pointer.removeprefix("ref: refs/heads/") if pointer.startswith("ref: refs/heads/") else None
 
 
-def is_tasks_branch(name: str) -> bool:
-    """With or without the repository's prefix."""
-    return name.startswith("viva/") or "/viva/" in name
-
-
 def task_refs(kind: str, branch: str) -> str:
     """Where Viva keeps commits of this kind for the task that has the branch."""
     return f"refs/viva/{kind}/{Path(branch).parent.name}"

@@ -6,8 +6,9 @@ from pathlib import Path
 from vivad.git.bases import default_branch, merge_branches
 from vivad.git.git import git, is_ancestor
 from vivad.git.inspection import branch_tip
-from vivad.git.layout import admin_dir, branch_at, is_tasks_branch, left_head, private_dir, read_line, written_branches
+from vivad.git.layout import admin_dir, branch_at, left_head, private_dir, read_line, written_branches
 from vivad.git.owners_checkouts import checkout_with
+from vivad.model.branches import is_tasks_branch
 from vivad.model.errors import VivaError
 
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from vivad.git.bases import commits_at, merge_targets
 from vivad.git.inspection import inspect
-from vivad.git.layout import is_tasks_branch
 from vivad.git.own_objects import own_objects
+from vivad.model.branches import is_tasks_branch
 from vivad.model.candidate import Candidate, Flag
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.language import english
