@@ -59,10 +59,12 @@ class Schedules:
         """In the transaction that changes when it fires."""
         self.store.after_commit(lambda: self._set_timer(schedule_id))
 
-    def fire(self, schedule: Schedule, due: float, caught_up: bool, reason: str | None) -> Firing:
+    def fire(
+        self, schedule: Schedule, due: float, caught_up: bool, reason: str | None, payload: bytes | None = None
+    ) -> Firing:
         """In the open transaction."""
         firing = new_firing(self.store, schedule, due, outcome="caught_up" if caught_up else "ran", reason=reason)
-        self.carry_out(schedule, firing, None)
+        self.carry_out(schedule, firing, payload)
         return firing
 
     def carry_out(self, schedule: Schedule, firing: Firing, payload: bytes | None) -> None:

@@ -172,16 +172,8 @@ class ScheduleHandlers:
         return await self.fire_now(call, schedule, b"{}" if isinstance(schedule.rule, OnRequest) else None)
 
     async def fire_now(self, call: Call, schedule: Schedule, payload: bytes | None) -> FiringView:
-        store = self.store
-
-        def fire() -> Firing:
-            made = firing.new_firing(
-                store, schedule, time.time(), outcome="ran", reason=english("the owner asked for it")
-            )
-            self.schedules.carry_out(schedule, made, payload)
-            return made
-
-        fired = call.commit(fire)
+        store, reason = self.store, english("the owner asked for it")
+        fired = call.commit(lambda: self.schedules.fire(schedule, time.time(), False, reason, payload))
         await store.until(lambda: fired.stage != "checking")
         self.queue.admit()
         await store.until(lambda: not any(each.task_id == fired.task_id for each in self.queue.starting.values()))
