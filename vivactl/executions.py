@@ -4,9 +4,9 @@ from pathlib import PurePath
 
 from vivactl.scope import none_of
 from vivactl.text import details, elapsed, say, table, when
+from vivad.model.accounting import Accounting
 from vivad.model.allowed import SandboxView
 from vivad.model.check import CheckResult
-from vivad.model.execution import Accounting
 from vivad.model.feedback import Review
 from vivad.model.language import colon, commas, names, retold, tr, trc, trn
 from vivad.model.wording import dollars, size_of_change

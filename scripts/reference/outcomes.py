@@ -9,6 +9,7 @@ from reference.markdown import code, table
 from reference.structs import field_table
 from vivad.agents import readers
 from vivad.model import causes, execution, task_result
+from vivad.model.accounting import Accounting
 from vivad.model.result import Result
 from vivad.policy import hold_rules
 from vivad.protocol.execution import ExecutionView
@@ -52,7 +53,7 @@ def page() -> Iterator[str]:
     yield table(["`failure_reason`", "The hold lasts"], ((code(name), text) for name, text in holds.items()))
     yield "## Cost"
     yield "An execution's `accounting` tells how it was priced and limited."
-    yield field_table(execution.Accounting, defaults=False)
+    yield field_table(Accounting, defaults=False)
     yield "## What each CLI reports"
     yield "A cost limit is `live` where the figure that prices the run comes as it goes, and otherwise `between_runs`."
     yield _readers()

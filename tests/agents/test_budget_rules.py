@@ -1,6 +1,6 @@
 import pytest
 
-from vivad.model.execution import Accounting
+from vivad.model.accounting import Accounting
 from vivad.policy.budget_rules import Allowance, may_overspend, waits_for_share, why_not_today
 
 EXACT = Accounting("cli", limit_usd=2)

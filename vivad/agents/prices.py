@@ -10,7 +10,8 @@ from vivad.agents.catalog.records import Engine, Prices, Worker
 from vivad.agents.outcome import Outcome, Usage
 from vivad.agents.queries import last_priced
 from vivad.agents.readers import Reader
-from vivad.model.execution import Accounting, Execution
+from vivad.model.accounting import Accounting
+from vivad.model.execution import Execution
 from vivad.model.language import english
 from vivad.store.store import Store
 

@@ -129,6 +129,7 @@ from vivad.protocol.web import WEB
 from vivad.report.building import Reports
 from vivad.report.daily import DailyReport
 from vivad.report.why import Explanations
+from vivad.report.why_schedule import ScheduleExplanations
 from vivad.runner.local import LocalRunner
 from vivad.runner.memory import MemoryWatch
 from vivad.runner.runner import Runner
@@ -393,7 +394,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         ReportHandlers(reports),
         PoolHandlers(pool.first, pool.guests),
         WebHandlers(store, channels, looking_ahead),
-        WhyHandlers(store, trigger_access, explanations, integration_timing),
+        WhyHandlers(store, trigger_access, explanations, ScheduleExplanations(store, explanations), integration_timing),
         ReviewHandlers(reviews),
         ApproveHandlers(store),
         RepoHandlers(store, home, members, passed_values, proxy, queue, repo_checks, vetting),

@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 from vivad.agents.prices import HOW_TO_PRICE, Basis
-from vivad.model.execution import Accounting
+from vivad.model.accounting import Accounting
 from vivad.model.language import english
 
 

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from vivad.model.accounting import Accounting
 from vivad.model.allowed import SandboxView
 from vivad.model.check import CheckResult
-from vivad.model.execution import Accounting, Authority, EngineUsed, Phase, Request, Status
+from vivad.model.execution import Authority, EngineUsed, Phase, Request, Status
 from vivad.model.feedback import Review, Round
 from vivad.model.options import Arguments, Limit, RunOptions, about
 from vivad.model.result import Result

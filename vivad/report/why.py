@@ -1,4 +1,4 @@
-"""Why a task, an execution or a schedule stands as it does, and what to do next."""
+"""Why a task or an execution stands as it does, and what to do next."""
 
 import re
 import signal
@@ -9,21 +9,15 @@ from vivad.model.hosts import allow_command
 from vivad.model.notice import Notice
 from vivad.model.record import local_time
 from vivad.model.result import Cancelled
-from vivad.model.settings import IMPORTED, PAUSED
-from vivad.model.trigger import OnRequest
 from vivad.model.work import Task
-from vivad.protocol.channel import Greeting
-from vivad.protocol.events import ScheduleRemoved, TaskClosed
+from vivad.protocol.events import TaskClosed
 from vivad.protocol.why import Answer
 from vivad.report import queries
 from vivad.report.trials import with_standing
 from vivad.runner.refusals import refused_hosts
 from vivad.runs.queue import Queue
 from vivad.runs.runs import Runs
-from vivad.schedule.queries import history, trigger_named
-from vivad.schedule.records import Firing, Schedule
 from vivad.store.checks import shown_check
-from vivad.store.journal import Event
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.worktrees.queries import latest_worktrees, write_runs
@@ -79,15 +73,6 @@ _WAITS = {
     r"max_running": "Wait, or allow more at once: vivactl config set max_running N",
     r"working hours": "Wait, or lift them: vivactl config set working_hours none",
     r"at its limit": "Wait, or raise the limit: vivactl config get",
-}
-_SKIPS = {
-    "missed": "Keep the daemon running: vivactl autostart enable",
-    "overlap": "Wait for that task, or make the schedule fire less often: vivactl schedule edit {id}",
-    "unmerged": "Merge those results, or give one up: vivactl task close TASK",
-    "condition": "If there was work to do, change the test: vivactl schedule edit {id} --if CMD",
-    "filtered": "If it should have fired, change --event or --where: vivactl trigger edit {id}",
-    "outage": "The next firing tries again, or try it now: vivactl schedule run {id}",
-    "error": "Remove the cause, then try it: vivactl schedule run {id}",
 }
 
 
@@ -186,63 +171,6 @@ class Explanations:
         step, gaps = next(fitting, ("vivactl wait {task}", ()))
         details = [f"Also queued: {other}." for other in others]
         return Answer(id, "task", f"It is queued: {reason}.", details, [step.format(*gaps, task=id)])
-
-    def why_schedule(self, schedule: Schedule, obstacle: Greeting | None) -> Answer:
-        """`obstacle` is what keeps requests from a trigger."""
-        id, on_request = schedule.id, isinstance(schedule.rule, OnRequest)
-        if obstacle:
-            why, steps = f"No request can fire it: {obstacle.problem}.", [obstacle.hint]
-        elif schedule.status == "paused":
-            why, steps = f"It is paused: {schedule.paused_for or 'you paused it'}.", [f"vivactl schedule resume {id}"]
-        elif self.store.settings[IMPORTED] and (schedule.next_at or on_request):
-            why, steps = "It does not fire, since this home was imported and is still held.", ["vivactl queue resume"]
-        elif self.store.settings[PAUSED] and on_request:
-            why, steps = "It takes requests, but nothing starts while the queue is paused.", ["vivactl queue resume"]
-        elif on_request:
-            why, steps = "It waits for a request. One with a wrong secret leaves no record.", []
-        elif self.store.settings[PAUSED] and schedule.next_at:
-            why = f"It fires next on {local_time(schedule.next_at)}, but nothing starts while the queue is paused."
-            steps = ["vivactl queue resume"]
-        elif schedule.next_at:
-            why, steps = f"It fires next on {local_time(schedule.next_at)}.", []
-        else:
-            why, steps = "It has had its one firing.", [f"To fire it again: vivactl schedule edit {id} --at TIME"]
-        answer = Answer(id, "schedule", why, [f"{schedule.rule.words()}."], steps)
-        for firing in history(self.store, id, 1):
-            last = self.why_firing(firing)
-            answer.details += [last.why, *last.details]
-            answer.next = list(dict.fromkeys(last.next + answer.next))
-        return answer
-
-    def why_removed(self, removal: Event) -> Answer:
-        id = removal.decode(ScheduleRemoved).id
-        last = [self.why_firing(firing).why for firing in history(self.store, id, 1)]
-        return Answer(
-            id, "schedule", f"It was removed on {local_time(removal.at)}.", last, [f"vivactl schedule history {id}"]
-        )
-
-    def why_firing(self, firing: Firing) -> Answer:
-        which = f"The firing of {local_time(firing.due_at)}"
-        if firing.last_due_at:
-            which = (
-                f"Each of {firing.count} firings from {local_time(firing.due_at)} to {local_time(firing.last_due_at)}"
-            )
-        if firing.task_id:
-            task = self.why_task(self.store[Task].get(firing.task_id))
-            late = f" late, since {firing.reason}" if firing.outcome == "caught_up" else ""
-            return Answer(
-                firing.id, "firing", f"{which} made task {task.id}{late}.", [task.why, *task.details], task.next
-            )
-        if firing.stage:
-            return Answer(
-                firing.id, "firing", f"{which} waits for its --if command, or for a look at its earlier results."
-            )
-        steps = [_SKIPS[firing.cause].format(id=firing.schedule_id)] if firing.cause in _SKIPS else []
-        if firing.event == "ping":
-            steps = []
-        elif firing.cause == "overlap" and trigger_named(self.store, firing.schedule):
-            steps = ["Once fewer wait, send the request again."]
-        return Answer(firing.id, "firing", f"{which} was skipped: {firing.reason}.", [], steps)
 
 
 def _reopen(task_id: str) -> str:

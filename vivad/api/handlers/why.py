@@ -10,6 +10,7 @@ from vivad.model.trigger import OnRequest
 from vivad.model.work import Task
 from vivad.protocol.why import WHY, Answer, Subject
 from vivad.report.why import Explanations
+from vivad.report.why_schedule import ScheduleExplanations
 from vivad.schedule.queries import removal_of
 from vivad.schedule.records import Firing, Schedule
 from vivad.store.store import Store
@@ -23,6 +24,7 @@ class WhyHandlers:
     store: Store
     access: TriggerAccess
     explanations: Explanations
+    schedule_explanations: ScheduleExplanations
     integration_timing: IntegrationTiming
 
     @handles(WHY)
@@ -45,14 +47,14 @@ class WhyHandlers:
             if not matches and (notice := store[Notice].find_id(args.id)):
                 return Answer(notice.id, "notice", notice.text, [], [notice.hint])
             if len(matches) != 1 and (removal := removal_of(self.store, args.id)):
-                return self.explanations.why_removed(removal)
+                return self.schedule_explanations.why_removed(removal)
             found = only(matches, "task, execution or schedule", args.id, "`vivactl status` shows what there is.")
         match found:
             case Schedule():
                 obstacle = self.access.obstacle(found.name) if isinstance(found.rule, OnRequest) else None
-                return self.explanations.why_schedule(found, obstacle)
+                return self.schedule_explanations.why_schedule(found, obstacle)
             case Firing():
-                return self.explanations.why_firing(found)
+                return self.schedule_explanations.why_firing(found)
             case Task():
                 await look_at(store, found.id)
                 await self.integration_timing.refresh(found.id)
