@@ -369,6 +369,14 @@ def test_a_chat_has_a_closed_authority_and_its_text_reaches_no_shell(team, repo,
 
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "telegram", None)
+    monkeypatch.setitem(sys.modules, "temporalio", None)
     with pytest.raises(Refusal) as caught:
         run(["chat", "add", "telegram", "--url", "http://127.0.0.1:1"])
     assert "uv tool install --force '.[chat]'" in caught.value.hint
+
+
+def test_the_command_that_installs_the_extra_keeps_the_pools(monkeypatch):
+    monkeypatch.setitem(sys.modules, "telegram", None)
+    with pytest.raises(Refusal) as caught:
+        run(["chat", "add", "telegram", "--url", "http://127.0.0.1:1"])
+    assert "`uv tool install --force '.[chat,pool]'` or `pipx install --force '.[chat,pool]'`" in caught.value.hint

@@ -10,6 +10,7 @@ from vivad.model.options import Arguments, about
 from vivad.protocol import execution, member, repo, report, run, status
 from vivad.protocol.channel import Channel, every_argument
 from vivad.protocol.command import Command, cli
+from vivad.protocol.extras import install_hint
 
 Service = Literal["feishu", "telegram"]
 LONGEST_TEXT = 150_000  # characters of a message from the owner
@@ -21,11 +22,9 @@ _Text = Annotated[str, Meta(max_length=LONGEST_TEXT)]
 
 def require_sdk(service: Service) -> None:
     if find_spec(_SDKS[service]) is None:
-        hint = (
-            "In Viva's checkout run `uv tool install --force '.[chat]'` or `pipx install --force '.[chat]'`, "
-            "then `vivactl daemon restart`."
+        raise VivaError(
+            "UNAVAILABLE", f"{service} needs the extra `chat`, which is not installed", install_hint("chat")
         )
-        raise VivaError("UNAVAILABLE", f"{service} needs the extra `chat`, which is not installed", hint)
 
 
 class Invitation(Struct, frozen=True):

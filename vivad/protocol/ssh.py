@@ -135,7 +135,7 @@ def probe(machine: Machine) -> tuple[Machine, str]:
 
 def require_version(machine: Machine, version: str) -> None:
     if version.split(".")[:2] != __version__.split(".")[:2]:
-        hint = f"On the older one, run `{INSTALL} --reinstall`, then `vivactl daemon restart`."
+        hint = f"On the older one, run `{INSTALL} --reinstall` with its extras, then `vivactl daemon restart`."
         raise VivaError("CONFLICT", f"{machine.name} has Viva {version[:40]}, and this machine {__version__}", hint)
 
 
