@@ -7,9 +7,8 @@ from reference.comments import described, variables
 from reference.markdown import code, table
 from reference.structs import field_table
 from vivactl import batch
-from vivactl.client import NOT_RUNNING
+from vivactl.client import NOT_RUNNING, UNREACHED
 from vivactl.commands import mcp
-from vivactl.machines.remote import UNREACHED
 from vivactl.main import _EXIT_CODES
 from vivactl.mcp.run import _VERSIONS
 from vivactl.mcp.tools import _tool_name

@@ -13,7 +13,7 @@ from vivad.protocol.report import REPORT
 from vivad.protocol.run import RUN
 from vivad.protocol.status import STATUS
 
-OLDEST = 23 * 3600  # seconds. After a day the daemon no longer knows whether it has acted on a request.
+OLDEST = 23 * 3600  # seconds. After a day the daemon no longer has its reply to a request, for a repeat.
 _LISTED = 30  # names
 
 

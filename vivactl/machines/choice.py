@@ -44,9 +44,9 @@ def turn_to(machine: Machine, arguments: list[str]) -> int | None:
             "USAGE", f"{machine.name} cannot import from here", "Copy the export there, and log in to import it."
         )
     if arguments[0] in _RUN_THERE:
-        from vivactl.machines.there import run_there
+        from vivactl.machines.there import run_in_login
 
-        return run_there(machine, arguments)
+        return run_in_login(machine, arguments)
     name_machine(machine.name)
     relay_through(Relay(machine).call)
     return None

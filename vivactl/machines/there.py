@@ -16,7 +16,7 @@ _INTERACTIVE = {"attach", "backup", "chat", "engine", "ui"}
 _IN_FOLDER = 'cd "${1:-$HOME}" && shift && exec env "$@"'
 
 
-def run_there(machine: Machine, arguments: list[str]) -> int:
+def run_in_login(machine: Machine, arguments: list[str]) -> int:
     link, folder = Link(machine), ""
     link.connect(afresh=True)  # One from before a sleep may be dead, and nothing here would notice.
     if arguments in (["init"], ["init", "--json"], ["ui"]) and (checkout := checkout_at(".")):
@@ -53,6 +53,6 @@ def _run(link: Link, arguments: list[str], folder: str, shown: bool = True) -> i
             for each in lines:
                 print(clean(each), end="", flush=True)
         list(lines)
-    if process.returncode == ssh.UNREACHED:
+    if process.returncode == ssh.SSH_FAILED:
         raise Refusal(UNREACHED, f"the connection to {machine.name} was lost", "Work there goes on. Try again.")
     return process.returncode

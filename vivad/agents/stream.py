@@ -115,10 +115,8 @@ class Stream:
             cause = f"{self._sentence(run.problem.meaning.cause)} " if run.problem.meaning.cause else ""
             outcome.detail = english(f"{cause}The CLI reported: {self._sentence(run.problem.message or 'an error')}")
         elif run.circling:
-            outcome.failure_reason, outcome.detail = (
-                "agent_error",
-                english("The service kept breaking off its answers."),
-            )
+            outcome.failure_reason = "agent_error"
+            outcome.detail = english("The service kept breaking off its answers.")
         elif run.problem:
             outcome.retrying, outcome.retries = run.problem.reason, run.problem.retries
         elif over and run.ended and not run.answer.strip():

@@ -99,8 +99,6 @@ class RunRequests:
         elif execution := execution_of(self.store, dispatch.id):
             answer.execution_id = execution.id
         else:
-            answer.waiting, answer.success = (
-                english(f"it did not start: {self.store[Task].get(task_id).problem}"),
-                False,
-            )
+            answer.waiting = english(f"it did not start: {self.store[Task].get(task_id).problem}")
+            answer.success = False
         return answer

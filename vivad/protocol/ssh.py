@@ -14,7 +14,7 @@ from vivad.protocol.machine import Machine
 
 # A login shell may print a banner, so every command prints this line before its own output.
 MARK = "viva-output-follows"
-UNREACHED = 255  # ssh's own exit code
+SSH_FAILED = 255  # ssh's own exit code
 INSTALL = "uv tool install PATH_OF_VIVAS_CHECKOUT"
 PROBE_SECONDS = 30
 
@@ -108,7 +108,7 @@ def run_there(
         raise no_ssh() from None
     except subprocess.TimeoutExpired:
         raise silent_for(machine, seconds or 0) from None
-    if done.returncode == UNREACHED:
+    if done.returncode == SSH_FAILED:
         raise unreached(machine, done.stderr.decode(errors="replace"))
     done.stdout = after_banner(done.stdout)
     return done

@@ -103,10 +103,8 @@ class OutputMonitor:
         execution = run.execution
         outcome = await self._conclude(run, ending)
         if execution.lingered and not (outcome.finished or outcome.pending or execution.options.interactive):
-            outcome.failure_reason, outcome.detail = (
-                "agent_error",
-                english("It took up work again just as it was being ended."),
-            )
+            outcome.failure_reason = "agent_error"
+            outcome.detail = english("It took up work again just as it was being ended.")
         if _left_no_session(execution, outcome, ending):
             outcome.session_id = None  # so that a continuation starts from the brief
         elif execution.reader and execution.resumed and execution.continues and outcome.failure_reason != "agent_error":

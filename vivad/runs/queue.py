@@ -190,9 +190,9 @@ class Queue:
             return english("the daemon's limit on open files allows no more runs")
         if self._shortage:
             return self._shortage
-        return (
-            english("the queue is paused") if self.store.settings[PAUSED] and not dispatch.options.interactive else None
-        )
+        if self.store.settings[PAUSED] and not dispatch.options.interactive:
+            return english("the queue is paused")
+        return None
 
     def _no_room(self, dispatch: Dispatch) -> str | None:
         if (cause := self.standstill(dispatch)) or dispatch.options.interactive:  # the owner is sitting in front of it
