@@ -33,7 +33,7 @@ def test_the_owners_keys_attach_interrupt_and_rename(viva, terminal, tmp_path):
     terminal.see("N task")
     terminal.type("Nsleep 600\t\t\t\t\t\t")
     terminal.paste(f"'{shot}'")
-    terminal.see("Attach", "a shot.png")
+    terminal.see("Attach", "shot.png")  # a long path wraps at its space
     terminal.press("Enter")
     terminal.see("● dev sleep 600")
     (task,) = viva.call("task.list")

@@ -1,5 +1,6 @@
 """A screen with a list on the left, and the chosen item in full on the right."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,7 +45,7 @@ class Browser(Dialog[tuple[Verb, Any]]):
         self._page: Page
         self._listed = ""  # the version of the board that the list is at least as new as
         self._described: tuple[str, object] | None = None  # the same for the text, and the row that it is of
-        self._renewing = False
+        self._renewing, self._listing = False, asyncio.Lock()
         super().__init__(Horizontal(self._rows, self._text))
 
     async def begin(self, page: Page) -> "Browser":
@@ -84,11 +85,12 @@ class Browser(Dialog[tuple[Verb, Any]]):
         self.hear_news()
 
     async def _list(self) -> None:
-        page, version = self._page, self._bench.board.version
-        rows = await page.load(self._bench)
-        if page is self._page:
-            self._listed = version
-            self._rows.fill(rows)
+        async with self._listing:  # or a slow, older answer would replace a newer one
+            page, version = self._page, self._bench.board.version
+            rows = await page.load(self._bench)
+            if page is self._page:
+                self._listed = version
+                self._rows.fill(rows)
 
     async def _renew(self) -> None:
         """One round at a time, however fast the news comes."""
