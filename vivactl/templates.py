@@ -6,7 +6,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from vivactl.text import clean
-from vivad.model.language import colon, marked, names, notice_text, retold, semicolons, sentences, spoken, tr, trc, trn
+from vivad.model.language import colon, names, notice_text, retold, semicolons, sentences, spoken, tr, trc, trn
 
 
 def _with_markup(translate: Callable[..., str]) -> Callable[..., str]:
@@ -29,7 +29,6 @@ TRANSLATING: dict[str, Any] = {
     "tr": _with_markup(tr),
     "trn": _with_markup(trn),
     "trc": _with_markup(trc),
-    "marked": marked,
     "notice_text": notice_text,
     "colon": colon,
     "names": names,
