@@ -1,5 +1,4 @@
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -85,16 +84,10 @@ def test_a_version_that_is_only_staged_survives_a_discard(viva, repo):
 
 
 @pytest.fixture
-def unprivileged(monkeypatch):
+def unprivileged(stopped):
     """Root would read every folder."""
     if os.getuid() == 0 and sys.platform == "linux":
-        start = subprocess.Popen
-        drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all"]
-        monkeypatch.setattr(
-            subprocess,
-            "Popen",
-            lambda argv, **how: start([*drop, *argv] if "bin/vivad" in str(argv[0]) else argv, **how),
-        )
+        stopped.daemon[:0] = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all"]
 
 
 def test_output_in_a_folder_that_cannot_be_read_is_kept(unprivileged, viva, repo):

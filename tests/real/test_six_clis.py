@@ -80,7 +80,8 @@ def test_a_commit_a_continuation_a_refused_write_and_a_failed_login(name, team, 
     viva.catalog(workers=[clis.worker(name, viva.owner_home) | {"mcp": None}])  # the rest is quicker without
     worktree = first["work_location"]["path"]
     Path(worktree, ".opencode").mkdir()  # in which opencode wants to write as it starts
-    stub.play({"shell": "cat tea.txt; echo x > tea.txt"}, {"write": f"{worktree}/new.txt", "content": "x"})
+    # On a busy machine Qwen Code drops what a command prints just as it ends.
+    stub.play({"shell": "cat tea.txt; echo x > tea.txt; sleep 0.3"}, {"write": f"{worktree}/new.txt", "content": "x"})
     review = viva.wait(viva.call("dispatch", task=first["task_id"], to=name, mode="read_only"))
     assert review["status"] == "completed" and len(stub.last.results) == 2
     assert re.search("read-only file system|not permitted", str(stub.last.results[0]), re.IGNORECASE)

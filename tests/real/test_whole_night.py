@@ -141,7 +141,8 @@ def test_land_alone_leaves_the_remote_green_with_all_the_good_work(stopped, tmp_
     assert all(run["resumed"] for task in results.values() for run in task["executions"] if run["round"])
     assert all(task["result"]["proven"] for name, task in results.items() if states[name] == "ready")
     assert [results[name]["result"]["review"] for name in ("refund", "receipt")] == ["pass", "pass"]
-    assert [notice["task_id"] for notice in viva.events("notice.posted")] == [tasks["hopeless"]]
+    told = sorted(notice["task_id"] for notice in viva.events("notice.posted"))
+    assert told == sorted([tasks["hopeless"], tasks["careless"]])
 
     push(colleague, {"README.md": "The base has moved again.\n"})
     viva.ctl("land", "--push", cwd=repo)
