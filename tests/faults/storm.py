@@ -201,7 +201,8 @@ class Storm:
             with suppress(ProcessLookupError):
                 resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
         # The limit may fall in the midst of one launch. That run cannot be watched, and must say that it has no result.
-        exited = {row[0] for row in self.world.rows("SELECT id FROM executions WHERE status = 'exited'")}
+        without_result = self.world.rows("SELECT id, task_id FROM executions WHERE status = 'exited'")
+        exited = {id for id, task in without_result if task not in self.world.starved}  # by an earlier full disk
         assert len(exited - self.world.killed) <= 1
         self.world.killed |= exited
         if tally.pop(aborted, 0):  # ZeroMQ's answer to a connection that it has no descriptor for
