@@ -3,12 +3,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from support.harness import make_repository
 from vivad.model.home import Home
 from vivad.model.work import Checkout
 from vivad.pool.abilities import why_unable
 from vivad.pool.guest.job import Job
 from vivad.pool.messages import PIECE, Ability, Report
 from vivad.pool.orders import Paths
+from vivad.pool.unsent import unsent_in
 from vivad.sandbox.spec import folder_name
 
 READ = f"/g/worktrees/{folder_name('/me/shop')}/x1"
@@ -59,3 +61,21 @@ def test_no_part_of_a_secret_leaves_however_the_output_is_cut(tmp_path, before):
     sent += piece
     assert last and len(sent) == len(whole) and sent.endswith(b" end")
     assert b"secret" not in sent and b"abcdef" not in sent
+
+
+@pytest.mark.parametrize(
+    ("file", "writes", "kind"),
+    [
+        (".git/hooks/pre-commit", True, "git hooks"),
+        (".git/hooks/pre-commit", False, None),
+        (".git/hooks/pre-push", True, None),
+        (".git/config", True, "git hooks"),
+        (".worktreeinclude", False, "files named in .worktreeinclude"),
+    ],
+)
+def test_what_another_machine_would_lack_keeps_a_run_here(tmp_path, file, writes, kind):
+    path = (repository := make_repository(tmp_path / "shop")) / file
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("[core]\n\thooksPath = .husky/_\n")
+    path.chmod(0o755)
+    assert unsent_in(repository, writes) == kind

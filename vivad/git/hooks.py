@@ -90,6 +90,11 @@ def has_hook(config: Config, hooks: Path, event: str) -> bool:
     return os.access(hooks / event, os.X_OK) or bool(config.hook_commands(event))
 
 
+def has_commit_hooks(hooks: Path) -> bool:
+    """Whether a run's git would start any in that folder."""
+    return any(os.access(hooks / name, os.X_OK) for name in _HOOKS)
+
+
 def hook_programs(config: Config) -> list[str]:
     """The files that the hooks in the settings start, where they name one by its path."""
     words = (

@@ -263,7 +263,7 @@ class Execution(Record, _Asked, kw_only=True):
     def verdict(self) -> str:
         """How it stands, in a few words."""
         causes = self.causes + ["check_pending"] * (self.phase == "checking")
-        causes += ["out_of_reach"] * bool(self.silent_since and not self.settled)
+        causes += [english("out_of_reach")] * bool(self.silent_since and not self.settled)
         if self.status == "failed" and not causes:
             causes = [english(f"exit code {self.exit_code}")]
         return english(f"{self.status} ({', '.join(causes)})") if causes else self.status

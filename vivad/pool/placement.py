@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from viva_supervisor.platform import Platform
 from vivad.agents.members import Members, ResolvedMember, sandboxed
-from vivad.git.layout import git_dir
 from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.language import english
@@ -20,13 +19,13 @@ from vivad.pool import queries
 from vivad.pool.abilities import ability_of, why_unable
 from vivad.pool.members import Membership
 from vivad.pool.messages import Ability
+from vivad.pool.unsent import unsent_in
 from vivad.runs.queue import Queue
 from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
 
 _FRESH = 2.0  # seconds for which a look at this machine's CLIs and logins stands
-_NOT_SENT = {"modules": "submodules", "lfs/objects": "files in Git LFS", "git-crypt": "files under git-crypt"}
 
 
 def at(dispatch: Dispatch, machine: str | None) -> Dispatch:
@@ -156,11 +155,6 @@ class Placement:
         for path in task.repositories:
             if (repository := repository_at(self.store, path)) and repository.sibling:
                 return f"{path} needs folders beside it, which are not sent"
-            folder = git_dir(Path(path))
-            if kind := next((kind for name, kind in _NOT_SENT.items() if folder and _filled(folder / name)), None):
+            if kind := unsent_in(Path(path), dispatch.mode == "write"):
                 return f"{path} has {kind}, which are not sent"
         return None
-
-
-def _filled(folder: Path) -> bool:
-    return folder.is_dir() and any(folder.iterdir())

@@ -104,7 +104,7 @@ class PoolRunner:
         if not (
             report and report.snapshots
         ):  # The mirror shows nothing of it, which is not to say that it did nothing.
-            unknown = f"Its work has not come from {self.machine}."
+            unknown = english(f"Its work has not come from {self.machine}.")
             return [Gathered(replace(run, changed=None, note=unknown), whole) for run, whole in gathered]
         for index, note in enumerate(report.notes[: len(gathered)]):
             if note:

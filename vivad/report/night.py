@@ -175,7 +175,7 @@ class _Reader:
             entry.member, entry.summary = self._members[run.member_id], self._text(run.summary)
             entry.verdict, entry.why, entry.check = run.verdict, run.detail, shown_check(self._store[Check], run)
             if run.silent_since and not run.settled:
-                entry.why = f"{run.machine} has been out of reach since {local_time(run.silent_since)}."
+                entry.why = english(f"{run.machine} has been out of reach since {local_time(run.silent_since)}.")
             if refused := refused_hosts(self._store, run):
                 repository = next(iter(work.task.repositories), None)
                 entry.refused_hosts, entry.allow = refused, allow_command(refused, repository, entry.task_id)
