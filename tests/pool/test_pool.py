@@ -133,6 +133,12 @@ def a_run_passes_the_same_gate_and_keeps_its_machines_secrets(it):
     assert "token [" in output and SECRET not in output
     assert first.events("authority.refused")[0]["execution_id"] == run["id"]
 
+    # The task is on the other machine, where `any` would keep it, but the value is this one's.
+    own = 'test "$DEPLOY_TOKEN" = the-first-machines-own'
+    task = first.finish("true", on="小mini")["task_id"]
+    kept = first.wait(first.call("dispatch", task=task, to="dev", prompt=own, on="any", **passed))
+    assert kept["success"] and kept["machine"] is None
+
 
 def an_agent_that_only_the_other_machine_has(it):
     first, stub = it.first, it.stub

@@ -54,6 +54,8 @@ class Placement:
             return spec
         absent = not pool.on or on not in (ANY, *pool.machines)
         tie = None if absent else self._tie(dispatch, task)
+        if on == ANY and self._uses_own(dispatch, task):
+            return spec.with_options(on=HERE)
         # What was not asked for this very run is only a wish.
         if (absent or tie) and (on == ANY or not asked or spec.automatic or (tie and spec.continues)):
             return spec.with_options(on=HERE)
@@ -147,6 +149,12 @@ class Placement:
         repository = repository_at(self.store, task.repositories[0]) if task.repositories else None
         on = repository.on if repository else None
         return ANY if on not in (None, HERE) and self.queue.runs.latest(task.id) else on  # which keeps it here
+
+    def _uses_own(self, dispatch: Dispatch, task: Task) -> bool:
+        """Variables and sockets are each machine's own, so only the owner may choose another for them."""
+        known = [found for path in task.repositories if (found := repository_at(self.store, path))]
+        opened = any(each.pass_env or each.setup_env or each.allow_socket for each in known)
+        return bool(opened or dispatch.options.pass_env or dispatch.options.allow_socket)
 
     def _tie(self, dispatch: Dispatch, task: Task) -> str | None:
         """What only this machine has."""
