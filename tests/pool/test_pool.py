@@ -61,6 +61,7 @@ def test_a_pool_of_two():
             a_machine_takes_what_its_memory_allows,
             a_reboot_repeats_nothing,
             work_that_cannot_arrive_is_no_success,
+            a_restore_ends_no_run_that_it_does_not_know,
             a_temporal_of_ones_own,
         ):
             part(Scene(pool, first, mini, repo, gates, stub))
@@ -308,6 +309,20 @@ def work_that_cannot_arrive_is_no_success(it):
     assert git(forged["work_location"]["path"], "status", "--porcelain") == ""
     hungry = f"{sys.executable} -c 'import time; x = bytearray(b\"x\") * (150 << 20); time.sleep(60)'"
     assert first.finish(hungry, on="小mini", memory="64M")["verdict"] == "stopped (out_of_memory)"
+
+
+def a_restore_ends_no_run_that_it_does_not_know(it):
+    first = it.first
+    first.call("backup.take")
+    id = it.hold("restored", "echo to the end")
+    first.kill()
+    first.ctl("backup", "restore", next(first.home.glob("backups/vivad-taken-*")).name)
+    first.start().call("queue.resume")
+    assert first.finish("true", on="小mini")["success"] and first.refused("show", id=id).code == "NOT_FOUND"
+    (it.gates / "restored").touch()
+    folder = it.mini.home / "guests/runs" / id
+    until(lambda: not folder.exists() or (folder / "report.json").exists())
+    assert (folder / "output.log").read_text() == "to the end\n"
 
 
 def a_temporal_of_ones_own(it):

@@ -19,6 +19,7 @@ from viva_proxy.hosts import parse_host
 from vivactl.channel import Ready, serve
 from vivactl.client import Refusal, ask
 from vivactl.pool.temporal import OfferWorkflow, connect, run_until_failure
+from vivad.protocol.loopback import free_port
 from vivad.protocol.pool import KEEPER, OFFER_SECONDS, OFFERS, KeeperConfig, Offer, OffersKnown, Temporal
 
 _TO_START = 50  # seconds
@@ -78,8 +79,7 @@ async def _answering(temporal: Temporal, address: str) -> Client:
 
 async def _start_server(temporal: Temporal) -> tuple[asyncio.subprocess.Process, Client, list[int]]:
     """It keeps nothing on disk: the daemon has the truth, and makes its open offers again to a new server."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     await asyncio.to_thread(ask, OFFERS, OffersKnown(ports=[port], wait=False))  # closed to runs before it opens
     argv = [str(temporal.program), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
     argv += ["--disable-config-file", "--disable-config-env", "--log-level", "error"]

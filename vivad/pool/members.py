@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from vivad.pool.doors import dial_socket, door_of_machine
 from vivad.pool.line import Line
 from vivad.pool.link import Link
 from vivad.pool.messages import Allow, Done, Forget, Leave, Welcome
-from vivad.pool.requirements import NO_SDK
+from vivad.pool.requirements import require_sdk
 from vivad.protocol.channel import Channel
 from vivad.protocol.machine import stored_machine
 from vivad.protocol.pool import KEEPER, KeeperConfig, Temporal, channel_of
@@ -89,8 +88,7 @@ class Membership:
             self._ports = ports
 
     async def start(self, temporal: Temporal) -> None:
-        if not find_spec("temporalio"):
-            raise NO_SDK
+        require_sdk()
         async with self._turn:
             config = KeeperConfig(self.pool.id, temporal)
             if temporal.address or self.channels.config(KEEPER) != config or KEEPER.name in self.channels.problems:
@@ -200,9 +198,11 @@ class Membership:
         raise ConnectionRefusedError
 
     def _leftovers(self, link: Link, welcome: Welcome) -> Forget:
-        preparing = {each.id for each in self.preparing.values()}
-        jobs = [id for id in welcome.jobs if not (id in preparing or self._is_wanted(id))]
-        used = preparing.union(welcome.jobs).difference(jobs)  # A reader's own worktree is named for its job.
+        kept = {each.id for each in self.preparing.values()}
+        # After a restore from a backup, that machine has the only record of what began since.
+        kept |= {id for id in welcome.begun if not (self.store[Execution].find_id(id) or self.store[Check].find_id(id))}
+        jobs = [id for id in welcome.jobs if not (id in kept or self._is_wanted(id))]
+        used = kept.union(welcome.jobs).difference(jobs)  # A reader's own worktree is named for its job.
         gone = [it for it in welcome.worktrees if Path(it).name not in used and not (self.home.path / it).exists()]
         return Forget(jobs, gone)
 

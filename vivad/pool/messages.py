@@ -40,6 +40,7 @@ class Welcome(Struct):
     root: Annotated[str, Meta(pattern=r"^/[^\x00-\x1f]{1,1000}\Z")]  # stands for the first machine's home
     jobs: list[Name]
     worktrees: list[Name]  # from the root
+    begun: list[Name]  # of the jobs
 
 
 class Ability(Struct, frozen=True):

@@ -2,16 +2,17 @@
 
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import vivad
 from vivad.model.errors import VivaError
+from vivad.protocol.extras import install_hint
 
-NO_SDK = VivaError(
-    "UNAVAILABLE",
-    "Temporal's SDK, the extra `pool`, is not installed",
-    "In Viva's checkout on that machine: `uv tool install --reinstall '.[pool]'`, then `vivactl daemon restart`.",
-)
+
+def require_sdk() -> None:
+    if not find_spec("temporalio"):
+        raise VivaError("UNAVAILABLE", "Temporal's SDK, the extra `pool`, is not installed", install_hint("pool"))
 
 
 def find_temporal(given: str | None, paths: list[str]) -> str:

@@ -72,7 +72,8 @@ class Guests:
             case messages.Hello():
                 self.presence.greet(request)
                 jobs = [path.name for path in self._runs.glob("*")]
-                return Welcome(str(self.home.guests), jobs, self.copies.worktrees())
+                begun = [id for id, job in self._jobs.items() if job.intent]
+                return Welcome(str(self.home.guests), jobs, self.copies.worktrees(), begun)
             case messages.Watch(known):
                 return await self.presence.watch(known)
             case messages.Prepare(order):

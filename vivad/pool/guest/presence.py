@@ -3,7 +3,6 @@
 import asyncio
 import shutil
 from contextlib import suppress
-from importlib.util import find_spec
 
 import msgspec
 import psutil
@@ -19,7 +18,7 @@ from vivad.pool.abilities import ability_of
 from vivad.pool.files import JOINED, load
 from vivad.pool.guest.lives import Lives
 from vivad.pool.messages import HOLD, Capacity
-from vivad.pool.requirements import NO_SDK
+from vivad.pool.requirements import require_sdk
 from vivad.protocol.pool import KEEPER, WORKER, WorkerConfig
 from vivad.runs.queue import Queue
 from vivad.sandbox.spec import Sandboxes
@@ -58,8 +57,7 @@ class Presence:
         if hello.version.split(".")[:2] != __version__.split(".")[:2]:
             message = f"its daemon is Viva {__version__}, and this one {hello.version}"
             raise VivaError("CONFLICT", message, "Upgrade the older one.")
-        if not find_spec("temporalio"):
-            raise NO_SDK
+        require_sdk()
         self._join(hello)
         for path in self.home.path.glob("pool-*.[cd]"):  # sshd removes no socket
             if str(path) not in (hello.claims, hello.door):
