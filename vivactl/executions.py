@@ -31,7 +31,8 @@ def print_execution(execution: ExecutionView) -> None:
     style = "green" if execution.success else "red" if execution.settled else "cyan"
     say(f"{execution.id}  {retold(execution.verdict)}", style)
     engine = " ".join(filter(None, (execution.engine.id, execution.engine.model)))
-    silent = execution.silent_since and tr("out of reach since {time}", time=when(execution.silent_since))
+    since = None if execution.settled else execution.silent_since
+    silent = since and tr("out of reach since {time}", time=when(since))
     mode = trc("mode", "write") if location.mode == "write" else trc("mode", "read_only")
     cost, round = execution.cost_usd, execution.round
     tokens = ", ".join(f"{n:,} {name.removesuffix('_tokens')}" for name, n in (usage or {}).items() if n)

@@ -55,6 +55,7 @@ def test_a_pool_of_two():
         for part in (
             work_is_set_up_checked_mended_and_landed,
             a_run_passes_the_same_gate_and_keeps_its_machines_secrets,
+            nothing_differs_there_unsaid,
             an_agent_that_only_the_other_machine_has,
             temporal_gives_nobody_anything,
             a_silent_machine,
@@ -139,6 +140,31 @@ def a_run_passes_the_same_gate_and_keeps_its_machines_secrets(it):
     task = first.finish("true", on="小mini")["task_id"]
     kept = first.wait(first.call("dispatch", task=task, to="dev", prompt=own, on="any", **passed))
     assert kept["success"] and kept["machine"] is None
+
+
+def nothing_differs_there_unsaid(it):
+    first, repo = it.first, make_repository(it.first.root / "local")
+    (repo / ".git/info").mkdir(exist_ok=True)
+    (repo / ".git/info/exclude").write_text("CLAUDE.local.md\n")
+    (repo / "CLAUDE.local.md").write_text("Use tabs\n")
+    (hooks := first.owner_home / "hooks").mkdir()
+    (hooks / "pre-commit").symlink_to(first.program("scan", "true"))
+    (first.owner_home / "ignored").write_text("*.key")
+    before = (settings := first.owner_home / ".gitconfig").read_text()
+    settings.write_text(f"{before}[core]\nhooksPath = ~/hooks\nexcludesFile = ~/ignored\n")
+    text = 'grep -x "Use.tabs" "$VIVA_BRIEF"; touch a.key CLAUDE.local.md; git status --short'
+    absent = str(it.mini.home / "logs")  # which that machine opens to no run
+    run = first.finish(text, repo=repo, on="小mini", allow_read=[absent])
+    assert (run["summary"], run["detail"]) == ("Use tabs", f"On 小mini it ran without {hooks}, {absent}.")
+    assert first.wait(first.call("dispatch", task=run["task_id"], to="dev", prompt="true"))["machine"] is None
+    settings.write_text(before)
+
+    text = 'grep -c "^The worktrees.* not on this machine" "$VIVA_BRIEF" | tee notes'
+    later = first.finish(text, on="小mini", after=[run["task_id"]])
+    assert later["summary"] == "1" and f"without {run['work_location']['path']}." in later["detail"]
+    assert later["detail"].endswith(f"stay on 小mini, in {it.mini.home}/guests/scratch/{later['task_id']}.")
+    again = first.call("dispatch", task=later["task_id"], to="dev", prompt="true", after=[run["task_id"]], on="any")
+    assert first.wait(again)["machine"] is None
 
 
 def an_agent_that_only_the_other_machine_has(it):
@@ -228,7 +254,8 @@ def a_silent_machine(it):
     assert "out of reach" in first.ctl("show", late).stdout and "out_of_reach" in first.ctl("report").stdout
     assert first.call("why", id=late)["why"].startswith("It is out of reach")
     assert first.refused("pool.stop").code == first.refused("pool.remove", name="小mini").code == "CONFLICT"
-    assert not first.call("stop", id=stopped)["settled"]
+    assert f"{stopped} goes on until it is back" in first.ctl("stop", stopped).stdout
+    assert not first.call("show", id=stopped)["settled"]
     first.ctl("pool", "give-up", given_up)
     moved = first.wait(first.call("continue", id=given_up, text="echo here > x", on="here"))
     assert moved["success"] and moved["machine"] is None

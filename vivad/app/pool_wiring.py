@@ -75,6 +75,7 @@ class PoolWiring:
     def first(self) -> "FirstMachine":
         if self._first:
             return self._first
+        from vivad.pool.differences import brief_on_machine
         from vivad.pool.first import FirstMachine
         from vivad.pool.members import Membership
         from vivad.pool.offers import Offers
@@ -92,6 +93,7 @@ class PoolWiring:
         steps.passed.append(offers.review)
         steps.explain.append(offers.explain)
         steps.dropped.append(lambda dispatch, _: store.after_commit(partial(membership.abandon, dispatch.id)))
+        steps.prepare.append(partial(brief_on_machine, home))
         steps.watch.append(first.watch)
         steps.concluded.append(partial(conclude, store))
         membership.changed.append(first.hear)

@@ -139,7 +139,8 @@ def _launched(run: Execution, event: Event) -> tuple[Execution, list[Effect]]:
         case "checking", Checked() if run.stopped_on_request:  # whatever the check made of its signal
             return _unchecked(run)
         case "checking", Checked(failure):
-            return _done(replace(_flagged(run, "check_failed"), detail=run.detail or failure) if failure else run)
+            detail = " ".join(filter(None, (run.detail, failure)))
+            return _done(replace(_flagged(run, "check_failed"), detail=detail) if failure else run)
         case _, Abandoned() as abandoned:
             return _lost(run, abandoned)
     raise ValueError(f"{run.id} is {run.phase}, and cannot be {type(event).__name__}")

@@ -99,6 +99,7 @@ class Source(Struct):
     setup_env: list[str]
     setup_hosts: list[str]
     owners: bool  # no member has written in it
+    ignored: bytes = b""  # the owner's patterns that are in no commit
 
 
 class Agent(Struct):
@@ -119,6 +120,7 @@ class Order(Struct):
     work: Agent | str  # or the command of a check
     timeout: float
     stall: float
+    lacking: list[str] = []  # the opened paths that the machine does not have, which it fills in
 
 
 class Prepare(Request):
@@ -154,6 +156,8 @@ class Report(Struct):
     snapshots: list[Snapshot] = []  # of a job that may write
     notes: list[Sentence | None] = []  # one for each
     problem: Sentence | None = None  # why it cannot count as a success
+    lacking: list[Sentence] = []  # as in the order
+    left_in: Annotated[list[Sentence], Meta(max_length=1)] = []  # the folder that keeps its files, if they are not sent
 
 
 class Progress(Struct):

@@ -25,6 +25,7 @@ from vivad.model.settings import ALLOW_HOSTS, CHECK_TIMEOUT
 from vivad.model.work import Checkout, Task
 from vivad.pool.messages import PIECE, Agent, Order, Piece, Source
 from vivad.pool.snapshots import snapshot_of
+from vivad.pool.unsent import own_ignore_patterns
 from vivad.runner.runner import OUTPUT, Launch
 from vivad.runs.watchdog import time_limits
 from vivad.sandbox.fences import Fences
@@ -141,6 +142,7 @@ class Orders:
             setup_env=settings.setup_env if settings else [],
             setup_hosts=settings.setup_hosts if settings else [],
             owners=bool(owners and await are_the_owners(execution.checkouts)),
+            ignored=await own_ignore_patterns(repository),
         )
 
 

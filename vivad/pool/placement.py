@@ -19,7 +19,7 @@ from vivad.pool import queries
 from vivad.pool.abilities import ability_of, why_unable
 from vivad.pool.members import Membership
 from vivad.pool.messages import Ability
-from vivad.pool.unsent import unsent_in
+from vivad.pool.unsent import has_global_hooks, unsent_in
 from vivad.runs.queue import Queue
 from vivad.store.repositories import repository_at
 from vivad.store.store import Store
@@ -54,7 +54,7 @@ class Placement:
             return spec
         absent = not pool.on or on not in (ANY, *pool.machines)
         tie = None if absent else self._tie(dispatch, task)
-        if on == ANY and self._uses_own(dispatch, task):
+        if on == ANY and (self._uses_own(dispatch, task) or self._reads_other_worktrees(dispatch, task)):
             return spec.with_options(on=HERE)
         # What was not asked for this very run is only a wish.
         if (absent or tie) and (on == ANY or not asked or spec.automatic or (tie and spec.continues)):
@@ -151,10 +151,18 @@ class Placement:
         return ANY if on not in (None, HERE) and self.queue.runs.latest(task.id) else on  # which keeps it here
 
     def _uses_own(self, dispatch: Dispatch, task: Task) -> bool:
-        """Variables and sockets are each machine's own, so only the owner may choose another for them."""
+        """Variables, sockets and global hooks are each machine's own, so only the owner may choose another for them."""
         known = [found for path in task.repositories if (found := repository_at(self.store, path))]
         opened = any(each.pass_env or each.setup_env or each.allow_socket for each in known)
-        return bool(opened or dispatch.options.pass_env or dispatch.options.allow_socket)
+        hooked = dispatch.mode == "write" and task.repositories and has_global_hooks()
+        return bool(opened or hooked or dispatch.options.pass_env or dispatch.options.allow_socket)
+
+    def _reads_other_worktrees(self, dispatch: Dispatch, task: Task) -> bool:
+        """Those of earlier tasks that it neither starts from nor enters."""
+        earlier = [self.store[Task].find_id(id) for id in dispatch.options.after]
+        places = [path for each in earlier if each and each.has_worktree for path in each.repositories]
+        several = not task.has_worktree and len(places) > len(set(places))
+        return several or not set(places).issubset(task.repositories)
 
     def _tie(self, dispatch: Dispatch, task: Task) -> str | None:
         """What only this machine has."""

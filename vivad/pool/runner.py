@@ -14,6 +14,7 @@ from vivad.model.places import Worktree
 from vivad.model.redaction import redact
 from vivad.model.settings import OUTPUT_LIMIT
 from vivad.model.work import Output
+from vivad.pool.differences import differences
 from vivad.pool.files import load
 from vivad.pool.line import Line
 from vivad.pool.link import Link
@@ -172,5 +173,7 @@ async def conclude(store: Store, run: Run, outcome: Outcome, ending: Ending) -> 
             outcome.detail = redact(
                 english(f"It ran on {run.execution.machine}, and {report.problem:.2000}."), store.secrets
             )
+        if said := differences(run.execution, report):
+            outcome.detail = redact(" ".join(filter(None, (outcome.detail, *said))), store.secrets)
         if report.peak_memory > 0:
             await store.persist(partial(store[Execution].update, run.execution, peak_memory=report.peak_memory))

@@ -1,10 +1,11 @@
 """What the brief says of the owner's branches, pull request and local instructions."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from vivad.git.bases import stale_names
+from vivad.git.git import git
 from vivad.git.ignored import INSTRUCTIONS
 from vivad.model.markdown import fenced_excerpt
 from vivad.model.origin import TakenPull
@@ -30,7 +31,7 @@ async def brief_on_place(store: Store, plan: Plan) -> None:
         plan.changes += await _changes(worktree)
     if origin and origin.pull and worktree:
         plan.sections.append(_pull(origin.pull, worktree))
-    if plan.task.repositories and (found := list(_unseen_instructions(plan))):
+    if plan.task.repositories and (found := [each async for each in _unseen_instructions(plan)]):
         lead = "## The owner's instructions\n\nThese files apply to this work, and are not where you work."
         plan.sections.append("\n\n".join([lead, *found]))
 
@@ -59,7 +60,7 @@ def _pull(pull: TakenPull, worktree: Worktree) -> str:
     )
 
 
-def _unseen_instructions(plan: Plan) -> Iterator[str]:
+async def _unseen_instructions(plan: Plan) -> AsyncIterator[str]:
     """Those that an agent would load if the owner started it where the task was asked for."""
     origin, location = plan.task.origin, plan.execution.work_location
     top = Path((origin and origin.checkout) or plan.task.repositories[0])
@@ -71,6 +72,8 @@ def _unseen_instructions(plan: Plan) -> Iterator[str]:
                 continue
             # In the owner's checkout, a run sees no ignored file below the top.
             hidden = location.path == str(top) and folder != top and name in ("CLAUDE.local.md", "AGENTS.override.md")
+            if inside and plan.execution.machine:  # Another machine is sent none.
+                hidden = not (await git(top, "check-ignore", "-q", "--", file, ok=None)).code
             if inside and not hidden and Path(location.path, file.relative_to(top)).exists():
                 continue
             # A link in a checkout may be a stranger's, and so may a file in /tmp.

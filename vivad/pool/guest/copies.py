@@ -30,6 +30,7 @@ from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
 from vivad.system.private import replace_privately
+from vivad.system.untrusted import read_regular
 from vivad.worktrees.setup import WorktreeSetup, setup_failure
 
 _SETTINGS = {"receive.shallowUpdate": "true", "receive.autogc": "false", **DURABLY}
@@ -185,6 +186,9 @@ async def _make(repository: Path, source: Source) -> None:
         kind = f"--object-format={'sha1' if len(source.snapshot.head) == 40 else 'sha256'}"
         await git(None, "init", "-q", "--template=", kind, draft, env={"GIT_DIR": str(draft / ".git")})
         draft.rename(repository)
+    if (read_regular(exclude := repository / ".git/info/exclude", len(source.ignored) + 1) or b"") != source.ignored:
+        exclude.parent.mkdir(exist_ok=True)
+        replace_privately(exclude, source.ignored)
     config = await read_config(repository)
     for key, value in (_SETTINGS | source.identity).items():
         if config.get(key.lower()) != value:

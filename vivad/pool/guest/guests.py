@@ -114,7 +114,9 @@ class Guests:
         if isinstance(order.work, Agent):
             self.lives.engine_for(order)
         values = self.copies.values_for(order, options.pass_env)
-        opened = {name: self._present(getattr(options, name)) for name in ("allow_read", "allow_write", "allow_socket")}
+        asked = {name: getattr(options, name) for name in ("allow_read", "allow_write", "allow_socket")}
+        opened = {name: self._present(paths) for name, paths in asked.items()}
+        order.lacking = [path for paths in asked.values() for path in paths if not self._present([path])]
         passed = self.sandboxes.passed_values.keep(order.id, list(values), values)
         execution.spec = replace(execution.spec.with_options(**opened), passed=passed)
         execution.variables = execution.variables | {"VIVA_PATIENCE": str(_PATIENCE)}

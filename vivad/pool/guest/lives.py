@@ -22,6 +22,7 @@ from vivad.model.allowed import RECORD, SandboxView
 from vivad.model.check import Check
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.settings import GRACE
+from vivad.pool.differences import folder_with_files
 from vivad.pool.doors import Door, door_of_run
 from vivad.pool.files import load
 from vivad.pool.guest.copies import Copies
@@ -132,7 +133,9 @@ class Lives:
         await asyncio.to_thread(strike_out, job.folder / OUTPUT, tuple(self.store.secrets))
         assert job.intent
         report = Report(*ending, job.intent.limit, usage.finish(), usage.peak, recorded(job.folder, REFUSED))
-        return replace(report, allowed=load(job.folder / RECORD, SandboxView))
+        left_in = [] if execution.checkouts else folder_with_files(execution)
+        allowed = load(job.folder / RECORD, SandboxView)
+        return replace(report, allowed=allowed, lacking=job.order.lacking, left_in=left_in)
 
     async def _start_run(self, job: Job, agent: Agent) -> Process:
         worker, engine = self.engine_for(job.order)
