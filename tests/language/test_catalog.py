@@ -55,6 +55,9 @@ def test_the_language_of_a_locale(environ, language):
 
 
 RETOLD = {
+    "On mini it ran without /a b, /c.d. Its files stay on mini, in /my x.": (
+        "在 mini 上运行时缺少 /a b、/c.d。它的文件留在 mini 的 /my x。"
+    ),
     "failed (exit code 3)": "失败（退出码 3）",
     "stopped (timeout, check_failed). It was still at work after 1h30m.": (
         "已停止（超时、检查未通过）。运行 1 小时 30 分钟后仍未结束。"
