@@ -127,6 +127,17 @@ def test_its_socket_gives_only_its_authority(viva, repo):
     assert viva.output(allowed["id"]).split() == ["hidden", "401"]
 
 
+def test_its_lists_cover_every_workspace_whichever_is_in_use(viva, repo):
+    viva.finish("true", repo=repo)
+    viva.call("schedule.add", name="nightly", text="true", to="dev", cron="0 2 * * *", repo=[str(repo)])
+    viva.call("workspace.add", name="other")
+    viva.call("workspace.use", id="other")
+    viva.call("web.start", port=0)
+    with Client(str(viva.home / "channels/web.sock"), patience=0) as web:
+        for command in ("task.list", "schedule.list", "repo.list"):
+            assert (len(viva.call(command)), len(web.call(command))) == (0, 1), command
+
+
 def test_git_is_asked_about_finished_work_before_a_page_is_opened(stopped, repo):
     viva, asked = stopped, stopped.root / "asked"
     asked.touch()

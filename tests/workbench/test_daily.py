@@ -125,6 +125,7 @@ def test_it_crosses_workspaces_has_its_screens_and_reconnects(viva, terminal, tm
     assert viva.wait(runs["home"]["id"])["status"] == "stopped"
     terminal.see("1 running", "No terminal is open here")
 
+    viva.call("workspace.use", id="work")  # as from another terminal: the pages keep to what the top bar says
     terminal.sidebar()
     terminal.press("S")
     terminal.see("No schedules")

@@ -129,9 +129,10 @@ TASKS = Page(
 
 
 async def _schedules(bench: Bench) -> list[Row]:
+    wanted = schedules.ScheduleFilter(workspace=bench.workspace or "all", limit=LISTED)
     return [
         plain_row(s.id, s, s.name, when(s.next_at) or retold(s.status), "" if s.status == "active" else DIM)
-        for s in await bench.ask(schedules.LIST, schedules.ScheduleFilter(limit=LISTED))
+        for s in await bench.ask(schedules.LIST, wanted)
     ]
 
 

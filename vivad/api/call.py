@@ -65,6 +65,11 @@ class Call(Lookup):
         return isinstance(self.caller, ChannelCaller) and self.caller.channel.confined_only
 
     @property
+    def at_terminal(self) -> bool:
+        """Only there do lists keep to the workspace in use: a run or a channel cannot see or change which that is."""
+        return isinstance(self.caller, Owner)
+
+    @property
     def own(self) -> Execution:
         """The caller of a command that needs an execution."""
         assert self.run

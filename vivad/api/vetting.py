@@ -157,5 +157,6 @@ def _inherited(call: Call, given: list[str]) -> list[Path]:
     return list(dict.fromkeys(known[path] for path in paths or known))
 
 
-def place_of(call: Call, scope: Scope, owner: bool) -> Place:
-    return place_meant(call.store, scope.project, scope.workspace, call.path(scope.repo) if scope.repo else None, owner)
+def place_of(call: Call, scope: Scope, of_task: bool = False) -> Place:
+    folder = call.path(scope.repo) if scope.repo else None
+    return place_meant(call.store, scope.project, scope.workspace, folder, call.at_terminal and not of_task)

@@ -53,7 +53,7 @@ USE = Command[OneWorkspace, WorkspaceView | EveryWorkspace](
     changes=True,
     tool=False,
     details="""
-    `status`, `queue list` and the report always cover every workspace.
+    `status`, `queue list`, the report, the web view and chat always cover every workspace.
     """,
 )
 REMOVE = Command(

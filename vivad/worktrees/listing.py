@@ -9,10 +9,10 @@ from vivad.worktrees.queries import Place, current_workspace, innermost_reposito
 from vivad.worktrees.registry import EVERY_WORKSPACE
 
 
-def scope_of(store: Store, project: str | None, workspace: str | None, owner: bool) -> tuple[str | None, str | None]:
-    """The ids of the project and the workspace that a list keeps to. The owner's default is the workspace in use."""
+def scope_of(store: Store, project: str | None, workspace: str | None, in_use: bool) -> tuple[str | None, str | None]:
+    """The ids of the project and the workspace that a list keeps to. `in_use` makes the one in use the default."""
     if workspace is None:
-        within = current_workspace(store) if owner and project is None else None
+        within = current_workspace(store) if in_use and project is None else None
     else:
         within = None if workspace == EVERY_WORKSPACE else store[Workspace].find(workspace)
     return None if project is None else store[Project].find(project).id, within.id if within else None
@@ -26,8 +26,8 @@ def repository_around(store: Store, place: Path) -> str:
     return around.path if around else str(place)
 
 
-def place_meant(store: Store, project: str | None, workspace: str | None, folder: Path | None, owner: bool) -> Place:
-    return Place(*scope_of(store, project, workspace, owner), repository_around(store, folder) if folder else None)
+def place_meant(store: Store, project: str | None, workspace: str | None, folder: Path | None, in_use: bool) -> Place:
+    return Place(*scope_of(store, project, workspace, in_use), repository_around(store, folder) if folder else None)
 
 
 def base_lines(store: Store, task_id: str) -> list[str]:

@@ -78,7 +78,7 @@ class ExecutionHandlers:
             args.task and call.task(args.task).id,
             args.member and self.store[Member].find(args.member).id,
         )
-        place = place_of(call, args, not (args.task or call.run))
+        place = place_of(call, args, of_task=bool(args.task))
         found = queries.executions(self.store, call.run, place, task_id, member_id, args.status, args.limit)
         return [execution_view(self.store, each) for each in found]
 

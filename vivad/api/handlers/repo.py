@@ -80,7 +80,7 @@ class RepoHandlers:
 
     @handles(LIST)
     def list_(self, call: Call, args: RepoFilter) -> list[RepoView]:
-        scope = scope_of(self.store, args.project, args.workspace, owner=True)
+        scope = scope_of(self.store, args.project, args.workspace, call.at_terminal)
         bound = {path for project in queries.projects(self.store, *scope) for path in project.repositories}
         return [self._view(each) for each in queries.repositories(self.store) if each.path in bound or not any(scope)]
 

@@ -128,7 +128,7 @@ class ScheduleHandlers:
 
     @handles(commands.LIST)
     def list_(self, call: Call, args: commands.ScheduleFilter) -> list[ScheduleView]:
-        project, workspace = scope_of(self.store, args.project, args.workspace, owner=True)
+        project, workspace = scope_of(self.store, args.project, args.workspace, call.at_terminal)
         return [schedule_view(self.store, it, 1) for it in queries.listed(self.store, project, workspace, args.limit)]
 
     @handles(commands.SHOW)

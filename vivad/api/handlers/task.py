@@ -76,7 +76,7 @@ class TaskHandlers:
 
     @handles(LIST)
     def list_(self, call: Call, args: TaskFilter) -> list[TaskView]:
-        found = queries.tasks(self.store, call.run, place_of(call, args, not call.run), args.status, args.limit)
+        found = queries.tasks(self.store, call.run, place_of(call, args), args.status, args.limit)
         return [reply_from(TaskView, task) for task in found]
 
     @handles(SHOW)

@@ -77,7 +77,7 @@ class WorkspaceHandlers:
     def list_projects(self, call: Call, args: projects.ProjectFilter) -> list[ListedProject]:
         return [
             reply_from(ListedProject, each, workspace=self.store[Workspace].get(each.workspace_id).name)
-            for each in queries.projects(self.store, *scope_of(self.store, None, args.workspace, owner=True))
+            for each in queries.projects(self.store, *scope_of(self.store, None, args.workspace, call.at_terminal))
         ]
 
     @handles(projects.BIND)

@@ -55,7 +55,7 @@ class WorktreeHandlers:
     @handles(LIST)
     async def list_(self, call: Call, args: WorktreeFilter) -> list[ListedWorktree]:
         turns = asyncio.Semaphore(_AT_ONCE)
-        scope = scope_of(self.store, args.project, args.workspace, owner=args.task is None)
+        scope = scope_of(self.store, args.project, args.workspace, call.at_terminal and args.task is None)
         repository = repository_around(self.store, call.path(args.repo)) if args.repo else None
         found = queries.live_worktrees(
             self.store, *scope, args.task and call.task(args.task).id, repository, args.limit
