@@ -1,40 +1,46 @@
 """`status` and the report of every machine. `vivactl status` imports this, so it stays clear of slow imports."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from vivactl.client import NOT_RUNNING, Record, Refusal, call
+from vivactl.machines.lookout import look_out_for, silent_since
 from vivactl.machines.remote import Remote
-from vivactl.text import name_machine, print_json, say
+from vivactl.text import name_machine, print_json, say, when
 from vivad.model.errors import VivaError
 from vivad.model.home_paths import home_folder
 from vivad.model.language import english, retold, tr
-from vivad.protocol.machine import FORWARDED, SILENT, machine_names, stored_machine
+from vivad.protocol.machine import machine_names, stored_machine
 
-# For a machine to show that it is there, or longer if it was slow to connect the last time. The connection is
-# finished in the background.
+# For a machine to show that it is there, or longer if it was slow to connect the last time.
 STATUS_SECONDS, REPORT_SECONDS = 1, 3
-_AGAIN_SECONDS = 0.1  # the same in `status`, for one that was silent a moment ago
-_REMEMBERED_SECONDS = 60
 _ANSWER_SECONDS = 120  # for one that is there
 
 
 class Inquiry:
-    """One request to one machine, which begins at once."""
+    """One request to one machine, which begins at once. If `hasty`, one that is known to be silent is not asked."""
 
-    def __init__(self, name: str, command: str, args: Record, seconds: float) -> None:
-        self.name, self.answer, self.problem = name, None, tr("nothing has come yet")
-        self._began, self._seconds, self._remote = time.monotonic(), seconds, None
+    def __init__(self, name: str, command: str, args: Record, seconds: float, hasty: bool = False) -> None:
+        self.name, self.answer, self.problem = name, None, english("nothing has come yet")
+        self._began, self._seconds, self._remote = 0.0, seconds, None
+        self._thread = threading.Thread(target=self._ask, args=(command, args), daemon=True)
+        self._hasty = hasty
         try:
             self._remote = Remote(stored_machine(home_folder(), name), sets_language=False)
         except VivaError as error:
             self.problem = error.message
-        self._thread = threading.Thread(target=self._ask, args=(command, args), daemon=True)
+        else:
+            self._begin(self._remote)
+
+    def _begin(self, remote: Remote) -> bool:
+        if self._hasty and (since := silent_since(remote)):
+            self.problem = english(f"nothing has come since {when(since)}")
+            return False
+        self._began, self.problem = time.monotonic(), english("nothing has come yet")
         self._thread.start()
+        return True
 
     def _ask(self, command: str, args: Record) -> None:
         try:
@@ -44,25 +50,17 @@ class Inquiry:
         except (ValueError, LookupError, TypeError, OSError) as error:
             self.problem = english(f"its answer cannot be read: {error}")
 
-    def result(self, hasty: bool = False) -> Any:
-        """None if it does not answer. If `hasty`, one that was silent a moment ago gets less time."""
-        if not self._remote:
+    def result(self) -> Any:
+        """None if it does not answer."""
+        remote = self._remote
+        if not remote or not (self._began or self._begin(remote)):  # It may have come back meanwhile.
             return None
-        remote, mark = self._remote, os.path.join(self._remote.folder, SILENT)
-        hasty = hasty and _is_recent(mark) and not os.path.exists(os.path.join(remote.folder, FORWARDED))
-        seconds = _AGAIN_SECONDS if hasty else max(self._seconds, remote.silence + 2 * remote.pace)
-        self._thread.join(self._began + seconds - time.monotonic())
+        self._thread.join(self._began + max(self._seconds, remote.silence + 2 * remote.pace) - time.monotonic())
         if remote.met:
             self._thread.join(_ANSWER_SECONDS)
-        with suppress(OSError):
-            open(mark, "w").close() if self._thread.is_alive() else os.unlink(mark)
+        elif self._thread.is_alive():
+            look_out_for(remote)
         return self.answer
-
-
-def _is_recent(mark: str) -> bool:
-    with suppress(OSError):
-        return time.time() - os.stat(mark).st_mtime < _REMEMBERED_SECONDS
-    return False
 
 
 def show_all(
@@ -77,7 +75,7 @@ def show_all(
     `missing` is told of each machine that is left out.
     """
     seconds = STATUS_SECONDS if command == "status" else REPORT_SECONDS
-    inquiries = [Inquiry(name, command, args, seconds) for name in machine_names(home_folder())]
+    inquiries = [Inquiry(name, command, args, seconds, hasty=True) for name in machine_names(home_folder())]
     own, code = {}, 0
     try:
         own = call(command, **args)
@@ -111,7 +109,7 @@ def _show_one(inquiry: Inquiry, command: str, as_json: bool, show: Callable[[Rec
     name = inquiry.name
     if not as_json:
         print(flush=True)
-    if (answer := inquiry.result(hasty=command == "status")) is not None:
+    if (answer := inquiry.result()) is not None:
         if not as_json:
             say(tr("On {machine}:", machine=name), "cyan")
         name_machine(name)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from shutil import which
 
 from vivad.model.home_paths import home_folder, owner_socket
-from vivad.protocol.machine import BEGAN, FORWARDED, READY, SILENT, Machine, machine_folder
+from vivad.protocol.machine import BEGAN, FORWARDED, READY, Machine, machine_folder
 from vivad.protocol.ssh import MARK, no_ssh, ssh_argv, unreached
 
 IDLE_SECONDS = 600
@@ -26,7 +26,7 @@ class Link:
         there = owner_socket(self.machine.home).replace("\\", "\\\\").replace(":", "\\:")
         keep = "" if afresh else f"[ -S {FORWARDED} ] && {_order(_SHARED, 'check')} 2>/dev/null && exit"
         opening = self._opening(_SHARED, str(IDLE_SECONDS), f"./{FORWARDED}:{there}", FORWARDED)
-        self._run(keep, "touch trying", *opening, f"touch {READY}; mv -f trying {BEGAN}; rm -f {SILENT}")
+        self._run(keep, "touch trying", *opening, f"touch {READY}; mv -f trying {BEGAN}")
 
     def forward_port(self, here: int, there: int) -> None:
         """On a connection of its own, which lasts while the page is not in use too."""

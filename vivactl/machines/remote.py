@@ -2,13 +2,14 @@
 
 import os
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from vivactl.client import HANDSHAKE, NOT_RUNNING, PATIENCE, UNREACHED, Client, Record, Refusal, typed
 from vivactl.text import pasteable
 from vivad.model.errors import VivaError
 from vivad.model.home_paths import home_folder
-from vivad.protocol.machine import BEGAN, FORWARDED, READY, Machine, machine_folder
+from vivad.protocol.machine import BEGAN, FORWARDED, READY, SILENT, Machine, machine_folder
 
 if TYPE_CHECKING:
     from vivad.protocol.command import Args, Command, Reply
@@ -69,6 +70,10 @@ class Remote:
             except Refusal as refusal:
                 if refusal.code != NOT_RUNNING:
                     raise Refusal(refusal.code, refusal.message, self._advised(refusal.hint, True)) from None
+            finally:
+                if self._client.greeted:
+                    with suppress(OSError):
+                        os.unlink(os.path.join(self.folder, SILENT))
             lasted = time.monotonic() - began
             silent = not self._client.greeted and lasted > 0.9 * self._client.handshake
             if self._client.greeted and lasted > PATIENCE:  # It was back meanwhile, so this is another cut.

@@ -10,7 +10,7 @@ from vivad.model.home_paths import machines_folder
 
 _NAME = re.compile(r"[^\W_][\w.-]{0,31}")
 HERE = "here"
-# In its folder: the forward of its socket, and a mark that it did not answer the last time.
+# In its folder: the forward of its socket, and the mark of one that is silent.
 FORWARDED, SILENT = "vivad.sock", "silent"
 BEGAN, READY = "began", "ready"  # made at the start and the end of the last connecting that succeeded
 _RESERVED = ("any", HERE, "local")
