@@ -38,7 +38,9 @@ def print_status(status: "Overview") -> None:
         0,
         "executions",
     )
-    if not (status.attention or status.running or status.queued or status.upcoming or status.recent):
+    if daemon.in_pool:
+        say("\n" + tr("What it runs for the pool is listed under the pool's first machine."), "dim")
+    elif not (status.attention or status.running or status.queued or status.upcoming or status.recent):
         say("\n" + tr('Nothing yet. Hand over a task: vivactl run "TEXT" --to MEMBER'))
 
 

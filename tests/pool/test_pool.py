@@ -108,6 +108,9 @@ def work_is_set_up_checked_mended_and_landed(it):
     first.call("repo.set", path=str(repo), unset=["setup"])
     first.ctl("land", task, cwd=repo)
     assert git(repo, "ls-files", "-z").split("\0") == [".gitignore", "one", "二", ""]
+    for command in ("status", "report"):
+        here, _, there = first.ctl(command).stdout.partition("On 小mini:")
+        assert "listed under the pool's first machine" in there and "Nothing" not in there and "the pool" not in here
     assert git(repo, "log", "-1", "--format=%an", "--grep=^1$") == "Owner"
     first.ctl("worktree", "clean", task, "--discard", cwd=repo)  # the check left a file
     until(lambda: not list(it.mini.home.glob(f"guests/worktrees/*/{task}")))

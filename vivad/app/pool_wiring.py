@@ -61,6 +61,14 @@ class PoolWiring:
             return self.first().offers.placement.settle(dispatch, assignee)
         return dispatch.spec
 
+    def is_joined(self) -> bool:
+        """Whether this machine takes runs from another's pool."""
+        if not self._guests:
+            return False
+        from vivad.pool.files import JOINED
+
+        return (self.home.guests / JOINED).exists()
+
     def findings(self) -> Iterator[Finding]:
         return self._first.findings() if self._first else iter(())
 

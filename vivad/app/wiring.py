@@ -391,7 +391,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         QueueHandlers(store, holds, queue),
         CheckHandlers(store, integration, queue, rechecks),
         NetworkHandlers(store, proxy),
-        ReportHandlers(reports),
+        ReportHandlers(reports, pool.is_joined),
         PoolHandlers(pool.first, pool.guests),
         WebHandlers(store, channels, looking_ahead),
         WhyHandlers(store, trigger_access, explanations, ScheduleExplanations(store, explanations), integration_timing),
@@ -428,6 +428,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
             schedules,
             integration_timing,
             sandboxes,
+            pool.is_joined,
         ),
     ]
     command_table |= bind(handlers)

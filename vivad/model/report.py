@@ -150,6 +150,7 @@ class Report(Struct, kw_only=True):
     cost_usd: float = 0  #: An estimate, without the unpriced runs.
     unpriced_runs: int = 0  #: Those that `cost_usd` leaves out.
     members: list[Spending] = []  #: For each `member`, its `runs`, `seconds`, `cost_usd` and `unpriced_runs`.
+    in_pool: bool = False  #: This machine takes runs from a pool. Those are in the first machine's report, not in this.
 
     @property
     def entries(self) -> list[Entry]:

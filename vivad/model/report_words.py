@@ -46,7 +46,8 @@ def tally(report: Report) -> list[str]:
         english("{n:,} done"): len(report.done),
         english("{n:,} left out"): report.omitted,
     }
-    return [what.format(n=n) for what, n in counts.items() if n] or [english("Nothing happened")]
+    nothing = english("No tasks of its own") if report.in_pool else english("Nothing happened")
+    return [what.format(n=n) for what, n in counts.items() if n] or [nothing]
 
 
 def _reserved(report: Report) -> list[str]:
@@ -60,6 +61,8 @@ def reservations(report: Report) -> str:
 
 
 def omissions(report: Report) -> Iterator[str]:
+    if report.in_pool:
+        yield tr("What it runs for the pool is listed under the pool's first machine.")
     if report.omitted:
         yield tr("{n:,} more are left out. Narrow the report with --since.", n=report.omitted)
     if report.older_omitted:

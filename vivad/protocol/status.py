@@ -24,6 +24,7 @@ class DaemonState(DaemonInfo):
     max_running: int
     paused: bool
     sandbox: str = ""
+    in_pool: bool = False  # It takes runs from a pool. Those are in the first machine's status, not in this.
 
 
 class Counts(Struct):

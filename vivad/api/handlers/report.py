@@ -1,5 +1,9 @@
 """The morning report."""
 
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
 from vivad.api.call import Call
 from vivad.api.command import handles
 from vivad.model.report import Report
@@ -11,8 +15,10 @@ from vivad.system.component import component
 @component
 class ReportHandlers:
     reports: Reports
+    in_pool: Callable[[], bool]
 
     @handles(REPORT)
     async def report(self, call: Call, args: Period) -> Report:
         task_id = args.task and call.task(args.task).id
-        return await self.reports.build(start_of(args.since), args.since is None, args.patches, task_id, args.look)
+        report = await self.reports.build(start_of(args.since), args.since is None, args.patches, task_id, args.look)
+        return replace(report, in_pool=self.in_pool())

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -70,6 +71,7 @@ class StatusHandlers:
     schedules: Schedules
     integration_timing: IntegrationTiming
     sandboxes: Sandboxes
+    in_pool: Callable[[], bool]
 
     @handles(INFO)
     def info(self, call: Call, args: Arguments) -> DaemonInfo:
@@ -97,6 +99,7 @@ class StatusHandlers:
                 max_running=store.settings[MAX_RUNNING],
                 paused=store.settings[PAUSED],
                 sandbox=self.sandboxes.name if store.settings[SANDBOX] else "none",
+                in_pool=self.in_pool(),
             ),
             counts,
             running=[self._glance(run.execution, "working") for run in islice(self.runs.live.values(), SHOWN)],
