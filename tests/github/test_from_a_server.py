@@ -48,6 +48,12 @@ def test_work_comes_home_only_as_it_was_proven(stopped, hub, origin, repo):
         good, bad, pull, late = finished("good", "bad", "pull", "late")
         assert "only a copy" in server.refused("land", ids=[good]).message
 
+        # As its page and its workbench ask. They are given the same command for the laptop, with the tasks' names.
+        (told,) = server.call("land", among=[good], push=True, dry_run=True)["failed"]
+        assert f"`vivactl --machine server land {good} --push`" in told["reason"]
+        told = server.refused("deliver", id=pull, branch="茶", uncommitted="leave").message
+        assert f"`vivactl --machine server deliver {pull} --uncommitted leave --as '茶'`" in told
+
         # The owner's branch and the remote's have parted since, and a file of the owner's is in the way.
         other = laptop.root / "colleague"
         git(laptop.root, "clone", "-q", origin, other)
@@ -90,7 +96,17 @@ def test_work_comes_home_only_as_it_was_proven(stopped, hub, origin, repo):
         # A pull request, with the laptop's login and its hook.
         (repo / ".git/hooks/pre-push").write_text(f"#!/bin/sh\ntouch {waits}/hooked\n")
         (repo / ".git/hooks/pre-push").chmod(0o755)
-        assert "Opened https://" in there("deliver", pull, "--as", "feat/pull", "--uncommitted", "include").stdout
+        # The link is cut during the push, and comes back before the server is told.
+        (waits / "cut").unlink()
+        (waits / "pushed").unlink()
+        deliver = [*land[:3], "deliver", pull, "--as", "feat/pull", "--uncommitted", "include"]
+        with subprocess.Popen(deliver, env=laptop.env, cwd=repo, stdout=subprocess.PIPE, text=True) as delivering:
+            until(lambda: (waits / "pushed").exists() or delivering.poll() is not None)
+            server.sshd.stop()
+            (waits / "cut").touch()
+            until(lambda: hub.pulls or delivering.poll() is not None)
+            server.sshd.start()
+            assert "Opened https://" in delivering.stdout.read() and len(hub.pulls) == 1
         assert git(origin, "rev-parse", "feat/pull") in hub.pulls[0]["body"] and (waits / "hooked").exists()
         assert server.call("task.show", id=pull)["github"]["pr"] == 100
 

@@ -29,4 +29,5 @@ def through_forward(remote: Remote, reply: Record) -> Record:
         with open(record, "w") as file:
             json.dump([there, here], file)
     aside("The link goes through SSH. If this machine sleeps, run `web start` again to reconnect it.")
+    aside(f"Landing finishes on this machine, and not on the page: vivactl --machine {remote.machine.name} land")
     return reply | {"url": f"http://127.0.0.1:{here}{found[2]}", "port": here}

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from vivad.delivery.advancing import require_room, tip_to_move
 from vivad.delivery.changesets import Changeset
 from vivad.delivery.clearance import require_clearance
+from vivad.delivery.copies import refuse_copy
 from vivad.delivery.integration.bases import current_base
 from vivad.delivery.integration.integration import Integration
 from vivad.delivery.merging import build, fast_forwards
@@ -22,7 +23,6 @@ from vivad.delivery.sealing import Style, notes_on
 from vivad.delivery.signing import original_of, owners_commit, signs
 from vivad.git.bases import main_remote
 from vivad.git.config import read_config
-from vivad.git.copies import refuse_copy
 from vivad.git.git import is_ancestor, resolve
 from vivad.git.own_objects import copy_to_repository, own_objects
 from vivad.model.candidate import Proof
@@ -41,6 +41,7 @@ T = TypeVar("T")
 
 
 class Way(Struct, frozen=True):
+    asked: Landing | Delivery
     style: Style
     lands: bool = False  # on top of what the remote has too, and its worktrees are cleared
     pushes: bool = False
@@ -48,7 +49,7 @@ class Way(Struct, frozen=True):
     @classmethod
     def of(cls, asked: Landing | Delivery) -> "Way":
         style = Style(asked.squash, asked.message, not asked.no_verify)
-        return cls(style, True, asked.push) if isinstance(asked, Landing) else cls(style)
+        return cls(asked, style, True, asked.push) if isinstance(asked, Landing) else cls(asked, style)
 
 
 class Tested(Struct, frozen=True):
@@ -111,7 +112,7 @@ class Landings:
         return planned
 
     async def _plan_branch(self, way: Way, group: list[Changeset]) -> Shipment:
-        refuse_copy(group[0].repository)
+        refuse_copy(group, way.asked)
         footing = await starting_point(group[0].repository, group[0].into, way)
         return await plan_move(self.store, self.home, group, way, footing, await self.test(group, footing.base))
 
@@ -183,7 +184,7 @@ def preview_notes(store: Store, changeset: Changeset, merging: bool) -> list[str
 async def preview(changeset: Changeset, notes: list[str], asked: Landing) -> Delivered:
     """What a dry run shows."""
     repository, into = changeset.repository, changeset.into
-    refuse_copy(repository)
+    refuse_copy([changeset], asked)
     if asked.pr:
         remote: str | None = push_remote(await read_config(repository), repository)
     else:

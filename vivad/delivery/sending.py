@@ -4,6 +4,7 @@ from typing import Protocol
 
 from vivad.delivery.changesets import Changeset
 from vivad.delivery.clearance import require_clearance
+from vivad.delivery.copies import refuse_copy
 from vivad.delivery.gh import GitHub
 from vivad.delivery.hosting import home_of, hosted_at
 from vivad.delivery.messages import Messages
@@ -17,7 +18,6 @@ from vivad.delivery.taking import require_open
 from vivad.delivery.targets import newest_tip
 from vivad.git.bases import fetch_branch, main_remote, merge_branches
 from vivad.git.config import read_config
-from vivad.git.copies import refuse_copy
 from vivad.git.git import git, resolve
 from vivad.git.named_branches import is_branch_name, is_twin, switched_to
 from vivad.git.own_objects import copy_to_repository, own_objects
@@ -65,7 +65,7 @@ async def plan_sending(
     store: Store, environ: dict[str, str], changeset: Changeset, asked: Delivery, account: Account | None = None
 ) -> Shipment:
     repository, task, account = changeset.repository, changeset.task, account or OwnAccount(store, changeset)
-    refuse_copy(repository)
+    refuse_copy([changeset], asked)
     config = await read_config(repository)
     taken = task.origin.pull if task.origin else None
     remote = _source_of(taken, asked) if taken else push_remote(config, repository)

@@ -1,7 +1,6 @@
 """The copy of a repository that lives on another machine. Its branches only follow the original's."""
 
 import asyncio
-import shlex
 import shutil
 from pathlib import Path
 
@@ -32,14 +31,6 @@ class CopyOf(msgspec.Struct):
 def copy_of(repository: Path) -> CopyOf | None:
     record = read_line(repository / ".git/viva" / _RECORD)
     return msgspec.json.decode(record, type=CopyOf) if record else None
-
-
-def refuse_copy(repository: Path) -> None:
-    """A merge here would be lost when the original's branch arrives again."""
-    if found := copy_of(repository):
-        message = f"this machine has only a copy of {found.origin}"
-        command = f"vivactl --machine {shlex.quote(found.machine)} land"
-        raise VivaError("CONFLICT", message, f"Run `{command}` on the machine that sent it.")
 
 
 def copy_path(home: Home, origin: str) -> Path:
