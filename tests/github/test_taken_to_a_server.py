@@ -41,6 +41,17 @@ def test_a_server_gets_all_from_the_laptop(stopped, hub, origin, repo):
         assert there("deliver", pull)["deliveries"][0]["pr"] == 100 and len(hub.pulls) == 1
         assert git(origin, "log", "--format=%s", "search").split() == ["Ours", "Theirs", "Start"]
 
+        # One from a fork goes back to the fork, which only the laptop reaches.
+        git(laptop.root, "clone", "-q", "--bare", origin, fork := laptop.root / "fork")
+        git(fork, "branch", "patch", theirs := git(fork, "commit-tree", "-p", "main", "-m", "Eve", "main^{tree}"))
+        git(fork, "push", "-q", "origin", "patch", "patch:refs/pull/101/head")
+        git(repo, "config", f"url.{fork}.insteadOf", "git@github.com:eve/shop.git")
+        hub.pulls.append(hub.pulls[0] | {"number": 101, "head": "eve:patch", "fork": "eve/shop"})
+        pull = there("pr", "101", "echo a > a; git add a; git commit -qm Ours", "--to", "dev")["id"]
+        settled()
+        assert there("deliver", pull)["deliveries"][0]["pr"] == 101 and len(hub.pulls) == 2
+        assert git(fork, "rev-parse", "patch^") == git(origin, "rev-parse", "patch") == theirs
+
         # The second run must find the branch as the first left it, though the laptop has none of that name.
         for name in "bc":
             work = f"echo {name} > {name}; git add .; git commit -qm {name}"

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -19,12 +20,14 @@ from support.harness import BIN, git, until
 from support.two_machines import add, disconnect, server_for
 from vivactl import waiting
 from vivactl.client import UNREACHED, Refusal
+from vivactl.machines.lookout import LOOKOUT_SECONDS, silent_since
 from vivactl.machines.remote import Remote
 from vivactl.machines.unanswered import lasting_id
 from vivactl.text import pasteable
 from vivad.protocol.copies import LIST
 from vivad.protocol.machine import Machine, store_machine
 from vivad.protocol.run import Started
+from workbench.terminal import Terminal, tmux_at
 
 GUIDE = Path(__file__).parents[2] / "docs/guides/server.md"
 
@@ -78,6 +81,17 @@ def test_of_two_equal_requests_only_the_one_cut_off_is_repeated(remote):
         assert again == cut != answered
     with lasting_id(remote, "run", "same") as deliberate:
         assert deliberate not in (cut, answered)
+
+
+def test_a_silent_machine_is_asked_again_after_a_sleep_or_once_nobody_tries_it(remote):
+    path = Path(remote.folder, "silent")
+    path.write_text("then")
+    with path.open() as mark:
+        assert silent_since(remote) is None
+        fcntl.flock(mark, fcntl.LOCK_EX)
+        assert silent_since(remote) == "then"
+        os.utime(path, (slept := time.time() - LOOKOUT_SECONDS, slept))
+        assert silent_since(remote) is None
 
 
 def test_a_daemon_of_another_version_is_sent_no_work(remote):
@@ -149,6 +163,18 @@ def test_a_server_is_driven_from_a_laptop_through_cuts_and_silence(stopped, repo
         assert browser.open(link["url"], timeout=60).status == 200
         server.call("web.stop")
 
+        # A terminal there is joined and left.
+        paired = server.run("Pair", interactive=True)["execution_id"]
+        with closing(Terminal(laptop)) as terminal:
+            terminal.enter(f"clear; vivactl --machine server attach {paired}; echo left with $?")
+            until(lambda: tmux_at(server.home / "terminals/tmux.sock", "list-clients"))
+            terminal.enter("echo in $VIVA_EXECUTION")
+            terminal.see(f"in {paired}")
+            terminal.press("C-]")
+            terminal.see(f"{paired}: running", "left with 0")
+        server.call("config.set", key="stop_grace_seconds", value=0)
+        server.call("stop", id=paired)
+
         # The answer to a run is lost: first with the link, then with the command, which the owner types again.
         pid, gate = server.answers()["pid"], server.root / "gate"
         server.program(
@@ -167,7 +193,8 @@ def test_a_server_is_driven_from_a_laptop_through_cuts_and_silence(stopped, repo
                 if gives_up:
                     asking.kill()
             server.sshd.start()
-            assert "cut off earlier" in laptop.ctl(*run).stderr if asking.wait() and gives_up else not asking.returncode
+            assert bool(asking.wait()) == gives_up
+            assert not gives_up or re.search("cut off earlier.*To have a second one", laptop.ctl(*run).stderr)
             assert len(server.call("task.list")) == count
         assert not list(laptop.home.glob("machines/*/unanswered/*"))
 
@@ -192,6 +219,10 @@ def test_a_server_is_driven_from_a_laptop_through_cuts_and_silence(stopped, repo
         began = time.monotonic()
         assert "server does not answer" in laptop.ctl("status").stdout
         assert time.monotonic() - began < 5  # less than any time limit of SSH's or of the socket's
+        for command in ("status", "report"):  # Now it is known, so it is not even asked.
+            assert "server does not answer: nothing has come since" in laptop.ctl(command).stdout
+        server.sshd.thaw()
+        assert until(lambda: laptop.json("report")["machines"][0]["report"])["runs"]
         server.sshd.stop()
         assert "refused" in there("status", code=3).stderr
         laptop.ctl("report", "--html", page := laptop.root / "night.html")

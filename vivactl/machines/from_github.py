@@ -21,7 +21,9 @@ from vivad.protocol.pr import FromPull
 def take_up(remote: Remote, command: str, args: Record) -> Any:
     paths = [args.get("repo", ".")] if command != ISSUE.name else args.get("repo") or ["."]
     if any(path.startswith(f"{remote.machine.name}:") for path in paths):  # That one asks GitHub itself.
-        return remote.call(command, Translation(remote).of(command, args))
+        args = Translation(remote).of(command, args)
+        with lasting_id(remote, command, args) as id:
+            return remote.call(command, args, id)
     with Client(owner_socket(home_folder())) as client:
         require_own_daemon(client)
         if command == ISSUE.name:

@@ -66,14 +66,14 @@ class Remote:
         while True:
             began = time.monotonic()
             try:
-                return self._advised(self._client.call(command, id, **args))
+                answer = self._client.call(command, id, **args)
             except Refusal as refusal:
                 if refusal.code != NOT_RUNNING:
                     raise Refusal(refusal.code, refusal.message, self._advised(refusal.hint, True)) from None
-            finally:
-                if self._client.greeted:
-                    with suppress(OSError):
-                        os.unlink(os.path.join(self.folder, SILENT))
+            else:
+                with suppress(OSError):
+                    os.unlink(os.path.join(self.folder, SILENT))
+                return self._advised(answer)
             lasted = time.monotonic() - began
             silent = not self._client.greeted and lasted > 0.9 * self._client.handshake
             if self._client.greeted and lasted > PATIENCE:  # It was back meanwhile, so this is another cut.

@@ -6,11 +6,13 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import IO
 
 from vivactl.client import NOT_RUNNING, UNREACHED, Refusal
 from vivactl.machines.remote import Remote
-from vivactl.text import aside
+from vivactl.text import aside, when
+from vivad.model.language import retold, sentences, tr
 
 # Not those that only set something: the first answer to `queue pause` would be wrong after a `queue resume`.
 _MAKE_WORK = {"run", "run.batch", "run.variants", "dispatch", "continue", "task.add", "session.resume"}
@@ -25,7 +27,11 @@ def lasting_id(remote: Remote, command: str, content: object) -> Iterator[str | 
     digest = hashlib.sha256(json.dumps([command, content], sort_keys=True).encode()).hexdigest()[:32]
     with _claim(os.path.join(remote.folder, "unanswered"), digest) as file:
         if earlier := file.read():
-            aside("The same request was cut off earlier. It acts once for both; run it again for one more.")
+            cut_at = when(datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC).isoformat())
+            said = tr(
+                "The same request was cut off earlier ({time}), so this is its repeat: it acts once.", time=cut_at
+            )
+            aside(sentences([said, tr("To have a second one, give the command once more.")]))
         else:
             file.write(os.urandom(12).hex())
             file.flush()
@@ -35,7 +41,9 @@ def lasting_id(remote: Remote, command: str, content: object) -> Iterator[str | 
             yield file.read()
         except Refusal as refusal:
             if refusal.code in (NOT_RUNNING, UNREACHED) and (earlier or remote.met):
-                hint = f"{refusal.hint} The request may have arrived. The same command again acts only once."
+                hint = sentences(
+                    [retold(refusal.hint), tr("It may have arrived. The same command again acts only once.")]
+                )
                 raise Refusal(refusal.code, refusal.message, hint) from None
             os.unlink(file.name)
             raise

@@ -32,7 +32,9 @@ class Replies:
             return msgspec.Raw(known[1])
         if is_spent(self._store, key):
             message = "this request was carried out more than a day ago, so it was not repeated"
-            raise VivaError("CONFLICT", message, "See `vivactl task list`. To have it done again, ask anew.")
+            raise VivaError(
+                "CONFLICT", message, "See `vivactl task list`. To have it done again, give the command once more."
+            )
         call.key = f"{key} {digest}"
         call.remember = lambda result: self._save(key, digest, result)
         self._underway[key] = asyncio.Event()
