@@ -4,7 +4,9 @@ import fcntl
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 import msgspec
@@ -28,7 +30,8 @@ def serve(
     follow_owners_language(at_terminal=False)
 
     def greet(greeting: Greeting) -> None:
-        greetings.write(msgspec.json.encode(greeting) + b"\n")
+        with suppress(BrokenPipeError):  # The daemon has gone.
+            greetings.write(msgspec.json.encode(greeting) + b"\n")
 
     def end(code: int) -> NoReturn:
         try:
@@ -39,11 +42,12 @@ def serve(
     def end_with_input() -> None:
         while os.read(0, 1024):
             pass
+        time.sleep(channel.lingers)
         end(0)
 
     threading.Thread(target=end_with_input, daemon=True).start()
-    # That of the last daemon may still hold the port.
-    fcntl.flock(os.open(os.environ["VIVA_SOCKET"] + ".lock", os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX)
+    if not channel.lingers:  # That of the last daemon may still hold the port.
+        fcntl.flock(os.open(os.environ["VIVA_SOCKET"] + ".lock", os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX)
     try:
         work(config, lambda: greet(Greeting()))
     except Refusal as refusal:

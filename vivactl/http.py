@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -19,14 +19,24 @@ def listen(port: int) -> socket.socket:
         raise Refusal("UNAVAILABLE", f"port {port} cannot be opened: {cause}", "Give another with --port.") from None
 
 
-def serve_http(
+def serve_http(app: ASGIApp, port: int, ready: Callable[[], object]) -> None:
+    """Until the process ends."""
+
+    async def for_ever() -> None:
+        ready()
+        await asyncio.Event().wait()
+
+    serve_socket(app, listen(port), for_ever)
+
+
+def serve_socket(
     app: ASGIApp,
-    port: int,
-    ready: Callable[[], object],
+    listener: socket.socket,
+    meanwhile: Callable[[], Awaitable[None]],
     connections: int = 256,
     protocol: type[asyncio.Protocol] | None = None,
 ) -> None:
-    """Until the process ends. No request is logged, since an address may hold a secret."""
+    """Until `meanwhile` returns. No request is logged, since an address may hold a secret."""
     config = uvicorn.Config(
         app,
         http=protocol or "h11",
@@ -38,18 +48,17 @@ def serve_http(
         server_header=False,
         limit_concurrency=connections,
     )
-    asyncio.run(_Server(config, ready).serve([listen(port)]))
+    asyncio.run(_Server(config, meanwhile).serve([listener]))
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, ready: Callable[[], object]) -> None:
+    def __init__(self, config: uvicorn.Config, meanwhile: Callable[[], Awaitable[None]]) -> None:
         super().__init__(config)
-        self._ready = ready
+        self._meanwhile = meanwhile
 
     async def main_loop(self) -> None:
         """uvicorn's own wakes ten times a second, to look for a signal and to renew the Date header."""
-        self._ready()
-        await asyncio.Event().wait()
+        await self._meanwhile()
 
     def handle_exit(self, sig: int, frame: object) -> None:
         raise SystemExit(128 + sig)

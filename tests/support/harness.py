@@ -169,6 +169,9 @@ class Viva:
             subprocess.run(["tmux", "-S", socket.name, "kill-server"], cwd=socket.parent, capture_output=True)
         for process in psutil.process_iter(["cmdline"]):
             line = process.info["cmdline"] or []
+            with suppress(psutil.Error):  # The triggers' process outlives its daemon.
+                if "vivactl.triggers" in line and process.environ().get("VIVA_SOCKET", "").startswith(f"{self.home}/"):
+                    process.kill()
             if "viva-run" in line and any(word.startswith(f"{self.home}/") for word in line):
                 with suppress(psutil.NoSuchProcess):
                     for each in (*process.children(recursive=True), process):

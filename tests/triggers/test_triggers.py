@@ -3,17 +3,23 @@
 import hmac
 import http.client
 import json
+import os
 import re
 import socket
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+import psutil
 import pytest
 
 from support.harness import BIN, Viva, make_repository, until
 from support.puppet import IDLE, Puppet
 from vivactl.client import Client, Refusal
+from vivactl.triggers.backlog import MOST_BYTES, MOST_KEPT
 from vivactl.triggers.connections import MOST_CONNECTIONS
 from vivad.protocol.trigger import BODY_LIMIT
 from vivad.schedule.firing import MOST_UNFINISHED
@@ -44,8 +50,9 @@ def with_token(trigger, body=b"{}", key=None):
     return post(trigger["url"], body, headers)
 
 
-def build(conclusion, **more):
-    return json.dumps({"workflow_run": {"conclusion": conclusion, "head_branch": "main"}, **more}).encode()
+def build(conclusion, cause="push", **more):
+    run = {"conclusion": conclusion, "head_branch": "main", "event": cause}
+    return json.dumps({"workflow_run": run, **more}).encode()
 
 
 def connect(trigger):
@@ -64,9 +71,7 @@ def last(viva, name):
     return viva.call("trigger.history", id=name, limit=1)[0]
 
 
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    """With the guide's trigger."""
+def with_the_guides_trigger(tmp_path_factory):
     viva = Viva(tmp_path_factory.mktemp("triggers"))
     try:
         viva.start().member("dev")
@@ -81,11 +86,31 @@ def home(tmp_path_factory):
         viva.close()
 
 
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """For tests that may run in any order, so none of them fires `ci`."""
+    yield from with_the_guides_trigger(tmp_path_factory)
+
+
+@pytest.fixture
+def own_home(tmp_path_factory):
+    yield from with_the_guides_trigger(tmp_path_factory)
+
+
+def fired_ci(home):
+    """Its task has a commit, and so stays open."""
+    home.call("trigger.edit", id="ci", changes={"text": "date > seen && git add seen && git commit -qm Seen"})
+    assert from_github(home.ci, build("failure"), "d4")[0] == 202
+    home.wait(until(lambda: last(home, "ci")["task_id"]))
+    return last(home, "ci")
+
+
 def add(viva, name, text="true", **options):
     return viva.call("trigger.add", name=name, text=text, to="dev", no_repo=True, **options)
 
 
-def test_only_a_failed_build_fires_and_only_once(home):
+def test_only_a_failed_build_fires_and_only_once(own_home):
+    home = own_home
     ci, reads = home.ci, 'grep -q failure "$VIVA_PAYLOAD" && test "$VIVA_EVENT" = workflow_run'
     text = 'cp "$VIVA_PAYLOAD" seen && git add seen && git commit -qm Seen'
     home.call("trigger.edit", id="ci", changes={"text": text, "check": reads, "condition": reads})
@@ -111,19 +136,86 @@ def test_only_a_failed_build_fires_and_only_once(home):
 
     home.restart()
     repeat = 200, {"outcome": "repeated", "firing_id": receipt["firing_id"], "cause": None}
-    until(lambda: answered(lambda: from_github(ci, body, "d4")) == repeat)
+    assert from_github(ci, body, "d4") == repeat
     assert from_github(ci, body, "a new id") == from_github(ci, build("failure", n=2), "d4") == repeat
     assert len(home.call("trigger.history", id="ci")) == 4
+    assert from_github(ci, build("failure", "pull_request"), "from a fork's main")[1]["cause"] == "filtered"
     leak = home.finish(f"echo {ci['secret'][:9]}''{ci['secret'][9:]}")
     assert leak["summary"] == "[redacted]"
 
 
-def answered(request):
-    """The last daemon's listener may still be ending."""
-    try:
-        return request()
-    except (OSError, http.client.HTTPException):
-        return None
+def is_listener(process):
+    with suppress(psutil.Error):
+        return "vivactl.triggers" in process.cmdline()
+
+
+def listener_of(viva):
+    return until(lambda: next(filter(is_listener, psutil.Process(viva.process.pid).children()), None))
+
+
+def test_no_request_is_lost_or_repeated_while_the_daemon_is_away(stopped):
+    viva = stopped.start()
+    viva.member("dev")
+    viva.call("queue.pause")
+    hook, folder = add(viva, "hook", where=["n!=0"]), viva.home / "channels/triggers.kept"
+    kept = 202, {"outcome": "kept", "firing_id": None, "cause": None}
+
+    def send(number):
+        """With no id, so that only the listener can keep it from acting twice."""
+        return with_token(hook, json.dumps({"n": number}).encode())
+
+    def numbers():
+        fired = [it for it in viva.call("trigger.history", id="hook", limit=1000) if it["task_id"]]
+        return [json.loads((viva.home / "payloads" / it["id"] / "payload.json").read_text())["n"] for it in fired][::-1]
+
+    def door_made():
+        with suppress(FileNotFoundError):
+            return (viva.home / "channels/triggers.door").stat().st_ctime_ns
+
+    def filtered():
+        return sum(it["count"] for it in viva.call("trigger.history", id="hook", limit=1000) if not it["task_id"])
+
+    first = listener_of(viva)
+    viva.process.terminate()
+    viva.process.wait()
+    assert [send(1), send(2), from_github(hook, b'{"n": 3}', "a"), from_github(hook, b'{"n": 3}', "b")] == [kept] * 4
+    assert len(list(folder.iterdir())) == 3 and with_token(hook | {"secret": "wrong"})[0] == 401
+    (full := folder / "full.json").touch()
+    os.truncate(full, MOST_BYTES)
+    assert send(9)[0] == 503
+    full.write_text("damaged")
+    taken = min(folder.iterdir())
+    content = taken.read_bytes()
+
+    # A request that is half sent as the port changes hands, and a stream of them through a crash.
+    with connect(hook) as slow:
+        slow.sendall(f"POST /hook HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {hook['secret']}\r\n".encode())
+        door = door_made()
+        viva.start()
+        until(lambda: door_made() != door)
+        until(lambda: numbers() == [1, 2, 3])
+        slow.sendall(b'Content-Length: 8\r\n\r\n{"n": 4}')
+        assert slow.recv(12) == b"HTTP/1.1 202"
+    until(lambda: not is_listener(first))
+    taken.write_bytes(content)  # as if its answer had been lost
+    statuses, enough = [], threading.Event()
+
+    def stream():
+        while not enough.wait(0.02) and len(statuses) < MOST_KEPT - 1:
+            statuses.append(send(0)[0])
+
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(stream)
+        until(lambda: statuses or sending.done())
+        second = listener_of(viva)
+        viva.restart()
+        until(lambda: not is_listener(second))
+        enough.set()
+        sending.result()
+    assert send(5)[1]["outcome"] == "fired" and not list(folder.iterdir())
+    assert set(statuses) <= {200, 202} and (numbers(), filtered()) == ([1, 2, 3, 4, 5], len(statuses))
+    viva.call("trigger.remove", id="hook")
+    assert not listens(hook) and not viva.errors()
 
 
 def test_it_skips_and_pauses_as_a_schedule_does(home):
@@ -148,7 +240,7 @@ def test_it_skips_and_pauses_as_a_schedule_does(home):
     puppet.forbidden("trigger.present", name="ci", payload="")
     home.call("trigger.edit", id="告警 1", changes={"text": "true"})
     statuses = [with_token(alert, key=f"many {number}")[0] for number in range(MOST_UNFINISHED)]
-    assert statuses == [202] * (MOST_UNFINISHED - 1) + [200]
+    assert statuses == [202] * (MOST_UNFINISHED - 1) + [503]
     assert "send the request again" in str(home.call("why", id="告警 1"))
     home.call("stop", all=True)
     home.wait(puppet.id)
@@ -254,11 +346,11 @@ def test_what_is_refused(home):
         channel.call("trigger.run", id="ci")
 
 
-def test_a_payload_goes_with_the_logs_once_its_task_is_closed(home):
+def test_a_payload_goes_with_the_logs_once_its_task_is_closed(own_home):
+    home, kept = own_home, fired_ci(own_home)
     add(home, "quiet")
     fired = home.call("trigger.run", id="quiet", payload="[1]")
     home.wait(fired["task_id"])
-    (kept,) = (it for it in home.call("trigger.history", id="ci") if it["task_id"])
     assert (home.home / "payloads" / fired["id"] / "payload.json").read_text() == "[1]"
     home.call("config.set", key="log_retention", value="1s")
     until(lambda: not (home.home / "payloads" / fired["id"]).exists())
@@ -266,9 +358,9 @@ def test_a_payload_goes_with_the_logs_once_its_task_is_closed(home):
     home.call("trigger.remove", id="quiet")
 
 
-def test_an_export_has_no_secret_and_remembers_deliveries(home, stopped):
+def test_an_export_has_no_secret_and_remembers_deliveries(own_home, stopped):
+    home, first = own_home, fired_ci(own_home)
     ci, folder = home.ci, home.root / "export"
-    (first,) = (it for it in home.call("trigger.history", id="ci") if it["task_id"])
     home.call("export", path=str(folder))
     kept = [*folder.rglob("*"), *home.home.glob("vivad.db*"), *home.home.glob("logs/*")]
     assert [path for path in kept if path.is_file() and ci["secret"].encode() in path.read_bytes()] == []

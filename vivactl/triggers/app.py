@@ -15,23 +15,25 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from vivactl.client import Client, Refusal
+from vivactl.client import Refusal
+from vivactl.triggers.backlog import Backlog
 from vivactl.triggers.proof import payload_of, proof_of
 from vivad.model.trigger import EVENT
-from vivad.protocol.trigger import BODY_LIMIT, DELIVERY_LENGTH, PRESENT, Presented, Receipt
+from vivad.protocol.trigger import BODY_LIMIT, DELIVERY_LENGTH, Presented, Receipt
 
 SENDING_SECONDS = 10
-_ANSWER_SECONDS = 8  # GitHub waits for 10
 _NOBODYS = secrets.token_hex(24)  # so that an unknown name costs the same time as a wrong secret
 _LATER = {"Retry-After": "60"}
+# The skips that the owner did not ask for. The sender must show them as failures.
+_NOT_TAKEN = {"overlap": "Too many of this trigger's requests wait.", "error": "The task could not start."}
 
 
-def build(secrets_file: Path) -> Starlette:
-    route = Route("/{name:path}", partial(_receive, secrets_file), methods=["POST"])
+def build(secrets_file: Path, backlog: Backlog) -> Starlette:
+    route = Route("/{name:path}", partial(_receive, secrets_file, backlog), methods=["POST"])
     return Starlette(routes=[route], exception_handlers={HTTPException: _refuse})
 
 
-async def _receive(secrets_file: Path, request: Request) -> Response:
+async def _receive(secrets_file: Path, backlog: Backlog, request: Request) -> Response:
     name, headers, body = request.path_params["name"].removesuffix("/"), request.headers, await _body(request)
     if not (proof := proof_of(_secrets(secrets_file).get(name, _NOBODYS), headers, body)):
         raise _unauthorized()
@@ -41,10 +43,12 @@ async def _receive(secrets_file: Path, request: Request) -> Response:
         raise HTTPException(400, "X-GitHub-Event is no event's name. Send one word, such as workflow_run.")
     if len(delivery or "") > DELIVERY_LENGTH:
         raise HTTPException(400, f"The delivery's id is too long. Send {DELIVERY_LENGTH} characters at most.")
-    receipt = await _present(Presented(name, payload_of(body), proof == "signature", delivery, event))
+    receipt = await _present(backlog, Presented(name, payload_of(body), proof == "signature", delivery, event))
     if receipt.outcome == "too_many":
         raise HTTPException(429, "This trigger has had too many requests. Send it again in a minute.", _LATER)
-    return JSONResponse(msgspec.to_builtins(receipt), 202 if receipt.outcome in ("fired", "checking") else 200)
+    if receipt.cause in _NOT_TAKEN:
+        raise HTTPException(503, f"{_NOT_TAKEN[receipt.cause]} See `vivactl why`, and send it again.", _LATER)
+    return JSONResponse(msgspec.to_builtins(receipt), 200 if receipt.outcome in ("skipped", "repeated") else 202)
 
 
 async def _body(request: Request) -> bytes:
@@ -64,19 +68,15 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-async def _present(request: Presented) -> Receipt:
-    def ask() -> Receipt:
-        with Client(patience=_ANSWER_SECONDS) as client:
-            return client.ask(PRESENT, request)
-
+async def _present(backlog: Backlog, request: Presented) -> Receipt:
     try:
-        return await asyncio.wait_for(asyncio.to_thread(ask), _ANSWER_SECONDS)
+        return await backlog.present(request)
     except Refusal as refusal:
         if refusal.code == "NOT_FOUND":
             raise _unauthorized() from None
         print(f"{request.name}: {refusal.message}", file=sys.stderr)
-    except TimeoutError:
-        print(f"{request.name}: the daemon did not answer in time", file=sys.stderr)
+    except OSError as error:
+        print(f"{request.name}: {error}", file=sys.stderr)
     raise HTTPException(503, "The request may not be on record. Send it again, under the same id.", _LATER)
 
 

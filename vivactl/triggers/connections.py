@@ -13,6 +13,15 @@ class Connection(H11Protocol):
     """Each has a deadline, and when there are too many, the one that has waited longest makes room."""
 
     _deadlines: ClassVar[dict["Connection", asyncio.TimerHandle]] = {}  # the nearest first
+    _finishing: ClassVar[bool] = False
+
+    @classmethod
+    async def finish_all(cls) -> None:
+        """Each may have one more answer. uvicorn would close one whose request it has not read yet."""
+        cls._finishing = True
+        await asyncio.sleep(0.1)  # One that was just accepted is not known yet.
+        while cls._deadlines:
+            await asyncio.sleep(0.1)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -23,6 +32,8 @@ class Connection(H11Protocol):
     def on_response_complete(self) -> None:
         if self._forget():
             self._begin()
+        if self._finishing:
+            self.transport.close()
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import random
 import secrets
 import shlex
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import quote
@@ -14,7 +15,7 @@ from vivad.model.home import Home
 from vivad.model.redaction import MASK
 from vivad.policy.ports import POOL, is_free
 from vivad.protocol.channel import Greeting
-from vivad.protocol.trigger import TRIGGERS, Listening
+from vivad.protocol.trigger import KEPT, TRIGGERS, Listening
 from vivad.schedule import queries
 from vivad.store.store import Store
 from vivad.system.background import Background
@@ -112,6 +113,7 @@ class TriggerAccess:
             write_private(self._secrets, kept)
         if not kept:
             await self.channels.stop(TRIGGERS)
+            shutil.rmtree(self._secrets.with_name(KEPT), ignore_errors=True)
 
     async def _start(self, port: int) -> None:
         await self.channels.start(TRIGGERS, Listening(port, str(self._secrets)))

@@ -1,17 +1,15 @@
 """Keeps each channel that the owner has started running, with this daemon and with the next."""
 
 import asyncio
-import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
-from subprocess import PIPE
 from typing import Any
 
 import msgspec
 import structlog
 
+from vivad.channels.process import ChannelProcess
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.protocol.channel import Channel, Config, Greeting
@@ -21,15 +19,12 @@ from vivad.system.component import component
 from vivad.system.environment import allowed
 from vivad.system.private import replace_privately
 
-_TO_START = 60  # seconds
-_TO_END = 5
-_LONGEST_PAUSE = 60  # between two starts of a channel that keeps ending
-_LOG_LIMIT = 5 * 2**20
+_LONGEST_PAUSE = 60  # seconds between two starts of a channel that keeps ending
 
 
 @component
 class Channels:
-    """A channel is on while its file exists. Its process ends when its standard input does, so also with the daemon."""
+    """A channel is on while its file exists. Its process knows by its standard input that the daemon has let go."""
 
     home: Home
     environ: dict[str, str]
@@ -68,7 +63,7 @@ class Channels:
                 try:
                     self.save(channel, config)
                 except OSError:
-                    await _end_process(process)
+                    await process.end(self.background.stopping.is_set())
                     raise
             except (VivaError, OSError):
                 self._take_up(channel)
@@ -108,7 +103,7 @@ class Channels:
         self.problems.pop(channel.name, None)
         self.close_socket(channel)
 
-    async def _keep(self, channel: Channel[Any], process: asyncio.subprocess.Process | None) -> None:
+    async def _keep(self, channel: Channel[Any], process: ChannelProcess | None) -> None:
         pause = 0.1
         while True:
             began = time.monotonic()
@@ -127,35 +122,22 @@ class Channels:
             finally:
                 self.running.discard(channel.name)
                 if process:
-                    await _end_process(process)
+                    await process.end(self.background.stopping.is_set())
             self.problems[channel.name], process = problem, None
             structlog.get_logger().warning("channel.ended", channel=channel.name, cause=problem.problem)
             pause = 0.1 if time.monotonic() - began > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
             await asyncio.sleep(pause)
 
-    async def _launch(self, channel: Channel[Config], config: Config) -> asyncio.subprocess.Process:
+    async def _launch(self, channel: Channel[Config], config: Config) -> ChannelProcess:
         self.home.channels.mkdir(0o700, exist_ok=True)
         env = allowed(self.environ) | {"VIVA_SOCKET": str(self.open_socket(channel))}
-        path = self._log(channel)
-        with path.open("wb" if path.exists() and path.stat().st_size > _LOG_LIMIT else "ab") as log:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-EP", "-m", channel.module, channel.name),
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=log,
-                cwd="/",
-                env=env,
-                start_new_session=True,
-            )
-        assert process.stdin
-        assert process.stdout
-        process.stdin.write(msgspec.json.encode(config) + b"\n")
+        process = ChannelProcess(channel, env, self._log(channel))
         try:
-            greeting = await _greeting(process.stdout) or self._ended(channel, None)
+            greeting = await process.greeting(config) or self._ended(channel, None)
             if greeting.problem:
                 raise VivaError("UNAVAILABLE", greeting.problem, greeting.hint)
         except BaseException:
-            await _end_process(process)
+            await process.end(self.background.stopping.is_set())
             raise
         return process
 
@@ -168,24 +150,3 @@ class Channels:
 
     def _log(self, channel: Channel[Any]) -> Path:
         return self.home.log.with_name(f"{channel.name}.log")
-
-
-async def _greeting(output: asyncio.StreamReader) -> Greeting | None:
-    """Passes over what a library prints as it is imported."""
-    with suppress(TimeoutError, ValueError):
-        async with asyncio.timeout(_TO_START):
-            async for line in output:
-                with suppress(msgspec.DecodeError):
-                    return msgspec.json.decode(line, type=Greeting)
-    return None
-
-
-async def _end_process(process: asyncio.subprocess.Process) -> None:
-    assert process.stdin
-    process.stdin.close()
-    try:
-        await asyncio.wait_for(process.wait(), _TO_END)
-    except TimeoutError:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()

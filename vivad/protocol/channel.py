@@ -19,6 +19,7 @@ class Channel(Generic[Config]):
     may: Mapping[Command[Any, Any], set[str]]  # all that it may ask, each with the arguments that it may give
     agents_only: bool = False  # its text never goes to a worker that would run it as a command
     confined_only: bool = False  # it names only registered repositories, and steers no run that was let out
+    lingers: float = 0  # seconds that its process outlives the daemon, unless the next one's relieves it
 
 
 class Greeting(Struct):

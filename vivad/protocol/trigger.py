@@ -12,6 +12,9 @@ from vivad.protocol.schedule import Edit, FiringView, NamedTerms, ScheduleStatus
 
 BODY_LIMIT = 2**20
 DELIVERY_LENGTH = 255
+LINGERING = 600  # seconds
+KEPT = "triggers.kept"  # beside the secrets: the requests that wait for the daemon
+DOOR = "triggers.door"  # and the socket at which the port is passed on
 _NAME = cli(positional=True, metavar="NAME", complete="trigger.list:name")
 _Port = Annotated[int, Meta(ge=1, le=65535)]
 _Filters = Annotated[list[Annotated[str, Meta(max_length=500)]], Meta(max_length=50)]
@@ -57,10 +60,11 @@ class Presented(Arguments):
         None
     )
     event: Annotated[str, Meta(pattern=EVENT)] | None = None
+    kept: Annotated[bool, about("It was accepted while the daemon was away, so no rate limit applies.")] = False
 
 
 class Receipt(Struct):
-    outcome: Literal["fired", "checking", "skipped", "repeated", "too_many"]
+    outcome: Literal["fired", "checking", "kept", "skipped", "repeated", "too_many"]
     firing_id: str | None = None
     cause: str | None = None  # of a skip. Its reason may name the owner's files, so the sender does not get that
 
@@ -116,4 +120,4 @@ PRESENT = Command(
     "trigger.present", Presented, Receipt, "For the triggers' own process: put a request on record.", changes=True
 )
 
-TRIGGERS = Channel("triggers", "vivactl.triggers", Listening, every_argument(PRESENT))
+TRIGGERS = Channel("triggers", "vivactl.triggers", Listening, every_argument(PRESENT), lingers=LINGERING)

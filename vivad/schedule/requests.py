@@ -48,7 +48,7 @@ class TriggerRequests:
         assert isinstance(trigger.rule, OnRequest)
         store, refusal = self.store, self._refusal(trigger, trigger.rule, request)
         filtered = refusal[1] if refusal and refusal[0] == "filtered" else None
-        if not self._has_room(trigger, not filtered):
+        if not (request.kept or self._has_room(trigger, not filtered)):
             return Receipt("too_many")
         # Under another event's name, which no signature covers, some would pass. Only those need to be remembered.
         remembered = not filtered or (request.signed and not trigger.rule.unmet(request.payload))
