@@ -142,7 +142,7 @@ def test_a_night_in_chinese(viva, hook):
 
     with requests.Session() as browser:
         browser.trust_env = False
-        root = browser.get(viva.call("web.start", port=0)["url"]).url
+        root = browser.get(viva.call("web.start", port=0)["url"]).url.partition("#")[0]
         for path in ("", "new", "land", "schedules", "spending", f"tasks/{runs['返工']['task_id']}", "tasks/x"):
             assert_chinese(viva, text_of(browser.get(root + path).text), "交办")
     viva.call("web.stop")

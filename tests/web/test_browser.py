@@ -1,15 +1,18 @@
 """A whole morning in Chromium, at a desk and on a phone."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from support.browser import DESKTOP, PHONE, chromium
 from support.harness import git, until
+from support.servers import fetch
 from web.night import HOSTILE, live_a_night, open_shop
 
 expect.set_options(timeout=90_000)
@@ -56,6 +59,7 @@ def test_a_whole_morning(viva, repo, tmp_path, device):
     options = PHONE | {"color_scheme": "dark"} if device == "phone" else DESKTOP
     with chromium(tmp_path) as browser, opened(browser, url, **options) as page:
         assert "token" not in page.url
+        assert "key" not in page.evaluate("location.href")
         expect(page.locator("#nothing")).to_be_visible()
         background = page.evaluate("getComputedStyle(document.body).backgroundColor")
         assert background == ("rgb(18, 20, 24)" if device == "phone" else "rgb(246, 245, 241)")
@@ -73,6 +77,7 @@ def test_a_whole_morning(viva, repo, tmp_path, device):
             visit_another_port(viva, page, ids["failed"])
             viva.call("web.revoke")
             page.wait_for_selector("text=Open your link")
+            expect(page.locator("article")).to_have_count(0)
     assert "Traceback" not in (viva.home / "logs/web.log").read_text()
 
 
@@ -213,8 +218,12 @@ def outlast_the_daemon(viva, page, task):
     expect(page.locator("#link")).to_have_text("Live")
     viva.kill()
     expect(page.locator("#link")).to_have_text("Reconnecting…")
+    caught = stand_in_on_the_port(page)
     viva.start().call("task.edit", id=task, title="Upgrade, take two")
     expect(page.locator("h3")).to_have_text("Upgrade, take two")
+    with closing(HTTPConnection(urlsplit(page.url).netloc)) as again:
+        again.request("GET", caught[0], headers=caught[1])
+        assert again.getresponse().status == 401
     expect(page.locator("#link")).to_have_text("Live")
     expect(note).to_have_value("Half a thought")
     expect(note).to_be_focused()
@@ -226,27 +235,46 @@ def outlast_the_daemon(viva, page, task):
     expect(note).to_have_value("Half a thought")
 
 
-def visit_another_port(viva, page, task):
-    """An agent's server on localhost gets no cookie, and cannot send a form even if it knows where to."""
-    root, heard = page.url.partition("/tasks/")[0], []
-    form = f'<form method=post action="{root}/do/close"><input name=id value={task}><input name=once value=1>'
-
+@contextmanager
+def another_server(text, port=0):
     class Server(BaseHTTPRequestHandler):
         def do_GET(self):
-            heard.append(self.headers)
+            server.heard.append((self.path, dict(self.headers)))
             self.send_response(200)
             self.send_header("Content-Type", "text/html")
             self.end_headers()
-            self.wfile.write(f"{form}<button>Win</button></form>".encode())
+            self.wfile.write(text.encode())
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with ThreadingHTTPServer(("127.0.0.1", port), Server) as server:
+        server.heard = []
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def stand_in_on_the_port(page):
+    """Another server has the port while Viva is down. The open page takes nothing from it. Returns a request to it."""
+    port = urlsplit(page.url).port
+    until(lambda: not fetch(port))
+    with another_server("<main id=main>Not Viva</main>", port) as server:
+        until(lambda: page.wait_for_timeout(10) or len(server.heard) > 1)
+    expect(page.locator("#link")).to_have_text("Reconnecting…")
+    assert page.evaluate("localStorage.secretKey") not in str(server.heard)
+    assert server.heard[0][1]["Cookie"]
+    return server.heard[0]
+
+
+def visit_another_port(viva, page, task):
+    """An agent's server on localhost gets no cookie, and cannot send a form even if it knows where to."""
+    root = page.url.partition("/tasks/")[0]
+    form = f'<form method=post action="{root}/do/close"><input name=id value={task}><input name=once value=1>'
+    with another_server(f"{form}<button>Win</button></form>") as server:
         page.evaluate(f"location.assign('http://127.0.0.1:{server.server_port}/')")
         button(page, "Win").click()
         expect(page.locator("body")).to_contain_text("did not come from Viva's own page")
-        server.shutdown()
-    assert {(each["Cookie"], root.rpartition("/")[2] in str(each)) for each in heard} == {(None, False)}
+    assert {(each.get("Cookie"), root.rpartition("/")[2] in str(each)) for _, each in server.heard} == {(None, False)}
     assert viva.call("task.show", id=task)["status"] == "open"
+    page.context.clear_cookies()
     page.goto(root.rpartition("/")[0], wait_until="commit")  # the bare address
     until(lambda: page.wait_for_timeout(10) or page.url == f"{root}/")
     expect(page.locator("#link")).to_have_text("Live")

@@ -32,7 +32,8 @@ class Visitor:
         self.port, self.cookie = link["port"], None
         self.entry = f"/?{urlsplit(link['url']).query}"
         welcome = self.request(self.entry)
-        self.root, self.cookie = welcome.headers["Location"], welcome.headers["Set-Cookie"].partition(";")[0]
+        self.root, _, self.key = welcome.headers["Location"].partition("#key=")
+        self.cookie = welcome.headers["Set-Cookie"].partition(";")[0]
 
     def request(self, path, body=None, **headers):
         origin = None if body is None else f"http://127.0.0.1:{self.port}"
@@ -74,6 +75,7 @@ def test_only_the_owner_gets_in(viva):
     owner = Visitor(link)
     root, form = owner.root, (f"{owner.root}do/dismiss", "")  # A form that gets through is refused as empty: 400.
     assert link["remote_url"] == f"https://{REMOTE}{owner.entry}"
+    seal = owner.request(root).headers["Viva-Seal"]
     for request, headers, status in [
         ((root,), {}, 200),
         ((root,), {"Host": "localhost:9000"}, 200),
@@ -87,6 +89,7 @@ def test_only_the_owner_gets_in(viva):
         ((root,), {"Cookie": owner.cookie[:-1]}, 401),
         ((f"{root}events?after=0",), {"Cookie": None}, 401),
         (("/",), {}, 401),
+        (("/",), {"Viva_Proof": owner.key}, 401),
         (("/?token=%E4%BD%A0",), {}, 401),
         ((f"/static/..{root}",), {"Cookie": None}, 404),
         (("/static/viva.css",), {"Cookie": None}, 200),
@@ -111,6 +114,8 @@ def test_only_the_owner_gets_in(viva):
         assert answer.headers["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")
         if status in (401, 403) or "Cookie" in headers:
             assert root.strip("/") not in answer.text + str(answer.headers)
+            assert seal not in answer.text + str(answer.headers)
+        assert owner.key not in answer.text + str(answer.headers)
     cookie = owner.request(owner.entry, Host=REMOTE).headers["Set-Cookie"]
     assert {"HttpOnly", "Secure", f"Path={root}"} <= set(cookie.split("; "))
 

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp
 from vivactl.client import Refusal
 from vivactl.web.actions import ACTIONS
 from vivactl.web.forms import receiver
-from vivactl.web.guard import ASSETS, Guard, root_of
+from vivactl.web.guard import ASSETS, Guard, root_of, seal_of
 from vivactl.web.pages import Pages
 from vivactl.web.site import Site
 from vivactl.web.stream import Stream
@@ -19,7 +19,7 @@ from vivad.protocol.web import WebConfig
 
 
 def application(config: WebConfig) -> ASGIApp:
-    site = Site(root_of(config))
+    site = Site(root_of(config), seal_of(config))
     pages = Pages(site)
     routes = [
         Route("/", pages.overview),

@@ -29,8 +29,8 @@ _STATUS = {"NOT_FOUND": 404, "FORBIDDEN": 403, "CONFLICT": 409, "TOO_LARGE": 413
 class Site:
     """All files are read at the start, so that an upgrade cannot mix two versions."""
 
-    def __init__(self, root: str) -> None:
-        self.root = root
+    def __init__(self, root: str, seal: str) -> None:
+        self.root, self._seal = root, seal
         self._said: dict[str, str] = {}
         static = _HERE / "static"
         styles = [_HERE.parent / "report/page.css", static / "live.css", static / "diff.css"]
@@ -61,6 +61,7 @@ class Site:
         """With the journal's `seq` from before it was read, the page follows the events after that."""
         shared = {
             "root": self.root,
+            "seal": self._seal,
             "here": quote(request.scope["path"]),
             "once": os.urandom(12).hex(),
             "said": self._said.get(request.query_params.get("said", "")),
@@ -81,8 +82,9 @@ class Site:
             return Response(status_code=404)
         return self.page(request, "refused.html", status_of(refusal), refusal=refusal, typed=typed)
 
-    def locked(self) -> Response:
-        return HTMLResponse(self._templates["locked.html"].render(), 401)
+    def locked(self, challenge: str) -> Response:
+        page = self._templates["locked.html"].render(challenge=challenge)
+        return HTMLResponse(page, 401, {"Viva-Challenge": challenge})
 
     async def asset(self, request: Request) -> Response:
         if not (found := self._assets.get(request.path_params["name"])):

@@ -4,7 +4,7 @@
 const main = document.getElementById("main");
 const link = document.getElementById("link");
 const said = document.getElementById("said");
-const root = (localStorage.root = document.body.dataset.root);
+const { root } = document.body.dataset;
 const [MOST_ENTRIES, MOST_CHARACTERS] = [2000, 100_000]; // of a transcript
 const [SHARE, BURST, LONGEST_REST] = [1 / 8, 20_000, 10_000]; // of the time that goes to reading the page again; ms
 const IN_PASSING = 1000; // ms: a page that is left sooner causes no fetch
@@ -48,6 +48,7 @@ function connect() {
 function lost() {
   source?.close();
   followed = null;
+  if (!main.dataset.seq) return;
   showLink("lost");
   clearTimeout(retry);
   pause = Math.min(pause * 1.5 + 200, 5000);
@@ -91,7 +92,7 @@ async function refresh(afterAction = false) {
 
 function ask(look, method = "GET") {
   const have = [...main.querySelectorAll("[data-keep]")].map((each) => each.dataset.keep).join(" ");
-  return fetch(location.href, { method, headers: { "Viva-Have": have, "Viva-Look": look } });
+  return askViva(location.href, { method, headers: { "Viva-Have": have, "Viva-Look": look } });
 }
 
 // No event tells of a push by somebody else, or of an edit in a worktree. A fetch is slow, so events do not wait for it.
@@ -104,7 +105,6 @@ function comeIntoSight() {
 
 async function readAgain(afterAction) {
   const response = await ask(afterAction ? "local" : "news");
-  if (response.status === 401) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (page.body.dataset.version !== document.body.dataset.version || page.documentElement.lang !== document.documentElement.lang) {
@@ -122,8 +122,7 @@ async function send(form, button) {
   for (const each of busy) each.setAttribute("aria-busy", "true");
   try {
     const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
-    const response = await fetch(url, { method: "POST", body, headers: { Accept: "application/json" } });
-    if (response.status === 401) return location.reload();
+    const response = await askViva(url, { method: "POST", body, headers: { Accept: "application/json" } });
     const answer = await response.json();
     if (response.ok) {
       drafts.forget(form);
@@ -136,7 +135,7 @@ async function send(form, button) {
     form.elements.once.value += "+";
     if (main.dataset.seq) refresh(true);
   } catch {
-    say(link.dataset.unsent, true);
+    if (!link.hidden) say(link.dataset.unsent, true);
   } finally {
     for (const each of busy) each.removeAttribute("aria-busy");
   }
@@ -152,6 +151,12 @@ addEventListener("submit", (event) => {
 addEventListener("click", (event) => event.detail > 1 && event.target.closest("button, .button") && event.preventDefault());
 said.addEventListener("click", () => getSelection().isCollapsed && say(""));
 document.addEventListener("visibilitychange", comeIntoSight);
+addEventListener("signedout", () => {
+  main.replaceChildren(document.getElementById("signed-out").content.cloneNode(true));
+  delete main.dataset.seq;
+  link.hidden = true;
+  document.title = "Viva";
+});
 addEventListener("online", connect);
 addEventListener("pagehide", () => source?.close());
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
