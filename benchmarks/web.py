@@ -61,7 +61,10 @@ def main():
         viva.call("stop", id=sleeper)
         batch(viva, WORK, 90, repo=[str(repo)], check="true")
         drain(viva)
-        load(page, url)
+        page.wait_for_timeout(3000)
+        first = [load(page, url) for _ in range(7)]
+        figure = f"{statistics.median(first):.0f} ms, at most {max(first):.0f}"
+        report("the first page, with 100 branches to merge", figure, "300 ms")
         busy_night(viva, page, large)
 
 
@@ -76,6 +79,12 @@ def busy_night(viva, page, task):
         page.wait_for_timeout(200)
     share = (sum(process.cpu_times()[:4]) - before) / (time.monotonic() - began)
     report("the daemon, with five events a second and that page open", f"{share:.0%} of a core")
+    delays = [on_screen(viva, page, task, f"After {number}.") for number in range(11)]
+    report(
+        "an event on screen, right after those",
+        f"{statistics.median(delays):.0f} ms, at most {max(delays):.0f}",
+        "200 ms",
+    )
 
 
 def load(page, url):

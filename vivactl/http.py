@@ -13,10 +13,13 @@ from vivactl.client import Refusal
 
 def listen(port: int) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", port))
+        server = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         cause = "another program is using it" if error.errno == errno.EADDRINUSE else error.strerror
         raise Refusal("UNAVAILABLE", f"port {port} cannot be opened: {cause}", "Give another with --port.") from None
+    # asyncio sets this only if a socket names its protocol. Without it, a short body waits 40 ms behind its headers.
+    server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return server
 
 
 def serve_http(app: ASGIApp, port: int, ready: Callable[[], object]) -> None:

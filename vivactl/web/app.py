@@ -10,6 +10,7 @@ from vivactl.client import Refusal
 from vivactl.web.actions import ACTIONS
 from vivactl.web.forms import receiver
 from vivactl.web.guard import ASSETS, Guard, root_of, seal_of
+from vivactl.web.latest import Latest
 from vivactl.web.pages import Pages
 from vivactl.web.site import Site
 from vivactl.web.stream import Stream
@@ -20,7 +21,7 @@ from vivad.protocol.web import WebConfig
 
 def application(config: WebConfig) -> ASGIApp:
     site = Site(root_of(config), seal_of(config))
-    pages = Pages(site)
+    pages = Pages(site, Latest())
     routes = [
         Route("/", pages.overview),
         Route("/tasks", pages.tasks),

@@ -103,7 +103,13 @@ class Guard:
     def _with_cookie(self, response: Response, secure: bool) -> Response:
         # Not `strict`, which would keep it back when the link is opened from another application's page.
         response.set_cookie(
-            self._name, self._value, _COOKIE_SECONDS, path=f"{self._root}/", secure=secure, httponly=True, samesite="lax"
+            self._name,
+            self._value,
+            _COOKIE_SECONDS,
+            path=f"{self._root}/",
+            secure=secure,
+            httponly=True,
+            samesite="lax",
         )
         return response
 

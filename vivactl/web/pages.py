@@ -1,18 +1,19 @@
 """What each page asks the daemon. These run in threads."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from vivactl.client import Client
 from vivactl.report.page import about
+from vivactl.web.latest import Latest
 from vivactl.web.site import Site, look_asked
 from vivactl.web.stream import last_seq
 from vivactl.web.transcript import GLIMPSE, MOST_FOLLOWED, tail_of
 from vivad.protocol import account, member, repo, schedule, task
 from vivad.protocol.land import LAND, Landing
-from vivad.protocol.report import REPORT, Period
 from vivad.protocol.status import STATUS
 
 LISTED = 100
@@ -21,14 +22,21 @@ LISTED = 100
 @dataclass
 class Pages:
     site: Site
+    latest: Latest
 
     def overview(self, request: Request) -> Response:
-        period = Period(look=look_asked(request))
+        """The script asks with HEAD for a whole reading, which is slow, and then with GET for the page."""
+        look = look_asked(request)
         with Client() as client:
-            seq, report, status = last_seq(client), client.ask(REPORT, period), client.ask(STATUS)
+            if request.method == "HEAD":
+                self.latest.whole(client, look)
+                return Response()
+            seq, report, partial = self.latest.at_once(client) if look == "news" else self.latest.whole(client, look)
+            status = client.ask(STATUS)
             live = [run.id for entry in report.working for run in entry.runs if not run.finished_at]
             tails = {id: tail_of(client, id, GLIMPSE) for id in live[:MOST_FOLLOWED]}
-        return self.site.page(request, "overview.html", seq=seq, **about(report), now=status, tails=tails)
+        values: dict[str, Any] = about(report) | {"now": status, "tails": tails, "partial": partial}
+        return self.site.page(request, "overview.html", seq=seq, **values)
 
     def tasks(self, request: Request) -> Response:
         closed = "closed" in request.query_params

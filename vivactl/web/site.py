@@ -3,7 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import quote
 
 from markupsafe import Markup
@@ -94,8 +94,7 @@ class Site:
 
 def look_asked(request: Request) -> Look:
     """No page waits for the network. Its script asks for a fetch once it is on screen, and for less at each event."""
-    asked = request.headers.get("Viva-Look")
-    return "remote" if asked == "remote" else "news" if asked == "news" else "local"
+    return next((look for look in get_args(Look) if look == request.headers.get("Viva-Look")), "brief")
 
 
 def sentence(message: str) -> str:

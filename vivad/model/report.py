@@ -11,7 +11,8 @@ from vivad.model.notice import Notice
 from vivad.model.standing import OnBase
 from vivad.model.task_result import Hold, State
 
-Look = Literal["remote", "local", "news"]  # how far a report goes for its facts from git
+Look = Literal["remote", "local", "brief", "news"]  # how far a report goes for its facts from git
+BUSY_NIGHT = 30  # entries, above which a page does not wait for a look at them all
 Section = Literal["ready", "held", "failed", "questions", "working", "done"]
 
 

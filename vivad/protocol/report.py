@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from vivad.model.options import Arguments, about
-from vivad.model.report import Look, Report
+from vivad.model.report import BUSY_NIGHT, Look, Report
 from vivad.protocol.command import Command, cli
 
 
@@ -15,7 +15,10 @@ class Period(Arguments):
     task: Annotated[str | None, about("Only this task's entries, however old."), cli(hidden=True)] = None
     look: Annotated[
         Look,
-        about("`local` fetches nothing. `news` also asks git only about work whose records or base have changed."),
+        about(
+            "`local` fetches nothing. `news` also asks git only about work whose records or base have changed. "
+            f"`brief` is `news` above {BUSY_NIGHT} entries, and else `local`."
+        ),
         cli(hidden=True),
     ] = "remote"
 

@@ -10,7 +10,7 @@ from vivad.git.git import one_moment
 from vivad.model.errors import VivaError
 from vivad.model.moments import parse_duration, parse_moment
 from vivad.model.record import stamp
-from vivad.model.report import Look, Report
+from vivad.model.report import BUSY_NIGHT, Look, Report
 from vivad.model.zones import find_zone
 from vivad.report.branches import Branches, Looked
 from vivad.report.forecasts import forecasts
@@ -47,7 +47,8 @@ class Reports:
         else:
             night = await self.store.read_aside(lambda db: read_night(db, report, waiting, secrets, carry_over))
         merges = Merges(self.store)
-        earlier = self._looked if look == "news" and not (task_id or patches) else {}
+        only_news = look == "news" or (look == "brief" and len(night) > BUSY_NIGHT)
+        earlier = self._looked if only_news and not (task_id or patches) else {}
         branches = Branches(self.store, merges, secrets, patches, earlier)
         with one_moment():
             await asyncio.gather(*map(branches.look_at, sorted(night, key=lambda work: not work.to_merge)))

@@ -6,11 +6,13 @@ const link = document.getElementById("link");
 const said = document.getElementById("said");
 const { root } = document.body.dataset;
 const [MOST_ENTRIES, MOST_CHARACTERS] = [2000, 100_000]; // of a transcript
-const [SHARE, BURST, LONGEST_REST] = [1 / 8, 20_000, 10_000]; // of the time that goes to reading the page again; ms
+const [SHARE, BURST, LONGEST_REST] = [1 / 4, 20_000, 10_000]; // of the time that goes to reading the page again; ms
+const WHOLE_SHARE = 1 / 12; // the same for the whole report, where a busy night's page is renewed task by task
 const IN_PASSING = 1000; // ms: a page that is left sooner causes no fetch
-let source, followed, retry, fading, endRest, lingering;
+let source, followed, retry, fading, endRest, lingering, completing;
 let restUntil = -Infinity;
 let pause = 0;
+let wholeTook = 0; // ms
 let refreshing = false;
 let due = null; // {afterAction}, if the page must be read again
 
@@ -103,6 +105,15 @@ function comeIntoSight() {
   lingering = setTimeout(() => ask("remote", "HEAD").then(() => refresh(), lost), IN_PASSING);
 }
 
+function completeLater() {
+  if (completing || !main.hasAttribute("data-partial")) return;
+  completing = setTimeout(async () => {
+    const began = performance.now();
+    await ask("news", "HEAD").then(() => void refresh(), lost);
+    [wholeTook, completing] = [performance.now() - began, null];
+  }, Math.min(Math.max(wholeTook / WHOLE_SHARE, IN_PASSING), LONGEST_REST));
+}
+
 async function readAgain(afterAction) {
   const response = await ask(afterAction ? "local" : "news");
   if (!response.ok) throw new Error(response.statusText);
@@ -114,6 +125,7 @@ async function readAgain(afterAction) {
   drafts.keepThrough(() => morph(main, page.getElementById("main"), afterAction));
   dispatchEvent(new Event("refreshed"));
   if (followed !== runsShown()) connect();
+  completeLater();
 }
 
 async function send(form, button) {
