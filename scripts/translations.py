@@ -8,8 +8,10 @@ Edit vivad/model/locale/zh/LC_MESSAGES/viva.po, run this again, and commit viva.
 import ast
 import io
 import json
+import re
 import sys
-from itertools import product
+from collections import defaultdict
+from itertools import chain, product
 from pathlib import Path
 from string import Formatter
 from typing import get_args, get_type_hints
@@ -18,7 +20,8 @@ from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po, write_po
 from jinja2 import Environment, nodes
 
-from vivad.model import candidate, causes, execution, knowledge, notice, task_result, work
+from vivad.model import candidate, causes, check, execution, knowledge, notice, task_result, work
+from vivad.model.moments import WEEKDAYS
 from vivad.model.retelling import CONTEXT, KINDS
 from vivad.protocol.schedule import FiringView, ScheduleView
 
@@ -26,12 +29,28 @@ ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "vivad/model/locale/zh/LC_MESSAGES/viva.po"
 COMPILED = SOURCE.with_suffix(".mo")
 MARKS = ("tr", "trn", "trc", "marked", "english")
+# A refusal made here can end a run or answer a button, so its message and hint count as marked with `english`.
+REFUSING = [
+    *(
+        f"vivad/{it}/"
+        for it in ["delivery", "git", "runs", "sandbox", "schedule", "terminals", "worktrees", "agents/workers"]
+    ),
+    *(f"vivad/policy/{it}.py" for it in ["budget", "defaults", "dependencies", "order_terms", "ports"]),
+    *(f"vivad/model/{it}.py" for it in ["cron", "hosts", "memory", "moments", "schedule_rules", "team", "zones"]),
+    *(f"vivad/api/{it}.py" for it in ["origins", "requests", "roster", "vetting"]),
+    *(
+        f"vivad/api/handlers/{it}.py"
+        for it in ["existing", "land", "logs", "member", "repo", "schedule", "task", "why", "worktree"]
+    ),
+    *("vivad/agents/members.py", "vivad/maintenance/repo_check.py", "vivad/report/"),
+]
 # The codes that people are shown.
 CODES = [
     candidate.HoldingKind,
     candidate.ShownKind,
     causes.Attention,
     causes.FailureReason,
+    check.Conclusion,
     execution.Status,
     knowledge.EntryKind,
     notice.NoticeKind,
@@ -47,10 +66,11 @@ def extract():
     found = {}
     for path in sorted(path for top in ("vivad", "vivactl") for path in (ROOT / top).rglob("*.*")):
         if path.suffix in (".py", ".html"):
+            name, source = str(path.relative_to(ROOT)), path.read_text("utf-8")
             read = in_python if path.suffix == ".py" else in_template
-            for key in read(path.read_text("utf-8")):
-                found.setdefault(key, {})[str(path.relative_to(ROOT))] = None
-    for code in (code for kind in CODES for code in get_args(kind)):
+            for key in (*read(source), *(in_refusals(source) if name.startswith(tuple(REFUSING)) else ())):
+                found.setdefault(key, {})[name] = None
+    for code in (*(code for kind in CODES for code in get_args(kind)), *map(str.title, WEEKDAYS)):
         found.setdefault((CONTEXT, code, None), {"scripts/translations.py": None})
     for failure in json.loads((ROOT / "config/failures.json").read_text("utf-8"))["failures"]:
         if "cause" in failure:
@@ -69,6 +89,32 @@ def in_python(source):
                 yield from _key(mark, [each.value if isinstance(each, ast.Constant) else None for each in call.args])
 
 
+def in_refusals(source):
+    module = ast.parse(source)
+    for function in (each for each in ast.walk(module) if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)):
+        variables = _variables([*ast.walk(function), *module.body])
+        for call in ast.walk(function):
+            if isinstance(call, ast.Call) and getattr(call.func, "id", None) in ("VivaError", "Outage"):
+                templates = (it for argument in call.args[-2:] for it in templates_of(argument, variables))
+                yield from ((CONTEXT, it.strip(), None) for it in templates if _can_be_retold(it))
+
+
+def _variables(nodes):
+    """What each name is set to."""
+    found = defaultdict(list)
+    for each in (each for each in nodes if isinstance(each, ast.Assign)):
+        targets, values = (getattr(side, "elts", [side]) for side in (each.targets[0], each.value))
+        for target, value in zip(targets, values, strict=True) if len(targets) == len(values) else ():
+            found[getattr(target, "id", None)].append(value)
+    return found
+
+
+def _can_be_retold(template):
+    """It has words of its own, and no braces but its values'."""
+    words = re.sub(r"\{\w+\}", "", template)
+    return re.search("[A-Za-z]", words) and "{" not in words
+
+
 def in_template(source):
     for call in Environment().parse(source).find_all(nodes.Call):
         if (mark := getattr(call.node, "name", None)) in MARKS:
@@ -80,13 +126,10 @@ def _key(mark, literals):
         yield (*literals[:2], None) if mark == "trc" else (None, literals[0], literals[1] if mark == "trn" else None)
 
 
-def templates_of(node):
-    """A choice among literals inside an f-string makes a template for each, so that all are whole sentences."""
-    if isinstance(node, ast.Constant):
-        return [node.value]
-    choices = [[part.value] if isinstance(part, ast.Constant) else _choices(part.value) for part in node.values]
+def templates_of(node, variables=None):
+    """A choice among literals, also through `variables`, makes a template for each: all are whole sentences."""
     templates = []
-    for parts in product(*choices):
+    for parts in _choices(node, variables or {}):
         used, text = [], ""
         for part in parts:
             if not isinstance(part, str):
@@ -97,15 +140,23 @@ def templates_of(node):
     return templates
 
 
-def _choices(node):
+def _choices(node, variables):
+    """Each is a list of words and values."""
     match node:
         case ast.Constant(str(text)):
-            return [text]
+            return [[text]]
+        case ast.JoinedStr(parts):
+            return [[*chain(*each)] for each in product(*(_choices(part, variables) for part in parts))]
+        case ast.FormattedValue(value):
+            return _choices(value, variables)
         case ast.IfExp(_, first, second) | ast.BoolOp(ast.Or(), [first, second]):
-            return [*_choices(first), *_choices(second)]
+            return [*_choices(first, variables), *_choices(second, variables)]
         case ast.BinOp(ast.Constant(str(text)), ast.Mult()):
-            return [text, ""]
-    return [node]
+            return [[text], []]
+        case ast.Name(name) if name in variables:
+            choices = (it for value in variables[name] for it in _choices(value, variables | {name: []}))
+            return [it if any(isinstance(part, str) for part in it) or not it else [node] for it in choices] or [[node]]
+    return [[node]]
 
 
 def _name(node):

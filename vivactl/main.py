@@ -5,8 +5,10 @@ import os
 import sys
 from contextlib import suppress
 
+from vivactl.daily import EXAMPLES
+
 _EXIT_CODES = {"USAGE": 2, "DAEMON_NOT_RUNNING": 3, "MACHINE_UNREACHABLE": 3, "FORBIDDEN": 4}
-_TRANSLATED = {"init", "run", "continue", "wait", "status", "report", "approve", "land", "triage", "ui"}
+_TRANSLATED = {*EXAMPLES, "init", "repo", "wait", "check", "approve", "ui"}
 
 
 def main() -> None:

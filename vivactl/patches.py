@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from vivactl.text import clean, styled
-from vivad.model.language import colon, retold, tr
+from vivad.model.language import colon, retold, tr, width
 from vivad.model.report_words import Line
 from vivad.model.wording import size_of_change
 from vivad.model.work import FileChange
@@ -38,9 +38,9 @@ def patch_lines(change: Patch) -> Iterator[Line]:
 
 
 def _file_line(file: FileChange) -> str:
-    counts = "binary" if file.insertions is None else f"+{file.insertions} -{file.deletions}"
+    counts = tr("binary") if file.insertions is None else f"+{file.insertions} -{file.deletions}"
     name = f"{file.renamed_from} → {file.path}" if file.renamed_from else file.path
-    return f"{counts:>13}  {' '.join(clean(name).splitlines())}"
+    return f"{' ' * (13 - width(counts))}{counts}  {' '.join(clean(name).splitlines())}"
 
 
 def show_paged(lines: Iterable[Line]) -> None:

@@ -1,8 +1,11 @@
 """The Chinese catalog is whole, and the daemon's English sentences are retold from it."""
 
+import re
 import runpy
 import time
+from itertools import product
 from pathlib import Path
+from string import Formatter
 
 import pytest
 from babel.messages import Catalog
@@ -10,6 +13,7 @@ from jinja2 import Environment
 
 from vivactl.templates import TRANSLATING
 from vivactl.text import fold, width
+from vivad.model.cron import Cron
 from vivad.model.language import language_of, locale_of, notice_text, retold, speaking
 from vivad.model.retelling import LONGEST
 
@@ -35,6 +39,16 @@ def test_each_kind_of_fault_in_a_catalog_is_found():
     catalog.add("Task {id} lost", "任务 {id:typo} 输了", context="retold")
     found = sorted(problem.partition(":")[0] for problem in SCRIPT["problems"](catalog, wanted))
     assert found == ["fuzzy", *["its placeholders differ"] * 2, "missing", "stale", "untranslated"]
+
+
+def test_a_refusal_needs_no_mark():
+    source = """
+def refuse(task, late):
+    cause, hint = "is late" if late else f"has {task.n} runs", "Wait."
+    raise VivaError("CONFLICT", f"task {task.id} {cause}", hint if late else task.hint)
+"""
+    found = {text for _, text, _ in SCRIPT["in_refusals"](source)}
+    assert found == {"task {id} is late", "task {id} has {n} runs", "Wait."}
 
 
 @pytest.mark.parametrize(
@@ -66,7 +80,7 @@ RETOLD = {
     "Tue 29 Feb 07:05": "账号 max (opus) 因登录失败（auth_failed）而暂停，直到登录信息更新，或最迟 2月29日 周二 07:05",
     "It conflicts with main in a.py, failed.": "与 main 在 a.py、failed 中有冲突。",
     "`make` fails in a clean checkout. It passes only in its own folder.": (
-        "在干净的检出里，`make` 不通过。它只在自己的目录里能通过。"
+        "在干净的工作目录里，`make` 不通过。它只在自己的目录里能通过。"
     ),
     "the daemon was not running; catching up is off": "守护进程当时没有运行；未开启补跑",
     "2 firings in a row failed; the last: x2hp6pp failed (stalled)": (
@@ -76,6 +90,7 @@ RETOLD = {
         "请看 `vivactl diff t1`。如要发出，运行 `vivactl deliver t1 --follow`。"
     ),
     "At 09:00 on Monday through Friday (Asia/Shanghai)": "每周一至周五 09:00（Asia/Shanghai）",
+    "CI failed on a/b#1, and no round was started: the queue is paused": "CI 未通过：a/b#1，但没有启动返工：队列已暂停",
     # Others' words stay, whatever they look like.
     "review passed it (x2hp6pp, on 0123abcd)": "review 评审通过（x2hp6pp，针对提交 0123abcd）",
     "The CLI reported: the queue is paused. It was stopped {0}.": (
@@ -94,6 +109,54 @@ def test_retelling(sentence):
     with speaking("zh"):
         assert retold(sentence) == RETOLD[sentence]
         assert notice_text("question", sentence) == sentence
+
+
+SAMPLES = {"number": "7", "run": "x123456", "file": "甲/乙", "time": "Tue 29 Feb 07:05", "duration": "7h"}
+SAMPLES |= dict.fromkeys(("retold", "list", "clauses"), "check failed") | {"cron": "Every minute"}
+
+
+def test_no_template_hides_another():
+    """Each sentence comes out with no English word but those of its own translation."""
+    for message in (each for each in SCRIPT["load"]() if each.context == "retold"):
+        kinds = {name: kind for _, name, kind, _ in Formatter().parse(message.string) if name}
+        sentence = re.sub(r"\{(\w+).*?\}", lambda found, kinds=kinds: SAMPLES.get(kinds[found[1]], "甲"), message.id)
+        with speaking("zh"):
+            words = set(re.findall("[A-Za-z]{2,}", retold(sentence)))
+        assert words <= set(re.findall("[A-Za-z]{2,}", re.sub(r"\{.*?\}", "", message.string))), sentence
+
+
+CRON = {
+    "*/15 * * * *": "每 15 分钟",
+    "5 */2 * * *": "每 2 小时，第 5 分",
+    "*/10 9-17 * * 1-5": "每周一至周五 09:00 至 17:59 之间每 10 分钟",
+    "0 9,18 1,15 * *": "每月 1 日、15 日 09:00、18:00",
+    "0 0 1 1 *": "每年 1 月 1 日 00:00",
+    "0 3 L */3 *": "每 3 个月最后一天 03:00",
+    "0 9 * * 1#2": "每月第 2 个周一 09:00",
+    "0 9 13 * 5": "每月 13 日以及每周五 09:00",
+}
+
+
+@pytest.mark.parametrize("expression", CRON)
+def test_a_cron_rule_in_chinese(expression):
+    with speaking("zh"):
+        assert retold(Cron(expression, "UTC").words()) == f"{CRON[expression]}（UTC）"
+
+
+def test_no_cron_rule_stays_in_english():
+    times = product(
+        ["*", "0", "5", "*/7", "1-9", "0-30/5", "1,2,3,4,5", "1-9,30"], ["*", "2", "*/5", "9-17", "1,8-20/3"]
+    )
+    dates = product(
+        ["*", "1", "L", "LW", "1,15,L", "*/2", "3-9,20"],
+        ["*", "1", "*/3", "1,6-8"],
+        ["*", "0", "1-5", "*/2", "5L", "1#2,6"],
+    )
+    rules = [f"{' '.join(each)} {date}" for each in times for date in ("* * *", "2 3 4")]
+    rules += [f"{time} {' '.join(each)}" for each in dates for time in ("0 2", "*/5 *")]
+    with speaking("zh"):
+        said = {rule: retold(Cron(rule, "UTC").words()) for rule in rules}
+    assert not {rule: words for rule, words in said.items() if re.search("[a-z]", words)}
 
 
 @pytest.mark.parametrize(

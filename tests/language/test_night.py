@@ -37,15 +37,15 @@ SCRIPTS = {
 }
 # Commands, ids, paths, codes and names are Latin, and may be cut short. Any other word was not translated.
 LATIN = re.compile(
-    r"the queue is paused|new file mode|vivactl (account|task|web)? ?[a-z]+\b|--[a-z]+|\b[0-9a-f]{7,}\b|account:ann"
-    r"|[\w/.~-]*/[\w/.-]*|\w+_\w+(\.py)?|\w+[…│╭╰]"
-    r"|\b(Viva|dev|ann|reviewer|main|UTC|sh|test|developer|shell|Esc|PgDn|Tab|Ctrl|bash|tmux|exit|echo)\b",
+    r"the queue is paused|new file mode|vivactl (account|task|web|schedule)? ?[a-z]+\b|--[a-z]+|\b[0-9a-f]{7,}\b"
+    r"|account:ann|[\w/.~-]*/[\w/.-]*|\w+_\w+(\.py)?|\w+[…│╭╰]"
+    r"|\b(Viva|dev|ann|reviewer|main|UTC|sh|test|developer|shell|Esc|PgDn|Tab|Ctrl|bash|tmux|exit|echo|CMD)\b",
     re.ASCII,
 )
 
 
 def assert_chinese(viva, text, *wanted):
-    ids = [each["id"] for command in ("task.list", "executions") for each in viva.call(command)]
+    ids = [each["id"] for command in ("task.list", "executions", "schedule.list") for each in viva.call(command)]
     prose = LATIN.sub("", re.sub("|".join(ids), "", text))
     assert not re.findall(r"[A-Za-z]{2,}", prose), text
     assert not [each for each in wanted if each not in text], text
@@ -132,6 +132,14 @@ def test_a_night_in_chinese(viva, hook):
     page = (viva.root / "晨报.html").read_text()
     assert_chinese(viva, text_of(page), *wanted)
     assert 'lang="zh-Hans"' in page
+
+    ids = [each["id"] for command in ("task.list", "schedule.list") for each in viva.call(command)]
+    why = "".join(viva.ctl("why", id).stdout for id in ids)
+    assert_chinese(viva, why, *wanted[:3], "评审通过", "正在排队", "被跳过", "  the queue is paused")
+    assert_chinese(viva, viva.ctl("logs", runs["限额"]["id"]).stdout, "智能体   好")
+    assert_chinese(viva, viva.ctl("diff", runs["顺利"]["id"], "--stat").stdout, "1 个文件")
+    refused = viva.ctl("land", runs["失败"]["task_id"], code=1).stderr
+    assert_chinese(viva, refused.removeprefix("error: CONFLICT"), "没有可交付的提交")
 
     got = {}
     for language in ("en", "zh"):

@@ -1,16 +1,20 @@
 from vivactl.client import LONG_PATIENCE, Client
 from vivactl.derive import shown, takes
 from vivactl.text import say
+from vivad.model.language import retold, tr
 from vivad.protocol.check import CHECK, CHECK_WAIT, AwaitedCheck, Recheck, Rechecked
 
 
 def _print(check: Rechecked) -> None:
-    at = f" at {check.commit[:10]}" if check.commit else ""
-    ending = (check.conclusion or "").replace("_", " ")
-    say(f"The check `{check.command}`{at}: {ending}.", "green" if check.passed else "red")
+    at = tr(" at {commit}", commit=check.commit[:10]) if check.commit else ""
+    ending = retold((check.conclusion or "").replace("_", " "))
+    say(
+        tr("The check `{command}`{at}: {ending}.", command=check.command, at=at, ending=ending),
+        "green" if check.passed else "red",
+    )
     if not check.passed:
-        say(f"{check.output_tail}\nAll its output: {check.output_path}".strip())
-    say(f"The task's result: {check.result.state.replace('_', ' ')}.")
+        say(f"{check.output_tail}\n{tr('All its output: {path}', path=check.output_path)}".strip())
+    say(tr("The task's result: {state}.", state=retold(check.result.state.replace("_", " "))))
 
 
 @shown(_print, lambda check: bool(check.passed))

@@ -1,4 +1,5 @@
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Annotated
@@ -7,9 +8,23 @@ import typer
 
 from vivactl.client import LONG_PATIENCE, Client
 from vivactl.derive import AsJson, takes
+from vivad.model.language import marked, padded, retold, spoken, tr
 from vivad.protocol.execution import LOGS, LogPage, LogRequest
 
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")]
+_LABELS = {
+    "agent": marked("agent"),
+    "aside": marked("aside"),
+    "call": marked("call"),
+    "result": marked("result"),
+    "failed": marked("failed"),
+    "retry": marked("retry"),
+    "error": marked("error"),
+    "denied": marked("denied"),
+    "note": marked("note"),
+    "output": marked("output"),
+}
+_MARGIN = re.compile("(?m)^(" + "|".join(f"{label:<7}" for label in (*_LABELS, "")) + ")(.*)")
 
 
 def print_log(args: LogRequest, follow: Follow = False, as_json: AsJson = False) -> None:
@@ -26,7 +41,10 @@ def print_log(args: LogRequest, follow: Follow = False, as_json: AsJson = False)
     pages = _pages(args, follow)
     if not as_json:
         for page in pages:
-            print(page.text, end="", flush=True)  # the daemon has made it safe for a terminal
+            # The daemon has made it safe for a terminal.
+            print(
+                page.text if spoken() == "en" or args.raw or args.check else _relabelled(page.text), end="", flush=True
+            )
         return
     # One JSON value, written piece by piece, since a log can be larger than memory.
     first = next(pages)
@@ -34,6 +52,16 @@ def print_log(args: LogRequest, follow: Follow = False, as_json: AsJson = False)
     for page in chain([first], pages):
         print(json.dumps(page.text, ensure_ascii=False)[1:-1], end="", flush=True)
     print('"}')
+
+
+def _relabelled(text: str) -> str:
+    """A transcript's page begins with a label. Plain output has none, and stays as it is."""
+
+    def line(found: re.Match[str]) -> str:
+        label = found[1].strip()
+        return padded(label and tr(_LABELS[label]), 9) + (retold(found[2]) if label in ("note", "retry") else found[2])
+
+    return _MARGIN.sub(line, text) if text[:1].strip() and _MARGIN.match(text) else text
 
 
 def _pages(request: LogRequest, follow: bool) -> Iterator[LogPage]:

@@ -4,14 +4,21 @@ import typer
 
 from vivactl.derive import prints
 from vivactl.text import details, say, table
+from vivad.model.language import marked, padded, retold, tr
 from vivad.protocol.repo import ADD, CHECK, LIST, MOVE, REMOVE, SET, SHOW, CheckedRepo, RepoView
 
 app = typer.Typer()
-_VERDICTS = {True: ("ok", "green"), False: ("FAILED", "red"), None: ("-", "dim")}
+_VERDICTS = {True: (marked("ok"), "green"), False: (marked("FAILED"), "red"), None: ("-", "dim")}
+_STEPS = {
+    "worktree": marked("worktree"),
+    "setup": marked("setup"),
+    "commit": marked("commit"),
+    "check": marked("check"),
+}
 
 
 def _path(repository: RepoView) -> str:
-    return f"{repository.path}{' (moved or deleted)' if repository.missing else ''}"
+    return f"{repository.path}{tr(' (moved or deleted)') if repository.missing else ''}"
 
 
 @prints(MOVE, app)
@@ -20,6 +27,7 @@ def _path(repository: RepoView) -> str:
 @prints(ADD, app)
 def _print(repository: RepoView) -> None:
     say(f"{repository.id}  {_path(repository)}", "bold")
+    # Each is labelled with the flag that sets it, in any language.
     names = (name for name in RepoView.__struct_fields__ if name not in ("id", "path", "missing"))
     details({name.replace("_", "-"): getattr(repository, name) for name in names})
 
@@ -27,7 +35,11 @@ def _print(repository: RepoView) -> None:
 @prints(LIST, app)
 def _print_list(repositories: list[RepoView]) -> None:
     rows = ((each.id, _path(each), each.projects, each.setup, each.check) for each in repositories)
-    table(rows, ("id", "path", "projects", "setup", "check"), "No repositories. One is registered with its first task.")
+    table(
+        rows,
+        ("id", tr("path"), tr("projects"), tr("setup"), tr("check")),
+        tr("No repositories. One is registered with its first task."),
+    )
 
 
 @prints(CHECK, app, lambda checked: checked.passed)
@@ -35,11 +47,12 @@ def _print_check(checked: CheckedRepo) -> None:
     for step in checked.steps:
         word, style = _VERDICTS[step.passed]
         first, *rest = step.detail.splitlines()
-        say(f"{word:7}{step.name:10}{first}", style)
+        said = first if step.output_path else retold(first)  # or else it is the owner's command
+        say(padded(tr(word), 7) + padded(tr(_STEPS[step.name]), 10) + said, style)
         if step.passed is False and step.output_path:
-            rest.append(f"The whole output is in {step.output_path}")
+            rest.append(tr("The whole output is in {path}", path=step.output_path))
         for line in rest:
             say(f"{'':17}{line}")
 
 
-prints(REMOVE, app)(lambda repository: say(f"Forgot {repository.path} and its settings."))
+prints(REMOVE, app)(lambda repository: say(tr("Forgot {path} and its settings.", path=repository.path)))

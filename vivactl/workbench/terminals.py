@@ -8,12 +8,12 @@ from vivactl.client import Refusal
 from vivactl.workbench.frame import PYTHON
 from vivad.model.home_paths import home_folder
 from vivad.model.language import english
-from vivad.protocol.tmux import HOLD, literal, session_name, showing, target, terminals_server
+from vivad.protocol.tmux import hold, literal, session_name, showing, target, terminals_server
 
 EDITOR = "editor"
 # A daemon that started at boot has none of these, or stale ones.
-_OWNERS = """PATH SHELL EDITOR VISUAL PAGER LESS BROWSER LANG LC_ALL LC_CTYPE COLORTERM NO_COLOR DISPLAY WAYLAND_DISPLAY
-    XAUTHORITY DBUS_SESSION_BUS_ADDRESS SSH_AUTH_SOCK SSH_CONNECTION VSCODE_IPC_HOOK_CLI"""
+_OWNERS = """PATH SHELL EDITOR VISUAL PAGER LESS BROWSER LANG LANGUAGE LC_ALL LC_CTYPE LC_MESSAGES COLORTERM NO_COLOR
+    DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS SSH_AUTH_SOCK SSH_CONNECTION VSCODE_IPC_HOOK_CLI"""
 
 
 def owners_environment() -> dict[str, str]:
@@ -62,7 +62,7 @@ class Terminals:
 
     def view(self, path: str, name: str, subject: str, arguments: list[str]) -> None:
         """Show what `vivactl` prints in a tab, or afresh in the pane that already shows the same subject."""
-        start = _vivactl(arguments, f"; {HOLD}")
+        start = _vivactl(arguments, f"; {hold()}")
         if pane := self.reveal(subject):
             self.tmux.run(["respawn-pane", "-k", "-t", pane, *start])
         else:
@@ -71,7 +71,7 @@ class Terminals:
     def edit(self, path: str, arguments: list[str]) -> None:
         """An editor that is open is never started afresh. One with a window of its own leaves no tab behind."""
         if not self.reveal(subject := f"{EDITOR} {session_name(path)}"):
-            self._add(path, EDITOR, subject, _vivactl(["open", *arguments], f" || {{ {HOLD}; }}"))
+            self._add(path, EDITOR, subject, _vivactl(["open", *arguments], f" || {{ {hold()}; }}"))
 
     def _add(self, path: str, name: str, subject: str, start: list[str]) -> None:
         self.tmux.run(["new-window", "-t", target(path), "-n", literal(name), *start], showing(target(path), subject))

@@ -11,6 +11,7 @@ from vivad.agents.display import CONTEXT, escaped, plain
 from vivad.agents.lines import LONGEST_LINE, Line, lines
 from vivad.agents.readers import READERS, Reader
 from vivad.agents.wording import describe
+from vivad.model.language import english
 from vivad.model.redaction import redact, redact_part
 
 PAGE = 256 << 10  # bytes of log, after which a page takes no further passage
@@ -104,7 +105,7 @@ def _passages(reader: Reader, source: Iterator[Line], final: bool) -> Iterator[P
 def _read(reader: Reader, line: Line) -> list[events.AgentEvent]:
     if line.whole:
         return reader.read(line.data)
-    return [events.Remark("A very long line is left out here; --raw shows it.")] if line.first else []
+    return [events.Remark(english("A very long line is left out here; --raw shows it."))] if line.first else []
 
 
 def _joined(end: int, pieces: list[events.Said | events.Draft], between: list[events.AgentEvent]) -> Passage:

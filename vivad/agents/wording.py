@@ -7,6 +7,7 @@ from itertools import groupby
 from vivad.agents import events
 from vivad.agents.display import excerpt
 from vivad.agents.loose import Loose
+from vivad.model.language import english
 from vivad.model.redaction import redact_part
 
 LONGEST_MESSAGE = 200_000
@@ -53,7 +54,7 @@ def _entry(event: events.AgentEvent, secrets: Collection[str]) -> tuple[str, str
         case events.Denied(tool):
             return "denied", excerpt(tool, LONGEST_CALL, secrets)
         case events.Swapped(model):
-            return "note", excerpt(f"The model was changed to {model}.", LONGEST_CALL, secrets)
+            return "note", excerpt(english(f"The model was changed to {model}."), LONGEST_CALL, secrets)
         case events.Remark(text):
             return "note", excerpt(text, LONGEST_CALL, secrets)
     return None

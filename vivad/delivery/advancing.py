@@ -19,8 +19,8 @@ from vivad.model.errors import VivaError
 from vivad.model.language import english
 
 _MERGE = ("merge", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet")
-_LOCKED = "another git command"
-_UNDER_WAY = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick"}
+_LOCKED = english("another git command")
+_UNDER_WAY = {"MERGE_HEAD": english("a merge"), "CHERRY_PICK_HEAD": english("a cherry-pick")}
 _UNDER_WAY |= dict.fromkeys(("index.lock", "HEAD.lock", "ORIG_HEAD.lock"), _LOCKED)
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 
@@ -102,7 +102,7 @@ async def advance_branch(repository: Path, advance: Advance, vivas_home: Path, f
         return
     if tip == advance.old:
         await _undo(repository, checkout, advance, killed=moved.code > 128)
-    raise _no_room(checkout or repository, moved.cause if moved.code else f"it has left {advance.branch}")
+    raise _no_room(checkout or repository, moved.cause if moved.code else english(f"it has left {advance.branch}"))
 
 
 async def _undo(repository: Path, checkout: Path | None, advance: Advance, killed: bool) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 
 from vivad.delivery import queries
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.record import stamp
 from vivad.model.work import Task
 from vivad.runs.tasks import Tasks
@@ -30,7 +31,7 @@ class AnsweredTasks:
 
     def _close(self, moment: float) -> None:
         for task in self.before(moment):
-            self.tasks.close(task, "it was answered")
+            self.tasks.close(task, english("it was answered"))
 
     def close_old(self, _: Execution) -> None:
         """They pile up only while runs go on, so a run's end is the time to look, and an idle daemon sleeps on."""

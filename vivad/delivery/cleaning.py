@@ -193,6 +193,8 @@ class Cleaner:
                     return
             if self.queue.of_task(task_id):
                 return
-            await self.store.persist(lambda: self.tasks.close(self.store[Task].get(task_id), "it changed nothing"))
+            await self.store.persist(
+                lambda: self.tasks.close(self.store[Task].get(task_id), english("it changed nothing"))
+            )
         for each in worktrees:
             await cleaner.clean(each)

@@ -31,7 +31,7 @@ async def require_clearance(store: Store, changeset: Changeset, merging: bool) -
     if holds := _holds(store, worktree):
         writer, hint = changeset.writers[-1].id, _LOOK.format(task_id)
         if holds == ["conflict"]:
-            ask = f'`vivactl continue {writer} "Merge {changeset.into} and resolve the conflicts"`'
+            ask = english(f'`vivactl continue {writer} "Merge {changeset.into} and resolve the conflicts"`')
             hint = english(f"Try {ask}. To push it as it is, `vivactl approve {task_id}`.")
         elif step := step_for_dropped(writer, result):
             hint = english(f"Try `{step}`. To take it as it is, `vivactl approve {task_id}`.")

@@ -177,7 +177,7 @@ class Deliveries:
         if self.queue.is_busy(task.id) or (worktree.candidate and worktree.candidate.commit != part.candidate):
             part.result.notes.append(english("The task stays open, since it was worked on meanwhile."))
         else:
-            self.tasks.close(task, f"merged into {part.result.merged_into}")
+            self.tasks.close(task, english(f"merged into {part.result.merged_into}"))
 
     async def _tidy(self, part: Part, clears: bool) -> None:
         await look_at(self.store, part.task_id)

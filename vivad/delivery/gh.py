@@ -15,6 +15,7 @@ import msgspec
 
 from vivad.delivery.hosting import Hosted
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.record import local_time, stamp
 from vivad.system.programs import Output, run_program
 
@@ -61,7 +62,7 @@ class GitHub:
     async def require_login(self) -> None:
         """It asks no server, so a host that is not GitHub at all hears nothing."""
         if (await self._gh("auth", "token", "--hostname", self.hosted.host)).code:
-            raise self._no_login("is not logged in to")
+            raise self._no_login(english("is not logged in to"))
 
     async def request(self, method: str, path: str, shape: type[T], **fields: object) -> T:
         return self._decode(await self._exchange(method, path, fields), shape)
@@ -128,7 +129,7 @@ class GitHub:
 
     def _refusal(self, status: int, headers: Message, path: str, said: str) -> VivaError:
         if status == 401:
-            return self._no_login("has a login that is refused by")
+            return self._no_login(english("has a login that is refused by"))
         if status == 429 or (status == 403 and "rate limit" in said.lower()):
             spent = headers.get("x-ratelimit-remaining") == "0"
             reset, pause = headers.get("x-ratelimit-reset", ""), headers.get("retry-after", "")

@@ -7,6 +7,7 @@ from vivad.git.config import read_config
 from vivad.git.git import git, holds_members_work
 from vivad.git.hooks import has_hook, hooks_dir
 from vivad.git.layout import common_dir
+from vivad.model.language import english
 
 
 async def owners_hooks(repository: Path, name: str, changesets: list[Changeset]) -> dict[str, str] | str | None:
@@ -21,5 +22,5 @@ async def owners_hooks(repository: Path, name: str, changesets: list[Changeset])
         if shared in [commit.id for commit in changeset.commits] or (
             shared and await holds_members_work(repository, "HEAD")
         ):
-            return f"Your {name} hook did not run, because your checkout is on a task's commits."
+            return english(f"Your {name} hook did not run, because your checkout is on a task's commits.")
     return {"core.hooksPath": str(hooks)}

@@ -19,6 +19,7 @@ from vivad.model.branches import is_tasks_branch
 from vivad.model.candidate import Candidate
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.origin import Link, Origin
 from vivad.model.places import Worktree
 from vivad.model.record import stamp
@@ -88,7 +89,7 @@ class Receiving:
             (each for each in asked.footings if (each.origin, each.into) == (first.origin, first.into)), None
         )
         if footing is None or first.tested is None:
-            raise _unfit(first, "without its test")
+            raise _unfit(first, english("without its test"))
         changesets = [await self._with_commits(each) for each in group]
         tested = Tested(first.tested, {each.task_id: list(each.notes) for each in group})
         return await plan_move(self.store, self.home, changesets, _way(asked.order), footing, tested)
@@ -114,7 +115,7 @@ class Receiving:
         # It may be pushed under that name, which must then be neither the owner's nor another task's.
         malformed = (await git(repository, "check-ref-format", f"refs/heads/{branch}", ok=None)).code
         if malformed or not (is_tasks_branch(branch) and f"viva/{parcel.task_id}" in branch):
-            raise _unfit(parcel, f"on {branch[:100]!r}, which is not its branch")
+            raise _unfit(parcel, english(f"on {branch[:100]!r}, which is not its branch"))
         link, pull = parcel.github or GitHubLink(), parcel.pull
         if pull:
             link = GitHubLink(branch=pull.branch, pr=pull.number)

@@ -98,8 +98,8 @@ async def plan_sending(
         notes.append(skipped)
     last = changeset.writers[-1] if asked.follow else None
     if last and (last.spec.round.number if last.spec.round else 0) >= (last.options.fix or 0):
-        why = "has had all the rounds of its --fix" if last.options.fix else "was run without --fix"
-        notes.append(f"The task {why}, so you will only be told of failed CI and comments.")
+        why = english("has had all the rounds of its --fix" if last.options.fix else "was run without --fix")
+        notes.append(english(f"The task {why}, so you will only be told of failed CI and comments."))
     if others > 0:
         notes.append(english(f"It also carries earlier commits that {remote} did not have: {others}."))
     if not (pull or asked.no_pr):

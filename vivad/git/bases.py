@@ -162,7 +162,7 @@ async def _requested(repository: Path, remote: str | None, name: str, asked_at: 
     if name in ("HEAD", "@"):  # It will mean something else by the time that the work is merged.
         head = await _revision(repository, name)
         ref = checked_out(repository) or head.commit
-        return Base(ref, head.commit, f"started from HEAD of {repository}, which is {ref}")
+        return Base(ref, head.commit, english(f"started from HEAD of {repository}, which is {ref}"))
     if (await git(repository, "check-ref-format", f"refs/heads/{name}", ok=None)).code:
         return await _revision(repository, name)
     if remote and name.startswith(f"{remote}/") and name != f"{remote}/HEAD":
@@ -199,9 +199,11 @@ async def _freshest(repository: Path, remote: str | None, branch: str, asked_at:
         return Base(tracking, fetched, failure and english(f"{failure}; started from {tracking} as last fetched"))
     if not local:
         return None
-    lead = f", which is {ahead} ahead of {tracking}" if ahead else ""
-    lag = f" and {behind} behind" if behind else ""
-    notes = [note for note in (failure, f"started from your local {branch}{lead}{lag}") if note]
+    start = english(
+        f"started from your local {branch}{f', which is {ahead} ahead of {tracking}' if ahead else ''}"
+        f"{f' and {behind} behind' if behind else ''}"
+    )
+    notes = [note for note in (failure, start) if note]
     return Base(branch, local, "; ".join(notes) if failure or ahead else None)
 
 
@@ -212,7 +214,7 @@ async def _renamed(repository: Path, remote: str, old: str, asked_at: float | No
     if not named or not (base := await _freshest(repository, remote, named[1], asked_at)):
         return None
     note = base.note or english(f"started from {base.ref}")
-    return Base(base.ref, base.commit, f"{remote}'s default branch is now {named[1]}, not {old}; {note}")
+    return Base(base.ref, base.commit, english(f"{remote}'s default branch is now {named[1]}, not {old}; {note}"))
 
 
 def _no_branch(remote: str, branch: str) -> str:

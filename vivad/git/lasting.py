@@ -13,6 +13,7 @@ from pathlib import Path
 from vivad.git.config import read_config
 from vivad.git.layout import read_line
 from vivad.git.process import Output, environment
+from vivad.model.language import english
 
 # The shell holds the lock, as its standard input. Nothing that git leaves running, such as an ssh master, inherits it.
 _SCRIPT = 'echo $$ >"$0/pid"; git "$@" </dev/null >"$0/out" 2>"$0/err"; echo $? >"$0/code"'
@@ -35,7 +36,7 @@ async def run_lasting(
         )
     output = await await_lasting(folder, seconds)
     await asyncio.to_thread(shell.wait)
-    return output or Output(128 + signal.SIGKILL, b"", "it could not be started", False)
+    return output or Output(128 + signal.SIGKILL, b"", english("it could not be started"), False)
 
 
 async def await_lasting(folder: Path, seconds: float) -> Output | None:
@@ -56,6 +57,8 @@ async def await_lasting(folder: Path, seconds: float) -> Output | None:
     if not (folder / "pid").exists():
         return None
     if not (code := read_line(folder / "code")):
-        cause = f"it took more than {seconds:g} s" if time.monotonic() > deadline else "it was cut off"
+        cause = (
+            english(f"it took more than {seconds:g} s") if time.monotonic() > deadline else english("it was cut off")
+        )
         return Output(128 + signal.SIGKILL, b"", cause, False)
     return Output(int(code), (folder / "out").read_bytes(), (folder / "err").read_text(errors="replace"), False)

@@ -11,8 +11,9 @@ from vivad.git.git import git
 from vivad.git.inspection import View, inspect
 from vivad.git.layout import admin_dir, git_dir, module_dirs, read_line
 from vivad.git.removal import is_present
+from vivad.model.language import english
 
-_NESTED = "is a nested repository, which no ref can keep"
+_NESTED = english("is a nested repository, which no ref can keep")
 _MADE_A_COMMIT = re.compile(r"\t(commit|cherry-pick|revert|am|rebase)\b|: Merge made by")
 
 
@@ -25,7 +26,7 @@ async def only_copies(repository: Path, worktree: Path, branch: str) -> list[Onl
     """It walks the whole folder, so ask only before a removal. No git runs in a repository that a run made."""
     modules = await asyncio.to_thread(module_dirs, admin_dir(repository, worktree))
     found = [
-        OnlyCopy(module, "has commits of a submodule that were never pushed")
+        OnlyCopy(module, english("has commits of a submodule that were never pushed"))
         for module in modules
         if _has_own_commits(module)
         and (await git(module, "rev-list", "-1", "--all", "--reflog", "--not", "--remotes", ok=None)).text
@@ -40,7 +41,7 @@ async def only_copies(repository: Path, worktree: Path, branch: str) -> list[Onl
     # Package managers clone into ignored folders, and can do so again.
     own = [path for path in nested if path not in untouched]
     submodules = {module.resolve() for module in modules}
-    found += [OnlyCopy(path, "cannot be read, so nobody knows what it holds") for path in closed]
+    found += [OnlyCopy(path, english("cannot be read, so nobody knows what it holds")) for path in closed]
     return found + [
         OnlyCopy(path, _NESTED)
         for path in dict.fromkeys((*pointers, *own))

@@ -11,6 +11,7 @@ from vivad.git.config import read_config
 from vivad.git.git import CHECKOUT_TIME_LIMIT, Output, git, holds_members_work
 from vivad.git.layout import common_dir, remove_tree
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 
 
 async def add_submodules(repository: Path, worktree: Path, commit: str, lock: int) -> None:
@@ -38,7 +39,7 @@ async def add_submodules(repository: Path, worktree: Path, commit: str, lock: in
             local = {f"submodule.{name}.url": str(copy), "protocol.file.allow": "always"}
             if not copy.is_dir() or (await update(checkout, path, active | local)).code:
                 if by_agent:
-                    raise _failure(name, "a member changed .gitmodules, and your checkout lacks that commit")
+                    raise _failure(name, english("a member changed .gitmodules, and your checkout lacks that commit"))
                 await asyncio.to_thread(_undo, checkout, name, path)
                 if (fetched := await update(checkout, path, active)).code:
                     raise _failure(name, fetched.cause)

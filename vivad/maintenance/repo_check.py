@@ -9,6 +9,7 @@ from vivad.git.removal import remove_worktree
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.hosts import refusal_note
+from vivad.model.language import english
 from vivad.model.moments import parse_duration
 from vivad.model.options import RunOptions
 from vivad.model.places import Repository
@@ -71,7 +72,7 @@ class RepoChecks:
             await add_worktree(*place, base.commit)
         except VivaError as error:
             return [Step("worktree", False, f"{error.message}. {error.hint}")]
-        steps = [Step("worktree", True, base.note or f"started from {base.ref}")]
+        steps = [Step("worktree", True, base.note or english(f"started from {base.ref}"))]
         checkout = Checkout(repository.path, str(place[1]), place[2], base.commit, base.commit)
         secrets = await self.setup.setup_secrets(repository, [checkout], folder)
         variables = self.setup.values_of(repository, repository.pass_env) | self.ports.allot(repository.ports)
@@ -83,7 +84,7 @@ class RepoChecks:
             if not steps[-1].passed:
                 return steps
         else:
-            steps.append(Step("setup", None, "none is set: vivactl repo set --setup CMD"))
+            steps.append(Step("setup", None, english("none is set: vivactl repo set --setup CMD")))
         # After setup, so with the hosts that it has just used.
         spec = await self.setup.enclose_writer([checkout], options, folder, None, variables)
         timeout = parse_duration(self.store.settings[CHECK_TIMEOUT])
@@ -99,9 +100,11 @@ class RepoChecks:
         if evidence.note:
             steps[-1].detail += f"; {evidence.note}"
         if evidence.uncommitted:
-            steps[1].detail += f"; every task would show these as uncommitted: {', '.join(evidence.uncommitted[:5])}"
+            steps[1].detail += "; " + english(
+                f"every task would show these as uncommitted: {', '.join(evidence.uncommitted[:5])}"
+            )
         if not repository.check:
-            return [*steps, Step("check", None, "none is set: vivactl repo set --check CMD")]
+            return [*steps, Step("check", None, english("none is set: vivactl repo set --check CMD"))]
         ran = await self.shell_steps.run(folder / "check", repository.check, spec, timeout)
         return [*steps, _step("check", repository.check, ran, repository)]
 

@@ -15,6 +15,7 @@ import msgspec
 from cronsim import CronSim, CronSimError
 
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.moments import MONTHS, WEEKDAYS, with_english_weekdays
 from vivad.model.zones import instants, reached
 
@@ -34,8 +35,8 @@ _VALUES = {
     "minute": "0-59",
     "hour": "0-23",
     "day-of-month": "1-31",
-    "month": "1-12 or jan-dec",
-    "day-of-week": "0-7 or sun-sat",
+    "month": english("1-12 or jan-dec"),
+    "day-of-week": english("0-7 or sun-sat"),
 }
 _SHORT_NAMES = {name[:size]: name[:3] for name in (*WEEKDAYS, *MONTHS) for size in range(4, 10)}
 _DAY = timedelta(days=1)
@@ -91,7 +92,8 @@ class Cron(msgspec.Struct, frozen=True, tag="cron", tag_field="kind"):
         for number, values in enumerate((cron.minutes, cron.hours)):
             if "/" in fields[number] and len(values) <= 2:
                 fields[number] = ",".join(map(str, sorted(values)))
-        return f"{CronSim(' '.join(fields), _ANY_FACE).explain()} ({self.zone})"
+        rule = CronSim(" ".join(fields), _ANY_FACE).explain()
+        return english(f"{rule} ({self.zone})")
 
 
 def parse_cron(text: str, zone: str, now: float) -> Cron:

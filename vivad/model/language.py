@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 from unicodedata import combining, east_asian_width
 
@@ -140,10 +140,13 @@ def padded(text: str, room: int) -> str:
 
 @cache
 def _reteller(language: Language) -> Callable[[str], str]:
+    from vivad.model.cron_words import retold_rule
     from vivad.model.retelling import Voice, reteller
 
     marks, units = (tr(". "), tr("; "), tr(", "), names(("", ""))), tr("days hours minutes seconds").split()
-    return reteller(_catalog(language), Voice(*marks, units, lambda moment: dated(moment, tr("%a %d %b %H:%M"))))
+    cron = partial(retold_rule, tr=tr, comma=marks[-1])
+    voice = Voice(*marks, units, lambda moment: dated(moment, tr("%a %d %b %H:%M")), cron)
+    return reteller(_catalog(language), voice)
 
 
 @cache

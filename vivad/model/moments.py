@@ -5,6 +5,7 @@ import unicodedata
 from datetime import UTC, date, datetime, time, timedelta
 
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 
 MAX_TEXT = 100
 MAX_DURATION = 3650 * 86400
@@ -123,9 +124,9 @@ def parse_clock(text: str) -> time:
     words = re.sub("|".join(_PAST_THE_HOUR), lambda part: _PAST_THE_HOUR[part[0]], words)
     found = _CLOCK.fullmatch(re.sub(_NUMERAL, _arabic, words))
     if not found:
-        raise ValueError("it has no time of day that Viva can read")
+        raise ValueError(english("it has no time of day that Viva can read"))
     if not (found["rest"] or found["half"] or found["part"]):
-        raise ValueError("a bare hour could be morning or evening")
+        raise ValueError(english("a bare hour could be morning or evening"))
     hour = _hour_of_day(int(found["hour"]), found["half"], found["part"])
     return time(hour, int(found["minute"] or found["minute_zh"] or 0), int(found["second"] or 0))
 
@@ -135,7 +136,7 @@ def parse_weekday(name: str) -> int:
     for number, weekday in enumerate(WEEKDAYS):
         if len(name) >= 3 and weekday.startswith(name.lower()):
             return number
-    raise ValueError(f"{name!r} is not a weekday")
+    raise ValueError(english(f"{name!r} is not a weekday"))
 
 
 def with_english_weekdays(text: str) -> str:
@@ -168,7 +169,7 @@ def _arabic(numeral: re.Match[str]) -> str:
 def _hour_of_day(hour: int, half: str | None, part: str | None) -> int:
     if half:
         if not 1 <= hour <= 12:
-            raise ValueError(f"{hour}{half} is not on a 12-hour clock")
+            raise ValueError(english(f"{hour}{half} is not on a 12-hour clock"))
         return hour % 12 + (12 if half == "pm" else 0)
     if part in ("凌晨", *_NIGHT) and hour == 12:
         return 0
@@ -193,7 +194,7 @@ def _spoken(words: str, now: datetime) -> list[datetime]:
     # Both `9am tomorrow` and `tomorrow 9am` are usual.
     words = re.sub(r"^(?:at )?([\d:]+ ?(?:[ap]m)?|noon) ((?:on )?[a-z]{3,}|今天晚上)$", r"\2 \1", words)
     if re.match(r"(next|this) ", words):
-        raise ValueError("people disagree on which week 'next' and 'this' mean")
+        raise ValueError(english("people disagree on which week 'next' and 'this' mean"))
     words = _with_iso_date(words, now.date())
     found = _DAY_AND_CLOCK.fullmatch(words)
     assert found
@@ -201,7 +202,7 @@ def _spoken(words: str, now: datetime) -> list[datetime]:
     days = _days(found, now.date())
     if clock.hour < 6 and re.search("|".join([*_NIGHT, "midnight"]), words) and words != found["clock"]:
         if _DAYS_AHEAD.get(found["word"]) != 0:
-            raise ValueError("that night spans two dates")
+            raise ValueError(english("that night spans two dates"))
         days.append(days[0] + timedelta(days=1))
     return [datetime.combine(day, clock) for day in days]
 

@@ -9,7 +9,7 @@ There, `{value:kind}` tells what a value is:
     {why:retold}     Viva's own words again
     {causes:list}    several of those, parted by commas or "and"; `clauses` joins them as parts of a sentence
     {files:names}    several phrases
-    {n:number}, {id:run}, {path:file}, {end:time}, {limit:duration}
+    {n:number}, {id:run}, {path:file}, {end:time}, {limit:duration}, {rule:cron}
 
 A template fits only if each value is of its kind.
 """
@@ -27,9 +27,10 @@ from typing import NamedTuple
 CONTEXT = "retold"  # of these messages in the catalog
 _NESTED = ("retold", "list", "clauses")
 _SHAPES = {"": r"\S*", "number": r"[\d,.]+", "run": r"x\w{6}", "file": r"[^./]*[./].*", "duration": r"\S+"}
-KINDS = ("text", "phrase", "names", "time", *_NESTED, *_SHAPES)
+KINDS = ("text", "phrase", "names", "time", "cron", *_NESTED, *_SHAPES)
 LONGEST = 20_000  # characters
 MOST_STEPS = 100  # for one text. Each looks once through the templates, and each of those through the text
+_MOST_PLACES = 3
 _TELLING = 10  # characters of a template's own
 _NEEDS_SPACE = re.compile("[一-鿿][A-Za-z0-9`/]|[A-Za-z0-9`][一-鿿]")
 _BREAK = re.compile(r"\. |\.$|; |\n")
@@ -44,19 +45,22 @@ class Template(NamedTuple):
     translation: list[tuple[str, str | None]]  # words, and the name of the value that follows them
 
     def readings(self, text: str) -> Iterator[list[str]]:
-        """Each value is as short as it can be. Of two values, the first may also be as long as it can be."""
+        """Each value is as short as it can be. The first of several may also be longer."""
         first, *middle, last = self.words
-        start, end, found = len(first), len(text) - len(last), []
-        if end < start or not (text.startswith(first) and text.endswith(last)):
+        if len(text) < len(first) + len(last) or not (text.startswith(first) and text.endswith(last)):
             return
-        for words in middle:
-            if (at := text.find(words, start, end)) < 0:
-                return
-            found.append(text[start:at])
-            start = at + len(words)
-        yield [*found, text[start:end]]
-        if len(middle) == 1 and (at := text.rfind(middle[0], start, end)) >= 0:
-            yield [text[len(first) : at], text[at + len(middle[0]) : end]]
+        inner = text[len(first) : len(text) - len(last)]
+        if not middle:
+            yield [inner]
+            return
+        for first_end in _places(middle[0], inner):
+            found, rest = [inner[:first_end]], inner[first_end + len(middle[0]) :]
+            for words in middle[1:]:
+                if (at := rest.find(words)) < 0:
+                    return
+                found.append(rest[:at])
+                rest = rest[at + len(words) :]
+            yield [*found, rest]
 
     def vouches_for(self, number: int) -> bool:
         """Whether its own words show that Viva wrote the sentence, even if this value is not known."""
@@ -72,6 +76,7 @@ class Voice(NamedTuple):
     between: str  # names
     units: list[str]  # days, hours, minutes and seconds
     time: Callable[[datetime], str]
+    cron: Callable[[str], str | None]
 
 
 def reteller(catalog: GNUTranslations, voice: Voice) -> Callable[[str], str]:
@@ -147,6 +152,8 @@ class _Teller:
         voice = self._voice
         if kind in ("time", "retold") and (moment := _moment(text)):
             return voice.time(moment)
+        if kind == "cron":
+            return _spaced(voice.cron(text) or "") or None
         if kind in ("text", "retold"):
             return text if kind == "text" else self.told(text)
         if kind == "time" or "\n" in text or "; " in text or ". " in text:
@@ -159,6 +166,17 @@ class _Teller:
         if kind in _SHAPES and not re.fullmatch(_SHAPES[kind], text):
             return None
         return text.replace(", ", voice.between) if kind == "names" else text
+
+
+def _places(words: str, text: str) -> Iterator[int]:
+    """Where the words stand: the first few times, and the last."""
+    at = -1
+    for _ in range(_MOST_PLACES):
+        if (at := text.find(words, at + 1)) < 0:
+            return
+        yield at
+    if (last := text.rfind(words)) > at:
+        yield last
 
 
 def _spaced(parts: Iterable[str]) -> str:

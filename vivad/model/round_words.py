@@ -20,7 +20,7 @@ _CONCLUSIONS = {
 }
 TEXT_LENGTH = 1000
 # Why no round follows. `rounds_line` shows both in its own way.
-ALL_ROUNDS, IDLE_ROUND = "it has had all the rounds of --fix", english("its last round changed nothing")
+ALL_ROUNDS, IDLE_ROUND = english("it has had all the rounds of --fix"), english("its last round changed nothing")
 
 
 def rounds_line(runs: list[Execution]) -> str | None:
@@ -40,8 +40,7 @@ def review_line(run: Execution, member: str, commits: list[str]) -> str:
     verdict = _CONCLUSIONS[conclusion_of(run)] if run.settled else english("is reading it")
     commit, earlier = run.review.commits[0][:8], run.review.commits != commits
     said = " ".join((run.review.text or run.summary or "").split())[:TEXT_LENGTH]
-    line = english(
+    return english(
         f"{member}{', asked by a member,' * asked_by_member(run.spec)} {verdict} "
-        f"({run.id}, on {commit}{', an earlier commit' * earlier})"
+        f"({run.id}, on {commit}{', an earlier commit' * earlier}){f': {said}' if said else ''}"
     )
-    return f"{line}: {said}" if said else line

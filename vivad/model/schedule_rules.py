@@ -50,8 +50,8 @@ class At(msgspec.Struct, frozen=True, tag="at", tag_field="kind"):
         return int(start < self.moment <= end), self.moment
 
     def words(self) -> str:
-        moment = local(self, self.moment)
-        return english(f"Once, on {moment:%A} {moment:%Y-%m-%d} at {moment:%H:%M:%S} ({self.zone})")
+        weekday, day, clock = f"{local(self, self.moment):%A %Y-%m-%d %H:%M:%S}".split()
+        return english(f"Once, on {weekday} {day} at {clock} ({self.zone})")
 
 
 Rule = Cron | Every | At | OnRequest

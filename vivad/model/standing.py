@@ -3,16 +3,16 @@
 from msgspec import Struct
 
 from vivad.model.candidate import Flag, Proof
-from vivad.model.language import colon, commas, english, marked, names, retold, sentences, tr
+from vivad.model.language import colon, commas, english, names, retold, sentences, tr
 from vivad.model.task_result import Hold, TaskResult
 
 _FILES = 5
 _HOLDS: dict[Hold, str] = {
-    "flag": marked("a flag"),
-    "review": marked("a review"),
-    "conflict": marked("a conflict"),
-    "integration": marked("the integration's check"),
-    "earlier_task": marked("a held task whose commits it brings"),
+    "flag": english("a flag"),
+    "review": english("a review"),
+    "conflict": english("a conflict"),
+    "integration": english("the integration's check"),
+    "earlier_task": english("a held task whose commits it brings"),
 }
 
 
@@ -27,8 +27,8 @@ class OnBase(Struct):
 
 
 def held_words(held_by: list[Hold]) -> str | None:
-    causes = tr(" and ").join(tr(_HOLDS[each]) for each in held_by)
-    return tr("It is held by {causes}.", causes=causes) if held_by else None
+    causes = " and ".join(_HOLDS[each] for each in held_by)
+    return retold(english(f"It is held by {causes}.")) if held_by else None
 
 
 def flag_words(flag: Flag) -> str:
@@ -42,15 +42,17 @@ def trial_words(trial: OnBase) -> str:
     """The integration says in `detail` what it found. The forecast only names the conflict."""
     proof, files = trial.proof, names(trial.proof.files[:_FILES] + ["…"] * (len(trial.proof.files) > _FILES))
     if proof.outcome == "proven":
-        said = tr("Proven: it passes the check once merged into {base} at {id}.", base=trial.base, id=proof.base[:10])
-        return sentences((said, retold(proof.detail)))
+        said = english(f"Proven: it passes the check once merged into {trial.base} at {proof.base[:10]}.")
+        return sentences((retold(said), retold(proof.detail)))
     other = names(proof.clashes_with) or trial.base
     conflict = tr("It conflicts with {other} in {files}.", other=other, files=files or tr("a moved folder"))
-    return sentences((None if proof.holds else tr("Not proven."), retold(proof.detail) or conflict))
+    return sentences((None if proof.holds else retold(english("Not proven.")), retold(proof.detail) or conflict))
 
 
 def proof_words(trials: list[OnBase]) -> list[str]:
-    return [trial_words(each) for each in trials] or [tr("Not proven: it has not been tested on today's base.")]
+    return [trial_words(each) for each in trials] or [
+        retold(english("Not proven: it has not been tested on today's base."))
+    ]
 
 
 def step_for_dropped(id: str, result: TaskResult) -> str | None:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import msgspec
 
 from viva_supervisor.platform import NATIVE, Platform
+from vivad.model.language import english
 from vivad.model.redaction import redact
 from vivad.notify.messages import Message
 from vivad.system.programs import run_program
@@ -21,12 +22,12 @@ async def deliver(url: str, message: Message | None, platform: Platform = NATIVE
     try:
         sent = await run_program(sys.executable, "-P", "-m", "vivad.notify.sender", seconds=TIME_LIMIT, stdin=order)
     except TimeoutError:
-        return f"no answer in {TIME_LIMIT} s"
+        return english(f"no answer in {TIME_LIMIT} s")
     except OSError as error:
-        return f"the sender could not start: {error.strerror}"
+        return english(f"the sender could not start: {error.strerror}")
     if not sent.code:
         return None
-    return redact(sent.stdout, _parts(url)).strip()[:500] or "it was not accepted"
+    return redact(sent.stdout, _parts(url)).strip()[:500] or english("it was not accepted")
 
 
 def _parts(url: str) -> list[str]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlencode, urlsplit
 
 from vivad.model.fitting import fit
+from vivad.model.language import english
 
 # By path, since a company's own installation has its own host.
 _PATHS = {"/open-apis/bot/v2/hook/": "feishu", "/robot/send": "dingtalk", "/cgi-bin/webhook/send": "wecom"}
@@ -54,7 +55,7 @@ def post(bot: Bot, text: str) -> str | None:
     try:
         reply = requests.post(f"{bot.address}?{urlencode(query)}", data, headers=headers, timeout=25)
     except requests.RequestException as error:
-        return f"{bot.service} could not be reached ({type(error).__name__})"
+        return english(f"{bot.service} could not be reached ({type(error).__name__})")
     try:
         answer = dict(reply.json())
     except (ValueError, TypeError):
@@ -62,7 +63,7 @@ def post(bot: Bot, text: str) -> str | None:
     code = answer.get("code", answer.get("errcode", answer.get("StatusCode")))
     if reply.ok and code == 0:
         return None
-    return (
+    return english(
         f"{bot.service} answered {code or reply.status_code}: {answer.get('msg') or answer.get('errmsg') or 'no cause'}"
     )
 

@@ -14,13 +14,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vivad.model.errors import VivaError
+from vivad.model.language import tr
 from vivad.protocol.address import SOCKET_PATH_LIMIT
 
 Command = Sequence[str]
 OLDEST = (3, 3)  # before it, a program in a pane could send escape sequences past tmux to the terminal around it
-# Shell code that keeps a pane's last screen in sight. tmux's own way is a dead pane, but up to 3.4 a change of focus or
-# a paste in one crashes the server, and with it every agent.
-HOLD = r"stty -echo; printf '\n\033[0;2m── ended; Enter closes this pane ──\033[0m'; read -r _"
+
+
+def hold() -> str:
+    """Shell code that keeps a pane's last screen in sight.
+
+    tmux's own way is a dead pane, but up to 3.4 a change of focus or a paste in one crashes the server, and with it
+    every agent.
+    """
+    words = tr("ended; Enter closes this pane")
+    return rf"stty -echo; printf '\n\033[0;2m── {words} ──\033[0m'; read -r _"
 
 
 class Tmux:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
+from vivad.model.language import english
 from vivad.model.options import Arguments, about
 from vivad.protocol.command import TASKS, Command, cli
 
@@ -31,3 +32,4 @@ WHY = Command(
     tells of the one picked, and until then how each ended.
     """,
 )
+ASKS = english("It has a question.")

@@ -1,12 +1,24 @@
 """What the integration, or else the forecast, has found about a task's present commits."""
 
 from vivad.model.check import Check
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.standing import OnBase, flag_words, held_words, proof_words, steps_for_held
 from vivad.model.task_result import TaskResult
 from vivad.protocol.why import Answer
 from vivad.store.store import Store
 from vivad.worktrees.review_lines import review_lines
+
+# How a flag's line comes out, since `flag_words` puts it together from parts.
+FLAG_LINES = (
+    english("Flag, {kind}: {detail}"),
+    english("{detail} (commit {id})"),
+    english("{detail} ({file}, commit {id})"),
+)
+
+
+def quoting(heading: str, output: str) -> str:
+    return f"{heading}\n{output[-1000:]}"
 
 
 def trials_of(store: Store, worktrees: list[Worktree]) -> list[OnBase]:
@@ -25,21 +37,23 @@ def with_standing(store: Store, answer: Answer, result: TaskResult, worktrees: l
     """The answer of `why` about a task's run, with what the report says of its work."""
     trials = trials_of(store, worktrees) if result.state != "merged" else []
     answer.details += [
-        f"It cannot be merged as it stands: {each.seen.problem}"
+        english(f"It cannot be merged as it stands: {each.seen.problem}")
         for each in worktrees
         if each.seen and each.seen.state == "unknown"
     ]
     if (recheck := store[Check].find_id(result.recheck_id)) and recheck.result:
-        answer.why += f" Run again, its check {recheck.result.replace('_', ' ')}."
+        answer.why += english(f" Run again, its check {recheck.result.replace('_', ' ')}.")
         if recheck.result != "passed" and recheck.output_tail:
-            answer.details.append(f"The last lines of the check that was run again:\n{recheck.output_tail[-1000:]}")
+            answer.details.append(
+                quoting(english("The last lines of the check that was run again:"), recheck.output_tail)
+            )
     answer.details += review_lines(store, answer.id, result.variant)
     answer.details += [f"Flag, {flag_words(flag)}" for flag in result.flags]
     answer.details += proof_words(trials) if trials or result.state == "ready" else []
-    answer.details += [f"The last lines of that check:\n{each.output[-1000:]}" for each in trials if each.output]
+    answer.details += [quoting(english("The last lines of that check:"), each.output) for each in trials if each.output]
     if result.state == "held":
         answer.why += f" {held_words(result.held_by)}"
         answer.next += steps_for_held(answer.id, result.execution_id, result, trials)
     elif result.state == "ready":
-        answer.next.append(f"Merge it: vivactl land {answer.id}")
+        answer.next.append(english(f"Merge it: vivactl land {answer.id}"))
     return answer

@@ -25,6 +25,7 @@ from vivad.model.check import Check
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution, Handle
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.settings import OUTPUT_LIMIT
 from vivad.model.work import Output
@@ -106,7 +107,7 @@ class LocalRunner:
     async def start_check(self, check: Check, place: Workplace) -> Process:
         command, folder = check.command, Path(place.location.path).resolve() / place.location.dir
         if folder.resolve() != folder:  # It would test another folder, and `cd ..` would miss the top.
-            said = f"The check was not run: {place.location.dir} has become a link."
+            said = english(f"The check was not run: {place.location.dir} has become a link.")
             command = f"echo {shlex.quote(said)}; exit 1"
         return await self.shell_steps.start(check.folder, command, await self._confine(place))
 

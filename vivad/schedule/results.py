@@ -46,7 +46,7 @@ class Results:
             if "unmerged" in states:
                 found.append(task)
             elif "merged" in states:
-                await self.store.persist(partial(self._close, task.id, "its result was merged"))
+                await self.store.persist(partial(self._close, task.id, english("its result was merged")))
         return found
 
     def record_run(self, execution: Execution) -> None:
@@ -101,7 +101,7 @@ class Results:
             self.store[Firing].update(firing, stage="tidying")
             self.store.after_commit(lambda: self.background.spawn(self._tidy(firing)))
             return
-        self.tasks.close(task, "it changed nothing")
+        self.tasks.close(task, english("it changed nothing"))
         if execution.work_location.kind == "scratch":
             self.store.after_commit(partial(shutil.rmtree, execution.work_location.path, True))
 

@@ -2,6 +2,7 @@
 
 from vivad.model.check import Check, CheckResult, as_written
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.store.table import Table
 
 
@@ -29,5 +30,7 @@ def shown_check(checks: Table[Check], run: Execution) -> CheckResult | None:
     if check := check_of(checks, run):
         return check.shown
     if run.options.check and "check_failed" in run.attention:
-        return CheckResult(as_written(run.options.check), False, output_tail="It was stopped before the check.")
+        return CheckResult(
+            as_written(run.options.check), False, output_tail=english("It was stopped before the check.")
+        )
     return CheckResult(as_written(run.options.check)) if run.options.check else None

@@ -13,6 +13,7 @@ from vivad.agents.outcome import Outcome
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.protocol.events import ExecutionAnswered
 from vivad.runs.run import Run
 from vivad.runs.runs import Runs
@@ -40,7 +41,7 @@ class Interactive:
         if run.adopted and run.execution.options.interactive and run.process.alive:
             claim = read_claim(run.execution.folder)
             if claim and claim.copier is None:
-                stop = partial(self.runs.stop, run, detail="The daemon ended before its CLI had started.")
+                stop = partial(self.runs.stop, run, detail=english("The daemon ended before its CLI had started."))
                 self.store.persist_soon(stop)
 
     async def type_in(self, execution: Execution, text: str) -> None:
@@ -65,7 +66,7 @@ class Interactive:
             return
         silent = await asyncio.to_thread(silent_runs, self.terminals.tmux)
         if all(run.execution.id in silent for run in runs):
-            detail = "It was idle, and was ended to deliver its work. `vivactl attach` reopens its session."
+            detail = english("It was idle, and was ended to deliver its work. `vivactl attach` reopens its session.")
             with self.store.transaction():
                 for run in runs:
                     self.runs.stop(run, detail=detail, lingered=True)

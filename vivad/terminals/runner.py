@@ -6,9 +6,11 @@ from pathlib import Path
 
 from viva_supervisor import Job, launcher_argv
 from vivad.model.errors import VivaError
-from vivad.protocol.tmux import HOLD, Command, literal, showing, target
+from vivad.model.language import speaking
+from vivad.protocol.tmux import Command, hold, literal, showing, target
 from vivad.runner.local import LocalRunner, begun
 from vivad.runner.runner import Begun, Launch, Start
+from vivad.store.language import OwnersLanguage
 from vivad.system.component import component
 from vivad.terminals.terminal_sessions import TerminalSessions
 
@@ -19,6 +21,7 @@ SCREEN = "screen"
 @component
 class TerminalRunner(LocalRunner):
     terminals: TerminalSessions
+    language: OwnersLanguage
 
     starts_at_once = False
 
@@ -30,8 +33,10 @@ class TerminalRunner(LocalRunner):
         execution, argv = launch.execution, launcher_argv(job, interactive=True)
         path, name = execution.work_location.path, self.store.member_name(execution.member_id)
         pane = target(path)
-        marks = [showing(pane, execution.id), ["set-option", "-p", "-t", pane, "@agent", "1"]]
-        await self.terminals.add_tab(path, name, argv, [*marks, *_at_its_end(pane, job.folder / SCREEN)])
+        marks: list[Command] = [showing(pane, execution.id), ["set-option", "-p", "-t", pane, "@agent", "1"]]
+        with speaking(self.language.current):
+            marks += _at_its_end(pane, job.folder / SCREEN)
+        await self.terminals.add_tab(path, name, argv, marks)
         process = await self.supervisor.await_claim(job.folder, CLAIM_SECONDS, job.env)
         if process is None:
             raise VivaError("UNAVAILABLE", "its terminal did not start", "Look at its tab in `vivactl ui`.")
@@ -63,7 +68,7 @@ def _at_its_end(pane: str, screen: Path) -> list[Command]:
         ["save-buffer", "-b", buffer, literal(str(screen))],
         ["delete-buffer", "-b", buffer],
         ["clear-history"],
-        ["respawn-pane", "-k", "/bin/sh", "-c", f'printf "%s\\n" "$(cat "$0")"; {HOLD}', str(screen)],
+        ["respawn-pane", "-k", "/bin/sh", "-c", f'printf "%s\\n" "$(cat "$0")"; {hold()}', str(screen)],
         ["set-option", "-p", "@saved", "1"],
     ]
     return [

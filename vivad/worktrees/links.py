@@ -81,7 +81,7 @@ async def _attempt(store: Store, worktree: Worktree, step: _Step) -> None:
             if is_shortage(error):
                 raise
             link = replace(link, problem=error.message if isinstance(error, VivaError) else str(error))
-            hint = error.hint if isinstance(error, VivaError) else "Put that right."
+            hint = error.hint if isinstance(error, VivaError) else english("Put that right.")
         await store.persist(partial(_record, store, worktree, link, hint))
 
 
@@ -92,7 +92,7 @@ def _record(store: Store, worktree: Worktree, link: Link, hint: str) -> None:
         store.notices.clear(subject)
     elif hint:
         text = english(f"The work of {task.id} is kept on {worktree.branch}, apart from {link.branch}: {link.problem}")
-        store.notices.post(subject, "delivery", text, NextStep("continue", task.id, f"{hint} Then"), task)
+        store.notices.post(subject, "delivery", text, NextStep("continue", task.id, f"{hint} {english('Then')}"), task)
 
 
 async def _theirs(repository: Path, link: Link, origin: Origin) -> State | None:

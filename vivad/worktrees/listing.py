@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vivad.git.layout import git_dir, read_line
+from vivad.model.language import english
 from vivad.model.places import Project, Workspace
 from vivad.store.store import Store
 from vivad.worktrees.queries import Place, current_workspace, innermost_repository, worktrees_of
@@ -36,5 +37,7 @@ def base_lines(store: Store, task_id: str) -> list[str]:
     for each in worktrees_of(store, task_id):
         lines += [each.start, each.note]
         if link := each.link:
-            lines.append(f"out of step with {link.branch}: {link.problem}" if link.problem else f"for {link.branch}")
+            lines.append(
+                english(f"out of step with {link.branch}: {link.problem}") if link.problem else f"for {link.branch}"
+            )
     return list(dict.fromkeys(filter(None, lines)))

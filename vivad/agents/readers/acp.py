@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.outcome import Spend, tokens
+from vivad.model.language import english
 
 AUTH_REQUIRED = -32000
 _ROUTINE = re.compile(r"[\d :,.TZ-]{19,30}\[(DEBUG|INFO|WARNING)\] ")
@@ -46,7 +47,7 @@ def complaint(text: str) -> list[events.AgentEvent]:
 
 
 def _cut_off(reason: str) -> str:
-    return f"The turn was cut off ({reason})"
+    return english(f"The turn was cut off ({reason})")
 
 
 def _billed(usage: Loose) -> Iterator[events.AgentEvent]:

@@ -6,6 +6,7 @@ from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.outcome import Spend, Usage, tokens
 from vivad.model.causes import FailureReason
+from vivad.model.language import english
 
 REASONS: dict[str, FailureReason] = {"error_max_budget_usd": "over_budget"}
 
@@ -23,7 +24,7 @@ def event(line: Loose) -> Iterator[events.AgentEvent]:
             paid_overage = limit["isUsingOverage"] or limit["overageStatus"].text.startswith("allowed")
             if limit["status"].text == "rejected" and not paid_overage:
                 window = f" ({limit['rateLimitType'].text})" if limit["rateLimitType"].text else ""
-                message = f"The usage limit is reached{window}"
+                message = english(f"The usage limit is reached{window}")
                 yield events.Trouble(message, 429, retrying=True, resets_at=limit["resetsAt"].number)
         case "result":
             yield from _bill(line)
@@ -56,7 +57,7 @@ def result(line: Loose) -> Iterator[events.AgentEvent]:
     elif not answer and line["num_turns"].amount == 0:  # news of a background task that needed no turn
         yield events.Ended(more=more)
     elif line["stop_reason"].text == "refusal":
-        yield events.Trouble("The model refused the task", reason="agent_error")
+        yield events.Trouble(english("The model refused the task"), reason="agent_error")
         yield events.Ended(answer=answer, more=more)
     else:
         yield events.Ended(ok=True, answer=answer, more=more)

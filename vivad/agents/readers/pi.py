@@ -6,6 +6,7 @@ from vivad.agents import events
 from vivad.agents.loose import Loose
 from vivad.agents.models import is_substitute
 from vivad.agents.outcome import Spend, tokens
+from vivad.model.language import english
 
 WRITING_TOOLS = ("write", "edit", "bash")
 
@@ -44,4 +45,4 @@ def _assistant(message: Loose) -> Iterator[events.AgentEvent]:
         if block["type"].text == "toolCall":
             yield events.Called(block["id"].text, block["name"].text, block["arguments"].fields)
     if stop in ("error", "aborted", "length"):
-        yield events.Trouble(message["errorMessage"].text or f"The answer was cut off ({stop})")
+        yield events.Trouble(message["errorMessage"].text or english(f"The answer was cut off ({stop})"))

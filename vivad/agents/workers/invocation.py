@@ -20,6 +20,7 @@ from vivad.agents.workers.owner import saved_secrets
 from vivad.agents.workers.redirects import guard
 from vivad.model.errors import VivaError
 from vivad.model.execution import SESSION_ID
+from vivad.model.language import english
 from vivad.model.team import Mode
 
 
@@ -114,7 +115,7 @@ def _start_args(order: Order) -> list[str]:
     if not order.interactive:
         return order.worker.args
     if order.worker.interactive is None:
-        raise _lacks(order.worker, "interactive", "run interactively")
+        raise _lacks(order.worker, "interactive", english("run interactively"))
     return order.worker.interactive
 
 

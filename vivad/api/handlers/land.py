@@ -155,7 +155,7 @@ class LandHandlers:
         if result.state not in ("merged", "nothing") or self.queue.is_busy(task.id):
             return False
         with self.store.transaction(call.actor):
-            self.tasks.close(task, f"it was {closing.because}")
+            self.tasks.close(task, english(f"it was {'merged' if closing.because == 'merged' else 'answered'}"))
         closing.notes = await self.deliveries.clear(task.id, result.variant)
         return True
 

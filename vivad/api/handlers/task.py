@@ -9,6 +9,7 @@ from vivad.api.vetting import find_repositories, place_of
 from vivad.api.views import dispatch_view, execution_view
 from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.model.work import Task
 from vivad.protocol.command import OneTask, SomeTasks, reply_from
 from vivad.protocol.events import TaskReopened
@@ -90,7 +91,7 @@ class TaskHandlers:
     def close(self, call: Call, args: SomeTasks) -> TaskView | list[TaskView]:
         tasks = {task.id: task for task in map(call.task, [args.id, *args.more])}
         for task in tasks.values():
-            self.tasks.close(task, "the owner closed it")
+            self.tasks.close(task, english("the owner closed it"))
         views = [reply_from(TaskView, task) for task in tasks.values()]
         return views if args.more else views[0]
 

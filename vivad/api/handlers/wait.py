@@ -11,6 +11,7 @@ from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.followup.auto_continue import continuation_of
 from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
+from vivad.model.language import english
 from vivad.model.result import Cancelled
 from vivad.model.task_result import TaskResult
 from vivad.model.work import Task
@@ -111,7 +112,7 @@ class WaitHandlers:
             for event in queries.events(store, call.run, type, None, LISTED, last_event, askers)
         ]
         for each in [] if call.run else self.queue.first(LISTED):
-            dropped.append(DidNotRun(each.task_id, f"it is still queued, {self.queue.obstacle(each)}"))
+            dropped.append(DidNotRun(each.task_id, english(f"it is still queued, {self.queue.obstacle(each)}")))
         handed_out = list(dict.fromkeys(run.task_id for run in shown if run.writes))
         written = handed_out if call.run else queries.tasks_written_since(store, last_row, JUDGED)
         sent_back = {run.continues for run in shown if run.spec.round}

@@ -5,6 +5,7 @@ from vivad.api.command import handles
 from vivad.api.trigger_access import TriggerAccess
 from vivad.delivery.integration.timing import IntegrationTiming
 from vivad.model.execution import Dispatch, Execution
+from vivad.model.language import english
 from vivad.model.notice import Notice
 from vivad.model.trigger import OnRequest
 from vivad.model.work import Task
@@ -48,7 +49,12 @@ class WhyHandlers:
                 return Answer(notice.id, "notice", notice.text, [], [notice.hint])
             if len(matches) != 1 and (removal := removal_of(self.store, args.id)):
                 return self.schedule_explanations.why_removed(removal)
-            found = only(matches, "task, execution or schedule", args.id, "`vivactl status` shows what there is.")
+            found = only(
+                matches,
+                english("task, execution or schedule"),
+                args.id,
+                english("`vivactl status` shows what there is."),
+            )
         match found:
             case Schedule():
                 obstacle = self.access.obstacle(found.name) if isinstance(found.rule, OnRequest) else None

@@ -90,13 +90,13 @@ class Following:
                 table.delete(follow.id)
                 table.insert(follow)
                 self.store.journal.append(FollowBegun(follow.hosted.name, follow.number), self._task(follow))
-                result.notes.append(f"Viva follows {follow.name} until it is merged or the task is closed.")
+                result.notes.append(english(f"Viva follows {follow.name} until it is merged or the task is closed."))
                 self.store.after_commit(self.wake)
             elif known and part.follow:  # an update under the order
                 table.update(known, delivered=part.candidate, pushed=[*known.pushed, result.commit], told=None)
             elif known and known.active:
                 self._end(known, "it was delivered without --follow")
-                result.notes.append(f"Viva no longer follows {known.name}.")
+                result.notes.append(english(f"Viva no longer follows {known.name}."))
             if known:
                 self.store.notices.clear_where("id IN (?, ?)", _subject(known), _subject(known, "news"))
 
@@ -194,7 +194,7 @@ class Following:
         store[Follow].update(follow, handled=[*follow.handled, *news.keys])
         try:
             if news.feedback is None:
-                raise VivaError("FORBIDDEN", "GitHub does not tell whether their authors may write there", "")
+                raise VivaError("FORBIDDEN", english("GitHub does not tell whether their authors may write there"), "")
             with store.transaction():
                 self.orders.start_round(follow.task_id, follow.variant, news.feedback)
         except VivaError as error:
@@ -216,7 +216,7 @@ class Following:
         if merged and follow.variant and not worktree.given_up:
             pick_variant(store, self.dependencies, task, follow.variant)
         if merged and not queries.follows_of(store, task.id):
-            self.tasks.close(task, f"{follow.name} was merged")
+            self.tasks.close(task, english(f"{follow.name} was merged"))
         if not merged or (self._has_new_work(follow) and not worktree.removed_at):
             how = (
                 english("merged without the task's newest work, which its worktree keeps")

@@ -19,6 +19,7 @@ from vivad.git.config import read_config
 from vivad.git.git import git
 from vivad.git.own_objects import own_objects
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.store.store import Store
 from vivad.worktrees.flags.paths import is_ci
 
@@ -34,18 +35,18 @@ async def allowed_changeset(store: Store, environ: dict[str, str], follow: Follo
     changesets = await pack(store, follow.task_id, follow.variant, follow.asked.into, uncommitted)
     changeset = next((each for each in changesets if each.worktree.id == follow.id), None)
     if changeset is None:
-        raise _waits("nothing is left of its changes")
+        raise _waits(english("nothing is left of its changes"))
     await require_clearance(store, changeset, merging=True)
     check = last_check_of(store, follow.task_id, changeset.candidate)
     if not (check and check.result == "passed"):
-        raise _waits("no check has passed on it")
+        raise _waits(english("no check has passed on it"))
     with own_objects(changeset.repository):
         await _refuse_beyond_the_order(follow, changeset)
     url = (await read_config(changeset.repository)).get(f"remote.{follow.remote}.url")
     github = GitHub(await hosted_at(url or "") or follow.hosted, environ)
     branch = await github.request("GET", f"branches/{quote(follow.branch)}", _Branch)
     if branch.protected or follow.branch == changeset.into:
-        raise _waits(f"{follow.branch} is protected")
+        raise _waits(english(f"{follow.branch} is protected"))
     return changeset
 
 
@@ -53,7 +54,7 @@ async def plan_update(store: Store, environ: dict[str, str], follow: Follow, cha
     """Only the push: the order neither opens a pull request nor edits one."""
     shipment = await plan_sending(store, environ, changeset, replace(follow.asked, no_pr=True))
     if not shipment.push or (shipment.push.remote, shipment.push.branch) != (follow.remote, follow.branch):
-        raise _waits(f"it would not go to {follow.branch} on {follow.remote} any more")
+        raise _waits(english(f"it would not go to {follow.branch} on {follow.remote} any more"))
     return shipment
 
 
@@ -65,7 +66,7 @@ async def _refuse_beyond_the_order(follow: Follow, changeset: Changeset) -> None
     # Every commit counts, and of a merge what it has from none of its parents.
     log = await git(repository, "log", "-z", "--format=", "--name-only", "--no-renames", "-c", *new, "--")
     if touched := next(filter(is_ci, (name.strip("\n") for name in os.fsdecode(log.stdout).split("\0"))), None):
-        raise _waits(f"it touches the CI file {touched}")
+        raise _waits(english(f"it touches the CI file {touched}"))
     others = (f"--exclude={folder}/*", "--branches", "--tags", f"--exclude=*/{follow.branch}", "--remotes")
     commits, own = [set((await git(repository, "rev-list", *new, *more, "--")).text.split()) for more in ((), others)]
     if link := changeset.worktree.link:  # It has the runs' commits too. What the owner adds is theirs to publish.
@@ -73,7 +74,7 @@ async def _refuse_beyond_the_order(follow: Follow, changeset: Changeset) -> None
         apart = await git(repository, "rev-list", *new, f"--exclude={link.branch}", *others, "--")
         own |= made & set(apart.text.split())
     if foreign := commits - own:
-        raise _waits(f"it would publish {min(foreign)[:10]}, which is from another branch")
+        raise _waits(english(f"it would publish {min(foreign)[:10]}, which is from another branch"))
 
 
 def _waits(reason: str) -> VivaError:
