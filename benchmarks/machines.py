@@ -23,8 +23,9 @@ def driving():
         report("run on another machine, which has the commits", f"{there:.0f} ms; {here:.0f} ms on this one")
 
         server.sshd.freeze()
-        (silent,) = medians([both], 3)
+        silent, morning = medians([both, vivactl(laptop, "report")], 10)
         report("status again, while the other machine is silent", f"{silent:.0f} ms")
+        report("the report, while it is silent", f"{morning:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -181,8 +181,17 @@ def typed(command: "Command[Any, Reply]", sent: object) -> "Reply":
         try:
             return cast("Reply", msgspec.convert(sent, kind))
         except msgspec.ValidationError as error:
-            message = f"the daemon answered `{command.name}` in a form that this client does not know: {error}"
-    raise Refusal("INTERNAL", message, "If Viva was just upgraded, run `vivactl daemon restart`.")
+            cause = str(error)
+    raise unknown_form(command.name, cause)
+
+
+def unknown_form(command: str, cause: str) -> Refusal:
+    from vivactl.text import pasteable
+
+    message = f"the daemon answered `{command}` in a form that this client does not know: {cause}"
+    return Refusal(
+        "INTERNAL", message, pasteable("Both need the same Viva. After an upgrade, run `vivactl daemon restart`.")
+    )
 
 
 def call(command: str, /, **args: object) -> Any:

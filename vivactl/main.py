@@ -77,13 +77,16 @@ def _status(as_json: bool) -> int:
     import json
     from types import SimpleNamespace
 
-    from vivactl.client import call, covers_machines
+    from vivactl.client import call, covers_machines, unknown_form
     from vivactl.overview import print_status
     from vivactl.text import print_json
 
     def show(sent: object, machine: str | None = None) -> None:
-        if not as_json:
-            print_status(json.loads(json.dumps(sent), object_hook=lambda fields: SimpleNamespace(**fields)))
+        try:
+            if not as_json:
+                print_status(json.loads(json.dumps(sent), object_hook=lambda fields: SimpleNamespace(**fields)))
+        except AttributeError as error:
+            raise unknown_form("status", f"it has no `{error.name}`") from None
 
     if covers_machines():
         from vivactl.machines.everywhere import show_all

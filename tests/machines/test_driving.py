@@ -18,7 +18,7 @@ import pytest
 from manual import transcript
 from support.harness import BIN, git, until
 from support.two_machines import add, disconnect, server_for
-from vivactl import waiting
+from vivactl import client, main, waiting
 from vivactl.client import UNREACHED, Refusal
 from vivactl.machines.lookout import LOOKOUT_SECONDS, silent_since
 from vivactl.machines.remote import Remote
@@ -98,6 +98,19 @@ def test_a_daemon_of_another_version_is_sent_no_work(remote):
     remote.call = lambda command, args: {"daemon.info": {"version": "9.9.0"}}[command]
     with pytest.raises(Refusal, match=r"box has Viva 9\.9\.0"):
         remote.ask(LIST)
+
+
+def test_a_daemon_that_lacks_a_command_or_a_field_is_called_another_version(viva, remote, monkeypatch):
+    Path(remote.folder, "vivad.sock").symlink_to(viva.home / "vivad.sock")
+    with pytest.raises(Refusal, match="box has another Viva, without `later`") as caught:
+        remote.call("later", {})
+    assert "--reinstall" in caught.value.hint
+    older = remote.call("status", {})
+    del older["integrating"]
+    monkeypatch.setattr(client, "_relay", lambda *request: older)
+    monkeypatch.setattr(client, "_chosen", True)
+    with pytest.raises(Refusal, match="has no `integrating`"):
+        main._status(as_json=False)
 
 
 def test_a_cut_while_waiting_names_the_task_so_that_it_is_not_run_again(monkeypatch):

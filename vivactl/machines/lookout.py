@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from vivactl.client import Refusal
+from vivactl.client import HANDSHAKE, NOT_RUNNING, Refusal
 from vivactl.machines.remote import Remote
 from vivad.model.home_paths import home_folder
 from vivad.protocol.machine import SILENT, stored_machine
@@ -56,11 +56,13 @@ def _is_wanted(mark: int) -> bool:
 
 def _keep_trying(remote: Remote, mark: int) -> None:
     while _is_wanted(mark):
+        began = time.monotonic()
         try:
             remote.call("daemon.info", {}, patience=0)
             return
         except Refusal as refusal:
-            if not re.search(_SILENCE, refusal.message):
+            hangs = refusal.code == NOT_RUNNING and time.monotonic() - began > HANDSHAKE
+            if not (hangs or re.search(_SILENCE, refusal.message)):
                 return
         time.sleep(_PAUSE)
 

@@ -69,7 +69,7 @@ class Remote:
                 answer = self._client.call(command, id, **args)
             except Refusal as refusal:
                 if refusal.code != NOT_RUNNING:
-                    raise Refusal(refusal.code, refusal.message, self._advised(refusal.hint, True)) from None
+                    raise self._passed_on(refusal, command) from None
             else:
                 with suppress(OSError):
                     os.unlink(os.path.join(self.folder, SILENT))
@@ -87,6 +87,13 @@ class Remote:
             if problem and not self.met:
                 raise problem
             deadline = deadline or time.monotonic() + patience
+
+    def _passed_on(self, refusal: Refusal, command: str) -> Refusal:
+        if (refusal.code, refusal.message) == ("USAGE", f"there is no command {command!r}"):
+            from vivad.protocol.ssh import UPGRADE
+
+            return Refusal("CONFLICT", f"{self.machine.name} has another Viva, without `{command}`", UPGRADE)
+        return Refusal(refusal.code, refusal.message, self._advised(refusal.hint, True))
 
     def _connect(self, afresh: bool) -> Refusal | None:
         from vivactl.machines.link import Link

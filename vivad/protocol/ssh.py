@@ -16,6 +16,7 @@ from vivad.protocol.machine import Machine
 MARK = "viva-output-follows"
 SSH_FAILED = 255  # ssh's own exit code
 INSTALL = "uv tool install PATH_OF_VIVAS_CHECKOUT"
+UPGRADE = f"On the older one, run `{INSTALL} --reinstall` with its extras, then `vivactl daemon restart`."
 PROBE_SECONDS = 30
 
 _OPTIONS = "46AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:"  # as in ssh(1)
@@ -135,8 +136,7 @@ def probe(machine: Machine) -> tuple[Machine, str]:
 
 def require_version(machine: Machine, version: str) -> None:
     if version.split(".")[:2] != __version__.split(".")[:2]:
-        hint = f"On the older one, run `{INSTALL} --reinstall` with its extras, then `vivactl daemon restart`."
-        raise VivaError("CONFLICT", f"{machine.name} has Viva {version[:40]}, and this machine {__version__}", hint)
+        raise VivaError("CONFLICT", f"{machine.name} has Viva {version[:40]}, and this machine {__version__}", UPGRADE)
 
 
 def _settings(listed: str) -> list[str]:
