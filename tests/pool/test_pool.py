@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -109,7 +110,7 @@ def work_is_set_up_checked_mended_and_landed(it):
     first.ctl("land", task, cwd=repo)
     assert git(repo, "ls-files", "-z").split("\0") == [".gitignore", "one", "二", ""]
     for command in ("status", "report"):
-        here, _, there = first.ctl(command).stdout.partition("On 小mini:")
+        here, there = until(lambda it=command: re.findall("(?s)(.*)On 小mini:(.*)", first.ctl(it).stdout))[0]
         assert "listed under the pool's first machine" in there and "Nothing" not in there and "the pool" not in here
     assert git(repo, "log", "-1", "--format=%an", "--grep=^1$") == "Owner"
     first.ctl("worktree", "clean", task, "--discard", cwd=repo)  # the check left a file

@@ -192,7 +192,7 @@ class Homeward:
         except Refusal as refusal:
             if not receipt:
                 raise
-            hint = f"{refusal.hint} Then `vivactl --machine {self._name} land` finishes it."
+            hint = f"{refusal.hint} Then the same command again finishes it."
             raise Refusal(refusal.code, f"this machine has done its part, but {refusal.message}", hint) from None
 
     def _conclude(self, receipt: Receipt | None, closing: list[ClosedTask]) -> Concluded:
