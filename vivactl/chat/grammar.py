@@ -17,7 +17,10 @@ _LEADING: dict[Verb, str] = {
     "run": f"run{_END}|交给|交給|派给|派給|让|讓|运行|運行",
     "stop": f"stop{_END}|停止|停下|停掉|取消|停",
 }
-_FILLER = " \t\r\n:,、"
+_FILLER = " \t\r\n:;,、"
+_QUOTES = '`"“”「」『』【】'
+# What may stand between a repository's name and the text, and is part of neither.
+_AFTER_PLACE = rf"/?[{_QUOTES}]?(?:\s*(?:仓库|项目)?(?:[里裡]|中(?!文)|(?=[:;,])))?(?:\.(?![!-~]))?"
 _NO_REPOSITORY = ("none", "无", "無")
 # One character for one, so that a place in the narrow text is the same place in what was typed.
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20, 0xA0: 0x20, ord("。"): ord(".")}
@@ -43,7 +46,7 @@ def verb_of(text: str) -> tuple[Verb | None, str]:
 
 
 def id_in(text: str) -> str:
-    return text.translate(_NARROW).strip(_FILLER + ".!").lower()
+    return re.sub(r"^(?:task\s|任务|任務)", "", text.translate(_NARROW).lower()).strip(f"{_FILLER}{_QUOTES}.!")
 
 
 def order_in(text: str, members: Iterable[str], repositories: list[str]) -> Order:
@@ -52,12 +55,13 @@ def order_in(text: str, members: Iterable[str], repositories: list[str]) -> Orde
     if member is None:
         return Order(None, [], text)
     narrow = text.translate(_NARROW)
-    if marked := re.match(r"in\s+|在\s*|#", narrow, re.IGNORECASE):
-        name, rest = _leading(text[marked.end() :], _names(repositories), r"\s*(?:仓库|项目)?[里裡中]")
+    if marked := re.match(rf"(?:in\s+|在\s*|#)[{_QUOTES}]?", narrow, re.IGNORECASE):
+        name, rest = _leading(text[marked.end() :], _names(repositories), _AFTER_PLACE)
         if name:
             return Order(member, _meant(name, repositories), rest)
         if named := re.match(r"([^:\s]+(?: [^:\s]+)?)\s*:", narrow[marked.end() :]):
-            return Order(member, _meant(named[1], repositories), _after(text, marked.end() + named.end()))
+            places = _meant(named[1].strip(_QUOTES), repositories)
+            return Order(member, places, _after(text, marked.end() + named.end()))
     head, colon, _ = narrow.partition(":")
     if colon and _key(head) in map(_key, _names(repositories)):
         return Order(member, _meant(head, repositories), _after(text, len(head)))
@@ -86,7 +90,8 @@ def _leading(text: str, names: Iterable[str], suffix: str = "") -> tuple[str | N
     """The longest of the names that the text starts with, and the rest."""
     narrow = text.translate(_NARROW)
     for name in sorted(names, key=lambda name: (-len(name), not text.startswith(name))):
-        pattern = rf"{re.escape(name.translate(_NARROW))}{_END if name[-1].isascii() else ''}(?![./]\w)(?:{suffix})?"
+        end = rf"{_END if name[-1].isascii() else ''}(?!/\w|\.[A-Za-z0-9_])"
+        pattern = f"{re.escape(name.translate(_NARROW))}{end}{suffix}"
         if found := re.match(pattern, narrow, re.IGNORECASE):
             return name, _after(text, found.end())
     return None, text
