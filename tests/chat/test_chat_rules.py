@@ -3,10 +3,11 @@
 import json
 
 import pytest
+import telegram
 
-from vivactl.chat.adapter import proxy_for
 from vivactl.chat.grammar import id_in, order_in, short_name, verb_of
-from vivactl.chat.telegram import joined
+from vivactl.chat.network import proxy_for
+from vivactl.chat.telegram import _as_typed, joined
 from vivad.chat.bots import after_try, bot_from, inviting, is_owners
 from vivad.model.errors import VivaError
 from vivad.protocol.chat import Bot, NewChat, Received
@@ -42,6 +43,15 @@ def test_a_verb(text, verb, rest):
         ("ann lee shop: a\n\nb", ("Ann Lee", [SHOP], "a\n\nb")),
         ("小王在我的 博客里修复（登录）！", ("小王", [BLOG], "修复（登录）！")),
         ("dev在shop：中文搜索", ("dev", [SHOP], "中文搜索")),
+        ("dev在shop中文搜索", ("dev", [SHOP], "中文搜索")),
+        ("dev 在「shop」里；改", ("dev", [SHOP], "改")),
+        ("dev 在“sh”：改", ("dev", [SHOP], "改")),
+        ("dev在shop仓库，改", ("dev", [SHOP], "改")),
+        ("dev在shop项目页加图", ("dev", [SHOP], "项目页加图")),
+        ("dev在shop。修复", ("dev", [SHOP], "修复")),
+        ("dev in shop. Fix it", ("dev", [SHOP], "Fix it")),
+        ("dev in shop/: .env is read", ("dev", [SHOP], ".env is read")),
+        ('dev in shop "a" is wrong', ("dev", [SHOP], '"a" is wrong')),
         ("ｄｅｖ　＃ｓｈ：ｘ", ("dev", [SHOP], "ｘ")),
         ("dev in api: x", ("dev", [API, OLD_API], "x")),
         ("dev in old/api: x", ("dev", [OLD_API], "x")),
@@ -59,7 +69,7 @@ def test_an_order(text, order):
 def test_names_that_are_offered_can_be_typed():
     assert [short_name(path, REPOSITORIES) for path in REPOSITORIES] == ["shop", "new/api", "old/api", "我的 博客"]
     assert order_in("dev x", MEMBERS, []).places == [None]
-    assert id_in("Ｔ1a。") == "t1a"
+    assert id_in("Ｔ1a。") == id_in("任务「t1a」") == id_in("Task `t1a`") == "t1a"
 
 
 def test_a_code_works_once_in_time_and_within_its_tries():
@@ -101,20 +111,37 @@ def test_a_bad_bot_is_refused_without_quoting_it(given):
     [
         ({"https_proxy": "p:1", "all_proxy": "socks5://q:2"}, "http://p:1"),
         ({"ALL_PROXY": "socks://q:2"}, "socks5h://q:2"),
+        ({"http_proxy": "p:1", "all_proxy": "SOCKS5://me:a%40b@q:2"}, "socks5h://me:a%40b@q:2"),
         ({"https_proxy": "http://p:1", "no_proxy": "::1/128,.example.com"}, None),
     ],
 )
 def test_the_proxy_is_the_environments(monkeypatch, env, proxy):
     monkeypatch.setattr("os.environ", env)
-    assert proxy_for("https://api.example.com") == proxy
+    assert proxy_for("https://api.example.com") == proxy_for("wss://push.example.com") == proxy
 
 
 def test_feishus_rich_text_is_read_as_text():
     from vivactl.chat.feishu import _text
 
-    lines = [[{"tag": "text", "text": "1. see "}, {"tag": "a", "text": "this", "href": "u"}], [{"tag": "img"}]]
+    lines = [[{"tag": "text", "text": "1. see "}, {"tag": "a", "text": "this", "href": "u"}], []]
     assert _text("post", json.dumps({"title": "run dev", "content": lines})) == "run dev\n1. see this (u)"
-    assert _text("image", "{}") == ""
+    assert _text("post", json.dumps({"content": [[{"tag": "emotion", "emoji_type": "OK"}]]})) == "[OK]"
+    assert _text("image", "{}") == _text("post", json.dumps({"content": [*lines, [{"tag": "img"}]]})) == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "entities", "typed"),
+    [
+        ("😀 改 init.py", [("italic", 5, 4)], "😀 改 __init__.py"),
+        ("see ab", [("bold", 4, 2), ("code", 4, 1), ("italic", 5, 1)], "see **`a`__b__**"),
+        ("see this", [("text_link", 4, 4, "https://u")], "see this (https://u)"),
+        ("run x", [("bot_command", 0, 3), ("pre", 4, 1)], "run \n```\nx\n```\n"),
+        ("12345678", [("code", 0, 8)], "12345678"),
+    ],
+)
+def test_what_telegrams_app_takes_for_a_style_is_put_back(text, entities, typed):
+    styles = [telegram.MessageEntity(*each) for each in entities]
+    assert _as_typed(telegram.Message(1, None, None, text=text, entities=styles)) == typed
 
 
 LONG, FULL = "x" * 3000, "😀" * 2048

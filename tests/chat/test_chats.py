@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from support.chats import OWNER, STRANGER, Feishu, Telegram
+from support.chats import HOST, OWNER, STRANGER, Feishu, Telegram, certificate
 from support.harness import BIN, make_repository, until
 from support.puppet import IDLE, Puppet
 from vivactl.app import run
@@ -94,10 +94,12 @@ def typed_at_prompt(viva, line, *arguments):
     return shown.decode()
 
 
+def bot_of(stub):
+    return {"service": stub.name, "url": stub.url, "token": stub.token, "app_id": next(reversed(stub.arguments), None)}
+
+
 def pair(viva, stub):
-    assert "paired with Viva" in stub.talk(
-        viva.call("chat.add", service=stub.name, url=stub.url, token=stub.token)["code"]
-    )
+    assert "paired with Viva" in stub.talk(viva.call("chat.add", **bot_of(stub))["code"])
 
 
 @pytest.mark.parametrize("service", [Telegram, Feishu])
@@ -166,6 +168,14 @@ def test_a_question_is_answered_once_by_the_owner_alone_through_restarts_and_out
         assert "did not take" in stub.hear().text
         assert stub.talk(f"停止：{task[:6].upper()}") == f"Stopped {task}."
 
+        if service is Feishu:  # Its access token ends early, and the next one is slow to come.
+            stub.access, stub.stumbles = "t-next", True
+            stub.say("help")
+            assert "cannot be used" in until(lambda: "2200" in (found := problem(viva)) and found)
+            stub.stumbles = False
+            assert "stop TASK" in stub.hear().text
+            until(lambda: not problem(viva))
+
         # The token is revoked.
         stub.go_down()
         until(lambda: "cannot be used" in problem(viva))
@@ -188,6 +198,26 @@ def test_a_question_is_answered_once_by_the_owner_alone_through_restarts_and_out
         assert viva.call("chat.list") == [] and not process_of(viva)
         files = [path for path in viva.home.rglob("*") if path.is_file() and path.name != "output.log"]
         assert [path for path in files if re.search(f"{token}|{Feishu.key}".encode(), path.read_bytes())] == []
+
+
+@pytest.mark.parametrize(
+    ("service", "way", "named_in"),
+    [(Feishu, "http", "SSL_CERT_FILE"), (Feishu, "socks5", "CURL_CA_BUNDLE"), (Telegram, "socks5", "CURL_CA_BUNDLE")],
+)
+def test_tls_through_a_proxy_with_the_owners_certificate(team, tmp_path, service, way, named_in):
+    file, tls = certificate(tmp_path)
+    with service(tls, HOST) as stub:
+        proxy = {"HTTPS_PROXY": stub.proxy} if way == "http" else {"ALL_PROXY": stub.proxy.replace("http", way)}
+        viva = team(**proxy, **{named_in: str(file)})
+        pair(viva, stub)
+        assert set(stub.tunnels) == {(way, port) for port in stub.ports[1:]}
+
+
+def test_an_unknown_certificate_is_refused_and_no_proxy_is_obeyed(team, tmp_path):
+    with Telegram(certificate(tmp_path)[1]) as stub:
+        viva = team(https_proxy=stub.proxy, NO_PROXY="localhost,127.0.0.0/8")
+        refusal = viva.refused("chat.add", **bot_of(stub))
+        assert "not trusted" in refusal.message and "SSL_CERT_FILE" in refusal.hint and not stub.tunnels
 
 
 def test_the_conversation(team, repo, tmp_path):
@@ -281,6 +311,7 @@ def test_the_conversation(team, repo, tmp_path):
         stub.say(viva.call("chat.pair", service="telegram")["code"], age=25 * 3600)
         stub.say("run ann in shop: late", age=24 * 3600)
         until(lambda: sum("too late to act on" in each.text for each in stub.sent) == 2)
+        assert any(each.text.endswith("\n│ run ann in shop: late") for each in stub.sent)
         assert "late" not in [each["title"] for each in viva.call("task.list")]
 
 

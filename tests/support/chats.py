@@ -1,9 +1,11 @@
-"""Feishu and Telegram, as far as a bot needs them, on loopback. Each is its own HTTP proxy too, for itself alone."""
+"""Feishu and Telegram, as far as a bot needs them, on loopback. Each is its own proxy too, for itself alone."""
 
 import itertools
 import json
 import select
 import socket
+import ssl
+import subprocess
 import threading
 import time
 from contextlib import suppress
@@ -14,9 +16,26 @@ from urllib.parse import parse_qsl, urlsplit
 from support.harness import until
 
 OWNER, STRANGER = 1001, 666
+HOST = "chat.invalid"  # which only the stub's proxy can reach
+
+
+def certificate(folder):
+    """The file, and a server's context."""
+    file, key, names = folder / "certificate.pem", folder / "key.pem", f"subjectAltName=DNS:{HOST},IP:127.0.0.1"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=stub -addext"
+    subprocess.run([*make.split(), names, "-out", file, "-keyout", key], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(file, key)
+    return file, context
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        with suppress(OSError):
+            if not isinstance(self.connection, ssl.SSLSocket) and self.connection.recv(1, socket.MSG_PEEK) == b"\5":
+                return self._socks()
+            return super().handle()
+
     def do_POST(self):
         stub, body = self.server.stub, self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         stub.proxied.add(self.path.startswith("http://"))
@@ -28,10 +47,21 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps(answer).encode())
 
     def do_CONNECT(self):
+        self._tunnel("http", *self.path.split(":"), b"HTTP/1.0 200 Connection established\r\n\r\n")
+
+    def _socks(self):
+        read = self.rfile.read
+        read(read(2)[1])
+        self.wfile.write(b"\5\0")
+        host = read(read(1)[0]).decode() if read(4)[3] == 3 else socket.inet_ntoa(read(4))
+        self._tunnel("socks5", host, int.from_bytes(read(2)), b"\5\0\0\1" + bytes(6))
+
+    def _tunnel(self, kind, host, port, answer):
         stub = self.server.stub
-        stub.tunnels.append(self.path)
-        with socket.create_connection(stub.sockets.socket.getsockname()) as far, suppress(OSError):
-            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        assert host in (HOST, "127.0.0.1") and int(port) in stub.ports
+        stub.tunnels.append((kind, int(port)))
+        with socket.create_connection(("127.0.0.1", int(port))) as far, suppress(OSError):
+            self.wfile.write(answer)
             other = {far: self.connection, self.connection: far}
             while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
                 other[ready].sendall(data)
@@ -41,21 +71,33 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class _Service:
-    def __init__(self):
+    def __init__(self, tls=None, host="127.0.0.1"):
         self.sent, self.pending, self.proxied, self.tunnels = [], [], set(), []
         self.down = self.mute = False  # all fails; sending fails
         self.changed, self.numbers, self.heard = threading.Condition(), itertools.count(1), 0
-        self.http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self.http.stub, self.url = self, f"http://127.0.0.1:{self.http.server_port}"
-        threading.Thread(target=self.http.serve_forever, args=[0.05], daemon=True).start()
+        self.servers, self.ports = [], []
+        self.url = self.proxy = f"http://127.0.0.1:{self._listen(None)}"
+        if tls:
+            self.url = f"https://{host}:{self._listen(tls)}"
+
+    def _listen(self, tls):
+        server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        server.stub = self
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        self.servers.append(server)
+        self.ports.append(server.server_port)
+        return server.server_port
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.go_down()
-        self.http.shutdown()
-        self.http.server_close()
+        for server in self.servers:
+            server.shutdown()
+            server.server_close()
 
     def go_down(self):
         with self.changed:
@@ -117,13 +159,16 @@ class Telegram(_Service):
 class Feishu(_Service):
     name, arguments, token = "feishu", ("--app-id", "cli_stub"), "theSecretOfTheStub42"
     key = "keyOfTheConnection"
+    access, stumbles = "t-stub", False  # the token that it gives out; it fails to give one
 
-    def __init__(self):
+    def __init__(self, tls=None, host="127.0.0.1"):
         from websockets.sync.server import serve
 
-        super().__init__()
+        super().__init__(tls, host)
         self.crowded = False  # the app has all the connections that it may have
-        self.sockets = serve(self._push, "127.0.0.1", 0, process_request=self._admit)
+        self.sockets = serve(self._push, "127.0.0.1", 0, process_request=self._admit, ssl=tls)
+        self.ports.append(self.sockets.socket.getsockname()[1])
+        self.address = f"{'wss' if tls else 'ws'}://{host}:{self.ports[-1]}/ws/v2"
         threading.Thread(target=self.sockets.serve_forever, daemon=True).start()
 
     def __exit__(self, *_):
@@ -146,13 +191,17 @@ class Feishu(_Service):
     def serve(self, path, body, headers):
         given = json.loads(body)
         if path == "/callback/ws/endpoint":
-            url = f"ws://127.0.0.1:{self.sockets.socket.getsockname()[1]}/?device_id=1&service_id=1&ticket={self.key}"
+            url = f"{self.address}?device_id=1&service_id=1&ticket={self.key}"
             known = given["AppSecret"] == self.token
             return 200, {"code": 0, "data": {"URL": url}} if known else {"code": 1000040345, "msg": "invalid secret"}
         if path == "/open-apis/auth/v3/tenant_access_token/internal":
-            granted = {"code": 0, "tenant_access_token": "t-stub", "expire": 7200}
+            if self.stumbles:
+                return 200, {"code": 2200, "msg": "Internal Error"}
+            granted = {"code": 0, "tenant_access_token": self.access, "expire": 7200}
             return 200, granted if given["app_secret"] == self.token else {"code": 10014, "msg": "app secret invalid"}
-        assert (path, headers["Authorization"]) == ("/open-apis/im/v1/messages", "Bearer t-stub")
+        assert path == "/open-apis/im/v1/messages"
+        if headers["Authorization"] != f"Bearer {self.access}":
+            return 400, {"code": 99991663, "msg": "Invalid access token for authorization."}
         text, id = json.loads(given["content"])["text"], f"om_{given['uuid']}"
         if self.mute or "CENSORED" in text:
             return 400, {"code": 230020 if self.mute else 230022, "msg": "no"}

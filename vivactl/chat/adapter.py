@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Literal, NoReturn, Protocol
 
-from requests.utils import get_environ_proxies, select_proxy
-
 from vivad.model.fitting import Unit
 from vivad.protocol.chat import Received
 
@@ -33,11 +31,3 @@ class Adapter(Protocol):
 
     def send(self, chat: str, text: str, key: str) -> str:
         """As plain text. Returns the message's id."""
-
-
-def proxy_for(url: str) -> str | None:
-    """One choice for all of an SDK's libraries, which each read the environment in a way of their own."""
-    proxy = select_proxy(url, get_environ_proxies(url))
-    if not proxy:
-        return None
-    return proxy.replace("socks://", "socks5h://", 1) if "://" in proxy else f"http://{proxy}"

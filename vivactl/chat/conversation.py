@@ -5,6 +5,7 @@ import time
 from vivactl.chat import words
 from vivactl.chat.grammar import id_in, order_in, short_name, verb_of
 from vivactl.client import NOT_RUNNING, Client, Refusal
+from vivad.model.digest import one_line
 from vivad.model.language import retold, tr, trn
 from vivad.model.options import RunArguments
 from vivad.protocol import chat, execution, member, repo
@@ -35,9 +36,10 @@ class Conversation:
     def _act(self) -> str:
         message = self._message
         if time.time() - message.sent_at > OLDEST:
-            return tr("A message of yours is about a day old or more, and is too late to act on. Send “status”.")
+            late = tr("A message of yours is about a day old or more, and is too late to act on. Send “status”.")
+            return "\n│ ".join(filter(None, (late, one_line(message.text, 80))))
         if not message.text.strip():
-            return tr("Only text that you type yourself is read here.")
+            return tr("Nothing was started. Only text that you type yourself is read here, with no picture or file.")
         if message.reply_to:
             answer = Answer(reply_to=message.reply_to, text=message.text)
             return words.answered_words(self._client.ask(chat.ANSWER, answer, self._id))

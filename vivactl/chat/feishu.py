@@ -2,29 +2,36 @@
 
 The SDK's `FeishuChannel` acknowledges a message before it is handled, and drops old ones. So this uses the WebSocket
 client below it, which acknowledges after the handler. That client's own `start` gives up for good on some refusals, and
-tells nobody, so this connects by its private names.
+tells nobody, and cannot be given a tunnel or certificates, so this connects by its private names.
 """
 
 import asyncio
 import json
+import os
 import re
 from collections.abc import Callable
 from typing import Any, NoReturn
+from urllib.parse import parse_qs, urlsplit
 
 import lark_channel
+import websockets
 from lark_channel import ws
 from lark_channel.api.im.v1.model.create_message_request import CreateMessageRequest
 from lark_channel.api.im.v1.model.create_message_request_body import CreateMessageRequestBody
+from lark_channel.core.cache import LocalCache
 from lark_channel.core.exception import ObtainAccessTokenException
 from lark_channel.core.token import TokenManager
 from lark_channel.ws.client import loop
-from lark_channel.ws.const import AUTH_FAILED, EXCEED_CONN_LIMIT
+from lark_channel.ws.const import HEADER_HANDSHAKE_MSG, HEADER_HANDSHAKE_STATUS, SERVICE_ID
 from lark_channel.ws.exception import ClientException
 
-from vivactl.chat.adapter import TIMEOUT, ServiceError, proxy_for
+from vivactl.chat.adapter import TIMEOUT, ServiceError
+from vivactl.chat.network import authorities, proxy_for, trust, tunnel
 from vivad.model.fitting import Unit
 from vivad.protocol.chat import LONGEST_TEXT, Bot, Received
 
+# A wrong App ID or App Secret, as the token's route says it, and as the connection's does.
+_OF_THE_LOGIN = (10003, 10014, 10015, 1000040344, 1000040345, 1000040346)
 _TOO_FAST = (230020, 99991400)
 _OF_THE_TEXT = (230001, 230022, 230025, 230028)  # invalid, sensitive, too long, or stopped by the company's rules
 # Even in a text message Feishu reads tags, Markdown's links and emphasis, and addresses to preview.
@@ -36,7 +43,8 @@ class Feishu:
     unit: Unit = "utf-8"
 
     def __init__(self, bot: Bot) -> None:
-        self._bot, self._proxy = bot, proxy_for(bot.url)
+        self._bot, self._proxy, self._trust = bot, proxy_for(bot.url), trust()
+        os.environ["REQUESTS_CA_BUNDLE"] = authorities()  # The SDK has no argument for it.
         builder = lark_channel.Client.builder().app_id(bot.app_id).app_secret(bot.token).domain(bot.url)
         self._api = builder.timeout(TIMEOUT).proxy_url(self._proxy).build()
 
@@ -44,7 +52,7 @@ class Feishu:
         try:
             TokenManager.get_self_tenant_token(self._api.config)
         except ObtainAccessTokenException as error:
-            raise ServiceError("token", f"{error.code}: {error.msg}") from None
+            raise _failure(error.code, error.msg) from None
 
     def listen(self, store: Callable[[Received], object], connected: Callable[[], object]) -> NoReturn:
         def handle(data: Any) -> None:
@@ -59,14 +67,15 @@ class Feishu:
             domain=self._bot.url,
             auto_reconnect=False,
             proxy_url=self._proxy,
-            handshake_timeout=TIMEOUT,
         )
         try:
-            loop.run_until_complete(_stay_connected(client, connected))
+            url = client._get_conn_url(timeout=TIMEOUT)
+            loop.run_until_complete(self._stay_connected(client, url, connected))
         except ClientException as error:
-            if error.code in (EXCEED_CONN_LIMIT, AUTH_FAILED):  # At the handshake, the SDK calls the first the second.
-                raise
-            raise ServiceError("token", str(error)) from None
+            raise _failure(error.code, error.args[0]) from None
+        except websockets.InvalidStatus as error:
+            code, cause = map(error.response.headers.get, (HEADER_HANDSHAKE_STATUS, HEADER_HANDSHAKE_MSG))
+            raise ConnectionError(f"{code}: {cause}" if cause else str(error)) from None
         raise ConnectionError("the connection was closed")
 
     def send(self, chat: str, text: str, key: str) -> str:
@@ -77,21 +86,33 @@ class Feishu:
         response = self._api.im.v1.message.create(request)
         if response.success():
             return str(response.data.message_id)
-        detail = f"{response.code}: {response.msg}"
-        if response.code in _TOO_FAST:
-            raise ServiceError("haste", detail, 1)
-        raise ServiceError("message", detail) if response.code in _OF_THE_TEXT else ConnectionError(detail)
+        failure = _failure(response.code, response.msg)
+        if not isinstance(failure, ServiceError):  # The access token may have ended early, and the SDK would keep it.
+            TokenManager.cache = LocalCache()
+        raise failure
+
+    async def _stay_connected(self, client: Any, url: str, connected: Callable[[], object]) -> None:
+        proxy = proxy_for(url)  # Its host is not that of the requests.
+        way = tunnel(proxy, url, TIMEOUT) if proxy else None
+        tls = self._trust if url.startswith("wss:") else None
+        async with websockets.connect(url, proxy=proxy, sock=way, ssl=tls, open_timeout=TIMEOUT) as connection:
+            client._conn, client._service_id = connection, parse_qs(urlsplit(url).query)[SERVICE_ID][0]
+            tasks = [asyncio.create_task(it) for it in (client._receive_message_loop(connection), client._ping_loop())]
+            try:
+                connected()
+                await connection.wait_closed()
+            finally:
+                for task in tasks:
+                    task.cancel()
 
 
-async def _stay_connected(client: Any, connected: Callable[[], object]) -> None:
-    await client._connect()
-    connection, pings = client._conn, asyncio.create_task(client._ping_loop())
-    try:
-        connected()
-        await connection.wait_closed()
-    finally:
-        pings.cancel()
-        await connection.close()
+def _failure(code: int, message: str) -> Exception:
+    detail = f"{code}: {message}"
+    if code in _OF_THE_LOGIN:
+        return ServiceError("token", detail)
+    if code in _TOO_FAST:
+        return ServiceError("haste", detail, 1)
+    return ServiceError("message", detail) if code in _OF_THE_TEXT else ConnectionError(detail)
 
 
 def _received(event: Any) -> Received | None:
@@ -111,16 +132,20 @@ def _received(event: Any) -> Received | None:
 
 
 def _text(kind: str, content: str) -> str:
-    """The app turns a message with a list or a style into a `post`."""
+    """The app turns a message with a list or a style into a `post`. Without its picture, the text might mislead."""
     if kind == "text":
         return str(json.loads(content)["text"])
     if kind != "post":
         return ""
     post = json.loads(content)
+    if any(element.get("tag") in ("img", "media") for line in post["content"] for element in line):
+        return ""
     lines = ("".join(map(_words, line)) for line in post["content"])
     return "\n".join([post.get("title") or "", *lines]).strip()
 
 
 def _words(element: dict[str, str]) -> str:
+    if emoji := element.get("emoji_type"):
+        return f"[{emoji}]"
     text, address = element.get("text") or element.get("user_id") or "", element.get("href")
     return f"{text} ({address})" if address and address != text else text

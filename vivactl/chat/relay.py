@@ -35,6 +35,9 @@ def health_of(error: Exception, service: Service, bot: Bot) -> Health:
     if isinstance(error, ServiceError) and error.refuses == "token":
         hint = f"Run `vivactl chat add {service}` with the bot's present token."
         return Health(problem=f"the service refuses the token ({detail})", hint=hint, lasting=True)
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        hint = "If your proxy or server has its own certificate, name it in the daemon's SSL_CERT_FILE."
+        return Health(problem=f"the service's certificate is not trusted ({detail})", hint=hint)
     hint = "Check the network, the daemon's HTTPS_PROXY, the bot's rights, and that no other program uses the bot."
     return Health(problem=f"the service cannot be used ({detail})", hint=hint)
 

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from telegram.error import BadRequest, InvalidToken, RetryAfter
 from telegram.request import HTTPXRequest
 
-from vivactl.chat.adapter import TIMEOUT, ServiceError, proxy_for
+from vivactl.chat.adapter import TIMEOUT, ServiceError
+from vivactl.chat.network import proxy_for, trust
 from vivad.model.fitting import Unit, size
 from vivad.protocol.chat import LONGEST_TEXT, Bot, Received
 
@@ -21,6 +22,8 @@ _POLL = 50  # seconds
 # An app sends a long text as several messages. It may cut each at a line's end, well before the limit.
 _SHORTEST_PART = 2048
 _NEXT_PART = 2  # seconds
+# The app takes these marks out of what is typed, so that `__init__.py` arrives as `init.py` with a style.
+_MARKS = {"bold": "**", "italic": "__", "strikethrough": "~~", "spoiler": "||", "code": "`", "pre": "\n```\n"}
 
 
 class Telegram:
@@ -29,30 +32,29 @@ class Telegram:
 
     def __init__(self, bot: Bot) -> None:
         self._listener, self._sender = _Connection(bot), _Connection(bot)
-        self._offset: int | None = None
 
     def check(self) -> None:
         self._listener.run(self._listener.api.get_me())
 
     def listen(self, store: Callable[[Received], object], connected: Callable[[], object]) -> NoReturn:
-        seconds = 0  # The first answer comes at once, and shows that it works.
+        offset, seconds = None, 0  # The first answer comes at once, and shows that it works.
         while True:
-            updates, known = self._updates(seconds), 0
+            updates, known = self._updates(offset, seconds), 0
             connected()
             while any(_may_go_on(message) for message in _messages(updates[known:])[-1:]):
                 time.sleep(_NEXT_PART)
-                updates, known = self._updates(0), len(updates)
+                updates, known = self._updates(offset, 0), len(updates)
             for message in joined(_messages(updates)):
                 store(message)
             # After a quiet week the numbers start anywhere, so an old offset could confirm what was never seen.
-            self._offset, seconds = updates[-1].update_id + 1 if updates else None, _POLL
+            offset, seconds = updates[-1].update_id + 1 if updates else None, _POLL
 
     def send(self, chat: str, text: str, key: str) -> str:
         no_preview = telegram.LinkPreviewOptions(is_disabled=True)
         return str(self._sender.run(self._sender.api.send_message(chat, text, link_preview_options=no_preview)).id)
 
-    def _updates(self, seconds: int) -> Sequence[telegram.Update]:
-        request = self._listener.api.get_updates(self._offset, timeout=seconds, allowed_updates=["message"])
+    def _updates(self, offset: int | None, seconds: int) -> Sequence[telegram.Update]:
+        request = self._listener.api.get_updates(offset, timeout=seconds, allowed_updates=["message"])
         return self._listener.run(request)
 
 
@@ -85,7 +87,7 @@ class _Connection:
     """For one thread."""
 
     def __init__(self, bot: Bot) -> None:
-        transport = httpx.AsyncHTTPTransport(proxy=proxy_for(bot.url))
+        transport = httpx.AsyncHTTPTransport(verify=trust(), proxy=proxy_for(bot.url))
         request = HTTPXRequest(
             read_timeout=TIMEOUT, write_timeout=TIMEOUT, connect_timeout=TIMEOUT, httpx_kwargs={"transport": transport}
         )
@@ -117,6 +119,20 @@ def _received(message: telegram.Message | None) -> Received | None:
         sender=str(message.from_user.id),
         chat=str(message.chat.id),
         sent_at=message.date.timestamp(),
-        text="" if message.forward_origin else message.text or "",  # What is forwarded is somebody else's words.
+        text="" if message.forward_origin else _as_typed(message),  # What is forwarded is somebody else's words.
         reply_to=str(message.reply_to_message.id) if message.reply_to_message else None,
     )
+
+
+def _as_typed(message: telegram.Message) -> str:
+    """With its marks, and the address behind a link. A command or a code that is styled as a whole stays bare."""
+    text, additions = (message.text or "").encode(Telegram.unit, "surrogatepass"), []
+    for number, entity in enumerate(message.entities):
+        start, end = 2 * entity.offset, 2 * (entity.offset + entity.length)
+        if entity.url:
+            additions.append((end, -number, f" ({entity.url})"))
+        elif entity.type in _MARKS and (start, end) != (0, len(text)):
+            additions += [(start, number + 1, _MARKS[entity.type]), (end, -number, _MARKS[entity.type])]
+    for place, _, addition in sorted(additions, reverse=True):
+        text = text[:place] + addition.encode(Telegram.unit) + text[place:]
+    return text.decode(Telegram.unit, "replace")[:LONGEST_TEXT]
