@@ -23,6 +23,6 @@ def test_a_triggers_payload_is_named_by_its_path_on_the_other_machine(tmp_path, 
         variables={"VIVA_PAYLOAD": str(home.runs / "x/files/payload.json"), "VIVA_EVENT": "push"},
     )
     monkeypatch.setattr(Orders, "_hosts", AsyncMock(return_value=[]))
-    order = Orders(Mock(), home, Mock())._order("x", run, Paths(home, "/there", "x", run), "true", 1, 1)
+    order = Orders(Mock(), home, Mock())._order("x", run, Paths(home, "/there", "x", run), "true", Mock())
     variables = asyncio.run(order).execution.variables
     assert variables == {"VIVA_PAYLOAD": "/there/runs/x/files/payload.json", "VIVA_EVENT": "push"}

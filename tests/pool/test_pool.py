@@ -1,6 +1,7 @@
 """A pool as its owner uses it. The parts of one long scenario share two machines and one Temporal."""
 
 import asyncio
+import json
 import os
 import re
 import socket
@@ -9,11 +10,15 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 
 import psutil
 import pytest
 from temporalio.client import Client as Temporal
+from temporalio.service import RPCError
 
+from agents.recorded import result
+from agents.replaying import FINE, emitting
 from support import clis
 from support.harness import git, make_repository, until
 from support.model_stub import ModelStub
@@ -22,6 +27,7 @@ from support.servers import web_server
 from vivactl.client import Client, Refusal
 
 SECRET = "only-on-mini-0123456789"
+HUNGRY = f"{sys.executable} -c 'import time; x = bytearray(b\"x\") * (150 << 20); time.sleep(60)'"
 needs_temporal = pytest.mark.skipif(not TEMPORAL.exists(), reason="Temporal is not installed")
 
 
@@ -48,6 +54,7 @@ def test_a_pool_of_two():
         first.start().member("dev")
         first.ctl("pool", "start", "--temporal", TEMPORAL)
         assert "小mini" in first.ctl("pool", "add", "小mini").stdout
+        assert "就绪" in first.ctl("pool", "status", env={"LANGUAGE": "zh_CN", "LC_ALL": ""}).stdout
         assert any(it["check"] == "pool" and it["status"] == "ok" for it in first.call("doctor"))
         repo = make_repository(first.root / "my 项目")
         (gates := pool.root / "gates").mkdir()
@@ -58,7 +65,10 @@ def test_a_pool_of_two():
             a_run_passes_the_same_gate_and_keeps_its_machines_secrets,
             nothing_differs_there_unsaid,
             an_agent_that_only_the_other_machine_has,
+            the_first_machines_limits_hold_there,
+            a_new_login_there_lifts_its_hold,
             temporal_gives_nobody_anything,
+            a_client_of_temporal_changes_no_run,
             a_silent_machine,
             a_machine_takes_what_its_memory_allows,
             a_reboot_repeats_nothing,
@@ -74,10 +84,10 @@ class Scene:
     def __init__(self, pool, first, mini, repo, gates, stub):
         vars(self).update(pool=pool, first=first, mini=mini, repo=repo, gates=gates, stub=stub)
 
-    def hold(self, name, then="true", **options):
+    def hold(self, name, then="true", first="true", **options):
         """A run that has begun, and goes on once its gate is opened."""
         gate = self.gates / name
-        text = f"echo $$ > {gate}.begun; until [ -e {gate} ]; do sleep 0.1; done; {then}"
+        text = f"{first}; echo $$ > {gate}.begun; until [ -e {gate} ]; do sleep 0.1; done; {then}"
         task = self.first.run(text, repo=self.repo, **options)["task_id"]
         until(gate.with_suffix(".begun").exists)
         return self.first.call("show", id=task)["id"]
@@ -163,6 +173,16 @@ def nothing_differs_there_unsaid(it):
     assert first.wait(first.call("dispatch", task=run["task_id"], to="dev", prompt="true"))["machine"] is None
     settings.write_text(before)
 
+    # `any` waits for this machine rather than go without a path, and a task that is there comes back for one.
+    first.call("config.set", key="max_running", value=1)
+    busy, wanting = it.hold("busy", on="here"), first.run("true", on="any", allow_read=[absent])
+    until(lambda: f"小mini: it lacks the allowed path {absent}" in first.call("why", id=wanting["task_id"])["why"])
+    there = first.finish("true", on="any", allow_read=[str(it.gates)])
+    back = first.call("dispatch", task=there["task_id"], to="dev", prompt="true", allow_read=[absent])
+    (it.gates / "busy").touch()
+    assert [first.wait(each)["machine"] for each in (busy, wanting, back)] == [None] * 3 and there["machine"]
+    first.call("config.set", key="max_running", value=4)
+
     text = 'grep -c "^The worktrees.* not on this machine" "$VIVA_BRIEF" | tee notes'
     later = first.finish(text, on="小mini", after=[run["task_id"]])
     assert later["summary"] == "1" and f"without {run['work_location']['path']}." in later["detail"]
@@ -185,6 +205,45 @@ def an_agent_that_only_the_other_machine_has(it):
     task = first.run("Next", to="ann", on="any")["task_id"]
     assert f"小mini: account {run['account']} is on hold" in first.call("why", id=task)["why"]
     first.call("stop", all=True)
+
+
+def a_new_login_there_lifts_its_hold(it):
+    """From here on, `claude` there runs the task's text as a script."""
+    first, login = it.first, it.mini.owner_home / ".claude/.credentials.json"
+    assert not first.events("account.resumed")
+    login.parent.mkdir(exist_ok=True)
+    login.write_text('{"claudeAiOauth": {"refreshToken": "the-old-one"}}')
+    worker = {"name": "claude", "command": "/bin/sh", "args": ["{prompt_file}"], "prompt": "text"}
+    it.mini.catalog(workers=[worker], engines=[{"id": "claude", "tool": "claude", "model": clis.MODELS["claude"]}])
+    refusal = emitting(result("Invalid API key", is_error=True, api_error_status=401))
+    run = first.run(f"if [ -e tried ]; then\n{FINE}exit; else touch tried\n{refusal}exit 1; fi", to="ann", on="小mini")
+    until(lambda: len(first.events("account.held")) == 2 and first.call("status")["queued"])  # as it can be refreshed
+    assert "until the login changes" in first.call("why", id=run["task_id"])["why"]
+    assert len(first.events("account.resumed")) == 1
+    login.write_text('{"claudeAiOauth": {"refreshToken": "the-new-one"}}')
+    assert first.wait(run["task_id"])["success"]
+    assert [each["data"]["why"] for each in first.events("account.resumed")] == ["the login changed"] * 2
+
+
+def the_first_machines_limits_hold_there(it):
+    first, lowered = it.first, {"max_output_mb": 1, "max_processes": 20, "memory": "100M", "setup_timeout": "0.1s"}
+    before = {each["key"]: each["value"] for each in first.call("config.list")}
+    for key, value in lowered.items():
+        first.call("config.set", key=key, value=value)
+    texts = "yes", "for n in $(seq 40); do sleep 600 & done; wait", HUNGRY
+    loud, many, hungry = map(first.wait, [first.run(text, on="小mini") for text in texts])
+    assert loud["failure_reason"] == "output_limit" and len(first.output(loud["id"])) == 1 << 20
+    assert "over 20 processes" in many["detail"] and "limit of 100" in hungry["detail"]
+    first.call("repo.set", path=str(it.repo), setup="sleep 600")
+    task = first.run("true", repo=it.repo)["task_id"]
+    assert "ended after 0.1s" in until(lambda: first.call("task.show", id=task)["problem"])
+    first.call("repo.set", path=str(it.repo), unset=["setup"])
+
+    under_way = it.hold("under_way")
+    first.call("config.set", key="timeout", value="0.1s")
+    assert first.wait(under_way)["verdict"] == "stopped (timeout)"
+    for key in (*lowered, "timeout"):
+        first.call("config.set", key=key, value=before[key])
 
 
 def temporal_gives_nobody_anything(it):
@@ -233,16 +292,83 @@ def temporal_gives_nobody_anything(it):
     first.call("stop", id=own)
 
 
+def a_client_of_temporal_changes_no_run(it):
+    """A run with `--network host` could be one. The worker is stopped meanwhile, so that the offer stays open."""
+    first, starts = it.first, it.gates / "starts"
+    (server,), (worker,) = it.pool.helpers(first, "start-dev"), it.pool.helpers(it.mini, "vivactl.pool.worker")
+    later = first.run("true", on="小mini", not_before="2h")["task_id"]
+    worker.suspend()
+    began = datetime.now(UTC)
+    text = f"echo once >> {starts}; until [ -e {starts}.over ]; do sleep 0.1; done; exit 3"
+    task = first.run(text, repo=it.repo)["task_id"]
+
+    async def meddle():
+        client = await Temporal.connect(f"127.0.0.1:{front_end(server)}")
+        running = "ExecutionStatus = 'Running'"
+        while not (found := [it async for it in client.list_workflows(running) if it.start_time > began]):
+            await asyncio.sleep(0.05)
+        name, ended = found[0].id, set()
+        start = (await client.get_workflow_handle(name).fetch_history()).events[0]
+        offer, its_queue = (
+            json.loads(it.data) for it in start.workflow_execution_started_event_attributes.input.payloads
+        )
+
+        async def offered_anew():
+            while True:
+                with suppress(RPCError):
+                    seen = await client.get_workflow_handle(name).describe()
+                    if seen.run_id not in ended and seen.raw_description.pending_activities:
+                        ended.add(seen.run_id)
+                        return seen
+                await asyncio.sleep(0.02)
+
+        async def forge(round):
+            for number, id in enumerate((offer, offer, later, "x" * 200, 7)):
+                place = {"id": f"forged-{round}-{number}", "task_queue": queue}
+                await client.start_workflow("offer", args=[id, its_queue], **place)
+
+        workflow, queue = client.get_workflow_handle(name), (await offered_anew()).task_queue
+        await workflow.terminate()
+        await offered_anew()
+        await workflow.cancel()
+        await offered_anew()
+        await client.get_async_activity_handle(workflow_id=name, run_id=None, activity_id="1").complete(True)
+        await offered_anew()
+        assert not first.call("executions", task=task) and not starts.exists()
+        await forge("before")
+        worker.resume()
+        until(starts.exists)
+        await forge("after")
+        for id in (name, *(f"forged-{round}-{number}" for round in ("before", "after") for number in range(5))):
+            with suppress(RPCError):
+                await client.get_workflow_handle(id).terminate()
+
+    try:
+        asyncio.run(asyncio.wait_for(meddle(), 25))  # less than an offer takes to lapse
+    finally:
+        worker.resume()
+    assert first.call("show", id=task)["verdict"] == "running"
+    starts.with_suffix(".over").touch()
+    assert first.wait(task)["verdict"] == "failed (exit code 3)" and starts.read_text() == "once\n"
+    assert [len(first.call("executions", task=each)) for each in (task, later)] == [1, 0]
+    first.call("stop", id=later)
+
+
 def front_end(server):
     return int(server.cmdline()[server.cmdline().index("--port") + 1])
 
 
 def a_silent_machine(it):
     first, sshd = it.first, it.pool.sshds["小mini"]
-    it.mini.call("config.set", key="max_running", value=6)
+    it.mini.call("config.set", key="max_running", value=7)
     talking = f"until [ -e {it.gates}/enough ]; do echo on; sleep 0.2; done"
-    stopped, given_up = it.hold("stopped"), it.hold("given_up", "echo there > x")
+    stopped, given_up = it.hold("stopped"), it.hold("given_up", "echo there > x", first="echo there > begun")
     asking = it.hold("asking", "vivactl ask 在吗")
+    first.call("config.set", key="linger", value="0.1s")
+    first.call("config.set", key="stop_grace_seconds", value=600)
+    answered = first.run(f"trap '' TERM; touch x\n{FINE}exec sleep 600", to="ann", repo=it.repo)["task_id"]
+    until(lambda: [run for run in first.call("executions", task=answered) if run["status"] == "stopped"])
+    first.call("config.set", key="stop_grace_seconds", value=5)
     checked = first.run("true", repo=it.repo, check=f"touch {it.gates}/checking; {talking}")
     until((it.gates / "checking").exists)
     (it.gates / "late").touch()
@@ -261,6 +387,8 @@ def a_silent_machine(it):
     assert f"{stopped} goes on until it is back" in first.ctl("stop", stopped).stdout
     assert not first.call("show", id=stopped)["settled"]
     first.ctl("pool", "give-up", given_up)
+    first.call("pool.give_up", id=first.call("show", id=answered)["id"])
+    assert first.wait(answered)["verdict"] == "stopped (not_returned)"
     moved = first.wait(first.call("continue", id=given_up, text="echo here > x", on="here"))
     assert moved["success"] and moved["machine"] is None
 
@@ -278,6 +406,12 @@ def a_silent_machine(it):
     assert first.call("show", id=late)["evidence"][0]["commits"][0]["subject"] == "late"
     until(lambda: first.call("wait", all=True)["done"] and not os.listdir(it.mini.home / "guests/runs"))
     assert git(moved["work_location"]["path"], "grep", "--untracked", "-h", "here", "--", "x") == "here"
+
+    # What the run that was given up had written is kept there, though its task goes on from this machine's state.
+    assert first.wait(first.call("continue", id=moved["id"], text="cat x", on="小mini"))["summary"] == "here"
+    (copy,) = it.mini.home.glob(f"guests/worktrees/*/{moved['task_id']}")
+    kept = git(copy, "for-each-ref", "--format=%(refname)", f"refs/viva/replaced/{moved['task_id']}")
+    assert git(copy, "show", f"{kept}:begun") == "there"
 
 
 def a_machine_takes_what_its_memory_allows(it):
@@ -331,15 +465,21 @@ def work_that_cannot_arrive_is_no_success(it):
     detached = first.finish(f"git checkout -q --detach; {commit} detached", repo=it.repo)
     assert detached["success"] and detached["evidence"][0]["commits"][0]["subject"] == "detached"
     aside = first.finish(f"git checkout -q --detach; {commit} aside; git checkout -q -; {commit} kept", repo=it.repo)
-    assert "is on a side branch" in aside["detail"] and aside["evidence"][0]["commits"][0]["subject"] == "kept"
-    assert not aside["success"] and first.wait(first.call("continue", id=aside["id"], text="true"))["success"]
+    only = first.finish(f"git switch -qc viva/$VIVA_TASK/side; {commit} aside; git switch -q -", repo=it.repo)
+    assert aside["evidence"][0]["commits"][0]["subject"] == "kept"
+    for run in (aside, only):
+        (left,), task = run["evidence"][0]["elsewhere"], run["task_id"]
+        assert run["success"] and run["changed"] and run["evidence"][0]["note"].count("was left elsewhere") == 1
+        assert git(it.repo, "log", "-1", "--format=%s", f"refs/viva/kept/{task}/{left[:10]}") == "aside"
+        assert [flag["commit"] for flag in first.call("task.show", id=task)["result"]["flags"]] == [left]
+    again = first.wait(first.call("continue", id=only["id"], text="true"))
+    assert again["success"] and again["changed"] is False and again["evidence"][0]["elsewhere"] == [left]
 
     tree = "printf '100644 blob %s\\t.git\\n' $(echo x | git hash-object -w --stdin) | git mktree"
     forged = first.finish(f"git update-ref HEAD $(git commit-tree -p HEAD -m x $({tree}))", repo=it.repo)
     assert forged["failure_reason"] == "not_returned", forged
     assert git(forged["work_location"]["path"], "status", "--porcelain") == ""
-    hungry = f"{sys.executable} -c 'import time; x = bytearray(b\"x\") * (150 << 20); time.sleep(60)'"
-    assert first.finish(hungry, on="小mini", memory="64M")["verdict"] == "stopped (out_of_memory)"
+    assert first.finish(HUNGRY, on="小mini", memory="64M")["verdict"] == "stopped (out_of_memory)"
 
 
 def a_restore_ends_no_run_that_it_does_not_know(it):

@@ -19,8 +19,6 @@ from vivad.model.language import english
 from vivad.model.memory import parse_size
 from vivad.model.moments import parse_duration
 from vivad.model.options import (
-    ANY,
-    HERE,
     DispatchArguments,
     RunArguments,
     RunOptions,
@@ -28,6 +26,7 @@ from vivad.model.options import (
 )
 from vivad.model.origin import Origin
 from vivad.model.team import Member
+from vivad.model.where import ANY, HERE
 from vivad.protocol.command import Scope
 from vivad.protocol.machine import stored_machine
 from vivad.protocol.run import TaskDispatch

@@ -8,6 +8,8 @@ from vivad.agents.members import Members, ResolvedMember
 from vivad.channels.channels import Channels
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.home import Home
+from vivad.model.where import HERE
+from vivad.policy.holds import Holds
 from vivad.policy.memory import MemoryGuard
 from vivad.protocol.setup import Finding
 from vivad.runner.local import LocalRunner
@@ -36,6 +38,7 @@ class PoolWiring:
     background: Background
     steps: Steps
     channels: Channels
+    holds: Holds
     local: LocalRunner
     logins: Logins
     members: Members
@@ -57,7 +60,7 @@ class PoolWiring:
             self.guests().take_up()
 
     def place(self, dispatch: Dispatch, assignee: ResolvedMember) -> RunSpec:
-        if self._first or dispatch.options.on:
+        if self._first or dispatch.options.on not in (None, HERE):
             return self.first().offers.placement.settle(dispatch, assignee)
         return dispatch.spec
 
@@ -87,16 +90,18 @@ class PoolWiring:
         from vivad.pool.first import FirstMachine
         from vivad.pool.members import Membership
         from vivad.pool.offers import Offers
+        from vivad.pool.opened_paths import OpenedPaths
         from vivad.pool.placement import Placement
         from vivad.pool.runner import conclude
 
         store, home, environ, queue, steps = self.store, self.home, self.environ, self.queue, self.steps
         channels, members, runs, sandboxes = self.channels, self.members, queue.runs, self.local.sandboxes
         membership = Membership(store, home, self.background, channels, sandboxes.fences.proxy, runs)
-        placement = Placement(store, environ, members, membership, self.memory_guard, queue, sandboxes.platform)
+        paths, platform = OpenedPaths(self.background, membership, queue), sandboxes.platform
+        placement = Placement(store, environ, members, membership, self.memory_guard, paths, queue, platform)
         offers = Offers(store, queue.alarms, channels, members, membership, self.memory_guard, placement, queue)
         parts = members.catalogs, channels, membership, offers, queue, runs, self.watchdog
-        first = self._first = FirstMachine(store, home, environ, *parts, {}, sandboxes.platform)
+        first = self._first = FirstMachine(store, home, environ, *parts, {}, platform)
         steps.admit.append(placement.why_wait)
         steps.passed.append(offers.review)
         steps.explain.append(offers.explain)
@@ -106,6 +111,8 @@ class PoolWiring:
         steps.concluded.append(partial(conclude, store))
         membership.changed.append(first.hear)
         sandboxes.fences.proxy.on_allow.append(first.allow)
+        self.holds.digests_on = first.login_digests
+        store.settings.on_change.append(first.pass_on_limits)
         store.journal.on_append.append(first.follow_removal)
         return first
 

@@ -331,6 +331,7 @@ def build(home: Home, db: Database, platform: Platform = NATIVE) -> Daemon:
         background,
         steps,
         channels,
+        holds,
         local_runner,
         logins,
         members,

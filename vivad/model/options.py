@@ -15,7 +15,6 @@ Action = Literal[
     "create_task",
 ]
 NetworkChoice = Literal["listed", "public", "host"]
-ANY, HERE = "any", "here"  # for `on`, beside the name of a machine
 Text = Annotated[str, Meta(max_length=2**20)]
 Command = Annotated[str, Meta(max_length=10_000)]
 Dollars = Annotated[float, Meta(gt=0, le=1e9)]

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from vivad.agents.catalog.files import Catalogs
@@ -45,6 +46,8 @@ class Holds:
     def __post_init__(self) -> None:
         self._by_scope: dict[str, Hold] = {}
         self._looking = False
+        # By machine and engine. None while that machine does not tell.
+        self.digests_on: Callable[[str, str], Awaitable[dict[str, str] | None]] | None = None
 
     def all(self) -> list[Hold]:
         return list(self._by_scope.values())
@@ -162,14 +165,16 @@ class Holds:
         self.store[Hold].insert(hold)
         self.store.journal.append(AccountHeld(account=hold.account, reason=reason, until=until), execution)
         first = english(f"Log in to {execution.tool} again, or") if reason == "auth_failed" else ""
-        if first and execution.machine:  # Nothing here sees that login change.
-            first = english(f"Log in to {execution.tool} again on {execution.machine}, then")
+        if first and execution.machine:
+            first = english(f"Log in to {execution.tool} again on {execution.machine}, or")
         step = NextStep("resume_account", hold.account, first)
         self.store.notices.post(_subject(hold.id), "hold", english(f"The {hold.text}. {hold.detail}").rstrip(), step)
         self.store.after_commit(self.load)
 
-    async def _digests(self, engine_id: str) -> dict[str, str]:
-        fitting = self.catalogs.current().runnable.get(engine_id)
+    async def _digests(self, hold: Hold) -> dict[str, str] | None:
+        if (refused := self.store[Execution].find_id(hold.execution_id)) and refused.machine:
+            return await self.digests_on(refused.machine, hold.engine) if self.digests_on else None
+        fitting = self.catalogs.current().runnable.get(hold.engine)
         return await asyncio.to_thread(digests, *fitting, self.environ) if fitting else {}
 
     def look_soon(self) -> None:
@@ -181,9 +186,8 @@ class Holds:
         """Waking the queue asks again of whatever still waits, and so brings the next look."""
         try:
             for hold in [hold for hold in self.all() if hold.login]:
-                watched = watched_after(hold.reason)
-                now = (await self._digests(hold.engine)).get(watched)
-                if now != hold.login and self._by_scope.get(hold.id) == hold:
+                watched, now = watched_after(hold.reason), await self._digests(hold)
+                if now is not None and now.get(watched) != hold.login and self._by_scope.get(hold.id) == hold:
                     await self.store.persist(partial(self._lift, hold, f"the {watched} changed"))
             await asyncio.sleep(LOOK_EVERY)
         finally:

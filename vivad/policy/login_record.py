@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal, get_args
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from vivad.agents.workers.owner import login_fingerprint, login_paths
 
 LOGIN, PROVIDER = "login", "provider"  # a digest of each
 _REFRESHABLE = "refreshable"
+LoginFile = Literal["login", "provider", "refreshable"]
 _KEY = re.compile(r"(KEY|TOKEN)$")
 
 
@@ -23,6 +25,11 @@ def note_login(folder: Path, worker: Worker, engine: Engine, environ: dict[str, 
         with suppress(OSError):
             if b"refresh" in path.read_bytes():
                 (folder / _REFRESHABLE).touch()
+
+
+def noted_login(folder: Path) -> dict[LoginFile, str]:
+    """All that `note_login` wrote, which holds no secret."""
+    return {name: (folder / name).read_text() for name in get_args(LoginFile) if (folder / name).exists()}
 
 
 def was_refreshable(folder: Path) -> bool:

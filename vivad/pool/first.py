@@ -1,7 +1,8 @@
 """The pool as the owner commands and sees it, on its first machine."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -13,13 +14,13 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Execution
 from vivad.model.home import Home
 from vivad.model.language import english
-from vivad.model.options import HERE
 from vivad.model.settings import MAX_RUNNING
+from vivad.model.where import HERE
 from vivad.pool.abilities import ability_of
 from vivad.pool.files import JOINED, load
 from vivad.pool.link import Link
 from vivad.pool.members import Membership
-from vivad.pool.messages import Allow, Forget
+from vivad.pool.messages import Allow, Digests, Forget, LookAtLogin
 from vivad.pool.offers import Offers
 from vivad.pool.orders import copy_of
 from vivad.pool.remote import RemoteProcess
@@ -71,14 +72,25 @@ class FirstMachine:
             raise VivaError("INVALID", f"{args.ca_file} holds a private key", "Name a file with certificates alone.")
         return Temporal(None, str(host), args.namespace or "default", secured, authority, args.key_file)
 
-    async def clear(self, machines: list[str], force: bool) -> None:
-        """Before they leave. Nothing may then be under way on them."""
+    @asynccontextmanager
+    async def cleared(self, machines: list[str], force: bool) -> AsyncIterator[None]:
+        """While they leave: nothing is under way on them, and the slots that this frees take no other run."""
+        self.membership.leaving += machines
+        try:
+            await self._clear(machines, force)
+            yield
+        finally:
+            for name in machines:
+                self.membership.leaving.remove(name)
+            self.queue.wake()
+
+    async def _clear(self, machines: list[str], force: bool) -> None:
         runs = [run for run in self.runs.live.values() if run.execution.machine in machines]
         checks = [it for it in self.checks.values() if it.job.execution.machine in machines]
         if (runs or checks) and not force:
             first = runs[0].execution if runs else checks[0].job.execution
-            hint = "Wait for it, or stop it. With --force it is stopped, or given up if it is out of reach."
-            raise VivaError("CONFLICT", f"{first.id} is still at work on {first.machine}", hint)
+            hint = english("Wait for it, or stop it. With --force it is stopped, or given up if it is out of reach.")
+            raise VivaError("CONFLICT", english(f"{first.id} is still at work on {first.machine}"), hint)
         with self.store.transaction():
             for run in runs:
                 self.runs.stop(run, detail=english(f"It was stopped as {run.execution.machine} left the pool."))
@@ -94,8 +106,9 @@ class FirstMachine:
         checks = [it for it in self.checks.values() if it.job.execution.id == execution.id]
         link = self.membership.links.get(machine or "")
         if not (machine and (run or checks)) or (link and link.line):
-            hint = f"To end a run that is in reach: vivactl stop {execution.id}"
-            raise VivaError("CONFLICT", f"{execution.id} is not at work on a machine that is out of reach", hint)
+            hint = english(f"To end a run that is in reach: vivactl stop {execution.id}")
+            message = english(f"{execution.id} is not at work on a machine that is out of reach")
+            raise VivaError("CONFLICT", message, hint)
         if run:
             self.runs.stop(run, detail=english(f"It was given up while {machine} was out of reach."))
         for process in (run and run.process, *checks):
@@ -112,6 +125,15 @@ class FirstMachine:
         self.membership.preparing.pop(run.execution.dispatch_id, None)
         if self._is_stale(run):
             self.store.persist_soon(partial(self._note_reach, [run]))
+
+    def pass_on_limits(self) -> None:
+        for run in self.runs.live.values():
+            if isinstance(run.process, RemoteProcess):
+                run.process.ask_anew()
+
+    async def login_digests(self, machine: str, engine: str) -> dict[str, str] | None:
+        told = await self.membership.inquire(machine, LookAtLogin(engine), Digests)
+        return told.by_kind if told else None
 
     def follow_removal(self, event: EventData) -> None:
         if isinstance(event, WorktreeRemoved) and Path(event.path).is_relative_to(self.home.path):

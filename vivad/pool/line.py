@@ -13,6 +13,7 @@ import zmq.asyncio
 from msgspec import Raw, Struct
 
 from vivad.model.errors import Code, VivaError
+from vivad.model.language import english
 from vivad.pool.messages import Request, Sentence
 from vivad.protocol.address import MESSAGE_LIMIT, PROTOCOL, short_path
 from vivad.protocol.pool import GUEST
@@ -71,7 +72,7 @@ class Line:
         finally:
             del self._waiting[id]
         if not answered.done():
-            self.close("its daemon does not answer")
+            self.close(english("its daemon does not answer"))
             raise OutOfReach(self.broken.result())
         if error := answered.result().error:
             raise VivaError(error.code, f"on {self._machine}, {error.message}", error.hint)
@@ -92,7 +93,7 @@ class Line:
 
     async def _await_end(self, monitor: zmq.asyncio.Socket) -> None:
         await monitor.recv_multipart()
-        self.close("its daemon is not running")
+        self.close(english("its daemon is not running"))
 
 
 @cache

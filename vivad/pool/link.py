@@ -65,7 +65,9 @@ class Link:
                 async with self._connection() as (line, hello):
                     await self._serve(line, hello)
             except (OutOfReach, OSError) as error:
-                hint = f"Work that is there goes on. If it has restarted: `vivactl --machine {self.name} daemon start`."
+                hint = english(
+                    f"Work that is there goes on. If it has restarted: `vivactl --machine {self.name} daemon start`."
+                )
                 self._lose(VivaError("UNAVAILABLE", english(f"{self.name} does not answer: {error}"), hint))
             except VivaError as error:
                 self._lose(error)

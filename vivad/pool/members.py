@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import structlog
@@ -23,7 +23,7 @@ from vivad.model.record import random_id
 from vivad.pool.doors import dial_socket, door_of_machine
 from vivad.pool.line import Line
 from vivad.pool.link import Link
-from vivad.pool.messages import Allow, Done, Forget, Leave, Welcome
+from vivad.pool.messages import Allow, Done, Forget, Leave, Request, Welcome
 from vivad.pool.requirements import require_sdk
 from vivad.protocol.channel import Channel
 from vivad.protocol.machine import stored_machine
@@ -36,9 +36,10 @@ from vivad.system.background import Background
 from vivad.system.component import component
 from vivad.system.private import replace_privately
 
+T = TypeVar("T")
 MOST_MACHINES = 64
 _NAME_BYTES = 64  # It is part of a socket's path.
-_TO_JOIN = 60  # seconds
+_TO_JOIN, _TO_ANSWER = 60, 10  # seconds
 
 
 class Pool(Struct):
@@ -63,6 +64,7 @@ class Membership:
         self.links: dict[str, Link] = {}
         self.changed: list[Callable[[Link], object]] = []
         self.preparing: dict[str, Execution] = {}  # by dispatch, until they are on record
+        self.leaving: list[str] = []  # machines on which nothing more may begin
         self._keepers: dict[str, asyncio.Task[None]] = {}
         self._channels: dict[str, Channel[Any]] = {}
         self._ports: list[int] = []
@@ -130,10 +132,15 @@ class Membership:
         """Its copies of worktrees stay, as they may hold the work of a run that was given up."""
         async with self._turn:
             self._save(replace(self.pool, machines={k: v for k, v in self.pool.machines.items() if k != name}))
-            if (link := self.links.get(name)) and link.line:
-                with suppress(OutOfReach, VivaError, TimeoutError):
-                    await asyncio.wait_for(link.line.ask(Leave(), Done), 10)
+            await self.inquire(name, Leave(), Done)
             await self._disconnect(name)
+
+    async def inquire(self, name: str, request: Request, kind: type[T]) -> T | None:
+        """None unless it answers soon."""
+        if (link := self.links.get(name)) and link.line:
+            with suppress(OutOfReach, VivaError, TimeoutError):
+                return await asyncio.wait_for(link.line.ask(request, kind), _TO_ANSWER)
+        return None
 
     def abandon(self, dispatch_id: str) -> None:
         """Its preparation will come to no launch."""

@@ -7,12 +7,13 @@ from msgspec import Meta, Struct
 from vivad.model.allowed import SandboxView
 from vivad.model.check import Conclusion
 from vivad.model.execution import Execution
+from vivad.policy.login_record import LoginFile
+from vivad.protocol.copies import CommitId
 from vivad.protocol.pool import Temporal
 
 HOLD = 20.0  # seconds for which a question waits for news
 PIECE = 1 << 20  # bytes of a file or of output in one message
 
-ObjectId = Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
 Name = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]{0,300}\Z")]
 Sentence = Annotated[str, Meta(max_length=20_000)]
 Number = Annotated[int, Meta(ge=-(2**50), le=2**50)]
@@ -64,6 +65,22 @@ class Watch(Request):
     known: Capacity | None
 
 
+class LookAtLogin(Request):
+    engine: str
+
+
+class Digests(Struct):
+    by_kind: dict[Name, Name]
+
+
+class LookForPaths(Request):
+    paths: list[str]
+
+
+class Lacking(Struct):
+    paths: list[Sentence]
+
+
 class Piece(Struct):
     path: str
     offset: int
@@ -78,9 +95,9 @@ class Put(Request):
 class Snapshot(Struct, frozen=True):
     """A checkout as it stands. What is uncommitted is in `commit`, on top of `head`."""
 
-    head: ObjectId
-    commit: ObjectId
-    tree: ObjectId | None = None  # None if all is committed
+    head: CommitId
+    commit: CommitId
+    tree: CommitId | None = None  # None if all is committed
 
     def same_as(self, other: "Snapshot | None") -> bool:
         return other is not None and (self.head, self.tree) == (other.head, other.tree)
@@ -100,6 +117,7 @@ class Source(Struct):
     setup_hosts: list[str]
     owners: bool  # no member has written in it
     ignored: bytes = b""  # the owner's patterns that are in no commit
+    strays: list[str] = []  # commits that earlier runs left beside the work, of which the first machine knows
 
 
 class Agent(Struct):
@@ -111,6 +129,18 @@ class Agent(Struct):
     max_cost: float | None
 
 
+class Limits(Struct, frozen=True):
+    """The first machine's. Of the last four, the other machine has its own too, and the lower holds."""
+
+    timeout: float
+    stall: float
+    grace: float
+    setup_timeout: float
+    output: int  # bytes
+    memory: str | None
+    processes: int
+
+
 class Order(Struct):
     """A run or a check. Its paths are those of the machine that gets it."""
 
@@ -118,8 +148,7 @@ class Order(Struct):
     execution: Execution
     sources: list[Source]  # one for each of the execution's checkouts
     work: Agent | str  # or the command of a check
-    timeout: float
-    stall: float
+    limits: Limits
     lacking: list[str] = []  # the opened paths that the machine does not have, which it fills in
 
 
@@ -138,6 +167,7 @@ class Follow(Request):
     offset: int
     waited: float  # seconds that count toward no limit
     stop: float | None  # the grace
+    limits: Limits | None  # of a run, as they are now
 
 
 class Report(Struct):
@@ -155,6 +185,8 @@ class Report(Struct):
     tail: Sentence = ""
     snapshots: list[Snapshot] = []  # of a job that may write
     notes: list[Sentence | None] = []  # one for each
+    strays: list[Annotated[list[CommitId], Meta(max_length=100)]] = []  # likewise: what it left beside the work
+    login: dict[LoginFile, Name] = {}  # as noted at its start
     problem: Sentence | None = None  # why it cannot count as a success
     lacking: list[Sentence] = []  # as in the order
     left_in: Annotated[list[Sentence], Meta(max_length=1)] = []  # the folder that keeps its files, if they are not sent
@@ -185,4 +217,4 @@ class Leave(Request):
     pass
 
 
-AnyRequest = Hello | Watch | Put | Prepare | Follow | Forget | Allow | Leave
+AnyRequest = Hello | Watch | LookAtLogin | LookForPaths | Put | Prepare | Follow | Forget | Allow | Leave

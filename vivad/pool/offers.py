@@ -12,9 +12,9 @@ from vivad.agents.members import Members
 from vivad.channels.channels import Channels
 from vivad.model.execution import Dispatch
 from vivad.model.language import english
-from vivad.model.options import ANY, HERE
 from vivad.model.record import random_id
 from vivad.model.team import Actor
+from vivad.model.where import ANY, HERE
 from vivad.policy.memory import MemoryGuard
 from vivad.pool.members import Membership
 from vivad.pool.placement import Placement, at

@@ -21,9 +21,9 @@ from vivad.model.execution import Execution
 from vivad.model.home import Home
 from vivad.model.hosts import hosts_of_setting
 from vivad.model.moments import parse_duration
-from vivad.model.settings import ALLOW_HOSTS, CHECK_TIMEOUT
+from vivad.model.settings import ALLOW_HOSTS, CHECK_TIMEOUT, GRACE, MAX_PROCESSES, MEMORY, OUTPUT_LIMIT, SETUP_TIMEOUT
 from vivad.model.work import Checkout, Task
-from vivad.pool.messages import PIECE, Agent, Order, Piece, Source
+from vivad.pool.messages import PIECE, Agent, Limits, Order, Piece, Source
 from vivad.pool.snapshots import snapshot_of
 from vivad.pool.unsent import own_ignore_patterns
 from vivad.runner.runner import OUTPUT, Launch
@@ -39,6 +39,19 @@ from vivad.worktrees.setup import are_the_owners
 
 def copy_of(root: str, repository: str) -> str:
     return f"{root}/repositories/{folder_name(repository)}"
+
+
+def limits_of(store: Store, execution: Execution) -> Limits:
+    settings, (timeout, stall) = store.settings, time_limits(store, execution.options)
+    return Limits(
+        timeout=timeout,
+        stall=stall,
+        grace=settings[GRACE],
+        setup_timeout=parse_duration(settings[SETUP_TIMEOUT]),
+        output=settings[OUTPUT_LIMIT] << 20,
+        memory=settings[MEMORY],
+        processes=settings[MAX_PROCESSES],
+    )
 
 
 class Paths:
@@ -86,16 +99,15 @@ class Orders:
             folders[1],
             launch.max_cost,
         )
-        order = await self._order(execution.id, execution, paths, agent, *time_limits(self.store, execution.options))
+        order = await self._order(execution.id, execution, paths, agent, limits_of(self.store, execution))
         return order, _pieces([execution.files, *attached], {launch.brief, launch.prompt}, paths)
 
     async def for_check(self, check: Check, execution: Execution, root: str) -> Order:
         paths, timeout = Paths(self.home, root, check.id, execution), parse_duration(self.store.settings[CHECK_TIMEOUT])
-        return await self._order(check.id, execution, paths, paths.there(check.command), timeout, timeout)
+        limits = replace(limits_of(self.store, execution), timeout=timeout)
+        return await self._order(check.id, execution, paths, paths.there(check.command), limits)
 
-    async def _order(
-        self, id: str, execution: Execution, paths: Paths, work: Agent | str, timeout: float, stall: float
-    ) -> Order:
+    async def _order(self, id: str, execution: Execution, paths: Paths, work: Agent | str, limits: Limits) -> Order:
         sources = [await self._source(execution, each) for each in execution.checkouts]
         checkouts = list(map(paths.checkout, execution.checkouts, sources))
         location = replace(execution.work_location, path=paths.there(execution.work_location.path))
@@ -107,7 +119,7 @@ class Orders:
         there = replace(execution, work_location=location, checkouts=checkouts, spec=spec, evidence=[], summary=None)
         there.output_path = paths.there(self.home.runs / id / OUTPUT)
         there.variables = {name: paths.there(value) for name, value in execution.variables.items()}
-        return Order(id, there, sources, work, timeout, stall)
+        return Order(id, there, sources, work, limits)
 
     async def _hosts(self, execution: Execution) -> list[str]:
         hosts = [*execution.options.allow_host, *self.store[Task].get(execution.task_id).allow_host]
@@ -129,13 +141,15 @@ class Orders:
         commits = [snapshot.commit, *branches.values(), *filter(None, [checkout.base])]
         if to_merge := execution.variables.get("VIVA_MERGE"):
             commits += await commits_among(repository, to_merge.split())
+        aside = [str(it.commit) for it in worktree.candidate.elsewhere] if worktree and worktree.candidate else []
+        strays = sorted(await commits_among(repository, aside)) if aside else []
         setup = settings.setup if settings and execution.writes else None
         owners = setup and worktree and not was_written(self.store, worktree)
         return Source(
             origin=checkout.repository,
             snapshot=snapshot,
             branches=branches,
-            commits=list(dict.fromkeys(commits)),
+            commits=list(dict.fromkeys([*commits, *strays])),
             identity=(await read_config(repository)).identity(),
             base_ref=base_ref,
             setup=setup,
@@ -143,6 +157,7 @@ class Orders:
             setup_hosts=settings.setup_hosts if settings else [],
             owners=bool(owners and await are_the_owners(execution.checkouts)),
             ignored=await own_ignore_patterns(repository),
+            strays=strays,
         )
 
 

@@ -11,14 +11,15 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, RunSpec
 from vivad.model.language import english
 from vivad.model.memory import format_size
-from vivad.model.options import ANY, HERE
 from vivad.model.record import local_time
+from vivad.model.where import ANY, HERE
 from vivad.model.work import Task
 from vivad.policy.memory import MemoryGuard
 from vivad.pool import queries
 from vivad.pool.abilities import ability_of, why_unable
 from vivad.pool.members import Membership
 from vivad.pool.messages import Ability
+from vivad.pool.opened_paths import OpenedPaths
 from vivad.pool.unsent import has_global_hooks, unsent_in
 from vivad.runs.queue import Queue
 from vivad.store.repositories import repository_at
@@ -40,6 +41,7 @@ class Placement:
     members: Members
     membership: Membership
     memory_guard: MemoryGuard
+    opened_paths: OpenedPaths
     queue: Queue
     platform: Platform
 
@@ -75,6 +77,8 @@ class Placement:
         last = queries.last_place(self.store, dispatch.task_id, dispatch.options.variant)
         if last in (None, HERE) or last not in self.membership.pool.machines:
             return HERE if last == HERE else ANY
+        if self.opened_paths.lacking(last, dispatch.options):
+            return HERE
         # A reader needs only the commits, which are here too.
         assignee, link = self.members.of(dispatch), self.membership.links.get(last)
         if not dispatch.writes and assignee and link and link.capacity and self._unable(last, assignee, True):
@@ -93,7 +97,8 @@ class Placement:
             return None
         if name == HERE:
             return self._unable(HERE, assignee, target == HERE)
-        return self.why_closed(name) or self._unable(name, assignee, target == name) or self._no_room(dispatch, name)
+        cause = self.why_closed(name) or self._unable(name, assignee, target == name)
+        return cause or self._lacks_paths(dispatch, name) or self._no_room(dispatch, name)
 
     def why_closed(self, name: str) -> str | None:
         if (link := self.membership.links.get(name)) is None:
@@ -104,12 +109,20 @@ class Placement:
                 if link.failure
                 else english("it is being connected")
             )
-        return link.capacity.problem
+        return english("it is leaving the pool") if name in self.membership.leaving else link.capacity.problem
 
     def free_slots(self, name: str) -> int:
         link = self.membership.links[name]
         open_ = link.capacity and not self.why_closed(name)
         return link.capacity.slots - len(self.queue.active_on(name)) if open_ and link.capacity else 0
+
+    def _lacks_paths(self, dispatch: Dispatch, name: str) -> str | None:
+        """A machine that the owner has named goes without them."""
+        if dispatch.options.on != ANY:
+            return None
+        if (paths := self.opened_paths.lacking(name, dispatch.options)) is None:
+            return english("it is being asked for the allowed paths")
+        return english(f"it lacks the allowed path {path}") if (path := next(iter(paths), None)) else None
 
     def _no_room(self, dispatch: Dispatch, name: str) -> str | None:
         capacity, active = self.membership.links[name].capacity, self.queue.active_on(name)

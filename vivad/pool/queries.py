@@ -1,6 +1,6 @@
 """The SQL of the pool."""
 
-from vivad.model.options import HERE
+from vivad.model.where import HERE
 from vivad.store.store import Store
 
 

@@ -22,8 +22,8 @@ from vivad.pool.files import load
 from vivad.pool.line import Line
 from vivad.pool.link import Link
 from vivad.pool.members import Membership
-from vivad.pool.messages import Follow, Forget, Progress, Report
-from vivad.pool.transfer import Sent, bring_back
+from vivad.pool.messages import Follow, Forget, Limits, Progress, Report
+from vivad.pool.transfer import Sent, bring_back, bring_strays
 from vivad.runner.runner import OUTPUT, Ending, OutOfReach
 from vivad.system.private import replace_privately
 
@@ -39,6 +39,7 @@ class RemoteJob:
     output_limit: int
     send: Callable[[Link, Line], Awaitable[list[Sent]]] | None = None  # a run is sent before its launch is on record
     ending: Callable[[Report], Awaitable[None]] | None = None  # called while it still counts as alive
+    limits: Callable[[], Limits] | None = None  # a run's follow the settings; a check keeps those that it began with
 
 
 def record_sent(folder: Path, sent: list[Sent]) -> None:
@@ -72,8 +73,11 @@ class RemoteProcess:
     async def stop(self, grace: float) -> None:
         """It is delivered when the machine is in reach."""
         self._grace = grace
-        self._wanted.set()
+        self.ask_anew()
         await self._ended.wait()
+
+    def ask_anew(self) -> None:
+        self._wanted.set()
 
     def give_up(self) -> None:
         if not self._given_up.done():
@@ -144,7 +148,9 @@ class RemoteProcess:
         report.overflowed |= self._dropped > 0
         if job.execution.writes and not (report.problem and not report.snapshots):
             try:
-                for sent, result in zip(load(job.folder / SENT, list[Sent]) or (), report.snapshots, strict=True):
+                checkouts = load(job.folder / SENT, list[Sent]) or ()
+                for sent, result, strays in zip(checkouts, report.snapshots, report.strays, strict=True):
+                    await bring_strays(link, line, sent, strays)
                     await bring_back(link, line, job.id, sent, result)
             except (VivaError, ValueError) as error:
                 if is_shortage(error):
@@ -157,7 +163,9 @@ class RemoteProcess:
         waiting = time.monotonic() - execution.waiting_since if execution.waiting_since else 0
         waited = execution.waited + waiting if self.job.id == execution.id else 0
         self._wanted.clear()
-        asking = asyncio.create_task(line.ask(Follow(self.job.id, size + self._dropped, waited, self._grace), Progress))
+        limits = self.job.limits() if self.job.limits else None
+        follow = Follow(self.job.id, size + self._dropped, waited, 0 if self._dropped else self._grace, limits)
+        asking = asyncio.create_task(line.ask(follow, Progress))
         wanted = asyncio.create_task(self._wanted.wait())
         try:
             await asyncio.wait([asking, wanted], return_when=asyncio.FIRST_COMPLETED)
@@ -188,6 +196,8 @@ class RemoteProcess:
             os.fsync(log.fileno())
         if report.refused_hosts:
             (folder / REFUSED).write_text("".join(f"{host}\n" for host in report.refused_hosts))
+        for name, text in report.login.items():
+            (folder / name).write_text(text)
         if report.allowed:
             (folder / RECORD).write_bytes(msgspec.json.encode(report.allowed))
         replace_privately(folder / REPORT, msgspec.json.encode(replace(report, allowed=None)))

@@ -12,7 +12,6 @@ from vivad.model.execution import Execution, Handle
 from vivad.model.language import english
 from vivad.model.places import Worktree
 from vivad.model.redaction import redact
-from vivad.model.settings import OUTPUT_LIMIT
 from vivad.model.work import Output
 from vivad.pool.differences import differences
 from vivad.pool.files import load
@@ -20,7 +19,7 @@ from vivad.pool.line import Line
 from vivad.pool.link import Link
 from vivad.pool.members import Membership
 from vivad.pool.messages import Report
-from vivad.pool.orders import Orders
+from vivad.pool.orders import Orders, limits_of
 from vivad.pool.remote import REPORT, RemoteJob, RemoteProcess, record_sent
 from vivad.pool.transfer import Sent, send
 from vivad.runner.local import LocalRunner
@@ -36,6 +35,7 @@ from vivad.runner.runner import (
     Start,
     Workplace,
 )
+from vivad.runner.shell_step import OUTPUT_LIMIT
 from vivad.runs.output_monitor import OutputMonitor
 from vivad.runs.run import Run
 from vivad.runs.runs import Runs
@@ -86,6 +86,8 @@ class PoolRunner:
             order, files = await self.orders.for_run(launch, link.root)
             sent = await send(link, line, order, execution.checkouts, files)
             await asyncio.to_thread(record_sent, execution.folder, sent)
+            if self.machine in membership.leaving or self.why_closed():
+                raise OutOfReach
         except BaseException:
             membership.abandon(execution.dispatch_id)
             raise
@@ -97,7 +99,8 @@ class PoolRunner:
 
     def recover(self, execution: Execution) -> Begun:
         """Once its launch is on record it is that machine's, which starts it once, however often it is asked."""
-        job = RemoteJob(execution.id, execution, execution.folder, self._limit(), ending=partial(self._end, execution))
+        ending, limits = partial(self._end, execution), partial(limits_of, self.store, execution)
+        job = RemoteJob(execution.id, execution, execution.folder, limits().output, ending=ending, limits=limits)
         return self.unstarted(), RemoteProcess(job, self.membership)
 
     async def gather(self, execution: Execution, worktrees: list[Worktree]) -> list[Gathered]:
@@ -107,8 +110,11 @@ class PoolRunner:
         ):  # The mirror shows nothing of it, which is not to say that it did nothing.
             unknown = english(f"Its work has not come from {self.machine}.")
             return [Gathered(replace(run, changed=None, note=unknown), whole) for run, whole in gathered]
-        for index, note in enumerate(report.notes[: len(gathered)]):
-            if note:
+        for index, (note, strays) in enumerate(zip(report.notes[: len(gathered)], report.strays, strict=False)):
+            run, whole = gathered[index]
+            if set(strays).intersection(run.elsewhere):  # They were kept before this machine looked.
+                gathered[index] = Gathered(replace(run, changed=True), whole)
+            if note := "; ".join(it for it in (note or "").split("; ") if it not in (run.note or "")):
                 said = english(f"on {self.machine}, {redact(note, self.store.secrets):.500}")
                 pair = (replace(it, note="; ".join(filter(None, (it.note, said)))) for it in gathered[index])
                 gathered[index] = Gathered(*pair)
@@ -147,12 +153,9 @@ class PoolRunner:
             order = await self.orders.for_check(check, execution, link.root)
             return await send(link, line, order, execution.checkouts, ())
 
-        job = RemoteJob(check.id, execution, check.folder, self._limit(), send=send_check)
+        job = RemoteJob(check.id, execution, check.folder, OUTPUT_LIMIT, send=send_check)
         process = self.checks[check.id] = RemoteProcess(job, self.membership)
         return process
-
-    def _limit(self) -> int:
-        return self.store.settings[OUTPUT_LIMIT] << 20
 
     async def _end(self, execution: Execution, report: Report) -> None:
         """What its machine has ended it for goes on record as if this one had."""
@@ -168,11 +171,11 @@ class PoolRunner:
 async def conclude(store: Store, run: Run, outcome: Outcome, ending: Ending) -> None:
     """Work that did not arrive is no success, whatever its exit code."""
     if isinstance(run.process, RemoteProcess) and (report := run.process.report):
-        if report.problem:
+        # One that was ended after its answer needs no exit code to count as a success.
+        unseen = run.execution.lingered and run.execution.writes and not report.snapshots
+        if problem := report.problem or (english("its work has not arrived") if unseen else None):
             outcome.failure_reason = outcome.failure_reason or "not_returned"
-            outcome.detail = redact(
-                english(f"It ran on {run.execution.machine}, and {report.problem:.2000}."), store.secrets
-            )
+            outcome.detail = redact(english(f"It ran on {run.execution.machine}, and {problem:.2000}."), store.secrets)
         if said := differences(run.execution, report):
             outcome.detail = redact(" ".join(filter(None, (outcome.detail, *said))), store.secrets)
         if report.peak_memory > 0:

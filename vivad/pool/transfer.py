@@ -8,12 +8,13 @@ from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
-from vivad.git.git import CHECKOUT_TIME_LIMIT, git
+from vivad.git.git import CHECKOUT_TIME_LIMIT, commits_among, git
 from vivad.git.inspection import branch_tip
 from vivad.git.own_objects import own_objects
+from vivad.git.strays import keep_strays, kept_as
 from vivad.model.errors import VivaError, is_shortage
 from vivad.model.language import english
-from vivad.model.work import Checkout
+from vivad.model.work import Checkout, Commit
 from vivad.pool.line import Line
 from vivad.pool.link import Link
 from vivad.pool.messages import PIECE, Done, Forget, Order, Piece, Prepare, Prepared, Put, Snapshot
@@ -71,11 +72,7 @@ async def bring_back(link: Link, line: Line, job: str, sent: Sent, result: Snaps
         return
     repository, path, branch = Path(sent.here.repository), Path(str(sent.here.worktree)), str(sent.here.branch)
     kept, theirs = f"refs/viva/from-pool/{job}", f"{refs_of(str(sent.there.worktree))}/result"
-    plainly = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
-    known = f"--negotiation-tip={sent.snapshot.head}"
-    await _over_ssh(
-        link, line, repository, "fetch", *plainly, known, f"pool:{sent.there.repository}", f"+{theirs}:{kept}"
-    )
+    await _fetch(link, line, sent, f"+{theirs}:{kept}")
     try:
         history = (await git(repository, "rev-list", "--parents", "-1", kept, "--")).text.split()
         if history[0] != result.commit or (result.head != result.commit and history[1:] != [result.head]):
@@ -89,6 +86,23 @@ async def bring_back(link: Link, line: Line, job: str, sent: Sent, result: Snaps
             raise
         raise VivaError(error.code, english(f"{error.message}. Its work is kept as {kept}"), error.hint) from None
     await git(repository, "update-ref", "--no-deref", "-d", kept)
+
+
+async def bring_strays(link: Link, line: Line, sent: Sent, strays: list[str]) -> None:
+    """They are kept as if they had been left here, so the evidence names them and they hold the task back."""
+    if not strays:
+        return
+    repository = Path(sent.here.repository)
+    await _fetch(link, line, sent, *(kept_as(str(sent.there.branch), each) for each in strays))
+    if await commits_among(repository, strays) != set(strays):
+        raise VivaError("INVALID", f"{link.name} sent other commits than it named", "")
+    await keep_strays(repository, str(sent.here.branch), [Commit(each, "") for each in strays])
+
+
+async def _fetch(link: Link, line: Line, sent: Sent, *refs: str) -> None:
+    plainly = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
+    known, source = f"--negotiation-tip={sent.snapshot.head}", f"pool:{sent.there.repository}"
+    await _over_ssh(link, line, Path(sent.here.repository), "fetch", *plainly, known, source, *refs)
 
 
 async def _over_ssh(link: Link, line: Line, repository: Path, *args: str) -> None:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from vivad.model.errors import VivaError
 from vivad.model.home_paths import machines_folder
+from vivad.model.where import ANY
+from vivad.model.where import HERE as HERE
 
 _NAME = re.compile(r"[^\W_][\w.-]{0,31}")
-HERE = "here"
 # In its folder: the forward of its socket, and the mark of one that is silent.
 FORWARDED, SILENT = "vivad.sock", "silent"
 BEGAN, READY = "began", "ready"  # made at the start and the end of the last connecting that succeeded
-_RESERVED = ("any", HERE, "local")
+_RESERVED = (ANY, HERE, "local")
 _FILE = "machine.json"
 
 

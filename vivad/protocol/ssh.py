@@ -134,8 +134,12 @@ def probe(machine: Machine) -> tuple[Machine, str]:
     return machine._replace(program=program, home=home), version
 
 
+def works_with(version: str) -> bool:
+    return version.split(".")[:2] == __version__.split(".")[:2]
+
+
 def require_version(machine: Machine, version: str) -> None:
-    if version.split(".")[:2] != __version__.split(".")[:2]:
+    if not works_with(version):
         raise VivaError("CONFLICT", f"{machine.name} has Viva {version[:40]}, and this machine {__version__}", UPGRADE)
 
 

@@ -92,7 +92,8 @@ class LocalRunner:
             place, program=Path(invocation.argv[0]), extra_rules=rules, first_on_path=place.files, needs=needs
         )
         (execution.folder / RECORD).write_bytes(msgspec.json.encode(spec.view()))
-        job = spec.job(execution.folder, invocation.argv, invocation.stdin, self.store.settings[OUTPUT_LIMIT] << 20)
+        own = self.store.settings[OUTPUT_LIMIT] << 20
+        job = spec.job(execution.folder, invocation.argv, invocation.stdin, min(launch.output_limit or own, own))
         return partial(self._start, launch, job)
 
     def recover(self, execution: Execution) -> Begun | None:

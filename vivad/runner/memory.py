@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -31,9 +32,17 @@ FORKED = 1 << 20  # a fall that is too small for many new processes
 THREADS = 8  # for each process: the kernel's limit counts those
 
 
+class Ceiling(NamedTuple):
+    """Another machine's settings, which hold for its work beside this one's."""
+
+    memory: str | None
+    processes: int
+
+
 @dataclass(eq=False)
 class Usage:
     process: Process
+    folder: Path
     limit: int
     cgroup: Cgroup | None
     exceeded: Callable[[str], object]  # told once, with the cause
@@ -61,6 +70,7 @@ class MemoryWatch:
 
     def __post_init__(self) -> None:
         self.total = psutil.virtual_memory().total
+        self.ceilings: dict[Path, Ceiling] = {}  # for all that has its folder in this one
         self._subtree = delegated()
         self._watched: list[Usage] = []
         self._news = asyncio.Event()
@@ -71,11 +81,15 @@ class MemoryWatch:
 
     def watch(self, process: Process, folder: Path, asked: str | None, exceeded: Callable[[str], object]) -> Usage:
         cgroup = Cgroup(self._subtree, f"{zlib.crc32(bytes(folder)):x}") if self._subtree else None
-        self._watched.append(usage := Usage(process, self.limit(asked), cgroup, exceeded))
+        limit = min([self.limit(asked), *(self.limit(asked or it.memory) for it in self._ceilings_over(folder))])
+        self._watched.append(usage := Usage(process, folder, limit, cgroup, exceeded))
         self._news.set()
         if self._loop is None or self._loop.done():
             self._loop = self.background.spawn(self._keep_watch())
         return usage
+
+    def _ceilings_over(self, folder: Path) -> list[Ceiling]:
+        return [ceiling for top, ceiling in self.ceilings.items() if folder.is_relative_to(top)]
 
     async def _keep_watch(self) -> None:
         most_free, processes, due, headroom = 0, 0, 0.0, 0
@@ -103,7 +117,8 @@ class MemoryWatch:
         return min((each.limit - each.now for each in self._watched), default=0)
 
     async def _count(self, usage: Usage) -> None:
-        pids, most = await usage.process.pids(), self.store.settings[MAX_PROCESSES]
+        pids = await usage.process.pids()
+        most = min([self.store.settings[MAX_PROCESSES], *(it.processes for it in self._ceilings_over(usage.folder))])
         usage.now, usage.counted = await asyncio.to_thread(memory_of, pids, usage.limit), True
         usage.peak = max(usage.peak, usage.now)
         if usage.cgroup and usage.process.alive:

@@ -50,6 +50,7 @@ class Launch(Struct):
     readable: list[Path]
     skills: list[Path]
     max_cost: float | None
+    output_limit: int | None = None  # bytes; it can only lower the machine's own
 
 
 class Workplace(Struct):

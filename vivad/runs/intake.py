@@ -9,9 +9,10 @@ from vivad.model.errors import VivaError
 from vivad.model.execution import Dispatch, Execution, Request, RunSpec
 from vivad.model.language import english
 from vivad.model.moments import parse_moment
-from vivad.model.options import HERE, RunOptions
+from vivad.model.options import RunOptions
 from vivad.model.record import random_id, stamp
 from vivad.model.team import Mode
+from vivad.model.where import HERE
 from vivad.model.work import READING_KINDS, Kind, Task, worktree_key
 from vivad.model.zones import find_zone
 from vivad.runs import queries

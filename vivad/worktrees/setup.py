@@ -124,10 +124,12 @@ class WorktreeSetup:
             needs=Needs(public=public),
         )
 
-    async def run_setup(self, repository: Repository, spec: SandboxSpec, folder: Path, learn: bool) -> ShellResult:
+    async def run_setup(
+        self, repository: Repository, spec: SandboxSpec, folder: Path, learn: bool, at_most: float = float("inf")
+    ) -> ShellResult:
         """`learn`: the public hosts that it uses are listed for the repository's runs from now on."""
         assert repository.setup
-        timeout = parse_duration(self.store.settings[SETUP_TIMEOUT])
+        timeout = min(parse_duration(self.store.settings[SETUP_TIMEOUT]), at_most)
         ran = await self.shell_steps.run(folder / "setup", repository.setup, spec, timeout)
         if learn and (reached := parse_list(recorded(folder / "setup", REACHED))):
             await self.store.persist(partial(self._remember, repository.path, reached))

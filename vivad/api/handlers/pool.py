@@ -41,15 +41,15 @@ class PoolHandlers:
         first = self.first()
         if args.name not in first.membership.pool.machines:
             raise VivaError("NOT_FOUND", f"{args.name[:80]!r} is not in the pool", "See `vivactl pool status`.")
-        await first.clear([args.name], args.force)
-        await first.membership.remove(args.name)
+        async with first.cleared([args.name], args.force):
+            await first.membership.remove(args.name)
         return await self._record(call, PoolLeft(args.name))
 
     @handles(pool.STOP)
     async def stop(self, call: Call, args: pool.Forced) -> pool.PoolView:
         first = self.first()
-        await first.clear(list(first.membership.pool.machines), args.force)
-        await first.membership.stop()
+        async with first.cleared(list(first.membership.pool.machines), args.force):
+            await first.membership.stop()
         return await self._record(call, PoolStopped())
 
     @handles(pool.STATUS)

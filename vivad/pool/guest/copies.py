@@ -19,10 +19,11 @@ from vivad.git.layout import admin_dir, branch_at, git_dir, loose_ref, private_d
 from vivad.git.leftovers import clear_leftovers
 from vivad.git.removal import is_present, remove_worktree
 from vivad.git.returning import point_head, return_to_work
+from vivad.git.strays import keep_strays
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
 from vivad.model.places import Repository
-from vivad.model.work import Checkout
+from vivad.model.work import Checkout, Commit
 from vivad.pool.messages import Order, Snapshot, Source
 from vivad.pool.snapshots import DURABLY, move_worktree, refs_of, snapshot_of
 from vivad.sandbox.passed import PassedValues
@@ -40,14 +41,15 @@ class _Notes(Struct):
     """Kept for each worktree."""
 
     branch: str
-    agreed: Snapshot | None = None  # what last went between the two machines
+    agreed: Snapshot | None = None  # what last came from the first machine, or was held out to it
     set_up: bool = False
-    strays: list[str] = []  # commits beside its work, of which the first machine has been told
+    left_by: dict[str, str] = {}  # for each commit beside its work, the run whose result takes it along
 
 
 class Result(NamedTuple):
     snapshot: Snapshot
     note: str | None  # what is unusual about it
+    strays: list[str]  # the commits that the run left beside it
     problem: str | None  # what the snapshot lacks
 
 
@@ -88,6 +90,7 @@ class Copies:
         for checkout, source in zip(execution.checkouts, order.sources, strict=True):
             async with self._turns[checkout.repository]:
                 await _set_branches(Path(checkout.repository), source)
+                await _keep_aside(checkout, source.strays)
                 await self._register(checkout.repository, source)
             async with self._turns[str(checkout.worktree)]:
                 written = (it.worktree for each in self.writers.values() for it in each.execution.checkouts)
@@ -101,10 +104,10 @@ class Copies:
         if execution.writes and execution.work_location.cwd.resolve() == execution.work_location.cwd:
             execution.work_location.cwd.mkdir(parents=True, exist_ok=True)
 
-    async def result(self, checkout: Checkout, source: Source, of_run: bool) -> Result:
-        """Once nothing writes there: what the worktree holds, under a ref to fetch."""
+    async def result(self, checkout: Checkout, source: Source, run: str | None) -> Result:
+        """Once that run, or else a check, has ended: what the worktree holds, under refs to fetch. Safe to repeat."""
         (repository, path, branch), since, notes = _place(checkout), source.snapshot.head, _notes(checkout)
-        evidence = await gather(repository, path, branch, since, source.base_ref) if of_run else None
+        evidence = await gather(repository, path, branch, since, source.base_ref) if run else None
         if evidence:
             await return_to_work(repository, path, branch, source.base_ref)
         else:
@@ -113,17 +116,19 @@ class Copies:
             snapshot = await snapshot_of(view)
             changes = await view.changes() if evidence and snapshot.tree else []
         left = [f"{os.fsdecode(name)} is a repository of its own" for name in changes if name.endswith(b"/")]
-        if evidence:
-            # Each is told once. The next run can take it up, or leave it.
+        strays = []
+        if run and evidence:
             tip = await branch_tip(repository, branch) or snapshot.head
             aside = [it for it in (evidence.head, tip) if not await is_ancestor(repository, it, snapshot.head)]
-            strays = [it for it in dict.fromkeys([*evidence.elsewhere, *aside]) if it not in notes.strays]
-            left += [f"commit {it:.10} is on a side branch" for it in strays[:5]]
-            notes.strays += strays
+            # Each goes once, so one that the owner has dropped does not come back.
+            notes.left_by |= dict.fromkeys(source.strays, "")
+            found = dict.fromkeys([*evidence.elsewhere, *aside])
+            strays = [it for it in found if notes.left_by.setdefault(it, run) == run]
+            await _keep_aside(checkout, strays)
         await git(repository, "update-ref", "--no-deref", f"{refs_of(str(path))}/result", snapshot.commit)
         _keep(checkout, replace(notes, agreed=snapshot))
         problem = f"a part of its work stays in {path}: {'; '.join(left[:10])}" if left else None
-        return Result(snapshot, evidence.note if evidence else None, problem)
+        return Result(snapshot, evidence.note if evidence else None, strays, problem)
 
     async def remove(self, name: str) -> None:
         path = self.home.guests / name
@@ -173,7 +178,8 @@ class Copies:
         spec = await self.setup.enclose_writer(
             ordered, execution.options, folder, execution.spec.passed, secrets, source.owners
         )
-        if not (ran := await self.setup.run_setup(repository, spec, folder, learn=source.owners)).passed:
+        at_most = order.limits.setup_timeout
+        if not (ran := await self.setup.run_setup(repository, spec, folder, source.owners, at_most)).passed:
             raise setup_failure(
                 replace(known, path=source.origin), ran, "Give it what that needs, and dispatch again. "
             )
@@ -217,10 +223,16 @@ async def _bring_up_to_date(checkout: Checkout, wanted: Snapshot) -> None:
         return
     async with inspect(repository, path, branch) as view:
         present = await snapshot_of(view)
-    if not (new or present.same_as(notes.agreed)):  # It is the work of a run that was given up.
+    # It may be work that never arrived: that of a run that was given up, or that could not be fetched.
+    if not (new or await is_ancestor(repository, present.commit, wanted.commit)):
         await git(repository, "update-ref", f"{task_refs('replaced', branch)}/{present.commit[:10]}", present.commit)
     await move_worktree(repository, path, branch, present, wanted)
     _keep(checkout, replace(notes, agreed=wanted))
+
+
+async def _keep_aside(checkout: Checkout, commits: list[str]) -> None:
+    repository, _, branch = _place(checkout)
+    await keep_strays(repository, branch, [Commit(each, "") for each in commits])
 
 
 def _place(checkout: Checkout) -> tuple[Path, Path, str]:

@@ -23,6 +23,7 @@ from vivad.pool.guest.job import INTENT, ORDER, Job
 from vivad.pool.guest.lives import Lives
 from vivad.pool.guest.presence import Presence
 from vivad.pool.messages import HOLD, Agent, Done, Order, Prepared, Progress, Welcome
+from vivad.runner.memory import Ceiling
 from vivad.runs.secrets import forms_to_strike
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
@@ -45,7 +46,7 @@ class Guests:
 
     def __post_init__(self) -> None:
         self._jobs: dict[str, Job] = {}
-        self._preparing: dict[str, asyncio.Task[None]] = {}
+        self._preparing: dict[str, asyncio.Task[Prepared]] = {}
         self._runs = self.home.guests / "runs"
 
     def take_up(self) -> None:
@@ -55,6 +56,7 @@ class Guests:
                 if order := load(path, Order):
                     job = self._jobs[order.id] = Job(order)
                     self.copies.note(order)
+                    self._set_ceiling(order)
                     if job.intent and not job.report:
                         job.life = self.background.spawn(self.lives.see_out(job))
 
@@ -76,6 +78,10 @@ class Guests:
                 return Welcome(str(self.home.guests), jobs, self.copies.worktrees(), begun)
             case messages.Watch(known):
                 return await self.presence.watch(known)
+            case messages.LookAtLogin(engine):
+                return await self.presence.login_of(engine)
+            case messages.LookForPaths(paths):
+                return messages.Lacking(await asyncio.to_thread(self._lacking, paths))
             case messages.Prepare(order):
                 return await self._prepare(order)
             case messages.Follow():
@@ -83,9 +89,7 @@ class Guests:
             case messages.Put(pieces):
                 await asyncio.to_thread(_write, pieces)
             case messages.Forget(jobs, worktrees):
-                await asyncio.gather(*map(self._forget, jobs))
-                for name in set(worktrees).intersection(self.copies.worktrees()) if worktrees else ():
-                    await self.copies.remove(name)
+                await self._clear_away(jobs, worktrees)
             case messages.Allow(subjects, hosts):
                 for subject in subjects:
                     self.sandboxes.fences.proxy.allow(subject, parse_list(hosts))
@@ -96,34 +100,40 @@ class Guests:
     async def _prepare(self, order: Order) -> Prepared:
         if order.id in self._jobs:
             return Prepared("ready")
-        if order.id not in self._preparing:
-            order.execution.files.mkdir(parents=True, exist_ok=True)
-            if not await self.copies.has_commits(order):
-                return Prepared("lacks_commits")
-            if order.id not in self._preparing:
-                self._preparing[order.id] = asyncio.create_task(self._make_ready(order))
+        if order.id not in self._preparing:  # It is one task from its first step, so that no `Forget` can miss it.
+            self._preparing[order.id] = asyncio.create_task(self._make_ready(order))
         done, _ = await asyncio.wait([preparing := self._preparing[order.id]], timeout=HOLD)
         if not done or preparing.cancelled():
             return Prepared("pending")
         self._preparing.pop(order.id, None)
-        preparing.result()
-        return Prepared("ready")
+        return preparing.result()
 
-    async def _make_ready(self, order: Order) -> None:
+    async def _make_ready(self, order: Order) -> Prepared:
         execution, options = order.execution, order.execution.options
+        execution.files.mkdir(parents=True, exist_ok=True)
+        if not await self.copies.has_commits(order):
+            return Prepared("lacks_commits")
         if isinstance(order.work, Agent):
             self.lives.engine_for(order)
         values = self.copies.values_for(order, options.pass_env)
         asked = {name: getattr(options, name) for name in ("allow_read", "allow_write", "allow_socket")}
         opened = {name: self._present(paths) for name, paths in asked.items()}
-        order.lacking = [path for paths in asked.values() for path in paths if not self._present([path])]
+        order.lacking = self._lacking([path for paths in asked.values() for path in paths])
         passed = self.sandboxes.passed_values.keep(order.id, list(values), values)
         execution.spec = replace(execution.spec.with_options(**opened), passed=passed)
         execution.variables = execution.variables | {"VIVA_PATIENCE": str(_PATIENCE)}
+        self._set_ceiling(order)
         await self.copies.prepare(order)
         job = Job(order)
         await asyncio.to_thread(job.save, ORDER, order)
         self._jobs[order.id] = job
+        return Prepared("ready")
+
+    def _set_ceiling(self, order: Order) -> None:
+        self.lives.memory_watch.ceilings[self._runs / order.id] = Ceiling(order.limits.memory, order.limits.processes)
+
+    def _lacking(self, paths: list[str]) -> list[str]:
+        return [path for path in paths if not self._present([path])]
 
     def _present(self, paths: list[str]) -> list[str]:
         """Of the paths that the owner has opened, those that this machine has too."""
@@ -138,6 +148,9 @@ class Guests:
             job.intent.waited = job.waited
             with suppress(OSError):
                 job.save(INTENT, job.intent)
+        if follow.limits and follow.limits != job.order.limits:
+            job.hold_to(follow.limits)
+            self._set_ceiling(job.order)
         job.asked.set()
         if follow.stop is not None:
             self._stop(job, follow.stop)
@@ -157,6 +170,11 @@ class Guests:
             if job.process:
                 self.background.spawn(job.process.stop(grace))
 
+    async def _clear_away(self, jobs: list[str], worktrees: list[str]) -> None:
+        await asyncio.gather(*map(self._forget, jobs))
+        for name in set(worktrees).intersection(self.copies.worktrees()) if worktrees else ():
+            await self.copies.remove(name)
+
     async def _forget(self, id: str) -> None:
         if preparing := self._preparing.pop(id, None):
             preparing.cancel()
@@ -170,6 +188,7 @@ class Guests:
         for setup in folder.glob("setup-*/setup") if job is None else ():  # An earlier daemon may have begun it.
             if process := self.lives.runner.shell_steps.recover(setup):
                 await process.stop(2)
+        self.lives.memory_watch.ceilings.pop(folder, None)
         self.sandboxes.passed_values.drop(folder.name)
         await asyncio.to_thread(remove_tree, folder)
 
@@ -180,3 +199,5 @@ def _write(pieces: list[messages.Piece]) -> None:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o700 if piece.executable else 0o600), "wb") as file:
             file.seek(piece.offset)
             file.write(piece.data)
+            file.flush()
+            os.fsync(file.fileno())  # A job outlasts a power cut, and must not then start on an empty prompt.

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from vivad.pool.files import load
-from vivad.pool.messages import PIECE, Limit, Order, Report
+from vivad.pool.messages import PIECE, Limit, Limits, Order, Report
 from vivad.runner.runner import OUTPUT, Process
 from vivad.runs.secrets import without
 from vivad.system.private import replace_privately
@@ -37,6 +37,7 @@ class Job:
         self.grace: float | None = None  # once it is to stop
         self.waited = self.intent.waited if self.intent else 0.0
         self.news, self.asked = asyncio.Event(), asyncio.Event()
+        self._limits_moved = asyncio.Event()
 
     def save(self, name: str, value: Struct) -> None:
         replace_privately(self.folder / name, msgspec.json.encode(value))
@@ -44,6 +45,12 @@ class Job:
     def tell(self) -> None:
         self.news.set()
         self.news.clear()
+
+    def hold_to(self, limits: Limits) -> None:
+        self.order.limits = limits
+        self._limits_moved.set()
+        with suppress(OSError):
+            self.save(ORDER, self.order)
 
     def worked(self) -> float:
         assert self.intent
@@ -66,7 +73,7 @@ class Job:
             return data[:PIECE], False
         return (data[: data.rfind(b"\n", 0, PIECE) + 1] if secrets and not ended else data), ended
 
-    async def keep_time(self, process: Process, grace: float) -> None:
+    async def keep_time(self, process: Process) -> None:
         """Ends the run at its limits, whether or not the first machine is in reach."""
         assert self.intent
         heard, order = self.worked(), self.order
@@ -76,7 +83,7 @@ class Job:
             heard = self.worked()
 
         def left() -> float:
-            return min(order.timeout, heard + order.stall) - self.worked()
+            return min(order.limits.timeout, heard + order.limits.stall) - self.worked()
 
         process.on_output(hear)
         while True:
@@ -84,12 +91,14 @@ class Job:
                 await self._ask_again()
                 if left() <= 0:
                     break
-            await asyncio.sleep(max(left(), 0.1))
+            self._limits_moved.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._limits_moved.wait(), max(left(), 0.1))
         if process.alive and self.grace is None:
-            self.intent.limit = self.intent.limit or ("timeout" if self.worked() >= order.timeout else "stall")
+            self.intent.limit = self.intent.limit or ("timeout" if self.worked() >= order.limits.timeout else "stall")
             with suppress(OSError):
                 self.save(INTENT, self.intent)
-            await process.stop(grace)
+            await process.stop(order.limits.grace)
 
     async def _ask_again(self) -> None:
         self.asked.clear()

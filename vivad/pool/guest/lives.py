@@ -21,7 +21,7 @@ from vivad.git.layout import remove_tree
 from vivad.model.allowed import RECORD, SandboxView
 from vivad.model.check import Check
 from vivad.model.errors import VivaError, is_shortage
-from vivad.model.settings import GRACE
+from vivad.policy.login_record import note_login, noted_login
 from vivad.pool.differences import folder_with_files
 from vivad.pool.doors import Door, door_of_run
 from vivad.pool.files import load
@@ -95,11 +95,13 @@ class Lives:
             report = Report(127, time.time(), conclusion="failed", problem=f"it could not start: {_cause(error)}")
         try:
             pairs = zip(order.execution.checkouts, order.sources, strict=True)
+            run = order.id if isinstance(order.work, Agent) else None
             for checkout, source in pairs if order.execution.writes else ():
-                taking = partial(self.copies.result, checkout, source, isinstance(order.work, Agent))
-                snapshot, note, problem = await _despite_shortage(taking)
+                taking = partial(self.copies.result, checkout, source, run)
+                snapshot, note, strays, problem = await _despite_shortage(taking)
                 report.snapshots.append(snapshot)
                 report.notes.append(note and note[:2000])
+                report.strays.append(strays)
                 report.problem = report.problem or (problem and problem[:2000])
         except Exception as error:
             report.snapshots, report.notes, report.problem = [], [], report.problem or _cause(error)
@@ -125,7 +127,7 @@ class Lives:
                 process, job.folder, execution.options.memory, lambda _: self.background.spawn(process.stop(0))
             )
             stack.callback(self.usage.pop, execution.id)
-            stack.callback(self.background.spawn(job.keep_time(process, self.store.settings[GRACE])).cancel)
+            stack.callback(self.background.spawn(job.keep_time(process)).cancel)
             ending = await process.wait()
         for step in (self.logins.put_away, self.run_secrets.learn_refreshed):
             with suppress(VivaError, OSError):
@@ -134,23 +136,24 @@ class Lives:
         assert job.intent
         report = Report(*ending, job.intent.limit, usage.finish(), usage.peak, recorded(job.folder, REFUSED))
         left_in = [] if execution.checkouts else folder_with_files(execution)
-        allowed = load(job.folder / RECORD, SandboxView)
-        return replace(report, allowed=allowed, lacking=job.order.lacking, left_in=left_in)
+        allowed, login = load(job.folder / RECORD, SandboxView), noted_login(job.folder)
+        return replace(report, allowed=allowed, lacking=job.order.lacking, left_in=left_in, login=login)
 
     async def _start_run(self, job: Job, agent: Agent) -> Process:
         worker, engine = self.engine_for(job.order)
         await self.logins.await_turn(worker, engine)
+        if job.order.execution.reader:
+            await asyncio.to_thread(note_login, job.folder, worker, engine, self.runner.environ)
         remove_tree(cli_home(job.order.execution.files))  # of a start that was cut short
         readable, skills = list(map(Path, agent.readable)), list(map(Path, agent.skills))
         told = Path(agent.brief), Path(agent.prompt), agent.resume
-        start = await self.runner.prepare(
-            Launch(job.order.execution, worker, engine, *told, readable, skills, agent.max_cost)
-        )
+        limits = agent.max_cost, job.order.limits.output
+        start = await self.runner.prepare(Launch(job.order.execution, worker, engine, *told, readable, skills, *limits))
         await _intend(job)
         return (await start())[1]
 
     async def _check(self, job: Job, command: str) -> Report:
-        execution, timeout = job.order.execution, job.order.timeout
+        execution, timeout = job.order.execution, job.order.limits.timeout
         check = Check(
             id=job.order.id,
             task_id=execution.task_id,

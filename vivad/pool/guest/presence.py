@@ -11,8 +11,10 @@ from vivad import __version__
 from vivad.channels.channels import Channels
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.memory import parse_size
 from vivad.model.settings import MAX_RUNNING, MIN_FREE, MIN_FREE_MEMORY, PAUSED
+from vivad.policy.login_record import digests
 from vivad.pool import messages
 from vivad.pool.abilities import ability_of
 from vivad.pool.files import JOINED, load
@@ -20,6 +22,7 @@ from vivad.pool.guest.lives import Lives
 from vivad.pool.messages import HOLD, Capacity
 from vivad.pool.requirements import require_sdk
 from vivad.protocol.pool import KEEPER, WORKER, WorkerConfig
+from vivad.protocol.ssh import UPGRADE, works_with
 from vivad.runs.queue import Queue
 from vivad.sandbox.spec import Sandboxes
 from vivad.store.store import Store
@@ -54,9 +57,9 @@ class Presence:
             self._tell()
 
     def greet(self, hello: messages.Hello) -> None:
-        if hello.version.split(".")[:2] != __version__.split(".")[:2]:
+        if not works_with(hello.version):
             message = f"its daemon is Viva {__version__}, and this one {hello.version}"
-            raise VivaError("CONFLICT", message, "Upgrade the older one.")
+            raise VivaError("CONFLICT", message, UPGRADE)
         require_sdk()
         self._join(hello)
         for path in self.home.path.glob("pool-*.[cd]"):  # sshd removes no socket
@@ -96,7 +99,7 @@ class Presence:
                 self._tell()
                 return
             except (VivaError, OSError) as error:
-                self._problem = f"its worker does not start: {error}"[:2000]
+                self._problem = english(f"its worker does not start: {error}")[:2000]
                 self._tell()
             await asyncio.sleep(pause := min(pause * 2, 30))
 
@@ -131,9 +134,13 @@ class Presence:
         self._slots_told = self._slots()
         return Capacity(self._slots_told, room, self.sandboxes.name, engines, no_sandbox, self._why_unfit())
 
+    async def login_of(self, engine: str) -> messages.Digests:
+        fitting = self.lives.catalogs.current().runnable.get(engine)
+        return messages.Digests(await asyncio.to_thread(digests, *fitting, self.environ) if fitting else {})
+
     def _why_unfit(self) -> str | None:
         full = shutil.disk_usage(self.home.path).free < self.store.settings[MIN_FREE] << 20
-        return self._problem or ("its disk is nearly full" if full else None)
+        return self._problem or (english("its disk is nearly full") if full else None)
 
     def _slots(self) -> int:
         own = len(self.queue.active_on(None)) + self.queue.other_work - self.lives.slots_taken
