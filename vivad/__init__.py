@@ -1,3 +1,3 @@
 """The daemon of Viva: it schedules and supervises the runs of a team of AI members."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
