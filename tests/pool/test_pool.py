@@ -84,11 +84,13 @@ class Scene:
     def __init__(self, pool, first, mini, repo, gates, stub):
         vars(self).update(pool=pool, first=first, mini=mini, repo=repo, gates=gates, stub=stub)
 
-    def hold(self, name, then="true", first="true", **options):
+    def hold(self, name, then="true", first="true", task=None, **options):
         """A run that has begun, and goes on once its gate is opened."""
         gate = self.gates / name
         text = f"{first}; echo $$ > {gate}.begun; until [ -e {gate} ]; do sleep 0.1; done; {then}"
-        task = self.first.run(text, repo=self.repo, **options)["task_id"]
+        if task:
+            self.first.call("dispatch", task=task, to="dev", prompt=text)
+        task = task or self.first.run(text, repo=self.repo, **options)["task_id"]
         until(gate.with_suffix(".begun").exists)
         return self.first.call("show", id=task)["id"]
 
@@ -125,6 +127,7 @@ def work_is_set_up_checked_mended_and_landed(it):
     assert git(repo, "log", "-1", "--format=%an", "--grep=^1$") == "Owner"
     first.ctl("worktree", "clean", task, "--discard", cwd=repo)  # the check left a file
     until(lambda: not list(it.mini.home.glob(f"guests/worktrees/*/{task}")))
+    assert not list(it.mini.home.glob("guests/repositories/*/.git/refs/viva/discarded/*"))
 
     (repo / "one").write_text("not committed\n")
     read = first.finish("cat one; touch x 2>/dev/null || echo refused", repo=repo, mode="read_only")
@@ -479,18 +482,28 @@ def work_that_cannot_arrive_is_no_success(it):
     forged = first.finish(f"git update-ref HEAD $(git commit-tree -p HEAD -m x $({tree}))", repo=it.repo)
     assert forged["failure_reason"] == "not_returned", forged
     assert git(forged["work_location"]["path"], "status", "--porcelain") == ""
+    (copy,) = it.mini.home.glob(f"guests/worktrees/*/{forged['task_id']}")
+    only_there, theirs = git(copy, "rev-parse", "HEAD"), it.mini.home / "guests/repositories" / copy.parent.name
+    first.ctl("worktree", "clean", forged["task_id"], "--discard", cwd=it.repo)
+    until(lambda: not copy.exists())
+    assert git(theirs, "for-each-ref", "--contains", only_there, "refs/viva/discarded")
     assert first.finish(HUNGRY, on="小mini", memory="64M")["verdict"] == "stopped (out_of_memory)"
 
 
 def a_restore_ends_no_run_that_it_does_not_know(it):
     first = it.first
+    task = first.finish("true", repo=it.repo)["task_id"]
     first.call("backup.take")
-    id = it.hold("restored", "echo to the end")
+    id = it.hold("restored", f"touch {it.gates}/restored.over; echo to the end", task=task)
     first.kill()
     first.ctl("backup", "restore", next(first.home.glob("backups/vivad-taken-*")).name)
     first.start().call("queue.resume")
     assert first.finish("true", on="小mini")["success"] and first.refused("show", id=id).code == "NOT_FOUND"
+    after = first.call("dispatch", task=task, to="dev", prompt=f"test -e {it.gates}/restored.over")
+    until(lambda: len(os.listdir(it.mini.home / "guests/runs")) > 1 and first.call("status")["queued"])
+    assert first.finish("true", on="小mini")["success"] and len(first.call("executions", task=task)) == 1
     (it.gates / "restored").touch()
+    assert first.wait(after)["success"]  # It has waited for the worktree.
     folder = it.mini.home / "guests/runs" / id
     until(lambda: not folder.exists() or (folder / "report.json").exists())
     assert (folder / "output.log").read_text() == "to the end\n"

@@ -204,6 +204,7 @@ class Forget(Request):
 
     jobs: list[str] = []
     worktrees: list[str] = []
+    received: bool = False  # all the work of these jobs has arrived
 
 
 class Allow(Request):

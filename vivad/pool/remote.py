@@ -112,7 +112,8 @@ class RemoteProcess:
         with suppress(OSError):  # Then the other machine keeps the job, for the next daemon to ask again.
             await asyncio.to_thread(self._keep, report)
             readers = [it.there.worktree for it in load(job.folder / SENT, list[Sent]) or () if not it.here.worktree]
-            self._membership.tell(self._machine, Forget([job.id], [_from_root(str(path)) for path in readers]))
+            worktrees, received = [_from_root(str(it)) for it in readers], bool(report.snapshots) and not report.problem
+            self._membership.tell(self._machine, Forget([job.id], worktrees, received))
         self.report = report
         self._ended.set()
 

@@ -3,10 +3,12 @@
 import asyncio
 import os
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -17,7 +19,7 @@ from vivad.git.git import commits_among, git, is_ancestor
 from vivad.git.inspection import branch_tip, inspect
 from vivad.git.layout import admin_dir, branch_at, git_dir, loose_ref, private_dir, remove_tree, task_refs
 from vivad.git.leftovers import clear_leftovers
-from vivad.git.removal import is_present, remove_worktree
+from vivad.git.removal import is_present, keep_for_recovery, remove_worktree
 from vivad.git.returning import point_head, return_to_work
 from vivad.git.strays import keep_strays
 from vivad.model.errors import VivaError
@@ -43,6 +45,7 @@ class _Notes(Struct):
     branch: str
     agreed: Snapshot | None = None  # what last came from the first machine, or was held out to it
     set_up: bool = False
+    owed: str | None = None  # its last run, until the first machine says that it has all of that work
     left_by: dict[str, str] = {}  # for each commit beside its work, the run whose result takes it along
 
 
@@ -82,6 +85,12 @@ class Copies:
         if order.execution.writes:
             self.writers[order.id] = order
 
+    def note_arrival(self, job: str) -> None:
+        for checkout in self.writers[job].execution.checkouts if job in self.writers else ():
+            with suppress(OSError):
+                if (notes := _notes(checkout)).owed == job:
+                    _keep(checkout, replace(notes, owed=None))
+
     async def prepare(self, order: Order) -> None:
         execution = order.execution
         self.note(order)
@@ -107,6 +116,8 @@ class Copies:
     async def result(self, checkout: Checkout, source: Source, run: str | None) -> Result:
         """Once that run, or else a check, has ended: what the worktree holds, under refs to fetch. Safe to repeat."""
         (repository, path, branch), since, notes = _place(checkout), source.snapshot.head, _notes(checkout)
+        if run:
+            _keep(checkout, notes := replace(notes, owed=run))
         evidence = await gather(repository, path, branch, since, source.base_ref) if run else None
         if evidence:
             await return_to_work(repository, path, branch, source.base_ref)
@@ -131,12 +142,20 @@ class Copies:
         return Result(snapshot, evidence.note if evidence else None, strays, problem)
 
     async def remove(self, name: str) -> None:
+        """The first machine cannot see work that never arrived, so that goes under a ref, or else stays as it is."""
         path = self.home.guests / name
         repository = self.home.guests / "repositories" / path.parent.name
         checkout = Checkout(str(repository), str(path), f"viva/{path.name}/work")
         async with self._turns[str(path)], self._turns[str(repository)]:
             if git_dir(repository) and is_present(repository, path):
-                await remove_worktree(repository, path, _notes(checkout).branch)
+                notes = _notes(checkout)
+                try:
+                    if notes.owed:
+                        await keep_for_recovery(repository, path, notes.branch)
+                except VivaError as error:
+                    structlog.get_logger().warning("guest.worktree_kept", worktree=str(path), cause=error.message)
+                    return
+                await remove_worktree(repository, path, notes.branch)
                 refs = await git(repository, "for-each-ref", "--format=delete %(refname)", refs_of(str(path)))
                 await git(repository, "update-ref", "--stdin", stdin=refs.stdout)
                 _notes_file(checkout).unlink(missing_ok=True)

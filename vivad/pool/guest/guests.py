@@ -88,8 +88,8 @@ class Guests:
                 return await self._follow(request)
             case messages.Put(pieces):
                 await asyncio.to_thread(_write, pieces)
-            case messages.Forget(jobs, worktrees):
-                await self._clear_away(jobs, worktrees)
+            case messages.Forget():
+                await self._clear_away(request)
             case messages.Allow(subjects, hosts):
                 for subject in subjects:
                     self.sandboxes.fences.proxy.allow(subject, parse_list(hosts))
@@ -123,11 +123,22 @@ class Guests:
         execution.spec = replace(execution.spec.with_options(**opened), passed=passed)
         execution.variables = execution.variables | {"VIVA_PATIENCE": str(_PATIENCE)}
         self._set_ceiling(order)
+        await self._await_other_writers(order)
         await self.copies.prepare(order)
         job = Job(order)
         await asyncio.to_thread(job.save, ORDER, order)
         self._jobs[order.id] = job
         return Prepared("ready")
+
+    async def _await_other_writers(self, order: Order) -> None:
+        """The first machine lets one write at a time, but knows no run that is newer than its restored backup."""
+        own = {each.worktree for each in order.execution.checkouts if order.execution.writes}
+        for other in list(self.copies.writers.values()):
+            job = self._jobs.get(other.id)
+            if job and job.intent and own.intersection(each.worktree for each in other.execution.checkouts):
+                if job.life:
+                    await asyncio.wait([job.life])
+                self.copies.writers.pop(other.id, None)
 
     def _set_ceiling(self, order: Order) -> None:
         self.lives.memory_watch.ceilings[self._runs / order.id] = Ceiling(order.limits.memory, order.limits.processes)
@@ -170,9 +181,11 @@ class Guests:
             if job.process:
                 self.background.spawn(job.process.stop(grace))
 
-    async def _clear_away(self, jobs: list[str], worktrees: list[str]) -> None:
-        await asyncio.gather(*map(self._forget, jobs))
-        for name in set(worktrees).intersection(self.copies.worktrees()) if worktrees else ():
+    async def _clear_away(self, gone: messages.Forget) -> None:
+        for id in gone.jobs if gone.received else ():
+            self.copies.note_arrival(id)
+        await asyncio.gather(*map(self._forget, gone.jobs))
+        for name in set(gone.worktrees).intersection(self.copies.worktrees()) if gone.worktrees else ():
             await self.copies.remove(name)
 
     async def _forget(self, id: str) -> None:

@@ -132,7 +132,7 @@ class Lives:
         for step in (self.logins.put_away, self.run_secrets.learn_refreshed):
             with suppress(VivaError, OSError):
                 await step(run)
-        await asyncio.to_thread(strike_out, job.folder / OUTPUT, tuple(self.store.secrets))
+        await _despite_shortage(partial(asyncio.to_thread, strike_out, job.folder / OUTPUT, tuple(self.store.secrets)))
         assert job.intent
         report = Report(*ending, job.intent.limit, usage.finish(), usage.peak, recorded(job.folder, REFUSED))
         left_in = [] if execution.checkouts else folder_with_files(execution)
