@@ -23,27 +23,26 @@ from jinja2 import Environment, nodes
 from vivad.model import candidate, causes, check, execution, knowledge, notice, task_result, work
 from vivad.model.moments import WEEKDAYS
 from vivad.model.retelling import CONTEXT, KINDS
+from vivad.protocol.repo import RepoView
 from vivad.protocol.schedule import FiringView, ScheduleView
+from vivad.protocol.setup import Finding
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "vivad/model/locale/zh/LC_MESSAGES/viva.po"
 COMPILED = SOURCE.with_suffix(".mo")
 MARKS = ("tr", "trn", "trc", "marked", "english")
 # A refusal made here can end a run or answer a button, so its message and hint count as marked with `english`.
-REFUSING = [
-    *(
-        f"vivad/{it}/"
-        for it in ["delivery", "git", "runs", "sandbox", "schedule", "terminals", "worktrees", "agents/workers"]
-    ),
-    *(f"vivad/policy/{it}.py" for it in ["budget", "defaults", "dependencies", "order_terms", "ports"]),
-    *(f"vivad/model/{it}.py" for it in ["cron", "hosts", "memory", "moments", "schedule_rules", "team", "zones"]),
-    *(f"vivad/api/{it}.py" for it in ["origins", "requests", "roster", "vetting"]),
-    *(
-        f"vivad/api/handlers/{it}.py"
-        for it in ["existing", "land", "logs", "member", "repo", "schedule", "task", "why", "worktree"]
-    ),
-    *("vivad/agents/members.py", "vivad/maintenance/repo_check.py", "vivad/report/"),
-]
+REFUSING = re.compile(
+    r"""vivad/(
+        (delivery|git|report|runs|sandbox|schedule|terminals|worktrees|agents/workers)/.*
+        | agents/members | maintenance/repo_check
+        | api/(origins|requests|roster|vetting)
+        | api/handlers/(config|existing|land|logs|member|repo|schedule|task|why|worktree)
+        | model/(cron|hosts|memory|moments|schedule_rules|team|zones)
+        | policy/(budget|defaults|dependencies|order_terms|ports)
+    )\.py""",
+    re.VERBOSE,
+)
 # The codes that people are shown.
 CODES = [
     candidate.HoldingKind,
@@ -56,6 +55,7 @@ CODES = [
     notice.NoticeKind,
     task_result.State,
     work.Kind,
+    get_type_hints(Finding)["status"],
     get_type_hints(FiringView)["outcome"],
     get_type_hints(ScheduleView)["status"],
 ]
@@ -68,10 +68,12 @@ def extract():
         if path.suffix in (".py", ".html"):
             name, source = str(path.relative_to(ROOT)), path.read_text("utf-8")
             read = in_python if path.suffix == ".py" else in_template
-            for key in (*read(source), *(in_refusals(source) if name.startswith(tuple(REFUSING)) else ())):
+            for key in (*read(source), *(in_refusals(source) if REFUSING.fullmatch(name) else ())):
                 found.setdefault(key, {})[name] = None
     for code in (*(code for kind in CODES for code in get_args(kind)), *map(str.title, WEEKDAYS)):
         found.setdefault((CONTEXT, code, None), {"scripts/translations.py": None})
+    for field in (each for each in RepoView.__struct_fields__ if each not in ("id", "path", "missing")):
+        found["repository", field.replace("_", "-"), None] = {"vivactl/commands/repo.py": None}
     for failure in json.loads((ROOT / "config/failures.json").read_text("utf-8"))["failures"]:
         if "cause" in failure:
             found[CONTEXT, f"{failure['cause']}.", None] = {"config/failures.json": None}
@@ -122,7 +124,7 @@ def in_template(source):
 
 
 def _key(mark, literals):
-    if literals[0] is not None:  # else it was `marked` elsewhere
+    if None not in literals[: 2 if mark == "trc" else 1]:  # else it is `marked` or listed elsewhere
         yield (*literals[:2], None) if mark == "trc" else (None, literals[0], literals[1] if mark == "trn" else None)
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from vivactl.daily import EXAMPLES
 
 _EXIT_CODES = {"USAGE": 2, "DAEMON_NOT_RUNNING": 3, "MACHINE_UNREACHABLE": 3, "FORBIDDEN": 4}
-_TRANSLATED = {*EXAMPLES, "init", "repo", "wait", "check", "approve", "ui", "pool"}
+_TRANSLATED = {*EXAMPLES, "init", "repo", "config", "wait", "check", "approve", "ui", "pool"}
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ import pytest
 from babel.messages import Catalog
 from jinja2 import Environment
 
+from viva_supervisor.bubblewrap import remedy
 from vivactl.templates import TRANSLATING
 from vivactl.text import fold, width
 from vivad.model.cron import Cron
@@ -91,6 +92,9 @@ RETOLD = {
     ),
     "At 09:00 on Monday through Friday (Asia/Shanghai)": "每周一至周五 09:00（Asia/Shanghai）",
     "CI failed on a/b#1, and no round was started: the queue is paused": "CI 未通过：a/b#1，但没有启动返工：队列已暂停",
+    "task t1 is held: a file of 60 MB (big)": "任务 t1 已被扣下：有一个 60 MB 的文件（big）",
+    "there is no task, execution or schedule 'x'": "找不到任务、运行或定时任务 'x'",
+    remedy("PATH"): "请安装 bubblewrap：`sudo apt install bubblewrap`，或你系统里的同名软件包。",
     # Others' words stay, whatever they look like.
     "review passed it (x2hp6pp, on 0123abcd)": "review 评审通过（x2hp6pp，针对提交 0123abcd）",
     "The CLI reported: the queue is paused. It was stopped {0}.": (

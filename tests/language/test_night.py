@@ -138,6 +138,7 @@ def test_a_night_in_chinese(viva, hook):
     assert_chinese(viva, why, *wanted[:3], "评审通过", "正在排队", "被跳过", "  the queue is paused")
     assert_chinese(viva, viva.ctl("logs", runs["限额"]["id"]).stdout, "智能体   好")
     assert_chinese(viva, viva.ctl("diff", runs["顺利"]["id"], "--stat").stdout, "1 个文件")
+    assert_chinese(viva, viva.ctl("repo", "show", cwd=viva.root / "商店").stdout.partition("\n")[2], "检查命令")
     refused = viva.ctl("land", runs["失败"]["task_id"], code=1).stderr
     assert_chinese(viva, refused.removeprefix("error: CONFLICT"), "没有可交付的提交")
 

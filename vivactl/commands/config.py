@@ -4,7 +4,8 @@ import typer
 
 from vivactl.derive import prints
 from vivactl.text import say, table
-from vivad.protocol.config import GET, LIST, SET, SettingView
+from vivad.model.language import retold, sentences, tr
+from vivad.protocol.config import GET, LIST, SET, SettingChanged, SettingView
 
 app = typer.Typer()
 
@@ -16,4 +17,8 @@ def _value(setting: SettingView) -> str:
 
 prints(LIST, app)(lambda every: table(((s.key, _value(s), s.about) for s in every), ("key", "value", "meaning")))
 prints(GET, app)(lambda setting: say(_value(setting)))
-prints(SET, app)(lambda setting: say(f"{setting.key} is now {_value(setting)}. {setting.note or ''}".strip()))
+
+
+@prints(SET, app)
+def _print_change(setting: SettingChanged) -> None:
+    say(sentences((tr("{key} is now {value}.", key=setting.key, value=_value(setting)), retold(setting.note))))

@@ -4,7 +4,7 @@ import typer
 
 from vivactl.derive import prints
 from vivactl.text import details, say, table
-from vivad.model.language import marked, padded, retold, tr
+from vivad.model.language import marked, padded, retold, tr, trc
 from vivad.protocol.repo import ADD, CHECK, LIST, MOVE, REMOVE, SET, SHOW, CheckedRepo, RepoView
 
 app = typer.Typer()
@@ -27,9 +27,8 @@ def _path(repository: RepoView) -> str:
 @prints(ADD, app)
 def _print(repository: RepoView) -> None:
     say(f"{repository.id}  {_path(repository)}", "bold")
-    # Each is labelled with the flag that sets it, in any language.
     names = (name for name in RepoView.__struct_fields__ if name not in ("id", "path", "missing"))
-    details({name.replace("_", "-"): getattr(repository, name) for name in names})
+    details({trc("repository", name.replace("_", "-")): getattr(repository, name) for name in names})
 
 
 @prints(LIST, app)

@@ -13,7 +13,7 @@ from vivactl.setup.lifecycle import find_daemon
 from vivactl.setup.offline import offline
 from vivactl.text import clean, say, styled, width
 from vivad import __version__
-from vivad.model.language import retold
+from vivad.model.language import padded, retold
 from vivad.protocol.setup import DOCTOR, SELF_TEST, Finding, Shell
 from vivad.protocol.status import STATUS
 
@@ -52,7 +52,7 @@ def print_findings(findings: list[Finding]) -> None:
     room = max((width(finding.check) for finding in findings), default=0) + 2
     for finding in findings:
         name = finding.check + " " * (room - width(finding.check))
-        print(styled(finding.status.ljust(9), _STYLES[finding.status]) + clean(name + retold(finding.detail)))
+        print(styled(padded(retold(finding.status), 9), _STYLES[finding.status]) + clean(name + retold(finding.detail)))
         if finding.fix:
             say(f"{' ' * (9 + room)}→ {retold(finding.fix)}")
 

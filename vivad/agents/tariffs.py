@@ -16,6 +16,7 @@ from vivad.agents.readers import READERS
 from vivad.agents.workers.identity import address_of, separate
 from vivad.agents.workers.saved import first_of, read_saved
 from vivad.model.errors import VivaError
+from vivad.model.language import english
 from vivad.system.component import component
 from vivad.system.programs import run_program
 
@@ -73,7 +74,7 @@ class Tariffs:
     def unpriced_note(self) -> str | None:
         """For whoever sets a limit."""
         names = ", ".join(self.unpriced())
-        return f"These engines cannot be priced, and do not run under a limit: {names}." if names else None
+        return english(f"These engines cannot be priced, and do not run under a limit: {names}.") if names else None
 
     def _model_and_address(self, engine: Engine, worker: Worker) -> tuple[str | None, str | None]:
         identity, model = worker.identity or Identity(), engine.model

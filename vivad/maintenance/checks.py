@@ -57,8 +57,12 @@ def sandbox_finding(name: str, problem: tuple[str, str] | None) -> Finding:
 def _git(git: Probe) -> Finding:
     if is_recent_enough(git.version or ""):
         return Finding("git", "ok", f"{git.version} at {git.path}")
-    detail = (git.problem or f"{git.version} is too old.") if git.path else "It is not on the daemon's PATH."
-    return Finding("git", "problem", detail, "Install git 2.39 or later.")
+    detail = (
+        (git.problem or english(f"{git.version} is too old."))
+        if git.path
+        else english("It is not on the daemon's PATH.")
+    )
+    return Finding("git", "problem", detail, english("Install git 2.39 or later."))
 
 
 def _catalogs(catalog: Catalog) -> Finding:
@@ -74,12 +78,16 @@ def _workers(
         if not found.problem:
             yield Finding(worker.name, "ok", f"{found.version} at {found.path}" if found.version else str(found.path))
         elif found.path:
-            yield Finding(worker.name, status, found.problem, "Install it again, and check that it starts in a shell.")
+            yield Finding(
+                worker.name, status, found.problem, english("Install it again, and check that it starts in a shell.")
+            )
         elif own := shutil.which(worker.command, path=shell_path):
-            detail = f"This shell finds {own}, but the daemon's PATH lacks it."
-            yield Finding(worker.name, status, detail, f"Run {take_path} in this shell.")
+            detail = english(f"This shell finds {own}, but the daemon's PATH lacks it.")
+            yield Finding(worker.name, status, detail, english(f"Run {take_path} in this shell."))
         elif worker.name in used:
-            fix = f"Install it, or give its full path as `command` in config/workers.json. Then run {take_path}."
+            fix = english(
+                f"Install it, or give its full path as `command` in config/workers.json. Then run {take_path}."
+            )
             yield Finding(worker.name, status, found.problem, fix)
         else:
             yield Finding(worker.name, "note", "Not installed, and no member needs it.")
@@ -101,10 +109,12 @@ def _optional_programs(path: str | None) -> Iterator[Finding]:
 
 def _disk(home: Home, least: int) -> Finding:
     free = shutil.disk_usage(next(filter(os.path.exists, (home.path, *home.path.parents)))).free
-    detail = f"{humanize.naturalsize(free, binary=True)} free for {home.path}."
+    detail = english(f"{humanize.naturalsize(free, binary=True)} free for {home.path}.")
     if free >= max(LOW_DISK, least):
         return Finding("disk", "ok", detail)
-    fix = f"Free some space: `vivactl worktree clean` removes finished worktrees, and {home.caches} may be deleted."
+    fix = english(
+        f"Free some space: `vivactl worktree clean` removes finished worktrees, and {home.caches} may be deleted."
+    )
     return Finding("disk", "problem" if free < least else "warning", detail, fix)
 
 
@@ -115,5 +125,7 @@ def _drift(home: Home, shell: Mapping[str, str], catalog: Catalog) -> Finding:
         return Finding("environment", "problem", error.message, error.hint)
     if not names:
         return Finding("environment", "ok", "What autostart saved matches this shell.")
-    detail = f"This shell has drifted from what autostart saved, in {', '.join(names)}."
-    return Finding("environment", "warning", detail, "If this shell is right, run `vivactl autostart enable` in it.")
+    detail = english(f"This shell has drifted from what autostart saved, in {', '.join(names)}.")
+    return Finding(
+        "environment", "warning", detail, english("If this shell is right, run `vivactl autostart enable` in it.")
+    )

@@ -26,7 +26,7 @@ from typing import NamedTuple
 
 CONTEXT = "retold"  # of these messages in the catalog
 _NESTED = ("retold", "list", "clauses")
-_SHAPES = {"": r"\S*", "number": r"[\d,.]+", "run": r"x\w{6}", "file": r"[^./]*[./].*", "duration": r"\S+"}
+_SHAPES = {"": r"\S*", "number": r"[\d,.]+", "run": r"x\w{6}", "file": r"[^./]*[./].*", "duration": r"\d\S*"}
 KINDS = ("text", "phrase", "names", "time", "cron", *_NESTED, *_SHAPES)
 LONGEST = 20_000  # characters
 MOST_STEPS = 100  # for one text. Each looks once through the templates, and each of those through the text
@@ -62,6 +62,10 @@ class Template(NamedTuple):
                 rest = rest[at + len(words) :]
             yield [*found, rest]
 
+    def claim(self) -> tuple[int, int]:
+        """Of two that fit, the one with more words of its own is meant, or else the one that retells more."""
+        return sum(map(len, self.words)), sum(kind in _NESTED for _, kind in self.values)
+
     def vouches_for(self, number: int) -> bool:
         """Whether its own words show that Viva wrote the sentence, even if this value is not known."""
         return bool(number or self.words[0]) and sum(map(len, self.words)) >= _TELLING
@@ -92,7 +96,7 @@ def reteller(catalog: GNUTranslations, voice: Voice) -> Callable[[str], str]:
             else:
                 fixed[words[0]] = translation
     for templates in by_start.values():
-        templates.sort(key=lambda template: -sum(map(len, template.words)))
+        templates.sort(key=Template.claim, reverse=True)
 
     @lru_cache(maxsize=1024)  # the workbench draws the same lines over and over
     def retell(text: str) -> str:
@@ -159,7 +163,8 @@ class _Teller:
         if kind == "time" or "\n" in text or "; " in text or ". " in text:
             return None
         if kind in _NESTED:
-            items = [self.told(item) if re.search("[A-Za-z]", item) else item for item in _items(text)]
+            parts = [text] if text in self._fixed else _items(text)
+            items = [self.told(item) if re.search("[A-Za-z]", item) else item for item in parts]
             return None if None in items else (voice.between if kind == "list" else voice.comma).join(map(str, items))
         if kind == "duration" and (found := _DURATION.fullmatch(text)):
             return " ".join(f"{n} {unit}" for n, unit in zip(found.groups(), voice.units, strict=True) if n)

@@ -219,8 +219,8 @@ MEMORY = Setting[str | None](
 MIN_FREE_MEMORY = Setting(
     "min_free_memory", str, "5%", "The memory that the queue leaves to other programs.", parse_size
 )
-#: It covers the ten daily commands, `init`, `repo`, `wait`, `check`, `approve`, `pool`, the workbench, the
-#: web view, chat and notifications, and briefs ask for summaries and questions in it. JSON, codes, help and other
+#: It covers the ten daily commands, `init`, `repo`, `config set`, `wait`, `check`, `approve`, `pool`, the workbench,
+#: the web view, chat and notifications, and briefs ask for summaries and questions in it. JSON, codes, help and other
 #: commands stay in English. The locale is the first of $LANGUAGE, $LC_ALL, $LC_MESSAGES and $LANG: your terminal's for
 #: a command, and the daemon's for the rest. A daemon that has none takes that of the last of those commands. The
 #: Chinese is Simplified, and a model translated it.

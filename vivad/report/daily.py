@@ -36,7 +36,11 @@ class DailyReport:
         self._sending = False
 
     def note_on_time(self, clock: str | None) -> str | None:
-        return "It has nowhere to go yet: `vivactl notify add URL`." if clock and not self.outbox.targets else None
+        return (
+            english("It has nowhere to go yet: `vivactl notify add URL`.")
+            if clock and not self.outbox.targets
+            else None
+        )
 
     def arm(self) -> None:
         clock = self.store.settings[DAILY_REPORT]

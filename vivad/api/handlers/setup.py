@@ -19,6 +19,7 @@ from vivad.maintenance.identities import has_login, in_the_shell, of_engine
 from vivad.maintenance.unknown_worktrees import unknown_worktrees
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.options import Arguments
 from vivad.model.settings import MIN_FREE, SANDBOX
 from vivad.model.team import Member
@@ -68,8 +69,10 @@ class SetupHandlers:
             self.home, self.catalogs, self.environ, shell, used, self.store.settings[MIN_FREE], sandbox
         )
         if not self.store.settings[SANDBOX]:
-            off = {"status": "warning", "detail": "It is off, so agents can do whatever you can."}
-            findings[0] = replace(findings[0], **off, fix=findings[0].fix or "Run `vivactl config set sandbox on`.")
+            off = {"status": "warning", "detail": english("It is off, so agents can do whatever you can.")}
+            findings[0] = replace(
+                findings[0], **off, fix=findings[0].fix or english("Run `vivactl config set sandbox on`.")
+            )
         findings += unknown_worktrees(self.store, self.home)
         findings += in_the_shell(self.catalogs.current(), shell)
         findings += self.chats.findings()
@@ -107,9 +110,11 @@ class SetupHandlers:
             key = next((name for name in assignee.worker.keyed if name in shell), None)
             if key and not has_login(assignee.worker, assignee.engine, self.environ, self.sandboxes.platform):
                 entry = f'{{"engines": [{{"id": "{id}", "secrets": {{"{key}": {{"env": "{key}"}}}}}}]}}'
-                fix = f"To bill that key, put {entry} in {self.home.config}/engines.json."
-                fix += f" Or log in to {assignee.worker.name}."
-                yield Finding("members", "warning", f"Engine {id} shows no login, and runs do not inherit ${key}.", fix)
+                fix = english(f"To bill that key, put {entry} in {self.home.config}/engines.json.")
+                fix += english(f" Or log in to {assignee.worker.name}.")
+                yield Finding(
+                    "members", "warning", english(f"Engine {id} shows no login, and runs do not inherit ${key}."), fix
+                )
             else:
                 yield from found
 
