@@ -37,7 +37,7 @@ SCRIPTS = {
 }
 # Commands, ids, paths, codes and names are Latin, and may be cut short. Any other word was not translated.
 LATIN = re.compile(
-    r"the queue is paused|new file mode|vivactl (account|task|web|schedule)? ?[a-z]+\b|--[a-z]+|\b[0-9a-f]{7,}\b"
+    r"the queue is paused|vivactl (account|task|web|schedule)? ?[a-z]+\b|--[a-z]+|\b[0-9a-f]{7,}\b"
     r"|account:ann|[\w/.~-]*/[\w/.-]*|\w+_\w+(\.py)?|\w+[…│╭╰]"
     r"|\b(Viva|dev|ann|reviewer|main|UTC|sh|test|developer|shell|Esc|PgDn|Tab|Ctrl|bash|tmux|exit|echo|CMD)\b",
     re.ASCII,

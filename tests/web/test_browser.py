@@ -71,7 +71,7 @@ def test_a_whole_morning(viva, repo, tmp_path, device):
         send_back(viva, page, ids["ready"], by_keys=device == "desktop")
         approve(viva, page, ids["held"])
         look_around(page, ids)
-        land(viva, page, repo, ids)
+        land(viva, page, repo, ids, by_keys=device == "desktop")
         if device == "desktop":
             outlast_the_daemon(viva, page, ids["failed"])
             visit_another_port(viva, page, ids["failed"])
@@ -187,6 +187,7 @@ def look_around(page, ids):
     tab(page, "Spending")
     expect(page.locator(".sum").last).to_have_text("~$4.45")
     tab(page, "Tasks")
+    expect(page.locator(f"#{ids['chinese']} .pill")).to_have_text("ready")
     page.get_by_role("link", name="翻译成中文").click()
     expect(page.locator(".diff").last).to_contain_text("说明 <b>.md")
     expect(page.locator(".diff").last).to_contain_text(HOSTILE)
@@ -197,11 +198,15 @@ def look_around(page, ids):
     assert len({bar.bounding_box()["x"] for bar in page.locator("#night .bar").all()}) > 3
 
 
-def land(viva, page, repo, ids):
+def land(viva, page, repo, ids, by_keys):
     page.get_by_role("link", name="Land 4 tasks…").click()
     expect(page.locator("section")).to_contain_text("Upgrade to Django 6")
     fits(page)
-    button(page, "Land").click()
+    if by_keys:
+        page.wait_for_load_state()
+        page.keyboard.press("Control+Enter")
+    else:
+        button(page, "Land").click()
     expect(page.locator("#said")).to_contain_text("Landed 4 tasks.")
     expect(page.locator("#done .pill")).to_have_text(["merged"] * 4)
     assert 'line.get("quantity", 1)' in (repo / "orders.py").read_text()
@@ -274,7 +279,9 @@ def visit_another_port(viva, page, task):
         expect(page.locator("body")).to_contain_text("did not come from Viva's own page")
     assert {(each.get("Cookie"), root.rpartition("/")[2] in str(each)) for _, each in server.heard} == {(None, False)}
     assert viva.call("task.show", id=task)["status"] == "open"
-    page.context.clear_cookies()
+    page.context.clear_cookies()  # as after a restart
+    page.goto(f"{root}/spending", wait_until="commit")
+    expect(page.locator(".tabs [aria-current]")).to_have_text("Spending")
     page.goto(root.rpartition("/")[0], wait_until="commit")  # the bare address
     until(lambda: page.wait_for_timeout(10) or page.url == f"{root}/")
     expect(page.locator("#link")).to_have_text("Live")

@@ -41,3 +41,12 @@ def test_an_event_shows_at_once_and_the_rest_follows(viva, tmp_path):
         expect(page.locator("#failed")).to_contain_text("exit 3")
         expect(page.locator("#top")).to_contain_text(f"{BUSY_NIGHT + 4} runs")
         expect(page.locator("main:not([data-partial])")).to_be_visible()
+
+        for code in (4, 5):
+            viva.finish(f"exit {code}")
+        expect(page.locator("#failed article")).to_have_count(3)
+        page.locator("#failed article").nth(1).get_by_role("button", name="Close").press("Enter")
+        expect(page.locator("#said")).to_contain_text("Closed")
+        expect(page.get_by_role("button", name="Reopen")).to_be_visible()
+        page.keyboard.press("j")  # The button in focus is gone.
+        expect(page.get_by_role("link", name="exit 5").first).to_be_focused()

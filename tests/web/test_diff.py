@@ -42,6 +42,23 @@ def test_a_file_has_its_own_name(header, name):
     assert [file.name for file in files_in(f"diff --git {header}\n")] == [name]
 
 
+@pytest.mark.parametrize(
+    ("header", "facts"),
+    [
+        ("index 1..2 100755", []),
+        ("new file mode 100755", ["new file", "executable"]),
+        ("old mode 100755\nnew mode 100644", ["no longer executable"]),
+        ("index 1..2 120000", ["symbolic link"]),
+        ("new file mode 160000", ["new file", "submodule"]),
+        ("deleted file mode 100755\nBinary files a/f and /dev/null differ", ["deleted", "binary"]),
+        ('similarity index 90%\nrename from "a\\tb"\nrename to f', ["renamed from a\tb"]),
+        ("@@ -0,0 +1 @@\n+new file mode 120000", []),
+    ],
+)
+def test_a_header_is_told_in_words(header, facts):
+    assert [file.facts for file in files_in(f"diff --git a/f b/f\n{header}\n")] == [facts]
+
+
 def test_a_character_without_a_shape_is_shown():
     line = lines_of("@@ -0,0 +1 @@", "+\tad\u200bmin\u202e\u3000好\U000e0041\r.")[1]
     assert line.text == "\tad‹U+200B›min‹U+202E›\u3000好‹U+E0041›‹U+000D›."

@@ -181,7 +181,9 @@ def test_every_page_and_form_works_without_a_script(viva, repo):
         left |= set(re.findall(rf'href="({owner.root}[^"#]*)', page)) - seen
     assert len(seen) > 25
     assert "Merge main and resolve the conflict." in owner.page(f"tasks/{ids['stale']}")
-    owner.page(f"tasks/{ids['quick']}")
+    assert " first, so that the agent can merge it." in owner.page(f"tasks/{ids['quick']}")
+    card = re.search(rf'(?s)<article[^>]* id="{ids["quick"]}".*?</article>', owner.page())[0]
+    assert card.count("It conflicts with") == 1
     assert viva.call("task.show", id=ids["quick"])["result"]["held_by"] == ["conflict"]  # with another task
 
     new = {"text": "echo $KEY >note\r\n", "to": "dev", "repo": str(repo), "fix": "1", "allow_read": "/"}

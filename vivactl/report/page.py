@@ -8,20 +8,22 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vivactl.report.timeline import timeline
 from vivactl.templates import TRANSLATING
 from vivactl.text import clean, elapsed, pasteable
 from vivad.model import report_words
-from vivad.model.language import retold
+from vivad.model.language import retold, tr
 from vivad.model.record import local_time
-from vivad.model.report import Report
+from vivad.model.report import Entry, Report
 from vivad.model.wording import counted, dollars
 
 
 class FileDiff(Struct):
     name: str
-    lines: list[tuple[str, str]]  # each with its kind: add, del, hunk, note or same
+    lines: list[tuple[str, str]]  # each with its kind: add, del, hunk or same
+    facts: list[str] = []  # what git's header says of it, in words
 
     def count(self, kind: str) -> int:
         return sum(each == kind for each, _ in self.lines)
@@ -55,6 +57,7 @@ def templates(*folders: Path) -> Environment:
         TRANSLATING,
         words=report_words,
         files_in=files_in,
+        standing_words=_standing_words,
         counted=counted,
         dollars=dollars,
         elapsed=elapsed,
@@ -69,6 +72,12 @@ def about(report: Report) -> dict[str, Any]:
     return {"report": report, "timeline": timeline(report), "entries": {entry.id: entry for entry in report.entries}}
 
 
+def _standing_words(entry: Entry) -> list[str]:
+    """Without a conflict that the card names anyway."""
+    others = [each for each in entry.trials if each.proof.outcome != "conflict"]
+    return report_words.standing_words(replace(entry, trials=others) if entry.conflicts else entry)
+
+
 def _placed(left: float, width: float | None = None) -> Markup:
     return Markup(f'style="left:{left:.2f}%' + (f';width:{width:.2f}%"' if width else '"'))
 
@@ -77,14 +86,34 @@ def files_in(patch: str) -> list[FileDiff]:
     files = []
     for part in re.split(r"(?m)^diff --git ", patch)[1:]:
         header, hunks, body = part.removesuffix("\n").partition("\n@@")
-        names, *notes = header.split("\n")
+        names = header.partition("\n")[0]
         renamed = re.search(r"(?m)^(?:rename|copy) to (.*)", header)
         name = _unquoted(renamed[1]) if renamed else _unquoted(names[: len(names) // 2]).removeprefix("a/")
-        lines = [("note", note) for note in notes if not note.startswith(("index ", "--- ", "+++ "))]
+        lines = []
         for line in f"@@{body}".split("\n") if hunks else []:
             lines.append(({"+": "add", "-": "del", "@": "hunk"}.get(line[:1], "same"), line.removesuffix("\r")))
-        files.append(FileDiff(name, lines))
+        files.append(FileDiff(name, lines, _facts_in(header)))
     return files
+
+
+def _facts_in(header: str) -> list[str]:
+    def after(start: str) -> str:
+        return found[1] if (found := re.search(rf"(?m)^{start} (.*)", header)) else ""
+
+    made, gone, changed = after("new file mode"), after("deleted file mode"), after("new mode")
+    mode = made or gone or changed or after(r"index \S+")
+    facts = {
+        tr("new file"): made,
+        tr("deleted"): gone,
+        tr("renamed from {name}", name=_unquoted(after("rename from"))): after("rename from"),
+        tr("copied from {name}", name=_unquoted(after("copy from"))): after("copy from"),
+        tr("binary"): after("Binary files"),
+        tr("symbolic link"): mode == "120000",
+        tr("submodule"): mode == "160000",
+        tr("executable"): (made or changed) == "100755",
+        tr("no longer executable"): changed == "100644",
+    }
+    return [fact for fact, applies in facts.items() if applies]
 
 
 def _unquoted(name: str) -> str:

@@ -7,7 +7,7 @@ import msgspec
 from vivactl.client import Refusal
 from vivactl.web.forms import Action, Form, Outcome
 from vivactl.web.site import sentence
-from vivad.model.language import retold, tr, trn
+from vivad.model.language import names, retold, tr, trn
 from vivad.model.options import RunArguments
 from vivad.model.report_words import review_words
 from vivad.protocol import schedule
@@ -113,7 +113,11 @@ def _landing_words(landed: Landed, chosen: list[str]) -> list[str]:
     left = {each.task_id: sentence(each.reason) for each in (*landed.left, *landed.failed)}
     told = {*left, *(each.task_id for each in landed.landed), *(each.task_id for each in landed.closed)}
     left |= {id: tr("It is no longer ready.") for id in chosen if id not in told}
-    said += [tr("{id} is not landed. {reason}", id=id, reason=reason) for id, reason in left.items()]
+    for reason in dict.fromkeys(left.values()):
+        ids = [id for id in left if left[id] == reason]
+        said.append(
+            trn("{id} is not landed. {reason}", "{id} are not landed. {reason}", len(ids), id=names(ids), reason=reason)
+        )
     return list(dict.fromkeys(said))
 
 

@@ -33,6 +33,7 @@ class File(Struct):
     deleted: int
     lines: list[Line]
     cut: bool
+    facts: list[str] = []
 
 
 class Repository(Struct):
@@ -51,7 +52,8 @@ def laid_out(patches: list[Patch]) -> list[Repository]:
         for file in found:
             shown = numbered(FileDiff(file.name, file.lines[:most]))
             pairs -= mark_words(shown, pairs)
-            files.append(File(file.name, file.count("add"), file.count("del"), shown, len(file.lines) > most))
+            cut, facts = len(file.lines) > most, [visible(each) for each in file.facts]
+            files.append(File(file.name, file.count("add"), file.count("del"), shown, cut, facts))
         if patch.truncated:  # It ends in the middle of a file.
             whole, last = {file.name for file in files[:-1]}, {file.name: file.lines for file in files[-1:]}
             files[-1:] = [
@@ -86,7 +88,7 @@ def numbered(file: FileDiff) -> list[Line]:
     for kind, text in file.lines:
         if kind == "hunk" and (start := _HUNK.match(text)):
             old, new = int(start[1]), int(start[2])
-        if kind in ("hunk", "note") or text.startswith("\\"):
+        if kind == "hunk" or text.startswith("\\"):
             lines.append(Line("note" if kind == "same" else kind, text[:LONGEST_LINE]))
             continue
         line = Line(kind, visible(text[1 : LONGEST_LINE + 1]), more=max(len(text) - 1 - LONGEST_LINE, 0))

@@ -14,6 +14,7 @@ from vivactl.web.stream import last_seq
 from vivactl.web.transcript import GLIMPSE, MOST_FOLLOWED, tail_of
 from vivad.protocol import account, member, repo, schedule, task
 from vivad.protocol.land import LAND, Landing
+from vivad.protocol.report import REPORT, Period
 from vivad.protocol.status import STATUS
 
 LISTED = 100
@@ -43,7 +44,9 @@ class Pages:
         with Client() as client:
             seq = last_seq(client)
             tasks = client.ask(task.LIST, task.TaskFilter(status="closed" if closed else "open", limit=LISTED))
-        return self.site.page(request, "tasks.html", seq=seq, tasks=tasks, closed=closed, more=len(tasks) == LISTED)
+            entries = [] if closed else client.ask(REPORT, Period(look="news")).entries
+        values: dict[str, Any] = {"tasks": tasks, "entries": {each.task_id: each for each in reversed(entries)}}
+        return self.site.page(request, "tasks.html", seq=seq, closed=closed, more=len(tasks) == LISTED, **values)
 
     def new_task(self, request: Request) -> Response:
         with Client() as client:

@@ -3,6 +3,7 @@
 
 const STOPS = "#main > section article h3 a, a.row[href], .lines";
 let cursor = null; // the line of the diff that a comment would be on
+let following = null; // the id of the card after the one in focus, to go on from once that one is dealt with and has moved
 const TYPING_PAUSE = 2000; // ms
 let typedAt = -Infinity; // in a field that has gone from the page. The rest of that sentence must not approve or land
 
@@ -16,7 +17,8 @@ function step(by) {
   const stops = [...document.querySelectorAll(STOPS)].filter((each) => !each.closest("details:not([open])"));
   const from = here.closest("article")?.querySelector("h3 a") ?? here;
   const side = by > 0 ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
-  const next = stops.filter((each) => from.compareDocumentPosition(each) & side).at(by > 0 ? 0 : -1);
+  const resumed = here === document.body && by > 0 && document.getElementById(following)?.querySelector("h3 a");
+  const next = resumed || stops.filter((each) => from.compareDocumentPosition(each) & side).at(by > 0 ? 0 : -1);
   if (!next) return;
   next.focus({ preventScroll: true });
   if (next.matches(".lines")) pointAt([...next.querySelectorAll(LINES)].at(by > 0 ? 0 : -1));
@@ -56,6 +58,7 @@ addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.isComposing) return;
   if (target.matches("textarea, select, input:not([type=checkbox], [type=radio])")) return inField(event);
+  if (key === "Enter" && (event.ctrlKey || event.metaKey) && !target.closest("a")) document.forms.land?.querySelector("button").click();
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (event.timeStamp - typedAt < TYPING_PAUSE) return (typedAt = key === "Escape" ? -Infinity : event.timeStamp);
   const inDiff = target.matches(".lines");
@@ -67,5 +70,6 @@ addEventListener("keydown", (event) => {
   else if (!/^[a-z]$/.test(key) || event.repeat || !press(key)) return;
   event.preventDefault();
 });
+addEventListener("focusin", ({ target }) => (following = target.closest("article")?.nextElementSibling?.id));
 addEventListener("fieldgone", () => (typedAt = performance.now()));
 document.getElementById("keys").addEventListener("click", ({ currentTarget }) => currentTarget.close());
