@@ -37,14 +37,12 @@ def test_an_event_shows_at_once_and_the_rest_follows(viva, tmp_path):
     assert cards_in(at_once) == cards_in(owner.page())
 
     with chromium(tmp_path) as browser, opened(browser, link["url"], **DESKTOP) as page:
-        viva.finish("exit 3")
-        expect(page.locator("#failed")).to_contain_text("exit 3")
-        expect(page.locator("#top")).to_contain_text(f"{BUSY_NIGHT + 4} runs")
+        for code in (3, 4, 5):
+            viva.finish(f"exit {code}")
+        expect(page.locator("#failed h3")).to_have_text(["exit 3", "exit 4", "exit 5"])
+        expect(page.locator("#top")).to_contain_text(f"{BUSY_NIGHT + 6} runs")
         expect(page.locator("main:not([data-partial])")).to_be_visible()
 
-        for code in (4, 5):
-            viva.finish(f"exit {code}")
-        expect(page.locator("#failed article")).to_have_count(3)
         page.locator("#failed article").nth(1).get_by_role("button", name="Close").press("Enter")
         expect(page.locator("#said")).to_contain_text("Closed")
         expect(page.get_by_role("button", name="Reopen")).to_be_visible()

@@ -40,7 +40,8 @@ class Latest:
             return self.whole(client, "news")
         urgent_first = sorted(events, key=lambda event: (event.type not in _AWAITED, -event.seq))
         report = last.report
-        for task in list(dict.fromkeys(event.task_id for event in urgent_first if event.task_id))[:_MOST_TASKS]:
+        tasks = list(dict.fromkeys(event.task_id for event in urgent_first if event.task_id))[:_MOST_TASKS]
+        for task in reversed(tasks):  # A section has its oldest first.
             report = with_task(report, client.ask(REPORT, Period(task=task, look="news")))
         reading = Reading(events[-1].seq, report, partial=True)
         if self._last is last:
