@@ -16,6 +16,7 @@ import zmq
 from agents.recorded import result, says
 from agents.replaying import emitting, hire
 from support.harness import BIN, git, make_repository, until
+from vivad import __version__
 from vivad.model.language import width
 from vivad.protocol.address import short_path
 from workbench.terminal import Terminal
@@ -46,7 +47,7 @@ LATIN = re.compile(
 
 def assert_chinese(viva, text, *wanted):
     ids = [each["id"] for command in ("task.list", "executions", "schedule.list") for each in viva.call(command)]
-    prose = LATIN.sub("", re.sub("|".join(ids), "", text))
+    prose = LATIN.sub("", re.sub("|".join(ids), "", text.replace(__version__, "")))
     assert not re.findall(r"[A-Za-z]{2,}", prose), text
     assert not [each for each in wanted if each not in text], text
 
@@ -198,6 +199,11 @@ def test_a_night_in_chinese(viva, hook):
             assert_chinese(viva, terminal.see(wanted))
             terminal.press("Escape")
             terminal.see(without=wanted)
+        terminal.press("v")
+        terminal.see("# viva/", "按回车关闭窗格", without="no change")
+        assert not re.search(r"\d files?", terminal.text)
+        terminal.press("C-]")
+        terminal.see(when=terminal.in_sidebar)
 
         viva.call("config.set", key="language", value="none")
         terminal.see("Worktrees", "? keys", "need you")
