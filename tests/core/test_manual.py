@@ -79,6 +79,11 @@ def test_the_guides_name_only_commands_and_options_that_exist():
         assert set(re.findall(r"`(--[a-z-]+)", page.read_text())) <= known | {"--help"}, page.name
 
 
+def test_no_command_has_a_comment_which_zsh_would_take_for_arguments():
+    blocks = "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", MANUAL))
+    assert [line for line in blocks.split("\n") + re.findall(r"(?m)^\$ .*", MANUAL) if " # " in line] == []
+
+
 def test_the_readme_leads_to_a_landed_night_with_claude_code(stopped, repo):
     with ModelStub() as stub:
         stub.play({"shell": "date > t; git add t; git commit -qm Test"}, final="Done.")
