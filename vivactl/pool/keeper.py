@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import psutil
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-from temporalio.client import Client, WorkflowHistoryEventFilterType
+from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
@@ -21,8 +21,7 @@ from vivactl.pool.temporal import OfferWorkflow, connect, run_until_failure
 from vivad.protocol.loopback import free_port
 from vivad.protocol.pool import KEEPER, OFFER_SECONDS, OFFERS, KeeperConfig, Offer, OffersKnown, Temporal
 
-_TO_START, _PAUSE = 50, 0.25  # seconds
-_ITS_END = WorkflowHistoryEventFilterType.CLOSE_EVENT
+_TO_START = 50  # seconds
 # The shell becomes the server. Its child ends this process's group when the input ends, so even after a kill.
 _TIED = 'exec 3<&0; (cat <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 # With several partitions, an offer can lie in one that the only poller is not at.
@@ -52,40 +51,24 @@ async def keep(config: KeeperConfig, ready: Ready) -> None:
 
 
 async def _make_offers(client: Client, queue: str, ports: list[int]) -> None:
-    async def keep_open(offer: Offer) -> None:
-        """Only the daemon ends an offer. Any client of Temporal can end a workflow, which is then started again."""
-        while True:
-            await _run_workflow(client, queue, offer)
-            await asyncio.sleep(_PAUSE)
-            if offer not in await asyncio.to_thread(ask, OFFERS, OffersKnown(ports=ports, wait=False)):
-                return
+    """Only the daemon ends an offer. Any client of Temporal can end a workflow, so one that stays open is made anew."""
+
+    async def make(offer: Offer) -> None:
+        await client.start_workflow(
+            OfferWorkflow.run,
+            args=[offer.id, offer.queue],
+            id=f"viva-offer-{offer.id}",
+            task_queue=queue,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            execution_timeout=timedelta(seconds=OFFER_SECONDS),
+            task_timeout=timedelta(seconds=4),
+        )
 
     known: list[str] = []
-    try:
-        async with asyncio.TaskGroup() as workflows:
-            while True:
-                offers = await asyncio.to_thread(ask, OFFERS, OffersKnown(known=known, ports=ports))
-                for offer in (each for each in offers if each.id not in known):
-                    workflows.create_task(keep_open(offer))
-                known = [offer.id for offer in offers]
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
-
-
-async def _run_workflow(client: Client, queue: str, offer: Offer) -> None:
-    """To its end, of which nothing is believed."""
-    handle = await client.start_workflow(
-        OfferWorkflow.run,
-        args=[offer.id, offer.queue],
-        id=f"viva-offer-{offer.id}",
-        task_queue=queue,
-        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-        execution_timeout=timedelta(seconds=OFFER_SECONDS),
-        task_timeout=timedelta(seconds=4),
-    )
-    with suppress(RPCError):  # It may have been deleted. If Temporal is gone, the next start tells.
-        async for _ in handle.fetch_history_events(wait_new_event=True, event_filter_type=_ITS_END):
-            return
+    while True:
+        offers = await asyncio.to_thread(ask, OFFERS, OffersKnown(known=known, ports=ports))
+        await asyncio.gather(*map(make, [offer for offer in offers if offer.id not in known] or offers))
+        known = [offer.id for offer in offers]
 
 
 async def _answering(temporal: Temporal, address: str) -> Client:

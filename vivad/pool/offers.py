@@ -26,6 +26,7 @@ from vivad.system.alarms import Alarms
 from vivad.system.component import component
 
 _HOLD = 50.0  # seconds for which a question waits for news
+_UNCLAIMED = 0.5  # or less, while the keeper has an offer to see to
 
 
 class _Open(NamedTuple):
@@ -101,8 +102,12 @@ class Offers:
         return english(f"waiting for the pool: {each}")
 
     async def open_offers(self, known: list[str], wait: bool) -> list[Offer]:
-        """Once there is one that is not `known`."""
-        await self._until(lambda: not wait or bool({it.offer.id for it in self._open.values()}.difference(known)))
+        """Once there is one that is not `known`, or else soon if any is."""
+
+        def has_news() -> bool:
+            return not wait or any(each.offer.id not in known for each in self._open.values())
+
+        await self._until(has_news, _UNCLAIMED if known else _HOLD)
         return [each.offer for each in self._open.values()]
 
     async def queues(self, machine: str, version: int) -> Queues:
@@ -141,8 +146,8 @@ class Offers:
         self._news.set()
         self._news.clear()
 
-    async def _until(self, condition: Callable[[], bool]) -> None:
+    async def _until(self, condition: Callable[[], bool], seconds: float = _HOLD) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(_HOLD):
+            async with asyncio.timeout(seconds):
                 while not condition():
                     await self._news.wait()
