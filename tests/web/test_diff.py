@@ -1,5 +1,7 @@
 """How a patch is laid out, and how comments on it read to the agent."""
 
+import re
+
 import pytest
 
 from vivactl.client import Refusal
@@ -8,6 +10,7 @@ from vivactl.web.actions import comments_in
 from vivactl.web.diff import LONGEST_LINE, MOST_LINES, laid_out, mark_words, numbered, share_of
 from vivactl.web.forms import Form
 from vivactl.web.transcript import entries_of
+from vivad.model.language import speaking
 from vivad.model.work import FileChange
 from vivad.protocol.worktree import Patch
 
@@ -117,10 +120,18 @@ def test_comments_name_their_lines():
     ("text", "entries"),
     [
         ("", []),
-        pytest.param("early\n" * 5 + "late\n" * 1000, [("", "…" + "\nlate" * 1000)], id="flood"),
-        ("plain\n  output\x1b\n", [("", "plain\n  output\ufffd")]),
-        ("agent  One\n       error  two\ncall   ls\n", [("agent", "One\nerror  two"), ("call", "ls")]),
+        pytest.param("early\n" * 5 + "late\n" * 1000, [("", "", "…" + "\nlate" * 1000)], id="flood"),
+        ("plain\n  output\x1b\n", [("", "", "plain\n  output\ufffd")]),
+        ("agent  One\n       error  two\ncall   ls\n", [("agent", "agent", "One\nerror  two"), ("call", "call", "ls")]),
     ],
 )
 def test_a_transcript_is_split_at_its_labels(text, entries):
     assert entries_of(text) == entries
+
+
+def test_a_transcript_has_its_labels_in_the_owners_language_and_the_agents_words_as_they_are():
+    said = "The model was changed to small."
+    with speaking("zh"):
+        aside, note = entries_of(f"aside  {said}\nnote   {said}\n")
+    assert aside == ("aside", "子智能体", said)
+    assert note[0] == "note" and re.findall("[A-Za-z]+", "".join(note[1:])) == ["small"]

@@ -8,23 +8,12 @@ import typer
 
 from vivactl.client import LONG_PATIENCE, Client
 from vivactl.derive import AsJson, takes
-from vivad.model.language import marked, padded, retold, spoken, tr
+from vivad.model.language import padded, spoken
+from vivad.model.transcript import INDENT, MARGINS, as_spoken
 from vivad.protocol.execution import LOGS, LogPage, LogRequest
 
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")]
-_LABELS = {
-    "agent": marked("agent"),
-    "aside": marked("aside"),
-    "call": marked("call"),
-    "result": marked("result"),
-    "failed": marked("failed"),
-    "retry": marked("retry"),
-    "error": marked("error"),
-    "denied": marked("denied"),
-    "note": marked("note"),
-    "output": marked("output"),
-}
-_MARGIN = re.compile("(?m)^(" + "|".join(f"{label:<7}" for label in (*_LABELS, "")) + ")(.*)")
+_MARGIN = re.compile(f"(?m)^({'|'.join((*MARGINS, INDENT))})(.*)")
 
 
 def print_log(args: LogRequest, follow: Follow = False, as_json: AsJson = False) -> None:
@@ -58,8 +47,8 @@ def _relabelled(text: str) -> str:
     """A transcript's page begins with a label. Plain output has none, and stays as it is."""
 
     def line(found: re.Match[str]) -> str:
-        label = found[1].strip()
-        return padded(label and tr(_LABELS[label]), 9) + (retold(found[2]) if label in ("note", "retry") else found[2])
+        label, rest = as_spoken(MARGINS.get(found[1]), found[2])
+        return padded(label, 9) + rest
 
     return _MARGIN.sub(line, text) if text[:1].strip() and _MARGIN.match(text) else text
 

@@ -20,6 +20,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from vivad.model.language import tr
 from vivad.protocol.web import WebConfig
 
 ASSETS = "/static/"
@@ -78,9 +79,11 @@ class Guard:
         host, path = request.headers.get("host", "").lower(), request.scope["path"]
         name = re.sub(r":\d+$", "", host)
         if name not in _LOOPBACK and name != self._remote:
-            return PlainTextResponse("Viva does not answer to this name. See `vivactl web start --host`.\n", 403)
+            return PlainTextResponse(
+                tr("Viva does not answer to this name. See `vivactl web start --host`.") + "\n", 403
+            )
         if self._is_foreign(request, self._config.origin if name == self._remote else f"http://{host}"):
-            return PlainTextResponse("This request did not come from Viva's own page.\n", 403)
+            return PlainTextResponse(tr("This request did not come from Viva's own page.") + "\n", 403)
         if path.startswith(ASSETS):
             return None
         secure = name == self._remote and str(self._config.origin).startswith("https:")

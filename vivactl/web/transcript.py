@@ -10,13 +10,14 @@ from starlette.responses import Response, StreamingResponse
 from vivactl.client import Client, Refusal, ask
 from vivactl.text import clean
 from vivad.model.language import retold
+from vivad.model.transcript import INDENT, MARGINS, as_spoken
 from vivad.protocol.execution import LOGS, LogPage, LogRequest
 
 GLIMPSE = 32 << 10  # bytes of a log, on the report
 READABLE = 200 << 10  # on a task's page
 MOST_LINES = 1000  # of plain output, at one time
 MOST_FOLLOWED = 8  # by one page
-_ENTRY = re.compile(r"(?m)^(?=\S)(agent  |aside  |call   |result |failed |retry  |error  |denied |note   |output )")
+_ENTRY = re.compile(f"(?m)^({'|'.join(MARGINS)})")
 
 
 class Tail(Struct):
@@ -33,15 +34,15 @@ def tail_of(client: Client, run: str, size: int) -> Tail:
     return Tail(run, "…\n" * (page.offset > size) + page.text, page.offset)
 
 
-def entries_of(text: str) -> list[tuple[str, str]]:
-    """Each with its label. Output that no reader has been through has none."""
+def entries_of(text: str) -> list[tuple[str, str, str]]:
+    """Each has its label, the reader's word for that, and its text. Plain output has no label."""
     plain, *parts = _ENTRY.split(clean(text))
     earlier, *lines = plain.rsplit("\n", MOST_LINES + 1)
     entries = [("", "\n".join(["…" if len(lines) > MOST_LINES else earlier, *lines]))] if plain else []
     entries += [
-        (label.strip(), body.replace("\n       ", "\n")) for label, body in zip(parts[::2], parts[1::2], strict=True)
+        (margin, body.replace("\n" + INDENT, "\n")) for margin, body in zip(parts[::2], parts[1::2], strict=True)
     ]
-    return [(label, body.removesuffix("\n")) for label, body in entries]
+    return [(margin.strip(), *as_spoken(MARGINS.get(margin), body.removesuffix("\n"))) for margin, body in entries]
 
 
 def download(request: Request) -> Response:

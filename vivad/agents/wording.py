@@ -9,6 +9,7 @@ from vivad.agents.display import excerpt
 from vivad.agents.loose import Loose
 from vivad.model.language import english
 from vivad.model.redaction import redact_part
+from vivad.model.transcript import Label, labelled
 
 LONGEST_MESSAGE = 200_000
 LONGEST_CALL = 2000
@@ -22,12 +23,7 @@ def describe(shown: list[events.AgentEvent], secrets: Collection[str], before: s
     return "".join(labelled(label, text) for label, text in entries)
 
 
-def labelled(label: str, text: str) -> str:
-    """An entry has its label in the margin. Further lines are indented, so that none can pass for an entry."""
-    return f"{label:<7}" + text.replace("\n", "\n       ") + "\n"
-
-
-def _entries(shown: list[events.AgentEvent], secrets: Collection[str], before: str) -> Iterator[tuple[str, str]]:
+def _entries(shown: list[events.AgentEvent], secrets: Collection[str], before: str) -> Iterator[tuple[Label, str]]:
     for printed, run in groupby(shown, lambda event: isinstance(event, events.Printed)):
         if printed:  # together, and with the log `before` this page, since a private key has many lines
             text = "\n".join(event.text for event in run if isinstance(event, events.Printed))
@@ -38,7 +34,7 @@ def _entries(shown: list[events.AgentEvent], secrets: Collection[str], before: s
         before = ""
 
 
-def _entry(event: events.AgentEvent, secrets: Collection[str]) -> tuple[str, str] | None:
+def _entry(event: events.AgentEvent, secrets: Collection[str]) -> tuple[Label, str] | None:
     match event:
         case events.Said(text, aside):
             return "aside" if aside else "agent", excerpt(text, LONGEST_MESSAGE, secrets)

@@ -12,6 +12,7 @@ from urllib.parse import quote
 from vivad.channels.channels import Channels
 from vivad.model.errors import VivaError
 from vivad.model.home import Home
+from vivad.model.language import english
 from vivad.model.redaction import MASK
 from vivad.policy.ports import POOL, is_free
 from vivad.protocol.channel import Greeting
@@ -95,10 +96,10 @@ class TriggerAccess:
     def obstacle(self, name: str) -> Greeting | None:
         """Why no request can reach this trigger."""
         if not self.has_secret(name):
-            make = f"Make one: vivactl trigger secret {shlex.quote(name)}"
-            return Greeting("it has no secret in this home, as after an import", make)
+            make = english(f"Make one: vivactl trigger secret {shlex.quote(name)}")
+            return Greeting(english("it has no secret in this home, as after an import"), make)
         if not self.port_in_use():
-            return Greeting("nothing listens for it", "Choose a port: vivactl trigger port PORT")
+            return Greeting(english("nothing listens for it"), english("Choose a port: vivactl trigger port PORT"))
         return self.channels.problems.get(TRIGGERS.name)
 
     def _read(self) -> dict[str, str]:

@@ -16,8 +16,9 @@ from vivad.agents.lines import Line, lines
 from vivad.agents.loose import Loose
 from vivad.agents.readers.claude import blocks
 from vivad.agents.transcript import PAGE
-from vivad.agents.wording import LONGEST_MESSAGE, describe, labelled
+from vivad.agents.wording import LONGEST_MESSAGE, describe
 from vivad.model.record import seconds_of, stamp
+from vivad.model.transcript import labelled
 from vivad.model.work import title_of
 
 OPENING_LINES = 200

@@ -62,9 +62,9 @@ function append({ run, offset, entries }) {
   if (!transcript) return;
   const list = transcript.firstElementChild;
   transcript.dataset.offset = offset;
-  for (const [label, text] of entries) {
+  for (const [label, word, text] of entries) {
     const entry = list.appendChild(document.createElement("p"));
-    entry.dataset.label = label;
+    Object.assign(entry.dataset, { label, word });
     entry.textContent = text;
   }
   const most = transcript.matches(".glimpse") ? 6 : MOST_ENTRIES;
