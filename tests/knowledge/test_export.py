@@ -19,6 +19,7 @@ from vivad.model.execution import Execution
 from vivad.model.record import Record
 from vivad.store.database import VERSION
 from vivad.store.table import json_columns
+from vivad.system.listing import matching
 
 KEY = "plain-engine-secret"
 PASSED = "plain-passed-secret"
@@ -288,4 +289,4 @@ def test_own_failures_providers_and_attachments_travel_and_attachments_expire(vi
     assert f"{other.home}/attachments/" in schedule and str(viva.home) not in schedule
 
     other.call("config.set", key="log_retention", value="1s")
-    until(lambda: {each.name for each in other.home.glob("attachments/*/*")} == {"截图.png", "notes", "weekly"})
+    until(lambda: {each.name for each in matching(other.home, "attachments/*/*")} == {"截图.png", "notes", "weekly"})

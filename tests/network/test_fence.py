@@ -8,6 +8,7 @@ import pytest
 
 from support.harness import until
 from support.servers import fetch, web_server
+from vivad.system.listing import matching
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs a network namespace")
 CURL = "curl -sS --max-time 60"
@@ -106,7 +107,7 @@ def test_the_proxy_adds_the_key_that_the_run_never_holds(stopped, server):
     assert run["success"]
     assert [(path, given["X-Api-Key"]) for path, given in server.seen] == [("/v1/a", key), ("/v1/b", key)]
     assert server.seen[0][1]["X-Echo"] != key
-    until(lambda: not list(stopped.home.glob("proxy/*/*.json")))
+    until(lambda: not matching(stopped.home, "proxy/*/*.json"))
 
 
 def test_a_stream_outlives_the_daemon_and_the_proxy_comes_back_and_ends(viva, server):

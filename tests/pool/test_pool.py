@@ -25,6 +25,7 @@ from support.model_stub import ModelStub
 from support.pools import TEMPORAL, Pool
 from support.servers import web_server
 from vivactl.client import Client, Refusal
+from vivad.system.listing import matching
 
 SECRET = "only-on-mini-0123456789"
 HUNGRY = f"{sys.executable} -c 'import time; x = bytearray(b\"x\") * (150 << 20); time.sleep(60)'"
@@ -126,7 +127,7 @@ def work_is_set_up_checked_mended_and_landed(it):
         assert "listed under the pool's first machine" in there and "Nothing" not in there and "the pool" not in here
     assert git(repo, "log", "-1", "--format=%an", "--grep=^1$") == "Owner"
     first.ctl("worktree", "clean", task, "--discard", cwd=repo)  # the check left a file
-    until(lambda: not list(it.mini.home.glob(f"guests/worktrees/*/{task}")))
+    until(lambda: not matching(it.mini.home, f"guests/worktrees/*/{task}"))
     assert not list(it.mini.home.glob("guests/repositories/*/.git/refs/viva/discarded/*"))
 
     (repo / "one").write_text("not committed\n")

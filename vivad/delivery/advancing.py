@@ -17,6 +17,7 @@ from vivad.git.layout import common_dir, git_dir, read_line
 from vivad.model.branches import is_tasks_branch
 from vivad.model.errors import VivaError
 from vivad.model.language import english
+from vivad.system.listing import matching
 
 _MERGE = ("merge", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet")
 _LOCKED = english("another git command")
@@ -36,7 +37,8 @@ async def tip_to_move(repository: Path, branch: str) -> str:
         raise VivaError("NOT_FOUND", f"{repository} has no branch {branch}", hint)
     # Its checkout is detached meanwhile, and aborting the rebase would take the merge off the branch again.
     common = common_dir(repository)
-    if ref in map(read_line, (*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name"))):
+    rebasing = matching(common, "rebase-*/head-name") + matching(common, "worktrees/*/rebase-*/head-name")
+    if ref in map(read_line, rebasing):
         raise VivaError(
             "CONFLICT",
             english(f"{branch} is being rebased in {repository}"),

@@ -18,6 +18,7 @@ from pathlib import Path
 from vivad.git.git import CHECKOUT_TIME_LIMIT, git, writing_to
 from vivad.git.layout import common_dir, remove_tree
 from vivad.model.home import current_home
+from vivad.system.listing import matching
 
 
 def own_folder(repository: Path) -> Path:
@@ -80,7 +81,7 @@ async def prune_own_objects(repository: Path, keep: list[str], before: float) ->
 
 
 def _remove_old(folder: Path, needed: set[str], before: float) -> None:
-    for path in (*folder.glob("objects/??/*"), *folder.glob("views/*")):  # A kill leaves a view behind.
+    for path in matching(folder, "objects/??/*") + matching(folder, "views/*"):  # A kill leaves a view behind.
         with contextlib.suppress(FileNotFoundError):
             if path.parent.name + path.name not in needed and path.lstat().st_mtime < before:
                 remove_tree(path)

@@ -9,6 +9,7 @@ from vivad.model.home import Home
 from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.system.listing import matching
 
 SHORTEST = 16  # of the daemon's own variables: POSTGRES_PASSWORD=postgres must not mask that word everywhere
 
@@ -23,7 +24,7 @@ class KnownSecrets:
 
     async def gather(self) -> list[str]:
         """`store.secrets` alone has only what this daemon has had cause to read since it started."""
-        for file in await asyncio.to_thread(list, self.home.passed.glob("*/*.json")):
+        for file in await asyncio.to_thread(matching, self.home.passed, "*/*.json"):
             self.passed_values.read(f"{file.parent.name}/{file.name}")
         catalog = self.catalogs.current()
         configured = secrets_in([worker.env for worker in catalog.workers.values()])

@@ -1,7 +1,6 @@
 """Bringing transcripts in: each run's after it ends, and the CLIs' own files on request."""
 
 import asyncio
-import glob
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -22,6 +21,7 @@ from vivad.sandbox.passed import PassedValues
 from vivad.store.store import Store
 from vivad.system.background import Background
 from vivad.system.component import component
+from vivad.system.listing import files_below
 
 PASSAGE = 2000  # characters
 LONGEST_SESSION = 2_000_000  # characters, after which no more of a transcript is kept
@@ -112,7 +112,7 @@ class Sessions:
         secrets, log = tuple(self.store.secrets), Path(run.output_path)
         if run.options.interactive:  # Its log is only what the terminal showed, so the CLI's own file is better.
             state = self.home.members / run.member_id
-            named = state.glob(f"{run.tool}/**/*{glob.escape(Path(run.session_id or '?').name)}.jsonl")
+            named = files_below(state / run.tool, f"{Path(run.session_id or '?').name}.jsonl")
             # The run could write there, so a link might lead to what is not its member's.
             own = next((path for path in named if path.is_file() and path.resolve().is_relative_to(state)), None)
             if own and os.access(own, os.R_OK):

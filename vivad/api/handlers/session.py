@@ -18,6 +18,7 @@ from vivad.protocol.command import reply_from
 from vivad.store.store import Store
 from vivad.store.words import snippet
 from vivad.system.component import component
+from vivad.system.listing import files_below
 
 PAGE = 20  # passages
 _View = TypeVar("_View", bound=protocol.SessionView)
@@ -70,7 +71,7 @@ class SessionHandlers:
 def _files(paths: list[Path]) -> list[Path]:
     files = []
     for path in paths:
-        found = [path] if path.is_file() else sorted(file for file in path.rglob("*.jsonl") if file.is_file())
+        found = [path] if path.is_file() else sorted(file for file in files_below(path, ".jsonl") if file.is_file())
         if not found:
             hint = "Claude Code keeps them in ~/.claude/projects, and Codex in ~/.codex/sessions."
             raise VivaError("NOT_FOUND", f"there is no .jsonl transcript at {path}", hint)

@@ -32,6 +32,7 @@ from vivad.sandbox.passed import PassedValues
 from vivad.store.repositories import repository_at
 from vivad.store.store import Store
 from vivad.system.component import component
+from vivad.system.listing import matching
 from vivad.system.private import replace_privately
 from vivad.system.untrusted import read_regular
 from vivad.worktrees.setup import WorktreeSetup, setup_failure
@@ -69,7 +70,7 @@ class Copies:
         self.writers: dict[str, Order] = {}  # from their preparation until their result has been taken
 
     def worktrees(self) -> list[str]:
-        found = self.home.guests.glob("worktrees/*/*")
+        found = matching(self.home.guests, "worktrees/*/*")
         return [str(path.relative_to(self.home.guests)) for path in found if not path.name.startswith(".")]
 
     async def has_commits(self, order: Order) -> bool:
