@@ -6,6 +6,8 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from vivad.model.language import tr
@@ -37,16 +39,15 @@ class Frame:
         program, *arguments = self.tmux.argv(session, split, ["run", "-C", "resize-pane -x #{E:@sidebar}"])
         colour = ["-T", "RGB"] if os.environ.get("COLORTERM") in ("truecolor", "24bit") else []
         self.tmux.folder.mkdir(exist_ok=True)
-        signal.signal(signal.SIGHUP, _hang_up)
         try:
-            done = subprocess.run(
-                [program, *colour, *arguments], cwd=self.tmux.folder, env=self.tmux.environ, capture_output=True
-            )
+            with _ended_by_hang_up():
+                done = subprocess.run(
+                    [program, *colour, *arguments], cwd=self.tmux.folder, env=self.tmux.environ, capture_output=True
+                )
             if done.returncode and not errors.exists():
                 raise unfit_terminal(done.stderr)
             return errors.read_text("utf-8", "replace") if errors.exists() else ""
         finally:
-            signal.signal(signal.SIGHUP, signal.SIG_IGN)
             self.tmux.attempt(["kill-server"])
             errors.unlink(missing_ok=True)
             self.tmux.socket.unlink(missing_ok=True)
@@ -118,6 +119,16 @@ class Frame:
         return _numbers(
             self.tmux.run(["if", "-F", "-t", SIDEBAR, "#{pane_active}", f"resize-pane -t {SIDEBAR}"], _SIZE)
         )
+
+
+@contextmanager
+def _ended_by_hang_up() -> Iterator[None]:
+    """However this is left, no hang-up can interrupt the tidying that follows."""
+    signal.signal(signal.SIGHUP, _hang_up)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
 def _hang_up(*_: object) -> None:
