@@ -15,6 +15,8 @@ from support import preloaded
 from vivactl.client import Client, Refusal
 
 BIN = Path(sys.executable).parent
+# The same to a forked daemon as to a started one. No secret belongs here: a fork's /proc/PID/environ would lack it.
+READ_LATER = dict.fromkeys(("PATH", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"))
 
 
 def until(condition, seconds=90):
@@ -65,7 +67,7 @@ class Viva:
             "LANG": "C.UTF-8",
         }
         self.daemon = [BIN / "vivad"]
-        self._usual = list(self.daemon), self.env | {"PATH": ""}
+        self._usual = list(self.daemon), self.env | READ_LATER
         self.process = None
         self.client = Client(str(self.home / "vivad.sock"), patience=0)
 
@@ -81,7 +83,7 @@ class Viva:
 
     def start(self):
         """With another program or environment the start itself may matter, so it is not cut short."""
-        if self.may_fork and (self.daemon, self.env | {"PATH": ""}) == self._usual:
+        if self.may_fork and (self.daemon, self.env | READ_LATER) == self._usual:
             self.process = preloaded.Daemon(self.env, self.root)
         else:
             self.process = subprocess.Popen(self.daemon, env=self.env, cwd=self.root, stdin=subprocess.DEVNULL)
