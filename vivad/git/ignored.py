@@ -10,6 +10,7 @@ from vivad.git.config import read_config
 from vivad.git.git import git
 from vivad.git.inspection import inspect
 from vivad.git.layout import read_line, remove_tree
+from vivad.system.listing import files_below
 
 INCLUDE_FILE = ".worktreeinclude"
 INSTRUCTIONS = ("CLAUDE.local.md", "AGENTS.override.md", "CLAUDE.md", "AGENTS.md", "GEMINI.md")
@@ -42,7 +43,7 @@ async def ignored_and_included(checkout: Path) -> tuple[list[Path], list[Path]]:
     listed = {checkout / os.fsdecode(name) for name in listing.stdout.split(b"\0") if name}
     named = {checkout / name for name in await _included(checkout)} if listed else set()
     leading = {parent for path in named for parent in path.parents}
-    ignored = {path for path in listed - named if path not in leading or not named.issuperset(_files_below(path))}
+    ignored = {path for path in listed - named if path not in leading or not named.issuperset(files_below(path))}
     outermost = sorted(path for path in ignored if ignored.isdisjoint(path.parents))
     included = sorted(path for path in named if not ignored.isdisjoint(path.parents))
     for name in re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", read_line(checkout / ".gitmodules", 1 << 20)):
@@ -50,10 +51,6 @@ async def ignored_and_included(checkout: Path) -> tuple[list[Path], list[Path]]:
             inner = await ignored_and_included(module)
             outermost, included = outermost + inner[0], included + inner[1]
     return outermost, included
-
-
-def _files_below(folder: Path) -> list[Path]:
-    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
 
 
 async def build_output(repository: Path, worktree: Path, branch: str) -> list[Path]:

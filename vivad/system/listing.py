@@ -11,6 +11,6 @@ def matching(folder: Path, pattern: str) -> list[Path]:
     return [folder / name for name in glob.iglob(pattern, root_dir=folder, include_hidden=True)]
 
 
-def files_below(folder: Path, ending: str) -> Iterator[Path]:
+def files_below(folder: Path, ending: str | tuple[str, ...] = "") -> Iterator[Path]:
     """At any depth, and through no link to a folder."""
     return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names if name.endswith(ending))

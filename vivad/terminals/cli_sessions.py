@@ -1,7 +1,6 @@
 """Which session an interactive run had. It has no stream to say so, but its CLI keeps a transcript."""
 
 import json
-import os
 import re
 import sqlite3
 import stat
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from vivad.model.execution import Execution
 from vivad.model.record import seconds_of
+from vivad.system.listing import files_below
 from vivad.system.untrusted import read_regular
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -21,12 +21,11 @@ def sessions_of(execution: Execution, state: Path) -> list[str]:
     since, cwd = seconds_of(execution.started_at), str(execution.work_location.cwd)
     marks = (json.dumps(cwd, ensure_ascii=False), f"/{execution.id}/")  # Gemini CLI names only the brief
     found = _in_database(state / "database" / "opencode.db", cwd, since)
-    for folder, _, names in os.walk(state):
-        for path in (Path(folder, name) for name in names if name.endswith((".jsonl", ".json"))):
-            with suppress(OSError):
-                facts = path.lstat()
-                if stat.S_ISREG(facts.st_mode) and facts.st_mtime >= since and (id := _session_in(path, marks)):
-                    found.append((facts.st_mtime, id))
+    for path in files_below(state, (".jsonl", ".json")):
+        with suppress(OSError):
+            facts = path.lstat()
+            if stat.S_ISREG(facts.st_mode) and facts.st_mtime >= since and (id := _session_in(path, marks)):
+                found.append((facts.st_mtime, id))
     return list(dict.fromkeys(id for _, id in sorted(found, reverse=True)))
 
 
