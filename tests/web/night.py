@@ -29,6 +29,7 @@ saves() { git add -A && git commit -qm "$1"; }
 ends() { printf '{"type":"result","subtype":"success","result":"%s","total_cost_usd":%s}\n' "$1" "$2"; exit; }
 
 if told "Count the quantity"; then
+    if told "Take your time"; then until rm go 2>/dev/null; do sleep 0.05; done; fi
     if told "Comments on lines"; then
         printf '%s\n' "$brief" | sed -n '/Comments on lines/,+4p' >heard.txt
         sed 's/line\["quantity"\]/line.get("quantity", 1)/' orders.py >new && mv new orders.py

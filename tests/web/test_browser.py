@@ -81,6 +81,34 @@ def test_a_whole_morning(viva, repo, tmp_path, device):
     assert "Traceback" not in (viva.home / "logs/web.log").read_text()
 
 
+ANSWER_ONCE_THE_FORM_IS_GONE = """() => {
+  const ask = askViva;
+  askViva = async (url, options) => {
+    const response = await ask(url, options);
+    while (options.method === "POST" && document.forms["send-back"]) {
+      await new Promise((done) => addEventListener("refreshed", done, { once: true }));
+    }
+    return response;
+  };
+}"""
+
+
+def test_sent_comments_go_though_the_page_hears_of_the_run_before_the_answer(viva, repo, tmp_path):
+    open_shop(viva, repo)
+    run = viva.finish("Count the quantity", "alice", repo)
+    with chromium(tmp_path) as browser, opened(browser, viva.call("web.start", port=0)["url"], **PHONE) as page:
+        page.locator(f"#ready #{run['task_id']}").get_by_role("link", name="Read the diff").tap()
+        page.wait_for_url("**#changes")
+        page.locator("p.add").first.tap()
+        page.keyboard.type("Take your time.")
+        page.evaluate(ANSWER_ONCE_THE_FORM_IS_GONE)
+        page.locator("button.floating").tap()
+        expect(page.locator("#said")).to_contain_text(run["task_id"])
+        assert page.locator(".comment").count() == 0
+        Path(run["work_location"]["path"], "go").touch()
+        expect(page.locator("#changes[data-pinned]")).to_contain_text('line.get("quantity", 1)')
+
+
 def hand_over_watch_and_stop(viva, page):
     page.get_by_label("What is to be done?").fill("查一下 why search is slow")
     page.get_by_label("Member").select_option(label="小林 (developer, agent)")

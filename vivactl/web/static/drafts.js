@@ -28,9 +28,13 @@ const drafts = {
     else dispatchEvent(new Event("fieldgone"));
   },
 
+  // By id: news of what the form did can come before its answer, and take the form from the page or replace it.
   forget(form) {
-    for (const key of drafts.of(form.getAttribute("id"))) sessionStorage.removeItem(key);
-    for (const field of [...form.elements]) if (field.matches("textarea")) field.value = "";
+    const id = form.getAttribute("id");
+    for (const key of drafts.of(id)) sessionStorage.removeItem(key);
+    for (const field of document.querySelectorAll("textarea[name]")) {
+      if (drafts.key(field).startsWith(drafts.prefix(id))) field.value = "";
+    }
   },
 };
 
